@@ -1,0 +1,21 @@
+find_path(EIGEN_INCLUDE_DIR unsupported/Eigen/CXX11/ThreadPool PATH_SUFFIXES eigen3 REQUIRED)
+
+tfkeep_library(base
+  SOURCES
+    block_writer.cc
+    buffer.cc
+    dtype.cc
+    error.cc
+    file.cc
+    output_file.cc
+    parallel.cc
+    posix_file.cc
+    runtime.cc
+    shape.cc
+    simd.cc
+    tensor.cc
+    text.cc
+  PRIVATE Threads::Threads)
+target_include_directories(tfkeep_base SYSTEM PRIVATE ${EIGEN_INCLUDE_DIR})
+set_source_files_properties(runtime.cc PROPERTIES
+  COMPILE_DEFINITIONS TFKEEP_VERSION="${PROJECT_VERSION}")

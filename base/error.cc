@@ -1,0 +1,33 @@
+#include <tfkeep/error.h>
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace tfkeep {
+namespace {
+
+std::string compose(const Location& location, const std::string& cause, const std::string& remedy) {
+  std::string message;
+  if (!location.path.empty()) message += location.path.string() + ": ";
+  if (location.offset) message += fmt::format("byte {}: ", *location.offset);
+  message += cause;
+  if (!remedy.empty()) message += "; " + remedy;
+  return message;
+}
+
+}  // namespace
+
+Error::Error(ErrorCode code, std::string cause, std::string remedy)
+    : Error(code, Location{}, std::move(cause), std::move(remedy)) {}
+
+Error::Error(ErrorCode code, Location location, std::string cause, std::string remedy)
+    : std::runtime_error(compose(location, cause, remedy)),
+      code_(code),
+      location_(std::move(location)),
+      cause_(std::move(cause)),
+      remedy_(std::move(remedy)) {}
+
+Error Error::at(Location location) const { return {code_, std::move(location), cause_, remedy_}; }
+
+}  // namespace tfkeep

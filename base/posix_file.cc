@@ -1,0 +1,277 @@
+// The only file that makes I/O system calls.
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <tfkeep/error.h>
+#include <tfkeep/runtime.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+#include <utility>
+
+#include "base/file.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+
+constexpr std::size_t direct_alignment = 4096;
+// Linux moves under 2 GiB in a call; smaller calls also notice an interrupt sooner.
+constexpr std::size_t largest_transfer = std::size_t{64} << 20;
+
+[[noreturn]] void fail(const Path& path, const char* action, int number = errno) {
+  ErrorCode code = ErrorCode::Io;
+  const char* remedy = "";
+  switch (number) {
+    case ENOENT:
+    case ENOTDIR:
+      code = ErrorCode::NotFound;
+      remedy = "check the path";
+      break;
+    case EEXIST:
+      code = ErrorCode::AlreadyExists;
+      remedy = "choose another name";
+      break;
+    case EPIPE:
+      code = ErrorCode::BrokenPipe;
+      break;
+    case ENOSPC:
+    case EDQUOT:
+      remedy = "free some space, or write to another disk";
+      break;
+    case EFBIG:
+      remedy = "raise the limit on file size (ulimit -f), or write to another disk";
+      break;
+    case EACCES:
+    case EROFS:
+      remedy = "check the permissions";
+      break;
+    default:
+      break;
+  }
+  throw Error(code, Location{path},
+              std::string("cannot ") + action + ": " + std::generic_category().message(number),
+              remedy);
+}
+
+template <class Call>
+auto retrying(Call call) {
+  auto result = call();
+  while (result < 0 && errno == EINTR) result = call();
+  return result;
+}
+
+class PosixFile final : public File {
+ public:
+  PosixFile(Path path, int descriptor) : File(std::move(path)), descriptor_(descriptor) {}
+  ~PosixFile() override {
+    if (descriptor_ >= 0) ::close(descriptor_);
+  }
+
+  [[nodiscard]] std::optional<std::uint64_t> size() const override {
+    struct stat status{};
+    if (fstat(descriptor_, &status) != 0) fail(path(), "examine");
+    if (!S_ISREG(status.st_mode)) return std::nullopt;
+    return status.st_size;
+  }
+
+  std::size_t read(MutableBytes target) override {
+    wait_until(POLLIN);
+    const ssize_t count = retrying([&] {
+      return ::read(descriptor_, target.data(), std::min(target.size(), largest_transfer));
+    });
+    if (count < 0) fail(path(), "read");
+    return static_cast<std::size_t>(count);
+  }
+
+  [[nodiscard]] std::size_t read_at(std::uint64_t offset, MutableBytes target) const override {
+    std::size_t done = 0;
+    while (done < target.size()) {
+      throw_if_interrupted();
+      const ssize_t count = retrying([&] {
+        return pread(descriptor_, target.data() + done,
+                     std::min(target.size() - done, largest_transfer),
+                     static_cast<off_t>(offset + done));
+      });
+      if (count < 0) fail(path(), "read");
+      if (count == 0) break;
+      done += static_cast<std::size_t>(count);
+    }
+    return done;
+  }
+
+  [[nodiscard]] std::shared_ptr<const std::byte> map(std::uint64_t offset,
+                                                     std::size_t size) const override {
+    const std::size_t lead = offset % static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+    const std::size_t length = std::max<std::size_t>(lead + size, 1);
+    void* mapping = mmap(nullptr, length, PROT_READ, MAP_SHARED | MAP_POPULATE, descriptor_,
+                         static_cast<off_t>(offset - lead));
+    if (mapping == MAP_FAILED) fail(path(), "map");
+    return {static_cast<const std::byte*>(mapping) + lead,
+            [mapping, length](const std::byte*) { munmap(mapping, length); }};
+  }
+
+  void write(Bytes bytes, Cache cache) override {
+    const auto address = reinterpret_cast<std::uintptr_t>(bytes.data());
+    set_direct(cache == Cache::Bypass &&
+               (address | bytes.size() | written_) % direct_alignment == 0);
+    while (!bytes.empty()) {
+      const ssize_t count =
+          ::write(descriptor_, bytes.data(), std::min(bytes.size(), largest_transfer));
+      if (count >= 0) {
+        bytes = bytes.subspan(static_cast<std::size_t>(count));
+        written_ += static_cast<std::size_t>(count);
+      } else if (errno == EINVAL && direct_) {
+        set_direct(false);  // Some file systems take the flag and then refuse the write.
+      } else if (errno == EAGAIN) {
+        wait_until(POLLOUT);
+      } else if (errno != EINTR) {
+        fail(path(), "write");
+      }
+    }
+  }
+
+  void sync() override {
+    // EINVAL means that this kind of file has nothing to sync.
+    if (retrying([&] { return fsync(descriptor_); }) != 0 && errno != EINVAL) fail(path(), "sync");
+  }
+
+  [[nodiscard]] bool try_lock() override {
+    // Only a held lock is a refusal: a file system without locks must still take outputs.
+    return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+  }
+
+  void close() override {
+    if (descriptor_ < 0) return;
+    if (::close(std::exchange(descriptor_, -1)) != 0 && errno != EINTR) fail(path(), "close");
+  }
+
+ private:
+  // Polls, because the signal behind an interrupt may have gone to another thread.
+  void wait_until(short event) const {
+    pollfd request{.fd = descriptor_, .events = event};
+    constexpr int patience_ms = 100;
+    do {
+      throw_if_interrupted();
+    } while (retrying([&] { return poll(&request, 1, patience_ms); }) == 0);
+  }
+
+  void set_direct(bool direct) {
+    if (direct == direct_) return;
+    const int flags = fcntl(descriptor_, F_GETFL) & ~O_DIRECT;
+    direct_ = fcntl(descriptor_, F_SETFL, flags | (direct ? O_DIRECT : 0)) == 0 && direct;
+  }
+
+  int descriptor_;
+  std::uint64_t written_ = 0;
+  bool direct_ = false;
+};
+
+std::unique_ptr<File> open_with(const Path& path, int flags, const char* action,
+                                unsigned permissions = 0) {
+  const int descriptor =
+      retrying([&] { return ::open(path.c_str(), flags | O_CLOEXEC, permissions); });
+  if (descriptor < 0) fail(path, action);
+  return std::make_unique<PosixFile>(path, descriptor);
+}
+
+class PosixFileSystem final : public FileSystem {
+ public:
+  std::unique_ptr<File> open(const Path& path) override {
+    return open_with(path, O_RDONLY, "open");
+  }
+
+  std::unique_ptr<File> create(const Path& path, unsigned permissions) override {
+    return open_with(path, O_WRONLY | O_CREAT | O_EXCL, "create", permissions);
+  }
+
+  FileStatus status(const Path& path) override {
+    struct stat status{};
+    if (stat(path.c_str(), &status) != 0) {
+      if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP) return {};
+      fail(path, "examine");
+    }
+    FileKind kind = FileKind::Other;
+    if (S_ISREG(status.st_mode)) kind = FileKind::Regular;
+    if (S_ISDIR(status.st_mode)) kind = FileKind::Folder;
+    return {.kind = kind,
+            .size = static_cast<std::uint64_t>(status.st_size),
+            .permissions = status.st_mode & 0777,
+            .modified = static_cast<double>(status.st_mtim.tv_sec) +
+                        static_cast<double>(status.st_mtim.tv_nsec) * 1e-9,
+            .identity = {status.st_dev, status.st_ino}};
+  }
+
+  std::vector<std::string> list(const Path& folder) override {
+    const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
+    if (!stream) fail(folder, "list");
+    std::vector<std::string> names;
+    for (errno = 0; const dirent* entry = readdir(stream.get()); errno = 0) {
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != "..") names.emplace_back(name);
+    }
+    if (errno != 0) fail(folder, "list");
+    std::sort(names.begin(), names.end());
+    return names;
+  }
+
+  void rename(const Path& from, const Path& to, Existing existing) override {
+    if (existing == Existing::Refuse) {
+      if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return;
+      if (errno != EINVAL && errno != ENOSYS) fail(to, "create");
+      // NFS and some FUSE mounts lack the flag, which leaves looking first.
+      if (status(to).kind != FileKind::Missing) fail(to, "create", EEXIST);
+    }
+    if (std::rename(from.c_str(), to.c_str()) != 0) fail(to, "create");
+  }
+
+  bool link(const Path& from, const Path& to) override {
+    if (::link(from.c_str(), to.c_str()) == 0) return true;
+    if (errno == EPERM || errno == EOPNOTSUPP || errno == ENOSYS || errno == EXDEV) return false;
+    fail(to, "create");
+  }
+
+  void remove(const Path& path) override {
+    if (std::remove(path.c_str()) != 0 && errno != ENOENT) fail(path, "remove");
+  }
+
+  bool create_folder(const Path& folder) override {
+    if (mkdir(folder.c_str(), 0777) == 0) return true;
+    if (errno != EEXIST) fail(folder, "create the folder");
+    return false;
+  }
+
+  void sync_folder(const Path& folder) override {
+    open_with(folder, O_RDONLY | O_DIRECTORY, "sync")->sync();
+  }
+};
+
+std::unique_ptr<File> duplicate(int descriptor, const char* name) {
+  const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 3);
+  if (copy < 0) fail(name, "open");
+  return std::make_unique<PosixFile>(name, copy);
+}
+
+}  // namespace
+
+FileSystem& operating_system_files() {
+  // Never destroyed, so that objects with static lifetime can still close their files.
+  static auto* const files = new PosixFileSystem;
+  return *files;
+}
+
+std::unique_ptr<File> standard_input() { return duplicate(STDIN_FILENO, "stdin"); }
+
+std::unique_ptr<File> standard_output() { return duplicate(STDOUT_FILENO, "stdout"); }
+
+std::unique_ptr<File> open_device(const Path& path) { return open_with(path, O_WRONLY, "open"); }
+
+}  // namespace tfkeep

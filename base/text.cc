@@ -1,0 +1,99 @@
+#include "base/text.h"
+
+#include <fmt/core.h>
+
+namespace tfkeep {
+namespace {
+
+bool is_unsafe_to_print(std::string_view character) {
+  const auto between = [&](std::string_view first, std::string_view last) {
+    return character >= first && character <= last;
+  };
+  // NOLINTBEGIN(misc-misleading-bidirectional)
+  return character < " " || between("\x7f", "\xc2\x9f") ||
+         between("\xe2\x80\xa8", "\xe2\x80\xae") || between("\xe2\x81\xa6", "\xe2\x81\xa9");
+  // NOLINTEND(misc-misleading-bidirectional)
+}
+
+void append_escaped(std::string& out, std::string_view text, std::string_view also_escaped) {
+  while (!text.empty()) {
+    const char first = text.front();
+    if (first >= ' ' && first <= '~') {
+      if (also_escaped.find(first) != std::string_view::npos) out += '\\';
+      out += first;
+      text.remove_prefix(1);
+      continue;
+    }
+    const std::size_t size = utf8_character_size(text);
+    const std::string_view character = text.substr(0, size == 0 ? 1 : size);
+    text.remove_prefix(character.size());
+    if (const auto known = std::string_view("\n\r\t").find(first); known != std::string::npos) {
+      out += {'\\', "nrt"[known]};
+    } else if (size == 0 || is_unsafe_to_print(character)) {
+      for (const char byte : character) out += fmt::format("\\x{:02x}", std::uint8_t(byte));
+    } else {
+      out += character;
+    }
+  }
+}
+
+}  // namespace
+
+std::size_t utf8_character_size(std::string_view text) {
+  if (text.empty()) return 0;
+  const auto byte = [&](std::size_t index) { return static_cast<std::uint8_t>(text[index]); };
+  const unsigned lead = byte(0);
+  if (lead < 0x80) return 1;
+  if (lead < 0xc2 || lead > 0xf4) return 0;
+  const std::size_t size = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+  if (text.size() < size) return 0;
+  // The second byte's range excludes overlong forms, surrogates and values past U+10FFFF.
+  const unsigned lowest = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+  const unsigned highest = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+  if (byte(1) < lowest || byte(1) > highest) return 0;
+  for (std::size_t index = 2; index < size; ++index) {
+    if ((byte(index) & 0xc0) != 0x80) return 0;
+  }
+  return size;
+}
+
+bool is_utf8(std::string_view text) {
+  while (const std::size_t size = utf8_character_size(text)) text.remove_prefix(size);
+  return text.empty();
+}
+
+std::string printable(std::string_view text) {
+  std::string out;
+  out.reserve(text.size());
+  append_escaped(out, text, "");
+  return out;
+}
+
+std::string quote(std::string_view text) {
+  std::string out = "\"";
+  append_escaped(out, text, "\"\\");
+  return out + '"';
+}
+
+std::string with_separators(std::uint64_t number) {
+  std::string digits = std::to_string(number);
+  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
+  return digits;
+}
+
+std::string counted(std::uint64_t count, std::string_view noun, std::string_view plural) {
+  if (count == 1) return fmt::format("1 {}", noun);
+  if (plural.empty()) return fmt::format("{} {}s", with_separators(count), noun);
+  return fmt::format("{} {}", with_separators(count), plural);
+}
+
+std::string byte_size(std::uint64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  constexpr const char* units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  double amount = static_cast<double>(bytes) / 1024;
+  std::size_t unit = 0;
+  for (; amount >= 1023.95; ++unit) amount /= 1024;
+  return fmt::format("{:.1f} {}", amount, units[unit]);
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace tfkeep {
+
+/// How many bytes the UTF-8 character that starts `text` has; 0 if none starts there.
+std::size_t utf8_character_size(std::string_view text);
+
+bool is_utf8(std::string_view text);
+
+/// `text` made safe for a terminal: control characters, direction overrides and bytes that are not
+/// UTF-8 become backslash escapes.
+std::string printable(std::string_view text);
+
+/// printable(), in double quotes, with quotes and backslashes escaped too.
+std::string quote(std::string_view text);
+
+/// "1,234,567".
+std::string with_separators(std::uint64_t number);
+
+/// "1 tensor", "1,024 tensors"; give `plural` where adding an s is wrong.
+std::string counted(std::uint64_t count, std::string_view noun, std::string_view plural = {});
+
+/// "512 B", "1.5 MiB".
+std::string byte_size(std::uint64_t bytes);
+
+}  // namespace tfkeep

@@ -1,0 +1,1 @@
+"""tfkeep beside its peers; run it with scripts/bench."""

@@ -1,0 +1,15 @@
+find_package(CLI11 REQUIRED)
+
+tfkeep_program(tfkeep
+  SOURCES
+    command.cc
+    main.cc
+    output.cc
+    progress_bar.cc
+    table.cc
+  LIBRARIES tfkeep::tfkeep CLI11::CLI11)
+install(TARGETS tfkeep)
+
+add_subdirectory(ckpt)
+add_subdirectory(records)
+add_subdirectory(events)

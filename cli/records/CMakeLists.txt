@@ -1,0 +1,2 @@
+target_sources(tfkeep PRIVATE
+  group.cc)

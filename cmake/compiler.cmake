@@ -1,0 +1,30 @@
+# Compiler settings for everything in this project.
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
+  if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    set(CMAKE_CXX_COMPILER_LAUNCHER "")
+  endif()
+  # -O3 compiles a third slower, and the hot loops are vectorised by hand.
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+add_compile_options(
+  -Wall -Wextra -Wshadow
+  -Wno-missing-field-initializers  # Option structs are filled by designated initializers.
+  -ffp-contract=off                # Fused multiply-adds make instruction sets disagree.
+  -fno-semantic-interposition)
+
+if(TFKEEP_SANITIZERS)
+  add_compile_options(-fsanitize=${TFKEEP_SANITIZERS} -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=${TFKEEP_SANITIZERS})
+endif()

@@ -1,0 +1,8 @@
+# Heavy dependencies get targets of their own, so that a program links only what it uses.
+
+tfkeep_library(formats
+  SOURCES
+    crc32c.cc
+    json_writer.cc
+  PUBLIC tfkeep::base
+  PRIVATE PkgConfig::tfkeep_isal)

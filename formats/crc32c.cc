@@ -1,0 +1,56 @@
+#include "formats/crc32c.h"
+
+#include <fmt/core.h>
+#include <isa-l/crc.h>
+
+#include <algorithm>
+#include <array>
+
+namespace tfkeep {
+namespace {
+
+/// The product of two polynomials modulo Castagnoli's, with x^0 in the top bit.
+constexpr std::uint32_t multiply(std::uint32_t left, std::uint32_t right) {
+  std::uint32_t product = 0;
+  for (; left != 0; left <<= 1) {
+    if ((left & 0x80000000U) != 0) product ^= right;
+    right = (right >> 1) ^ ((right & 1) != 0 ? 0x82f63b78U : 0);
+  }
+  return product;
+}
+
+/// Entry k is x^(8 * 2^k): what appending 2^k bytes multiplies a CRC by.
+constexpr auto byte_shifts = [] {
+  std::array<std::uint32_t, 64> shifts{0x00800000U};
+  for (std::size_t k = 1; k < shifts.size(); ++k)
+    shifts[k] = multiply(shifts[k - 1], shifts[k - 1]);
+  return shifts;
+}();
+
+}  // namespace
+
+std::uint32_t crc32c(Bytes bytes, std::uint32_t before) {
+  constexpr std::size_t longest = std::size_t{1} << 30;  // ISA-L takes an int length.
+  std::uint32_t state = ~before;
+  while (!bytes.empty()) {
+    const std::size_t count = std::min(bytes.size(), longest);
+    auto* data = reinterpret_cast<unsigned char*>(const_cast<std::byte*>(bytes.data()));
+    state = crc32_iscsi(data, static_cast<int>(count), state);
+    bytes = bytes.subspan(count);
+  }
+  return ~state;
+}
+
+std::uint32_t crc32c_join(std::uint32_t first, std::uint32_t second, std::uint64_t second_size) {
+  for (; second_size != 0; second_size &= second_size - 1) {
+    first = multiply(first, byte_shifts[static_cast<std::size_t>(std::countr_zero(second_size))]);
+  }
+  return first ^ second;
+}
+
+std::string describe_mismatch(MaskedCrc stored, MaskedCrc computed) {
+  return fmt::format("(stored {:#010x}, computed {:#010x})", static_cast<std::uint32_t>(stored),
+                     static_cast<std::uint32_t>(computed));
+}
+
+}  // namespace tfkeep

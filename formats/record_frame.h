@@ -1,0 +1,31 @@
+#pragma once
+
+// The framing that TFRecord datasets and event logs share:
+// u64 length, masked CRC of the length, payload, masked CRC of the payload.
+
+#include <cstdint>
+#include <optional>
+
+#include "base/bytes.h"
+#include "formats/crc32c.h"
+
+namespace tfkeep {
+
+inline constexpr std::size_t frame_header_size = 12;
+inline constexpr std::size_t frame_overhead = 16;
+
+/// Completes a frame around the `payload_size` bytes already at frame + frame_header_size.
+inline void seal_frame(std::byte* frame, std::uint64_t payload_size) {
+  std::byte* const payload = frame + frame_header_size;
+  store(frame, payload_size);
+  store(frame + 8, masked_crc({frame, 8}));
+  store(payload + payload_size, masked_crc({payload, payload_size}));
+}
+
+/// The payload size in the frame_header_size bytes at `frame`; nullopt if its checksum fails.
+inline std::optional<std::uint64_t> frame_payload_size(const std::byte* frame) {
+  if (load<MaskedCrc>(frame + 8) != masked_crc({frame, 8})) return std::nullopt;
+  return load<std::uint64_t>(frame);
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,29 @@
+find_package(GTest REQUIRED)
+find_package(nlohmann_json REQUIRED)
+include(GoogleTest)
+
+# The tests' own code compiles in half the time this way; the library keeps its optimization.
+add_compile_options($<$<CONFIG:Release>:-O0>)
+
+add_library(tfkeep_test_support STATIC
+  support/faulty_files.cc
+  support/property.cc
+  support/support.cc)
+target_include_directories(tfkeep_test_support PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_definitions(tfkeep_test_support PRIVATE TFKEEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(tfkeep_test_support PUBLIC
+  tfkeep::base GTest::gmock GTest::gtest_main)
+
+# tfkeep_tests(NAME SOURCES files... LIBRARIES libraries...) builds NAME_tests for CTest.
+function(tfkeep_tests name)
+  tfkeep_program(${name}_tests ${ARGN})
+  target_link_libraries(${name}_tests PRIVATE tfkeep_test_support)
+  gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+endfunction()
+
+add_subdirectory(base)
+add_subdirectory(formats)
+add_subdirectory(kernels)
+add_subdirectory(tensor_bundle)
+add_subdirectory(records)
+add_subdirectory(events)

@@ -1,0 +1,6 @@
+tfkeep_tests(base
+  SOURCES
+    output_file_test.cc
+    parallel_test.cc
+    tensor_test.cc
+    text_test.cc)

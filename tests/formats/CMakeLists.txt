@@ -1,0 +1,5 @@
+tfkeep_tests(formats
+  SOURCES
+    crc32c_test.cc
+    json_writer_test.cc
+  LIBRARIES tfkeep::formats)

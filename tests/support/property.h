@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <random>
+
+namespace tfkeep::test {
+
+/// Checks `property` on `trials` seeded generators, the same ones in every run. A failure names
+/// the seed, and ends the trials.
+void for_seeds(int trials, const std::function<void(std::mt19937_64&)>& property);
+
+/// A uniform integer from `lowest` to `highest`, both included.
+template <class Integer>
+Integer between(std::mt19937_64& random, Integer lowest, Integer highest) {
+  return std::uniform_int_distribution<Integer>(lowest, highest)(random);
+}
+
+}  // namespace tfkeep::test
