@@ -3,6 +3,7 @@
 tfkeep_library(formats
   SOURCES
     crc32c.cc
+    csv_writer.cc
     json_writer.cc
   PUBLIC tfkeep::base
   PRIVATE PkgConfig::tfkeep_isal)

@@ -1,5 +1,6 @@
 tfkeep_tests(formats
   SOURCES
     crc32c_test.cc
+    csv_writer_test.cc
     json_writer_test.cc
   LIBRARIES tfkeep::formats)
