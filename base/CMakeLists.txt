@@ -7,6 +7,7 @@ tfkeep_library(base
     dtype.cc
     error.cc
     file.cc
+    name_table.cc
     output_file.cc
     parallel.cc
     posix_file.cc
@@ -15,6 +16,7 @@ tfkeep_library(base
     simd.cc
     tensor.cc
     text.cc
+    trace.cc
   PRIVATE Threads::Threads)
 target_include_directories(tfkeep_base SYSTEM PRIVATE ${EIGEN_INCLUDE_DIR})
 set_source_files_properties(runtime.cc PROPERTIES

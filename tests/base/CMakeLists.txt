@@ -3,4 +3,5 @@ tfkeep_tests(base
     output_file_test.cc
     parallel_test.cc
     tensor_test.cc
-    text_test.cc)
+    text_test.cc
+    trace_test.cc)
