@@ -29,7 +29,12 @@ constexpr auto byte_shifts = [] {
 
 }  // namespace
 
-std::uint32_t crc32c(Bytes bytes, std::uint32_t before) {
+#if defined(__x86_64__)
+// False until it is initialised, which only sends an early caller through ISA-L.
+const bool has_crc_instruction = (__builtin_cpu_init(), __builtin_cpu_supports("sse4.2") != 0);
+#endif
+
+std::uint32_t crc32c_of_long(Bytes bytes, std::uint32_t before) {
   constexpr std::size_t longest = std::size_t{1} << 30;  // ISA-L takes an int length.
   std::uint32_t state = ~before;
   while (!bytes.empty()) {

@@ -14,11 +14,15 @@ namespace tfkeep {
 inline constexpr std::size_t frame_header_size = 12;
 inline constexpr std::size_t frame_overhead = 16;
 
+inline void store_frame_header(std::byte* frame, std::uint64_t payload_size) {
+  store(frame, payload_size);
+  store(frame + 8, masked_crc({frame, 8}));
+}
+
 /// Completes a frame around the `payload_size` bytes already at frame + frame_header_size.
 inline void seal_frame(std::byte* frame, std::uint64_t payload_size) {
   std::byte* const payload = frame + frame_header_size;
-  store(frame, payload_size);
-  store(frame + 8, masked_crc({frame, 8}));
+  store_frame_header(frame, payload_size);
   store(payload + payload_size, masked_crc({payload, payload_size}));
 }
 

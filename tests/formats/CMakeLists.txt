@@ -3,4 +3,5 @@ tfkeep_tests(formats
     crc32c_test.cc
     csv_writer_test.cc
     json_writer_test.cc
+    record_test.cc
   LIBRARIES tfkeep::formats)

@@ -1,0 +1,129 @@
+#include "formats/input_stream.h"
+
+#include <fmt/core.h>
+#include <isa-l/igzip_lib.h>
+
+#include <algorithm>
+
+#include "formats/record_frame.h"
+
+namespace tfkeep {
+namespace {
+
+constexpr std::size_t input_size = std::size_t{256} << 10;
+constexpr std::size_t lookahead_size = sizeof(inflate_state::read_in);
+// Holds the longest gzip extra field, and a name besides.
+constexpr std::size_t longest_member_header = std::size_t{128} << 10;
+
+}  // namespace
+
+struct InputStream::Inflater : inflate_state {};
+
+Compression detect_compression(Bytes head) {
+  if (head.size() >= frame_header_size && frame_payload_size(head.data())) return Compression::None;
+  if (text_of(head).starts_with("\x1f\x8b\x08")) return Compression::Gzip;
+  if (head.size() < 8) return Compression::None;
+  const unsigned first = std::to_integer<unsigned>(head[0]);
+  const unsigned second = std::to_integer<unsigned>(head[1]);
+  const bool is_zlib = (first & 0x8f) == 8 && (first * 256 + second) % 31 == 0;
+  const bool has_dictionary = (second & 0x20) != 0;
+  const bool is_a_length = load<std::uint32_t>(head.data() + 4) == 0;
+  return is_zlib && !has_dictionary && !is_a_length ? Compression::Zlib : Compression::None;
+}
+
+InputStream::InputStream(std::shared_ptr<File> file, std::optional<Compression> compression)
+    : file_(std::move(file)), seekable_(file_->size().has_value()), input_(input_size) {
+  fetched_ = read_file(input_.bytes().subspan(lookahead_size, compression_head_size));
+  unused_ = input_.bytes().subspan(lookahead_size, fetched_);
+  compression_ = compression.value_or(detect_compression(unused_));
+  if (compression_ != Compression::None) inflater_ = std::make_unique<Inflater>();
+}
+
+InputStream::~InputStream() = default;
+
+std::size_t InputStream::read_file(MutableBytes target) {
+  if (seekable_) return file_->read_at(fetched_, target);
+  std::size_t done = 0;
+  while (done < target.size()) {
+    const std::size_t count = file_->read(target.subspan(done));
+    if (count == 0) break;
+    done += count;
+  }
+  return done;
+}
+
+/// Tries to have `wanted` unused bytes at hand; false if there are none.
+bool InputStream::fetch(std::size_t wanted) {
+  if (unused_.size() >= wanted) return true;
+  const MutableBytes room = input_.bytes().subspan(lookahead_size);
+  std::memmove(room.data(), unused_.data(), unused_.size());
+  const std::size_t count = read_file(room.subspan(unused_.size()));
+  fetched_ += count;
+  unused_ = room.first(unused_.size() + count);
+  return !unused_.empty();
+}
+
+std::size_t InputStream::read(MutableBytes target) {
+  if (inflater_) return inflate(target);
+  const std::size_t held = std::min(unused_.size(), target.size());
+  std::copy_n(unused_.data(), held, target.data());
+  unused_ = unused_.subspan(held);
+  const std::size_t count = read_file(target.subspan(held));
+  fetched_ += count;
+  return held + count;
+}
+
+bool InputStream::start_member() {
+  // Tapes and some archivers pad a file with zeros.
+  while (fetch(1) && unused_.front() == std::byte{0}) unused_ = unused_.subspan(1);
+  // ISA-L 2.30 loses its place in a header that arrives in two parts.
+  if (!fetch(longest_member_header)) return false;
+  isal_inflate_init(inflater_.get());
+  inflater_->crc_flag = compression_ == Compression::Gzip ? ISAL_GZIP : ISAL_ZLIB;
+  in_member_ = true;
+  return true;
+}
+
+/// Takes back the bytes that ISA-L has read past the member's end.
+void InputStream::end_member() {
+  const auto count = static_cast<std::size_t>(inflater_->read_in_length / 8);
+  std::byte* const start = input_.data() + (unused_.data() - input_.data()) - count;
+  std::memcpy(start, &inflater_->read_in, count);
+  unused_ = {start, unused_.size() + count};
+  in_member_ = false;
+}
+
+std::size_t InputStream::inflate(MutableBytes target) {
+  std::size_t done = 0;
+  while (done < target.size() && damage_.empty() && (in_member_ || start_member())) {
+    const bool has_input = fetch(1);
+    const auto room =
+        static_cast<std::uint32_t>(std::min<std::size_t>(target.size() - done, 1U << 30));
+    inflater_->next_in = reinterpret_cast<std::uint8_t*>(const_cast<std::byte*>(unused_.data()));
+    inflater_->avail_in = static_cast<std::uint32_t>(unused_.size());
+    inflater_->next_out = reinterpret_cast<std::uint8_t*>(target.data() + done);
+    inflater_->avail_out = room;
+    const int status = isal_inflate(inflater_.get());
+    unused_ = unused_.last(inflater_->avail_in);
+    done += room - inflater_->avail_out;
+    if (status != ISAL_DECOMP_OK) {
+      damage_ = status == ISAL_INCORRECT_CHECKSUM ? "fails its checksum" : "is damaged";
+    } else if (inflater_->block_state == ISAL_BLOCK_FINISH) {
+      end_member();
+    } else if (!has_input && inflater_->avail_out == room) {
+      break;
+    }
+  }
+  return done;
+}
+
+std::optional<Error> InputStream::fault() const {
+  if (damage_.empty() && !in_member_) return std::nullopt;
+  return Error(damage_.empty() ? ErrorCode::Truncated : ErrorCode::Corrupt,
+               Location{file_->path(), file_offset()},
+               fmt::format("the {} stream {}", compression_name(compression_),
+                           damage_.empty() ? "is cut short" : damage_),
+               "copy the file again");
+}
+
+}  // namespace tfkeep

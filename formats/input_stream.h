@@ -1,0 +1,64 @@
+#pragma once
+
+#include <tfkeep/compression.h>
+#include <tfkeep/error.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/buffer.h"
+#include "base/file.h"
+
+namespace tfkeep {
+
+/// How many bytes from the start of a file detect_compression() needs, if the file has them.
+inline constexpr std::size_t compression_head_size = 12;
+
+/// What wraps a file that starts with `head`. A plain TFRecord file may start like either kind, so
+/// its first checksum is tried first.
+Compression detect_compression(Bytes head);
+
+/// The content of a file or pipe, in order and inflated. Reads every gzip member and zlib stream.
+/// One thread at a time.
+class InputStream {
+ public:
+  /// Without `compression`, the content decides. A regular file is read from its start, whatever
+  /// else has read it.
+  explicit InputStream(std::shared_ptr<File> file, std::optional<Compression> compression = {});
+  InputStream(const InputStream&) = delete;
+  InputStream& operator=(const InputStream&) = delete;
+  ~InputStream();
+
+  [[nodiscard]] const File& file() const noexcept { return *file_; }
+  [[nodiscard]] Compression compression() const noexcept { return compression_; }
+  /// How many bytes of the file itself have been used.
+  [[nodiscard]] std::uint64_t file_offset() const noexcept { return fetched_ - unused_.size(); }
+
+  /// Fills `target` unless the content ends first, and returns the count. The next call reads on
+  /// if the file has grown. After a short count, fault() says whether the end is a clean one.
+  std::size_t read(MutableBytes target);
+
+  /// Truncated or Corrupt, if the compressed stream is why the last read() came short.
+  [[nodiscard]] std::optional<Error> fault() const;
+
+ private:
+  struct Inflater;
+  std::size_t read_file(MutableBytes target);
+  bool fetch(std::size_t wanted);
+  bool start_member();
+  void end_member();
+  std::size_t inflate(MutableBytes target);
+
+  std::shared_ptr<File> file_;
+  bool seekable_;
+  Compression compression_ = Compression::None;
+  Buffer input_;
+  Bytes unused_;
+  std::uint64_t fetched_ = 0;
+  std::unique_ptr<Inflater> inflater_;
+  bool in_member_ = false;
+  std::string damage_;
+};
+
+}  // namespace tfkeep

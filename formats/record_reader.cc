@@ -1,0 +1,360 @@
+#include <fmt/core.h>
+#include <tfkeep/error.h>
+#include <tfkeep/record_reader.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <utility>
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "formats/input_stream.h"
+#include "formats/record_frame.h"
+
+namespace tfkeep {
+namespace {
+
+// Small enough to stay in a core's cache from the read to the caller's last look at it.
+constexpr std::size_t block_size = std::size_t{384} << 10;
+// Room for the end of the record that crosses a block's edge.
+constexpr std::size_t spare_size = std::size_t{128} << 10;
+
+struct Position {
+  std::uint64_t offset = 0;
+  std::uint64_t index = 0;
+};
+
+/// A block on its way from the file, and what stops the reading after it.
+struct Piece {
+  Buffer buffer;
+  std::uint64_t start = 0;
+  std::uint64_t turn = 0;
+  RecordBlock block;
+  std::exception_ptr fault;
+};
+
+struct Walk {
+  std::uint64_t size = 0;  ///< Of the frames passed; the last may reach past the bytes at hand.
+  std::uint64_t last_size = 0;
+  std::size_t count = 0;
+  bool bad_length = false;
+};
+
+/// Follows the frames whose headers lie in `bytes`, checking their lengths.
+Walk walk_frames(Bytes bytes) {
+  Walk walk;
+  while (walk.size + frame_header_size <= bytes.size()) {
+    const std::optional<std::uint64_t> payload = frame_payload_size(bytes.data() + walk.size);
+    if (!payload || *payload >> 62 != 0) {
+      walk.bad_length = true;
+      break;
+    }
+    walk.last_size = *payload + frame_overhead;
+    walk.size += walk.last_size;
+    ++walk.count;
+  }
+  return walk;
+}
+
+void drop_last_frame(Walk& walk) {
+  walk.size -= walk.last_size;
+  --walk.count;
+}
+
+}  // namespace
+
+class RecordReader::State {
+ public:
+  State(std::shared_ptr<File> input, ReadOptions options)
+      : file(std::move(input)), options_(std::move(options)) {
+    open_stream();
+  }
+
+  /// Readies the next claim() to start at `delivered`.
+  void restart() {
+    if (damage_) std::rethrow_exception(damage_);
+    if (provisional_) open_stream();
+    stopped_ = false;
+    if (!is_plain_file) return;
+    file_size_ = *file->size();
+    walked_ = delivered;
+    walked_offset_ = claimed_ = delivered.offset;
+    turn_ = turns_claimed_ = 0;
+  }
+
+  /// The part of reading a block that must be done in order; false at the end.
+  bool claim(Piece& piece) {
+    piece.fault = nullptr;
+    piece.block = {};
+    if (stopped_) return false;
+    if (!is_plain_file) return read_from_stream(piece);
+    piece.start = std::max(claimed_, walked_offset_.load());
+    if (piece.start >= file_size_) return false;
+    claimed_ = piece.start + block_size;
+    piece.turn = turns_claimed_++;
+    return true;
+  }
+
+  /// The part that threads do side by side.
+  void load(Piece& piece) {
+    if (is_plain_file) read_from_file(piece);
+    verify_payloads(piece);
+  }
+
+  void throw_fault_of(Piece& piece) {
+    if (!piece.fault) return;
+    try {
+      std::rethrow_exception(std::exchange(piece.fault, nullptr));
+    } catch (const Error& error) {
+      // A stream cannot go back to meet the damage again.
+      if (!is_plain_file && error.code() != ErrorCode::Truncated)
+        damage_ = std::current_exception();
+      throw;
+    }
+  }
+
+  /// Makes `unread` hold a record; false at the end.
+  bool refill() {
+    while (unread.count == 0) {
+      throw_fault_of(current);
+      restart();
+      if (!claim(current)) return false;
+      load(current);
+      unread = current.block;
+    }
+    return true;
+  }
+
+  void deliver(const RecordBlock& block) {
+    delivered = {block.offset + block.frames.size(), block.first_index + block.count};
+  }
+
+  std::shared_ptr<File> file;
+  std::unique_ptr<InputStream> stream;
+  bool is_plain_file = false;
+  Position delivered;
+  Piece current;
+  RecordBlock unread;
+
+ private:
+  void open_stream() {
+    const std::optional<std::uint64_t> size = file->size();
+    stream = std::make_unique<InputStream>(file);
+    const Compression found = stream->compression();
+    is_plain_file = size && found == Compression::None;
+    provisional_ = size && *size < compression_head_size;
+    carried_.clear();
+    if (options_.compression.value_or(found) != found && stream->file().size() != 0) {
+      throw Error(ErrorCode::WrongKind, Location{file->path()},
+                  fmt::format("compression \"{}\" was asked for, but the content shows \"{}\"",
+                              compression_name(*options_.compression), compression_name(found)),
+                  "leave the option out");
+    }
+  }
+
+  /// Takes the frames that start in the piece's range. The copying from the file runs in parallel;
+  /// only following the lengths waits for the piece before.
+  void read_from_file(Piece& piece) {
+    std::size_t held = 0;
+    try {
+      piece.buffer.grow(block_size + spare_size);
+      held = file->read_at(piece.start,
+                           piece.buffer.bytes().first(std::min<std::uint64_t>(
+                               block_size + frame_header_size - 1, file_size_ - piece.start)));
+    } catch (...) {
+      piece.fault = std::current_exception();
+    }
+    for (std::uint64_t now = turn_.load(); now != piece.turn; now = turn_.load()) turn_.wait(now);
+    const Position first = walked_;
+    const std::uint64_t lead = first.offset - piece.start;
+    const bool has_frames = !stopped_ && !piece.fault && lead < block_size;
+    Walk walk;
+    bool is_cut = false;
+    if (has_frames) {
+      if (lead < held) walk = walk_frames(piece.buffer.bytes().subspan(lead, held - lead));
+      if (first.offset + walk.size > file_size_ && walk.count != 0) drop_last_frame(walk);
+      walked_ = {first.offset + walk.size, first.index + walk.count};
+      walked_offset_ = walked_.offset;
+      is_cut = walked_.offset < std::min(file_size_, piece.start + block_size);
+    }
+    if (piece.fault || is_cut) stopped_ = true;
+    ++turn_;
+    turn_.notify_all();
+    if (!has_frames) return;
+
+    const std::size_t end = lead + walk.size;
+    if (end > held && walk.count != 0) {
+      piece.buffer.grow(end, held);
+      file->read_exactly(piece.start + held, piece.buffer.bytes().subspan(held, end - held));
+    }
+    piece.block = {piece.buffer.bytes().subspan(lead, walk.size), walk.count, first.offset,
+                   first.index, first.offset + walk.size};
+    if (is_cut) piece.fault = fault_after(piece, walk, held - std::min(held, end));
+  }
+
+  bool read_from_stream(Piece& piece) {
+    std::size_t held = carried_.size();
+    piece.buffer.grow(held + block_size);
+    std::ranges::copy(bytes_of(carried_), piece.buffer.data());
+    Walk walk;
+    bool ended = false;
+    // The buffer grows with the bytes that arrive, never on a length's word alone.
+    while (walk.count == 0 && !walk.bad_length && !ended) {
+      piece.buffer.grow(held + block_size, held);
+      const std::size_t count = stream->read(piece.buffer.bytes().subspan(held, block_size));
+      ended = count < block_size;
+      held += count;
+      walk = walk_frames(piece.buffer.bytes().first(held));
+      if (walk.size > held) drop_last_frame(walk);
+    }
+    piece.block = {piece.buffer.bytes().first(walk.size), walk.count, walked_.offset, walked_.index,
+                   stream->file_offset()};
+    walked_ = {walked_.offset + walk.size, walked_.index + walk.count};
+    carried_ = text_of(piece.buffer.bytes().subspan(walk.size, held - walk.size));
+    stopped_ = ended || walk.bad_length;
+    if (const auto broken = ended && !walk.bad_length ? stream->fault() : std::nullopt) {
+      piece.fault = fault(
+          broken->code(), walked_.offset,
+          fmt::format("{} after {}", broken->cause(), counted(walked_.index, "whole record")));
+    } else if (stopped_ && !carried_.empty()) {
+      piece.fault = fault_after(piece, walk, carried_.size());
+    }
+    return walk.count != 0 || piece.fault;
+  }
+
+  void verify_payloads(Piece& piece) const {
+    RecordBlock& block = piece.block;
+    std::size_t sound = 0;
+    for (const Bytes payload : block) {
+      const auto stored = tfkeep::load<MaskedCrc>(payload.data() + payload.size());
+      const MaskedCrc computed = masked_crc(payload);
+      if (stored != computed) [[unlikely]] {
+        const std::uint64_t offset = block.offset_of(payload);
+        piece.fault =
+            fault(ErrorCode::Corrupt, offset,
+                  fmt::format("record {} fails its payload checksum {}", block.first_index + sound,
+                              describe_mismatch(stored, computed)));
+        block.frames = block.frames.first(offset - block.offset);
+        block.count = sound;
+        return;
+      }
+      ++sound;
+    }
+  }
+
+  /// Says why the `left` bytes that follow a piece's block are no record.
+  std::exception_ptr fault_after(const Piece& piece, const Walk& walk, std::size_t left) const {
+    const RecordBlock& block = piece.block;
+    const std::uint64_t offset = block.offset + block.frames.size();
+    const std::uint64_t index = block.first_index + block.count;
+    const std::byte* const header = block.frames.data() + block.frames.size();
+    // A first length with so many high bits is not even a damaged one.
+    std::uint64_t length = 0;
+    std::memcpy(&length, header, std::min(left, sizeof length));
+    if (offset == 0 && std::popcount(length >> 32) > 1 &&
+        (walk.bad_length || left < frame_header_size)) {
+      return std::make_exception_ptr(Error(
+          ErrorCode::WrongKind, Location{file->path(), 0}, "this is not a file of TFRecords",
+          fmt::format("see what it is with `tfkeep info`; if only its start is damaged, use `{}`",
+                      options_.repair_command)));
+    }
+    if (walk.bad_length) {
+      return fault(ErrorCode::Corrupt, offset,
+                   fmt::format("record {} fails its length checksum", index));
+    }
+    return fault(ErrorCode::Truncated, offset,
+                 fmt::format("the file is cut short inside a record, after {}",
+                             counted(index, "whole record")));
+  }
+
+  std::exception_ptr fault(ErrorCode code, std::uint64_t offset, std::string cause) const {
+    return std::make_exception_ptr(
+        Error(code, Location{file->path(), offset}, std::move(cause),
+              fmt::format("copy the file again, or keep the intact records with `{}`",
+                          options_.repair_command)));
+  }
+
+  ReadOptions options_;
+  bool provisional_ = false;  ///< The file was too short to show its compression.
+  std::exception_ptr damage_;
+  std::string carried_;
+  std::uint64_t file_size_ = 0;
+  std::uint64_t claimed_ = 0;
+  std::uint64_t turns_claimed_ = 0;
+  std::atomic<std::uint64_t> turn_{0};
+  Position walked_;  ///< Belongs to the piece whose turn it is.
+  std::atomic<std::uint64_t> walked_offset_{0};
+  std::atomic<bool> stopped_{false};
+};
+
+RecordReader::RecordReader(const std::filesystem::path& path, ReadOptions options)
+    : RecordReader(open_input(path), std::move(options)) {}
+RecordReader::RecordReader(std::shared_ptr<File> file, ReadOptions options)
+    : state_(std::make_unique<State>(std::move(file), std::move(options))) {}
+RecordReader::RecordReader(RecordReader&&) noexcept = default;
+RecordReader& RecordReader::operator=(RecordReader&&) noexcept = default;
+RecordReader::~RecordReader() = default;
+
+std::optional<Bytes> RecordReader::next() {
+  RecordBlock& unread = state_->unread;
+  if (unread.count == 0 && !state_->refill()) return std::nullopt;
+  const Bytes payload = *unread.begin();
+  unread.frames = unread.frames.subspan(payload.size() + frame_overhead);
+  unread.offset += payload.size() + frame_overhead;
+  --unread.count;
+  state_->delivered = {unread.offset, ++unread.first_index};
+  return payload;
+}
+
+std::optional<RecordBlock> RecordReader::next_block() {
+  if (!state_->refill()) return std::nullopt;
+  state_->deliver(state_->unread);
+  return std::exchange(state_->unread, {});
+}
+
+void RecordReader::read_blocks(const BlockVisitor& transform, const BlockVisitor& consume) {
+  State& state = *state_;
+  // The first block is read alone, so that a small file starts no threads.
+  const std::optional<RecordBlock> first = next_block();
+  if (!first) return;
+  if (transform) transform(*first, 0);
+  if (consume) consume(*first, 0);
+  state.throw_fault_of(state.current);
+  state.restart();
+  if (first->file_offset == state.file->size() && state.is_plain_file) return;
+
+  std::vector<Piece> pieces(max_workers());
+  run_pipeline(
+      pieces.size(), [&](std::size_t worker) { return state.claim(pieces[worker]); },
+      [&](std::size_t worker) {
+        state.load(pieces[worker]);
+        if (transform && pieces[worker].block.count != 0) transform(pieces[worker].block, worker);
+      },
+      [&](std::size_t worker) {
+        if (const RecordBlock& block = pieces[worker].block; block.count != 0) {
+          if (consume) consume(block, worker);
+          state.deliver(block);
+        }
+        state.throw_fault_of(pieces[worker]);
+      });
+}
+
+std::size_t RecordReader::max_workers() { return buffered_worker_count(); }
+std::uint64_t RecordReader::offset() const noexcept { return state_->delivered.offset; }
+std::uint64_t RecordReader::count() const noexcept { return state_->delivered.index; }
+Compression RecordReader::compression() const noexcept { return state_->stream->compression(); }
+const std::filesystem::path& RecordReader::path() const noexcept { return state_->file->path(); }
+
+void RecordReader::seek(std::uint64_t offset, std::uint64_t index) {
+  if (!state_->is_plain_file) {
+    throw Error(ErrorCode::Unsupported, Location{path()},
+                "a compressed file or a pipe can only be read in order",
+                "make a plain copy with `tfkeep records convert`");
+  }
+  state_->delivered = {offset, index};
+  state_->unread = {};
+  state_->current.fault = nullptr;
+}
+
+}  // namespace tfkeep
