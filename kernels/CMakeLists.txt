@@ -1,0 +1,5 @@
+tfkeep_library(kernels
+  SOURCES
+    histogram.cc
+    histogram_limits.cc
+  PUBLIC tfkeep::base)

@@ -1,0 +1,4 @@
+tfkeep_tests(kernels
+  SOURCES
+    histogram_test.cc
+  LIBRARIES tfkeep::kernels)
