@@ -13,8 +13,15 @@ tfkeep_library(base
     posix_file.cc
     runtime.cc
     shape.cc
+    shard_plan.cc
     simd.cc
+    slicing.cc
+    staging.cc
+    suggest.cc
     tensor.cc
+    tensor_scan.cc
+    tensor_source.cc
+    tensor_stream.cc
     text.cc
     trace.cc
   PRIVATE Threads::Threads)

@@ -49,8 +49,8 @@ constexpr Facts listed[] = {
     {DType::Bool, "bool", 1, DTypeKind::Bool},
     {DType::Complex64, "complex64", 8, DTypeKind::Complex},
     {DType::Complex128, "complex128", 16, DTypeKind::Complex},
-    {DType::String, "string", 0, DTypeKind::Bytes},
-    {DType::Variant, "variant", 0, DTypeKind::Bytes},
+    {DType::String, "string", 0, DTypeKind::Strings},
+    {DType::Variant, "variant", 0, DTypeKind::Strings},
 };
 
 constexpr auto by_number = [] {

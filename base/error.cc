@@ -28,6 +28,8 @@ Error::Error(ErrorCode code, Location location, std::string cause, std::string r
       cause_(std::move(cause)),
       remedy_(std::move(remedy)) {}
 
+std::string Error::finding() const { return compose(location_, cause_, {}); }
+
 Error Error::at(Location location) const { return {code_, std::move(location), cause_, remedy_}; }
 
 }  // namespace tfkeep

@@ -46,8 +46,10 @@ class File {
   /// Returns once what was written would survive a power loss.
   virtual void sync() = 0;
 
-  /// Takes an exclusive advisory lock, held until the file closes; false if another File has it.
-  [[nodiscard]] virtual bool try_lock() = 0;
+  enum class Lock { Shared, Exclusive };
+  enum class LockResult { Taken, Busy, Unsupported };
+  /// Takes an advisory lock, held until this File goes or its process dies.
+  virtual LockResult try_lock(Lock lock) = 0;
 
   /// Closes, reporting the failure that the destructor would have to ignore.
   virtual void close() = 0;

@@ -73,7 +73,10 @@ class PosixFile final : public File {
  public:
   PosixFile(Path path, int descriptor) : File(std::move(path)), descriptor_(descriptor) {}
   ~PosixFile() override {
-    if (descriptor_ >= 0) ::close(descriptor_);
+    if (descriptor_ < 0) return;
+    // Closing alone would leave the lock with any child forked since.
+    if (locked_by_ != 0 && locked_by_ == getpid()) flock(descriptor_, LOCK_UN);
+    ::close(descriptor_);
   }
 
   [[nodiscard]] std::optional<std::uint64_t> size() const override {
@@ -144,9 +147,12 @@ class PosixFile final : public File {
     if (retrying([&] { return fsync(descriptor_); }) != 0 && errno != EINVAL) fail(path(), "sync");
   }
 
-  [[nodiscard]] bool try_lock() override {
-    // Only a held lock is a refusal: a file system without locks must still take outputs.
-    return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+  LockResult try_lock(Lock lock) override {
+    if (flock(descriptor_, (lock == Lock::Shared ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0) {
+      return errno == EWOULDBLOCK ? LockResult::Busy : LockResult::Unsupported;
+    }
+    locked_by_ = getpid();
+    return LockResult::Taken;
   }
 
   void close() override {
@@ -173,6 +179,7 @@ class PosixFile final : public File {
   int descriptor_;
   std::uint64_t written_ = 0;
   bool direct_ = false;
+  pid_t locked_by_ = 0;
 };
 
 std::unique_ptr<File> open_with(const Path& path, int flags, const char* action,

@@ -29,7 +29,7 @@ class FaultyFile final : public File {
     announced("write", bytes.size()).write(bytes, cache);
   }
   void sync() override { announced("sync").sync(); }
-  [[nodiscard]] bool try_lock() override { return real_->try_lock(); }
+  LockResult try_lock(Lock lock) override { return real_->try_lock(lock); }
   void close() override { announced("close").close(); }
 
  private:

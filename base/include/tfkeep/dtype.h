@@ -46,7 +46,7 @@ enum class DType : int {
   Float4E2M1FN = 33,
 };
 
-enum class DTypeKind { Float, Signed, Unsigned, Bool, Complex, Bytes };
+enum class DTypeKind { Float, Signed, Unsigned, Bool, Complex, Strings };
 
 std::span<const DType> all_dtypes() noexcept;
 

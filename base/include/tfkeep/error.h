@@ -39,6 +39,9 @@ class Error : public std::runtime_error {
   [[nodiscard]] const std::string& cause() const noexcept { return cause_; }
   [[nodiscard]] const std::string& remedy() const noexcept { return remedy_; }
 
+  /// what() without the remedy.
+  [[nodiscard]] std::string finding() const;
+
   /// The same fault, laid at another place.
   [[nodiscard]] Error at(Location location) const;
 

@@ -1,0 +1,133 @@
+#pragma once
+
+#include <tfkeep/error.h>
+#include <tfkeep/runtime.h>
+#include <tfkeep/slice.h>
+#include <tfkeep/tensor.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tfkeep {
+
+struct TensorInfo {
+  std::string name;
+  DType dtype = DType::Float32;
+  Shape shape;
+  /// The size of the elements; for strings and variants, as they are stored.
+  std::uint64_t bytes = 0;
+
+  static TensorInfo of(std::string name, const Tensor& tensor);
+  static TensorInfo numeric(std::string name, DType dtype, Shape shape);
+};
+
+using NamedTensors = std::map<std::string, Tensor, std::less<>>;
+using Metadata = std::map<std::string, std::string>;
+
+/// A tensor that cannot be read, and why.
+struct Damage {
+  std::string tensor;
+  Error error;
+};
+
+/// The elements of one stored piece of a tensor. Each format provides its own.
+class PieceReader {
+ public:
+  virtual ~PieceReader() = default;
+  /// Fills the vector `target` from element `first` on. Threads call it at once, and never for the
+  /// same element twice.
+  virtual void read(std::uint64_t first, const Tensor& target) = 0;
+  /// Called once every element has been read; throws Corrupt if a checksum fails.
+  virtual void verify() {}
+};
+
+/// Named tensors, in a file of any format or computed from other sources.
+///
+/// Any thread may read. Each read verifies every stored piece that it touches, and throws NotFound
+/// for an unknown name, or Truncated or Corrupt for damage; a target's content is then unspecified.
+class TensorSource {
+ public:
+  TensorSource(const TensorSource&) = delete;
+  TensorSource& operator=(const TensorSource&) = delete;
+  virtual ~TensorSource() = default;
+
+  /// What the file says of itself.
+  struct Origin {
+    std::filesystem::path path;
+    std::string format;  ///< "bundle", "V1", "safetensors", "npz", "npy" or "memory".
+    bool has_checksums = true;
+    Metadata metadata;
+    /// What the user should be told about how the file was found or read.
+    std::vector<std::string> notes;
+  };
+  [[nodiscard]] const Origin& origin() const noexcept { return origin_; }
+
+  /// In byte order of the names. A partitioned variable appears once, whole.
+  [[nodiscard]] const std::vector<TensorInfo>& tensors() const noexcept { return tensors_; }
+  [[nodiscard]] const TensorInfo* find(std::string_view name) const noexcept;
+  /// Like find(), but throws NotFound, suggesting similar names.
+  [[nodiscard]] const TensorInfo& info(std::string_view name) const;
+
+  [[nodiscard]] Tensor read(std::string_view name) const;
+  [[nodiscard]] NamedTensors read_all() const;
+
+  struct Target {
+    std::string_view name;
+    Tensor tensor;
+  };
+  /// Reads into the caller's tensors, whose dtypes and shapes must all be the stored ones, or
+  /// nothing is read.
+  void read_into(std::span<const Target> targets) const;
+  void read_into(std::string_view name, const Tensor& target) const;
+
+  [[nodiscard]] Tensor read_slice(std::string_view name, const Slice& slice) const;
+  void read_slice_into(std::string_view name, const Slice& slice, const Tensor& target) const;
+  /// A vector of the elements at those row-major positions.
+  [[nodiscard]] Tensor read_elements(std::string_view name,
+                                     std::span<const std::uint64_t> positions) const;
+
+  /// Hands a tensor of any size to `take` as short vectors, in order, each valid during the call.
+  /// A checksum covers a whole stored piece, so trust the values only once this has returned.
+  void read_in_chunks(
+      std::string_view name,
+      const std::function<void(std::uint64_t first, const Tensor& chunk)>& take) const;
+
+  /// A verified, read-only view of the file's own pages, which must not be cut or overwritten while
+  /// it lives. Gives a copy where the stored bytes are not the tensor's layout in memory.
+  [[nodiscard]] virtual Tensor map(std::string_view name) const { return read(name); }
+
+  /// Reads everything, and returns all that is damaged.
+  [[nodiscard]] std::vector<Damage> verify(const Progress& progress = {}) const;
+
+  // What a format provides. `tensor` is always an element of tensors().
+
+  /// The parts in which the tensor is stored.
+  [[nodiscard]] virtual std::vector<Slice> pieces(const TensorInfo& tensor) const;
+  /// Throws if the files cannot hold the piece; called before memory is set aside for it.
+  virtual void check_piece(const TensorInfo& /*tensor*/, std::size_t /*piece*/) const {}
+  [[nodiscard]] virtual std::unique_ptr<PieceReader> open_piece(const TensorInfo& tensor,
+                                                                std::size_t piece) const = 0;
+
+ protected:
+  TensorSource() = default;
+  /// `tensors` must be in byte order of their names. Throws Corrupt if a name repeats.
+  void set_contents(Origin origin, std::vector<TensorInfo> tensors);
+  [[nodiscard]] std::size_t index_of(const TensorInfo& tensor) const noexcept {
+    return static_cast<std::size_t>(&tensor - tensors_.data());
+  }
+
+ private:
+  Origin origin_;
+  std::vector<TensorInfo> tensors_;
+};
+
+/// Tensors in memory as a source. They are shared, not copied.
+std::unique_ptr<TensorSource> source_of(const NamedTensors& tensors);
+
+}  // namespace tfkeep

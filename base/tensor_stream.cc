@@ -1,0 +1,112 @@
+#include "base/tensor_stream.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/slicing.h"
+#include "base/text.h"
+
+namespace tfkeep {
+namespace {
+
+class MemoryPiece final : public PieceReader {
+ public:
+  explicit MemoryPiece(Tensor tensor) : tensor_(std::move(tensor)) {}
+  void read(std::uint64_t first, const Tensor& target) override {
+    copy_elements(tensor_, first, target, 0, target.element_count());
+  }
+
+ private:
+  Tensor tensor_;
+};
+
+}  // namespace
+
+std::vector<std::size_t> checked_pieces(const TensorSource& source, const TensorInfo& tensor,
+                                        std::span<const Slice> pieces, const Slice& region) {
+  if (const auto fault = fault_in_cover(region, pieces)) {
+    throw Error(ErrorCode::Corrupt, Location{source.origin().path},
+                fmt::format("tensor {} cannot be put together: {}", quote(tensor.name), *fault),
+                "if several workers saved it, merge all their parts");
+  }
+  std::vector<std::size_t> touched;
+  for (std::size_t index = 0; index < pieces.size(); ++index) {
+    if (intersect(pieces[index], region).shape.element_count() == 0) continue;
+    source.check_piece(tensor, index);
+    touched.push_back(index);
+  }
+  return touched;
+}
+
+TensorStream::TensorStream(const TensorSource& source, const TensorInfo& tensor)
+    : source_(source), tensor_(tensor), slices_(source.pieces(tensor)), pieces_(slices_.size()) {
+  if (slices_.size() == 1 && slices_[0].shape == tensor.shape) {
+    source.check_piece(tensor, 0);
+    pieces_[0].unread = tensor.shape.element_count();
+    return;
+  }
+  const Slice whole = Slice::all_of(tensor.shape);
+  for (const std::size_t index : checked_pieces(source, tensor, slices_, whole)) {
+    const Slice& slice = slices_[index];
+    std::vector<std::int64_t> last = slice.start;
+    for (std::size_t axis = 0; axis < last.size(); ++axis) last[axis] += slice.shape[axis] - 1;
+    pieces_[index].begin = *position_in(whole, slice.start);
+    pieces_[index].end = *position_in(whole, last) + 1;
+    pieces_[index].unread = slice.shape.element_count();
+  }
+}
+
+void TensorStream::read(std::uint64_t first, const Tensor& target) {
+  if (slices_.size() == 1) return read_piece(0, first, target);
+  const std::uint64_t end = first + target.element_count();
+  const Slice whole = Slice::all_of(tensor_.shape);
+  std::vector<SharedRun> runs;
+  for (std::size_t index = 0; index < pieces_.size(); ++index) {
+    if (pieces_[index].begin >= end || pieces_[index].end <= first) continue;
+    runs.clear();
+    for_each_shared_run(whole, first, end, slices_[index],
+                        [&](const SharedRun& run) { runs.push_back(run); });
+    if (runs.empty()) continue;
+    // Row-major order holds within a piece too, so the runs follow each other there.
+    const std::uint64_t from = runs.front().in_second;
+    const std::uint64_t count = runs.back().in_second + runs.back().count - from;
+    if (runs.size() == 1) {
+      read_piece(index, from, target.flat_range(runs.front().in_first - first, count));
+      continue;
+    }
+    const Tensor packed = Tensor::uninitialized(tensor_.dtype, {static_cast<std::int64_t>(count)});
+    read_piece(index, from, packed);
+    for (const SharedRun& run : runs) {
+      copy_elements(packed, run.in_second - from, target, run.in_first - first, run.count);
+    }
+  }
+}
+
+void TensorStream::read_piece(std::size_t index, std::uint64_t first, const Tensor& target) {
+  Piece& piece = pieces_[index];
+  {
+    const std::lock_guard lock(piece.opening);
+    if (!piece.reader) piece.reader = source_.open_piece(tensor_, index);
+  }
+  piece.reader->read(first, target);
+  if ((piece.unread -= target.element_count()) == 0) std::exchange(piece.reader, nullptr)->verify();
+}
+
+void copy_elements(const Tensor& from, std::size_t first, const Tensor& to, std::size_t at,
+                   std::size_t count) {
+  if (from.holds_strings()) {
+    std::copy_n(from.strings().data() + first, count, to.mutable_strings().data() + at);
+  } else {
+    const std::size_t size = dtype_size(from.dtype());
+    std::copy_n(from.bytes().data() + first * size, count * size,
+                to.mutable_bytes().data() + at * size);
+  }
+}
+
+std::unique_ptr<PieceReader> piece_in_memory(Tensor tensor) {
+  return std::make_unique<MemoryPiece>(std::move(tensor));
+}
+
+}  // namespace tfkeep
