@@ -3,6 +3,8 @@
 tfkeep_library(formats
   SOURCES
     crc32c.cc
+    file_piece.cc
+    shard_files.cc
 
     deflater.cc
     input_stream.cc
@@ -14,3 +16,20 @@ tfkeep_library(formats
     json_writer.cc
   PUBLIC tfkeep::base
   PRIVATE PkgConfig::tfkeep_isal ZLIB::ZLIB)
+
+# The schema is registered as tfkeep/checkpoint.proto, a name that no other library has.
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(
+  OUTPUT ${generated}/tfkeep/checkpoint.pb.cc ${generated}/tfkeep/checkpoint.pb.h
+  COMMAND protobuf::protoc -Itfkeep=. --cpp_out=${generated} tfkeep/checkpoint.proto
+  DEPENDS checkpoint.proto
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+tfkeep_library(checkpoint_formats
+  SOURCES
+    table_reader.cc
+    table_writer.cc
+    ${generated}/tfkeep/checkpoint.pb.cc
+  PUBLIC tfkeep::formats
+  PRIVATE leveldb::leveldb Snappy::snappy protobuf::libprotobuf)
+target_include_directories(tfkeep_checkpoint_formats SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)

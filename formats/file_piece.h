@@ -1,0 +1,35 @@
+#pragma once
+
+#include <tfkeep/tensor_source.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "base/file.h"
+
+namespace tfkeep {
+
+/// A CRC over a range of a file, which threads can compute in parts.
+struct RangeChecksum {
+  std::uint32_t (*compute)(Bytes bytes, std::uint32_t before);
+  std::uint32_t (*join)(std::uint32_t first, std::uint32_t second, std::uint64_t second_size);
+  /// The CRC of any bytes before the elements that the checksum covers too.
+  std::uint32_t before = 0;
+  /// Throws if this is not the stored CRC.
+  std::function<void(std::uint32_t computed)> check;
+};
+
+/// Fixed-size elements that follow each other in a file.
+struct FileRange {
+  std::shared_ptr<const File> file;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+  bool big_endian = false;
+  std::optional<RangeChecksum> checksum;
+};
+
+std::unique_ptr<PieceReader> piece_in_file(FileRange range);
+
+}  // namespace tfkeep

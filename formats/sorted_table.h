@@ -1,0 +1,52 @@
+#pragma once
+
+// LevelDB's table format, which holds a bundle's index and the whole of a V1 checkpoint.
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace tfkeep {
+
+/// Whether `path` is a file that ends as a table does.
+bool is_sorted_table(const std::filesystem::path& path);
+
+/// Reads a table with every checksum verified. Any thread may call it.
+class TableReader {
+ public:
+  using Visit = std::function<void(std::string_view key, std::string_view value)>;
+
+  /// Throws Truncated or Corrupt if the file is not a whole table.
+  explicit TableReader(const std::filesystem::path& path);
+  ~TableReader();
+
+  /// No table of this size holds more bytes than this, however well compressed.
+  [[nodiscard]] std::uint64_t most_content() const noexcept;
+  /// Visits every record, in the order of the keys.
+  void for_each(const Visit& visit) const;
+  /// Visits the record with that key; false if there is none.
+  bool find(std::string_view key, const Visit& visit) const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+/// Builds a table in memory, byte for byte as TensorFlow does.
+class TableWriter {
+ public:
+  TableWriter();
+  ~TableWriter();
+
+  /// Throws InvalidArgument unless `key` is greater than the last one.
+  void add(std::string_view key, std::string_view value);
+  std::string finish();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace tfkeep

@@ -1,0 +1,69 @@
+#include <leveldb/env.h>
+#include <leveldb/options.h>
+#include <leveldb/table_builder.h>
+#include <tfkeep/error.h>
+
+#include <utility>
+
+#include "base/text.h"
+#include "formats/sorted_table.h"
+
+namespace tfkeep {
+namespace {
+
+constexpr std::size_t block_size = 262144;
+
+leveldb::Options tensorflow_options() {
+  leveldb::Options options;
+  options.block_size = block_size;
+  options.compression = leveldb::kNoCompression;
+  return options;
+}
+
+class StringFile final : public leveldb::WritableFile {
+ public:
+  leveldb::Status Append(const leveldb::Slice& data) override {
+    content.append(data.data(), data.size());
+    return {};
+  }
+  leveldb::Status Close() override { return {}; }
+  leveldb::Status Flush() override { return {}; }
+  leveldb::Status Sync() override { return {}; }
+
+  std::string content;
+};
+
+}  // namespace
+
+class TableWriter::Impl {
+ public:
+  StringFile file;
+  leveldb::TableBuilder builder{tensorflow_options(), &file};
+  std::string last_key;
+  bool finished = false;
+};
+
+TableWriter::TableWriter() : impl_(std::make_unique<Impl>()) {}
+
+TableWriter::~TableWriter() {
+  if (!impl_->finished) impl_->builder.Abandon();
+}
+
+void TableWriter::add(std::string_view key, std::string_view value) {
+  // LevelDB would abort.
+  if (impl_->builder.NumEntries() > 0 && key <= impl_->last_key) {
+    throw Error(ErrorCode::InvalidArgument,
+                "the key " + quote(key) + " is repeated or out of order");
+  }
+  impl_->last_key = key;
+  if (key.size() + value.size() >= 2 * block_size) impl_->builder.Flush();
+  impl_->builder.Add({key.data(), key.size()}, {value.data(), value.size()});
+}
+
+std::string TableWriter::finish() {
+  impl_->finished = true;
+  impl_->builder.Finish();
+  return std::move(impl_->file.content);
+}
+
+}  // namespace tfkeep

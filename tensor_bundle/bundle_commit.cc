@@ -1,0 +1,137 @@
+#include "tensor_bundle/bundle_commit.h"
+
+#include <fmt/core.h>
+#include <tfkeep/trace.h>
+
+#include <utility>
+
+#include "formats/shard_files.h"
+#include "tensor_bundle/checkpoint_files.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+
+void refuse_to_replace(const Path& prefix) {
+  bool exists = is_file(prefix) || is_file(index_path(prefix));
+  for (const std::string& name : file_system().list(folder_of(prefix))) {
+    const auto data = parse_data_file_name(name);
+    exists = exists || (data && data->prefix == prefix.filename());
+  }
+  if (exists) {
+    throw Error(ErrorCode::AlreadyExists, Location{prefix}, "the checkpoint already exists",
+                "choose another name, or ask to replace it (--force)");
+  }
+}
+
+/// 0 if there is no index.
+std::size_t shard_count_of(const Path& prefix) {
+  return is_file(index_path(prefix)) ? BundleIndex::read_header(index_path(prefix)).shard_count : 0;
+}
+
+bool index_uses_count(const Path& prefix, std::size_t count) {
+  try {
+    return shard_count_of(prefix) == count;
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
+    return false;  // An index that cannot be read protects no data.
+  }
+}
+
+ShardNaming naming_for(const Path& prefix, BundleIndex& index, std::size_t count) {
+  index.header.shard_count = count;
+  ShardNaming naming{.index = index.serialize()};
+  for (std::size_t shard = 0; shard < count; ++shard)
+    naming.shards.push_back(data_path(prefix.filename(), shard, count));
+  return naming;
+}
+
+Path parts_folder(const Path& prefix) { return prefix.native() + "_temp"; }
+
+}  // namespace
+
+std::unique_ptr<Staging> stage_bundle(const Path& prefix, const BundleOptions& options) {
+  if (!prefix.has_filename() || prefix == "-" || is_folder(prefix)) {
+    throw Error(ErrorCode::InvalidArgument, Location{prefix},
+                "a checkpoint is several files, named by a prefix",
+                "give a prefix such as folder/model");
+  }
+  const Path folder = folder_of(prefix);
+  create_folders(folder);
+  const FolderLock lock(folder);
+  Staging::clear_leftovers(
+      folder, lock, [](const Path& killed) { remove_data_files(killed, shard_count_of(killed)); });
+  if (!options.replace) refuse_to_replace(prefix);
+  return std::make_unique<Staging>(prefix, file_system().status(index_path(prefix)).permissions,
+                                   lock);
+}
+
+void commit_bundle(Staging& staging, BundleIndex index, const Path& prefix,
+                   const BundleOptions& options) {
+  const TraceSpan span("tfkeep::commit_bundle");
+  const std::size_t count = staging.shard_count();
+  if (count > most_bundle_shards) {
+    throw Error(ErrorCode::Unsupported, Location{prefix},
+                fmt::format("a bundle can have {} data files, not {}", most_bundle_shards, count),
+                "ask for larger shards");
+  }
+  for (const auto& [key, value] : options.metadata) index.header.metadata[key] = value;
+  index.sort_and_join(options.partial);
+  const ShardNaming naming = naming_for(prefix, index, count);
+  staging.finish_shard();
+
+  const FolderLock lock(folder_of(prefix));
+  if (!options.replace) refuse_to_replace(prefix);
+  // The index names its data files through their count, so another count gives unused names.
+  std::optional<ShardNaming> detour;
+  if (index_uses_count(prefix, count)) detour = naming_for(prefix, index, count + 1);
+  remove_data_files(prefix, staging.publish(index_path(prefix), naming, detour).size());
+}
+
+Path part_prefix(const Path& prefix, std::size_t index, std::size_t count) {
+  return parts_folder(prefix) / ("part" + shard_suffix(index, count));
+}
+
+void merge_bundles(std::span<const Path> parts, const Path& prefix, const BundleOptions& options) {
+  if (parts.empty())
+    throw Error(ErrorCode::InvalidArgument, Location{prefix}, "there are no bundles to merge");
+  const auto staging = stage_bundle(prefix, options);
+  BundleIndex merged;
+  for (const Path& part : parts) {
+    if (file_system().status(index_path(part)).identity ==
+            file_system().status(index_path(prefix)).identity &&
+        is_file(index_path(part))) {
+      throw Error(ErrorCode::InvalidArgument, Location{part},
+                  "a bundle cannot be merged into itself");
+    }
+    BundleIndex index = BundleIndex::read(index_path(part));
+    if (&part != parts.data() && index.header.big_endian != merged.header.big_endian) {
+      throw Error(ErrorCode::InvalidArgument, Location{part},
+                  "its byte order differs from that of the other parts");
+    }
+    merged.header.big_endian = index.header.big_endian;
+    merged.header.metadata.merge(index.header.metadata);
+
+    const std::size_t count = index.header.shard_count;
+    const ShardFiles files(count, [&](std::size_t shard) { return data_path(part, shard, count); });
+    for (std::size_t tensor = 0; tensor < index.tensors.size(); ++tensor) {
+      const auto renumber = [&](Extent& extent) {
+        files.require(extent.shard, extent.offset + extent.size, index.tensors[tensor].name);
+        extent.shard += static_cast<std::uint32_t>(staging->shard_count());
+      };
+      Placement& placement = index.placements[tensor];
+      if (placement.slices.empty()) renumber(placement.whole);
+      for (auto& stored : placement.slices) renumber(stored.extent);
+      merged.tensors.push_back(std::move(index.tensors[tensor]));
+      merged.placements.push_back(std::move(placement));
+    }
+    for (std::size_t shard = 0; shard < count; ++shard)
+      staging->adopt_shard(data_path(part, shard, count));
+  }
+  commit_bundle(*staging, std::move(merged), prefix, options);
+  for (const Path& part : parts) remove_checkpoint(part);
+  if (is_folder(parts_folder(prefix))) discard(parts_folder(prefix));  // Goes only if it is empty.
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <tfkeep/bundle_writer.h>
+
+#include <filesystem>
+#include <memory>
+
+#include "base/staging.h"
+#include "tensor_bundle/bundle_index.h"
+
+namespace tfkeep {
+
+/// Prepares to write a bundle: checks the prefix, creates its folder, clears killed saves.
+std::unique_ptr<Staging> stage_bundle(const std::filesystem::path& prefix,
+                                      const BundleOptions& options);
+
+/// Publishes the staged shards with `index`, and then removes the old checkpoint's data.
+void commit_bundle(Staging& staging, BundleIndex index, const std::filesystem::path& prefix,
+                   const BundleOptions& options);
+
+}  // namespace tfkeep

@@ -1,0 +1,131 @@
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "base/buffer.h"
+#include "base/tensor_scan.h"
+#include "base/tensor_stream.h"
+#include "base/text.h"
+#include "formats/file_piece.h"
+#include "formats/shard_files.h"
+#include "tensor_bundle/bundle_index.h"
+#include "tensor_bundle/checkpoint_files.h"
+#include "tensor_bundle/readers.h"
+#include "tensor_bundle/string_coding.h"
+
+namespace tfkeep {
+namespace {
+
+void check_crc(const File& file, const TensorInfo& tensor, const Extent& extent,
+               std::optional<MaskedCrc> computed) {
+  if (computed == extent.crc) return;
+  throw Error(
+      ErrorCode::Corrupt, Location{file.path(), extent.offset},
+      computed ? fmt::format("tensor {} fails its checksum {}", quote(tensor.name),
+                             describe_mismatch(extent.crc, *computed))
+               : fmt::format("the elements of tensor {} fail their checksum", quote(tensor.name)),
+      checkpoint_remedy);
+}
+
+class BundleReader final : public TensorSource {
+ public:
+  BundleReader(const std::filesystem::path& prefix, std::vector<std::string> notes) {
+    BundleIndex index = BundleIndex::read(index_path(prefix));
+    const std::size_t count = index.header.shard_count;
+    shards_ = ShardFiles(
+        count, [prefix, count](std::size_t shard) { return data_path(prefix, shard, count); });
+    big_endian_ = index.header.big_endian;
+    placements_ = std::move(index.placements);
+    set_contents({.path = prefix,
+                  .format = "bundle",
+                  .metadata = std::move(index.header.metadata),
+                  .notes = std::move(notes)},
+                 std::move(index.tensors));
+  }
+
+  [[nodiscard]] Tensor map(std::string_view name) const override {
+    const TensorInfo& tensor = info(name);
+    const Placement& placement = placements_[index_of(tensor)];
+    const std::size_t width = dtype_size(tensor.dtype);
+    if (width == 0 || big_endian_ || !placement.slices.empty() ||
+        placement.whole.offset % width != 0)
+      return read(name);
+    const std::vector<const TensorInfo*> one{&tensor};
+    TensorScan::of(*this, one).run();
+    const auto pages =
+        shards_.open(placement.whole.shard)->map(placement.whole.offset, tensor.bytes);
+    return Tensor::view_of_bytes(tensor.dtype, tensor.shape, Bytes(pages.get(), tensor.bytes),
+                                 pages);
+  }
+
+  [[nodiscard]] std::vector<Slice> pieces(const TensorInfo& tensor) const override {
+    const auto& stored = placements_[index_of(tensor)].slices;
+    if (stored.empty()) return TensorSource::pieces(tensor);
+    std::vector<Slice> slices;
+    slices.reserve(stored.size());
+    for (const auto& piece : stored) slices.push_back(piece.slice);
+    return slices;
+  }
+
+  void check_piece(const TensorInfo& tensor, std::size_t piece) const override {
+    const Extent& extent = extent_of(tensor, piece);
+    shards_.require(extent.shard, extent.offset + extent.size, tensor.name);
+  }
+
+  [[nodiscard]] std::unique_ptr<PieceReader> open_piece(const TensorInfo& tensor,
+                                                        std::size_t piece) const override {
+    const Extent& extent = extent_of(tensor, piece);
+    const std::shared_ptr<const File> file = shards_.open(extent.shard);
+    if (dtype_size(tensor.dtype) == 0) return piece_in_memory(read_strings(*file, tensor, piece));
+    const auto check = [&tensor, &extent, &file = *file](std::uint32_t crc) {
+      check_crc(file, tensor, extent, mask(crc));
+    };
+    return piece_in_file({file, extent.offset, extent.size, big_endian_,
+                          RangeChecksum{crc32c, crc32c_join, 0, check}});
+  }
+
+ private:
+  [[nodiscard]] const Extent& extent_of(const TensorInfo& tensor, std::size_t piece) const {
+    const Placement& placement = placements_[index_of(tensor)];
+    return placement.slices.empty() ? placement.whole : placement.slices[piece].extent;
+  }
+
+  [[nodiscard]] Tensor read_strings(const File& file, const TensorInfo& tensor,
+                                    std::size_t piece) const {
+    if (big_endian_ && tensor.dtype == DType::Variant) {
+      throw Error(
+          ErrorCode::Unsupported, Location{origin().path},
+          fmt::format(
+              "tensor {} is a variant from a big-endian machine, whose bytes cannot be converted",
+              quote(tensor.name)));
+    }
+    check_piece(tensor, piece);
+    const Extent& extent = extent_of(tensor, piece);
+    const auto& slices = placements_[index_of(tensor)].slices;
+    const Buffer stored(extent.size);
+    file.read_exactly(extent.offset, stored.bytes());
+    Tensor strings = Tensor::uninitialized(
+        tensor.dtype, slices.empty() ? tensor.shape : slices[piece].slice.shape);
+    check_crc(file, tensor, extent, decode_strings(text_of(stored.bytes()), big_endian_, strings));
+    return strings;
+  }
+
+  std::vector<Placement> placements_;
+  ShardFiles shards_;
+  bool big_endian_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<TensorSource> open_bundle(const std::filesystem::path& prefix,
+                                          const std::vector<std::string>& notes) {
+  // A save that lands between opening the index and the data would pair two checkpoints' files.
+  constexpr int most_attempts = 100;
+  for (int attempt = 1;; ++attempt) {
+    const std::string version = version_of(prefix);
+    auto reader = std::make_unique<BundleReader>(prefix, notes);
+    if (version_of(prefix) == version || attempt == most_attempts) return reader;
+  }
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,230 @@
+#include <tfkeep/bundle_writer.h>
+
+#include <tfkeep/trace.h>
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <utility>
+
+#include "base/shard_plan.h"
+#include "base/slicing.h"
+#include "base/tensor_scan.h"
+#include "base/text.h"
+#include "tensor_bundle/bundle_commit.h"
+#include "tensor_bundle/string_coding.h"
+
+namespace tfkeep {
+namespace {
+
+// Checksumming this much brings it into the cache for the copy that follows.
+constexpr std::size_t checksum_step = std::size_t{64} << 10;
+
+bool tensorflow_joins_slices_of(DType dtype) {
+  using enum DType;
+  constexpr DType joined[] = {Float32, Float64, BFloat16, Complex64, Complex128, Bool,   Int8,
+                              Int16,   Int32,   Int64,    UInt8,     QInt8,      QUInt8, QInt32};
+  return std::ranges::find(joined, dtype) != std::end(joined);
+}
+
+std::vector<TensorGroup> shards_for(std::span<const TensorInfo> tensors,
+                                    const SaveOptions& options) {
+  if (!options.shard_of) return split_evenly(group_of(tensors), options.shard_count);
+  std::map<std::size_t, TensorGroup> numbered;
+  for (const TensorInfo& tensor : tensors) numbered[options.shard_of(tensor)].push_back(&tensor);
+  std::vector<TensorGroup> groups;
+  groups.reserve(numbered.size());
+  for (auto& [number, group] : numbered) groups.push_back(std::move(group));
+  return groups;
+}
+
+}  // namespace
+
+class BundleWriter::Impl {
+ public:
+  Impl(std::filesystem::path prefix, BundleOptions options)
+      : prefix_(std::move(prefix)),
+        options_(std::move(options)),
+        staging_(stage_bundle(prefix_, options_)) {
+    staging_->start_shard();
+  }
+
+  void add(const std::string& name, const Variable& variable) {
+    for (const Variable::Part& part : variable.parts()) {
+      begin_tensor({name, variable.dtype(), variable.shape()}, part.slice());
+      part.tensor.holds_strings() ? put_strings(part.tensor) : put_elements(part.tensor.bytes());
+    }
+  }
+
+  void add(const TensorSource& source, const TensorGroup& tensors, const Progress& progress) {
+    std::vector<std::string> strings;  // All their lengths are stored first, so they cannot stream.
+    TensorScan scan = TensorScan::of(source, tensors);
+    scan.progress = progress;
+    scan.merge = [&](ScanChunk& chunk) {
+      const TensorInfo& tensor = *tensors[chunk.item];
+      const Tensor& values = chunk.values[0];
+      if (chunk.first == 0) begin_tensor(tensor, Slice::all_of(tensor.shape));
+      if (!values.holds_strings()) return put_elements(values.bytes());
+      std::ranges::move(values.mutable_strings(), std::back_inserter(strings));
+      if (chunk.last)
+        put_strings(Tensor::of_strings(std::exchange(strings, {}), tensor.shape, tensor.dtype));
+    };
+    scan.run();
+  }
+
+  void start_shard() { wants_new_shard_ = !index_.tensors.empty(); }
+
+  void commit() { commit_bundle(*staging_, std::move(index_), prefix_, options_); }
+
+ private:
+  /// Plans the stored pieces of `slice`, whose elements the put_ functions then take in order.
+  void begin_tensor(TensorInfo tensor, Slice slice) {
+    if (tensor.name.empty() || tensor.name.front() == '\0') {
+      throw Error(ErrorCode::InvalidArgument, Location{prefix_},
+                  "a tensor cannot be named " + quote(tensor.name));
+    }
+    const std::size_t width = dtype_size(tensor.dtype);
+    if (options_.max_shard_size != 0 && tensorflow_joins_slices_of(tensor.dtype)) {
+      for (Slice& cut : cut_in_order(slice.shape, options_.max_shard_size / width)) {
+        for (std::size_t axis = 0; axis < cut.start.size(); ++axis)
+          cut.start[axis] += slice.start[axis];
+        pieces_.push_back(std::move(cut));
+      }
+    } else {
+      pieces_.push_back(std::move(slice));
+    }
+    index_.tensors.push_back(std::move(tensor));
+    index_.placements.emplace_back();
+  }
+
+  void begin_piece(std::uint64_t size, std::size_t alignment) {
+    // Aligned elements can be mapped; TensorFlow accepts the gaps.
+    constexpr std::byte zeros[16] = {};
+    const std::uint64_t used = staging_->shard_size();
+    const std::size_t gap = (alignment - used % alignment) % alignment;
+    const bool full =
+        options_.max_shard_size != 0 && used > 0 && used + gap + size > options_.max_shard_size;
+    if (std::exchange(wants_new_shard_, false) || full) {
+      staging_->start_shard();
+    } else {
+      staging_->append({zeros, gap});
+    }
+    offset_ = staging_->shard_size();
+  }
+
+  void end_piece(MaskedCrc crc) {
+    const Extent extent{static_cast<std::uint32_t>(staging_->shard_count() - 1), crc, offset_,
+                        staging_->shard_size() - offset_};
+    if (pieces_.front().shape == index_.tensors.back().shape) {
+      index_.placements.back().whole = extent;
+    } else {
+      index_.placements.back().slices.push_back({std::move(pieces_.front()), extent});
+    }
+    pieces_.pop_front();
+  }
+
+  void put_elements(Bytes bytes) {
+    const std::size_t width = dtype_size(index_.tensors.back().dtype);
+    do {
+      if (unwritten_ == 0)
+        begin_piece(unwritten_ = pieces_.front().shape.element_count() * width, width);
+      const Bytes step = bytes.first(std::min({bytes.size(), unwritten_, checksum_step}));
+      crc_ = crc32c(step, crc_);
+      staging_->append(step);
+      bytes = bytes.subspan(step.size());
+      unwritten_ -= step.size();
+      if (unwritten_ == 0) end_piece(mask(std::exchange(crc_, 0)));
+    } while (!bytes.empty());
+  }
+
+  void put_strings(const Tensor& strings) {
+    std::uint64_t size = 0;
+    if (options_.max_shard_size != 0)
+      encode_strings(strings, [&](Bytes bytes) { size += bytes.size(); });
+    begin_piece(size, 1);
+    end_piece(encode_strings(strings, [&](Bytes bytes) { staging_->append(bytes); }));
+  }
+
+  std::filesystem::path prefix_;
+  BundleOptions options_;
+  std::unique_ptr<Staging> staging_;
+  BundleIndex index_;
+  bool wants_new_shard_ = false;
+
+  // The tensor being written: its remaining pieces, and the state of the first of them.
+  std::deque<Slice> pieces_;
+  std::uint64_t offset_ = 0;
+  std::size_t unwritten_ = 0;
+  std::uint32_t crc_ = 0;
+};
+
+BundleWriter::BundleWriter(const std::filesystem::path& prefix, BundleOptions options)
+    : impl_(std::make_unique<Impl>(prefix, std::move(options))) {}
+
+BundleWriter::BundleWriter(BundleWriter&&) noexcept = default;
+BundleWriter& BundleWriter::operator=(BundleWriter&&) noexcept = default;
+BundleWriter::~BundleWriter() = default;
+
+template <class Action>
+void BundleWriter::use(Action action) {
+  if (!impl_) throw Error(ErrorCode::InvalidArgument, "this BundleWriter has committed or failed");
+  // Dropped if the action throws, so that a bundle with a hole can never be committed.
+  std::unique_ptr<Impl> impl = std::move(impl_);
+  action(*impl);
+  impl_ = std::move(impl);
+}
+
+void BundleWriter::add(const std::string& name, const Variable& variable) {
+  use([&](Impl& impl) { impl.add(name, variable); });
+}
+
+void BundleWriter::add(const TensorSource& source, const TensorGroup& tensors,
+                       const Progress& progress) {
+  use([&](Impl& impl) { impl.add(source, tensors, progress); });
+}
+
+void BundleWriter::start_shard() {
+  use([](Impl& impl) { impl.start_shard(); });
+}
+
+void BundleWriter::commit() {
+  use([](Impl& impl) { impl.commit(); });
+  impl_.reset();
+}
+
+void save_checkpoint(const std::filesystem::path& prefix, const NamedVariables& variables,
+                     const SaveOptions& options) {
+  const TraceSpan span("tfkeep::save_checkpoint");
+  std::vector<TensorInfo> tensors;
+  std::vector<const Variable*> values;
+  tensors.reserve(variables.size());
+  for (const auto& [name, variable] : variables) {
+    tensors.push_back({name, variable.dtype(), variable.shape()});
+    for (const Variable::Part& part : variable.parts())
+      tensors.back().bytes += TensorInfo::of({}, part.tensor).bytes;
+    values.push_back(&variable);
+  }
+  BundleWriter writer(prefix, options.bundle);
+  for (const TensorGroup& shard : shards_for(tensors, options)) {
+    writer.start_shard();
+    for (const TensorInfo* tensor : shard)
+      writer.add(tensor->name, *values[tensor - tensors.data()]);
+  }
+  writer.commit();
+}
+
+void save_checkpoint(const std::filesystem::path& prefix, const TensorSource& source,
+                     const SaveOptions& options) {
+  const TraceSpan span("tfkeep::save_checkpoint");
+  BundleOptions bundle = options.bundle;
+  bundle.metadata.insert(source.origin().metadata.begin(), source.origin().metadata.end());
+  BundleWriter writer(prefix, std::move(bundle));
+  for_each_group(shards_for(source.tensors(), options), options.progress,
+                 [&](const TensorGroup& shard, const Progress& progress) {
+                   writer.start_shard();
+                   writer.add(source, shard, progress);
+                 });
+  writer.commit();
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,146 @@
+#include "tensor_bundle/checkpoint_files.h"
+
+#include <fmt/core.h>
+#include <tfkeep/checkpoint_reader.h>
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "formats/sorted_table.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+
+constexpr std::string_view any_shard = "?????";
+constexpr std::size_t suffix_size = std::string_view("-00000-of-00001").size();
+
+bool is_number(std::string_view text) {
+  return text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+struct ShardName {
+  std::string stem;
+  std::size_t count;
+  bool is_pattern;
+};
+
+std::optional<ShardName> parse_shard_name(std::string_view name) {
+  if (name.size() < suffix_size) return std::nullopt;
+  const std::string_view suffix = name.substr(name.size() - suffix_size);
+  const std::string_view shard = suffix.substr(1, 5);
+  const std::string count(suffix.substr(10));
+  if (suffix[0] != '-' || suffix.substr(6, 4) != "-of-" || !is_number(count) ||
+      !(is_number(shard) || shard == any_shard)) {
+    return std::nullopt;
+  }
+  return ShardName{std::string(name.substr(0, name.size() - suffix_size)), std::stoul(count),
+                   shard == any_shard};
+}
+
+}  // namespace
+
+Path index_path(const Path& prefix) { return prefix.native() + ".index"; }
+
+std::string shard_suffix(std::size_t shard, std::size_t count) {
+  return fmt::format("-{:05}-of-{:05}", shard, count);
+}
+
+Path data_path(const Path& prefix, std::size_t shard, std::size_t count) {
+  return prefix.native() + ".data" + shard_suffix(shard, count);
+}
+
+std::optional<DataFileName> parse_data_file_name(const std::string& name) {
+  constexpr std::string_view ending = ".data";
+  const auto shard = parse_shard_name(name);
+  if (!shard || shard->is_pattern || !shard->stem.ends_with(ending)) return std::nullopt;
+  return DataFileName{shard->stem.substr(0, shard->stem.size() - ending.size()), shard->count};
+}
+
+std::vector<Path> v1_files(const Path& path) {
+  std::vector<Path> files;
+  if (const auto name = parse_shard_name(path.native())) {
+    for (std::size_t shard = 0; shard < name->count; ++shard)
+      files.emplace_back(name->stem + shard_suffix(shard, name->count));
+  } else {
+    files.push_back(path);
+  }
+  if (std::ranges::none_of(files, is_sorted_table)) files.clear();
+  return files;
+}
+
+std::optional<Path> main_file_of(const Path& prefix) {
+  if (is_file(index_path(prefix))) return index_path(prefix);
+  const std::vector<Path> files = v1_files(prefix);
+  if (files.empty()) return std::nullopt;
+  return files.front();
+}
+
+std::string version_of(const Path& prefix) {
+  const auto file = main_file_of(prefix);
+  if (!file) return {};
+  const FileStatus status = file_system().status(*file);
+  return fmt::format("{} {} {} {}", file->native(), status.identity.second, status.size,
+                     status.modified);
+}
+
+std::map<std::int64_t, Path> numbered_checkpoints(const Path& prefix) {
+  constexpr std::size_t most_digits = 18;
+  std::map<std::int64_t, Path> numbered;
+  if (!is_folder(folder_of(prefix))) return numbered;
+  const std::string start = prefix.filename().native() + "-";
+  for (const std::string& name : file_system().list(folder_of(prefix))) {
+    if (!name.starts_with(start)) continue;
+    const std::string number =
+        name.substr(start.size(), name.find('.', start.size()) - start.size());
+    if (number.empty() || number.size() > most_digits || !is_number(number)) continue;
+    const Path found = prefix.native() + "-" + number;
+    if (name == index_path(found).filename() || (name == found.filename() && main_file_of(found)))
+      numbered[std::stoll(number)] = found;
+  }
+  return numbered;
+}
+
+void remove_data_files(const Path& prefix, std::size_t kept_count) {
+  for (const std::string& name : file_system().list(folder_of(prefix))) {
+    const auto data = parse_data_file_name(name);
+    if (data && data->prefix == prefix.filename() && data->count != kept_count) {
+      file_system().remove(folder_of(prefix) / name);
+    }
+  }
+}
+
+void remove_checkpoint(const Path& prefix) {
+  if (!is_folder(folder_of(prefix))) return;
+  if (is_file(index_path(prefix))) {
+    file_system().remove(index_path(prefix));
+    file_system().sync_folder(folder_of(prefix));
+  } else if (prefix.extension() != ".index") {  // Another checkpoint's index is a table too.
+    for (const Path& file : v1_files(prefix)) file_system().remove(file);
+  }
+  remove_data_files(prefix);
+  const auto shards = parse_shard_name(prefix.native());
+  const Path graph = (shards && shards->is_pattern ? shards->stem : prefix.native()) + ".meta";
+  if (is_file(graph)) file_system().remove(graph);
+}
+
+std::vector<Path> checkpoints_in(const Path& folder) {
+  std::vector<Path> prefixes;
+  for (const std::string& name : file_system().list(folder)) {
+    const Path path = folder / name;
+    if (name.ends_with(".index")) {
+      prefixes.push_back(folder / name.substr(0, name.rfind('.')));
+    } else if (!parse_data_file_name(name) && !name.starts_with('.') &&
+               name.find(".tempstate") == std::string::npos && is_sorted_table(path)) {
+      const auto shard = parse_shard_name(path.native());
+      prefixes.push_back(
+          shard ? Path(fmt::format("{}-{}-of-{:05}", shard->stem, any_shard, shard->count)) : path);
+    }
+  }
+  std::sort(prefixes.begin(), prefixes.end());
+  prefixes.erase(std::unique(prefixes.begin(), prefixes.end()), prefixes.end());
+  return prefixes;
+}
+
+}  // namespace tfkeep

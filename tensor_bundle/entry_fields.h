@@ -1,0 +1,31 @@
+#pragma once
+
+// Fields that bundles and V1 checkpoints encode alike. Faults are thrown without a location, which
+// the caller adds.
+
+#include <tfkeep/checkpoint.pb.h>
+#include <tfkeep/dtype.h>
+#include <tfkeep/error.h>
+#include <tfkeep/slice.h>
+
+#include <string>
+#include <string_view>
+
+namespace tfkeep {
+
+DType dtype_in_entry(std::int32_t number);
+Shape shape_in_entry(const proto::TensorShape& message);
+Slice slice_in_entry(const proto::TensorSlice& message, const Shape& whole);
+/// Throws Unsupported if the writer said that a reader of this version must not try.
+void check_version(const proto::FormatVersion& version);
+
+void put_shape(const Shape& shape, proto::TensorShape& message);
+void put_slice(const Slice& slice, proto::TensorSlice& message);
+
+/// The key of a slice's own entry. These keys start with a zero byte.
+std::string slice_key(std::string_view name, const proto::TensorSlice& slice);
+
+/// `fault`, found in the entry of tensor `name` in `file`.
+Error blame_entry(const Error& fault, const std::filesystem::path& file, std::string_view name);
+
+}  // namespace tfkeep

@@ -1,0 +1,130 @@
+#pragma once
+
+#include <tfkeep/bundle_writer.h>
+#include <tfkeep/variable.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <future>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tfkeep {
+
+/// An object in a checkpoint, as a `tf.Module` or an optimizer is in TensorFlow. Name its children
+/// as the attributes of the Python object are named, and a list's items "0", "1", and so on.
+/// Adding a name twice throws InvalidArgument.
+class Trackable {
+ public:
+  Trackable() = default;
+  Trackable(const Trackable&) = delete;
+  Trackable& operator=(const Trackable&) = delete;
+
+  /// The child object of that name, created if it is new.
+  Trackable& child(const std::string& name);
+
+  /// Adds a variable, whose memory is shared, and returns its node for add_slot() or link().
+  /// `own_name` is for people, and for restoring a name-based checkpoint; by default, the path.
+  Trackable& add(const std::string& name, Variable variable, std::string own_name = {});
+
+  /// Adds state that is not a tensor, stored as `tf.train.experimental.PythonState` stores it.
+  Trackable& add_state(const std::string& name, std::function<std::string()> serialize,
+                       std::function<void(std::string_view)> deserialize);
+
+  /// On an optimizer: adds its slot `name`, such as "m", for a variable of the same checkpoint.
+  void add_slot(const Trackable& variable, const std::string& name, Variable slot,
+                std::string own_name = {});
+
+  /// Makes an object that lives elsewhere a child here too. It is saved once.
+  void link(const std::string& name, Trackable& shared);
+
+ private:
+  friend class TrackedObjects;
+  struct Slot {
+    const Trackable* variable;
+    std::string name;
+    const Trackable* node;
+  };
+  Trackable& make_node();
+
+  std::map<std::string, Trackable*> children_;
+  std::vector<Slot> slots_;
+  std::vector<std::unique_ptr<Trackable>> owned_;
+  std::optional<Variable> variable_;
+  std::string own_name_;
+  std::function<std::string()> serialize_;
+  std::function<void(std::string_view)> deserialize_;
+};
+
+struct CheckpointOptions {
+  /// Sharding, and whether an existing prefix may be replaced.
+  SaveOptions save;
+  /// Copies the values and returns, while a thread writes them. Its error is thrown by the
+  /// checkpoint's next call.
+  bool async = false;
+  /// Each is given the prefix once it is durable; with `async`, on the writing thread.
+  std::vector<std::function<void(const std::filesystem::path&)>> write_callbacks;
+
+  /// A restore leaves the optimizers' slots as they are.
+  bool skip_slot_variables = false;
+  /// A restore fills what it can, and only reports variables that are missing or mismatched.
+  bool allow_partial = false;
+};
+
+/// What a restore could not pair up.
+struct RestoreReport {
+  std::vector<std::string> missing;     ///< Paths in the program that the checkpoint lacks.
+  std::vector<std::string> mismatched;  ///< For each, how its dtype or shape differs.
+  std::vector<std::string> unused;      ///< Keys in the checkpoint that the program lacks.
+
+  /// Throws InvalidArgument if anything is missing or mismatched.
+  void assert_existing_objects_matched() const;
+  /// The same, and if anything is unused.
+  void assert_consumed() const;
+};
+
+/// The root of an object-based checkpoint, as `tf.train.Checkpoint`. One thread at a time.
+class Checkpoint : public Trackable {
+ public:
+  Checkpoint();
+  /// Waits for an asynchronous save. It can only print that save's error: call sync() first.
+  ~Checkpoint();
+
+  /// Writes `prefix`-N, where N becomes the save counter, records it in the folder's state file as
+  /// the latest, and returns it. N is above both the counter and every number in the folder.
+  std::filesystem::path save(const std::filesystem::path& prefix,
+                             const CheckpointOptions& options = {});
+
+  /// Writes exactly `prefix`, and changes neither the counter nor the state file.
+  void write(const std::filesystem::path& prefix, const CheckpointOptions& options = {});
+
+  /// Fills the variables from any path that load_checkpoint() takes: by following the objects'
+  /// names, or, if the checkpoint is name-based, by each variable's own name.
+  /// Unless `allow_partial`, throws before filling any if one is missing or mismatched. If the data
+  /// turns out to be damaged, it throws and the variables' values are unspecified.
+  RestoreReport restore(const std::filesystem::path& path, const CheckpointOptions& options = {});
+
+  /// Waits for an asynchronous save, and throws its error.
+  void sync();
+
+  [[nodiscard]] std::int64_t save_counter() const { return save_counter_; }
+
+ private:
+  friend class CheckpointManager;
+  using Record = std::function<void(const std::filesystem::path&)>;
+  /// Counts a save and writes it, then calls `record` before the callbacks.
+  std::filesystem::path save_numbered(const std::filesystem::path& prefix,
+                                      std::optional<std::int64_t> number, CheckpointOptions options,
+                                      Record record);
+  [[nodiscard]] bool has_finished_writing() const;
+
+  std::int64_t save_counter_ = 0;
+  std::future<void> writing_;
+};
+
+}  // namespace tfkeep

@@ -1,0 +1,122 @@
+#include <tfkeep/object_graph.h>
+
+#include <tfkeep/checkpoint.pb.h>
+
+#include <algorithm>
+
+#include "formats/shard_files.h"
+
+namespace tfkeep {
+namespace {
+
+std::string unknown_fields_of(const google::protobuf::Message& message) {
+  std::string fields;
+  message.GetReflection()->GetUnknownFields(message).SerializeToString(&fields);
+  return fields;
+}
+
+}  // namespace
+
+std::optional<std::size_t> ObjectGraph::Node::child(std::string_view name) const {
+  const auto edge = std::ranges::find(children, name, &Edge::name);
+  if (edge == children.end()) return std::nullopt;
+  return edge->node;
+}
+
+std::optional<ObjectGraph> ObjectGraph::of(const TensorSource& checkpoint) {
+  const TensorInfo* stored = checkpoint.find(object_graph_key);
+  if (stored == nullptr) return std::nullopt;
+  const auto require = [&](bool sound, const char* fault) {
+    if (sound) return;
+    throw Error(ErrorCode::Corrupt, Location{checkpoint.origin().path},
+                std::string("the object graph ") + fault, checkpoint_remedy);
+  };
+  require(stored->dtype == DType::String && stored->shape.element_count() == 1,
+          "is not one string");
+  proto::ObjectGraph message;
+  require(message.ParseFromString(checkpoint.read(object_graph_key).strings()[0]),
+          "cannot be parsed");
+  const auto checked = [&](std::int32_t id) {
+    require(id >= 0 && id < message.nodes_size(), "refers to a node that it does not have");
+    return static_cast<std::size_t>(id);
+  };
+
+  ObjectGraph graph;
+  graph.nodes.resize(std::max(message.nodes_size(), 1));
+  for (int id = 0; id < message.nodes_size(); ++id) {
+    const auto& from = message.nodes(id);
+    Node& node = graph.nodes[id];
+    for (const auto& edge : from.children())
+      node.children.push_back({edge.name(), checked(edge.node())});
+    for (const auto& attribute : from.attributes()) {
+      node.attributes.push_back({attribute.name(), attribute.variable_name(), attribute.key(),
+                                 unknown_fields_of(attribute)});
+    }
+    for (const auto& slot : from.slots()) {
+      node.slots.push_back({checked(slot.variable()), slot.name(), checked(slot.node())});
+    }
+    node.other_fields = unknown_fields_of(from);
+  }
+  return graph;
+}
+
+std::string ObjectGraph::serialize() const {
+  proto::ObjectGraph message;
+  for (const Node& node : nodes) {
+    auto& to = *message.add_nodes();
+    to.ParseFromString(node.other_fields);
+    for (const Edge& edge : node.children) {
+      auto& added = *to.add_children();
+      added.set_node(static_cast<std::int32_t>(edge.node));
+      added.set_name(edge.name);
+    }
+    for (const Attribute& attribute : node.attributes) {
+      auto& added = *to.add_attributes();
+      added.ParseFromString(attribute.other_fields);
+      added.set_name(attribute.name);
+      added.set_variable_name(attribute.variable_name);
+      added.set_key(attribute.key);
+    }
+    for (const Slot& slot : node.slots) {
+      auto& added = *to.add_slots();
+      added.set_variable(static_cast<std::int32_t>(slot.variable));
+      added.set_name(slot.name);
+      added.set_node(static_cast<std::int32_t>(slot.node));
+    }
+  }
+  return message.SerializeAsString();
+}
+
+std::vector<const TensorInfo*> tensors_of(const TensorSource& checkpoint,
+                                          const ObjectGraph::Attribute& attribute) {
+  if (const TensorInfo* exact = checkpoint.find(attribute.key)) return {exact};
+  std::vector<const TensorInfo*> found;
+  if (attribute.key.find(attributes_marker) == std::string::npos) return found;
+  const std::vector<TensorInfo>& all = checkpoint.tensors();
+  for (auto tensor = std::ranges::lower_bound(all, attribute.key, {}, &TensorInfo::name);
+       tensor != all.end() && tensor->name.starts_with(attribute.key); ++tensor) {
+    found.push_back(&*tensor);
+  }
+  return found;
+}
+
+std::string escape_edge_name(std::string_view name) {
+  std::string escaped;
+  for (const char letter : name) {
+    if (letter == '.' || letter == '/') escaped += '.';
+    escaped += letter == '/' ? 'S' : letter;
+  }
+  return escaped;
+}
+
+std::string unescape_edge_name(std::string_view escaped) {
+  std::string name;
+  for (std::size_t at = 0; at < escaped.size(); ++at) {
+    const std::string_view pair = escaped.substr(at, 2);
+    name += pair == ".S" ? '/' : escaped[at];
+    if (pair == ".S" || pair == "..") ++at;
+  }
+  return name;
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,167 @@
+#include "tensor_bundle/state_file.h"
+
+#include <fmt/core.h>
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/text_format.h>
+#include <tfkeep/checkpoint.pb.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "tensor_bundle/checkpoint_files.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+namespace protobuf = google::protobuf;
+
+constexpr const char* metrics_file_name = "checkpoint.metrics";
+constexpr std::uint64_t largest_state_file = std::uint64_t{64} << 20;
+constexpr const char* state_remedy =
+    "correct the file, or name a checkpoint in its folder by its prefix";
+
+struct FirstComplaint final : protobuf::io::ErrorCollector {
+  void AddError(int line, int /*column*/, const std::string& message) override {
+    if (text.empty())
+      text = fmt::format("line {}: {}", line + 1,
+                         message.substr(0, message.find_last_not_of('.') + 1));
+  }
+  std::string text;
+};
+
+void read_text_file(const Path& path, protobuf::Message& message, const char* remedy) {
+  std::string text = read_file(path, largest_state_file);
+  // Windows editors add this, and people do edit these files.
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  FirstComplaint complaint;
+  protobuf::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&complaint);
+  if (!parser.MergeFromString(text, &message))
+    throw Error(ErrorCode::Corrupt, Location{path}, complaint.text, remedy);
+}
+
+void write_text_file(const Path& path, const protobuf::Message& message, const FolderLock& lock) {
+  ShardNaming content;
+  protobuf::TextFormat::PrintToString(message, &content.index);
+  Staging(path, file_system().status(path).permissions, lock).publish(path, content, std::nullopt);
+}
+
+/// One spelling for each checkpoint in the folder, so that prefixes can be compared.
+Path resolve(const Path& folder, const std::string& recorded,
+             std::vector<std::string>* notes = nullptr) {
+  const Path prefix = folder / recorded;
+  if (recorded.find_first_of("/\\") == std::string::npos) return prefix;
+  // The path may come from Windows.
+  const Path beside = folder / recorded.substr(recorded.find_last_of("/\\") + 1);
+  const auto is_there = [](const Path& path) {
+    std::error_code unreadable;
+    return is_directory(folder_of(path), unreadable) && main_file_of(path);
+  };
+  if (!is_there(prefix) && is_there(beside)) {
+    if (notes != nullptr)
+      notes->push_back(fmt::format("the state file names {}, which is gone; using {}", recorded,
+                                   beside.native()));
+    return beside;
+  }
+  const auto relative = inside(folder, prefix);
+  return relative ? folder / *relative : prefix;
+}
+
+std::string recorded_name(const Path& folder, const Path& prefix) {
+  return inside(folder, prefix).value_or(absolute(prefix));
+}
+
+}  // namespace
+
+std::optional<Path> inside(const Path& folder, const Path& prefix) {
+  if (folder / prefix.filename() == prefix) return prefix.filename();
+  std::error_code unreadable;
+  const Path between = relative(absolute(folder_of(prefix)), absolute(folder), unreadable);
+  if (between.empty() || *between.begin() == "..") return std::nullopt;
+  return (between / prefix.filename()).lexically_normal();
+}
+
+std::optional<CheckpointState> get_checkpoint_state(const Path& folder) {
+  const Path path = folder / state_file_name;
+  if (!is_file(path)) return std::nullopt;
+  proto::CheckpointState message;
+  read_text_file(path, message, state_remedy);
+  if (message.model_checkpoint_path().empty()) {
+    throw Error(ErrorCode::Corrupt, Location{path}, "the state file names no checkpoint",
+                state_remedy);
+  }
+  CheckpointState state{.last_preserved_time = message.last_preserved_timestamp()};
+  state.latest = resolve(folder, message.model_checkpoint_path(), &state.notes);
+  const bool timed =
+      message.all_model_checkpoint_timestamps_size() == message.all_model_checkpoint_paths_size();
+  std::set<Path> seen;
+  for (int index = message.all_model_checkpoint_paths_size(); index-- > 0;) {
+    CheckpointState::Entry entry{resolve(folder, message.all_model_checkpoint_paths(index))};
+    if (timed) entry.time = message.all_model_checkpoint_timestamps(index);
+    if (seen.insert(entry.prefix).second) state.all.push_back(std::move(entry));
+  }
+  std::reverse(state.all.begin(), state.all.end());
+  return state;
+}
+
+std::optional<Path> latest_checkpoint(const Path& folder) {
+  const auto state = get_checkpoint_state(folder);
+  if (!state || !main_file_of(state->latest)) return std::nullopt;
+  return state->latest;
+}
+
+void write_checkpoint_state(const Path& folder, const CheckpointState& state,
+                            const FolderLock& lock) {
+  proto::CheckpointState message;
+  message.set_model_checkpoint_path(recorded_name(folder, state.latest));
+  const bool timed =
+      std::ranges::all_of(state.all, [](const auto& entry) { return entry.time.has_value(); });
+  for (const auto& [prefix, time] : state.all) {
+    message.add_all_model_checkpoint_paths(recorded_name(folder, prefix));
+    if (timed) message.add_all_model_checkpoint_timestamps(*time);
+  }
+  message.set_last_preserved_timestamp(state.last_preserved_time);
+  write_text_file(folder / state_file_name, message, lock);
+}
+
+CheckpointMetrics CheckpointMetrics::read(const Path& folder) {
+  if (!is_file(folder / metrics_file_name)) return {};
+  proto::CheckpointMetrics message;
+  read_text_file(folder / metrics_file_name, message,
+                 "correct the file, or delete it to forget which checkpoints are the best");
+  CheckpointMetrics metrics{message.keep_best(), message.higher_is_better()};
+  for (const auto& entry : message.checkpoint()) {
+    metrics.entries.push_back({resolve(folder, entry.name()), entry.metric(), entry.held()});
+  }
+  return metrics;
+}
+
+void CheckpointMetrics::write(const Path& folder, const FolderLock& lock) const {
+  proto::CheckpointMetrics message;
+  message.set_keep_best(keep_best);
+  message.set_higher_is_better(higher_is_better);
+  for (const Entry& entry : entries) {
+    auto& added = *message.add_checkpoint();
+    added.set_name(recorded_name(folder, entry.prefix));
+    added.set_metric(entry.metric);
+    added.set_held(entry.held);
+  }
+  write_text_file(folder / metrics_file_name, message, lock);
+}
+
+std::vector<Path> CheckpointMetrics::best() const {
+  std::vector<Entry> ranked = entries;
+  std::erase_if(ranked, [](const Entry& entry) { return std::isnan(entry.metric); });
+  std::ranges::stable_sort(ranked, {}, [&](const Entry& entry) {
+    return higher_is_better ? -entry.metric : entry.metric;
+  });
+  std::vector<Path> prefixes;
+  for (const Entry& entry : ranked) {
+    if (prefixes.size() < keep_best && main_file_of(entry.prefix)) prefixes.push_back(entry.prefix);
+  }
+  return prefixes;
+}
+
+}  // namespace tfkeep

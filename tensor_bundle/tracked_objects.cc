@@ -1,0 +1,177 @@
+#include "tensor_bundle/tracked_objects.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <unordered_map>
+#include <utility>
+
+#include "base/text.h"
+#include "tensor_bundle/readers.h"
+
+namespace tfkeep {
+namespace {
+
+/// Tensors that no program is expected to restore.
+bool describes_the_checkpoint(std::string_view key) {
+  return key == object_graph_key || key.ends_with("/.ATTRIBUTES/OBJECT_CONFIG_JSON");
+}
+
+/// The slots of the checkpoint's optimizers, even those that the program lacks.
+void add_slot_tensors(const TensorSource& checkpoint, std::set<const TensorInfo*>& tensors) {
+  for (const TensorInfo& tensor : checkpoint.tensors()) {
+    if (tensor.name.find(slot_marker) != std::string::npos) tensors.insert(&tensor);
+  }
+}
+
+}  // namespace
+
+TrackedObjects::TrackedObjects(const Trackable& root) {
+  graph_.nodes.clear();
+  std::unordered_map<const Trackable*, std::size_t> ids{{&root, add_node(root, "")}};
+  for (std::size_t id = 0; id < objects_.size(); ++id) {
+    for (const auto& [name, child] : objects_[id]->children_) {
+      if (!ids.contains(child))
+        ids[child] = add_node(*child, paths_[id] + (id == 0 ? "" : "/") + escape_edge_name(name));
+      graph_.nodes[id].children.push_back({name, ids[child]});
+    }
+  }
+  first_slot_ = objects_.size();
+  for (std::size_t id = 0; id < first_slot_; ++id) {
+    for (const Trackable::Slot& slot : objects_[id]->slots_) {
+      const auto variable = ids.find(slot.variable);
+      if (variable == ids.end()) {
+        throw Error(ErrorCode::InvalidArgument,
+                    fmt::format("the slot {} of {} is for a variable that is not in the checkpoint",
+                                quote(slot.name), quote(paths_[id])));
+      }
+      const std::size_t node =
+          add_node(*slot.node, fmt::format("{}{}{}/{}", paths_[variable->second], slot_marker,
+                                           paths_[id], escape_edge_name(slot.name)));
+      graph_.nodes[id].slots.push_back({variable->second, slot.name, node});
+    }
+  }
+}
+
+std::size_t TrackedObjects::add_node(const Trackable& object, std::string path) {
+  ObjectGraph::Node& node = graph_.nodes.emplace_back();
+  if (object.variable_ || object.serialize_) {
+    const std::string name = object.variable_ ? "VARIABLE_VALUE" : "py_state";
+    node.attributes.push_back({name, object.own_name_.empty() ? path : object.own_name_,
+                               path + std::string(attributes_marker) + name});
+  }
+  objects_.push_back(&object);
+  paths_.push_back(std::move(path));
+  return objects_.size() - 1;
+}
+
+NamedVariables TrackedObjects::values() const {
+  NamedVariables values;
+  values.emplace(object_graph_key, Tensor::scalar(graph_.serialize()));
+  for (std::size_t id = 0; id < objects_.size(); ++id) {
+    const Trackable& object = *objects_[id];
+    for (const ObjectGraph::Attribute& attribute : graph_.nodes[id].attributes) {
+      if (!values
+               .emplace(attribute.key,
+                        object.variable_ ? *object.variable_ : Tensor::scalar(object.serialize_()))
+               .second) {
+        throw Error(ErrorCode::InvalidArgument, quote(paths_[id]) + " was added twice");
+      }
+    }
+  }
+  return values;
+}
+
+std::vector<std::optional<std::size_t>> TrackedObjects::pair_with(const ObjectGraph& stored) const {
+  std::vector<std::optional<std::size_t>> partners(objects_.size());
+  partners[0] = 0;
+  std::vector<std::size_t> paired{0};
+  for (std::size_t next = 0; next < paired.size(); ++next) {
+    std::map<std::string_view, std::size_t> theirs;
+    for (const auto& edge : stored.nodes[*partners[paired[next]]].children)
+      theirs.emplace(edge.name, edge.node);
+    for (const auto& edge : graph_.nodes[paired[next]].children) {
+      const auto found = theirs.find(edge.name);
+      if (found == theirs.end() || partners[edge.node]) continue;
+      partners[edge.node] = found->second;
+      paired.push_back(edge.node);
+    }
+  }
+  for (const std::size_t id : paired) {
+    std::map<std::pair<std::optional<std::size_t>, std::string_view>, std::size_t> theirs;
+    for (const auto& slot : stored.nodes[*partners[id]].slots)
+      theirs[{slot.variable, slot.name}] = slot.node;
+    for (const auto& slot : graph_.nodes[id].slots) {
+      const auto found = theirs.find({partners[slot.variable], slot.name});
+      if (found != theirs.end()) partners[slot.node] = found->second;
+    }
+  }
+  return partners;
+}
+
+std::vector<const TensorInfo*> TrackedObjects::find_values(
+    const TensorSource& checkpoint, const std::optional<ObjectGraph>& stored) const {
+  std::vector<const TensorInfo*> values(objects_.size());
+  const auto partners = stored ? pair_with(*stored) : std::vector<std::optional<std::size_t>>();
+  for (std::size_t id = 0; id < objects_.size(); ++id) {
+    for (const ObjectGraph::Attribute& ours : graph_.nodes[id].attributes) {
+      if (!stored) {
+        values[id] = checkpoint.find(ours.variable_name);
+      } else if (partners[id]) {
+        const auto& theirs = stored->nodes[*partners[id]].attributes;
+        const auto found = std::ranges::find(theirs, ours.name, &ObjectGraph::Attribute::name);
+        if (found != theirs.end()) values[id] = checkpoint.find(found->key);
+      }
+    }
+  }
+  return values;
+}
+
+RestoreReport TrackedObjects::restore(const TensorSource& checkpoint,
+                                      const CheckpointOptions& options) const {
+  const std::vector<const TensorInfo*> values =
+      find_values(checkpoint, ObjectGraph::of(checkpoint));
+  RestoreReport report;
+  std::set<const TensorInfo*> used(values.begin(), values.end());
+  if (options.skip_slot_variables) add_slot_tensors(checkpoint, used);
+  for (const TensorInfo& tensor : checkpoint.tensors()) {
+    if (!used.contains(&tensor) && !describes_the_checkpoint(tensor.name))
+      report.unused.push_back(tensor.name);
+  }
+
+  std::vector<Assignment> assignments;
+  std::map<std::size_t, Variable> states;
+  for (std::size_t id = 0; id < (options.skip_slot_variables ? first_slot_ : objects_.size());
+       ++id) {
+    if (graph_.nodes[id].attributes.empty()) continue;
+    if (values[id] == nullptr) {
+      // TensorFlow's write() leaves the counter out.
+      if (paths_[id] != save_counter_name) report.missing.push_back(paths_[id]);
+      continue;
+    }
+    const auto& variable = objects_[id]->variable_;
+    const Assignment assignment{
+        values[id], variable ? &*variable : &states.emplace(id, Tensor::scalar("")).first->second};
+    if (auto mismatch = assignment.mismatch()) {
+      report.mismatched.push_back(std::move(*mismatch));
+      states.erase(id);
+    } else {
+      assignments.push_back(assignment);
+    }
+  }
+  try {
+    if (!options.allow_partial) report.assert_existing_objects_matched();
+  } catch (const Error& error) {
+    throw Error(error.code(), Location{checkpoint.origin().path}, error.cause(),
+                "set allow_partial to restore the rest");
+  }
+
+  fill_variables(checkpoint, assignments);
+  for (const auto& [id, state] : states)
+    objects_[id]->deserialize_(state.parts()[0].tensor.strings()[0]);
+  return report;
+}
+
+}  // namespace tfkeep

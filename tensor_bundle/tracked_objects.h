@@ -1,0 +1,37 @@
+#pragma once
+
+#include <tfkeep/checkpoint.h>
+#include <tfkeep/object_graph.h>
+
+#include <string>
+#include <vector>
+
+namespace tfkeep {
+
+/// The objects under a root, numbered and keyed as TensorFlow does it: breadth first, then slots.
+class TrackedObjects {
+ public:
+  explicit TrackedObjects(const Trackable& root);
+
+  /// Everything to save, by key, the graph included. The variables' memory is shared.
+  [[nodiscard]] NamedVariables values() const;
+
+  RestoreReport restore(const TensorSource& checkpoint, const CheckpointOptions& options) const;
+
+ private:
+  std::size_t add_node(const Trackable& object, std::string path);
+  /// For each node here, the node of `stored` that the same names lead to.
+  [[nodiscard]] std::vector<std::optional<std::size_t>> pair_with(const ObjectGraph& stored) const;
+  /// For each node here, the tensor that holds its value, or null.
+  [[nodiscard]] std::vector<const TensorInfo*> find_values(
+      const TensorSource& checkpoint, const std::optional<ObjectGraph>& stored) const;
+
+  ObjectGraph graph_;
+  std::vector<const Trackable*> objects_;
+  std::vector<std::string> paths_;
+  std::size_t first_slot_ = 0;
+};
+
+inline constexpr const char* save_counter_name = "save_counter";
+
+}  // namespace tfkeep

@@ -1,0 +1,197 @@
+// V1 checkpoints: tables that hold each slice's values inside a protobuf message.
+
+#include <fmt/core.h>
+
+#include <map>
+#include <utility>
+
+#include "base/bytes.h"
+#include "base/file.h"
+#include "base/tensor_stream.h"
+#include "formats/shard_files.h"
+#include "formats/sorted_table.h"
+#include "tensor_bundle/checkpoint_files.h"
+#include "tensor_bundle/entry_fields.h"
+#include "tensor_bundle/readers.h"
+
+namespace tfkeep {
+namespace {
+
+using Values = proto::V1Record::Values;
+
+void require_count(int stored, std::size_t needed) {
+  if (static_cast<std::size_t>(stored) != needed) {
+    throw Error(ErrorCode::Corrupt,
+                fmt::format("it has {} values where its shape needs {}", stored, needed));
+  }
+}
+
+/// Takes the low bytes of each number, since narrow types are stored widened.
+template <class Field>
+Tensor tensor_from(const Field& numbers, DType dtype, const Shape& shape) {
+  const std::size_t parts = dtype_kind(dtype) == DTypeKind::Complex ? 2 : 1;
+  require_count(numbers.size(), shape.element_count() * parts);
+  Tensor tensor = Tensor::uninitialized(dtype, shape);
+  const std::size_t width = dtype_size(dtype) / parts;
+  std::byte* at = tensor.mutable_bytes().data();
+  if (width == sizeof(numbers[0])) {
+    std::copy_n(reinterpret_cast<const std::byte*>(numbers.data()), tensor.bytes().size(), at);
+  } else {
+    for (const auto& number : numbers)
+      at = std::copy_n(reinterpret_cast<const std::byte*>(&number), width, at);
+  }
+  return tensor;
+}
+
+Tensor decode(const Values& values, DType dtype, const Shape& shape) {
+  switch (dtype) {
+    case DType::Float32:
+      return tensor_from(values.floats(), dtype, shape);
+    case DType::Float64:
+      return tensor_from(values.doubles(), dtype, shape);
+    case DType::Float16:
+    case DType::BFloat16:
+      return tensor_from(values.half_bits(), dtype, shape);
+    case DType::Complex64:
+      return tensor_from(values.complex64_parts(), dtype, shape);
+    case DType::Complex128:
+      return tensor_from(values.complex128_parts(), dtype, shape);
+    case DType::Int64:
+      return tensor_from(values.int64s(), dtype, shape);
+    case DType::UInt32:
+      return tensor_from(values.uint32s(), dtype, shape);
+    case DType::UInt64:
+      return tensor_from(values.uint64s(), dtype, shape);
+    case DType::Bool:
+      return tensor_from(values.bools(), dtype, shape);
+    case DType::String:
+    case DType::Variant:
+      require_count(values.strings_size(), shape.element_count());
+      return Tensor::of_strings({values.strings().begin(), values.strings().end()}, shape, dtype);
+    default:
+      return tensor_from(values.narrow_integers(), dtype, shape);
+  }
+}
+
+bool read_record(const TableReader& table, std::string_view key, proto::V1Record& record) {
+  bool parsed = false;
+  table.find(key, [&](std::string_view, std::string_view value) {
+    parsed = record.ParseFromArray(value.data(), static_cast<int>(value.size()));
+  });
+  return parsed;
+}
+
+class V1Reader final : public TensorSource {
+ public:
+  V1Reader(const std::filesystem::path& path, std::vector<std::string> notes)
+      : files_(v1_files(path)) {
+    std::map<std::string, Listed> listed;
+    for (std::size_t file = 0; file < files_.size(); ++file) list_file(file, listed);
+    std::vector<TensorInfo> tensors;
+    for (auto& [name, entry] : listed) {
+      tensors.push_back(std::move(entry.tensor));
+      pieces_.push_back(std::move(entry.pieces));
+      // Only the data says how long strings are.
+      if (tensors.back().dtype == DType::String) tensors.back().bytes = stored_size(pieces_.back());
+    }
+    set_contents({.path = path, .format = "V1", .notes = std::move(notes)}, std::move(tensors));
+  }
+
+  [[nodiscard]] std::vector<Slice> pieces(const TensorInfo& tensor) const override {
+    std::vector<Slice> slices;
+    for (const Piece& piece : pieces_[index_of(tensor)]) slices.push_back(piece.slice);
+    return slices;
+  }
+
+  [[nodiscard]] std::unique_ptr<PieceReader> open_piece(const TensorInfo& tensor,
+                                                        std::size_t index) const override {
+    const Piece& piece = pieces_[index_of(tensor)][index];
+    try {
+      proto::V1Record record;
+      if (!read_record(*tables_[piece.file], piece.key, record)) {
+        throw Error(ErrorCode::Corrupt,
+                    "the values of " + piece.slice.to_string() + " are missing");
+      }
+      return piece_in_memory(decode(record.piece().values(), tensor.dtype, piece.slice.shape));
+    } catch (const Error& fault) {
+      throw blame_entry(fault, files_[piece.file], tensor.name);
+    }
+  }
+
+ private:
+  struct Piece {
+    Slice slice;
+    std::size_t file;
+    std::string key;
+  };
+  struct Listed {
+    TensorInfo tensor;
+    std::vector<Piece> pieces;
+  };
+
+  void list_file(std::size_t file, std::map<std::string, Listed>& listed) {
+    if (!is_file(files_[file])) {
+      throw Error(ErrorCode::NotFound, Location{files_[file]},
+                  fmt::format("this file is missing (the checkpoint has {})", files_.size()),
+                  checkpoint_remedy);
+    }
+    const TableReader& table = *tables_.emplace_back(std::make_unique<TableReader>(files_[file]));
+    proto::V1Record record;
+    if (!read_record(table, "", record) || !record.has_listing()) {
+      throw Error(
+          ErrorCode::WrongKind, Location{files_[file]}, "this table is not a V1 checkpoint",
+          "if it is a bundle's index, name it PREFIX.index and keep the data files beside it");
+    }
+    std::string_view name;
+    try {
+      check_version(record.listing().version());
+      for (const auto& tensor : record.listing().tensors()) {
+        name = tensor.name();
+        add_listed(tensor, file, listed[tensor.name()]);
+      }
+    } catch (const Error& fault) {
+      throw blame_entry(fault, files_[file], name);
+    }
+  }
+
+  void add_listed(const proto::V1Record::Listing::Tensor& message, std::size_t file,
+                  Listed& listed) {
+    TensorInfo tensor = TensorInfo::numeric(message.name(), dtype_in_entry(message.dtype()),
+                                            shape_in_entry(message.shape()));
+    if (!listed.pieces.empty() &&
+        (tensor.dtype != listed.tensor.dtype || tensor.shape != listed.tensor.shape)) {
+      throw Error(ErrorCode::Corrupt, "another shard gives it another dtype or shape");
+    }
+    for (const proto::TensorSlice& slice : message.slices()) {
+      listed.pieces.push_back(
+          {slice_in_entry(slice, tensor.shape), file, slice_key(tensor.name, slice)});
+      if (listed.pieces.back().slice.shape.element_count() > tables_[file]->most_content()) {
+        throw Error(ErrorCode::Corrupt,
+                    "the file is too small to hold " + tensor.shape.to_string());
+      }
+    }
+    listed.tensor = std::move(tensor);
+  }
+
+  [[nodiscard]] std::uint64_t stored_size(const std::vector<Piece>& pieces) const {
+    std::uint64_t size = 0;
+    for (const Piece& piece : pieces) {
+      tables_[piece.file]->find(
+          piece.key, [&](std::string_view, std::string_view value) { size += value.size(); });
+    }
+    return size;
+  }
+
+  std::vector<std::filesystem::path> files_;
+  std::vector<std::unique_ptr<TableReader>> tables_;
+  std::vector<std::vector<Piece>> pieces_;
+};
+
+}  // namespace
+
+std::unique_ptr<TensorSource> open_v1(const std::filesystem::path& path,
+                                      std::vector<std::string> notes) {
+  return std::make_unique<V1Reader>(path, std::move(notes));
+}
+
+}  // namespace tfkeep
