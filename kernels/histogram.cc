@@ -54,8 +54,8 @@ HWY_INLINE void divide(const Float* values, std::size_t count, double least, dou
     }
     const auto finite = hn::Lt(hn::Abs(value), hn::Set(tag, HUGE_VAL));
     const auto place = hn::Div(hn::Sub(value, hn::Set(tag, least)), hn::Set(tag, width));
-    const auto slot =
-        hn::IfThenElse(finite, hn::Min(place, hn::Set(tag, buckets - 1)), hn::Set(tag, buckets));
+    const auto slot = hn::IfThenElse(
+        finite, hn::Clamp(place, hn::Zero(tag), hn::Set(tag, buckets - 1)), hn::Set(tag, buckets));
     hn::StoreU(hn::DemoteTo(slot_tag, slot), slot_tag, slots + i);
   }
 }
@@ -176,16 +176,20 @@ class Tallies {
 };
 
 template <class Float>
-Histogram count_equal(std::span<const Float> values, std::size_t bucket_count) {
+Histogram count_equal(std::span<const Float> values, std::size_t bucket_count,
+                      std::vector<double> ends) {
   Tallies<Float> tallies(values, bucket_count + 1);
-  const auto widen = widen_function(Float{});
-  tallies.pass([&](auto* block, auto count, auto& tally) { widen(block, count, tally.range); });
-  const auto [least, greatest] = tallies.range();
+  if (ends.empty()) {
+    const auto widen = widen_function(Float{});
+    tallies.pass([&](auto* block, auto count, auto& tally) { widen(block, count, tally.range); });
+  }
+  const auto [least, greatest] = ends.empty() ? tallies.range() : std::pair(ends[0], ends[1]);
 
   if (std::isinf(greatest - least)) {
     std::vector<Float> halves(values.begin(), values.end());
     for (Float& value : halves) value /= 2;
-    Histogram histogram = count_equal<Float>(halves, bucket_count);
+    for (double& end : ends) end /= 2;
+    Histogram histogram = count_equal<Float>(halves, bucket_count, ends);
     for (double& edge : histogram.edges) edge *= 2;
     return histogram;
   }
@@ -250,6 +254,10 @@ Buckets::Buckets(Kind kind, std::size_t count, std::vector<double> limits)
 
 Buckets Buckets::equal(std::size_t count) { return {Kind::Equal, count, {}}; }
 
+Buckets Buckets::between(double least, double greatest, std::size_t count) {
+  return {Kind::Equal, count, {least, greatest}};
+}
+
 Buckets Buckets::exponential() { return {Kind::Exponential, ExponentialLimits::bucket_count, {}}; }
 
 Buckets Buckets::at(std::vector<double> limits) {
@@ -260,7 +268,7 @@ Buckets Buckets::at(std::vector<double> limits) {
 template <class Float>
 Histogram Buckets::count_values(std::span<const Float> values) const {
   const TraceSpan span("tfkeep histogram");
-  if (kind_ == Kind::Equal) return count_equal(values, count_);
+  if (kind_ == Kind::Equal) return count_equal(values, count_, limits_);
   if (kind_ == Kind::Given) {
     return count_at_limits(
         values, limits_, count_ + 1, [this](Float value) { return bucket_among(limits_, value); },

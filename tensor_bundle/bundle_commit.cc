@@ -69,7 +69,7 @@ std::unique_ptr<Staging> stage_bundle(const Path& prefix, const BundleOptions& o
 
 void commit_bundle(Staging& staging, BundleIndex index, const Path& prefix,
                    const BundleOptions& options) {
-  const TraceSpan span("tfkeep::commit_bundle");
+  const TraceSpan span("tfkeep commit_bundle");
   const std::size_t count = staging.shard_count();
   if (count > most_bundle_shards) {
     throw Error(ErrorCode::Unsupported, Location{prefix},

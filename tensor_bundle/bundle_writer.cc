@@ -194,7 +194,7 @@ void BundleWriter::commit() {
 
 void save_checkpoint(const std::filesystem::path& prefix, const NamedVariables& variables,
                      const SaveOptions& options) {
-  const TraceSpan span("tfkeep::save_checkpoint");
+  const TraceSpan span("tfkeep save_checkpoint");
   std::vector<TensorInfo> tensors;
   std::vector<const Variable*> values;
   tensors.reserve(variables.size());
@@ -215,7 +215,7 @@ void save_checkpoint(const std::filesystem::path& prefix, const NamedVariables& 
 
 void save_checkpoint(const std::filesystem::path& prefix, const TensorSource& source,
                      const SaveOptions& options) {
-  const TraceSpan span("tfkeep::save_checkpoint");
+  const TraceSpan span("tfkeep save_checkpoint");
   BundleOptions bundle = options.bundle;
   bundle.metadata.insert(source.origin().metadata.begin(), source.origin().metadata.end());
   BundleWriter writer(prefix, std::move(bundle));

@@ -35,7 +35,7 @@ void refuse_if_any(const std::string& faults) {
 
 /// Gives each variable memory of its own, copying on all cores.
 void detach(NamedVariables& variables) {
-  const TraceSpan span("tfkeep::snapshot");
+  const TraceSpan span("tfkeep snapshot");
   constexpr std::size_t step = std::size_t{1} << 20;
   struct Copy {
     Tensor from;

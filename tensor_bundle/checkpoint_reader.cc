@@ -135,7 +135,7 @@ std::optional<std::string> Assignment::mismatch() const {
 }
 
 void fill_variables(const TensorSource& source, const std::vector<Assignment>& assignments) {
-  const TraceSpan span("tfkeep::restore");
+  const TraceSpan span("tfkeep restore");
   std::vector<TensorSource::Target> whole;
   std::vector<std::pair<std::string_view, const Variable::Part*>> sliced;
   for (const auto [stored, variable] : assignments) {
@@ -152,7 +152,7 @@ void fill_variables(const TensorSource& source, const std::vector<Assignment>& a
 }
 
 std::unique_ptr<TensorSource> load_checkpoint(const Path& path) {
-  const TraceSpan span("tfkeep::load_checkpoint");
+  const TraceSpan span("tfkeep load_checkpoint");
   Notes notes;
   const Path prefix = prefix_of(path, notes);
   if (is_file(index_path(prefix))) return open_bundle(prefix, notes);

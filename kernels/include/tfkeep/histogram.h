@@ -21,6 +21,9 @@ class Buckets {
   /// `count` buckets of equal width, as in TensorFlow 2. If the values are all equal the last holds
   /// them; if there are none, every edge is 0. Throws InvalidArgument past a million, or for none.
   static Buckets equal(std::size_t count = 30);
+  /// The same over a given range, so that the counts of several runs of values can be added up.
+  /// Values beyond it count in the outer buckets.
+  static Buckets between(double least, double greatest, std::size_t count);
   /// TensorFlow 1's limits, which are also PyTorch's default: each is 10% beyond the last, from
   /// 1e-12 to 1e20 on both sides of 0.
   static Buckets exponential();

@@ -1,0 +1,183 @@
+#include "kernels/reductions.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+#include "base/simd.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/reductions.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace tfkeep::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class Tag, class Float>
+HWY_INLINE auto load_doubles(Tag tag, const Float* values) {
+  if constexpr (std::is_same_v<Float, double>) {
+    return hn::LoadU(tag, values);
+  } else {
+    return hn::PromoteTo(tag, hn::LoadU(hn::Rebind<float, Tag>(), values));
+  }
+}
+
+/// Runs a loop on whole vectors, and then again on the rest, one lane at a time.
+template <class Lane, class Loop>
+HWY_INLINE void in_vectors(std::size_t count, Loop loop) {
+  const hn::ScalableTag<Lane> wide;
+  const std::size_t whole = count - count % hn::Lanes(wide);
+  loop(wide, 0, whole);
+  if (whole < count) loop(hn::CappedTag<Lane, 1>(), whole, count);
+}
+
+template <class Float>
+Survey survey_loop(const Float* values, std::size_t count) {
+  Survey found{HUGE_VAL, -HUGE_VAL, 0, 0, 0};
+  in_vectors<Float>(count, [&](auto tag, std::size_t begin, std::size_t end) HWY_ATTR {
+    auto least = hn::Set(tag, HUGE_VALF);
+    auto greatest = hn::Neg(least);
+    std::size_t negative = 0;
+    std::size_t zero = 0;
+    for (std::size_t i = begin; i < end; i += hn::Lanes(tag)) {
+      const auto value = hn::LoadU(tag, values + i);
+      least = hn::Min(least, value);
+      greatest = hn::Max(greatest, value);
+      negative += hn::CountTrue(tag, hn::Lt(value, hn::Zero(tag)));
+      zero += hn::CountTrue(tag, hn::Eq(value, hn::Zero(tag)));
+    }
+    found.least = std::min<double>(found.least, hn::GetLane(hn::MinOfLanes(tag, least)));
+    found.greatest = std::max<double>(found.greatest, hn::GetLane(hn::MaxOfLanes(tag, greatest)));
+    found.negative += negative;
+    found.zero += zero;
+  });
+  in_vectors<double>(count, [&](auto tag, std::size_t begin, std::size_t end) HWY_ATTR {
+    auto sum = hn::Zero(tag);
+    for (std::size_t i = begin; i < end; i += hn::Lanes(tag))
+      sum = hn::Add(sum, load_doubles(tag, values + i));
+    found.sum += hn::GetLane(hn::SumOfLanes(tag, sum));
+  });
+  return found;
+}
+
+template <class Float>
+double squared_distance_loop(const Float* values, std::size_t count, double centre) {
+  double total = 0;
+  in_vectors<double>(count, [&](auto tag, std::size_t begin, std::size_t end) HWY_ATTR {
+    auto sum = hn::Zero(tag);
+    for (std::size_t i = begin; i < end; i += hn::Lanes(tag)) {
+      const auto distance = hn::Sub(load_doubles(tag, values + i), hn::Set(tag, centre));
+      sum = hn::Add(sum, hn::Mul(distance, distance));
+    }
+    total += hn::GetLane(hn::SumOfLanes(tag, sum));
+  });
+  return total;
+}
+
+double largest_magnitude_loop(const double* values, std::size_t count) {
+  // Without their signs, doubles order as integers do, with the NaNs on top.
+  std::int64_t largest = 0;
+#pragma omp simd reduction(max : largest)
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::int64_t bits = std::bit_cast<std::int64_t>(values[i]) & INT64_MAX;
+    largest = bits > largest ? bits : largest;
+  }
+  return std::bit_cast<double>(largest);
+}
+
+template <class Float>
+void widen_gap_loop(Gap& gap, const Float* before, const Float* after, std::size_t count,
+                    double atol, double rtol) {
+  in_vectors<double>(count, [&](auto tag, std::size_t begin, std::size_t end) HWY_ATTR {
+    const auto infinity = hn::Set(tag, HUGE_VAL);
+    auto absolute = hn::Set(tag, gap.absolute);
+    auto relative = hn::Set(tag, gap.relative);
+    std::size_t unequal = 0;
+    std::size_t beyond = 0;
+    for (std::size_t i = begin; i < end; i += hn::Lanes(tag)) {
+      const auto old = load_doubles(tag, before + i);
+      const auto now = load_doubles(tag, after + i);
+      auto change = hn::Abs(hn::Sub(now, old));
+      auto size = hn::Abs(old);
+      const auto ordinary = hn::Lt(change, infinity);
+      if (HWY_UNLIKELY(!hn::AllTrue(tag, ordinary))) {
+        const auto same = hn::Or(hn::Eq(old, now), hn::And(hn::IsNaN(old), hn::IsNaN(now)));
+        change = hn::IfThenElse(ordinary, change, hn::IfThenZeroElse(same, infinity));
+        size = hn::IfThenElseZero(ordinary, size);
+      }
+      const auto changed = hn::Gt(change, hn::Zero(tag));
+      absolute = hn::Max(absolute, change);
+      relative = hn::Max(relative, hn::IfThenElseZero(changed, hn::Div(change, size)));
+      unequal += hn::CountTrue(tag, changed);
+      beyond += hn::CountTrue(
+          tag, hn::Gt(change, hn::Add(hn::Set(tag, atol), hn::Mul(hn::Set(tag, rtol), size))));
+    }
+    gap = {hn::GetLane(hn::MaxOfLanes(tag, absolute)), hn::GetLane(hn::MaxOfLanes(tag, relative)),
+           gap.unequal + unequal, gap.beyond_tolerance + beyond};
+  });
+}
+
+template <class Float>
+void add_scaled_loop(double* sums, const Float* values, std::size_t count, double weight) {
+#pragma omp simd
+  for (std::size_t i = 0; i < count; ++i) sums[i] += weight * values[i];
+}
+
+void divide_loop(double* values, std::size_t count, double divisor) {
+#pragma omp simd
+  for (std::size_t i = 0; i < count; ++i) values[i] /= divisor;
+}
+
+}  // namespace tfkeep::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tfkeep {
+
+Survey survey(std::span<const float> values) {
+  return TFKEEP_SIMD_DISPATCH(survey_loop<float>)(values.data(), values.size());
+}
+
+Survey survey(std::span<const double> values) {
+  return TFKEEP_SIMD_DISPATCH(survey_loop<double>)(values.data(), values.size());
+}
+
+double squared_distance(std::span<const float> values, double centre) {
+  return TFKEEP_SIMD_DISPATCH(squared_distance_loop<float>)(values.data(), values.size(), centre);
+}
+
+double squared_distance(std::span<const double> values, double centre) {
+  return TFKEEP_SIMD_DISPATCH(squared_distance_loop<double>)(values.data(), values.size(), centre);
+}
+
+double largest_magnitude(std::span<const double> values) {
+  return TFKEEP_SIMD_DISPATCH(largest_magnitude_loop)(values.data(), values.size());
+}
+
+void widen_gap(Gap& gap, const float* before, const float* after, std::size_t count, double atol,
+               double rtol) {
+  TFKEEP_SIMD_DISPATCH(widen_gap_loop<float>)(gap, before, after, count, atol, rtol);
+}
+
+void widen_gap(Gap& gap, const double* before, const double* after, std::size_t count, double atol,
+               double rtol) {
+  TFKEEP_SIMD_DISPATCH(widen_gap_loop<double>)(gap, before, after, count, atol, rtol);
+}
+
+void add_scaled(double* sums, std::span<const float> values, double weight) {
+  TFKEEP_SIMD_DISPATCH(add_scaled_loop<float>)(sums, values.data(), values.size(), weight);
+}
+
+void add_scaled(double* sums, std::span<const double> values, double weight) {
+  TFKEEP_SIMD_DISPATCH(add_scaled_loop<double>)(sums, values.data(), values.size(), weight);
+}
+
+void divide(std::span<double> values, double divisor) {
+  TFKEEP_SIMD_DISPATCH(divide_loop)(values.data(), values.size(), divisor);
+}
+
+}  // namespace tfkeep
+#endif
