@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/bytes.h"
+
 namespace tfkeep {
 namespace {
 
@@ -57,9 +59,17 @@ std::size_t utf8_character_size(std::string_view text) {
   return size;
 }
 
-bool is_utf8(std::string_view text) {
-  while (const std::size_t size = utf8_character_size(text)) text.remove_prefix(size);
-  return text.empty();
+std::size_t utf8_prefix_size(std::string_view text) {
+  constexpr std::uint64_t high_bits = 0x8080808080808080;
+  std::size_t at = 0;
+  for (;;) {
+    while (at + 8 <= text.size() && (load<std::uint64_t>(text.data() + at) & high_bits) == 0) {
+      at += 8;
+    }
+    const std::size_t size = utf8_character_size(text.substr(at));
+    if (size == 0) return at;
+    at += size;
+  }
 }
 
 std::string printable(std::string_view text) {

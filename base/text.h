@@ -9,7 +9,10 @@ namespace tfkeep {
 /// How many bytes the UTF-8 character that starts `text` has; 0 if none starts there.
 std::size_t utf8_character_size(std::string_view text);
 
-bool is_utf8(std::string_view text);
+/// How many bytes at the start of `text` are whole UTF-8 characters.
+std::size_t utf8_prefix_size(std::string_view text);
+
+inline bool is_utf8(std::string_view text) { return utf8_prefix_size(text) == text.size(); }
 
 /// `text` made safe for a terminal: control characters, direction overrides and bytes that are not
 /// UTF-8 become backslash escapes.
