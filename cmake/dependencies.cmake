@@ -9,3 +9,7 @@ pkg_check_modules(tfkeep_isal REQUIRED QUIET IMPORTED_TARGET libisal)
 find_package(Protobuf REQUIRED)
 find_package(Snappy REQUIRED)
 find_package(leveldb REQUIRED)
+
+find_package(simdjson REQUIRED)
+find_package(JPEG REQUIRED)
+pkg_check_modules(tfkeep_spng REQUIRED QUIET IMPORTED_TARGET spng)

@@ -6,11 +6,16 @@ tfkeep_library(formats
     file_piece.cc
     shard_files.cc
 
+    csv_layout.cc
+    csv_reader.cc
+    csv_scan.cc
     deflater.cc
+    idx.cc
     input_stream.cc
     record_reader.cc
     record_salvage.cc
     record_writer.cc
+    text_stream.cc
 
     csv_writer.cc
     json_writer.cc
@@ -33,3 +38,15 @@ tfkeep_library(checkpoint_formats
   PUBLIC tfkeep::formats
   PRIVATE leveldb::leveldb Snappy::snappy protobuf::libprotobuf)
 target_include_directories(tfkeep_checkpoint_formats SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
+
+tfkeep_library(json
+  SOURCES
+    json_parser.cc
+    json_reader.cc
+  PUBLIC tfkeep::formats
+  PRIVATE simdjson::simdjson)
+
+tfkeep_library(images
+  SOURCES image.cc
+  PUBLIC tfkeep::base
+  PRIVATE JPEG::JPEG PkgConfig::tfkeep_spng)

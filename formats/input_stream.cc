@@ -31,11 +31,12 @@ Compression detect_compression(Bytes head) {
   return is_zlib && !has_dictionary && !is_a_length ? Compression::Zlib : Compression::None;
 }
 
-InputStream::InputStream(std::shared_ptr<File> file, std::optional<Compression> compression)
+InputStream::InputStream(std::shared_ptr<File> file, Accept accept)
     : file_(std::move(file)), seekable_(file_->size().has_value()), input_(input_size) {
   fetched_ = read_file(input_.bytes().subspan(lookahead_size, compression_head_size));
   unused_ = input_.bytes().subspan(lookahead_size, fetched_);
-  compression_ = compression.value_or(detect_compression(unused_));
+  compression_ = detect_compression(unused_);
+  if (compression_ == Compression::Zlib && accept == Accept::Gzip) compression_ = Compression::None;
   if (compression_ != Compression::None) inflater_ = std::make_unique<Inflater>();
 }
 

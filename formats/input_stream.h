@@ -23,9 +23,11 @@ Compression detect_compression(Bytes head);
 /// One thread at a time.
 class InputStream {
  public:
-  /// Without `compression`, the content decides. A regular file is read from its start, whatever
-  /// else has read it.
-  explicit InputStream(std::shared_ptr<File> file, std::optional<Compression> compression = {});
+  /// Text can start like a zlib stream, so a reader of text accepts only gzip.
+  enum class Accept { Gzip, GzipAndZlib };
+
+  /// A regular file is read from its start, whatever else has read it.
+  explicit InputStream(std::shared_ptr<File> file, Accept accept = Accept::GzipAndZlib);
   InputStream(const InputStream&) = delete;
   InputStream& operator=(const InputStream&) = delete;
   ~InputStream();

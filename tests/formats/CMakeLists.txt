@@ -4,4 +4,5 @@ tfkeep_tests(formats
     csv_writer_test.cc
     json_writer_test.cc
     record_test.cc
-  LIBRARIES tfkeep::formats)
+    text_reader_test.cc
+  LIBRARIES tfkeep::formats tfkeep::json)

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <tfkeep/csv_options.h>
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "formats/csv_scan.h"
+
+namespace tfkeep {
+
+/// How a CSV file is laid out.
+struct CsvLayout {
+  CsvDialect dialect;
+  /// An unnamed column is "column_N", counted from 1.
+  std::vector<std::string> names;
+  /// A row may stop after this many cells: the columns past them are unnamed.
+  std::size_t least_width = 0;
+  std::size_t title_rows = 0;  ///< Rows above the header that are not blank.
+  std::size_t data_offset = 0;
+  std::uint64_t data_line = 1;
+};
+
+/// Works out the layout from the start of a file, or from all of it if `is_whole`. Returns nullopt
+/// if it needs a longer start. Throws where the content is ambiguous, naming the option to use.
+std::optional<CsvLayout> find_csv_layout(std::string_view start, bool is_whole,
+                                         const CsvOptions& options,
+                                         const std::filesystem::path& path);
+
+}  // namespace tfkeep

@@ -1,0 +1,116 @@
+#include "formats/csv_reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace tfkeep {
+namespace {
+
+constexpr std::size_t sample_size = std::size_t{32} << 10;
+
+/// Small enough that a chunk, its cells and what is made of them stay in a core's cache, but with
+/// enough rows of a wide table to repay the work that each column costs.
+std::size_t chunk_size(std::size_t width) {
+  return std::clamp(width * 512, std::size_t{96} << 10, std::size_t{1} << 20);
+}
+
+/// Drops the index's entries past the last whole row, and returns where that row's line end stops.
+std::size_t cut_after_last_row(std::string_view text, bool is_final, CsvIndex& index) {
+  for (; !index.ends.empty(); index.ends.resize(index.ends.size() - 1)) {
+    if (index.ends.back() < CsvIndex::row_end) continue;
+    const std::size_t end = index.ends.back() - CsvIndex::row_end;
+    if (text.substr(end).starts_with("\r\n")) return end + 2;
+    const bool may_be_half_of_crlf = text[end] == '\r' && end + 1 == text.size() && !is_final;
+    if (!may_be_half_of_crlf) return end + 1;
+  }
+  return 0;
+}
+
+}  // namespace
+
+CsvReader::CsvReader(std::shared_ptr<File> file, const CsvOptions& options,
+                     const std::string& encoding)
+    : text_(std::move(file), encoding) {
+  if (const char delimiter = options.delimiter.value_or(',');
+      delimiter == '\0' || std::string_view("\"\r\n").find(delimiter) != std::string_view::npos) {
+    throw Error(ErrorCode::InvalidArgument,
+                fmt::format("{} cannot be a delimiter", quote({&delimiter, 1})));
+  }
+  Buffer buffer;
+  for (std::size_t size = sample_size;; size *= 2) {
+    const std::span<char> piece = text_.next(buffer, size);
+    std::string_view start(piece.data(), piece.size());
+    const bool may_split_crlf = !text_.ended() && start.ends_with('\r');
+    const auto found = may_split_crlf
+                           ? std::nullopt
+                           : find_csv_layout(start, text_.ended(), options, text_.path());
+    if (found) {
+      layout_ = *found;
+      line_ = layout_.data_line;
+      start.remove_prefix(layout_.data_offset);
+    }
+    text_.give_back(start, line_);
+    if (found) return;
+  }
+}
+
+bool CsvReader::read(CsvChunk& chunk) {
+  for (;;) {
+    std::span<char> piece = text_.next(chunk.buffer_, chunk_size(layout_.names.size()));
+    if (piece.empty() && text_.ended()) return false;
+    if (text_.ended() && piece.back() != '\n' && piece.back() != '\r') {
+      piece = {piece.data(), piece.size() + 1};  // Takes the first byte of the padding.
+      piece.back() = '\n';
+    }
+    const std::string_view text(piece.data(), piece.size());
+    index_csv(text, layout_.dialect, chunk.index_);
+    const std::size_t size = cut_after_last_row(text, text_.ended(), chunk.index_);
+    if (size == 0 && text_.ended()) {
+      throw BadRow{line_, "a quote is never closed",
+                   "close it, or pass --no-quotes if quotes are ordinary text"}
+          .error_in(text_.path());
+    }
+    chunk.text_ = piece.first(size);
+    chunk.first_line_ = line_;
+    chunk.file_offset_ = text_.file_offset();
+    line_ += chunk.index_.line_ends - count_line_ends(text.substr(size));
+    text_.give_back(text.substr(size), line_);
+    if (size != 0) return true;
+  }
+}
+
+void CsvReader::split(CsvChunk& chunk) const {
+  if (!chunk.index_.is_ascii) {
+    require_utf8({chunk.text_.data(), chunk.text_.size()}, text_.path(), chunk.first_line_);
+  }
+  const std::size_t width = chunk.width_ = layout_.names.size();
+  chunk.cells_.clear();
+  chunk.lines_.clear();
+  chunk.bad_rows_.clear();
+  chunk.blank_rows_ = 0;
+  CsvRowCursor cursor(chunk.text_, layout_.dialect, chunk.index_, chunk.first_line_);
+  for (std::size_t kept = 0; cursor.next(chunk.cells_); chunk.cells_.resize(kept)) {
+    const std::span<const CsvCell> row = std::span(chunk.cells_).subspan(kept);
+    if (are_blank(chunk.text(), row)) {
+      ++chunk.blank_rows_;
+    } else if (cursor.has_stray_quote()) {
+      chunk.bad_rows_.push_back({cursor.line(), "a quoted cell goes on after its closing quote",
+                                 "double the quotes inside it, or pass --no-quotes"});
+    } else if (row.size() < layout_.least_width ||
+               (row.size() > width && !are_blank(chunk.text(), row.subspan(width)))) {
+      chunk.bad_rows_.push_back({cursor.line(),
+                                 fmt::format("the row has {}, but the table has {}",
+                                             counted(row.size(), "cell"), counted(width, "column")),
+                                 "mend the row"});
+    } else {
+      kept += width;
+      while (chunk.cells_.size() < kept) chunk.cells_.push_back({});
+      chunk.lines_.push_back(cursor.line());
+    }
+  }
+}
+
+}  // namespace tfkeep

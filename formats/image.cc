@@ -1,0 +1,119 @@
+#include "formats/image.h"
+
+#include <fmt/core.h>
+#include <spng.h>
+#include <tfkeep/error.h>
+
+#include <csetjmp>
+#include <cstdio>
+#include <memory>
+
+// Each of these needs the header before it, and does not include it.
+// clang-format off
+#include <jpeglib.h>
+#include <jerror.h>
+// clang-format on
+
+#include "base/buffer.h"
+
+namespace tfkeep {
+namespace {
+
+Error damage(std::string_view format, std::string_view reason) {
+  return {ErrorCode::Corrupt, fmt::format("the {} image is damaged ({})", format, reason),
+          "replace it"};
+}
+
+struct JpegErrors : jpeg_error_mgr {
+  std::jmp_buf escape;
+};
+
+/// Apart from its caller, because nothing with a destructor may lie between setjmp and longjmp.
+bool run_jpeg_decoder(jpeg_decompress_struct& jpeg, JpegErrors& errors, Bytes file, bool decode) {
+  if (setjmp(errors.escape) != 0) return false;
+  jpeg_create_decompress(&jpeg);
+  jpeg_mem_src(&jpeg, reinterpret_cast<const unsigned char*>(file.data()), file.size());
+  jpeg_read_header(&jpeg, TRUE);
+  if (!decode) return true;
+  // Damage shows while the coefficients are read, so the pixels may be few and grey.
+  jpeg.scale_denom = 8;
+  if (jpeg.jpeg_color_space == JCS_YCbCr) jpeg.out_color_space = JCS_GRAYSCALE;
+  jpeg_start_decompress(&jpeg);
+  JSAMPARRAY row = jpeg.mem->alloc_sarray(reinterpret_cast<j_common_ptr>(&jpeg), JPOOL_IMAGE,
+                                          jpeg.output_width * 4, 1);
+  while (jpeg.output_scanline < jpeg.output_height) jpeg_read_scanlines(&jpeg, row, 1);
+  jpeg_finish_decompress(&jpeg);
+  return true;
+}
+
+ImageInfo read_jpeg(Bytes file, bool decode) {
+  JpegErrors errors{};
+  jpeg_decompress_struct jpeg{};
+  jpeg.err = jpeg_std_error(&errors);
+  errors.error_exit = [](j_common_ptr failed) {
+    std::longjmp(static_cast<JpegErrors*>(failed->err)->escape, 1);
+  };
+  // libjpeg only warns of lost pixels. The warnings let through here lose none.
+  errors.emit_message = [](j_common_ptr warned, int level) {
+    const int code = warned->err->msg_code;
+    if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR &&
+        code != JWRN_ADOBE_XFORM && code != JWRN_NOT_SEQUENTIAL) {
+      warned->err->error_exit(warned);
+    }
+  };
+  const std::unique_ptr<jpeg_decompress_struct, void (*)(j_decompress_ptr)> owner(
+      &jpeg, jpeg_destroy_decompress);
+  if (!run_jpeg_decoder(jpeg, errors, file, decode)) {
+    char reason[JMSG_LENGTH_MAX];
+    errors.format_message(reinterpret_cast<j_common_ptr>(&jpeg), reason);
+    throw damage("JPEG", reason);
+  }
+  const auto channels = static_cast<std::uint32_t>(jpeg.num_components);
+  return {"JPEG",
+          channels == 1   ? "GRAY"
+          : channels == 4 ? "CMYK"
+                          : "RGB",
+          jpeg.image_width, jpeg.image_height, channels};
+}
+
+ImageInfo read_png(Bytes file, bool decode) {
+  const std::unique_ptr<spng_ctx, void (*)(spng_ctx*)> png(spng_ctx_new(0), spng_ctx_free);
+  if (!png) throw std::bad_alloc();
+  const auto require = [](int status) {
+    if (status != SPNG_OK) throw damage("PNG", spng_strerror(status));
+  };
+  constexpr std::uint32_t longest_side = 1'000'000;  // As in libpng, which TensorFlow uses.
+  require(spng_set_image_limits(png.get(), longest_side, longest_side));
+  require(spng_set_png_buffer(png.get(), file.data(), file.size()));
+  spng_ihdr header{};
+  require(spng_get_ihdr(png.get(), &header));
+  const bool has_colour = (header.color_type & 2) != 0;
+  spng_trns transparency{};
+  const bool has_alpha =
+      (header.color_type & 4) != 0 || spng_get_trns(png.get(), &transparency) == SPNG_OK;
+  if (decode) {
+    const Buffer row(std::size_t{header.width} * 8);
+    int status = spng_decode_image(png.get(), nullptr, 0, SPNG_FMT_RAW, SPNG_DECODE_PROGRESSIVE);
+    while (status == SPNG_OK) status = spng_decode_scanline(png.get(), row.data(), row.size());
+    require(status == SPNG_EOI ? spng_decode_chunks(png.get()) : status);
+  }
+  return {"PNG", has_colour ? "RGB" : "GRAY", header.width, header.height,
+          (has_colour ? 3U : 1U) + (has_alpha ? 1U : 0U)};
+}
+
+ImageInfo read_image(Bytes file, bool decode) {
+  const std::optional<std::string_view> format = image_format(file);
+  if (!format) {
+    throw Error(ErrorCode::WrongKind, "this is not a JPEG or PNG image",
+                "convert it to one of those");
+  }
+  return format == "JPEG" ? read_jpeg(file, decode) : read_png(file, decode);
+}
+
+}  // namespace
+
+ImageInfo read_image_header(Bytes file) { return read_image(file, false); }
+
+ImageInfo check_image(Bytes file) { return read_image(file, true); }
+
+}  // namespace tfkeep

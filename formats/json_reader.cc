@@ -1,0 +1,179 @@
+#include "formats/json_reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "formats/json_parser.h"
+
+namespace tfkeep {
+namespace {
+
+constexpr std::size_t chunk_size = std::size_t{256} << 10;
+constexpr std::string_view spaces = " \t\r\n";
+
+/// The size of the object or array that starts `text`; nullopt if it does not end there.
+std::optional<std::size_t> bracketed_size(std::string_view text) {
+  std::size_t depth = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const int folded = text[at] | 0x20;  // Makes square brackets curly.
+    if (text[at] == '"') {
+      for (++at; at < text.size() && text[at] != '"'; ++at) at += text[at] == '\\' ? 1 : 0;
+    } else if (folded == '{') {
+      ++depth;
+    } else if (folded == '}' && --depth == 0) {
+      return at + 1;
+    }
+  }
+  return std::nullopt;
+}
+
+/// Whether the first object spreads over several lines. A broken first line is told from that by
+/// the next one opening another object.
+bool is_indented(std::string_view text) {
+  const std::size_t line_end = text.find_first_of("\r\n");
+  if (line_end == std::string_view::npos || bracketed_size(text.substr(0, line_end))) return false;
+  return text.substr(line_end + (text.substr(line_end).starts_with("\r\n") ? 2 : 1), 1) != "{";
+}
+
+}  // namespace
+
+JsonChunk::JsonChunk() : parser_(std::make_unique<Parser>()) {}
+JsonChunk::~JsonChunk() = default;
+
+JsonReader::JsonReader(std::shared_ptr<File> file, const std::string& encoding)
+    : text_(std::move(file), encoding) {}
+
+bool JsonReader::read(JsonChunk& chunk) {
+  chunk.texts_.clear();
+  while (chunk.texts_.empty()) {
+    const std::span<char> piece = text_.next(chunk.buffer_, chunk_size);
+    const std::string_view text(piece.data(), piece.size());
+    if (text.empty() && text_.ended()) {
+      if (form_ != Form::Array || expect_ == Expect::Nothing) return false;
+      throw Error(ErrorCode::Truncated, Location{text_.path()},
+                  fmt::format("line {}: the file ends inside its array", line_),
+                  "copy the file again");
+    }
+    if (const std::size_t first = text.find_first_not_of(spaces);
+        form_ == Form::Unknown && first != std::string_view::npos) {
+      form_ = text[first] == '['                ? Form::Array
+              : is_indented(text.substr(first)) ? Form::Objects
+                                                : Form::Lines;
+    }
+    const std::size_t used =
+        form_ == Form::Lines ? cut_lines(piece, chunk) : cut_objects(piece, chunk);
+    text_.give_back(text.substr(used), line_);
+  }
+  chunk.file_offset_ = text_.file_offset();
+  return true;
+}
+
+std::size_t JsonReader::cut_lines(std::span<char> text, JsonChunk& chunk) {
+  const std::string_view view(text.data(), text.size());
+  // A bare CR ends lines only in a file without LF; a CR that ends the piece may be half of CRLF.
+  const bool has_feeds =
+      view.find('\n') != std::string_view::npos || view.find('\r') + 1 == view.size();
+  std::size_t at = 0;
+  while (at < view.size()) {
+    const std::size_t end = std::min(view.find(has_feeds ? '\n' : '\r', at), view.size());
+    if (end == view.size() && !text_.ended()) return at;
+    chunk.texts_.push_back({text.subspan(at, end - at), line_++});
+    at = end + 1;
+  }
+  return view.size();
+}
+
+bool JsonReader::take_punctuation(char character) {
+  if (form_ != Form::Array) return false;
+  if (character == '[' && expect_ == Expect::Bracket) {
+    expect_ = Expect::FirstRow;
+  } else if (character == ',' && expect_ == Expect::Comma) {
+    expect_ = Expect::Row;
+  } else if (character == ']' && (expect_ == Expect::Comma || expect_ == Expect::FirstRow)) {
+    expect_ = Expect::Nothing;
+  } else {
+    return false;
+  }
+  return true;
+}
+
+std::size_t JsonReader::cut_objects(std::span<char> text, JsonChunk& chunk) {
+  const std::string_view view(text.data(), text.size());
+  for (std::size_t at = 0; at < view.size();) {
+    if (spaces.find(view[at]) != std::string_view::npos || take_punctuation(view[at])) {
+      line_ += view[at++] == '\n' ? 1 : 0;
+      continue;
+    }
+    const bool wants_row =
+        form_ != Form::Array || expect_ == Expect::FirstRow || expect_ == Expect::Row;
+    if (view[at] != '{' || !wants_row) {
+      throw BadRow{line_, fmt::format("{} is not expected here", quote(view.substr(at, 1))),
+                   "give one object for each row, on its own line or in one array"}
+          .error_in(text_.path());
+    }
+    const std::optional<std::size_t> size = bracketed_size(view.substr(at));
+    if (!size && !text_.ended()) return at;
+    if (!size) {
+      throw BadRow{line_, "an object is never closed", "check that the file is whole"}.error_in(
+          text_.path());
+    }
+    chunk.texts_.push_back({text.subspan(at, *size), line_});
+    for (const char character : view.substr(at, *size)) line_ += character == '\n' ? 1 : 0;
+    expect_ = Expect::Comma;
+    at += *size;
+  }
+  return view.size();
+}
+
+void JsonReader::split(JsonChunk& chunk) const {
+  chunk.values_.clear();
+  chunk.starts_.clear();
+  chunk.lines_.clear();
+  chunk.bad_rows_.clear();
+  chunk.blank_rows_ = 0;
+  for (const auto& [text, line] : chunk.texts_) {
+    const std::string_view view(text.data(), text.size());
+    const std::size_t start = chunk.values_.size();
+    if (view.find_first_not_of(spaces) == std::string_view::npos) {
+      ++chunk.blank_rows_;
+    } else if (const char* fault = chunk.parser_->parse(text, chunk.values_)) {
+      if (chunk.parser_->found_bad_text()) require_utf8(view, text_.path(), line);
+      chunk.values_.resize(start);
+      chunk.bad_rows_.push_back({line, fault, "mend the row"});
+    } else {
+      chunk.starts_.push_back(start);
+      chunk.lines_.push_back(line);
+    }
+  }
+}
+
+std::optional<std::string> decode_base64(std::string_view text) {
+  static constexpr auto digits = [] {
+    constexpr std::string_view alphabet =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    std::array<std::uint32_t, 256> table{};
+    table.fill(~0U);
+    for (std::uint32_t value = 0; value < 64; ++value) table[std::uint8_t(alphabet[value])] = value;
+    return table;
+  }();
+  if (text.size() % 4 != 0) return std::nullopt;
+  const std::size_t unpadded = text.size() - (text.ends_with("==")  ? 2
+                                              : text.ends_with('=') ? 1
+                                                                    : 0);
+  std::string data(text.size() / 4 * 3, '\0');
+  for (std::size_t at = 0, out = 0; at < text.size(); at += 4) {
+    std::uint32_t bits = 0;
+    for (std::size_t i = at; i < at + 4; ++i) {
+      bits = bits << 6 | (i < unpadded ? digits[std::uint8_t(text[i])] : 0);
+    }
+    if (bits >> 24 != 0) return std::nullopt;
+    for (const int shift : {16, 8, 0}) data[out++] = static_cast<char>(bits >> shift);
+  }
+  data.resize(unpadded * 3 / 4);
+  return data;
+}
+
+}  // namespace tfkeep
