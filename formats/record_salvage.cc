@@ -119,8 +119,8 @@ void step_over_damage(Window& window) {
   window.advance(ends_at_a_frame ? extent : 1);
 }
 
-Damage describe_damage(Window& window, std::uint64_t records_before) {
-  Damage damage{.offset = window.offset(), .records_before = records_before};
+RecordDamage describe_damage(Window& window, std::uint64_t records_before) {
+  RecordDamage damage{.offset = window.offset(), .records_before = records_before};
   if (whole_frame(window)) {
     damage.cause = "a record fails its payload checksum";
   } else if (window.has(frame_header_size) && !frame_payload_size(window.data())) {
@@ -132,7 +132,7 @@ Damage describe_damage(Window& window, std::uint64_t records_before) {
   return damage;
 }
 
-void add(SalvageReport& report, Damage damage) {
+void add(SalvageReport& report, RecordDamage damage) {
   ++report.damage_count;
   report.skipped_bytes += damage.size;
   if (report.damage.size() < SalvageReport::most_listed) report.damage.push_back(std::move(damage));
@@ -144,7 +144,7 @@ SalvageReport salvage_records(const std::filesystem::path& path,
                               const std::function<void(Bytes)>& keep, const Progress& progress) {
   Window window(path, progress);
   SalvageReport report;
-  std::optional<Damage> open;
+  std::optional<RecordDamage> open;
   while (window.has(1)) {
     const std::optional<std::uint64_t> size = whole_frame(window);
     if (size && payload_is_sound(window, *size, report.damage_count != 0 || open)) {
@@ -164,7 +164,7 @@ SalvageReport salvage_records(const std::filesystem::path& path,
     }
   }
   if (const std::optional<Error> broken = window.stream.fault()) {
-    if (!open) open = Damage{window.offset(), 0, report.records, true};
+    if (!open) open = RecordDamage{window.offset(), 0, report.records, true};
     open->is_unfinished_tail &= broken->code() == ErrorCode::Truncated;
     open->cause = broken->cause();
     const std::uint64_t used = window.stream.file_offset();

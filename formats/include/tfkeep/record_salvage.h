@@ -13,7 +13,7 @@
 namespace tfkeep {
 
 /// A run of bytes that holds no intact record. Offsets and sizes count uncompressed bytes.
-struct Damage {
+struct RecordDamage {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;  ///< 0 where only the compression around the records is at fault.
   std::uint64_t records_before = 0;
@@ -28,7 +28,7 @@ struct SalvageReport {
   std::uint64_t records = 0;
   std::uint64_t skipped_bytes = 0;
   std::uint64_t damage_count = 0;
-  std::vector<Damage> damage;  ///< The first most_listed.
+  std::vector<RecordDamage> damage;  ///< The first most_listed.
 };
 
 /// Passes every intact record of a file to `keep`, in order, and accounts for every other byte.
