@@ -16,6 +16,7 @@ tfkeep_library(base
     shard_plan.cc
     simd.cc
     slicing.cc
+    spool.cc
     staging.cc
     suggest.cc
     tensor.cc

@@ -15,12 +15,12 @@ namespace {
 constexpr std::string_view temporary_prefix = ".tfkeep-partial-";
 constexpr std::size_t temporary_digits = 16;
 
+}  // namespace
+
 Error refusal_to_replace(const std::filesystem::path& target) {
-  return {ErrorCode::AlreadyExists, Location{target}, "the file already exists",
+  return {ErrorCode::AlreadyExists, Location{target}, "the output already exists",
           "choose another name, or ask to replace it (--force)"};
 }
-
-}  // namespace
 
 template <class Action>
 void OutputFile::blaming_target(Action action) {

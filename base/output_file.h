@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tfkeep/error.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -58,6 +60,8 @@ class OutputFile {
 inline OutputFile::Existing replace_if(bool replace) {
   return replace ? OutputFile::Existing::Replace : OutputFile::Existing::Refuse;
 }
+
+Error refusal_to_replace(const std::filesystem::path& target);
 
 /// Writes a small file whole, durably.
 void write_file(const std::filesystem::path& path, std::string_view content,

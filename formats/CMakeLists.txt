@@ -50,3 +50,16 @@ tfkeep_library(images
   SOURCES image.cc
   PUBLIC tfkeep::base
   PRIVATE JPEG::JPEG PkgConfig::tfkeep_spng)
+
+find_path(NLOHMANN_JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
+tfkeep_library(array_formats
+  SOURCES
+    metadata_json.cc
+    npy.cc
+    npz.cc
+    safetensors_reader.cc
+    safetensors_writer.cc
+    zip.cc
+  PUBLIC tfkeep::formats
+  PRIVATE PkgConfig::tfkeep_isal ZLIB::ZLIB)
+target_include_directories(tfkeep_array_formats SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})

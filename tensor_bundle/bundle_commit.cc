@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "base/output_file.h"
 #include "formats/shard_files.h"
 #include "tensor_bundle/checkpoint_files.h"
 
@@ -19,10 +20,7 @@ void refuse_to_replace(const Path& prefix) {
     const auto data = parse_data_file_name(name);
     exists = exists || (data && data->prefix == prefix.filename());
   }
-  if (exists) {
-    throw Error(ErrorCode::AlreadyExists, Location{prefix}, "the checkpoint already exists",
-                "choose another name, or ask to replace it (--force)");
-  }
+  if (exists) throw refusal_to_replace(prefix);
 }
 
 /// 0 if there is no index.

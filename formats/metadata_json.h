@@ -1,0 +1,23 @@
+#pragma once
+
+#include <tfkeep/tensor_source.h>
+
+#include <optional>
+#include <string_view>
+
+#include "formats/json_writer.h"
+
+namespace tfkeep {
+
+/// Where safetensors, and tfkeep's .npz files, keep text that is not a tensor.
+inline constexpr std::string_view metadata_key = "__metadata__";
+
+/// nullopt unless `json` is an object of strings.
+std::optional<Metadata> parse_metadata(std::string_view json);
+
+void write_metadata(JsonWriter& json, const Metadata& metadata);
+
+/// Throws Unsupported if a format that names its tensors in UTF-8 text cannot take this name.
+void require_text_name(const TensorInfo& tensor, const std::filesystem::path& path);
+
+}  // namespace tfkeep

@@ -1,0 +1,238 @@
+#include "formats/npy.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+#include <vector>
+
+#include "base/buffer.h"
+#include "base/slicing.h"
+#include "base/spool.h"
+#include "base/tensor_stream.h"
+#include "base/text.h"
+
+namespace tfkeep {
+namespace {
+
+constexpr std::size_t longest_header = std::size_t{1} << 20;
+
+constexpr std::pair<DType, std::string_view> type_codes[] = {
+    {DType::Bool, "b1"},      {DType::Int8, "i1"},       {DType::Int16, "i2"},
+    {DType::Int32, "i4"},     {DType::Int64, "i8"},      {DType::UInt8, "u1"},
+    {DType::UInt16, "u2"},    {DType::UInt32, "u4"},     {DType::UInt64, "u8"},
+    {DType::Float16, "f2"},   {DType::Float32, "f4"},    {DType::Float64, "f8"},
+    {DType::Complex64, "c8"}, {DType::Complex128, "c16"}};
+
+[[noreturn]] void malformed() {
+  throw Error(ErrorCode::Corrupt, "the array's header is damaged", "copy the file again");
+}
+
+/// The header is a Python dict. This is its text from the value of `key` on.
+std::string_view value_of(std::string_view dict, std::string_view key) {
+  std::size_t at = dict.find(key);
+  if (at != std::string_view::npos) at = dict.find_first_not_of("'\": ", at + key.size());
+  if (at == std::string_view::npos) malformed();
+  return dict.substr(at);
+}
+
+Shape parse_shape(std::string_view text) {
+  if (!text.starts_with('(')) malformed();
+  std::vector<std::int64_t> sizes;
+  for (text.remove_prefix(1); !text.starts_with(')');) {
+    const auto [end, fault] =
+        std::from_chars(text.data(), text.data() + text.size(), sizes.emplace_back());
+    text.remove_prefix(static_cast<std::size_t>(end - text.data()));
+    text.remove_prefix(std::min(text.find_first_not_of("L, "), text.size()));  // Python 2 wrote 3L.
+    if (fault != std::errc{}) malformed();
+  }
+  return Shape(std::move(sizes));
+}
+
+void parse_descr(std::string_view text, NpyHeader& header) {
+  if (text.starts_with('['))
+    throw Error(ErrorCode::Unsupported, "it is an array of records",
+                "save each field as an array of its own");
+  const std::string_view descr = text.substr(0, text.find_first_of("'\""));
+  if (descr.size() < 2) malformed();
+  const std::string_view code = descr.substr(1);
+  header.big_endian = descr[0] == '>';
+  header.kind = code[0];
+  const auto* known =
+      std::ranges::find(type_codes, code, &std::pair<DType, std::string_view>::second);
+  if (known != std::end(type_codes)) {
+    header.dtype = known->first;
+    header.item_size = dtype_size(header.dtype);
+  } else if (header.kind == 'S' || header.kind == 'U') {
+    std::uint32_t length = 0;
+    std::from_chars(code.data() + 1, code.data() + code.size(), length);
+    if (length == 0) malformed();
+    header.dtype = DType::String;
+    header.item_size = std::size_t{length} * (header.kind == 'U' ? 4 : 1);
+  } else if (header.kind == 'O') {
+    throw Error(ErrorCode::Unsupported, "it holds pickled Python objects",
+                "save it with a number or string dtype");
+  } else {
+    throw Error(
+        ErrorCode::Unsupported, "its dtype, " + quote(descr) + ", has no counterpart in TensorFlow",
+        header.kind == 'V'
+            ? "NumPy saves bfloat16 and float8 this way, without saying which: save it as float32"
+            : "save it with a number or string dtype");
+  }
+}
+
+std::string utf8_of(std::string_view utf32, bool big_endian) {
+  std::string text;
+  for (std::size_t at = 0; at < utf32.size(); at += 4) {
+    auto point = load<std::uint32_t>(&utf32[at]);
+    if (big_endian) point = __builtin_bswap32(point);
+    const int extra =
+        (point >= 0x80 ? 1 : 0) + (point >= 0x800 ? 1 : 0) + (point >= 0x10000 ? 1 : 0);
+    text += static_cast<char>((extra == 0 ? 0 : 0xff80 >> extra) | (point >> (6 * extra)));
+    for (int next = extra; next-- > 0;)
+      text += static_cast<char>(0x80 | ((point >> (6 * next)) & 0x3f));
+  }
+  return text;
+}
+
+Tensor bytes_in(const Buffer& buffer, std::size_t size) {
+  return Tensor::view_of_bytes(DType::UInt8, {static_cast<std::int64_t>(size)},
+                               buffer.bytes().first(size));
+}
+
+/// Copies the elements of `box`, which `from` holds with the first axis fastest, to row-major
+/// order.
+void transpose_box(const Shape& box, std::size_t width, const std::byte* from, std::byte* to) {
+  const std::size_t rank = box.rank();
+  std::vector<std::uint64_t> strides(rank, width);
+  for (std::size_t axis = 1; axis < rank; ++axis) strides[axis] = strides[axis - 1] * box[axis - 1];
+  std::vector<std::int64_t> at(rank);
+  for (std::uint64_t left = box.element_count(); left > 0; --left, to += width) {
+    width == 4 ? std::memcpy(to, from, 4) : std::memcpy(to, from, width);
+    for (std::size_t axis = rank; axis-- > 0;) {
+      from += strides[axis];
+      if (++at[axis] < box[axis]) break;
+      from -= strides[axis] * std::exchange(at[axis], 0);
+    }
+  }
+}
+
+/// Rewrites Fortran-ordered data to a spool in row-major order, a window at a time.
+FileRange in_row_major_order(const NpyHeader& header, FileRange data) {
+  constexpr std::size_t window_bytes = std::size_t{16} << 20;
+  const std::size_t width = header.item_size;
+  const std::uint64_t step = std::max<std::size_t>((256 << 10) / width, 1);
+  const std::uint64_t total = header.shape.element_count();
+  const auto reversed = [](const Slice& slice) {
+    const auto& sizes = slice.shape.sizes();
+    return Slice{{slice.start.rbegin(), slice.start.rend()},
+                 Shape(std::vector<std::int64_t>(sizes.rbegin(), sizes.rend()))};
+  };
+  const Slice stored = reversed(Slice::all_of(header.shape));
+  const Buffer chunk(step * width);
+  Spool spool;
+  for (const Slice& window : cut_in_order(header.shape, window_bytes / width)) {
+    const Buffer gathered(window.shape.element_count() * width);
+    const auto bytes = piece_in_file(data);
+    for (std::uint64_t first = 0; first < total; first += step) {
+      const std::uint64_t count = std::min(step, total - first);
+      bytes->read(first * width, bytes_in(chunk, count * width));
+      for_each_shared_run(
+          stored, first, first + count, reversed(window), [&](const SharedRun& run) {
+            std::memcpy(gathered.data() + run.in_second * width,
+                        chunk.data() + (run.in_first - first) * width, run.count * width);
+          });
+    }
+    bytes->verify();
+    const Buffer ordered(gathered.size());
+    transpose_box(window.shape, width, gathered.data(), ordered.data());
+    spool.append(ordered.bytes());
+  }
+  return {spool.file(), 0, data.size};
+}
+
+/// Elements of a fixed width, padded with zeros.
+class PaddedStrings final : public PieceReader {
+ public:
+  PaddedStrings(const NpyHeader& header, FileRange data)
+      : header_(header), bytes_(piece_in_file(std::move(data))) {}
+
+  void read(std::uint64_t first, const Tensor& target) override {
+    const std::size_t width = header_.item_size;
+    const Buffer stored(target.element_count() * width);
+    bytes_->read(first * width, bytes_in(stored, stored.size()));
+    std::size_t at = 0;
+    for (std::string& element : target.mutable_strings()) {
+      const std::string_view padded =
+          text_of(stored.bytes().subspan(std::exchange(at, at + width), width));
+      element = header_.kind == 'U' ? utf8_of(padded, header_.big_endian) : std::string(padded);
+      element.erase(element.find_last_not_of('\0') + 1);
+    }
+  }
+  void verify() override { bytes_->verify(); }
+
+ private:
+  const NpyHeader& header_;
+  std::unique_ptr<PieceReader> bytes_;
+};
+
+}  // namespace
+
+NpyHeader NpyHeader::read(const std::function<std::string(std::size_t)>& head, std::uint64_t size) {
+  const std::string start = head(12);
+  if (start.size() < 12 || !start.starts_with(npy_magic))
+    throw Error(ErrorCode::WrongKind, "this is not a NumPy array", "save it with numpy.save");
+  const std::size_t lead = start[6] == 1 ? 10 : 12;
+  const std::size_t length =
+      lead + (lead == 10 ? load<std::uint16_t>(&start[8]) : load<std::uint32_t>(&start[8]));
+  if (length > longest_header || length > size) malformed();
+
+  NpyHeader header{head(length)};
+  const std::string_view dict = std::string_view(header.bytes).substr(lead);
+  parse_descr(value_of(dict, "descr"), header);
+  header.shape = parse_shape(value_of(dict, "shape"));
+  const std::string_view order = value_of(dict, "fortran_order");
+  if (!order.starts_with("True") && !order.starts_with("False")) malformed();
+  header.fortran_order = order.starts_with("True");
+  const std::uint64_t room = size - length;
+  if (room % header.item_size != 0 || room / header.item_size != header.shape.element_count()) {
+    const bool cut = room / header.item_size < header.shape.element_count();
+    throw Error(
+        cut ? ErrorCode::Truncated : ErrorCode::Corrupt,
+        fmt::format("{} of data do not make {} {}", counted(room, "byte"), dtype_name(header.dtype),
+                    header.shape.to_string()),
+        cut ? "copy the file again" : "save one array to a file, or several with numpy.savez");
+  }
+  return header;
+}
+
+std::unique_ptr<PieceReader> npy_elements(const NpyHeader& header, FileRange data) {
+  if (header.fortran_order && header.shape.rank() > 1)
+    data = in_row_major_order(header, std::move(data));
+  if (header.dtype == DType::String)
+    return std::make_unique<PaddedStrings>(header, std::move(data));
+  data.big_endian = header.big_endian;
+  return piece_in_file(std::move(data));
+}
+
+std::optional<std::string> npy_descr(DType dtype) {
+  const auto* known =
+      std::ranges::find(type_codes, dtype, &std::pair<DType, std::string_view>::first);
+  if (known == std::end(type_codes)) return std::nullopt;
+  return (dtype_size(dtype) == 1 ? "|" : "<") + std::string(known->second);
+}
+
+std::string npy_header(std::string_view descr, const Shape& shape) {
+  constexpr std::size_t lead = 10;
+  constexpr std::size_t alignment = 64;
+  std::string dict =
+      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", descr,
+                  fmt::join(shape.sizes(), ", "), shape.rank() == 1 ? "," : "");
+  dict.append(alignment - 1 - (lead + dict.size()) % alignment, ' ') += '\n';
+  std::string header(npy_magic);
+  header += {'\1', '\0', static_cast<char>(dict.size()), static_cast<char>(dict.size() >> 8)};
+  return header + dict;
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,142 @@
+#include "formats/npz.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "base/tensor_scan.h"
+#include "base/tensor_stream.h"
+#include "base/text.h"
+#include "formats/metadata_json.h"
+#include "formats/npy.h"
+#include "formats/zip.h"
+
+namespace tfkeep {
+namespace {
+
+constexpr std::string_view npy_suffix = ".npy";
+
+class NumpyReader final : public TensorSource {
+ public:
+  explicit NumpyReader(const std::filesystem::path& path) : file_(open_input(path)) {
+    std::string head(8, '\0');
+    const std::uint64_t size = file_->size().value_or(0);
+    head.resize(size == 0 ? 0 : file_->read_at(0, std::as_writable_bytes(std::span(head))));
+    archive_ = starts_like_zip(head);
+    Origin origin{.path = path, .format = archive_ ? "npz" : "npy", .has_checksums = archive_};
+    const auto members =
+        archive_
+            ? list_zip(*file_)
+            : std::vector<ZipMember>{{.name = path.filename(), .stored_size = size, .size = size}};
+    for (const ZipMember& member : members) {
+      if (member.name.ends_with('/') && member.size == 0) continue;
+      Array array = describe(member);
+      if (array.name != metadata_key || !take_metadata(array, origin.metadata))
+        arrays_.push_back(std::move(array));
+    }
+    std::ranges::sort(arrays_, {}, &Array::name);
+    std::vector<TensorInfo> tensors;
+    tensors.reserve(arrays_.size());
+    for (const Array& array : arrays_)
+      tensors.push_back(
+          {array.name, array.header.dtype, array.header.shape, array.header.data_size()});
+    set_contents(std::move(origin), std::move(tensors));
+  }
+
+  [[nodiscard]] std::unique_ptr<PieceReader> open_piece(const TensorInfo& tensor,
+                                                        std::size_t) const override {
+    return elements_of(arrays_[index_of(tensor)]);
+  }
+
+ private:
+  struct Array {
+    std::string name;
+    ZipMember member;
+    NpyHeader header;
+  };
+
+  [[nodiscard]] Array describe(const ZipMember& member) const {
+    std::string name = member.name;
+    if (name.ends_with(npy_suffix)) name.resize(name.size() - npy_suffix.size());
+    try {
+      return {name, member,
+              NpyHeader::read([&](std::size_t count) { return head_of(*file_, member, count); },
+                              member.size)};
+    } catch (const Error& fault) {
+      if (!fault.path().empty() || fault.code() == ErrorCode::Interrupted) throw;
+      throw Error(fault.code() == ErrorCode::InvalidArgument ? ErrorCode::Corrupt : fault.code(),
+                  Location{file_->path(), member.offset},
+                  archive_ ? fmt::format("member {}: {}", quote(member.name), fault.cause())
+                           : fault.cause(),
+                  fault.remedy());
+    }
+  }
+
+  [[nodiscard]] std::unique_ptr<PieceReader> elements_of(const Array& array) const {
+    const NpyHeader& header = array.header;
+    return npy_elements(header, archive_
+                                    ? open_member(file_, array.member, header.bytes)
+                                    : FileRange{file_, header.bytes.size(), header.data_size()});
+  }
+
+  bool take_metadata(const Array& array, Metadata& metadata) const {
+    if (array.header.dtype != DType::String || array.header.shape.rank() != 0) return false;
+    const Tensor json = Tensor::of_strings({""});
+    const auto elements = elements_of(array);
+    elements->read(0, json);
+    elements->verify();
+    auto parsed = parse_metadata(json.strings()[0]);
+    if (parsed) metadata = std::move(*parsed);
+    return parsed.has_value();
+  }
+
+  std::shared_ptr<const File> file_;
+  bool archive_ = false;
+  std::vector<Array> arrays_;
+};
+
+void begin_array(ZipWriter& zip, std::string_view name, std::string_view descr, const Shape& shape,
+                 std::uint64_t size) {
+  const std::string header = npy_header(descr, shape);
+  zip.begin_member(fmt::format("{}{}", name, npy_suffix), header.size() + size);
+  zip.append(bytes_of(header));
+}
+
+}  // namespace
+
+std::unique_ptr<TensorSource> open_numpy(const std::filesystem::path& path) {
+  return std::make_unique<NumpyReader>(path);
+}
+
+bool starts_like_numpy(std::string_view head) {
+  return head.starts_with(npy_magic) || starts_like_zip(head);
+}
+
+void write_npz(const TensorSource& source, const std::filesystem::path& path, bool replace,
+               const Progress& progress) {
+  for (const TensorInfo& tensor : source.tensors()) require_text_name(tensor, path);
+  OutputFile output(path, replace_if(replace));
+  ZipWriter zip(output);
+  TensorScan scan = TensorScan::of_all(source);
+  scan.progress = progress;
+  scan.merge = [&](ScanChunk& chunk) {
+    const TensorInfo& tensor = source.tensors()[chunk.item];
+    if (chunk.first == 0)
+      begin_array(zip, tensor.name, npy_descr(tensor.dtype).value(), tensor.shape, tensor.bytes);
+    zip.append(chunk.values[0].bytes());
+  };
+  scan.run();
+  if (!source.origin().metadata.empty()) {
+    std::string text;
+    JsonWriter json(text);
+    write_metadata(json, source.origin().metadata);
+    begin_array(zip, metadata_key, fmt::format("|S{}", text.size()), {}, text.size());
+    zip.append(bytes_of(text));
+  }
+  zip.finish();
+  output.commit();
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <tfkeep/tensor_source.h>
+
+#include <filesystem>
+#include <memory>
+
+namespace tfkeep {
+
+/// Opens a .npz archive, or a .npy file as one tensor named after the file, whichever the content
+/// is. TensorStream reads rows of several arrays side by side, in bounded memory.
+std::unique_ptr<TensorSource> open_numpy(const std::filesystem::path& path);
+
+/// Whether a file that starts with `head` is for open_numpy().
+bool starts_like_numpy(std::string_view head);
+
+/// Every dtype must have an npy_descr(). The source's metadata becomes the array "__metadata__":
+/// one string, holding a JSON object.
+void write_npz(const TensorSource& source, const std::filesystem::path& path, bool replace,
+               const Progress& progress);
+
+}  // namespace tfkeep

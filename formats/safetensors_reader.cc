@@ -1,0 +1,255 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <utility>
+
+#include "base/text.h"
+#include "formats/file_piece.h"
+#include "formats/metadata_json.h"
+#include "formats/safetensors.h"
+#include "formats/shard_files.h"
+
+namespace tfkeep {
+namespace {
+
+using Json = nlohmann::json;
+using Path = std::filesystem::path;
+
+constexpr std::size_t length_size = 8;
+
+constexpr std::pair<DType, std::string_view> dtype_names[] = {
+    {DType::Bool, "BOOL"},
+    {DType::UInt8, "U8"},
+    {DType::UInt16, "U16"},
+    {DType::UInt32, "U32"},
+    {DType::UInt64, "U64"},
+    {DType::Int8, "I8"},
+    {DType::Int16, "I16"},
+    {DType::Int32, "I32"},
+    {DType::Int64, "I64"},
+    {DType::Float16, "F16"},
+    {DType::BFloat16, "BF16"},
+    {DType::Float32, "F32"},
+    {DType::Float64, "F64"},
+    {DType::Complex64, "C64"},
+    {DType::Float8E5M2, "F8_E5M2"},
+    {DType::Float8E4M3FN, "F8_E4M3"},
+    {DType::Float8E5M2FNUZ, "F8_E5M2FNUZ"},
+    {DType::Float8E4M3FNUZ, "F8_E4M3FNUZ"}};
+
+struct Stored {
+  TensorInfo tensor;
+  std::size_t shard;
+  std::uint64_t offset;
+};
+
+[[noreturn]] void damaged(const Path& path, std::uint64_t offset, const std::string& cause,
+                          ErrorCode code = ErrorCode::Corrupt) {
+  throw Error(code, Location{path, offset}, cause, "copy the file again");
+}
+
+Json parse_object(std::string_view text, const Path& path, std::uint64_t offset) {
+  try {
+    Json parsed = Json::parse(text);
+    if (!parsed.is_object()) damaged(path, offset, "the JSON is not an object");
+    return parsed;
+  } catch (const Json::parse_error& error) {
+    damaged(path, offset + error.byte - 1, "the JSON cannot be parsed");
+  } catch (const Json::out_of_range&) {
+    damaged(path, offset, "a number in the JSON is too large");
+  }
+}
+
+std::string read_header(const File& file) {
+  std::byte length[length_size];
+  file.read_exactly(0, length);
+  const auto size = load<std::uint64_t>(length);
+  if (size > largest_safetensors_header)
+    damaged(file.path(), 0,
+            fmt::format("the header claims {} bytes, more than the format allows", size));
+  const std::uint64_t file_size = file.size().value_or(0);
+  if (length_size + size > file_size)
+    damaged(file.path(), file_size, "the file ends inside its header", ErrorCode::Truncated);
+  std::string header(size, '\0');
+  file.read_exactly(length_size, std::as_writable_bytes(std::span(header)));
+  return header;
+}
+
+std::optional<std::vector<std::int64_t>> whole_numbers(const Json& entry, const char* key) {
+  if (!entry.contains(key) || !entry[key].is_array()) return std::nullopt;
+  std::vector<std::int64_t> numbers;
+  for (const Json& number : entry[key]) {
+    if (!number.is_number_unsigned() || number.get<std::int64_t>() < 0) return std::nullopt;
+    numbers.push_back(number.get<std::int64_t>());
+  }
+  return numbers;
+}
+
+Stored parse_entry(const Path& path, const std::string& name, const Json& entry) {
+  const auto sizes = whole_numbers(entry, "shape");
+  const auto offsets = whole_numbers(entry, "data_offsets");
+  const auto fail = [&](const std::string& cause) {
+    damaged(path, length_size, fmt::format("tensor {}: {}", quote(name), cause));
+  };
+  if (!sizes || !offsets || offsets->size() != 2 || !entry.contains("dtype") ||
+      !entry["dtype"].is_string())
+    fail("its entry is malformed");
+  const auto& type = entry["dtype"].get_ref<const std::string&>();
+  const auto* known =
+      std::ranges::find(dtype_names, type, &std::pair<DType, std::string_view>::second);
+  if (known == std::end(dtype_names)) {
+    throw Error(ErrorCode::Unsupported, Location{path},
+                fmt::format("tensor {} is of dtype {}, which TensorFlow does not have", quote(name),
+                            quote(type)));
+  }
+  Stored stored{.offset = static_cast<std::uint64_t>(offsets->front())};
+  try {
+    stored.tensor = TensorInfo::numeric(name, known->first, Shape(*sizes));
+  } catch (const Error& fault) {
+    fail(fault.cause());
+  }
+  if (stored.offset + stored.tensor.bytes != static_cast<std::uint64_t>(offsets->back()))
+    fail("its offsets do not fit its dtype and shape");
+  return stored;
+}
+
+/// The format has no checksums, so that the tensors fill the file exactly is the only check.
+std::vector<Stored> list_file(const File& file, std::size_t shard, Metadata& metadata) {
+  const std::string text = read_header(file);
+  const Json header = parse_object(text, file.path(), length_size);
+  std::vector<Stored> entries;
+  for (const auto& [name, entry] : header.items()) {
+    if (name != metadata_key) {
+      entries.push_back(parse_entry(file.path(), name, entry));
+      continue;
+    }
+    if (entry.is_null()) continue;
+    for (const auto& [key, value] : entry.items()) {
+      if (!entry.is_object() || !value.is_string())
+        damaged(file.path(), length_size, "the metadata is not all text");
+      metadata.emplace(key, value.get<std::string>());
+    }
+  }
+  std::ranges::sort(
+      entries, {}, [](const Stored& entry) { return std::pair(entry.offset, entry.tensor.bytes); });
+  const std::uint64_t start = length_size + text.size();
+  const std::uint64_t size = file.size().value_or(0);
+  std::uint64_t end = start;
+  for (Stored& entry : entries) {
+    entry.shard = shard;
+    entry.offset += start;
+    if (entry.offset != end)
+      damaged(file.path(), end,
+              "tensor " + quote(entry.tensor.name) + " overlaps another, or follows a gap");
+    end += entry.tensor.bytes;
+    if (end > size)
+      damaged(file.path(), size,
+              fmt::format("the file ends here, but tensor {} reaches to byte {}",
+                          quote(entry.tensor.name), end),
+              ErrorCode::Truncated);
+  }
+  if (end != size) damaged(file.path(), end, "bytes follow the last tensor");
+  return entries;
+}
+
+/// From each tensor's name to its file's.
+std::map<std::string, std::string> read_weight_map(const Path& index) {
+  const Json document = parse_object(read_file(index, largest_safetensors_header), index, 0);
+  if (!document.contains("weight_map") || !document["weight_map"].is_object()) {
+    throw Error(ErrorCode::WrongKind, Location{index},
+                "this JSON file has no weight_map, so it is not the index of a checkpoint",
+                "name the file that ends in .safetensors.index.json");
+  }
+  std::map<std::string, std::string> files;
+  for (const auto& [name, file] : document["weight_map"].items()) {
+    const Path relative =
+        file.is_string() ? Path(file.get<std::string>()).lexically_normal() : Path();
+    if (relative.empty() || relative.is_absolute() || *relative.begin() == "..") {
+      throw Error(ErrorCode::Corrupt, Location{index},
+                  "tensor " + quote(name) + " is not placed in a file of the index's folder",
+                  checkpoint_remedy);
+    }
+    files[name] = relative;
+  }
+  return files;
+}
+
+std::vector<std::string> distinct_files(const std::map<std::string, std::string>& weight_map) {
+  std::set<std::string> names;
+  for (const auto& [tensor, file] : weight_map) names.insert(file);
+  return {names.begin(), names.end()};
+}
+
+class SafetensorsReader final : public TensorSource {
+ public:
+  SafetensorsReader(const Path& path, const std::vector<std::string>& names)
+      : shards_(names.size(), [folder = path.parent_path(), names](std::size_t shard) {
+          return folder / names[shard];
+        }) {
+    Origin origin{.path = path, .format = "safetensors", .has_checksums = false};
+    std::vector<Stored> entries;
+    for (std::size_t shard = 0; shard < names.size(); ++shard) {
+      std::ranges::move(list_file(*shards_.open(shard), shard, origin.metadata),
+                        std::back_inserter(entries));
+    }
+    std::ranges::sort(entries, {},
+                      [](const Stored& entry) -> const std::string& { return entry.tensor.name; });
+    std::vector<TensorInfo> tensors;
+    for (Stored& entry : entries) {
+      tensors.push_back(std::move(entry.tensor));
+      places_.emplace_back(entry.shard, entry.offset);
+    }
+    set_contents(std::move(origin), std::move(tensors));
+  }
+
+  [[nodiscard]] std::unique_ptr<PieceReader> open_piece(const TensorInfo& tensor,
+                                                        std::size_t) const override {
+    const auto [shard, offset] = places_[index_of(tensor)];
+    return piece_in_file({shards_.open(shard), offset, tensor.bytes});
+  }
+
+ private:
+  ShardFiles shards_;
+  std::vector<std::pair<std::size_t, std::uint64_t>> places_;
+};
+
+}  // namespace
+
+std::optional<std::string_view> safetensors_dtype_name(DType dtype) {
+  const auto* known =
+      std::ranges::find(dtype_names, dtype, &std::pair<DType, std::string_view>::first);
+  if (known == std::end(dtype_names)) return std::nullopt;
+  return known->second;
+}
+
+bool starts_like_safetensors(std::string_view head) {
+  return head.size() > length_size + 1 &&
+         load<std::uint64_t>(head.data()) <= largest_safetensors_header &&
+         head[length_size] == '{' &&
+         std::string_view("\"} \n\r\t").find(head[length_size + 1]) != std::string_view::npos;
+}
+
+std::unique_ptr<TensorSource> open_safetensors(const Path& path) {
+  return std::make_unique<SafetensorsReader>(path, std::vector<std::string>{path.filename()});
+}
+
+std::vector<std::string> safetensors_shards_in(const Path& index) {
+  return distinct_files(read_weight_map(index));
+}
+
+std::unique_ptr<TensorSource> open_safetensors_set(const Path& index) {
+  const auto weight_map = read_weight_map(index);
+  auto source = std::make_unique<SafetensorsReader>(index, distinct_files(weight_map));
+  for (const auto& [name, file] : weight_map) {
+    if (source->find(name) != nullptr) continue;
+    throw Error(ErrorCode::Corrupt, Location{index},
+                fmt::format("it places tensor {} in {}, which lacks it", quote(name), file),
+                checkpoint_remedy);
+  }
+  return source;
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,152 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/output_file.h"
+#include "base/staging.h"
+#include "base/tensor_scan.h"
+#include "formats/metadata_json.h"
+#include "formats/safetensors.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+
+std::string header_for(const TensorGroup& tensors, const Metadata& metadata, const Path& path) {
+  std::string header(8, '\0');
+  JsonWriter json(header);
+  json.begin_object();
+  if (!metadata.empty()) write_metadata(json.key(metadata_key), metadata);
+  std::uint64_t offset = 0;
+  for (const TensorInfo* tensor : tensors) {
+    require_text_name(*tensor, path);
+    json.key(tensor->name)
+        .begin_object()
+        .field("dtype", safetensors_dtype_name(tensor->dtype).value());
+    json.key("shape").array(tensor->shape.sizes());
+    json.key("data_offsets")
+        .begin_array()
+        .value(offset)
+        .value(offset + tensor->bytes)
+        .end_array()
+        .end_object();
+    offset += tensor->bytes;
+  }
+  json.end_object();
+  header.append(-header.size() % 8, ' ');
+  if (header.size() - 8 > largest_safetensors_header) {
+    throw Error(
+        ErrorCode::Unsupported, Location{path},
+        "the names and string tensors overflow the 100 MB that a safetensors header may have",
+        "leave the largest string tensors out (--exclude), or write more shards");
+  }
+  store<std::uint64_t>(header.data(), header.size() - 8);
+  return header;
+}
+
+void write_shard(const TensorSource& source, const TensorGroup& tensors, const Metadata& metadata,
+                 const Path& path, const Progress& progress,
+                 const std::function<void(Bytes)>& append) {
+  append(bytes_of(header_for(tensors, metadata, path)));
+  TensorScan scan = TensorScan::of(source, tensors);
+  scan.progress = progress;
+  scan.merge = [&](ScanChunk& chunk) { append(chunk.values[0].bytes()); };
+  scan.run();
+}
+
+ShardNaming naming_for(const std::vector<TensorGroup>& groups, const Path& path,
+                       std::size_t count_in_name) {
+  ShardNaming naming;
+  std::uint64_t total = 0;
+  for (const TensorGroup& group : groups) {
+    naming.shards.push_back(fmt::format("{}-{:05}-of-{:05}{}", path.stem().native(),
+                                        naming.shards.size() + 1, count_in_name,
+                                        path.extension().native()));
+    total += total_bytes(group);
+  }
+  JsonWriter json(naming.index);
+  json.begin_object().key("metadata").begin_object().field("total_size", total).end_object();
+  json.key("weight_map").begin_object();
+  for (std::size_t shard = 0; shard < groups.size(); ++shard) {
+    for (const TensorInfo* tensor : groups[shard]) json.field(tensor->name, naming.shards[shard]);
+  }
+  json.end_object().end_object().end_line();
+  return naming;
+}
+
+/// The files in the folder that are named as shards of `path`.
+std::vector<std::string> shards_on_disk(const Path& path) {
+  const std::string pattern = path.stem().native() + "-#####-of-#####" + path.extension().native();
+  const std::size_t literal = path.stem().native().size();
+  std::vector<std::string> names = file_system().list(folder_of(path));
+  std::erase_if(names, [&](std::string name) {
+    for (std::size_t at = literal; at < name.size(); ++at)
+      name[at] = name[at] >= '0' && name[at] <= '9' ? '#' : name[at];
+    return name != pattern;
+  });
+  return names;
+}
+
+bool index_uses(const Path& index, const std::string& shard) {
+  try {
+    const std::vector<std::string> used = safetensors_shards_in(index);
+    return std::ranges::find(used, shard) != used.end();
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
+    return false;  // An index that cannot be read protects no data.
+  }
+}
+
+}  // namespace
+
+void write_safetensors(const TensorSource& source, std::vector<TensorGroup> groups,
+                       const Path& path, bool replace, const Progress& progress) {
+  const Path folder = folder_of(path);
+  const Path index = path.native() + std::string(safetensors_index_suffix);
+  const auto check_replacement = [&] {
+    if (!replace && (is_file(path) || is_file(index) || !shards_on_disk(path).empty()))
+      throw refusal_to_replace(path);
+  };
+  // Wide types first, which leaves every tensor aligned.
+  for (TensorGroup& group : groups)
+    std::ranges::stable_sort(group, std::greater{},
+                             [](const TensorInfo* tensor) { return dtype_size(tensor->dtype); });
+  create_folders(folder);
+  check_replacement();
+
+  Metadata metadata = source.origin().metadata;
+  if (groups.size() == 1) {
+    OutputFile output(path, replace_if(replace));
+    write_shard(source, groups[0], metadata, path, progress,
+                [&](Bytes bytes) { output.append(bytes); });
+    output.commit();
+    file_system().remove(index);
+    for (const std::string& name : shards_on_disk(path)) file_system().remove(folder / name);
+    return;
+  }
+
+  Staging staging(path, file_system().status(is_file(path) ? path : index).permissions,
+                  FolderLock(folder));
+  for_each_group(groups, progress, [&](const TensorGroup& group, const Progress& within) {
+    staging.start_shard();
+    write_shard(source, group, metadata, path, within, [&](Bytes bytes) { staging.append(bytes); });
+    // Loaders look for short entries such as "format" in every shard; once is enough for the rest.
+    std::erase_if(metadata, [](const auto& entry) { return entry.second.size() > 1024; });
+  });
+  staging.finish_shard();
+
+  const FolderLock lock(folder);
+  check_replacement();
+  const ShardNaming naming = naming_for(groups, path, groups.size());
+  std::optional<ShardNaming> detour;
+  if (index_uses(index, naming.shards[0])) detour = naming_for(groups, path, groups.size() + 1);
+  const std::vector<std::string> kept = staging.publish(index, naming, detour);
+  file_system().remove(path);
+  for (const std::string& name : shards_on_disk(path)) {
+    if (std::ranges::find(kept, name) == kept.end()) file_system().remove(folder / name);
+  }
+}
+
+}  // namespace tfkeep
