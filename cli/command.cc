@@ -87,7 +87,7 @@ Command& Command::add(const std::string& name, const std::string& summary) {
 
 void Command::argument(const std::string& name, Target target, const std::string& help, Need need) {
   CLI::Option* option = add_value(*app_, name, target, help, need);
-  if (collects(target)) option->expected(1, -1);
+  if (collects(target)) option->expected(1, -1)->allow_extra_args();
 }
 
 void Command::option(const std::string& names, const std::string& placeholder, Target target,
