@@ -12,6 +12,7 @@ tfkeep_library(base
     parallel.cc
     posix_file.cc
     runtime.cc
+    scratch_file.cc
     shape.cc
     shard_plan.cc
     simd.cc

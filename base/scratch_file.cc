@@ -1,0 +1,29 @@
+#include "base/scratch_file.h"
+
+#include "base/buffer.h"
+#include "base/output_file.h"
+
+namespace tfkeep {
+
+ScratchFile::ScratchFile() {
+  const std::filesystem::path path = temporary_path_in(std::filesystem::temp_directory_path());
+  writer = file_system().create(path, 0600);
+  try {
+    reader = file_system().open(path);
+  } catch (...) {
+    discard(path);
+    throw;
+  }
+  discard(path);
+}
+
+std::unique_ptr<File> copy_to_scratch(File& pipe) {
+  ScratchFile scratch;
+  const Buffer buffer(std::size_t{256} << 10);
+  while (const std::size_t count = pipe.read(buffer.bytes())) {
+    scratch.writer->write(buffer.bytes().first(count), File::Cache::Use);
+  }
+  return std::move(scratch.reader);
+}
+
+}  // namespace tfkeep

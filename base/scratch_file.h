@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+
+#include "base/file.h"
+
+namespace tfkeep {
+
+/// Room on disk, under TMPDIR, for what would not fit in memory. The file is private and has no
+/// name, so not even a kill leaves it behind.
+struct ScratchFile {
+  ScratchFile();
+
+  std::unique_ptr<File> writer;
+  std::unique_ptr<File> reader;
+};
+
+/// The rest of a pipe, as a file that can be read again and again.
+std::unique_ptr<File> copy_to_scratch(File& pipe);
+
+}  // namespace tfkeep
