@@ -19,8 +19,14 @@ tfkeep_library(formats
 
     csv_writer.cc
     json_writer.cc
+    media.cc
   PUBLIC tfkeep::base
   PRIVATE PkgConfig::tfkeep_isal ZLIB::ZLIB)
+
+tfkeep_library(png
+  SOURCES png_writer.cc
+  PUBLIC tfkeep::base
+  PRIVATE PkgConfig::tfkeep_spng)
 
 # The schema is registered as tfkeep/checkpoint.proto, a name that no other library has.
 set(generated ${PROJECT_BINARY_DIR}/generated)
