@@ -1,0 +1,39 @@
+tfkeep_library(events
+  SOURCES
+    # Writing
+    event_encoder.cc
+    event_queue.cc
+    file_names.cc
+    summary_embedding.cc
+    summary_images.cc
+    summary_layouts.cc
+    summary_media.cc
+    summary_scope.cc
+    summary_statistics.cc
+    summary_writer.cc
+    # Traces
+    chrome_trace.cc
+    trace_export.cc
+    # Reading
+    event_decoder.cc
+    event_log.cc
+    event_salvage.cc
+    log_finder.cc
+    log_follower.cc
+    run_reader.cc
+    run_scanner.cc
+    tensor_decoder.cc
+    # What is made from a log
+    log_convert.cc
+    log_export.cc
+    log_extract.cc
+    log_plot.cc
+    log_reduce.cc
+    log_repair.cc
+    output_folder.cc
+    step_sorter.cc
+    svg_plot.cc
+  PUBLIC tfkeep::kernels
+  PRIVATE tfkeep::formats tfkeep::png Threads::Threads)
+# A program that logs no image does not load the PNG library.
+target_link_options(tfkeep_events INTERFACE LINKER:--as-needed)

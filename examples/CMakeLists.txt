@@ -1,0 +1,5 @@
+# The examples see only the public headers, as a user's program does.
+foreach(name log_dashboards log_scalars)
+  add_executable(${name} ${name}.cc)
+  target_link_libraries(${name} PRIVATE tfkeep::events)
+endforeach()

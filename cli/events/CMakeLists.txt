@@ -1,2 +1,12 @@
 target_sources(tfkeep PRIVATE
-  group.cc)
+  convert.cc
+  export.cc
+  extract.cc
+  group.cc
+  ls.cc
+  plot.cc
+  reduce.cc
+  repair.cc
+  tail.cc
+  terminal_plot.cc
+  verify.cc)

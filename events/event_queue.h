@@ -1,0 +1,107 @@
+#pragma once
+
+#include <tfkeep/summary_writer.h>
+
+#include <condition_variable>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "events/event_encoder.h"
+#include "formats/record_frame.h"
+
+namespace tfkeep {
+
+/// A growing event file, and the thread that writes it. Callers encode events straight into one
+/// buffer while the thread checksums and writes the other. SummaryWriter states the contract.
+class EventQueue {
+ public:
+  EventQueue(std::filesystem::path folder, SummaryWriterOptions options);
+  EventQueue(const EventQueue&) = delete;
+  EventQueue& operator=(const EventQueue&) = delete;
+  ~EventQueue();
+
+  /// Queues the `size` bytes that encode(target) writes: an Event that starts with its wall time,
+  /// which is replaced by the present if `stamp_now`.
+  template <class Encode>
+  void append(std::size_t size, bool stamp_now, Encode encode) {
+    std::unique_lock lock(mutex_);
+    if (filling_.end + size + frame_overhead > easy_end_) [[unlikely]] {
+      make_room(lock, size + frame_overhead);
+    }
+    filling_.add(size, stamp_now, encode);
+    if (inherited_) [[unlikely]] {
+      wait_until_written(lock);
+    }
+  }
+
+  void flush();
+  void close();
+  [[nodiscard]] std::filesystem::path path();
+
+  /// A lock for writers' other shared state, which no fork leaves held.
+  static std::mutex& fork_safe_mutex();
+
+ private:
+  /// Frames without checksums. Until it is sealed, a frame's first checksum says whether its wall
+  /// time is still in ticks.
+  struct Batch {
+    template <class Encode>
+    void add(std::size_t size, bool stamp_now, Encode encode) {
+      std::byte* const frame = buffer.data() + end;
+      store<std::uint64_t>(frame, size);
+      store<std::uint32_t>(frame + 8, stamp_now);
+      encode(frame + frame_header_size);
+      if (stamp_now) store(frame + frame_header_size + wall_time_offset, ticks_now());
+      end += size + frame_overhead;
+    }
+    void seal();
+    [[nodiscard]] std::size_t size() const { return end - begin; }
+
+    Buffer buffer;
+    std::size_t begin = 0;
+    std::size_t end = 0;
+    ClockMark started;
+  };
+  /// What a forked child must abandon, because the threads that were using it are gone.
+  struct Worker {
+    std::condition_variable wanted;
+    std::condition_variable progressed;
+    std::thread thread;
+  };
+  friend class OpenQueues;
+  using Lock = std::unique_lock<std::mutex>;
+
+  void open(Lock& lock);
+  void make_room(Lock& lock, std::size_t size);
+  void wait_until_written(Lock& lock);
+  void hurry();
+  void throw_if_failed();
+  void run();
+  void write(Batch& batch);
+  void restart_in_child();
+  void finish_quietly(void (EventQueue::*finish)()) noexcept;
+
+  const std::filesystem::path folder_;
+  SummaryWriterOptions options_;
+
+  std::mutex mutex_;
+  Batch filling_;
+  std::size_t easy_end_ = 0;  // Up to here, an append needs no other check.
+  bool inherited_ = false;
+  std::uint64_t taken_ = 0;  // Bytes that the thread has taken, and of those, written.
+  std::uint64_t written_ = 0;
+  bool urgent_ = false;
+  bool closing_ = false;
+  bool stopped_ = false;
+  std::exception_ptr failure_;
+  bool failure_thrown_ = false;
+  std::unique_ptr<File> file_;
+  std::unique_ptr<Worker> worker_;
+};
+
+}  // namespace tfkeep

@@ -1,0 +1,66 @@
+#include "events/file_names.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <charconv>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "formats/crc32c.h"
+
+namespace tfkeep {
+namespace {
+
+constexpr std::string_view usual_start = "events.out.tfevents.";
+
+}  // namespace
+
+bool is_event_file_name(std::string_view name) {
+  return name.find("tfevents") != std::string_view::npos && !name.ends_with(".profile-empty");
+}
+
+std::string event_file_name(std::int64_t seconds, std::string_view rest) {
+  return fmt::format("{}{:010}.{}", usual_start, seconds, rest);
+}
+
+std::string next_event_file_name(const std::filesystem::path& folder, std::string_view suffix) {
+  static std::atomic<std::uint64_t> files_named{0};
+  auto seconds = static_cast<std::int64_t>(unix_seconds_now());
+  // A run's files are read in name order, even after a restart within a second or a clock's jump.
+  for (const std::string& name : file_system().list(folder)) {
+    if (!name.starts_with(usual_start)) continue;
+    std::int64_t earlier = 0;
+    std::from_chars(name.data() + usual_start.size(), name.data() + name.size(), earlier);
+    if (earlier < 9'999'999'999) seconds = std::max(seconds, earlier + 1);
+  }
+  return event_file_name(seconds,
+                         fmt::format("{}.{}.{}{}", host_name(), getpid(), files_named++, suffix));
+}
+
+std::string host_name() {
+  char name[256] = {};
+  gethostname(name, sizeof name - 1);
+  return escaped_file_name(name);
+}
+
+std::string escaped_file_name(std::string_view text) {
+  constexpr std::size_t longest = 200;  // Leaves room for a step and a suffix.
+  if (text.empty()) return "%";
+  std::string name;
+  for (std::string_view rest = text; !rest.empty();) {
+    if (name.size() > longest) return fmt::format("{}%~{:08x}", name, crc32c(bytes_of(text)));
+    const std::size_t size = utf8_character_size(rest);
+    const auto byte = static_cast<unsigned char>(rest[0]);
+    const bool plain = size > 0 && byte >= ' ' && byte != 0x7f && !(byte == '.' && name.empty()) &&
+                       std::string_view("/\\%\"").find(rest[0]) == std::string_view::npos;
+    name += plain ? std::string(rest.substr(0, size)) : fmt::format("%{:02X}", byte);
+    rest.remove_prefix(plain ? size : 1);
+  }
+  return name;
+}
+
+}  // namespace tfkeep

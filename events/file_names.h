@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace tfkeep {
+
+/// Whether TensorBoard reads a file of this name.
+bool is_event_file_name(std::string_view name);
+
+/// "events.out.tfevents.<ten digits of seconds>.<rest>".
+std::string event_file_name(std::int64_t seconds, std::string_view rest);
+
+/// A name that is unique to this call, and sorts after those of earlier writers in `folder`.
+std::string next_event_file_name(const std::filesystem::path& folder, std::string_view suffix);
+
+std::string host_name();
+
+/// Users' text as one file name, which differs for different text and cannot leave its folder.
+std::string escaped_file_name(std::string_view text);
+
+}  // namespace tfkeep

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <tfkeep/event_log.h>
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace tfkeep {
+
+/// Follows log folders as their files grow and new ones appear. One thread at a time.
+class LogFollower {
+ public:
+  using Visitor = std::function<void(const std::string& run, const LogValue& value)>;
+
+  explicit LogFollower(std::vector<std::filesystem::path> paths, LogFilter filter = {});
+  LogFollower(LogFollower&&) noexcept;
+  LogFollower& operator=(LogFollower&&) noexcept;
+  ~LogFollower();
+
+  /// Passes each value that no earlier call has, without waiting; an unfinished record is left for
+  /// a later call. Returns notes for the user, on restarts. Throws NotFound for a missing path, and
+  /// Corrupt for damage.
+  std::vector<std::string> poll(const Visitor& visit);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tfkeep

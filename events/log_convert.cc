@@ -1,0 +1,185 @@
+#include <fmt/core.h>
+#include <tfkeep/log_convert.h>
+#include <tfkeep/record_writer.h>
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <protozero/pbf_writer.hpp>
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "events/event_encoder.h"
+#include "events/output_folder.h"
+#include "events/run_reader.h"
+
+namespace tfkeep {
+namespace {
+
+using protozero::pbf_writer;
+
+/// Applies renamings, and remembers which were of use.
+class Renamer {
+ public:
+  Renamer(const std::vector<Renaming>& renamings, std::string_view noun)
+      : renamings_(renamings), noun_(noun), used_(renamings.size()) {}
+
+  std::string operator()(const std::string& name) {
+    for (std::size_t i = 0; i < renamings_.size(); ++i) {
+      const auto& [from, to] = renamings_[i];
+      const bool is_open = from.ends_with('*') && to.ends_with('*');
+      if (is_open ? !name.starts_with(from.substr(0, from.size() - 1)) : name != from) continue;
+      used_[i] = true;
+      checked_utf8(to, "the new name");
+      return is_open ? to.substr(0, to.size() - 1) + name.substr(from.size() - 1) : to;
+    }
+    return name;
+  }
+
+  void require_all_used() const {
+    for (std::size_t i = 0; i < renamings_.size(); ++i) {
+      if (used_[i]) continue;
+      throw Error(ErrorCode::NotFound,
+                  fmt::format("there is no {} {} to rename", noun_, quote(renamings_[i].first)),
+                  "see the names with `tfkeep events ls`");
+    }
+  }
+
+ private:
+  const std::vector<Renaming>& renamings_;
+  std::string_view noun_;
+  std::vector<bool> used_;
+};
+
+/// A series on its way to the output.
+struct Copy {
+  /// Whether its next point is kept.
+  bool takes_next(const Series& series, const ConvertLogOptions& options) {
+    const std::uint64_t index = seen++;
+    if (seen == series.points || StepRules::belongs_to_no_step(series.plugin)) return true;
+    std::uint64_t stride = options.every;
+    if (const auto most = options.most_points) {
+      if (*most == 1) return false;
+      stride = std::max(stride, (series.points - 2) / (*most - 1) + 1);
+    }
+    return index % stride == 0;
+  }
+
+  std::string tag;
+  std::uint64_t seen = 0;
+  bool is_started = false;
+};
+
+struct Source {
+  const Run* run;
+  std::vector<Copy> copies;  // One for each series.
+};
+
+double start_time(const Source& source) {
+  double earliest = HUGE_VAL;
+  for (const Series& series : source.run->series) {
+    earliest = std::min(earliest, series.first.wall_time);
+  }
+  return earliest;
+}
+
+/// Makes `event` hold only `value`, under `tag`, and with `metadata` if that is not empty.
+void encode_copy(const LogValue& value, const std::string& tag, std::string_view metadata,
+                 std::string& event) {
+  event.clear();
+  pbf_writer message(event);
+  message.add_double(field::event::wall_time, value.wall_time);
+  if (value.step != 0) message.add_int64(field::event::step, value.step);
+  pbf_writer summary(message, field::event::summary);
+  std::string changes;  // A later field of a message overrides an earlier one.
+  if (tag != value.tag) pbf_writer(changes).add_string(field::value::tag, tag);
+  if (!metadata.empty()) {
+    pbf_writer(changes).add_message(field::value::metadata, metadata.data(), metadata.size());
+  }
+  summary.add_bytes_vectored(field::summary::value, value.message, changes);
+}
+
+/// Returns how many values it wrote.
+std::uint64_t copy_run(const EventLog& log, Source& source, const ConvertLogOptions& options,
+                       RecordWriter& writer) {
+  const Run& run = *source.run;
+  std::uint64_t written = 0;
+  std::string event;
+  RunVisitor visitor{.in_order = true};
+  visitor.on_value = [&](const LogValue& value, const Series& series, std::size_t) {
+    Copy& copy = source.copies[static_cast<std::size_t>(&series - run.series.data())];
+    if (!copy.takes_next(series, options)) return;
+    ++written;
+    if (value.form == LogValue::Form::Graph) return writer.write(value.event);
+    // TensorBoard needs the metadata on a tag's first value, and the one that had it may be gone.
+    const bool needs_metadata = !std::exchange(copy.is_started, true) && value.metadata.empty();
+    encode_copy(value, copy.tag, needs_metadata ? std::string_view(series.metadata) : "", event);
+    writer.write(event);
+  };
+  if (const LogFilter& filter = log.options().filter;
+      filter.tags.empty() && filter.plugins.empty()) {
+    visitor.on_other = [&](Bytes other) { writer.write(other); };
+  }
+  read_run(run, log.options(), visitor);
+  return written;
+}
+
+void note_what_stays_behind(const EventLog& log, std::vector<std::string>& notes) {
+  std::size_t projectors = 0;
+  for (const Run& run : log.runs()) {
+    projectors += is_file(folder_of(run.files.front().path) / "projector_config.pbtxt");
+  }
+  if (projectors + log.profiles().size() == 0) return;
+  notes.push_back(
+      fmt::format("only event files were copied, not the {} and the projector data of {}",
+                  counted(log.profiles().size(), "profiler trace"), counted(projectors, "run")));
+}
+
+}  // namespace
+
+FolderReport convert_log(const std::vector<std::filesystem::path>& inputs,
+                         const std::filesystem::path& output, const ConvertLogOptions& options) {
+  if (options.every == 0 || options.most_points == 0) {
+    throw Error(ErrorCode::InvalidArgument, "thinning must keep at least one point");
+  }
+  OutputFolder folder(output, options.replace);
+  const EventLog log(inputs, folder.excluded_from(options.read));
+
+  Renamer rename_run(options.run_names, "run");
+  Renamer rename_tag(options.tag_names, "tag");
+  std::map<std::filesystem::path, std::vector<Source>> by_folder;
+  for (const Run& run : log.runs()) {
+    Source source{&run};
+    for (const Series& series : run.series) {
+      const bool is_fixed = StepRules::belongs_to_no_step(series.plugin);
+      source.copies.push_back({is_fixed ? series.tag : rename_tag(series.tag)});
+    }
+    const std::string name = rename_run(run.name);
+    if (run.series.empty()) continue;
+    by_folder[folder.folder_of_run(options.merge ? "." : name)].push_back(std::move(source));
+  }
+  rename_run.require_all_used();
+  rename_tag.require_all_used();
+  if (by_folder.empty()) throw Error(ErrorCode::NotFound, "no value is left to copy");
+
+  std::vector<std::pair<std::filesystem::path, std::vector<Source>>> outputs(
+      std::move_iterator(by_folder.begin()), std::move_iterator(by_folder.end()));
+  std::atomic<std::uint64_t> values{0};
+  // Each open output holds several megabytes.
+  const std::size_t workers = std::min<std::size_t>(buffered_worker_count(), 8);
+  parallel_for(outputs.size(), workers, [&](std::size_t index, std::size_t) {
+    auto& [place, sources] = outputs[index];
+    std::ranges::stable_sort(sources, {}, start_time);
+    RecordWriter writer(place / converted_file_name);
+    writer.write(encode_version_event(start_time(sources.front())));
+    for (Source& source : sources) values += copy_run(log, source, options, writer);
+    writer.close();
+  });
+  folder.commit_log();
+
+  FolderReport report{outputs.size(), values, log.notes()};
+  note_what_stays_behind(log, report.notes);
+  return report;
+}
+
+}  // namespace tfkeep

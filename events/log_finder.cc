@@ -1,0 +1,177 @@
+#include "events/log_finder.h"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/output_file.h"
+#include "base/scratch_file.h"
+#include "base/suggest.h"
+#include "base/text.h"
+#include "events/file_names.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+using Identity = decltype(FileStatus::identity);
+
+bool matches(const std::string& pattern, std::string_view name) {
+  return pattern == name || fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0;
+}
+
+bool is_profile_name(std::string_view name) {
+  return name.ends_with(".xplane.pb") || name.ends_with(".trace.json.gz") ||
+         name.ends_with(".trace");
+}
+
+/// A path without "./" or a last "/".
+std::string name_of(const Path& path) {
+  const Path normal = path.lexically_normal();
+  return normal.has_filename() || !normal.has_relative_path() ? normal : normal.parent_path();
+}
+
+class Finder {
+ public:
+  explicit Finder(const LogOptions& options) : skips_unreadable_(options.skip_damage) {
+    const FileStatus excluded = file_system().status(options.excluded);
+    if (excluded.kind == FileKind::Folder) closed_.insert(excluded.identity);
+  }
+
+  void add_input(const Path& path, std::size_t input, bool is_one_of_several) {
+    input_ = input;
+    const FileStatus status =
+        path == "-" ? FileStatus{FileKind::Other} : file_system().status(path);
+    const Path folder = status.kind == FileKind::Folder ? path : folder_of(path);
+    outer_name_ = is_one_of_several ? name_of(folder) : ".";
+    if (status.kind == FileKind::Missing) {
+      throw Error(ErrorCode::NotFound, Location{path}, "no such log folder or event file",
+                  "check the path");
+    }
+    if (closed_.contains(status.identity)) {
+      throw Error(ErrorCode::InvalidArgument, Location{path}, "this input is also the output",
+                  "choose another output");
+    }
+    if (status.kind == FileKind::Folder) return search(path, ".", status.identity);
+    Run::EventFile file{.path = path, .size = status.size};
+    if (status.kind == FileKind::Other) {
+      file.copy = copy_to_scratch(*open_input(path));
+      file.size = *file.copy->size();
+    }
+    add_file(".", std::move(file));
+  }
+
+  std::map<std::string, Run> runs;
+  std::vector<ProfileFile> profiles;
+  std::vector<std::string> notes;
+  std::size_t finds = 0;
+
+ private:
+  void search(const Path& folder, const std::string& inner_name, Identity identity) {
+    if (!closed_.insert(identity).second) return;  // A link that leads back up.
+    for (const std::string& name : file_system().list(folder)) {
+      // macOS keeps a file's attributes under its name with "._" before it.
+      if (is_temporary_name(name) || name.starts_with("._")) continue;
+      const Path path = folder / name;
+      try {
+        visit(path, name, inner_name);
+      } catch (const Error& error) {
+        // A folder may vanish under a live run, and only root may list lost+found.
+        if (error.code() == ErrorCode::NotFound || name == "lost+found") continue;
+        if (error.code() != ErrorCode::Io || !skips_unreadable_) throw;
+        notes.push_back(fmt::format("{}: skipped: {}", error.path().string(), error.cause()));
+      }
+    }
+    closed_.erase(identity);
+  }
+
+  void visit(const Path& path, const std::string& name, const std::string& inner_name) {
+    const FileStatus status = file_system().status(path);
+    if (status.kind == FileKind::Folder) {
+      search(path, joined_run_name(inner_name, name), status.identity);
+    } else if (status.kind == FileKind::Regular && is_event_file_name(name)) {
+      add_file(inner_name, {.path = path, .size = status.size});
+    } else if (status.kind == FileKind::Regular && is_profile_name(name)) {
+      const std::size_t plugins = ("/" + inner_name).rfind("/plugins/profile");
+      if (plugins == std::string::npos && !name.ends_with(".xplane.pb")) return;
+      std::string run = inner_name;
+      if (plugins != std::string::npos) run = plugins == 0 ? "." : run.substr(0, plugins - 1);
+      profiles.push_back({path, joined_run_name(outer_name_, run)});
+      ++finds;
+    }
+  }
+
+  void add_file(const std::string& inner_name, Run::EventFile file) {
+    const std::string name = joined_run_name(outer_name_, inner_name);
+    Run& run = runs.try_emplace(name, Run{name, input_, inner_name}).first->second;
+    run.files.push_back(std::move(file));
+    ++finds;
+  }
+
+  bool skips_unreadable_;
+  std::set<Identity> closed_;
+  std::size_t input_ = 0;
+  std::string outer_name_;
+};
+
+/// Orders a run's files by name, and drops one that two inputs both gave.
+void order_files(std::vector<Run::EventFile>& files) {
+  std::map<std::string, Run::EventFile> by_name;
+  for (Run::EventFile& file : files) by_name.try_emplace(file.path.filename(), std::move(file));
+  files.clear();
+  for (auto& [name, file] : by_name) files.push_back(std::move(file));
+}
+
+}  // namespace
+
+std::string joined_run_name(const std::string& outer, const std::string& inner) {
+  if (outer == "." || inner == ".") return outer == "." ? inner : outer;
+  return outer.ends_with('/') ? outer + inner : outer + '/' + inner;
+}
+
+bool is_selected(const std::vector<std::string>& patterns, std::string_view name) {
+  return patterns.empty() || std::any_of(patterns.begin(), patterns.end(),
+                                         [&](const auto& each) { return matches(each, name); });
+}
+
+void require_matches(const std::vector<std::string>& patterns, std::vector<std::string_view> names,
+                     std::string_view noun) {
+  for (const std::string& pattern : patterns) {
+    const auto is_match = [&](std::string_view name) { return matches(pattern, name); };
+    if (std::any_of(names.begin(), names.end(), is_match)) continue;
+    std::ranges::sort(names);
+    names.erase(std::unique(names.begin(), names.end()), names.end());
+    const std::string suggestion = did_you_mean(pattern, names);
+    throw Error(ErrorCode::NotFound, fmt::format("no {} matches {}", noun, quote(pattern)),
+                suggestion.empty() ? "`tfkeep events ls` shows what there is" : suggestion);
+  }
+}
+
+FoundLogs find_logs(const std::vector<Path>& paths, const LogOptions& options, bool may_be_empty) {
+  Finder finder(options);
+  for (std::size_t input = 0; input < paths.size(); ++input) {
+    finder.finds = 0;
+    finder.add_input(paths[input], input, paths.size() > 1);
+    if (finder.finds > 0 || may_be_empty) continue;
+    throw Error(ErrorCode::NotFound, Location{paths[input]},
+                "no file in this folder or below it has \"tfevents\" in its name",
+                "name the folder that was given to the writer, or an event file");
+  }
+  const std::vector<std::string>& patterns = options.filter.runs;
+  FoundLogs found{.profiles = std::move(finder.profiles), .notes = std::move(finder.notes)};
+  std::vector<std::string_view> names;
+  for (auto& [name, run] : finder.runs) {
+    names.push_back(name);
+    order_files(run.files);
+    if (is_selected(patterns, name)) found.runs.push_back(std::move(run));
+  }
+  for (const ProfileFile& profile : found.profiles) names.push_back(profile.run);
+  if (!may_be_empty) require_matches(patterns, names, "run");
+  std::erase_if(found.profiles, [&](const auto& each) { return !is_selected(patterns, each.run); });
+  return found;
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <tfkeep/event_log.h>
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tfkeep {
+
+/// What some log folders hold, before any file is read.
+struct FoundLogs {
+  std::vector<Run> runs;  ///< By name, with only their names and files.
+  std::vector<ProfileFile> profiles;
+  std::vector<std::string> notes;
+};
+
+/// Searches folders for runs, and takes a file as a run of its own. Throws NotFound for a path that
+/// is missing, and unless `may_be_empty`, for one with no log or a pattern that matches no run.
+FoundLogs find_logs(const std::vector<std::filesystem::path>& paths, const LogOptions& options,
+                    bool may_be_empty = false);
+
+/// Whether one of LogFilter's lists takes `name`.
+bool is_selected(const std::vector<std::string>& patterns, std::string_view name);
+
+/// Throws NotFound if one of `patterns` matches none of `names`. `noun` says what they name.
+void require_matches(const std::vector<std::string>& patterns, std::vector<std::string_view> names,
+                     std::string_view noun);
+
+/// The run `inner` within the run `outer`; either may be ".".
+std::string joined_run_name(const std::string& outer, const std::string& inner);
+
+}  // namespace tfkeep

@@ -1,0 +1,175 @@
+#include <fmt/core.h>
+#include <tfkeep/log_convert.h>
+#include <tfkeep/record_writer.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "base/text.h"
+#include "events/event_encoder.h"
+#include "events/log_finder.h"
+#include "events/output_folder.h"
+#include "events/step_sorter.h"
+
+namespace tfkeep {
+namespace {
+
+using Point = StepSorter::Point;
+
+constexpr const char* statistics[] = {"mean", "std", "min", "max"};
+
+/// The mean, sample standard deviation, least and greatest; all NaN if a value is.
+std::array<double, std::size(statistics)> statistics_of(const std::vector<Point>& points) {
+  double sum = 0;
+  double least = HUGE_VAL;
+  double greatest = -HUGE_VAL;
+  for (const Point& point : points) {
+    if (std::isnan(point.value)) return {NAN, NAN, NAN, NAN};
+    sum += point.value;
+    least = std::min(least, point.value);
+    greatest = std::max(greatest, point.value);
+  }
+  const auto count = static_cast<double>(points.size());
+  const double mean = sum / count;
+  double squares = 0;
+  for (const Point& point : points) squares += (point.value - mean) * (point.value - mean);
+  return {mean, std::sqrt(squares / (count - 1)), least, greatest};
+}
+
+struct Counts {
+  std::uint64_t values = 0, repeats = 0, partial = 0, left_out = 0;
+};
+
+/// Takes the points of like runs in order of step, and writes their statistics.
+class Reducer {
+ public:
+  Reducer(const std::vector<std::string_view>& tags, std::size_t seeds, std::uint64_t least_seeds,
+          Counts& counts)
+      : tags_(tags),
+        seeds_(seeds),
+        least_seeds_(least_seeds),
+        counts_(counts),
+        at_step_(tags.size()) {}
+
+  void open(const OutputFolder& folder, const std::string& group) {
+    for (const char* statistic : statistics) {
+      writers_.emplace_back(folder.folder_of_run(joined_run_name(statistic, group)) /
+                            converted_file_name);
+      writers_.back().write(encode_version_event(0));
+    }
+  }
+
+  void add(const Point& point) {
+    if (point.step != step_) end_step();
+    step_ = point.step;
+    std::vector<Point>& points = at_step_[point.column];
+    if (points.empty()) columns_.push_back(point.column);
+    if (!points.empty() && points.back().source == point.source) {
+      points.pop_back();
+      ++counts_.repeats;
+    }
+    points.push_back(point);
+  }
+
+  void close() {
+    end_step();
+    for (RecordWriter& writer : writers_) writer.close();
+  }
+
+ private:
+  void end_step() {
+    for (const std::uint32_t column : columns_) {
+      std::vector<Point>& points = at_step_[column];
+      if (points.size() < least_seeds_) {
+        ++counts_.left_out;
+      } else {
+        counts_.partial += points.size() < seeds_;
+        write(tags_[column], points);
+      }
+      points.clear();
+    }
+    columns_.clear();
+  }
+
+  void write(std::string_view tag, const std::vector<Point>& points) {
+    const auto results = statistics_of(points);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (statistics[i] == std::string_view("std") && points.size() < 2) continue;
+      const ScalarEvent event(tag, static_cast<float>(results[i]), step_);
+      event_.resize(event.size());
+      event.encode(event_.data(), points.front().wall_time);
+      writers_[i].write(event_);
+      ++counts_.values;
+    }
+  }
+
+  const std::vector<std::string_view>& tags_;
+  std::size_t seeds_;
+  std::uint64_t least_seeds_;
+  Counts& counts_;
+  std::vector<RecordWriter> writers_;
+  std::int64_t step_ = 0;
+  std::vector<std::vector<Point>> at_step_;  // For each tag, a point from each seed.
+  std::vector<std::uint32_t> columns_;       // The tags that have any.
+  std::vector<std::byte> event_;
+};
+
+/// A run's name within its seed.
+std::string group_of(const Run& run, bool inputs_are_seeds) {
+  if (inputs_are_seeds) return run.inner_name;
+  const std::size_t slash = run.name.find('/');
+  return slash == std::string::npos ? "." : run.name.substr(slash + 1);
+}
+
+std::string describe_group(const std::string& group, const std::vector<const Run*>& runs) {
+  return fmt::format("{}: {}, from {} to {}", joined_run_name("mean", group),
+                     counted(runs.size(), "run"), quote(runs.front()->name),
+                     quote(runs.back()->name));
+}
+
+}  // namespace
+
+FolderReport reduce_log(const std::vector<std::filesystem::path>& inputs,
+                        const std::filesystem::path& output, const ReduceLogOptions& options) {
+  OutputFolder folder(output, options.replace);
+  const EventLog log(inputs, folder.excluded_from(options.read));
+  std::map<std::string, std::vector<const Run*>> groups;
+  for (const Run& run : log.runs()) {
+    if (std::ranges::none_of(run.series, &Series::is_scalar)) continue;
+    groups[group_of(run, inputs.size() > 1)].push_back(&run);
+  }
+  if (std::ranges::none_of(groups, [](const auto& group) { return group.second.size() > 1; })) {
+    throw Error(ErrorCode::InvalidArgument, "there are no two seeds with scalars to reduce",
+                "name each seed's folder, or one folder that has a folder for each seed");
+  }
+
+  FolderReport report{.runs = groups.size() * std::size(statistics), .notes = log.notes()};
+  const std::vector<std::string_view> tags = scalar_tags(log);
+  StepSorter sorter;
+  Counts counts;
+  for (const auto& [group, runs] : groups) {
+    for (std::uint32_t i = 0; i < runs.size(); ++i) add_scalars(log, *runs[i], tags, i, sorter);
+    Reducer reducer(tags, runs.size(), options.least_seeds, counts);
+    reducer.open(folder, group);
+    sorter.drain([&](const Point& point) { reducer.add(point); });
+    reducer.close();
+    report.notes.push_back(describe_group(group, runs));
+  }
+  if (counts.values == 0) {
+    throw Error(ErrorCode::NotFound,
+                fmt::format("no step was logged by {}", counted(options.least_seeds, "seed")));
+  }
+  folder.commit_log();
+
+  report.items = counts.values;
+  const auto note = [&](std::uint64_t count, std::string_view noun, std::string_view rest) {
+    if (count > 0) report.notes.push_back(counted(count, noun) + std::string(rest));
+  };
+  note(counts.repeats, "value", " gave way to a later one of the same seed and step");
+  note(counts.partial, "mean", " took only some of the seeds; --min-seeds leaves such steps out");
+  note(counts.left_out, "mean", " had too few seeds, and stayed out");
+  return report;
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,99 @@
+#include <tfkeep/log_repair.h>
+#include <tfkeep/record_writer.h>
+
+#include <mutex>
+
+#include "base/parallel.h"
+#include "events/event_salvage.h"
+#include "events/file_names.h"
+#include "events/log_finder.h"
+#include "events/output_folder.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+
+/// Runs check(run, file) for each event file, on all cores.
+std::vector<EventFileCheck> check_each(
+    const std::vector<Run>& runs, const Progress& progress,
+    const std::function<EventFileCheck(const Run&, const Path&)>& check) {
+  std::vector<std::pair<const Run*, const Run::EventFile*>> files;
+  std::uint64_t total = 0;
+  for (const Run& run : runs) {
+    for (const Run::EventFile& file : run.files) {
+      files.emplace_back(&run, &file);
+      total += file.size;
+    }
+  }
+  std::vector<EventFileCheck> checks(files.size());
+  std::uint64_t done = 0;
+  std::mutex reporting;
+  parallel_for(files.size(), buffered_worker_count(), [&](std::size_t index, std::size_t) {
+    const auto [run, file] = files[index];
+    checks[index] = check(*run, file->path);
+    const std::lock_guard lock(reporting);
+    if (progress) progress(done += file->size, total);
+  });
+  return checks;
+}
+
+bool is_single_file(const std::vector<Path>& paths) {
+  return paths.size() == 1 && (paths[0] == "-" || !is_folder(paths[0]));
+}
+
+/// For a file that was named, holding no event at all is an error rather than a finding.
+EventFileCheck require_events(EventFileCheck check) {
+  if (check.events > 0) return check;
+  const std::string cause =
+      check.faults.empty() ? "it is empty or cut short" : check.faults[0].cause;
+  throw Error(ErrorCode::WrongKind, Location{check.path, 0},
+              "the file holds no intact event: " + cause, "see what it is with `tfkeep info`");
+}
+
+EventFileCheck copy_events(const Path& input, RecordWriter& writer) {
+  return salvage_events(input, [&](Bytes event) { writer.write(event); });
+}
+
+}  // namespace
+
+std::vector<EventFileCheck> verify_log(const std::vector<Path>& paths, const Progress& progress) {
+  if (is_single_file(paths)) return {require_events(salvage_events(paths[0], {}))};
+  return check_each(find_logs(paths, {}).runs, progress,
+                    [](const Run&, const Path& file) { return salvage_events(file, {}); });
+}
+
+std::vector<EventFileCheck> repair_log(const Path& input, const Path& output, bool replace,
+                                       const Progress& progress) {
+  const FileStatus old = file_system().status(output);
+  if (old.kind != FileKind::Missing && old.identity == file_system().status(input).identity) {
+    throw Error(ErrorCode::InvalidArgument, Location{output},
+                "the output is the input, and a log is never changed in place",
+                "choose another name");
+  }
+  const WriteOptions plain{.compression = Compression::None, .replace = replace};
+  if (is_single_file({input})) {
+    if (output != "-" && !is_event_file_name(output.filename().string())) {
+      throw Error(ErrorCode::InvalidArgument, Location{output},
+                  "TensorBoard would ignore an event file of this name",
+                  "use a name that has \"tfevents\" in it");
+    }
+    RecordWriter writer(output, plain);
+    const EventFileCheck check = require_events(copy_events(input, writer));
+    writer.close();
+    return {check};
+  }
+
+  const std::vector<Run> runs = find_logs({input}, {.excluded = output}).runs;
+  OutputFolder folder(output, replace);
+  auto checks = check_each(runs, progress, [&](const Run& run, const Path& file) {
+    RecordWriter writer(folder.folder_of_run(run.name) / file.filename(), plain);
+    EventFileCheck check = copy_events(file, writer);
+    writer.close();
+    return check;
+  });
+  folder.commit_log();
+  return checks;
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,206 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "events/event_decoder.h"
+
+namespace tfkeep {
+namespace {
+
+using Wire = protozero::pbf_wire_type;
+
+// One listed value fills any shape, so the file's size does not bound such a tensor's.
+constexpr std::uint64_t most_repeats = std::uint64_t{1} << 20;
+
+namespace image {
+constexpr field::Number height = 1, width = 2, file = 4;
+}
+namespace audio {
+constexpr field::Number file = 4;
+}
+namespace histogram {
+constexpr field::Number least = 1, greatest = 2, limits = 6, counts = 7;
+}
+
+/// Where a TensorProto lists elements of a dtype that it does not hold as raw bytes.
+struct List {
+  field::Number number;
+  Wire wire;
+};
+
+List list_of(DType dtype) {
+  switch (dtype) {
+    case DType::Float32:
+      return {5, Wire::fixed32};
+    case DType::Float64:
+      return {6, Wire::fixed64};
+    case DType::Complex64:
+      return {9, Wire::fixed32};
+    case DType::Int64:
+      return {10, Wire::varint};
+    case DType::Bool:
+      return {11, Wire::varint};
+    case DType::Complex128:
+      return {12, Wire::fixed64};
+    case DType::Float16:
+    case DType::BFloat16:
+      return {13, Wire::varint};
+    case DType::UInt32:
+      return {16, Wire::varint};
+    case DType::UInt64:
+      return {17, Wire::varint};
+    default:
+      return dtype_kind(dtype) == DTypeKind::Float ? List{18, Wire::length_delimited}
+                                                   : List{7, Wire::varint};
+  }
+}
+
+/// The raw elements of a list, packed or not. Each varint gives `size` bytes.
+std::string listed_bytes(std::string_view message, List list, std::size_t size) {
+  std::string bytes;
+  const auto add = [&](std::uint64_t bits, std::size_t count) {
+    bytes.append(reinterpret_cast<const char*>(&bits), count);
+  };
+  for (auto reader = reader_of(message); reader.next(list.number);) {
+    if (reader.wire_type() == Wire::length_delimited && list.wire == Wire::varint) {
+      for (const std::uint64_t bits : reader.get_packed_uint64()) add(bits, size);
+    } else if (reader.wire_type() == Wire::length_delimited) {
+      bytes += view_of(reader);
+    } else if (reader.wire_type() != list.wire) {
+      reader.skip();
+    } else if (list.wire == Wire::varint) {
+      add(reader.get_uint64(), size);
+    } else if (list.wire == Wire::fixed32) {
+      add(reader.get_fixed32(), 4);
+    } else {
+      add(reader.get_fixed64(), 8);
+    }
+  }
+  return bytes;
+}
+
+Shape shape_of(std::string_view tensor) {
+  std::vector<std::int64_t> sizes;
+  for_each_field(field_of(tensor, field::tensor::shape), field::tensor::shape_axis,
+                 [&](auto axis) { sizes.push_back(integer_of(axis, field::tensor::axis_size)); });
+  try {
+    return Shape(std::move(sizes));
+  } catch (const Error& error) {
+    throw Error(ErrorCode::Corrupt, error.cause());
+  }
+}
+
+/// Checks that `count` stored elements, of `size` bytes in all, can give a tensor of `shape`.
+void check_count(const Shape& shape, std::size_t count, std::size_t size) {
+  const std::uint64_t needed = shape.element_count();
+  if (count == needed) return;
+  if (count > 1 || needed == 0) {
+    throw Error(ErrorCode::Corrupt,
+                fmt::format("a tensor of shape {} has {} elements", shape.to_string(), count));
+  }
+  if (needed > most_repeats / std::max<std::size_t>(size / 16, 1)) {
+    throw Error(ErrorCode::Unsupported,
+                fmt::format("a tensor repeats one value to fill the shape {}", shape.to_string()));
+  }
+}
+
+Tensor decode_strings(std::string_view message, const Shape& shape) {
+  std::vector<std::string> strings;
+  for_each_field(message, field::tensor::strings, [&](auto text) { strings.emplace_back(text); });
+  // PyTorch gives its images no shape.
+  if (shape.rank() == 0 && strings.size() > 1) return Tensor::of_strings(std::move(strings));
+  const std::string filler = strings.size() == 1 ? strings[0] : "";
+  check_count(shape, strings.size(), filler.size());
+  strings.resize(shape.element_count(), filler);
+  return Tensor::of_strings(std::move(strings), shape);
+}
+
+Tensor decode_numbers(std::string_view message, DType dtype, const Shape& shape) {
+  const std::size_t size = dtype_size(dtype);
+  std::string_view bytes = field_of(message, field::tensor::content);
+  const std::string listed = bytes.empty() ? listed_bytes(message, list_of(dtype), size) : "";
+  if (bytes.empty()) bytes = listed;
+  if (bytes.size() % size != 0) {
+    throw Error(ErrorCode::Corrupt, "a tensor ends inside one of its elements");
+  }
+  check_count(shape, bytes.size() / size, bytes.size());
+  Tensor tensor = Tensor::zeros(dtype, shape);
+  const MutableBytes target = tensor.mutable_bytes();
+  for (std::size_t at = 0; at < target.size() && !bytes.empty(); at += bytes.size()) {
+    std::memcpy(target.data() + at, bytes.data(), bytes.size());
+  }
+  return tensor;
+}
+
+std::vector<double> doubles_of(std::string_view message, field::Number number) {
+  const std::string bytes = listed_bytes(message, {number, Wire::fixed64}, sizeof(double));
+  std::vector<double> values;
+  for (std::size_t at = 0; at + sizeof(double) <= bytes.size(); at += sizeof(double)) {
+    values.push_back(load<double>(bytes.data() + at));
+  }
+  return values;
+}
+
+/// As TensorBoard upgrades it: no empty buckets at the ends, and the extremes as the outer edges.
+Tensor decode_histogram(std::string_view message) {
+  const std::vector<double> limits = doubles_of(message, histogram::limits);
+  const std::vector<double> counts = doubles_of(message, histogram::counts);
+  if (limits.size() != counts.size()) {
+    throw Error(ErrorCode::Corrupt, "a histogram's limits and counts do not pair up");
+  }
+  const auto extreme = [&](field::Number number) {
+    const std::vector<double> values = doubles_of(message, number);
+    return values.empty() ? 0 : values.back();
+  };
+  std::size_t begin = 0;
+  std::size_t end = counts.size();
+  while (begin < end && counts[begin] == 0) ++begin;
+  while (begin < end && counts[end - 1] == 0) --end;
+  std::vector<double> rows;
+  for (std::size_t i = begin; i < end; ++i) {
+    rows.insert(rows.end(), {i == begin ? extreme(histogram::least) : limits[i - 1],
+                             i + 1 == end ? extreme(histogram::greatest) : limits[i], counts[i]});
+  }
+  return Tensor::copy_of(rows, Shape{static_cast<std::int64_t>(end - begin), 3});
+}
+
+}  // namespace
+
+Tensor decode_tensor(std::string_view message) {
+  return decoding("a tensor", [&] {
+    const std::int64_t number = integer_of(message, field::tensor::dtype);
+    const std::optional<DType> dtype = dtype_from_number(number);
+    if (!dtype || *dtype == DType::Variant) {
+      throw Error(ErrorCode::Unsupported, fmt::format("a tensor has dtype number {}", number));
+    }
+    return *dtype == DType::String ? decode_strings(message, shape_of(message))
+                                   : decode_numbers(message, *dtype, shape_of(message));
+  });
+}
+
+Tensor LogValue::tensor() const {
+  return decoding("a summary", [&] {
+    switch (form) {
+      case Form::Number:
+        return Tensor::scalar(static_cast<float>(value));
+      case Form::Tensor:
+        return decode_tensor(content);
+      case Form::Image:
+        return Tensor::of_strings({std::to_string(integer_of(content, image::width)),
+                                   std::to_string(integer_of(content, image::height)),
+                                   std::string(field_of(content, image::file))});
+      case Form::Histogram:
+        return decode_histogram(content);
+      case Form::Audio:
+        return Tensor::of_strings({std::string(field_of(content, audio::file)), ""}, Shape{1, 2});
+      case Form::Graph:
+        return Tensor::scalar(std::string(content));
+      case Form::None:
+        break;
+    }
+    return Tensor();
+  });
+}
+
+}  // namespace tfkeep
