@@ -164,7 +164,7 @@ void name_columns(CsvLayout& layout, const Row& header, bool has_names,
 
 std::optional<CsvLayout> find_csv_layout(std::string_view start, bool is_whole,
                                          const CsvOptions& options,
-                                         const std::filesystem::path& path) {
+                                         const std::filesystem::path& path, bool is_live) {
   const std::string_view first_line = start.substr(0, start.find_first_of("\r\n"));
   if (first_line.size() < start.size() || is_whole) require_utf8(first_line, path, 1);
   if (first_line.find('\0') != std::string_view::npos) {
@@ -184,7 +184,7 @@ std::optional<CsvLayout> find_csv_layout(std::string_view start, bool is_whole,
     samples.push_back(sample_rows(start, is_whole, {delimiter, options.quotes}, from_line));
   }
   Sample sample = choose_delimiter(std::move(samples), path);
-  const std::size_t wanted_rows = start.size() < enough_text ? sampled_rows : 2;
+  const std::size_t wanted_rows = start.size() < enough_text && !is_live ? sampled_rows : 2;
   if (!is_whole && sample.rows.size() < wanted_rows) return std::nullopt;
   if (sample.rows.empty()) {
     throw Error(ErrorCode::WrongKind, Location{path},

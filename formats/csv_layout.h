@@ -24,8 +24,9 @@ struct CsvLayout {
 
 /// Works out the layout from the start of a file, or from all of it if `is_whole`. Returns nullopt
 /// if it needs a longer start. Throws where the content is ambiguous, naming the option to use.
+/// If more rows may be slow to come (`is_live`), two are enough.
 std::optional<CsvLayout> find_csv_layout(std::string_view start, bool is_whole,
                                          const CsvOptions& options,
-                                         const std::filesystem::path& path);
+                                         const std::filesystem::path& path, bool is_live = false);
 
 }  // namespace tfkeep

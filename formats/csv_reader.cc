@@ -32,29 +32,30 @@ std::size_t cut_after_last_row(std::string_view text, bool is_final, CsvIndex& i
 }  // namespace
 
 CsvReader::CsvReader(std::shared_ptr<File> file, const CsvOptions& options,
-                     const std::string& encoding)
-    : text_(std::move(file), encoding) {
+                     const std::string& encoding, Pace pace)
+    : text_(std::move(file), encoding, pace) {
   if (const char delimiter = options.delimiter.value_or(',');
       delimiter == '\0' || std::string_view("\"\r\n").find(delimiter) != std::string_view::npos) {
     throw Error(ErrorCode::InvalidArgument,
                 fmt::format("{} cannot be a delimiter", quote({&delimiter, 1})));
   }
   Buffer buffer;
-  for (std::size_t size = sample_size;; size *= 2) {
+  for (std::size_t size = sample_size;; size *= text_.is_live() ? 1 : 2) {
     const std::span<char> piece = text_.next(buffer, size);
     std::string_view start(piece.data(), piece.size());
     const bool may_split_crlf = !text_.ended() && start.ends_with('\r');
-    const auto found = may_split_crlf
-                           ? std::nullopt
-                           : find_csv_layout(start, text_.ended(), options, text_.path());
+    const auto found = may_split_crlf ? std::nullopt
+                                      : find_csv_layout(start, text_.ended(), options, text_.path(),
+                                                        text_.is_live());
     if (found) {
       layout_ = *found;
       line_ = layout_.data_line;
       start.remove_prefix(layout_.data_offset);
     }
     text_.give_back(start, line_);
-    if (found) return;
+    if (found) break;
   }
+  text_.expect_whole_rows();
 }
 
 bool CsvReader::read(CsvChunk& chunk) {

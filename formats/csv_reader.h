@@ -53,7 +53,7 @@ class CsvReader {
  public:
   /// Reads the header. `encoding` is as for TextStream.
   explicit CsvReader(std::shared_ptr<File> file, const CsvOptions& options = {},
-                     const std::string& encoding = {});
+                     const std::string& encoding = {}, Pace pace = Pace::Batched);
 
   [[nodiscard]] const CsvLayout& layout() const noexcept { return layout_; }
 

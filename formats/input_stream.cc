@@ -64,11 +64,23 @@ bool InputStream::fetch(std::size_t wanted) {
   return !unused_.empty();
 }
 
-std::size_t InputStream::read(MutableBytes target) {
-  if (inflater_) return inflate(target);
+std::size_t InputStream::take_unused(MutableBytes target) {
   const std::size_t held = std::min(unused_.size(), target.size());
   std::copy_n(unused_.data(), held, target.data());
   unused_ = unused_.subspan(held);
+  return held;
+}
+
+std::size_t InputStream::read_some(MutableBytes target) {
+  const std::size_t held = take_unused(target);
+  const std::size_t count = file_->read(target.subspan(held));
+  fetched_ += count;
+  return held + count;
+}
+
+std::size_t InputStream::read(MutableBytes target) {
+  if (inflater_) return inflate(target);
+  const std::size_t held = take_unused(target);
   const std::size_t count = read_file(target.subspan(held));
   fetched_ += count;
   return held + count;

@@ -40,6 +40,8 @@ class InputStream {
   /// Fills `target` unless the content ends first, and returns the count. The next call reads on
   /// if the file has grown. After a short count, fault() says whether the end is a clean one.
   std::size_t read(MutableBytes target);
+  /// For a pipe that is not compressed: what has arrived, which is nothing only at its end.
+  std::size_t read_some(MutableBytes target);
 
   /// Truncated or Corrupt, if the compressed stream is why the last read() came short.
   [[nodiscard]] std::optional<Error> fault() const;
@@ -47,6 +49,7 @@ class InputStream {
  private:
   struct Inflater;
   std::size_t read_file(MutableBytes target);
+  std::size_t take_unused(MutableBytes target);
   bool fetch(std::size_t wanted);
   bool start_member();
   void end_member();

@@ -43,8 +43,8 @@ bool is_indented(std::string_view text) {
 JsonChunk::JsonChunk() : parser_(std::make_unique<Parser>()) {}
 JsonChunk::~JsonChunk() = default;
 
-JsonReader::JsonReader(std::shared_ptr<File> file, const std::string& encoding)
-    : text_(std::move(file), encoding) {}
+JsonReader::JsonReader(std::shared_ptr<File> file, const std::string& encoding, Pace pace)
+    : text_(std::move(file), encoding, pace) {}
 
 bool JsonReader::read(JsonChunk& chunk) {
   chunk.texts_.clear();

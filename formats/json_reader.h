@@ -82,7 +82,8 @@ class JsonChunk {
 class JsonReader {
  public:
   /// `encoding` is as for TextStream.
-  explicit JsonReader(std::shared_ptr<File> file, const std::string& encoding = {});
+  explicit JsonReader(std::shared_ptr<File> file, const std::string& encoding = {},
+                      Pace pace = Pace::Batched);
 
   /// Takes the next rows' text; false at the end. One thread at a time.
   bool read(JsonChunk& chunk);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 #include "base/text.h"
 
@@ -40,8 +41,11 @@ void require_utf8(std::string_view text, const std::filesystem::path& path,
       .error_in(path);
 }
 
-TextStream::TextStream(std::shared_ptr<File> file, const std::string& encoding)
-    : input_(std::move(file), InputStream::Accept::Gzip), encoding_(encoding) {
+TextStream::TextStream(std::shared_ptr<File> file, const std::string& encoding, Pace pace)
+    : input_(std::move(file), InputStream::Accept::Gzip),
+      encoding_(encoding),
+      is_live_(pace == Pace::Live && !input_.file().size() &&
+               input_.compression() == Compression::None) {
   if (encoding.empty()) return;
   iconv_t decoder = iconv_open("UTF-8", encoding.c_str());
   if (reinterpret_cast<std::intptr_t>(decoder) == -1) {
@@ -52,8 +56,8 @@ TextStream::TextStream(std::shared_ptr<File> file, const std::string& encoding)
 }
 
 std::size_t TextStream::read(MutableBytes target) {
-  const std::size_t count = input_.read(target);
-  ended_ = count < target.size();
+  const std::size_t count = is_live_ ? input_.read_some(target) : input_.read(target);
+  ended_ = is_live_ ? count == 0 : count < target.size();
   if (const auto fault = ended_ ? input_.fault() : std::nullopt) throw Error(*fault);
   return count;
 }
@@ -88,7 +92,7 @@ std::span<char> TextStream::next(Buffer& buffer, std::size_t size) {
   std::ranges::copy(given_back_, data);
   given_back_.clear();
   std::size_t end = held;
-  if (!ended_) {
+  if (!ended_ && !std::exchange(has_whole_rows_, false)) {
     const MutableBytes room = buffer.bytes().subspan(held, size);
     end += decoder_ ? read_and_decode(room) : read(room);
   }

@@ -26,6 +26,9 @@ std::uint64_t count_line_ends(std::string_view text);
 void require_utf8(std::string_view text, const std::filesystem::path& path,
                   std::uint64_t first_line);
 
+/// Whether to wait for a pipe to fill each piece, or to pass its text on as it arrives.
+enum class Pace { Batched, Live };
+
 /// A text file, plain or gzipped, as pieces of UTF-8 without a byte-order mark. One thread at a
 /// time.
 class TextStream {
@@ -34,16 +37,20 @@ class TextStream {
   static constexpr std::size_t padding = 128;
 
   /// `encoding` is a name that iconv knows; empty for UTF-8, which is passed on unchecked.
-  TextStream(std::shared_ptr<File> file, const std::string& encoding);
+  TextStream(std::shared_ptr<File> file, const std::string& encoding, Pace pace = Pace::Batched);
 
   /// What was given back, and about `size` more bytes, in `buffer`. Empty at the end.
   std::span<char> next(Buffer& buffer, std::size_t size);
   /// Returns the end of the last piece, which starts on `line`, to be read again. Throws
   /// Unsupported if it is too long to be a row.
   void give_back(std::string_view rest, std::uint64_t line);
+  /// What was given back holds whole rows, so a live stream's next piece must not wait for more.
+  void expect_whole_rows() noexcept { has_whole_rows_ = is_live_; }
 
   /// Whether the last piece reached the end of the file.
   [[nodiscard]] bool ended() const noexcept { return ended_; }
+  /// Whether a piece may be short before the end.
+  [[nodiscard]] bool is_live() const noexcept { return is_live_; }
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return input_.file().path(); }
   [[nodiscard]] std::uint64_t file_offset() const noexcept { return input_.file_offset(); }
 
@@ -56,6 +63,8 @@ class TextStream {
   std::shared_ptr<void> decoder_;
   std::string undecoded_;
   std::string given_back_;
+  bool is_live_;
+  bool has_whole_rows_ = false;
   bool started_ = false;
   bool ended_ = false;
 };
