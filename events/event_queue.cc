@@ -135,9 +135,21 @@ void EventQueue::restart_in_child() {
   std::ignore = worker_.release();  // NOLINT(bugprone-unused-return-value): see Worker
   filling_.begin = filling_.end = easy_end_ = taken_ = written_ = 0;
   inherited_ = true;
+  stopped_ = failure_thrown_ = false;
   failure_ = nullptr;
   options_.resume_step.reset();
   options_.file_name.clear();
+}
+
+/// The holder needs only nanoseconds, so sleeping in the kernel would cost far more than the wait.
+void EventQueue::contend(Lock& lock) {
+  for (int attempt = 0; attempt < 8; ++attempt) {
+    const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(2);
+    while (std::chrono::steady_clock::now() < until) {
+    }
+    if (lock.try_lock()) return;
+  }
+  lock.lock();
 }
 
 void EventQueue::make_room(Lock& lock, std::size_t size) {
@@ -185,7 +197,7 @@ void EventQueue::wait_until_written(Lock& lock) {
 
 void EventQueue::flush() {
   Lock lock(mutex_);
-  wait_until_written(lock);
+  if (worker_) wait_until_written(lock);
 }
 
 void EventQueue::close() {

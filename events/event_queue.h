@@ -29,7 +29,10 @@ class EventQueue {
   /// which is replaced by the present if `stamp_now`.
   template <class Encode>
   void append(std::size_t size, bool stamp_now, Encode encode) {
-    std::unique_lock lock(mutex_);
+    Lock lock(mutex_, std::try_to_lock);
+    if (!lock) [[unlikely]] {
+      contend(lock);
+    }
     if (filling_.end + size + frame_overhead > easy_end_) [[unlikely]] {
       make_room(lock, size + frame_overhead);
     }
@@ -76,6 +79,7 @@ class EventQueue {
   friend class OpenQueues;
   using Lock = std::unique_lock<std::mutex>;
 
+  static void contend(Lock& lock);
   void open(Lock& lock);
   void make_room(Lock& lock, std::size_t size);
   void wait_until_written(Lock& lock);
