@@ -11,6 +11,8 @@ tfkeep_library(events
     summary_scope.cc
     summary_statistics.cc
     summary_writer.cc
+    table_import.cc
+    table_rows.cc
     # Traces
     chrome_trace.cc
     trace_export.cc
@@ -33,7 +35,7 @@ tfkeep_library(events
     output_folder.cc
     step_sorter.cc
     svg_plot.cc
-  PUBLIC tfkeep::kernels
-  PRIVATE tfkeep::formats tfkeep::png Threads::Threads)
-# A program that logs no image does not load the PNG library.
+  PUBLIC tfkeep::formats tfkeep::kernels
+  PRIVATE tfkeep::json tfkeep::png Threads::Threads)
+# A program loads the PNG and JSON libraries only if it calls what needs them.
 target_link_options(tfkeep_events INTERFACE LINKER:--as-needed)

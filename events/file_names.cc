@@ -41,6 +41,15 @@ std::string next_event_file_name(const std::filesystem::path& folder, std::strin
                          fmt::format("{}.{}.{}{}", host_name(), getpid(), files_named++, suffix));
 }
 
+std::filesystem::path folder_of_run(std::filesystem::path log_folder, std::string_view run) {
+  for (const std::filesystem::path& part : std::filesystem::path(run).relative_path()) {
+    if (part.empty() || part == ".") continue;
+    const bool is_unsafe = part == ".." || part.native().find('\0') != std::string::npos;
+    log_folder /= is_unsafe ? escaped_file_name(part.native()) : part.native();
+  }
+  return log_folder;
+}
+
 std::string host_name() {
   char name[256] = {};
   gethostname(name, sizeof name - 1);

@@ -16,6 +16,9 @@ std::string event_file_name(std::int64_t seconds, std::string_view rest);
 /// A name that is unique to this call, and sorts after those of earlier writers in `folder`.
 std::string next_event_file_name(const std::filesystem::path& folder, std::string_view suffix);
 
+/// Where a run of this name goes in a log folder. No name leads outside.
+std::filesystem::path folder_of_run(std::filesystem::path log_folder, std::string_view run);
+
 std::string host_name();
 
 /// Users' text as one file name, which differs for different text and cannot leave its folder.

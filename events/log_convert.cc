@@ -91,12 +91,21 @@ void encode_copy(const LogValue& value, const std::string& tag, std::string_view
   message.add_double(field::event::wall_time, value.wall_time);
   if (value.step != 0) message.add_int64(field::event::step, value.step);
   pbf_writer summary(message, field::event::summary);
-  std::string changes;  // A later field of a message overrides an earlier one.
-  if (tag != value.tag) pbf_writer(changes).add_string(field::value::tag, tag);
-  if (!metadata.empty()) {
-    pbf_writer(changes).add_message(field::value::metadata, metadata.data(), metadata.size());
+  if (tag == value.tag && metadata.empty()) {
+    return summary.add_message(field::summary::value, value.message.data(), value.message.size());
   }
-  summary.add_bytes_vectored(field::summary::value, value.message, changes);
+  std::string changed;
+  pbf_writer(changed).add_string(field::value::tag, tag);
+  if (!metadata.empty()) {
+    pbf_writer(changed).add_message(field::value::metadata, metadata.data(), metadata.size());
+  }
+  auto reader = reader_of(value.message);
+  for (const char* start = value.message.data(); reader.next(); start = reader.data().data()) {
+    const bool is_tag = reader.tag() == field::value::tag;
+    reader.skip();
+    if (!is_tag) changed.append(start, reader.data().data());
+  }
+  summary.add_message(field::summary::value, changed);
 }
 
 /// Returns how many values it wrote.
@@ -151,7 +160,8 @@ FolderReport convert_log(const std::vector<std::filesystem::path>& inputs,
   for (const Run& run : log.runs()) {
     Source source{&run};
     for (const Series& series : run.series) {
-      const bool is_fixed = StepRules::belongs_to_no_step(series.plugin);
+      const bool is_fixed = StepRules::belongs_to_no_step(series.plugin) ||
+                            series.plugin == plugin::tagged_run_metadata;
       source.copies.push_back({is_fixed ? series.tag : rename_tag(series.tag)});
     }
     const std::string name = rename_run(run.name);

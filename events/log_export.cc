@@ -16,7 +16,7 @@ namespace {
 using Format = ExportScalarsOptions::Format;
 
 // A run below this size has too few blocks to share out, so whole runs go to the workers instead.
-constexpr std::uint64_t small_run_size = std::uint64_t{2} << 20;
+constexpr std::uint64_t small_run_size = std::uint64_t{1} << 20;
 constexpr std::size_t drain_size = std::size_t{256} << 10;
 
 Format format_for(const std::filesystem::path& output) {

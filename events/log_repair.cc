@@ -1,4 +1,5 @@
 #include <tfkeep/log_repair.h>
+#include <tfkeep/record_reader.h>
 #include <tfkeep/record_writer.h>
 
 #include <mutex>
@@ -22,6 +23,10 @@ std::vector<EventFileCheck> check_each(
   std::uint64_t total = 0;
   for (const Run& run : runs) {
     for (const Run::EventFile& file : run.files) {
+      if (file.copy) {
+        throw Error(ErrorCode::InvalidArgument, Location{file.path},
+                    "a pipe must be the only input");
+      }
       files.emplace_back(&run, &file);
       total += file.size;
     }
@@ -51,6 +56,16 @@ EventFileCheck require_events(EventFileCheck check) {
               "the file holds no intact event: " + cause, "see what it is with `tfkeep info`");
 }
 
+EventFileCheck verify_file(const Path& path) {
+  EventFileCheck check = salvage_events(path, {});
+  if (is_file(path) && RecordReader(path).compression() != Compression::None) {
+    check.faults.insert(check.faults.begin(),
+                        {0, 0, "the file is compressed, and TensorBoard reads only plain ones"});
+    ++check.fault_count;
+  }
+  return check;
+}
+
 EventFileCheck copy_events(const Path& input, RecordWriter& writer) {
   return salvage_events(input, [&](Bytes event) { writer.write(event); });
 }
@@ -58,9 +73,9 @@ EventFileCheck copy_events(const Path& input, RecordWriter& writer) {
 }  // namespace
 
 std::vector<EventFileCheck> verify_log(const std::vector<Path>& paths, const Progress& progress) {
-  if (is_single_file(paths)) return {require_events(salvage_events(paths[0], {}))};
+  if (is_single_file(paths)) return {require_events(verify_file(paths[0]))};
   return check_each(find_logs(paths, {}).runs, progress,
-                    [](const Run&, const Path& file) { return salvage_events(file, {}); });
+                    [](const Run&, const Path& file) { return verify_file(file); });
 }
 
 std::vector<EventFileCheck> repair_log(const Path& input, const Path& output, bool replace,

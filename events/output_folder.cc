@@ -64,11 +64,7 @@ OutputFolder::~OutputFolder() {
 }
 
 Path OutputFolder::folder_of_run(std::string_view run) const {
-  Path folder = temporary_;
-  for (const Path& part : Path(run).relative_path()) {
-    if (!part.empty() && part != ".") folder /= part == ".." ? "%2E%2E" : part;
-  }
-  return folder;
+  return tfkeep::folder_of_run(temporary_, run);
 }
 
 void OutputFolder::commit() {

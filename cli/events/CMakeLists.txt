@@ -3,6 +3,7 @@ target_sources(tfkeep PRIVATE
   export.cc
   extract.cc
   group.cc
+  log.cc
   ls.cc
   plot.cc
   reduce.cc

@@ -22,6 +22,7 @@ void define_events(Command& program) {
   events::define_convert(group);
   events::define_reduce(group);
   events::define_extract(group);
+  events::define_log(group);
 }
 
 namespace events {

@@ -181,6 +181,13 @@ def test_verify_locates_and_repair_leaves_out_what_stops_tensorboard(tmp_path):
     assert "in place" in error_of("events", "repair", repaired, "-o", repaired, "--force")
 
 
+def test_a_compressed_log_is_a_finding_that_repair_mends(tmp_path):
+    (tmp_path / "tfevents.gz").write_bytes(gzip.compress(SOUND))
+    assert "is compressed" in tfkeep("events", "verify", tmp_path, status=1).stdout
+    tfkeep("events", "repair", tmp_path / "tfevents.gz", "-o", tmp_path / "tfevents")
+    assert (tmp_path / "tfevents").read_bytes() == SOUND
+
+
 def test_names_stay_text_in_terminals_spreadsheets_and_json(tmp_path):
     tag = '=1+1,"\x1b[2J\n'
     write_run(tmp_path / "@run", scalar(tag, -1, -1))

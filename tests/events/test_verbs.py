@@ -78,12 +78,18 @@ def test_wide_export_joins_tags_by_step_and_keeps_repeats(tmp_path):
         (["--merge", "--from-step=8", "--to-step=11"], ".", "train/up", [8, 9, 10, 11]),
         (["--rename-run", "a=>x=1", "--rename-run", "b=>x=1"], "x=1", "train/up", range(20)),
         (["--run=a", "--rename-tag", "train/*=fit/*"], "a", "fit/up", range(10, 20)),
-        (["--run=b", "--rename-run", "b=/../up"], "%2E%2E/up", "train/up", range(10)),
+        (["--run=b", "--rename-run", "b=/../up"], "%2E./up", "train/up", range(10)),
     ],
 )
 def test_convert_gives_tensorboard_what_was_asked_for(logdir, tmp_path, options, run, tag, steps):
     tfkeep("events", "convert", logdir, "--tag", "train/up", *options, "-o", tmp_path / "out")
     assert scalars_of(loaded(tmp_path / "out")) == [(run, tag, step, step) for step in steps]
+
+
+def test_convert_leaves_no_trace_of_an_old_tag(logdir, tmp_path):
+    tfkeep("events", "convert", logdir, "--merge", "--rename-tag=train*=*", "-o", tmp_path / "out")
+    (path,) = (tmp_path / "out").iterdir()
+    assert b"/up" in path.read_bytes() and b"train" not in path.read_bytes()
 
 
 def test_convert_replaces_only_its_own_earlier_output(logdir):

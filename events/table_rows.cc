@@ -1,0 +1,133 @@
+#include "events/table_rows.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "formats/csv_reader.h"
+#include "formats/json_reader.h"
+
+namespace tfkeep {
+namespace {
+
+/// A pipe whose start can be read twice.
+class RewindablePipe final : public File {
+ public:
+  explicit RewindablePipe(std::shared_ptr<File> pipe)
+      : File(pipe->path()), pipe_(std::move(pipe)) {}
+
+  void rewind() { is_rewound_ = true; }
+
+  std::size_t read(MutableBytes target) override {
+    if (is_rewound_ && !start_.empty()) {
+      const std::size_t count = start_.copy(reinterpret_cast<char*>(target.data()), target.size());
+      start_.erase(0, count);
+      return count;
+    }
+    if (has_ended_) return 0;  // A terminal would wait for a second Ctrl-D.
+    const std::size_t count = pipe_->read(target);
+    has_ended_ = count == 0;
+    if (!is_rewound_) start_ += text_of(target.first(count));
+    return count;
+  }
+
+  [[nodiscard]] std::optional<std::uint64_t> size() const override { return std::nullopt; }
+  [[nodiscard]] std::size_t read_at(std::uint64_t offset, MutableBytes target) const override {
+    return pipe_->read_at(offset, target);
+  }
+  [[nodiscard]] std::shared_ptr<const std::byte> map(std::uint64_t offset,
+                                                     std::size_t size) const override {
+    return pipe_->map(offset, size);
+  }
+  void write(Bytes bytes, Cache cache) override { pipe_->write(bytes, cache); }
+  void sync() override { pipe_->sync(); }
+  LockResult try_lock(Lock lock) override { return pipe_->try_lock(lock); }
+  void close() override { pipe_->close(); }
+
+ private:
+  std::shared_ptr<File> pipe_;
+  std::string start_;
+  bool is_rewound_ = false;
+  bool has_ended_ = false;
+};
+
+/// Also true of JSON Lines below a few other lines, so that those get the blame.
+bool starts_like_json(const std::shared_ptr<File>& file, const std::string& encoding) {
+  TextStream text(file, encoding, Pace::Live);
+  Buffer buffer;
+  std::string start;
+  bool has_object_line = false;
+  while (start.size() < 2 && !text.ended()) {
+    const std::span<char> piece = text.next(buffer, 4096);
+    has_object_line |=
+        std::string_view(piece.data(), piece.size()).find("\n{\"") != std::string::npos;
+    std::ranges::copy_if(piece, std::back_inserter(start),
+                         [](unsigned char each) { return each > ' '; });
+  }
+  return has_object_line || start.starts_with('{') || start.starts_with("[{") ||
+         start.starts_with("[]");
+}
+
+/// Passes a chunk's sound and bad rows in the order of their lines.
+template <class Chunk, class Fill>
+void visit_chunk(const Chunk& chunk, const TableVisitor& visitor, Fill fill) {
+  std::vector<NamedCell> cells;
+  auto bad = chunk.bad_rows().begin();
+  for (std::size_t row = 0; row < chunk.rows(); ++row) {
+    const std::uint64_t line = chunk.lines()[row];
+    while (bad != chunk.bad_rows().end() && bad->line < line) visitor.on_bad_row(*bad++);
+    cells.clear();
+    fill(row, cells);
+    visitor.on_row(cells, line);
+  }
+  std::for_each(bad, chunk.bad_rows().end(), visitor.on_bad_row);
+}
+
+void flatten(const JsonValue& object, const std::string& prefix, std::deque<std::string>& names,
+             std::vector<NamedCell>& cells) {
+  using Type = JsonValue::Type;
+  for (const JsonValue& member : object) {
+    const std::string_view name =
+        prefix.empty() ? member.key : names.emplace_back(prefix + std::string(member.key));
+    if (member.type == Type::Object) {
+      flatten(member, std::string(name) + '/', names, cells);
+    } else {
+      cells.push_back(
+          {name, member.type == Type::Array ? "[...]" : member.text, member.type == Type::String});
+    }
+  }
+}
+
+}  // namespace
+
+std::size_t read_table_rows(std::shared_ptr<File> file, const LogTableOptions& options,
+                            const TableVisitor& visitor) {
+  const auto pipe = file->size() ? nullptr : std::make_shared<RewindablePipe>(file);
+  if (pipe) file = pipe;
+  const bool is_json = options.is_json || starts_like_json(file, options.encoding);
+  if (pipe) pipe->rewind();
+
+  if (is_json) {
+    JsonReader reader(file, options.encoding, Pace::Live);
+    std::deque<std::string> names;
+    for (JsonChunk chunk; reader.read(chunk);) {
+      reader.split(chunk);
+      visit_chunk(chunk, visitor, [&](std::size_t row, std::vector<NamedCell>& cells) {
+        names.clear();
+        flatten(chunk.row(row), "", names, cells);
+      });
+    }
+    return 0;
+  }
+  CsvReader reader(file, options.csv, options.encoding, Pace::Live);
+  const std::vector<std::string>& names = reader.layout().names;
+  for (CsvChunk chunk; reader.read(chunk);) {
+    reader.split(chunk);
+    visit_chunk(chunk, visitor, [&](std::size_t row, std::vector<NamedCell>& cells) {
+      for (std::size_t i = 0; i < names.size(); ++i)
+        cells.push_back({names[i], chunk.cell(row, i)});
+    });
+  }
+  return reader.layout().title_rows;
+}
+
+}  // namespace tfkeep

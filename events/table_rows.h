@@ -1,0 +1,30 @@
+#pragma once
+
+#include <tfkeep/table_import.h>
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "formats/text_stream.h"
+
+namespace tfkeep {
+
+struct NamedCell {
+  std::string_view name;
+  std::string_view text;   ///< Empty if the value is missing.
+  bool is_string = false;  ///< JSON put it in quotes.
+};
+
+struct TableVisitor {
+  std::function<void(std::span<const NamedCell> cells, std::uint64_t line)> on_row;
+  std::function<void(const BadRow&)> on_bad_row;
+};
+
+/// Passes the rows of CSV or JSON, whichever the content is, in order and as soon as they arrive.
+/// Returns how many title rows stood above a CSV header.
+std::size_t read_table_rows(std::shared_ptr<File> file, const LogTableOptions& options,
+                            const TableVisitor& visitor);
+
+}  // namespace tfkeep
