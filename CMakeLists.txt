@@ -20,6 +20,7 @@ add_subdirectory(kernels)
 add_subdirectory(tensor_bundle)
 add_subdirectory(records)
 add_subdirectory(events)
+add_subdirectory(train)
 add_subdirectory(cli)
 
 if(TFKEEP_TESTS)

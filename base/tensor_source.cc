@@ -252,6 +252,12 @@ void TensorSource::read_in_chunks(
   scan.run();
 }
 
+void TensorSource::require_complete() const {
+  for (const TensorInfo& tensor : tensors_) {
+    for (std::size_t piece = pieces(tensor).size(); piece-- > 0;) check_piece(tensor, piece);
+  }
+}
+
 std::vector<Damage> TensorSource::verify(const Progress& progress) const {
   std::vector<Damage> damage;
   TensorScan scan = TensorScan::of_all(*this);

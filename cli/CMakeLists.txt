@@ -3,10 +3,12 @@ find_package(CLI11 REQUIRED)
 tfkeep_program(tfkeep
   SOURCES
     command.cc
+    completion.cc
     main.cc
     output.cc
     progress_bar.cc
     table.cc
+    values.cc
   LIBRARIES tfkeep::tfkeep CLI11::CLI11)
 install(TARGETS tfkeep)
 

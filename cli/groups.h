@@ -4,9 +4,10 @@
 
 namespace tfkeep::cli {
 
-/// Each adds one group of verbs to the program.
+/// Each adds one verb, or one group of them, to the program.
 void define_ckpt(Command& program);
 void define_records(Command& program);
 void define_events(Command& program);
+void define_completion(Command& program);
 
 }  // namespace tfkeep::cli

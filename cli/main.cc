@@ -55,6 +55,7 @@ Outcome run(int count, const char* const* words) {
   define_ckpt(program);
   define_records(program);
   define_events(program);
+  define_completion(program);
   try {
     const Outcome outcome = program.run(count, words);
     flush_printed();

@@ -1,2 +1,14 @@
 target_sources(tfkeep PRIVATE
-  group.cc)
+  average.cc
+  convert.cc
+  diff.cc
+  group.cc
+  history.cc
+  ls.cc
+  prune.cc
+  scope_tree.cc
+  shared.cc
+  show.cc
+  stats.cc
+  verify.cc
+  watch.cc)

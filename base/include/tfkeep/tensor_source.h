@@ -102,6 +102,8 @@ class TensorSource {
   /// it lives. Gives a copy where the stored bytes are not the tensor's layout in memory.
   [[nodiscard]] virtual Tensor map(std::string_view name) const { return read(name); }
 
+  /// Throws if a data file is missing or cut short, without reading any.
+  void require_complete() const;
   /// Reads everything, and returns all that is damaged.
   [[nodiscard]] std::vector<Damage> verify(const Progress& progress = {}) const;
 

@@ -1,0 +1,52 @@
+#pragma once
+
+// What several of the checkpoint verbs take or print.
+
+#include <tfkeep/statistics.h>
+#include <tfkeep/tensor_catalog.h>
+#include <tfkeep/tensor_files.h>
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "cli/command.h"
+#include "formats/json_writer.h"
+
+namespace tfkeep::cli::ckpt {
+
+inline constexpr const char* checkpoint_help =
+    "A prefix, any file of a checkpoint, its folder, a SavedModel, safetensors or .npz";
+
+/// open_tensors(), passing on its notes.
+std::shared_ptr<const TensorSource> open_checkpoint(const std::filesystem::path& path);
+
+void add_filter_options(Command& verb, NameFilter& filter);
+
+struct OutputArguments {
+  std::filesystem::path path;
+  bool force = false;
+  std::uint64_t shards = 1;
+  std::optional<std::string> shard_size;
+};
+void add_output_options(Command& verb, OutputArguments& output, Command::Need need);
+
+/// Saves with a progress bar, and says on stderr what was written.
+void save_output(const std::shared_ptr<const TensorSource>& tensors, const OutputArguments& output,
+                 bool dry_run = false);
+
+/// "float32 [2, 3]".
+std::string type_text(const TensorInfo& tensor);
+/// A few digits, or "-" for NaN, which stands for no value.
+std::string figure(double value);
+/// The readable name, or else the key without its ending.
+std::string display_name(const TensorCatalog::Entry& entry);
+
+/// Each writes fields of an object that the caller has begun.
+void write_tensor_fields(JsonWriter& json, const TensorInfo& tensor);
+void write_statistics_fields(JsonWriter& json, const Statistics& statistics);
+void write_error_fields(JsonWriter& json, const Error& error);
+
+}  // namespace tfkeep::cli::ckpt

@@ -1,0 +1,123 @@
+#include <fmt/format.h>
+#include <tfkeep/checkpoint_analysis.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/slicing.h"
+#include "base/text.h"
+#include "cli/ckpt/shared.h"
+#include "cli/ckpt/verbs.h"
+#include "cli/progress_bar.h"
+#include "cli/table.h"
+
+namespace tfkeep::cli::ckpt {
+namespace {
+
+struct Arguments {
+  std::filesystem::path checkpoint;
+  NameFilter filter;
+  std::uint64_t buckets = 10;
+  bool json = false;
+};
+
+std::vector<std::int64_t> first_nan_of(const TensorStatistics& row) {
+  return coordinates_of(*row.statistics.first_nan, row.tensor->shape);
+}
+
+std::string bars_of(const Histogram& histogram) {
+  constexpr const char* bars[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  std::string text;
+  if (histogram.counts.size() < 2) return text;
+  const double highest = std::ranges::max(histogram.counts);
+  for (const double count : histogram.counts)
+    text += bars[static_cast<int>(std::ceil(8 * count / highest))];
+  return text;
+}
+
+std::string share_of(std::uint64_t part, const Statistics& statistics) {
+  const std::uint64_t whole = statistics.finite() + statistics.infinite() + statistics.nan;
+  if (part == 0) return "0";
+  if (part == whole) return "all";
+  const double percent = 100 * static_cast<double>(part) / static_cast<double>(whole);
+  return percent < 1 ? "<1%" : percent > 99 ? ">99%" : fmt::format("{:.0f}%", percent);
+}
+
+void print_json(const std::vector<TensorStatistics>& rows) {
+  std::string text;
+  JsonWriter json(text);
+  json.begin_object().key("tensors").begin_array();
+  for (const TensorStatistics& row : rows) {
+    write_tensor_fields(json.begin_object(), *row.tensor);
+    write_statistics_fields(json, row.statistics);
+    row.statistics.first_nan ? json.key("first_nan").array(first_nan_of(row))
+                             : json.key("first_nan").null();
+    json.key("histogram")
+        .begin_object()
+        .key("edges")
+        .array(row.histogram.edges)
+        .key("counts")
+        .begin_array();
+    for (const double count : row.histogram.counts) json.value(static_cast<std::uint64_t>(count));
+    json.end_array().end_object().end_object();
+    print(std::exchange(text, {}));
+  }
+  json.end_array().end_object().end_line();
+  print(text);
+}
+
+void print_table(const TensorCatalog& catalog, const std::vector<TensorStatistics>& rows) {
+  std::vector<Table::Column> columns{{"NAME", Table::Fit::Shorten}};
+  for (const char* title :
+       {"NAN", "INF", "NEG", "ZERO", "POS", "MIN", "MAX", "MEAN", "STD", "NORM"})
+    columns.push_back({title, Table::Fit::Right});
+  columns.push_back({"HISTOGRAM"});
+  Table table(columns);
+  std::string findings;
+  for (const TensorStatistics& row : rows) {
+    const Statistics& found = row.statistics;
+    const auto of_finite = [&](double value) { return figure(found.finite() > 0 ? value : NAN); };
+    const std::string name = display_name(catalog.of(*row.tensor));
+    table.add_row({name, with_separators(found.nan), with_separators(found.infinite()),
+                   share_of(found.negative, found), share_of(found.zero, found),
+                   share_of(found.positive, found), of_finite(found.min), of_finite(found.max),
+                   of_finite(found.mean), of_finite(found.deviation), of_finite(found.norm()),
+                   bars_of(row.histogram)},
+                  found.nan + found.infinite() > 0 ? Style::Red : Style::Plain);
+    if (found.first_nan)
+      findings += fmt::format("{}: first NaN at [{}]\n", printable(name),
+                              fmt::join(first_nan_of(row), ", "));
+  }
+  table.print();
+  if (!findings.empty()) print("\n" + findings);
+}
+
+Outcome report_statistics(const Arguments& arguments) {
+  const auto source = open_checkpoint(arguments.checkpoint);
+  const TensorCatalog catalog(*source);
+  ProgressBar bar("reading");
+  const auto rows = tensor_statistics(*source, catalog.select(arguments.filter), arguments.buckets,
+                                      bar.callback());
+  arguments.json ? print_json(rows) : print_table(catalog, rows);
+  return Outcome::Success;
+}
+
+}  // namespace
+
+void define_stats(Command& group) {
+  Command& verb = group.add("stats", "Count NaNs and zeros, and summarise each tensor's values");
+  auto& arguments = verb.make_arguments<Arguments>();
+  verb.argument("CHECKPOINT", &arguments.checkpoint, checkpoint_help);
+  verb.argument("PATTERN", &arguments.filter.include, "The same as --include",
+                Command::Need::Optional);
+  add_filter_options(verb, arguments.filter);
+  verb.option("--buckets", "N", &arguments.buckets,
+              "Of the histogram (default 10); 0 saves a pass over the data");
+  verb.json_flag(arguments.json);
+  verb.example("ckpt stats runs/first", "Is anything NaN, dead or exploding?");
+  verb.example("ckpt stats runs/first kernel --json",
+               "Exact counts, and the variance, of the kernels");
+  verb.on_run([&] { return report_statistics(arguments); });
+}
+
+}  // namespace tfkeep::cli::ckpt

@@ -1,0 +1,87 @@
+#include <tfkeep/checkpoint_analysis.h>
+
+#include <algorithm>
+#include <set>
+#include <string_view>
+
+#include "base/tensor_scan.h"
+
+namespace tfkeep {
+namespace {
+
+using Names = std::set<std::string_view>;
+
+/// The names that `patterns` match in either checkpoint. A pattern need only match in one.
+Names matching(const std::vector<std::string>& patterns, const TensorSource& before,
+               const TensorSource& after) {
+  Names names;
+  if (patterns.empty()) return names;
+  const TensorCatalog catalogs[] = {TensorCatalog(before), TensorCatalog(after)};
+  for (const std::string& pattern : patterns) {
+    int misses = 0;
+    for (const TensorCatalog& catalog : catalogs) {
+      try {
+        for (const TensorInfo* tensor : catalog.select({.include = {pattern}}))
+          names.insert(tensor->name);
+      } catch (const Error&) {
+        if (++misses == 2) throw;
+      }
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+CheckpointDiff diff_checkpoints(const TensorSource& before, const TensorSource& after,
+                                const DiffOptions& options) {
+  if (!(options.tolerance.absolute >= 0 && options.tolerance.relative >= 0)) {
+    throw Error(ErrorCode::InvalidArgument, "a tolerance cannot be negative or NaN");
+  }
+  std::vector<TensorDifference> pairs;
+  for (const TensorInfo& tensor : before.tensors())
+    pairs.push_back({&tensor, after.find(tensor.name)});
+  for (const TensorInfo& tensor : after.tensors()) {
+    if (before.find(tensor.name) == nullptr) pairs.push_back({nullptr, &tensor});
+  }
+  const Names included = matching(options.filter.include, before, after);
+  const Names excluded = matching(options.filter.exclude, before, after);
+  std::erase_if(pairs, [&](const TensorDifference& pair) {
+    return excluded.contains(pair.name()) || (!included.empty() && !included.contains(pair.name()));
+  });
+  std::ranges::sort(pairs, {}, &TensorDifference::name);
+
+  std::vector<TensorDifference*> comparable;
+  for (TensorDifference& pair : pairs) {
+    if (pair.before == nullptr || pair.after == nullptr || pair.before->shape != pair.after->shape)
+      continue;
+    pair.change.emplace();
+    comparable.push_back(&pair);
+  }
+  TensorScan scan{.item_count = comparable.size(), .progress = options.progress};
+  scan.inputs = [&](std::size_t item) {
+    return std::vector<SourceTensor>{{&before, comparable[item]->before},
+                                     {&after, comparable[item]->after}};
+  };
+  scan.work = [&](ScanChunk& chunk) {
+    chunk.result = change_between(chunk.values[0], chunk.values[1], options.tolerance);
+  };
+  scan.merge = [&](ScanChunk& chunk) {
+    comparable[chunk.item]->change->append(std::any_cast<Change&>(chunk.result));
+  };
+  scan.run();
+
+  CheckpointDiff diff;
+  for (const TensorDifference& pair : pairs) {
+    if (pair.change) diff.overall.append(*pair.change);
+    if (pair.change && pair.change->beyond_tolerance == 0 &&
+        (options.ignore_dtype || !pair.retyped())) {
+      ++diff.equal_count;
+    } else {
+      diff.differences.push_back(pair);
+    }
+  }
+  return diff;
+}
+
+}  // namespace tfkeep

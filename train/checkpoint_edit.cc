@@ -1,0 +1,222 @@
+#include <tfkeep/checkpoint_edit.h>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "base/suggest.h"
+#include "base/text.h"
+#include "train/derived_source.h"
+#include "train/graph_edits.h"
+#include "train/moving_averages.h"
+
+namespace tfkeep {
+namespace {
+
+/// `name` with the scope `from` replaced, if it is or starts with that.
+std::optional<std::string> renamed(const std::string& name, const Edit::Rename& rename) {
+  const auto separates = [](char letter) { return letter == '/' || letter == '.'; };
+  const std::string& from = rename.from;
+  if (!name.starts_with(from)) return std::nullopt;
+  if (from.empty() || separates(from.back()) || name == from)
+    return rename.to + name.substr(from.size());
+  if (!separates(name[from.size()])) return std::nullopt;
+  return rename.to + name.substr(from.size() + (rename.to.empty() ? 1 : 0));
+}
+
+class Editor {
+ public:
+  explicit Editor(const TensorSource& source)
+      : source_(source), catalog_(source), graph_(catalog_.graph()) {
+    for (const TensorCatalog::Entry& entry : catalog_.entries()) {
+      items_.push_back({entry, DerivedTensor::copy_of(*entry.tensor)});
+    }
+  }
+
+  void use_moving_averages() {
+    const auto averages = moving_averages(catalog_);
+    if (averages.empty()) {
+      throw Error(
+          ErrorCode::NotFound, "this checkpoint holds no moving averages",
+          "they are saved by Keras's use_ema=True and by tf.train.ExponentialMovingAverage");
+    }
+    for (const auto& [weight, average] : averages) {
+      item_of(*weight).tensor.from = average;
+      item_of(*average).is_used_average = true;
+    }
+    notes_.push_back(
+        fmt::format("took {} from moving averages", counted(averages.size(), "weight")));
+  }
+
+  void strip_optimizer() {
+    bool any = false;
+    for (Item& item : items_) {
+      item.kept = item.entry.role != Role::Optimizer && !item.is_used_average;
+      any = any || !item.kept;
+    }
+    if (!any) notes_.emplace_back("found no optimizer state to strip");
+    if (graph_ && any) cut_optimizers(*graph_);
+    graph_changed_ = any;
+  }
+
+  void filter(const NameFilter& filter) {
+    const auto as_set = [&](const NameFilter& part) {
+      const auto tensors = catalog_.select(part);
+      return std::set(tensors.begin(), tensors.end());
+    };
+    const auto included = as_set({.include = filter.include});
+    const auto not_excluded = as_set({.exclude = filter.exclude});
+    for (Item& item : items_) {
+      const TensorInfo* tensor = item.entry.tensor;
+      const bool structural =
+          graph_ && (tensor->name == object_graph_key || short_key(tensor->name) == "save_counter");
+      item.kept =
+          item.kept && (structural || included.contains(tensor)) && not_excluded.contains(tensor);
+    }
+  }
+
+  /// Makes the graph name exactly the tensors that are kept.
+  void prune_graph() {
+    if (graph_ && !item_of(source_.info(object_graph_key)).kept) graph_.reset();
+    if (!graph_ || std::ranges::all_of(items_, &Item::kept)) return;
+    std::vector<bool> removed(graph_->nodes.size());
+    for (std::size_t id = 0; id < removed.size(); ++id) {
+      ObjectGraph::Node& node = graph_->nodes[id];
+      const auto lost =
+          std::erase_if(node.attributes, [&](const ObjectGraph::Attribute& attribute) {
+            return std::ranges::any_of(
+                tensors_of(source_, attribute),
+                [&](const TensorInfo* tensor) { return !item_of(*tensor).kept; });
+          });
+      removed[id] = lost > 0 && id != 0 && node.attributes.empty() && node.children.empty();
+    }
+    remove_nodes(*graph_, removed);
+    // The slots of a weight go with it.
+    for (Item& item : items_) {
+      if (item.entry.role == Role::Optimizer && item.entry.node &&
+          graph_->nodes[*item.entry.node].attributes.empty())
+        item.kept = false;
+    }
+    graph_changed_ = true;
+  }
+
+  void cast(DType dtype) {
+    if (dtype_kind(dtype) != DTypeKind::Float) {
+      throw Error(ErrorCode::InvalidArgument,
+                  fmt::format("cannot cast weights to {}", dtype_name(dtype)),
+                  "choose a float dtype, such as float16 or bfloat16");
+    }
+    std::size_t count = 0;
+    for (Item& item : items_) {
+      const TensorInfo& tensor = item.tensor.info;
+      // In 16 bits, an Adam beta of 0.999 would become 1.
+      const bool is_setting = item.entry.role == Role::Optimizer && tensor.shape.rank() == 0 &&
+                              tensor.name.find(slot_marker) == std::string::npos;
+      if (!item.kept || dtype_kind(tensor.dtype) != DTypeKind::Float || tensor.dtype == dtype ||
+          item.entry.role == Role::Bookkeeping || is_setting)
+        continue;
+      item.tensor.cast_to(dtype);
+      ++count;
+    }
+    notes_.push_back(
+        fmt::format("cast {} to {}; TensorFlow restores them only into variables of that dtype",
+                    counted(count, "tensor"), dtype_name(dtype)));
+  }
+
+  void use_readable_names() {
+    for (Item& item : items_) {
+      std::string& name = item.tensor.info.name;
+      if (name == object_graph_key) item.kept = false;
+      name = item.entry.readable_name.empty() ? std::string(short_key(name))
+                                              : item.entry.readable_name;
+    }
+    graph_.reset();
+  }
+
+  void rename(const Edit::Rename& rename) {
+    if (graph_) {
+      move_object(*graph_, rename);
+      for (Item& item : items_) item.tensor.info.name = moved_key(item.tensor.info.name, rename);
+      graph_changed_ = true;
+      return;
+    }
+    std::vector<std::string_view> others;
+    bool any = false;
+    for (Item& item : items_) {
+      if (!item.kept) continue;
+      std::string& name = item.tensor.info.name;
+      const auto result = renamed(name, rename);
+      if (result && result->empty())
+        throw Error(ErrorCode::InvalidArgument, quote(name) + " needs a new name");
+      name = result.value_or(name);
+      others.emplace_back(name);
+      any = any || result;
+    }
+    if (!any)
+      throw Error(ErrorCode::NotFound, "no name is or starts with " + quote(rename.from),
+                  did_you_mean(rename.from, others));
+  }
+
+  EditedCheckpoint finish(const std::shared_ptr<const TensorSource>& source) {
+    if (graph_ && graph_changed_) {
+      item_of(source_.info(object_graph_key)).tensor = DerivedTensor::of_constant(
+          std::string(object_graph_key), Tensor::scalar(graph_->serialize()));
+    }
+    std::vector<DerivedTensor> kept;
+    for (const Item& item : items_) {
+      if (item.kept) kept.push_back(item.tensor);
+    }
+    EditedCheckpoint edited{.tensors = derive(source, std::move(kept), source_.origin().metadata),
+                            .notes = std::move(notes_)};
+    for (const Item& item : items_) {
+      const bool averaged = item.tensor.from != nullptr && item.tensor.from != item.entry.tensor;
+      edited.fates.push_back({item.entry.tensor, item.entry.role,
+                              item.kept ? edited.tensors->find(item.tensor.info.name) : nullptr,
+                              averaged});
+    }
+    return edited;
+  }
+
+ private:
+  struct Item {
+    const TensorCatalog::Entry& entry;
+    DerivedTensor tensor;
+    bool kept = true;
+    bool is_used_average = false;
+  };
+
+  Item& item_of(const TensorInfo& tensor) {
+    return items_[static_cast<std::size_t>(&tensor - source_.tensors().data())];
+  }
+
+  const TensorSource& source_;
+  TensorCatalog catalog_;
+  std::optional<ObjectGraph> graph_;
+  bool graph_changed_ = false;
+  std::vector<Item> items_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace
+
+EditedCheckpoint edit_checkpoint(const std::shared_ptr<const TensorSource>& source,
+                                 const Edit& edit) {
+  try {
+    Editor editor(*source);
+    if (edit.use_ema) editor.use_moving_averages();
+    if (edit.strip_optimizer) editor.strip_optimizer();
+    if (!edit.filter.include.empty() || !edit.filter.exclude.empty()) editor.filter(edit.filter);
+    editor.prune_graph();
+    if (edit.cast) editor.cast(*edit.cast);
+    if (edit.readable_names) editor.use_readable_names();
+    for (const Edit::Rename& rename : edit.renames) editor.rename(rename);
+    return editor.finish(source);
+  } catch (const Error& error) {
+    if (!error.path().empty()) throw;
+    throw error.at(Location{source->origin().path});
+  }
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,157 @@
+#include <tfkeep/checkpoint_analysis.h>
+#include <tfkeep/checkpoint_reader.h>
+#include <tfkeep/checkpoint_state.h>
+#include <tfkeep/tensor_files.h>
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <tuple>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "tensor_bundle/checkpoint_files.h"
+#include "train/array_files.h"
+#include "train/statistics_scan.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+
+std::optional<std::int64_t> number_in(const Path& path) {
+  constexpr std::string_view digits = "0123456789";
+  std::string name = path.filename();
+  name = name.substr(0, name.find("-?"));
+  const std::size_t last = name.find_last_of(digits);
+  if (last == std::string::npos) return std::nullopt;
+  const std::size_t first = name.find_last_not_of(digits, last) + 1;
+  // The digits after a point, as in "weights.02-0.35", are a metric's.
+  if (first > 1 && name[first - 1] == '.' && digits.find(name[first - 2]) != std::string_view::npos)
+    return std::nullopt;
+  std::int64_t number = 0;
+  if (std::from_chars(&name[first], name.data() + last + 1, number).ec != std::errc{})
+    return std::nullopt;
+  return number;
+}
+
+std::optional<CheckpointState> state_if_readable(const Path& folder) {
+  try {
+    return get_checkpoint_state(folder);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::Corrupt) throw;
+    return std::nullopt;
+  }
+}
+
+/// `missing` receives the error if the checkpoint has no tensor `follow`.
+void examine(HistoryEntry& entry, const std::optional<std::string>& follow,
+             std::optional<Error>& missing) {
+  const auto source = open_tensors(entry.checkpoint.path);
+  const TensorGroup tensors = group_of(source->tensors());
+  entry.bytes = total_bytes(tensors);
+  entry.has_checksums = source->origin().has_checksums;
+
+  std::vector<Statistics> statistics;
+  TensorScan scan = statistics_scan(*source, tensors, statistics);
+  std::vector<bool> damaged(tensors.size());
+  scan.failed = [&](std::size_t item, const Error& error) {
+    damaged[item] = true;
+    if (!entry.fault) entry.fault = error;
+  };
+  scan.run();
+  for (std::size_t item = 0; item < tensors.size(); ++item) {
+    if (!damaged[item] && statistics[item].nan > 0) entry.with_nan.push_back(tensors[item]->name);
+  }
+
+  const TensorCatalog catalog(*source);
+  entry.step = catalog.step();
+  if (!follow) return;
+  try {
+    const auto item =
+        static_cast<std::size_t>(&catalog.resolve(*follow) - source->tensors().data());
+    if (!damaged[item]) entry.followed = statistics[item];
+  } catch (const Error& error) {
+    missing = error;
+  }
+}
+
+}  // namespace
+
+std::vector<SavedCheckpoint> checkpoints_by_age(const Path& folder) {
+  if (!is_folder(folder))
+    throw Error(ErrorCode::NotFound, Location{folder}, "no such folder",
+                "name the folder that holds the checkpoints");
+  std::map<Path, std::optional<double>> times;
+  for (const Path& path : checkpoints_in(folder)) times[path];
+  for (const Path& path : array_files_in(folder)) times[path];
+  const CheckpointState state = state_if_readable(folder).value_or(CheckpointState{});
+  for (const auto& [prefix, time] : state.all) times[prefix] = time;
+  std::vector<SavedCheckpoint> saved;
+  for (const auto& [path, time] : times) {
+    const FileStatus status = file_system().status(main_file_of(path).value_or(path));
+    saved.push_back({path,
+                     status.kind == FileKind::Regular ? time.value_or(status.modified)
+                                                      : std::optional<double>(),
+                     number_in(path)});
+  }
+  std::ranges::stable_sort(saved, {}, [](const SavedCheckpoint& one) {
+    return std::tuple(!one.number, one.number, one.time);
+  });
+
+  // Among those that it lists the state file knows better: a restarted run may count from 1 again.
+  std::map<Path, SavedCheckpoint> listed;
+  for (const auto& entry : state.all) listed[entry.prefix];
+  for (const SavedCheckpoint& one : saved) {
+    if (listed.contains(one.path)) listed[one.path] = one;
+  }
+  auto next = state.all.begin();
+  for (SavedCheckpoint& one : saved) {
+    if (listed.contains(one.path)) one = listed[(next++)->prefix];
+  }
+  return saved;
+}
+
+std::vector<Path> last_checkpoints(const Path& folder, std::size_t count) {
+  std::vector<SavedCheckpoint> saved = checkpoints_by_age(folder);
+  std::erase_if(saved, [](const SavedCheckpoint& one) { return !one.time; });
+  // An export or an earlier average that was saved among them is not a step of the run.
+  const auto has_number = [](const SavedCheckpoint& one) { return one.number.has_value(); };
+  if (std::ranges::any_of(saved, has_number)) std::erase_if(saved, std::not_fn(has_number));
+  if (saved.size() < count) {
+    throw Error(ErrorCode::NotFound, Location{folder},
+                "this folder holds only " + counted(saved.size(), "checkpoint"), "ask for fewer");
+  }
+  std::vector<Path> paths;
+  for (const SavedCheckpoint& one : std::span(saved).last(count)) paths.push_back(one.path);
+  return paths;
+}
+
+std::vector<HistoryEntry> checkpoint_history(const Path& folder,
+                                             const std::optional<std::string>& follow,
+                                             const Progress& progress) {
+  const std::vector<SavedCheckpoint> saved = checkpoints_by_age(folder);
+  if (saved.empty())
+    throw Error(ErrorCode::NotFound, Location{folder}, "this folder holds no checkpoint",
+                "name the folder that holds their files");
+  std::vector<HistoryEntry> history;
+  std::optional<Error> missing;
+  std::uint64_t bytes = 0;
+  for (const SavedCheckpoint& checkpoint : saved) {
+    HistoryEntry& entry = history.emplace_back(HistoryEntry{checkpoint});
+    try {
+      examine(entry, follow, missing);
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::Interrupted) throw;
+      if (!entry.fault) entry.fault = error;
+    }
+    bytes += entry.bytes;
+    if (progress) progress(bytes, bytes / history.size() * saved.size());
+  }
+  if (missing && std::ranges::none_of(
+                     history, [](const HistoryEntry& entry) { return entry.followed.has_value(); }))
+    throw Error(*missing);
+  return history;
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,112 @@
+#include "train/derived_source.h"
+
+#include <fmt/core.h>
+#include <tfkeep/cast.h>
+#include <tfkeep/statistics.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/tensor_stream.h"
+#include "base/text.h"
+
+namespace tfkeep {
+namespace {
+
+class CastPiece final : public PieceReader {
+ public:
+  CastPiece(const TensorSource& source, const DerivedTensor& tensor, std::size_t piece)
+      : source_(source), tensor_(tensor), stored_(source.open_piece(*tensor.from, piece)) {}
+
+  void read(std::uint64_t first, const Tensor& target) override {
+    const Tensor values = Tensor::uninitialized(tensor_.from->dtype, target.shape());
+    stored_->read(first, values);
+    cast_into(values, target);
+    if (tensor_.exact) {
+      if (change_between(values, target).unequal == 0) return;
+      refuse(ErrorCode::Corrupt, "no longer holds values of",
+             "the file was edited since tfkeep wrote it: remove its __metadata__ to read the "
+             "values as they are");
+    }
+    if (dtype_kind(values.dtype()) != DTypeKind::Float) return;
+    if (const auto position = first_overflow(values, target.dtype())) {
+      const double value =
+          cast(values.flat_range(*position, 1), DType::Float64).values<double>()[0];
+      refuse(ErrorCode::InvalidArgument,
+             fmt::format("holds {:g}, which is beyond the range of", value),
+             "cast to a type with a wider range, such as bfloat16");
+    }
+  }
+
+  void verify() override { stored_->verify(); }
+
+ private:
+  [[noreturn]] void refuse(ErrorCode code, const std::string& fault, const char* remedy) const {
+    // A value that damage made up should be reported as damage.
+    source_.read_in_chunks(tensor_.from->name, [](std::uint64_t, const Tensor&) {});
+    throw Error(code, Location{source_.origin().path},
+                fmt::format("tensor {} {} {}", quote(tensor_.from->name), fault,
+                            dtype_name(tensor_.info.dtype)),
+                remedy);
+  }
+
+  const TensorSource& source_;
+  const DerivedTensor& tensor_;
+  std::unique_ptr<PieceReader> stored_;
+};
+
+class DerivedSource final : public TensorSource {
+ public:
+  DerivedSource(std::shared_ptr<const TensorSource> source, std::vector<DerivedTensor> derived,
+                Metadata metadata)
+      : source_(std::move(source)), derived_(std::move(derived)) {
+    const auto name_of = [](const DerivedTensor& tensor) -> const std::string& {
+      return tensor.info.name;
+    };
+    std::ranges::stable_sort(derived_, {}, name_of);
+    if (const auto clash = std::ranges::adjacent_find(derived_, {}, name_of);
+        clash != derived_.end()) {
+      throw Error(ErrorCode::InvalidArgument, Location{source_->origin().path},
+                  "two tensors would be named " + quote(clash->info.name),
+                  "rename or exclude one of them");
+    }
+    std::vector<TensorInfo> tensors;
+    tensors.reserve(derived_.size());
+    for (const DerivedTensor& tensor : derived_) tensors.push_back(tensor.info);
+    Origin origin = source_->origin();
+    origin.metadata = std::move(metadata);
+    set_contents(std::move(origin), std::move(tensors));
+  }
+
+  [[nodiscard]] std::vector<Slice> pieces(const TensorInfo& tensor) const override {
+    const DerivedTensor& derived = derived_[index_of(tensor)];
+    return derived.constant ? TensorSource::pieces(tensor) : source_->pieces(*derived.from);
+  }
+
+  void check_piece(const TensorInfo& tensor, std::size_t piece) const override {
+    const DerivedTensor& derived = derived_[index_of(tensor)];
+    if (!derived.constant) source_->check_piece(*derived.from, piece);
+  }
+
+  [[nodiscard]] std::unique_ptr<PieceReader> open_piece(const TensorInfo& tensor,
+                                                        std::size_t piece) const override {
+    const DerivedTensor& derived = derived_[index_of(tensor)];
+    if (derived.constant) return piece_in_memory(*derived.constant);
+    if (derived.from->dtype == tensor.dtype) return source_->open_piece(*derived.from, piece);
+    return std::make_unique<CastPiece>(*source_, derived, piece);
+  }
+
+ private:
+  std::shared_ptr<const TensorSource> source_;
+  std::vector<DerivedTensor> derived_;
+};
+
+}  // namespace
+
+std::shared_ptr<const TensorSource> derive(std::shared_ptr<const TensorSource> source,
+                                           std::vector<DerivedTensor> tensors, Metadata metadata) {
+  return std::make_shared<DerivedSource>(std::move(source), std::move(tensors),
+                                         std::move(metadata));
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <tfkeep/tensor_source.h>
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace tfkeep {
+
+/// One tensor of a source that is made from another as it is read.
+struct DerivedTensor {
+  TensorInfo info;
+  /// The tensor whose values it has, cast if the dtypes differ. Overflow is an error.
+  const TensorInfo* from = nullptr;
+  /// Rounding is an error too.
+  bool exact = false;
+  /// In place of `from`.
+  std::optional<Tensor> constant;
+
+  static DerivedTensor copy_of(const TensorInfo& tensor) { return {tensor, &tensor}; }
+  static DerivedTensor of_constant(std::string name, const Tensor& value) {
+    return {.info = TensorInfo::of(std::move(name), value), .constant = value};
+  }
+  void cast_to(DType dtype) { info = TensorInfo::numeric(info.name, dtype, info.shape); }
+};
+
+/// Throws InvalidArgument if two of `tensors` have one name.
+std::shared_ptr<const TensorSource> derive(std::shared_ptr<const TensorSource> source,
+                                           std::vector<DerivedTensor> tensors, Metadata metadata);
+
+}  // namespace tfkeep

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <tfkeep/object_graph.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tfkeep {
+
+/// For each node, whether it is one of `starts` or below one, without entering a `barred` node.
+std::vector<bool> reachable(const ObjectGraph& graph, std::vector<std::size_t> starts,
+                            const std::vector<bool>& barred = {});
+
+/// The names of the edges in a path such as "model/layer-1/kernel".
+std::vector<std::string> split_path(std::string_view path);
+
+std::optional<std::size_t> node_at(const ObjectGraph& graph, const std::vector<std::string>& path);
+
+/// Keras 3's optimizers list their weights here, and may be their only parent.
+inline constexpr std::string_view trained_weights_edge = "_trainable_variables";
+
+/// Which nodes are optimizers, and which exist only for them. No weight is among those.
+struct OptimizerNodes {
+  explicit OptimizerNodes(const ObjectGraph& graph);
+
+  std::vector<bool> is_optimizer;
+  std::vector<bool> is_state;
+};
+
+}  // namespace tfkeep

@@ -1,0 +1,102 @@
+#pragma once
+
+// Questions about checkpoints of any size, answered on all cores in bounded memory.
+
+#include <tfkeep/histogram.h>
+#include <tfkeep/statistics.h>
+#include <tfkeep/tensor_catalog.h>
+#include <tfkeep/tensor_source.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tfkeep {
+
+struct TensorStatistics {
+  const TensorInfo* tensor;
+  Statistics statistics;
+  /// Of the finite values, in buckets of equal width. One bucket if they are all equal, and none if
+  /// there are none.
+  Histogram histogram;
+};
+
+/// For each of `tensors` that holds numbers. The histogram takes a second pass; 0 buckets omits it.
+std::vector<TensorStatistics> tensor_statistics(const TensorSource& source,
+                                                const std::vector<const TensorInfo*>& tensors,
+                                                std::size_t buckets = 10,
+                                                const Progress& progress = {});
+
+struct TensorDifference {
+  /// Null if the tensor was added, or removed.
+  const TensorInfo* before = nullptr;
+  const TensorInfo* after = nullptr;
+  /// Absent unless both exist with one shape.
+  std::optional<Change> change;
+
+  [[nodiscard]] const std::string& name() const {
+    return (before != nullptr ? before : after)->name;
+  }
+  [[nodiscard]] bool retyped() const {
+    return before != nullptr && after != nullptr && before->dtype != after->dtype;
+  }
+};
+
+struct DiffOptions {
+  Tolerance tolerance;
+  /// Whether tensors of different dtypes count as equal if their values do.
+  bool ignore_dtype = false;
+  NameFilter filter;
+  Progress progress;
+};
+
+struct CheckpointDiff {
+  /// In order of name; none for tensors that are equal within the tolerance.
+  std::vector<TensorDifference> differences;
+  std::size_t equal_count = 0;
+  /// Over all tensors that could be compared, equal ones too.
+  Change overall;
+};
+
+CheckpointDiff diff_checkpoints(const TensorSource& before, const TensorSource& after,
+                                const DiffOptions& options = {});
+
+/// The checkpoints of every format in a folder, and any that its state file lists, oldest first:
+/// in the state file's order where it has one, else by the number in their names, and then those
+/// without one by time.
+struct SavedCheckpoint {
+  std::filesystem::path path;
+  /// From the state file, or else the file's own; absent if the checkpoint is gone.
+  std::optional<double> time;
+  /// The last number in its name.
+  std::optional<std::int64_t> number;
+};
+std::vector<SavedCheckpoint> checkpoints_by_age(const std::filesystem::path& folder);
+
+/// The newest `count` of those that exist, oldest first. Throws NotFound if there are fewer.
+std::vector<std::filesystem::path> last_checkpoints(const std::filesystem::path& folder,
+                                                    std::size_t count);
+
+struct HistoryEntry {
+  SavedCheckpoint checkpoint;
+  /// The counter inside it, if any.
+  std::optional<std::int64_t> step;
+  std::uint64_t bytes = 0;
+  bool has_checksums = true;
+  /// The first reason why it cannot be restored; absent if it is sound.
+  std::optional<Error> fault;
+  /// The keys of the tensors that hold a NaN.
+  std::vector<std::string> with_nan;
+  /// Of the tensor asked for, if it is there and readable.
+  std::optional<Statistics> followed;
+};
+
+/// Reads every checkpoint in a folder once. `follow` names a tensor as TensorCatalog::resolve()
+/// takes it; it is an error if no checkpoint has it.
+std::vector<HistoryEntry> checkpoint_history(const std::filesystem::path& folder,
+                                             const std::optional<std::string>& follow = {},
+                                             const Progress& progress = {});
+
+}  // namespace tfkeep

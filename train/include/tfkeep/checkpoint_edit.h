@@ -1,0 +1,63 @@
+#pragma once
+
+#include <tfkeep/tensor_catalog.h>
+#include <tfkeep/tensor_source.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tfkeep {
+
+/// Changes to a checkpoint, applied in the order of these fields. An object graph is rewritten to
+/// match, so that TensorFlow still restores the result.
+struct Edit {
+  /// Gives each weight the values of its moving average. An error if there are none.
+  bool use_ema = false;
+  /// Drops the optimizers' state, and never a weight.
+  bool strip_optimizer = false;
+  /// The object graph and the save counter stay unless they are excluded by name.
+  NameFilter filter;
+  /// A float dtype for the float weights and slots. Counters and the optimizers' scalars keep
+  /// theirs. Reading a value that would overflow is an error.
+  std::optional<DType> cast;
+  /// Names each tensor after its variable and drops the object graph.
+  bool readable_names = false;
+
+  /// Replaces a name, or the scope that names start with. Where there is an object graph, these are
+  /// paths of attributes from its root, such as "model/encoder", and the edge is moved.
+  struct Rename {
+    std::string from;
+    std::string to;
+  };
+  std::vector<Rename> renames;
+};
+
+struct EditedCheckpoint {
+  /// Computed from the original as it is read; pass it to save_tensors().
+  std::shared_ptr<const TensorSource> tensors;
+
+  /// What became of each tensor of the original, in its order. `tensors` keeps both alive.
+  struct Fate {
+    const TensorInfo* original;
+    Role role;
+    const TensorInfo* result = nullptr;  ///< Null if it was dropped.
+    bool from_moving_average = false;
+  };
+  std::vector<Fate> fates;
+  /// What the user should know.
+  std::vector<std::string> notes;
+};
+
+EditedCheckpoint edit_checkpoint(const std::shared_ptr<const TensorSource>& source,
+                                 const Edit& edit);
+
+/// The mean of checkpoints that hold the same tensors, accumulated in double as it is read.
+/// `weights` is empty for a plain mean; they are divided by their sum. Tensors that are not floats
+/// come from the newest: the one with the highest step, or else the last.
+/// Throws InvalidArgument, naming the tensor, if the checkpoints differ in a name, dtype or shape.
+std::shared_ptr<const TensorSource> average_checkpoints(
+    std::vector<std::shared_ptr<const TensorSource>> sources, std::vector<double> weights = {});
+
+}  // namespace tfkeep

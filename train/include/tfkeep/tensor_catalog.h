@@ -1,0 +1,78 @@
+#pragma once
+
+#include <tfkeep/object_graph.h>
+#include <tfkeep/tensor_source.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tfkeep {
+
+enum class Role {
+  Weight,       ///< Whatever is not known to be one of the others.
+  Optimizer,    ///< Slots, step counts and hyperparameters.
+  Bookkeeping,  ///< The object graph, counters, metrics and strings.
+};
+
+std::string_view role_name(Role role) noexcept;
+
+/// Chooses tensors by name. A pattern matches a stored key or a readable name, or any run of its
+/// parts, which "/" and "." separate: "bias", "encoder/dense" and "layer_*" all match
+/// "encoder/dense/layer_1/bias". `*`, `?` and `[abc]` are as in the shell.
+struct NameFilter {
+  std::vector<std::string> include;  ///< Empty includes all.
+  std::vector<std::string> exclude;
+};
+
+/// What each tensor of a checkpoint is for, and what people called it. An object-based checkpoint
+/// is judged by its graph, never by its keys; a name-based one by TensorFlow's standard names.
+class TensorCatalog {
+ public:
+  struct Entry {
+    const TensorInfo* tensor;
+    Role role = Role::Weight;
+    /// The variable's own name if the graph gives one; otherwise empty.
+    std::string readable_name;
+    /// Its node in the graph, if it has one.
+    std::optional<std::size_t> node;
+  };
+
+  /// `source` must outlive the catalog. Reads the object graph, and throws if that is damaged.
+  explicit TensorCatalog(const TensorSource& source)
+      : TensorCatalog(source, ObjectGraph::of(source)) {}
+  TensorCatalog(const TensorSource& source, std::optional<ObjectGraph> graph);
+
+  /// One for each of the source's tensors, in its order.
+  [[nodiscard]] const std::vector<Entry>& entries() const noexcept { return entries_; }
+  [[nodiscard]] const Entry& of(const TensorInfo& tensor) const {
+    return entries_[static_cast<std::size_t>(&tensor - source_.tensors().data())];
+  }
+  [[nodiscard]] const std::optional<ObjectGraph>& graph() const noexcept { return graph_; }
+
+  /// The tensor with that key, with that key less its "/.ATTRIBUTES/..." ending, at that path in
+  /// the graph, or with that readable name. Throws NotFound with suggestions, or InvalidArgument if
+  /// several have the name.
+  [[nodiscard]] const TensorInfo& resolve(std::string_view name) const;
+
+  /// Throws NotFound, with suggestions, for a pattern that matches nothing.
+  [[nodiscard]] std::vector<const TensorInfo*> select(const NameFilter& filter) const;
+
+  /// The training step, if the checkpoint holds a counter that is known to be one.
+  [[nodiscard]] std::optional<std::int64_t> step() const;
+
+ private:
+  void describe_by_graph();
+  [[nodiscard]] std::vector<std::string_view> known_names() const;
+
+  const TensorSource& source_;
+  std::optional<ObjectGraph> graph_;
+  std::vector<Entry> entries_;
+};
+
+/// A key without the ending "/.ATTRIBUTES/VARIABLE_VALUE", which says nothing.
+std::string_view short_key(std::string_view key);
+
+}  // namespace tfkeep

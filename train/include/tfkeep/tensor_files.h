@@ -1,0 +1,47 @@
+#pragma once
+
+#include <tfkeep/tensor_source.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace tfkeep {
+
+/// Opens whatever load_checkpoint() does, a safetensors file, a sharded set of them (by its index,
+/// any shard, or the folder), a .npz or a .npy file. The content decides, not the name.
+std::shared_ptr<const TensorSource> open_tensors(const std::filesystem::path& path);
+
+struct Verification {
+  /// Null if the damage keeps it from being opened; that one fault then names no tensor.
+  std::shared_ptr<const TensorSource> source;
+  std::vector<Damage> damage;
+};
+
+/// Opens and reads all of a checkpoint. Throws only if `path` is not one, or cannot be read.
+Verification verify_tensors(const std::filesystem::path& path, const Progress& progress = {});
+
+struct TensorFileOptions {
+  bool replace = false;
+  /// For bundles and safetensors: this many files of about equal size, as far as tensors go round.
+  std::size_t shard_count = 1;
+  /// In place of that: the most bytes of tensors in a file.
+  std::uint64_t max_shard_size = 0;
+  /// Checks that the format can hold the tensors, and writes nothing.
+  bool dry_run = false;
+  Progress progress;
+};
+
+/// Streams `source` into a .safetensors or .npz file, or, for any other suffix, a bundle with that
+/// prefix. The output is whole or absent, and may replace the source's own files.
+///
+/// A dtype that the format lacks is widened without loss, and strings go into its metadata, so that
+/// open_tensors() gives the original back; the result says so, a line for each kind. What cannot be
+/// carried that way is Unsupported.
+std::vector<std::string> save_tensors(const std::shared_ptr<const TensorSource>& source,
+                                      const std::filesystem::path& path,
+                                      const TensorFileOptions& options = {});
+
+}  // namespace tfkeep

@@ -1,0 +1,108 @@
+#include "train/moving_averages.h"
+
+#include <fmt/core.h>
+
+#include <string_view>
+
+#include "base/text.h"
+#include "train/graph_walks.h"
+#include "train/standard_names.h"
+
+namespace tfkeep {
+namespace {
+
+using Entry = TensorCatalog::Entry;
+
+class Pairing {
+ public:
+  explicit Pairing(const TensorCatalog& catalog) {
+    for (const Entry& entry : catalog.entries()) {
+      if (entry.node) by_node_[*entry.node] = &entry;
+      if (entry.role != Role::Optimizer) by_name_.emplace(name_of(entry), &entry);
+    }
+  }
+
+  static std::string_view name_of(const Entry& entry) {
+    return entry.node ? entry.readable_name : entry.tensor->name;
+  }
+
+  [[nodiscard]] const Entry* at(std::optional<std::size_t> node) const {
+    const auto found = node ? by_node_.find(*node) : by_node_.end();
+    return found == by_node_.end() ? nullptr : found->second;
+  }
+
+  /// Null if no weight has the name.
+  [[nodiscard]] const Entry* named(std::string_view name, const Entry& average) const {
+    if (by_name_.count(name) > 1) refuse(average, "several weights are called " + quote(name));
+    const auto found = by_name_.find(name);
+    return found == by_name_.end() ? nullptr : found->second;
+  }
+
+  void add(const Entry* weight, const Entry& average) {
+    if (weight == nullptr) refuse(average, "its weight is not in the checkpoint");
+    if (weight->tensor->shape != average.tensor->shape)
+      refuse(average, "its weight has another shape");
+    if (pairs.emplace(weight->tensor, average.tensor).first->second != average.tensor)
+      refuse(average, "its weight has another average too");
+  }
+
+  std::map<const TensorInfo*, const TensorInfo*> pairs;
+
+ private:
+  [[noreturn]] static void refuse(const Entry& average, const std::string& reason) {
+    throw Error(
+        ErrorCode::InvalidArgument,
+        fmt::format("cannot use the moving average {}: {}", quote(average.tensor->name), reason),
+        "apply the averages in the program that saved them");
+  }
+
+  std::map<std::size_t, const Entry*> by_node_;
+  std::multimap<std::string_view, const Entry*> by_name_;
+};
+
+void pair_within_optimizer(const ObjectGraph& graph, const ObjectGraph::Node& optimizer,
+                           Pairing& pairing) {
+  for (const ObjectGraph::Slot& slot : optimizer.slots) {
+    const Entry* average = pairing.at(slot.node);
+    if (slot.name == "average" && average != nullptr)
+      pairing.add(pairing.at(slot.variable), *average);
+  }
+  const auto averages = optimizer.child("_model_variables_moving_average");
+  if (!averages) return;
+  const auto weights = optimizer.child(trained_weights_edge);
+  for (const ObjectGraph::Edge& item : graph.nodes[*averages].children) {
+    const Entry* average = pairing.at(item.node);
+    if (average == nullptr) continue;
+    if (weights) {
+      pairing.add(pairing.at(graph.nodes[*weights].child(item.name)), *average);
+      continue;
+    }
+    // Keras 2 records only a name: [OPTIMIZER/]average/WEIGHT.
+    constexpr std::string_view marker = "average/";
+    const std::size_t at = average->readable_name.find(marker);
+    pairing.add(at == std::string::npos
+                    ? nullptr
+                    : pairing.named(average->readable_name.substr(at + marker.size()), *average),
+                *average);
+  }
+}
+
+}  // namespace
+
+std::map<const TensorInfo*, const TensorInfo*> moving_averages(const TensorCatalog& catalog) {
+  Pairing pairing(catalog);
+  if (const auto& graph = catalog.graph()) {
+    for (const ObjectGraph::Node& node : graph->nodes) pair_within_optimizer(*graph, node, pairing);
+  }
+  for (const Entry& entry : catalog.entries()) {
+    const std::string_view name = Pairing::name_of(entry);
+    if (!name.ends_with(moving_average_suffix)) continue;
+    // Without a weight it averages some other tensor, as batch normalization does.
+    const Entry* weight =
+        pairing.named(name.substr(0, name.size() - moving_average_suffix.size()), entry);
+    if (weight != nullptr) pairing.add(weight, entry);
+  }
+  return std::move(pairing.pairs);
+}
+
+}  // namespace tfkeep

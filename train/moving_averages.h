@@ -1,0 +1,13 @@
+#pragma once
+
+#include <tfkeep/tensor_catalog.h>
+
+#include <map>
+
+namespace tfkeep {
+
+/// From each weight that has a moving average to the tensor that holds it.
+/// Throws InvalidArgument if one cannot be paired for certain.
+std::map<const TensorInfo*, const TensorInfo*> moving_averages(const TensorCatalog& catalog);
+
+}  // namespace tfkeep

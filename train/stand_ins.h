@@ -1,0 +1,23 @@
+#pragma once
+
+// How safetensors and .npz files carry the tensors that they have no dtype for. The metadata key
+// "tfkeep:NAME" holds the true dtype of the wider tensor that stands in for NAME, or, for strings
+// and variants, the whole tensor as "DTYPE;SIZE,SIZE,;HEX,HEX,".
+
+#include <tfkeep/tensor_source.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace tfkeep {
+
+/// `source` with only dtypes that the format `holds`. Adds to `notes` what was done.
+std::shared_ptr<const TensorSource> with_stand_ins(
+    const std::shared_ptr<const TensorSource>& source, const std::function<bool(DType)>& holds,
+    std::vector<std::string>& notes);
+
+std::shared_ptr<const TensorSource> without_stand_ins(std::shared_ptr<const TensorSource> source);
+
+}  // namespace tfkeep

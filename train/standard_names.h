@@ -1,0 +1,19 @@
+#pragma once
+
+// What TensorFlow 1 and early Keras call things in name-based checkpoints.
+
+#include <tfkeep/tensor_catalog.h>
+
+#include <string_view>
+
+namespace tfkeep {
+
+inline constexpr std::string_view moving_average_suffix = "/ExponentialMovingAverage";
+
+/// Whether a tensor is bookkeeping whatever the graph says.
+bool is_bookkeeping(const TensorInfo& tensor);
+
+/// Whether `tensor` is named as an optimizer's slot, counter or hyperparameter.
+bool is_named_as_optimizer_state(const TensorSource& source, const TensorInfo& tensor);
+
+}  // namespace tfkeep

@@ -1,0 +1,178 @@
+#include <tfkeep/tensor_catalog.h>
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+#include <tfkeep/cast.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/suggest.h"
+#include "base/text.h"
+#include "train/graph_walks.h"
+#include "train/standard_names.h"
+
+namespace tfkeep {
+namespace {
+
+std::string with_one_separator(std::string_view name) {
+  std::string text(name);
+  std::ranges::replace(text, '.', '/');
+  return text;
+}
+
+class Pattern {
+ public:
+  explicit Pattern(const std::string& text) : text_(text), glob_(with_one_separator(text)) {
+    if (glob_.ends_with('/')) glob_.pop_back();
+  }
+
+  [[nodiscard]] bool matches(std::string_view name) const {
+    if (name == text_) return true;
+    const std::string parts = with_one_separator(name);
+    for (std::size_t at = 0; at < parts.size();
+         at = std::min(parts.find('/', at), parts.size()) + 1) {
+      if (fnmatch(glob_.c_str(), parts.c_str() + at, FNM_LEADING_DIR) == 0) return true;
+    }
+    return false;
+  }
+
+ private:
+  std::string text_;
+  std::string glob_;
+};
+
+/// Keras's metrics, which count within an epoch.
+std::vector<bool> metric_nodes(const ObjectGraph& graph) {
+  std::vector<std::size_t> lists;
+  for (const ObjectGraph::Node& node : graph.nodes) {
+    const auto api = node.child("keras_api");
+    if (const auto list = api ? graph.nodes[*api].child("metrics") : std::nullopt)
+      lists.push_back(*list);
+  }
+  return reachable(graph, lists);
+}
+
+}  // namespace
+
+std::string_view role_name(Role role) noexcept {
+  constexpr std::string_view names[] = {"weight", "optimizer", "bookkeeping"};
+  return names[static_cast<int>(role)];
+}
+
+std::string_view short_key(std::string_view key) {
+  constexpr std::string_view ending = "/.ATTRIBUTES/VARIABLE_VALUE";
+  return key.size() > ending.size() && key.ends_with(ending)
+             ? key.substr(0, key.size() - ending.size())
+             : key;
+}
+
+TensorCatalog::TensorCatalog(const TensorSource& source, std::optional<ObjectGraph> graph)
+    : source_(source), graph_(std::move(graph)) {
+  entries_.reserve(source.tensors().size());
+  for (const TensorInfo& tensor : source.tensors()) {
+    Role role = is_bookkeeping(tensor) ? Role::Bookkeeping : Role::Weight;
+    if (!graph_ && (tensor.name.find(slot_marker) != std::string::npos ||
+                    is_named_as_optimizer_state(source, tensor)))
+      role = Role::Optimizer;
+    entries_.push_back({&tensor, role});
+  }
+  if (graph_) describe_by_graph();
+}
+
+void TensorCatalog::describe_by_graph() {
+  const OptimizerNodes optimizers(*graph_);
+  const std::vector<bool> is_metric = metric_nodes(*graph_);
+  for (std::size_t id = 0; id < graph_->nodes.size(); ++id) {
+    for (const ObjectGraph::Attribute& attribute : graph_->nodes[id].attributes) {
+      for (const TensorInfo* tensor : tensors_of(source_, attribute)) {
+        Entry& entry = entries_[static_cast<std::size_t>(tensor - source_.tensors().data())];
+        entry.node = id;
+        if (is_metric[id]) entry.role = Role::Bookkeeping;
+        if (optimizers.is_state[id]) entry.role = Role::Optimizer;
+        // TensorFlow gives this name to each variable that has none.
+        if (attribute.key == tensor->name && attribute.variable_name != "Variable")
+          entry.readable_name = attribute.variable_name;
+      }
+    }
+  }
+}
+
+std::vector<std::string_view> TensorCatalog::known_names() const {
+  std::vector<std::string_view> names;
+  for (const Entry& entry : entries_) {
+    names.push_back(short_key(entry.tensor->name));
+    if (!entry.readable_name.empty()) names.emplace_back(entry.readable_name);
+  }
+  return names;
+}
+
+const TensorInfo& TensorCatalog::resolve(std::string_view name) const {
+  if (const TensorInfo* exact = source_.find(name)) return *exact;
+  if (name.ends_with(":0")) return resolve(name.substr(0, name.size() - 2));
+  const auto node = graph_ ? node_at(*graph_, split_path(name)) : std::nullopt;
+  std::vector<const TensorInfo*> found;
+  for (const Entry& entry : entries_) {
+    if (short_key(entry.tensor->name) == name) return *entry.tensor;
+    if ((!name.empty() && entry.readable_name == name) || (node && entry.node == node))
+      found.push_back(entry.tensor);
+  }
+  if (found.empty()) throw no_such_tensor(source_.origin().path, name, known_names());
+  if (found.size() == 1) return *found[0];
+  throw Error(ErrorCode::InvalidArgument, Location{source_.origin().path},
+              fmt::format("{} tensors are called {}", found.size(), quote(name)),
+              fmt::format("give a key, such as {} or {}", quote(short_key(found[0]->name)),
+                          quote(short_key(found[1]->name))));
+}
+
+std::vector<const TensorInfo*> TensorCatalog::select(const NameFilter& filter) const {
+  std::vector<bool> chosen(entries_.size(), filter.include.empty());
+  const auto mark = [&](const std::string& text, bool included) {
+    const Pattern pattern(text);
+    bool any = false;
+    for (std::size_t index = 0; index < entries_.size(); ++index) {
+      const Entry& entry = entries_[index];
+      if (!pattern.matches(entry.tensor->name) && !pattern.matches(short_key(entry.tensor->name)) &&
+          !pattern.matches(entry.readable_name))
+        continue;
+      chosen[index] = included;
+      any = true;
+    }
+    if (any) return;
+    const std::string suggestion = did_you_mean(text, known_names());
+    throw Error(ErrorCode::NotFound, Location{source_.origin().path},
+                "no tensor matches " + quote(text),
+                suggestion.empty() ? "a pattern matches whole parts of a name; use * for the rest"
+                                   : suggestion);
+  };
+  for (const std::string& pattern : filter.include) mark(pattern, true);
+  for (const std::string& pattern : filter.exclude) mark(pattern, false);
+
+  std::vector<const TensorInfo*> tensors;
+  for (std::size_t index = 0; index < entries_.size(); ++index) {
+    if (chosen[index]) tensors.push_back(entries_[index].tensor);
+  }
+  return tensors;
+}
+
+std::optional<std::int64_t> TensorCatalog::step() const {
+  // In order of trust. An optimizer that wraps another leaves its own count at 0.
+  for (const std::string_view name : {"global_step", "_iterations", "iter", "iterations", "step"}) {
+    std::optional<std::int64_t> highest;
+    for (const Entry& entry : entries_) {
+      const std::string_view key = short_key(entry.tensor->name);
+      const DType dtype = entry.tensor->dtype;
+      if (entry.tensor->shape.rank() != 0 || (dtype != DType::Int64 && dtype != DType::Int32) ||
+          key.substr(key.rfind('/') + 1) != name)
+        continue;
+      highest = std::max(
+          highest,
+          std::optional(
+              cast(source_.read(entry.tensor->name), DType::Int64).values<std::int64_t>()[0]));
+    }
+    if (highest) return highest;
+  }
+  return std::nullopt;
+}
+
+}  // namespace tfkeep
