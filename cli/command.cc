@@ -15,7 +15,19 @@
 namespace tfkeep::cli {
 namespace {
 
-// CLI11's own conversions read "010" as octal and split "[a,b]", which a file's name may be.
+// CLI11 splits a word like "[a,b]", which a file's name may be, unless something precedes it.
+constexpr char bracket_guard = '\x1f';
+
+std::vector<std::string> guarded_in_reverse(int count, const char* const* words) {
+  std::vector<std::string> guarded;
+  for (int index = count; index-- > 1;) {
+    std::string& word = guarded.emplace_back(words[index]);
+    if (word.starts_with('[') && word.ends_with(']')) word.insert(0, 1, bracket_guard);
+  }
+  return guarded;
+}
+
+// CLI11's own conversions read "010" as octal.
 template <class Value>
 void parse_into(Value& target, const std::string& name, const std::string& word) {
   if constexpr (std::is_arithmetic_v<Value>) {
@@ -27,7 +39,7 @@ void parse_into(Value& target, const std::string& name, const std::string& word)
                                                        : "a whole number, 0 or more";
     throw CLI::ParseError(fmt::format("{} takes {}, not {}", name, kind, quote(word)), 2);
   } else {
-    target = word;
+    target = word.substr(word.starts_with(bracket_guard) ? 1 : 0);
   }
 }
 
@@ -125,7 +137,7 @@ const Command& Command::selected() const {
 
 Outcome Command::run(int count, const char* const* words) {
   try {
-    app_->parse(count, words);
+    app_->parse(guarded_in_reverse(count, words));
   } catch (const CLI::CallForHelp&) {
     const std::string& name = selected().full_name_;
     print(selected().app_->help(name == full_name_ ? "" : name.substr(0, name.rfind(' '))));

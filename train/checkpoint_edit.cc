@@ -129,8 +129,7 @@ class Editor {
     for (Item& item : items_) {
       std::string& name = item.tensor.info.name;
       if (name == object_graph_key) item.kept = false;
-      name = item.entry.readable_name.empty() ? std::string(short_key(name))
-                                              : item.entry.readable_name;
+      name = item.entry.best_name();
     }
     graph_.reset();
   }

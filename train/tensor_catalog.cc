@@ -5,6 +5,7 @@
 #include <tfkeep/cast.h>
 
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 
 #include "base/suggest.h"
@@ -96,6 +97,16 @@ void TensorCatalog::describe_by_graph() {
       }
     }
   }
+  std::unordered_map<std::string_view, int> uses;
+  for (const Entry& entry : entries_) {
+    ++uses[entry.readable_name];
+    if (short_key(entry.tensor->name) != entry.readable_name) ++uses[short_key(entry.tensor->name)];
+  }
+  for (Entry& entry : entries_) entry.shares_readable_name = uses[entry.readable_name] > 1;
+}
+
+std::string_view TensorCatalog::Entry::best_name() const {
+  return readable_name.empty() || shares_readable_name ? short_key(tensor->name) : readable_name;
 }
 
 std::vector<std::string_view> TensorCatalog::known_names() const {

@@ -170,11 +170,12 @@ std::vector<std::string> save_tensors(const std::shared_ptr<const TensorSource>&
     write_safetensors(*fitted, safetensors_shards(*fitted, options), path, options.replace,
                       options.progress);
   } else {
-    save_checkpoint(
-        path, *fitted,
-        {.bundle = {.replace = options.replace, .max_shard_size = options.max_shard_size},
-         .shard_count = options.shard_count,
-         .progress = options.progress});
+    SaveOptions bundle;
+    bundle.shard_count = options.shard_count;
+    bundle.progress = options.progress;
+    bundle.bundle.replace = options.replace;
+    bundle.bundle.max_shard_size = options.max_shard_size;
+    save_checkpoint(path, *fitted, bundle);
   }
   return notes;
 }

@@ -73,7 +73,8 @@ void add_rows(Table& table, Scope& parent, const std::string& indent, std::uint6
 void print_scope_tree(const TensorCatalog& catalog, const std::vector<const TensorInfo*>& tensors,
                       std::uint64_t depth, bool largest_first) {
   Scope root;
-  for (const TensorInfo* tensor : tensors) insert(root, display_name(catalog.of(*tensor)), *tensor);
+  for (const TensorInfo* tensor : tensors)
+    insert(root, std::string(catalog.of(*tensor).best_name()), *tensor);
   Table table({{"SCOPE", Table::Fit::Shorten},
                {"HOLDS"},
                {"ELEMENTS", Table::Fit::Right},

@@ -61,11 +61,6 @@ std::string figure(double value) {
   return whole ? fmt::format("{:.0f}", value) : fmt::format("{:.4g}", value);
 }
 
-std::string display_name(const TensorCatalog::Entry& entry) {
-  return entry.readable_name.empty() ? std::string(short_key(entry.tensor->name))
-                                     : entry.readable_name;
-}
-
 void write_tensor_fields(JsonWriter& json, const TensorInfo& tensor) {
   json.field("name", tensor.name).field("dtype", dtype_name(tensor.dtype));
   json.key("shape").array(tensor.shape.sizes()).field("bytes", tensor.bytes);

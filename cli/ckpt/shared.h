@@ -41,8 +41,6 @@ void save_output(const std::shared_ptr<const TensorSource>& tensors, const Outpu
 std::string type_text(const TensorInfo& tensor);
 /// A few digits, or "-" for NaN, which stands for no value.
 std::string figure(double value);
-/// The readable name, or else the key without its ending.
-std::string display_name(const TensorCatalog::Entry& entry);
 
 /// Each writes fields of an object that the caller has begun.
 void write_tensor_fields(JsonWriter& json, const TensorInfo& tensor);

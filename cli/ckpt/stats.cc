@@ -77,7 +77,7 @@ void print_table(const TensorCatalog& catalog, const std::vector<TensorStatistic
   for (const TensorStatistics& row : rows) {
     const Statistics& found = row.statistics;
     const auto of_finite = [&](double value) { return figure(found.finite() > 0 ? value : NAN); };
-    const std::string name = display_name(catalog.of(*row.tensor));
+    const std::string name(catalog.of(*row.tensor).best_name());
     table.add_row({name, with_separators(found.nan), with_separators(found.infinite()),
                    share_of(found.negative, found), share_of(found.zero, found),
                    share_of(found.positive, found), of_finite(found.min), of_finite(found.max),

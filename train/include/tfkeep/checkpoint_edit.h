@@ -22,7 +22,7 @@ struct Edit {
   /// A float dtype for the float weights and slots. Counters and the optimizers' scalars keep
   /// theirs. Reading a value that would overflow is an error.
   std::optional<DType> cast;
-  /// Names each tensor after its variable and drops the object graph.
+  /// Names each tensor after its variable, where that name is unique, and drops the object graph.
   bool readable_names = false;
 
   /// Replaces a name, or the scope that names start with. Where there is an object graph, these are

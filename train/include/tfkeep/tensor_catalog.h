@@ -38,6 +38,10 @@ class TensorCatalog {
     std::string readable_name;
     /// Its node in the graph, if it has one.
     std::optional<std::size_t> node;
+    bool shares_readable_name = false;
+
+    /// The readable name if no other tensor has it, and otherwise the short key.
+    [[nodiscard]] std::string_view best_name() const;
   };
 
   /// `source` must outlive the catalog. Reads the object graph, and throws if that is damaged.
