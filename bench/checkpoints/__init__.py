@@ -1,0 +1,209 @@
+"""Checkpoints: the library and the verbs, beside TensorFlow, safetensors and NumPy."""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from safetensors.numpy import load_file, save_file
+
+from bench.harness import BIN, TFKEEP, Row, best_time, check_equal, run, sync
+
+Tensors = dict[str, Any]
+
+# The number of float32 tensors, and their shape.
+LARGE = (64, (2048, 2048))
+TINY = (100_000, (16,))
+SIZES = {LARGE: "1 GiB in 64 tensors", TINY: "100,000 tiny tensors"}
+
+
+def save(prefix: Path, tensors: Tensors) -> None:
+    tf.raw_ops.SaveV2(
+        prefix=str(prefix),
+        tensor_names=list(tensors),
+        shape_and_slices=[""] * len(tensors),
+        tensors=list(tensors.values()),
+    )
+
+
+def names_of(count: int) -> list[str]:
+    return [f"layer_{index:06}/kernel" for index in range(count)]
+
+
+def restore(prefix: Path, count: int) -> Tensors:
+    names = names_of(count)
+    tensors = tf.raw_ops.RestoreV2(
+        prefix=str(prefix),
+        tensor_names=names,
+        shape_and_slices=[""] * count,
+        dtypes=[tf.float32] * count,
+    )
+    return dict(zip(names, tensors, strict=True))
+
+
+def checkpoint(scratch: Path, size: tuple[int, tuple[int, ...]], seed: int = 0) -> Path:
+    count, shape = size
+    prefix = scratch / f"input-{count}-{seed}" / "model"
+    if not prefix.parent.exists():
+        random = np.random.default_rng(seed)
+        prefix.parent.mkdir()
+        save(prefix, {name: random.standard_normal(shape, np.float32) for name in names_of(count)})
+        sync(*prefix.parent.iterdir())
+    return prefix
+
+
+def empty(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+
+
+def check_same(ours: Path, theirs: Tensors, what: str) -> None:
+    found = restore(ours, len(theirs))
+    check_equal(all(np.array_equal(found[name], theirs[name]) for name in theirs), True, what)
+
+
+def ls(scratch: Path) -> Iterator[Row]:
+    prefix = checkpoint(scratch, (1000, (64, 64)))
+    script = "import sys, tensorflow as tf; print(tf.train.list_variables(sys.argv[1]))"
+    theirs = [sys.executable, "-c", script, prefix]
+    listed = json.loads(run(TFKEEP, "ckpt", "ls", prefix, "--json"))["tensors"]
+    check_equal(f"{[(row['name'], row['shape']) for row in listed]}\n", run(*theirs), "the listing")
+    yield Row(
+        "`ckpt ls`, 1,000 tensors, whole process",
+        "`tf.train.list_variables`, whole process",
+        best_time(lambda: run(*theirs), 3),
+        best_time(lambda: run(TFKEEP, "ckpt", "ls", prefix), 50),
+        300,
+    )
+
+
+def load_and_save_one(scratch: Path, size: tuple[int, tuple[int, ...]]) -> Iterator[Row]:
+    prefix, count = checkpoint(scratch, size), size[0]
+    tensors = restore(prefix, count)
+    arrays = {name: np.asarray(tensor) for name, tensor in tensors.items()}
+    output = scratch / "output"
+    file = output / "model.safetensors"
+
+    def save_with_tensorflow() -> None:
+        save(output / "model", tensors)
+        sync(*output.iterdir(), output)
+
+    def save_with_safetensors() -> None:
+        save_file(arrays, file)
+        sync(file, output)
+
+    saving = {
+        "`SaveV2` and fsync": best_time(save_with_tensorflow, 3, lambda: empty(output)),
+        "safetensors and fsync": best_time(save_with_safetensors, 3, lambda: empty(output)),
+    }
+    loading = {
+        "`RestoreV2`": best_time(lambda: restore(prefix, count), 3),
+        "safetensors": best_time(lambda: load_file(file), 3),
+    }
+    for work, peers, arguments, target in [
+        ("Load into memory", loading, [], 3),
+        ("Save and sync", saving, [output / "model"], 2),
+    ]:
+        peer = min(peers, key=peers.__getitem__)
+        seconds = float(run(BIN / "checkpoint_bench", prefix, *arguments))
+        yield Row(f"{work}, {SIZES[size]}", peer, peers[peer], seconds, target)
+    check_same(output / "model", arrays, "the saved tensors")
+
+    seconds = best_time(lambda: run(TFKEEP, "ckpt", "verify", prefix))
+    yield Row(f"`ckpt verify`, {SIZES[size]}", "`RestoreV2`", loading["`RestoreV2`"], seconds, 6)
+
+
+def load_save_verify(scratch: Path) -> Iterator[Row]:
+    yield from load_and_save_one(scratch, LARGE)
+
+
+def tiny_tensors(scratch: Path) -> Iterator[Row]:
+    yield from load_and_save_one(scratch, TINY)
+
+
+def diff(scratch: Path) -> Iterator[Row]:
+    count = LARGE[0]
+    paths = [checkpoint(scratch, LARGE, seed) for seed in (0, 1)]
+
+    def largest_change(before: Any, after: Any) -> float:
+        change = np.subtract(after, before)
+        return float(np.abs(change, out=change).max())
+
+    def theirs() -> float:
+        before, after = (restore(path, count).values() for path in paths)
+        with ThreadPoolExecutor() as pool:
+            return max(pool.map(largest_change, before, after))
+
+    def ours() -> float:
+        command: list[str | Path] = [TFKEEP, "ckpt", "diff", *paths, "--json"]
+        return float(
+            json.loads(subprocess.run(command, capture_output=True).stdout)["max_absolute"]
+        )
+
+    check_equal(np.float32(ours()), np.float32(theirs()), "the largest change")
+    yield Row(
+        "`ckpt diff`, 1 GiB", "`RestoreV2` and NumPy", best_time(theirs, 3), best_time(ours), 6
+    )
+
+
+def stats(scratch: Path) -> Iterator[Row]:
+    prefix = checkpoint(scratch, LARGE)
+
+    def describe(tensor: Any) -> tuple[Any, ...]:
+        array = np.asarray(tensor)
+        counts = map(np.count_nonzero, (np.isnan(array), np.isinf(array), array == 0, array < 0))
+        least, greatest = array.min(), array.max()
+        histogram = np.histogram(array, 10, (least, greatest))
+        return *counts, least, greatest, array.mean(), array.var(), np.linalg.norm(array), histogram
+
+    def theirs() -> list[tuple[Any, ...]]:
+        with ThreadPoolExecutor() as pool:
+            return list(pool.map(describe, restore(prefix, LARGE[0]).values()))
+
+    def ours() -> Any:
+        return json.loads(run(TFKEEP, "ckpt", "stats", prefix, "--json"))["tensors"]
+
+    fields = ["nan", "infinite", "zero", "negative", "min", "max"]
+    found = [tuple(row[field] for field in fields) for row in ours()]
+    check_equal(found, [row[: len(fields)] for row in theirs()], "the statistics")
+    yield Row(
+        "`ckpt stats`, 1 GiB", "`RestoreV2` and NumPy", best_time(theirs, 2), best_time(ours), 6
+    )
+
+
+def average(scratch: Path) -> Iterator[Row]:
+    paths = [checkpoint(scratch, LARGE, seed) for seed in range(3)]
+    output = scratch / "output"
+
+    def mean(first: Any, *others: Any) -> Any:
+        total = np.array(first, np.float64)
+        for other in others:
+            total += np.asarray(other)
+        total /= len(paths)
+        return total.astype(np.float32)
+
+    def theirs() -> Tensors:
+        inputs = [restore(path, LARGE[0]).values() for path in paths]
+        with ThreadPoolExecutor() as pool:
+            means = dict(zip(names_of(LARGE[0]), pool.map(mean, *inputs), strict=True))
+        save(output / "model", means)
+        sync(*output.iterdir(), output)
+        return means
+
+    def ours() -> None:
+        run(TFKEEP, "ckpt", "average", *paths, "-o", output / "ours")
+
+    peer_seconds = best_time(theirs, 2, lambda: empty(output))
+    seconds = best_time(ours, 5, lambda: empty(output))
+    check_same(output / "ours", theirs(), "the average")
+    peer = "`RestoreV2`, NumPy, `SaveV2` and fsync"
+    yield Row("`ckpt average` of three, 1 GiB", peer, peer_seconds, seconds, 3)
+
+
+BENCHMARKS = [ls, load_save_verify, tiny_tensors, diff, stats, average]

@@ -1,0 +1,43 @@
+// checkpoint_bench PREFIX [COPY]: prints the best time, in seconds, to load PREFIX into new tensors,
+// or else to save them durably as COPY.
+
+#include <fmt/core.h>
+#include <tfkeep/bundle_writer.h>
+#include <tfkeep/checkpoint_reader.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+
+namespace {
+
+template <class Work, class Before>
+double best_time(Work work, Before before) {
+  using Clock = std::chrono::steady_clock;
+  Clock::duration best = Clock::duration::max();
+  for (int repeat = 0; repeat < 5; ++repeat) {
+    before();
+    const Clock::time_point start = Clock::now();
+    work();
+    best = std::min(best, Clock::now() - start);
+  }
+  return std::chrono::duration<double>(best).count();
+}
+
+}  // namespace
+
+int main(int count, char** words) try {
+  tfkeep::NamedTensors tensors;
+  const auto load = [&] { tensors = tfkeep::load_checkpoint(words[1])->read_all(); };
+  if (count == 2) {
+    fmt::print("{}\n", best_time(load, [&] { tensors.clear(); }));
+    return 0;
+  }
+  load();
+  const tfkeep::NamedVariables variables(tensors.begin(), tensors.end());
+  const std::filesystem::path copy = words[2];
+  fmt::print("{}\n", best_time([&] { tfkeep::save_checkpoint(copy, variables); }, [&] { remove_all(copy.parent_path()); }));
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 2;
+}
