@@ -13,13 +13,25 @@ constexpr std::size_t block_size = std::size_t{4} << 20;
 // Small files should not pay for clearing huge pages.
 constexpr std::size_t first_buffer_size = std::size_t{128} << 10;
 
+/// A shared future throws each time that it is asked, so nothing is ever written after a hole.
+void wait_for(const std::shared_future<void>& write) {
+  if (write.valid()) write.get();
+  throw_if_interrupted();
+}
+
 }  // namespace
+
+BlockWriter::~BlockWriter() {
+  if (last_write_.valid()) last_write_.wait();
+}
 
 void BlockWriter::append(Bytes bytes) {
   while (!bytes.empty()) {
+    Block& block = blocks_[filling_];
+    if (filled_ == 0) wait_for(block.written);
     const std::size_t count = std::min(bytes.size(), block_size - filled_);
-    filling_.grow(size_ + count <= first_buffer_size ? first_buffer_size : block_size, filled_);
-    std::memcpy(filling_.data() + filled_, bytes.data(), count);
+    block.memory.grow(size_ + count <= first_buffer_size ? first_buffer_size : block_size, filled_);
+    std::memcpy(block.memory.data() + filled_, bytes.data(), count);
     bytes = bytes.subspan(count);
     filled_ += count;
     size_ += count;
@@ -28,23 +40,22 @@ void BlockWriter::append(Bytes bytes) {
 }
 
 void BlockWriter::flush() {
-  wait();
-  const Bytes rest = filling_.bytes().first(std::exchange(filled_, 0));
-  write_ = std::async(std::launch::deferred, [this, rest] { file_.write(rest, File::Cache::Use); });
-  wait();
+  wait_for(last_write_);
+  const Bytes rest = blocks_[filling_].memory.bytes().first(std::exchange(filled_, 0));
+  last_write_ =
+      std::async(std::launch::deferred, [this, rest] { file_.write(rest, File::Cache::Use); });
+  wait_for(last_write_);
 }
 
 void BlockWriter::write_behind() {
-  wait();
-  std::swap(filling_, writing_);
+  Block& block = blocks_[filling_];
+  block.written = last_write_ =
+      std::async(std::launch::async, [this, &block, before = last_write_]() mutable {
+        wait_for(std::exchange(before, {}));
+        file_.write(block.memory.bytes(), cache_);
+      });
+  filling_ = (filling_ + 1) % blocks_.size();
   filled_ = 0;
-  write_ = std::async(std::launch::async, [this] { file_.write(writing_.bytes(), cache_); });
-}
-
-void BlockWriter::wait() {
-  // A shared future throws each time, so nothing is ever written after a hole.
-  if (write_.valid()) write_.get();
-  throw_if_interrupted();
 }
 
 }  // namespace tfkeep

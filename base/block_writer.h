@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <future>
 
@@ -16,6 +17,7 @@ class BlockWriter {
   BlockWriter(File& file, File::Cache cache) : file_(file), cache_(cache) {}
   BlockWriter(const BlockWriter&) = delete;
   BlockWriter& operator=(const BlockWriter&) = delete;
+  ~BlockWriter();
 
   void append(Bytes bytes);
   /// Returns once all that was appended is in the file.
@@ -24,17 +26,20 @@ class BlockWriter {
   [[nodiscard]] std::uint64_t size() const noexcept { return size_; }
 
  private:
+  struct Block {
+    Buffer memory;
+    std::shared_future<void> written;
+  };
   void write_behind();
-  void wait();
 
   File& file_;
   File::Cache cache_;
-  Buffer filling_;
-  Buffer writing_;
+  // One fills and one is written. The third waits its turn, so that the disk never does.
+  std::array<Block, 3> blocks_;
+  std::size_t filling_ = 0;
   std::size_t filled_ = 0;
   std::uint64_t size_ = 0;
-  // Declared last: its destructor waits for the write that uses the members above.
-  std::shared_future<void> write_;
+  std::shared_future<void> last_write_;
 };
 
 }  // namespace tfkeep

@@ -81,7 +81,7 @@ class Scanner {
     MutableBytes free = batch.memory.bytes();
     for (Task& task : batch.tasks) {
       if (!task.error) attempt(task, [&] { read_chunk(task, free); });
-      if (scan_.merge) continue;
+      if (scan_.merge && !scan_.work) continue;
       task.chunk.values.clear();
       free = batch.memory.bytes();  // Memory that is reused at once stays in the cache.
     }

@@ -35,7 +35,7 @@ struct TensorScan {
   std::function<std::vector<SourceTensor>(std::size_t item)> inputs;
   /// Optional: where to read a one-input item, called once it is known to be there.
   std::function<Tensor(std::size_t item)> target;
-  /// Optional: runs in parallel.
+  /// Optional: runs in parallel. The values are gone afterwards; `merge` gets only the result.
   std::function<void(ScanChunk&)> work;
   /// Optional: runs in order. An item is verified by the time that its last chunk comes.
   std::function<void(ScanChunk&)> merge;

@@ -13,8 +13,9 @@ namespace {
 constexpr std::uint32_t multiply(std::uint32_t left, std::uint32_t right) {
   std::uint32_t product = 0;
   for (; left != 0; left <<= 1) {
-    if ((left & 0x80000000U) != 0) product ^= right;
-    right = (right >> 1) ^ ((right & 1) != 0 ? 0x82f63b78U : 0);
+    // Masks, because a branch on these bits would be mispredicted half the time.
+    product ^= right & -(left >> 31);
+    right = (right >> 1) ^ (0x82f63b78U & -(right & 1));
   }
   return product;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 #include <cmath>
 #include <cstdint>
 
@@ -120,6 +121,39 @@ void widen_gap_loop(Gap& gap, const Float* before, const Float* after, std::size
   });
 }
 
+/// Counts in single precision, which is several times as fast, up to the first vector that might
+/// hold a new maximum or a value at the edge of the tolerance. Returns how far it came.
+std::size_t count_plain_changes(Gap& gap, const float* before, const float* after,
+                                std::size_t count, double atol, double rtol) {
+  constexpr float margin = 1e-6F;  // More than the rounding of any step below.
+  const hn::ScalableTag<float> tag;
+  const auto below = [&](double value) HWY_ATTR {
+    return hn::Set(tag, static_cast<float>(std::min<double>(value, FLT_MAX)) * (1 - margin));
+  };
+  const auto absolute = below(gap.absolute);
+  const auto relative = below(gap.relative);
+  std::size_t unequal = 0;
+  std::size_t beyond = 0;
+  std::size_t i = 0;
+  for (; i + hn::Lanes(tag) <= count; i += hn::Lanes(tag)) {
+    const auto old = hn::LoadU(tag, before + i);
+    const auto change = hn::Abs(hn::Sub(hn::LoadU(tag, after + i), old));
+    const auto limit = hn::Add(hn::Set(tag, static_cast<float>(atol)),
+                               hn::Mul(hn::Set(tag, static_cast<float>(rtol)), hn::Abs(old)));
+    const auto no_maximum = hn::Lt(change, hn::Min(absolute, hn::Mul(relative, hn::Abs(old))));
+    const auto off_the_edge =
+        hn::Gt(hn::Abs(hn::Sub(change, limit)),
+               hn::Add(hn::Mul(limit, hn::Set(tag, margin)), hn::Set(tag, FLT_MIN)));
+    const auto same = hn::Eq(change, hn::Zero(tag));
+    if (!hn::AllTrue(tag, hn::Or(same, hn::And(no_maximum, off_the_edge)))) break;
+    unequal += hn::Lanes(tag) - hn::CountTrue(tag, same);
+    beyond += hn::CountTrue(tag, hn::Gt(change, limit));
+  }
+  gap.unequal += unequal;
+  gap.beyond_tolerance += beyond;
+  return i;
+}
+
 template <class Float>
 void add_scaled_loop(double* sums, const Float* values, std::size_t count, double weight) {
 #pragma omp simd
@@ -159,7 +193,14 @@ double largest_magnitude(std::span<const double> values) {
 
 void widen_gap(Gap& gap, const float* before, const float* after, std::size_t count, double atol,
                double rtol) {
-  TFKEEP_SIMD_DISPATCH(widen_gap_loop<float>)(gap, before, after, count, atol, rtol);
+  constexpr std::size_t exact_run = 64;
+  const auto count_plain = TFKEEP_SIMD_DISPATCH(count_plain_changes);
+  const auto widen_exactly = TFKEEP_SIMD_DISPATCH(widen_gap_loop<float>);
+  for (std::size_t at = 0; at < count; at += exact_run) {
+    at += count_plain(gap, before + at, after + at, count - at, atol, rtol);
+    if (at < count)
+      widen_exactly(gap, before + at, after + at, std::min(exact_run, count - at), atol, rtol);
+  }
 }
 
 void widen_gap(Gap& gap, const double* before, const double* after, std::size_t count, double atol,

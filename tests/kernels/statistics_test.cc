@@ -15,7 +15,8 @@ std::vector<float> random_values(std::mt19937_64& random, std::size_t count) {
   const int rarity = between(random, 5, 20'000);
   std::vector<float> values(count);
   for (float& value : values) {
-    value = between(random, 0, rarity) == 0 ? odd[between(random, 0, 3)] : static_cast<float>(between(random, -300, 900)) / 7;
+    value = between(random, 0, rarity) == 0 ? odd[between(random, 0, 3)]
+                                            : static_cast<float>(between(random, -300, 900)) / 7;
   }
   return values;
 }
@@ -24,18 +25,23 @@ TEST(Statistics, AgreeWithAPlainLoopOnEveryInstructionSet) {
   for_seeds(40, [](auto& random) {
     const std::vector<float> values = random_values(random, between(random, 40, 10'000));
     std::vector<long double> finite;
-    std::ranges::copy_if(values, std::back_inserter(finite), [](float value) { return std::isfinite(value); });
+    std::ranges::copy_if(values, std::back_inserter(finite),
+                         [](float value) { return std::isfinite(value); });
     long double mean = 0;
     long double variance = 0;
     for (const long double value : finite) mean += value / finite.size();
-    for (const long double value : finite) variance += (value - mean) * (value - mean) / finite.size();
-    const auto first_nan = std::ranges::find_if(values, [](float value) { return std::isnan(value); }) - values.begin();
+    for (const long double value : finite)
+      variance += (value - mean) * (value - mean) / finite.size();
+    const auto first_nan =
+        std::ranges::find_if(values, [](float value) { return std::isnan(value); }) -
+        values.begin();
 
     on_every_simd_target([&] {
       const Statistics found = statistics_of(Tensor::view_of(values));
       EXPECT_EQ(found.finite(), finite.size());
       EXPECT_EQ(found.zero, std::ranges::count(finite, 0));
-      EXPECT_EQ(found.negative, std::ranges::count_if(finite, [](auto value) { return value < 0; }));
+      EXPECT_EQ(found.negative,
+                std::ranges::count_if(finite, [](auto value) { return value < 0; }));
       EXPECT_EQ(found.positive_infinity, std::ranges::count(values, INFINITY));
       EXPECT_EQ(found.first_nan.value_or(values.size()), first_nan);
       EXPECT_EQ(found.min, std::ranges::min(finite));
@@ -48,7 +54,7 @@ TEST(Statistics, AgreeWithAPlainLoopOnEveryInstructionSet) {
 
 TEST(Change, AgreesWithAPlainLoopOnEveryInstructionSet) {
   for_seeds(200, [](auto& random) {
-    const std::size_t count = between(random, 1, 70);
+    const std::size_t count = between(random, 1, 3000);
     const std::vector<float> before = random_values(random, count);
     const std::vector<float> after = random_values(random, count);
     Change expected;
@@ -56,10 +62,13 @@ TEST(Change, AgreesWithAPlainLoopOnEveryInstructionSet) {
       if (before[i] == after[i] || (std::isnan(before[i]) && std::isnan(after[i]))) continue;
       const double change = std::abs(double{after[i]} - before[i]);
       const double size = std::abs(before[i]);
-      expected.append(std::isfinite(change) ? Change{1, change > 3 + size / 2 ? 1U : 0U, change, change / size} : Change{1, 1, HUGE_VAL, HUGE_VAL});
+      expected.append(std::isfinite(change)
+                          ? Change{1, change > 3 + size / 2 ? 1U : 0U, change, change / size}
+                          : Change{1, 1, HUGE_VAL, HUGE_VAL});
     }
     on_every_simd_target([&] {
-      const Change found = change_between(Tensor::view_of(before), Tensor::view_of(after), {3, 0.5});
+      const Change found =
+          change_between(Tensor::view_of(before), Tensor::view_of(after), {3, 0.5});
       EXPECT_EQ(found.unequal, expected.unequal);
       EXPECT_EQ(found.beyond_tolerance, expected.beyond_tolerance);
       EXPECT_EQ(found.max_absolute, expected.max_absolute);

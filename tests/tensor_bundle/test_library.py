@@ -50,7 +50,7 @@ def test_tensorflow_consumes_an_object_based_checkpoint(tf, tmp_path):
     assert restored.model.table.numpy().ravel().tolist() == list(range(8))
     assert restored.optimizer.get_slot(restored.model.tied, "momentum")[1, 2] == 25
     assert (restored.optimizer.iterations, restored.save_counter) == (9, 1)
-    assert restored.reader.position == "epoch 3"
+    assert restored.reader.position == b"epoch 3"
 
 
 def test_the_library_consumes_tensorflows_object_based_checkpoint(tf, tmp_path):

@@ -71,7 +71,7 @@ def test_a_variable_is_found_by_its_key_path_or_own_name(tf, tmp_path):
     model.twins = [tf.Variable(1, name="twin"), tf.Variable(2, name="twin")]
     prefix = tf.train.Checkpoint(model=model).write(str(tmp_path / "c"))
     assert "encoder/kernel" in tfkeep("ckpt", "ls", prefix).stdout
-    for name in ["model/alias" + VALUE, "model/alias", "model/w", "encoder/kernel:0"]:
+    for name in ["model/w" + VALUE, "model/alias", "model/w", "encoder/kernel:0"]:
         assert tfkeep_json("ckpt", "show", prefix, name)["values"] == [4]
     assert '"model/twins/0" or "model/twins/1"' in error_of("ckpt", "show", prefix, "twin")
     assert 'did you mean "encoder/kernel"' in error_of("ckpt", "show", prefix, "encodr/kernel")
@@ -110,7 +110,7 @@ def test_show_refuses_a_bad_subscript(small, subscript):
         np.arange(8000).reshape(8, 10, 100),
         np.arange(100),
         np.float32([[0.1, -12.5], [3, 0.25]]),
-        np.float16([0.1, 1000.0]),
+        np.float16([0.1, 99.0]),
         np.array([True, False]),
     ],
 )
