@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(tfkeep VERSION 0.1.0 LANGUAGES CXX
   DESCRIPTION "TensorFlow's checkpoints, TFRecord datasets and TensorBoard logs, without TensorFlow")
 
-option(TFKEEP_TESTS "Build the tests and the examples" OFF)
+option(TFKEEP_TESTS "Build the tests" OFF)
 option(TFKEEP_BENCHMARKS "Build the benchmark programs" OFF)
 set(TFKEEP_SANITIZERS "" CACHE STRING "Value for -fsanitize=")
 
@@ -23,10 +23,12 @@ add_subdirectory(events)
 add_subdirectory(train)
 add_subdirectory(cli)
 
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(examples)
+endif()
 if(TFKEEP_TESTS)
   enable_testing()
   add_subdirectory(tests)
-  add_subdirectory(examples)
 endif()
 if(TFKEEP_BENCHMARKS)
   add_subdirectory(bench)

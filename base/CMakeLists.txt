@@ -17,7 +17,6 @@ tfkeep_library(base
     shard_plan.cc
     simd.cc
     slicing.cc
-    spool.cc
     staging.cc
     suggest.cc
     tensor.cc

@@ -3,3 +3,6 @@ foreach(name log_dashboards log_scalars)
   add_executable(${name} ${name}.cc)
   target_link_libraries(${name} PRIVATE tfkeep::events)
 endforeach()
+
+add_executable(save_checkpoints save_checkpoints.cc)
+target_link_libraries(save_checkpoints PRIVATE tfkeep::tensor_bundle)

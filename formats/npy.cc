@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/buffer.h"
+#include "base/scratch_file.h"
 #include "base/slicing.h"
-#include "base/spool.h"
 #include "base/tensor_stream.h"
 #include "base/text.h"
 
@@ -118,7 +118,7 @@ void transpose_box(const Shape& box, std::size_t width, const std::byte* from, s
   }
 }
 
-/// Rewrites Fortran-ordered data to a spool in row-major order, a window at a time.
+/// Rewrites Fortran-ordered data to a scratch file in row-major order, a window at a time.
 FileRange in_row_major_order(const NpyHeader& header, FileRange data) {
   constexpr std::size_t window_bytes = std::size_t{16} << 20;
   const std::size_t width = header.item_size;
@@ -131,7 +131,7 @@ FileRange in_row_major_order(const NpyHeader& header, FileRange data) {
   };
   const Slice stored = reversed(Slice::all_of(header.shape));
   const Buffer chunk(step * width);
-  Spool spool;
+  ScratchFile scratch;
   for (const Slice& window : cut_in_order(header.shape, window_bytes / width)) {
     const Buffer gathered(window.shape.element_count() * width);
     const auto bytes = piece_in_file(data);
@@ -147,9 +147,9 @@ FileRange in_row_major_order(const NpyHeader& header, FileRange data) {
     bytes->verify();
     const Buffer ordered(gathered.size());
     transpose_box(window.shape, width, gathered.data(), ordered.data());
-    spool.append(ordered.bytes());
+    scratch.writer->write(ordered.bytes(), File::Cache::Use);
   }
-  return {spool.file(), 0, data.size};
+  return {std::move(scratch.reader), 0, data.size};
 }
 
 /// Elements of a fixed width, padded with zeros.

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/buffer.h"
-#include "base/spool.h"
+#include "base/scratch_file.h"
 #include "base/text.h"
 
 namespace tfkeep {
@@ -220,9 +220,10 @@ FileRange open_member(std::shared_ptr<const File> file, const ZipMember& member,
   FileRange range{std::move(file), member.offset + head.size(), member.size - head.size()};
   range.checksum = RangeChecksum{crc32_of, crc32_join, crc32_of(bytes_of(head), 0), check};
   if (member.deflated) {
-    Spool spool;
-    inflate_member(*range.file, member, member.size, [&](Bytes bytes) { spool.append(bytes); });
-    range.file = spool.file();
+    ScratchFile scratch;
+    inflate_member(*range.file, member, member.size,
+                   [&](Bytes bytes) { scratch.writer->write(bytes, File::Cache::Use); });
+    range.file = std::move(scratch.reader);
     range.offset = head.size();
   }
   return range;

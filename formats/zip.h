@@ -32,7 +32,7 @@ std::vector<ZipMember> list_zip(const File& file);
 std::string head_of(const File& file, const ZipMember& member, std::size_t count);
 
 /// A member's content after `head`, its first bytes, with the checksum of the whole.
-/// A deflated member is inflated to a spool first.
+/// A deflated member is inflated to a scratch file first.
 FileRange open_member(std::shared_ptr<const File> file, const ZipMember& member,
                       std::string_view head);
 

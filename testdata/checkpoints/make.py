@@ -5,14 +5,26 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+import tf_keras
 
 
 def counting(*shape: int) -> np.ndarray:
     return np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
 
 
+def train_small_model() -> None:
+    """The checkpoint that the README inspects."""
+    tf_keras.utils.set_random_seed(0)
+    layers = tf_keras.layers
+    model = tf_keras.Sequential([tf_keras.Input((4,)), layers.Dense(8, "relu"), layers.Dense(3)])
+    model.compile(tf_keras.optimizers.Adam(), "mse")
+    model.fit(counting(5, 4), counting(5, 3), epochs=3, verbose=0)
+    tf.train.Checkpoint(model=model).save("model/ckpt")
+
+
 def main() -> None:
     os.chdir(Path(__file__).parent)
+    train_small_model()
 
     plain = {
         "bias": np.array([1, 2], np.float32),
