@@ -176,7 +176,7 @@ std::vector<double> round_powers(double low, double high, std::size_t most) {
 double Plot::Axis::place_of(double value) const {
   const auto scaled = [&](double each) { return is_logarithmic ? std::log(each) : each / 2; };
   const double span = scaled(high) - scaled(low);
-  return span > 0 ? std::clamp((scaled(value) - scaled(low)) / span, 0.0, 1.0) : 0.5;
+  return span > 0 ? std::clamp((scaled(value) - scaled(low)) / span, -1e3, 1e3) : 0.5;
 }
 
 std::vector<Plot::Axis::Tick> Plot::Axis::ticks(std::size_t most) const {
@@ -189,7 +189,7 @@ std::vector<Plot::Axis::Tick> Plot::Axis::ticks(std::size_t most) const {
   for (const double value : values) {
     const bool is_whole =
         std::abs(value) >= 1000 && std::abs(value) < 1e12 && value == std::floor(value);
-    result.push_back({place_of(value),
+    result.push_back({std::clamp(place_of(value), 0.0, 1.0),
                       is_whole ? (value < 0 ? "-" : "") +
                                      with_separators(static_cast<std::uint64_t>(std::abs(value)))
                                : fmt::format("{:.10g}", value)});

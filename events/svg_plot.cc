@@ -89,7 +89,8 @@ std::string panel_of(const Plot& plot, const std::map<std::string_view, const ch
                             escaped(plot.y.title, 56)) +
                     text_at(frame_left, 41, "", plot.remarks) + axes_of(plot);
   for (const Plot::Curve& curve : plot.curves) {
-    svg += line_of(plot, curve.unsmoothed, color_of.at(curve.run), R"(opacity="0.18")");
+    svg += line_of(plot, curve.unsmoothed, color_of.at(curve.run),
+                   R"x(opacity="0.18" clip-path="url(#frame)")x");
   }
   for (const Plot::Curve& curve : plot.curves) {
     svg += line_of(plot, curve.points, color_of.at(curve.run), R"(stroke-width="1.6")");
@@ -136,6 +137,9 @@ void write_svg(const std::vector<Plot>& plots, const std::filesystem::path& path
       R"(stroke-linejoin="round"><rect width="{0}" height="{1}" fill="white"/>)"
       "\n",
       panel_width * static_cast<double>(columns), panel_height * static_cast<double>(rows)));
+  file.append(
+      fmt::format(R"(<clipPath id="frame"><rect x="{}" y="{}" width="{}" height="{}"/></clipPath>)",
+                  frame_left, frame_top, frame_width, frame_height));
   for (std::size_t i = 0; i < plots.size(); ++i) {
     const std::size_t row = i / columns;
     file.append(fmt::format("<g transform=\"translate({} {})\">\n{}</g>\n",

@@ -1,6 +1,7 @@
 """What the verbs make of a log."""
 
 import json
+import re
 import signal
 import subprocess
 import wave
@@ -13,7 +14,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 
 from tests.events.logs import exported, framed, loaded, scalar, scalars_of, write_run
-from tests.support import BIN, TESTDATA, corpus_case, error_of, tfkeep
+from tests.support import BIN, ROOT, TESTDATA, corpus_case, error_of, run, tfkeep
 
 
 def files_in(folder):
@@ -69,7 +70,7 @@ def test_wide_export_joins_tags_by_step_and_keeps_repeats(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("options", "run", "tag", "steps"),
+    ("options", "name", "tag", "steps"),
     [
         (["--run=b", "--every=4"], "b", "train/up", [0, 4, 8, 9]),
         (["--run=b", "--max-points=4"], "b", "train/up", [0, 3, 6, 9]),
@@ -81,9 +82,9 @@ def test_wide_export_joins_tags_by_step_and_keeps_repeats(tmp_path):
         (["--run=b", "--rename-run", "b=/../up"], "%2E./up", "train/up", range(10)),
     ],
 )
-def test_convert_gives_tensorboard_what_was_asked_for(logdir, tmp_path, options, run, tag, steps):
+def test_convert_gives_tensorboard_what_was_asked_for(logdir, tmp_path, options, name, tag, steps):
     tfkeep("events", "convert", logdir, "--tag", "train/up", *options, "-o", tmp_path / "out")
-    assert scalars_of(loaded(tmp_path / "out")) == [(run, tag, step, step) for step in steps]
+    assert scalars_of(loaded(tmp_path / "out")) == [(name, tag, step, step) for step in steps]
 
 
 def test_convert_leaves_no_trace_of_an_old_tag(logdir, tmp_path):
@@ -220,3 +221,12 @@ def test_tail_follows_growing_files_and_new_runs_until_interrupted(tmp_path):
         assert next_point() == ("old", 3)
         tail.send_signal(signal.SIGINT)
         assert tail.wait() == -signal.SIGINT
+
+
+def test_every_command_in_the_manual_runs(tmp_path):
+    run("log_dashboards", cwd=tmp_path)
+    commands = re.findall(r"`tfkeep (events .*?)`", (ROOT / "docs" / "events.md").read_text())
+    assert len(commands) == 10
+    for command in commands:
+        tfkeep(*command.split(), cwd=tmp_path)
+    assert exported(tmp_path / "runs" / "sim") == [(".", "loss", 10, 0.25)]

@@ -35,7 +35,7 @@ struct Plot {
       double place;
       std::string label;
     };
-    /// Where a value lies, from 0 to 1.
+    /// Where a value lies: from 0 to 1 for all but some unsmoothed ones.
     [[nodiscard]] double place_of(double value) const;
     /// At most `most` round values.
     [[nodiscard]] std::vector<Tick> ticks(std::size_t most) const;
