@@ -4,6 +4,7 @@ tfkeep_library(events
     event_encoder.cc
     event_queue.cc
     file_names.cc
+    open_queues.cc
     summary_embedding.cc
     summary_images.cc
     summary_layouts.cc

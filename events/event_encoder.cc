@@ -42,7 +42,8 @@ void add_tensor(pbf_writer& value, const Tensor& tensor) {
 
 void add_text(pbf_writer& message, field::Number number, std::string_view text,
               std::string_view what) {
-  if (!text.empty()) message.add_string(number, checked_utf8(text, what).data(), text.size());
+  checked_utf8(text, what);
+  if (!text.empty()) message.add_string(number, text.data(), text.size());
 }
 
 void add_metadata(pbf_writer& value, const SummaryMetadata& metadata) {

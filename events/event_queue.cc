@@ -12,6 +12,7 @@
 
 #include "base/text.h"
 #include "events/file_names.h"
+#include "events/open_queues.h"
 
 namespace tfkeep {
 namespace {
@@ -46,60 +47,10 @@ std::vector<std::string> opening_events(std::optional<std::int64_t> resume_step)
 
 }  // namespace
 
-/// Looks after every queue at a fork and at exit.
-class OpenQueues {
- public:
-  // Never destroyed, so that writers with static lifetime can still close.
-  static OpenQueues& get() {
-    static auto* const queues = new OpenQueues;
-    return *queues;
-  }
-
-  void add(EventQueue* queue) {
-    const std::lock_guard lock(mutex_);
-    queues_.push_back(queue);
-  }
-  void remove(EventQueue* queue) {
-    const std::lock_guard lock(mutex_);
-    std::erase(queues_, queue);
-  }
-  void flush_all() {
-    const std::lock_guard lock(mutex_);
-    for (EventQueue* queue : queues_) queue->finish_quietly(&EventQueue::flush);
-  }
-
-  std::mutex shared_mutex;
-
- private:
-  OpenQueues() {
-    pthread_atfork([] { get().lock_all(); }, [] { get().unlock_all(); },
-                   [] {
-                     for (EventQueue* queue : get().queues_) queue->restart_in_child();
-                     get().unlock_all();
-                   });
-  }
-  void lock_all() {
-    shared_mutex.lock();
-    mutex_.lock();
-    for (EventQueue* queue : queues_) queue->mutex_.lock();
-  }
-  void unlock_all() {
-    for (EventQueue* queue : queues_) queue->mutex_.unlock();
-    mutex_.unlock();
-    shared_mutex.unlock();
-  }
-
-  std::mutex mutex_;
-  std::vector<EventQueue*> queues_;
-};
-
-// Runs after static destructors and atexit handlers, which may still log.
-[[gnu::destructor]] static void flush_at_exit() { OpenQueues::get().flush_all(); }
-
-std::mutex& EventQueue::fork_safe_mutex() { return OpenQueues::get().shared_mutex; }
-
-EventQueue::EventQueue(std::filesystem::path folder, SummaryWriterOptions options)
+EventQueue::EventQueue(std::filesystem::path folder, SummaryWriterOptions options,
+                       const EventQueue* parent)
     : folder_(std::move(folder)), options_(std::move(options)) {
+  if (parent != nullptr && parent->inherited_) mark_inherited();
   check_file_name(folder_, options_.file_name.empty() ? event_file_name(0, options_.file_suffix)
                                                       : options_.file_name);
   {
@@ -131,14 +82,18 @@ void EventQueue::open(Lock& /*held*/) {
   worker_ = std::move(worker);
 }
 
+void EventQueue::mark_inherited() {
+  inherited_ = true;
+  options_.resume_step.reset();  // A second restart would discard the parent's new points.
+  options_.file_name.clear();
+}
+
 void EventQueue::restart_in_child() {
   std::ignore = worker_.release();  // NOLINT(bugprone-unused-return-value): see Worker
   filling_.begin = filling_.end = easy_end_ = taken_ = written_ = 0;
-  inherited_ = true;
   stopped_ = failure_thrown_ = false;
   failure_ = nullptr;
-  options_.resume_step.reset();
-  options_.file_name.clear();
+  mark_inherited();
 }
 
 /// The holder needs only nanoseconds, so sleeping in the kernel would cost far more than the wait.
@@ -155,10 +110,7 @@ void EventQueue::contend(Lock& lock) {
 void EventQueue::make_room(Lock& lock, std::size_t size) {
   const std::size_t capacity = options_.queue_bytes / 2;
   for (;;) {
-    throw_if_failed();
-    if (closing_) {
-      throw Error(ErrorCode::InvalidArgument, Location{folder_}, "the summary writer is closed");
-    }
+    throw_unless_open();
     if (!worker_) open(lock);
     if (filling_.size() == 0 || filling_.size() + size <= capacity) break;
     hurry();
@@ -186,6 +138,18 @@ void EventQueue::throw_if_failed() {
   if (!failure_) return;
   failure_thrown_ = true;
   std::rethrow_exception(failure_);
+}
+
+void EventQueue::throw_unless_open() {
+  throw_if_failed();
+  if (closing_) {
+    throw Error(ErrorCode::InvalidArgument, Location{folder_}, "the summary writer is closed");
+  }
+}
+
+void EventQueue::require_open() {
+  const Lock lock(mutex_);
+  throw_unless_open();
 }
 
 void EventQueue::wait_until_written(Lock& lock) {

@@ -20,7 +20,9 @@ namespace tfkeep {
 /// buffer while the thread checksums and writes the other. SummaryWriter states the contract.
 class EventQueue {
  public:
-  EventQueue(std::filesystem::path folder, SummaryWriterOptions options);
+  /// A queue that belongs with `parent` behaves as that one does after a fork.
+  EventQueue(std::filesystem::path folder, SummaryWriterOptions options,
+             const EventQueue* parent = nullptr);
   EventQueue(const EventQueue&) = delete;
   EventQueue& operator=(const EventQueue&) = delete;
   ~EventQueue();
@@ -42,12 +44,11 @@ class EventQueue {
     }
   }
 
+  /// Throws what append() would.
+  void require_open();
   void flush();
   void close();
   [[nodiscard]] std::filesystem::path path();
-
-  /// A lock for writers' other shared state, which no fork leaves held.
-  static std::mutex& fork_safe_mutex();
 
  private:
   /// Frames without checksums. Until it is sealed, a frame's first checksum says whether its wall
@@ -85,8 +86,10 @@ class EventQueue {
   void wait_until_written(Lock& lock);
   void hurry();
   void throw_if_failed();
+  void throw_unless_open();
   void run();
   void write(Batch& batch);
+  void mark_inherited();
   void restart_in_child();
   void finish_quietly(void (EventQueue::*finish)()) noexcept;
 

@@ -10,6 +10,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "events/event_encoder.h"
+#include "events/log_finder.h"
 #include "events/output_folder.h"
 #include "events/run_reader.h"
 
@@ -157,6 +158,8 @@ FolderReport convert_log(const std::vector<std::filesystem::path>& inputs,
   Renamer rename_run(options.run_names, "run");
   Renamer rename_tag(options.tag_names, "tag");
   std::map<std::filesystem::path, std::vector<Source>> by_folder;
+  FolderReport report{.notes = log.notes()};
+  DuplicateRuns duplicates;
   for (const Run& run : log.runs()) {
     Source source{&run};
     for (const Series& series : run.series) {
@@ -165,7 +168,7 @@ FolderReport convert_log(const std::vector<std::filesystem::path>& inputs,
       source.copies.push_back({is_fixed ? series.tag : rename_tag(series.tag)});
     }
     const std::string name = rename_run(run.name);
-    if (run.series.empty()) continue;
+    if (run.series.empty() || (options.merge && duplicates.repeats(run, report.notes))) continue;
     by_folder[folder.folder_of_run(options.merge ? "." : name)].push_back(std::move(source));
   }
   rename_run.require_all_used();
@@ -187,7 +190,8 @@ FolderReport convert_log(const std::vector<std::filesystem::path>& inputs,
   });
   folder.commit_log();
 
-  FolderReport report{outputs.size(), values, log.notes()};
+  report.runs = outputs.size();
+  report.items = values;
   note_what_stays_behind(log, report.notes);
   return report;
 }

@@ -132,6 +132,15 @@ std::string joined_run_name(const std::string& outer, const std::string& inner) 
   return outer.ends_with('/') ? outer + inner : outer + '/' + inner;
 }
 
+bool DuplicateRuns::repeats(const Run& run, std::vector<std::string>& notes) {
+  const Identity folder = file_system().status(folder_of(run.files.front().path)).identity;
+  const auto [first, is_new] = names_.try_emplace(folder, run.name);
+  if (is_new) return false;
+  notes.push_back(fmt::format("run {} is {} under another name, and counts once", quote(run.name),
+                              quote(first->second)));
+  return true;
+}
+
 bool is_selected(const std::vector<std::string>& patterns, std::string_view name) {
   return patterns.empty() || std::any_of(patterns.begin(), patterns.end(),
                                          [&](const auto& each) { return matches(each, name); });

@@ -3,6 +3,7 @@
 #include <tfkeep/event_log.h>
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,16 @@ bool is_selected(const std::vector<std::string>& patterns, std::string_view name
 /// Throws NotFound if one of `patterns` matches none of `names`. `noun` says what they name.
 void require_matches(const std::vector<std::string>& patterns, std::vector<std::string_view> names,
                      std::string_view noun);
+
+/// Spots a run that a link, such as "latest", has given a second name.
+class DuplicateRuns {
+ public:
+  /// Whether an earlier call had the same folder; if so, adds a note that it counts once.
+  bool repeats(const Run& run, std::vector<std::string>& notes);
+
+ private:
+  std::map<std::pair<std::uint64_t, std::uint64_t>, std::string> names_;
+};
 
 /// The run `inner` within the run `outer`; either may be ".".
 std::string joined_run_name(const std::string& outer, const std::string& inner);

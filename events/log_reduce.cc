@@ -135,16 +135,22 @@ FolderReport reduce_log(const std::vector<std::filesystem::path>& inputs,
   OutputFolder folder(output, options.replace);
   const EventLog log(inputs, folder.excluded_from(options.read));
   std::map<std::string, std::vector<const Run*>> groups;
+  FolderReport report{.notes = log.notes()};
+  DuplicateRuns duplicates;
   for (const Run& run : log.runs()) {
     if (std::ranges::none_of(run.series, &Series::is_scalar)) continue;
-    groups[group_of(run, inputs.size() > 1)].push_back(&run);
+    if (inputs.size() == 1 && run.name == ".") {
+      report.notes.emplace_back("the log folder's own run is no seed, and stays out");
+    } else if (!duplicates.repeats(run, report.notes)) {
+      groups[group_of(run, inputs.size() > 1)].push_back(&run);
+    }
   }
   if (std::ranges::none_of(groups, [](const auto& group) { return group.second.size() > 1; })) {
     throw Error(ErrorCode::InvalidArgument, "there are no two seeds with scalars to reduce",
                 "name each seed's folder, or one folder that has a folder for each seed");
   }
 
-  FolderReport report{.runs = groups.size() * std::size(statistics), .notes = log.notes()};
+  report.runs = groups.size() * std::size(statistics);
   const std::vector<std::string_view> tags = scalar_tags(log);
   StepSorter sorter;
   Counts counts;

@@ -79,7 +79,7 @@ std::pair<std::string, std::string> sprite_of(const ProjectorPoints& embedding, 
 
 /// Puts `line` in the configuration, in place of an earlier one with the same `start`.
 void list_embedding(const Path& folder, const std::string& start, const std::string& line) {
-  const std::lock_guard no_fork(EventQueue::fork_safe_mutex());  // A child would hold the lock too.
+  const std::lock_guard no_fork(OpenQueues::fork_safe_mutex());  // A child would hold the lock too.
   const FolderLock lock(folder);
   const Path path = folder / "projector_config.pbtxt";
   std::string config = is_file(path) ? read_file(path, std::uint64_t{1} << 30) : "";
@@ -96,6 +96,7 @@ void SummaryWriter::add_embedding(std::string_view tag, const ProjectorPoints& e
                                   const Moment& at) {
   const auto stamp = stamp_if_recording(at);
   if (!stamp) return;
+  state_->queue.require_open();
   const Shape& shape = embedding.vectors.shape();
   if (shape.rank() != 2 || shape.element_count() == 0) {
     refuse_summary(tag, "vectors have shape [count, dimensions], not " + shape.to_string());

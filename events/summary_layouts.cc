@@ -14,7 +14,8 @@ namespace {
 using protozero::pbf_writer;
 
 void add_text(pbf_writer& message, field::Number number, const std::string& text) {
-  message.add_string(number, checked_utf8(text, "the text").data(), text.size());
+  checked_utf8(text, "the text");
+  message.add_string(number, text);
 }
 
 std::string encode_session_start(const HParams& hparams, double start_time) {
@@ -115,7 +116,7 @@ void SummaryWriter::add_hparams(const HParams& hparams,
       encode_session_start(hparams, at.wall_time.value_or(unix_seconds_now()));
   {
     const std::string values = encode_session_start(hparams, 0);
-    const std::lock_guard lock(EventQueue::fork_safe_mutex());
+    const std::lock_guard lock(OpenQueues::fork_safe_mutex());
     if (state_->hparams.value_or(values) != values) {
       throw Error(ErrorCode::InvalidArgument, Location{folder()},
                   "this run has other hyperparameters already, and TensorBoard reads only those",

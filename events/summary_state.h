@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "events/event_queue.h"
+#include "events/open_queues.h"
 #include "events/summary_context.h"
 
 namespace tfkeep {
@@ -27,10 +28,9 @@ struct SummaryWriter::State {
   const SummaryWriterOptions options;
   EventQueue queue;
 
-  // EventQueue::fork_safe_mutex() guards these.
+  // OpenQueues::fork_safe_mutex() guards these.
   std::map<std::string, EventQueue> runs_below;
   std::optional<std::string> hparams;  // Encoded, so that NaN equals NaN.
-  bool closed = false;
 };
 
 /// Throws InvalidArgument, as "TAG: CAUSE".

@@ -68,16 +68,16 @@ void SummaryWriter::State::add_tensor(const Stamp& stamp, std::string_view tag,
 }
 
 EventQueue& SummaryWriter::State::queue_of(const std::string& run) {
-  const std::lock_guard lock(EventQueue::fork_safe_mutex());
-  if (closed) return queue;  // Which refuses.
+  const std::lock_guard lock(OpenQueues::fork_safe_mutex());
+  queue.require_open();
   if (const auto found = runs_below.find(run); found != runs_below.end()) return found->second;
-  return runs_below.try_emplace(run, folder / run, options).first->second;
+  return runs_below.try_emplace(run, folder / run, options, &queue).first->second;
 }
 
 void SummaryWriter::State::finish_all(void (EventQueue::*finish)()) {
   std::vector<EventQueue*> queues{&queue};
   {
-    const std::lock_guard lock(EventQueue::fork_safe_mutex());
+    const std::lock_guard lock(OpenQueues::fork_safe_mutex());
     for (auto& [run, below] : runs_below) queues.push_back(&below);
   }
   std::exception_ptr failure;
@@ -137,13 +137,7 @@ bool SummaryWriter::write(std::string_view tag, const Tensor& tensor,
 
 void SummaryWriter::flush() { state_->finish_all(&EventQueue::flush); }
 
-void SummaryWriter::close() {
-  {
-    const std::lock_guard lock(EventQueue::fork_safe_mutex());
-    state_->closed = true;
-  }
-  state_->finish_all(&EventQueue::close);
-}
+void SummaryWriter::close() { state_->finish_all(&EventQueue::close); }
 
 const std::filesystem::path& SummaryWriter::folder() const noexcept { return state_->folder; }
 

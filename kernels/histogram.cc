@@ -147,8 +147,8 @@ class Tallies {
 
   /// The least and the greatest finite value; zeros if there is none.
   [[nodiscard]] std::pair<double, double> range() const {
-    double least = INFINITY;
-    double greatest = -INFINITY;
+    double least = HUGE_VAL;
+    double greatest = -HUGE_VAL;
     for (const auto& tally : tallies_) {
       least = std::min<double>(least, tally.range[0]);
       greatest = std::max<double>(greatest, tally.range[1]);

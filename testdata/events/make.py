@@ -1,4 +1,4 @@
-"""Write the event logs in this folder with TensorFlow: .venv/test/bin/python testdata/events/make.py"""
+"""Write the event logs in this folder with TensorFlow. Run it with .venv/test/bin/python."""
 
 import shutil
 from pathlib import Path

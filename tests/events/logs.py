@@ -42,7 +42,7 @@ def exported(*arguments, **options):
 
 
 def loaded(logdir, purge=False):
-    """What TensorBoard's Python loader holds, unsampled: {run: {tag: (plugin, [(step, array)])}}."""
+    """All that TensorBoard's Python loader reads: {run: {tag: (plugin, [(step, array)])}}."""
     from tensorboard.backend.event_processing.plugin_event_multiplexer import EventMultiplexer
     from tensorboard.util.tensor_util import make_ndarray
 

@@ -165,6 +165,19 @@ TEST(SummaryWriter, CountsWhatItLeavesOutOrClamps) {
   EXPECT_THAT(ends, ElementsAre(ElementsAre(1, 1, 2, 1), testing::Each(0), testing::Each(0)));
 }
 
+TEST(SummaryWriter, StoresAnEncodedImageAsItIs) {
+  const TempFolder folder;
+  SummaryWriter(folder.path()).add_encoded_image("clip", "GIF89a...", 3, 2, 0);
+  const EventLog log(folder.path());
+  std::vector<std::string> strings;
+  log.read(log.run("."), [&](const LogValue& value, const Series&) {
+    const Tensor tensor = value.tensor();
+    strings.assign(tensor.strings().begin(), tensor.strings().end());
+    strings.emplace_back(value.plugin);
+  });
+  EXPECT_THAT(strings, ElementsAre("3", "2", "GIF89a...", "images"));
+}
+
 TEST(SummaryWriter, RefusesBadArgumentsAndLeavesTheLogAsItWas) {
   const TempFolder folder;
   SummaryWriter writer(folder.path());

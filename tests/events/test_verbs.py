@@ -115,6 +115,9 @@ def test_reduce_keeps_the_runs_within_seeds_apart(tmp_path):
         points = [scalar("x", value, step) for step, value in enumerate(values)]
         write_run(tmp_path / "runs" / str(seed) / "train", scalar("x", 99, 0), *points)
         write_run(tmp_path / "runs" / str(seed) / "validation", scalar("x", -seed, 0))
+    seeds = sorted((tmp_path / "runs").iterdir())
+    (tmp_path / "runs" / "latest").symlink_to("2")
+    write_run(tmp_path / "runs", scalar("x", 99, 0))
     notes = tfkeep("events", "reduce", tmp_path / "runs", "-o", tmp_path / "out").stderr
     assert "3 values gave way" in notes and "1 mean took only some of the seeds" in notes
     found = {(run, step): value for run, _, step, value in scalars_of(loaded(tmp_path / "out"))}
@@ -126,7 +129,6 @@ def test_reduce_keeps_the_runs_within_seeds_apart(tmp_path):
         for name, function in functions.items()
     }
 
-    seeds = sorted((tmp_path / "runs").iterdir())
     tfkeep("events", "reduce", *seeds, "--min-seeds=3", "-o", tmp_path / "out", "--force")
     assert exported(tmp_path / "out", "--run", "mean/train") == [("mean/train", "x", 0, 4)]
     assert "no two seeds" in error_of("events", "reduce", seeds[0] / "train", "-o", tmp_path / "no")

@@ -23,7 +23,7 @@ void write_numbers(SummaryWriter& writer) {
   for (const std::int64_t step : {INT64_MIN, std::int64_t{-1}, std::int64_t{0}, INT64_MAX}) {
     writer.add_scalar(" é/名前 [1]\n", 0.1, {step, 1234.5});
   }
-  writer.add_scalar(std::string(20'000, 't'), -INFINITY, 1);
+  writer.add_scalar(std::string(20'000, 't'), -HUGE_VAL, 1);
   const StepScope step(7);
   writer.add_histogram("equal", spread(5000, -3, 5));
   writer.add_histogram("constant", std::vector{2.5, 2.5});

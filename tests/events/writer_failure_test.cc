@@ -134,10 +134,14 @@ TEST(WriterFailure, ForkedChildrenLogToFilesOfTheirOwn) {
               writer.close();
             }));
   EXPECT_EQ(0, in_child([&] { writer.close(); }));
+  for (const int step : {0, 1}) {
+    EXPECT_EQ(0, in_child([&] { writer.add_scalars("group", {{"a", 0}}, step); }));
+  }
   busy.join();
   writer.close();
 
-  EXPECT_EQ(folder.names().size(), 3);
+  EXPECT_EQ(EventLog(folder.path()).run(".").files.size(), 3);
+  EXPECT_EQ(steps_in(folder / "group_a", "group"), steps_below(2));
   EXPECT_EQ(steps_in(folder.path(), "queued"), steps_below(1));
   EXPECT_EQ(steps_in(folder.path(), "parent"), steps_below(200'000));
   EXPECT_EQ(steps_in(folder.path(), "first"), steps_below(100));

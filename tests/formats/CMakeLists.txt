@@ -3,6 +3,7 @@ tfkeep_tests(formats
     crc32c_test.cc
     csv_writer_test.cc
     json_writer_test.cc
+    media_test.cc
     record_test.cc
     text_reader_test.cc
-  LIBRARIES tfkeep::formats tfkeep::json)
+  LIBRARIES tfkeep::formats tfkeep::images tfkeep::json tfkeep::png)

@@ -89,7 +89,7 @@ TEST(Histogram, CountsTheFiniteValuesAndSaysHowManyOthersThereWere) {
   } cases[] = {{{1, 2, NAN, INFINITY}, 1, 2, 2},
                {{NAN, NAN}, 0, 0, 0},
                {{}, 0, 0, 0},
-               {{7, -INFINITY, 7}, 7, 7, 2},
+               {{7, -HUGE_VAL, 7}, 7, 7, 2},
                {{-DBL_MAX, DBL_MAX, 0}, -DBL_MAX, DBL_MAX, 3},
                {{0, DBL_TRUE_MIN}, 0, DBL_TRUE_MIN, 2}};
   on_every_simd_target([&] {
