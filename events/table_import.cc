@@ -199,9 +199,8 @@ class Importer {
         if (is_missing(cell)) continue;
         if (column.role != Role::Value || column.has_numbers ||
             (column.texts == 0 && is_dressed_number(cell))) {
-          return fault(
-              "is not a plain number",
-              "mend it, pass --decimal-comma for 0,5, or leave the column out with --skip");
+          return fault("is not a plain number",
+                       "mend it, pass --decimal , for 0,5, or leave the column out with --skip");
         }
         if (column.texts++ == 0) column.first_text_line = line;
         continue;

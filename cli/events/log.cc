@@ -16,6 +16,7 @@ struct Arguments {
   std::optional<std::int64_t> step;
   std::optional<std::string> input;
   std::optional<std::string> delimiter;
+  std::string decimal;
   bool no_header = false;
   bool no_quotes = false;
   LogTableOptions options;
@@ -47,6 +48,7 @@ void log_rows(Arguments& arguments) {
   if (arguments.delimiter) csv.delimiter = arguments.delimiter->front();
   if (arguments.no_header) csv.header_line = 0;
   csv.quotes = !arguments.no_quotes;
+  arguments.options.decimal_comma = arguments.decimal == ",";
   const LogTableReport report =
       log_table(arguments.input.value_or("-"), arguments.folder, arguments.options);
   print_notes(report.notes);
@@ -83,7 +85,7 @@ void define_log(Command& group) {
   command.option("--skip", "NAME", &options.skipped_columns, "Leave a column out; may be repeated");
   command.flag("--skip-bad-rows", options.skip_bad_rows, "Count bad rows instead of stopping");
   command.flag("--json", options.is_json, "The input is JSON Lines, whatever its first lines are");
-  command.flag("--decimal-comma", options.decimal_comma, "Numbers are written as 0,5");
+  command.choice("--decimal", arguments.decimal, {".", ","}, "The decimal mark");
   command.option("--delimiter", "CHAR", &arguments.delimiter, "What separates the cells");
   command.option("--header-line", "N", &options.csv.header_line, "The line that names the columns");
   command.flag("--no-header", arguments.no_header, "The first line is data");

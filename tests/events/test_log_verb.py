@@ -35,7 +35,7 @@ def test_bad_words_log_nothing(tmp_path, words):
     [
         (b"step,loss,eval/acc\n10,0.5,\n20,-0.25,1\n", []),
         (b"\xef\xbb\xbfRun 3\r\n\r\nStep; loss ;eval/acc\r\n10.0; .5;NA\r\n20;-2.5E-1;TRUE", []),
-        (b"n\tloss\teval/acc\n10\t0,5\t\n20\t-0,25\t1\n", ["--step-column=n", "--decimal-comma"]),
+        (b"n\tloss\teval/acc\n10\t0,5\t\n20\t-0,25\t1\n", ["--step-column=n", "--decimal=,"]),
         (
             gzip.compress(b"epoch,loss,eval/acc,day\n10,0.5,,2024-01-01\n20,-0.25,1,2024-01-02\n"),
             [],

@@ -29,6 +29,12 @@ int in_child(const std::function<void()>& action) {
   return status;
 }
 
+class WriterProcess : public testing::Test {
+#if defined(__SANITIZE_THREAD__)
+  void SetUp() override { GTEST_SKIP() << "ThreadSanitizer allows no new thread after a fork"; }
+#endif
+};
+
 TEST(WriterFailure, ASlowDiskStopsCallsOnlyOnceTheQueueIsFull) {
   const TempFolder folder;
   std::atomic<bool> stalled{true};
@@ -66,7 +72,7 @@ TEST(WriterFailure, EveryFailedFileCallReachesTheCaller) {
   }
 }
 
-TEST(WriterFailure, AFileSizeLimitIsReportedAgainAndAgainAndKeepsWhatWasWritten) {
+TEST_F(WriterProcess, AFileSizeLimitIsReportedAgainAndAgainAndKeepsWhatWasWritten) {
   const TempFolder folder;
   EXPECT_EQ(0, in_child([&] {
               const rlimit limit{20'000, 20'000};
@@ -94,7 +100,7 @@ TEST(WriterFailure, TheDestructorTellsOfAFailureThatNoCallCouldThrow) {
   EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("events were lost"));
 }
 
-TEST(WriterFailure, AnExitWithoutCloseLosesNothing) {
+TEST_F(WriterProcess, AnExitWithoutCloseLosesNothing) {
   const TempFolder folder;
   in_child([&] {
     static SummaryWriter* writer = nullptr;
@@ -106,7 +112,7 @@ TEST(WriterFailure, AnExitWithoutCloseLosesNothing) {
   EXPECT_EQ(steps_in(folder.path(), "x"), steps_below(500));
 }
 
-TEST(WriterFailure, EventsReachTheFileUnaskedAndSurviveAKill) {
+TEST_F(WriterProcess, EventsReachTheFileUnaskedAndSurviveAKill) {
   const TempFolder folder;
   const int status = in_child([&] {
     SummaryWriter writer(folder.path());
@@ -120,10 +126,7 @@ TEST(WriterFailure, EventsReachTheFileUnaskedAndSurviveAKill) {
   EXPECT_EQ(steps_in(folder.path(), "x"), steps_below(50));
 }
 
-TEST(WriterFailure, ForkedChildrenLogToFilesOfTheirOwn) {
-#if defined(__SANITIZE_THREAD__)
-  GTEST_SKIP() << "ThreadSanitizer allows no new thread after a fork among threads";
-#endif
+TEST_F(WriterProcess, ForkedChildrenLogToFilesOfTheirOwn) {
   const TempFolder folder;
   SummaryWriter writer(folder.path(), {.resume_step = 0});
   std::jthread busy([&] { log_steps(writer, "parent", 0, 200'000); });
