@@ -16,6 +16,7 @@ tfkeep_library(base
     shape.cc
     shard_plan.cc
     simd.cc
+    staged_folder.cc
     slicing.cc
     staging.cc
     suggest.cc

@@ -20,6 +20,8 @@ class File {
   virtual ~File() = default;
 
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
+  /// Makes messages call a stand-in, such as a copy, by the name that the user knows.
+  void set_path(std::filesystem::path path) { path_ = std::move(path); }
 
   /// The size right now; nullopt for a pipe, which only read() can read.
   [[nodiscard]] virtual std::optional<std::uint64_t> size() const = 0;

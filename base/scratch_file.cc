@@ -5,8 +5,9 @@
 
 namespace tfkeep {
 
-ScratchFile::ScratchFile() {
-  const std::filesystem::path path = temporary_path_in(std::filesystem::temp_directory_path());
+ScratchFile::ScratchFile(const std::filesystem::path& folder) {
+  const std::filesystem::path path =
+      temporary_path_in(folder.empty() ? std::filesystem::temp_directory_path() : folder);
   writer = file_system().create(path, 0600);
   try {
     reader = file_system().open(path);
@@ -23,6 +24,7 @@ std::unique_ptr<File> copy_to_scratch(File& pipe) {
   while (const std::size_t count = pipe.read(buffer.bytes())) {
     scratch.writer->write(buffer.bytes().first(count), File::Cache::Use);
   }
+  scratch.reader->set_path(pipe.path());
   return std::move(scratch.reader);
 }
 

@@ -9,7 +9,8 @@ namespace tfkeep {
 /// Room on disk, under TMPDIR, for what would not fit in memory. The file is private and has no
 /// name, so not even a kill leaves it behind.
 struct ScratchFile {
-  ScratchFile();
+  /// In `folder` instead, if one is given.
+  explicit ScratchFile(const std::filesystem::path& folder = {});
 
   std::unique_ptr<File> writer;
   std::unique_ptr<File> reader;

@@ -1,5 +1,8 @@
 #include "cli/values.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include <fmt/core.h>
 #include <tfkeep/error.h>
 
@@ -31,6 +34,16 @@ std::uint64_t parse_byte_size(std::string_view text, std::string_view option) {
   throw Error(ErrorCode::InvalidArgument,
               fmt::format("{} takes a size, not {}", option, quote(text)),
               "write it as in 500MB or 2GiB");
+}
+
+std::string bars_of(const Histogram& histogram) {
+  constexpr const char* bars[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  std::string text;
+  if (histogram.counts.size() < 2) return text;
+  const double highest = std::ranges::max(histogram.counts);
+  for (const double count : histogram.counts)
+    text += bars[static_cast<int>(std::ceil(8 * count / highest))];
+  return text;
 }
 
 std::string time_text(double unix_seconds) {

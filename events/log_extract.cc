@@ -101,14 +101,6 @@ class FileNamer {
   std::map<std::string, std::uint64_t> repeats_;
 };
 
-/// OutputFolder::commit() syncs the folders, once each.
-void put_file(const Path& path, std::string_view content) {
-  OutputFile file(path, OutputFile::Existing::Refuse);
-  file.append(content);
-  file.finish();
-  file.publish();
-}
-
 std::uint64_t extract_run(const EventLog& log, const Run& run, const Path& folder) {
   std::uint64_t count = 0;
   FileNamer namer;
@@ -125,8 +117,8 @@ std::uint64_t extract_run(const EventLog& log, const Run& run, const Path& folde
     for (std::size_t i = 0; i < files.size(); ++i) {
       std::string stem = fmt::format("{:08}", value.step);
       if (files.size() > 1) stem += fmt::format("-{}", i);
-      put_file(namer.name(folder / escaped_file_name(value.tag), stem, files[i].first),
-               files[i].second);
+      StagedFolder::put_file(
+          namer.name(folder / escaped_file_name(value.tag), stem, files[i].first), files[i].second);
     }
     count += files.size();
   });
@@ -136,7 +128,7 @@ std::uint64_t extract_run(const EventLog& log, const Run& run, const Path& folde
 std::uint64_t extract_profile(const Path& path, const Path& folder) {
   const std::string content = read_file(path, INT32_MAX);
   const Path copy = folder / traces / path.parent_path().filename() / path.filename();
-  put_file(copy, content);
+  StagedFolder::put_file(copy, content);
   if (!path.string().ends_with(".xplane.pb")) return 1;
   try {
     write_chrome_trace(content, Path(copy).replace_extension().replace_extension(".trace.json"));

@@ -10,6 +10,7 @@
 #include "cli/ckpt/verbs.h"
 #include "cli/progress_bar.h"
 #include "cli/table.h"
+#include "cli/values.h"
 
 namespace tfkeep::cli::ckpt {
 namespace {
@@ -23,16 +24,6 @@ struct Arguments {
 
 std::vector<std::int64_t> first_nan_of(const TensorStatistics& row) {
   return coordinates_of(*row.statistics.first_nan, row.tensor->shape);
-}
-
-std::string bars_of(const Histogram& histogram) {
-  constexpr const char* bars[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  std::string text;
-  if (histogram.counts.size() < 2) return text;
-  const double highest = std::ranges::max(histogram.counts);
-  for (const double count : histogram.counts)
-    text += bars[static_cast<int>(std::ceil(8 * count / highest))];
-  return text;
 }
 
 std::string share_of(std::uint64_t part, const Statistics& statistics) {

@@ -17,6 +17,9 @@ class Array {
   static_assert(std::is_trivially_copyable_v<T>);
 
  public:
+  using value_type = T;
+  using const_iterator = const T*;
+
   Array() = default;
   Array(const Array& other) { append(other); }
   Array(Array&& other) noexcept { swap(other); }
