@@ -114,7 +114,9 @@ std::size_t count_titles(const Sample& sample, const std::filesystem::path& path
   const std::vector<Row>& rows = sample.rows;
   const auto is_title = [&](const Row& row) {
     if (row.cells.size() >= sample.width) return row.filled == 1 && !row.cells[0].empty();
-    return row.filled == 1 || row.cells.size() + 1 < sample.width;
+    // R writes a header with one name too few, but never a blank line below it.
+    const bool has_gap_below = &row != &rows.back() && (&row)[1].line > row.next_line;
+    return row.filled == 1 || row.cells.size() + 1 < sample.width || has_gap_below;
   };
   const auto header = std::ranges::find_if_not(rows, is_title);
   if (sample.width == 1 || header == rows.begin() || header == rows.end()) return 0;

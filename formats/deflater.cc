@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "base/buffer.h"
-#include "base/parallel.h"
 
 namespace tfkeep {
 namespace {
@@ -101,17 +100,13 @@ Deflater::Piece Deflater::deflate_piece(const std::string& input, Compression co
   return piece;
 }
 
-// Threads of its own: callers append from inside a pipeline, which has the pool's.
 void Deflater::start_piece() {
-  if (running_.size() > buffered_worker_count()) write_oldest_piece();
-  running_.push_back(std::async(std::launch::async, deflate_piece, std::exchange(filling_, {}),
-                                compression_, level_));
+  jobs_.start([input = std::exchange(filling_, {}), compression = compression_, level = level_] {
+    return deflate_piece(input, compression, level);
+  });
 }
 
-void Deflater::write_oldest_piece() {
-  std::future<Piece> oldest = std::move(running_.front());
-  running_.pop_front();
-  const Piece piece = oldest.get();
+void Deflater::write(const Piece& piece) {
   const auto combine = compression_ == Compression::Gzip ? crc32_combine : adler32_combine;
   checksum_ = static_cast<std::uint32_t>(
       combine(checksum_, piece.checksum, static_cast<z_off_t>(piece.size)));
@@ -122,7 +117,7 @@ void Deflater::write_oldest_piece() {
 void Deflater::finish() {
   if (compression_ == Compression::None) return;
   if (!filling_.empty()) start_piece();
-  while (!running_.empty()) write_oldest_piece();
+  jobs_.finish();
   filling_.shrink_to_fit();
   file_.append("\x03\0"sv);  // An empty final block.
   const bool is_gzip = compression_ == Compression::Gzip;

@@ -2,12 +2,11 @@
 
 #include <tfkeep/compression.h>
 
-#include <deque>
 #include <filesystem>
-#include <future>
 #include <string>
 
 #include "base/output_file.h"
+#include "formats/ordered_jobs.h"
 
 namespace tfkeep {
 
@@ -20,6 +19,8 @@ class Deflater {
  public:
   /// `file` must outlive this object. Compression::None passes the bytes on as they are.
   Deflater(OutputFile& file, Compression compression, int level);
+  Deflater(const Deflater&) = delete;
+  Deflater& operator=(const Deflater&) = delete;
 
   void append(Bytes bytes);
   /// Ends the stream; call it once, before finishing the file.
@@ -33,13 +34,13 @@ class Deflater {
   };
   static Piece deflate_piece(const std::string& input, Compression compression, int level);
   void start_piece();
-  void write_oldest_piece();
+  void write(const Piece& piece);
 
   OutputFile& file_;
   Compression compression_;
   int level_;
   std::string filling_;
-  std::deque<std::future<Piece>> running_;
+  OrderedJobs<Piece> jobs_{[this](const Piece& piece) { write(piece); }};
   std::uint32_t checksum_;
   std::uint64_t size_ = 0;
 };

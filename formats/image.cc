@@ -96,6 +96,8 @@ ImageInfo read_png(Bytes file, bool decode) {
     int status = spng_decode_image(png.get(), nullptr, 0, SPNG_FMT_RAW, SPNG_DECODE_PROGRESSIVE);
     while (status == SPNG_OK) status = spng_decode_scanline(png.get(), row.data(), row.size());
     require(status == SPNG_EOI ? spng_decode_chunks(png.get()) : status);
+    // libspng does not miss the end of the last chunk, but libpng does.
+    if (text_of(file).rfind("IEND\xae\x42\x60\x82") == std::string_view::npos) require(SPNG_IO_EOF);
   }
   return {"PNG", has_colour ? "RGB" : "GRAY", header.width, header.height,
           (has_colour ? 3U : 1U) + (has_alpha ? 1U : 0U)};

@@ -29,6 +29,7 @@ struct Position {
 struct Piece {
   Buffer buffer;
   std::uint64_t start = 0;
+  std::size_t size = 0;
   std::uint64_t turn = 0;
   RecordBlock block;
   std::exception_ptr fault;
@@ -89,9 +90,12 @@ class RecordReader::State {
     piece.block = {};
     if (stopped_) return false;
     if (!is_plain_file) return read_from_stream(piece);
+    // Skips what a long record has covered, but on a fixed grid, so that the blocks are the same
+    // whatever the timing.
     piece.start = std::max(claimed_, walked_offset_.load());
     if (piece.start >= file_size_) return false;
-    claimed_ = piece.start + block_size;
+    claimed_ += (piece.start - claimed_) / block_size * block_size + block_size;
+    piece.size = claimed_ - piece.start;
     piece.turn = turns_claimed_++;
     return true;
   }
@@ -161,14 +165,14 @@ class RecordReader::State {
       piece.buffer.grow(block_size + spare_size);
       held = file->read_at(piece.start,
                            piece.buffer.bytes().first(std::min<std::uint64_t>(
-                               block_size + frame_header_size - 1, file_size_ - piece.start)));
+                               piece.size + frame_header_size - 1, file_size_ - piece.start)));
     } catch (...) {
       piece.fault = std::current_exception();
     }
     for (std::uint64_t now = turn_.load(); now != piece.turn; now = turn_.load()) turn_.wait(now);
     const Position first = walked_;
     const std::uint64_t lead = first.offset - piece.start;
-    const bool has_frames = !stopped_ && !piece.fault && lead < block_size;
+    const bool has_frames = !stopped_ && !piece.fault && lead < piece.size;
     Walk walk;
     bool is_cut = false;
     if (has_frames) {
@@ -176,7 +180,7 @@ class RecordReader::State {
       if (first.offset + walk.size > file_size_ && walk.count != 0) drop_last_frame(walk);
       walked_ = {first.offset + walk.size, first.index + walk.count};
       walked_offset_ = walked_.offset;
-      is_cut = walked_.offset < std::min(file_size_, piece.start + block_size);
+      is_cut = walked_.offset < std::min(file_size_, piece.start + piece.size);
     }
     if (piece.fault || is_cut) stopped_ = true;
     ++turn_;

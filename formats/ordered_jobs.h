@@ -1,0 +1,39 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <future>
+
+#include "base/parallel.h"
+
+namespace tfkeep {
+
+/// Runs a few jobs at a time and hands their results to `take`, in order, on the caller's thread.
+/// The threads are its own, because writers are called from inside a pipeline, which has the
+/// pool's.
+template <class Result>
+class OrderedJobs {
+ public:
+  explicit OrderedJobs(std::function<void(const Result&)> take) : take_(std::move(take)) {}
+
+  template <class Job>
+  void start(Job job) {
+    if (running_.size() > buffered_worker_count()) take_oldest();
+    running_.push_back(std::async(std::launch::async, std::move(job)));
+  }
+  void finish() {
+    while (!running_.empty()) take_oldest();
+  }
+
+ private:
+  void take_oldest() {
+    std::future<Result> oldest = std::move(running_.front());
+    running_.pop_front();
+    take_(oldest.get());
+  }
+
+  std::function<void(const Result&)> take_;
+  std::deque<std::future<Result>> running_;
+};
+
+}  // namespace tfkeep
