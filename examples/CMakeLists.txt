@@ -6,3 +6,6 @@ endforeach()
 
 add_executable(save_checkpoints save_checkpoints.cc)
 target_link_libraries(save_checkpoints PRIVATE tfkeep::tensor_bundle)
+
+add_executable(write_and_parse_records write_and_parse_records.cc)
+target_link_libraries(write_and_parse_records PRIVATE tfkeep::records)

@@ -1,0 +1,76 @@
+# Reading, parsing and writing; a training program needs no more.
+tfkeep_library(records
+  SOURCES
+    arrow_export.cc
+    batch.cc
+    dataset.cc
+    dataset_schema.cc
+    decoder.cc
+    encoder.cc
+    example.cc
+    example_reader.cc
+    feature_json.cc
+    input_files.cc
+    record_index.cc
+    schema_collector.cc
+    shard_names.cc
+    shuffler.cc
+    spec_parser.cc
+    wire.cc
+  PUBLIC tfkeep::formats)
+
+tfkeep_library(record_tools
+  SOURCES
+    convert/array_source.cc
+    convert/arrow_rows.cc
+    convert/column_types.cc
+    convert/convert_records.cc
+    convert/csv_source.cc
+    convert/dataset_writer.cc
+    convert/feature_filter.cc
+    convert/image_source.cc
+    convert/json_rows.cc
+    convert/json_source.cc
+    convert/number.cc
+    convert/output_names.cc
+    convert/parquet_sink.cc
+    convert/parquet_source.cc
+    convert/sink.cc
+    convert/source.cc
+    convert/table_builder.cc
+    convert/table_fill.cc
+    convert/table_source.cc
+    convert/text_sink.cc
+    inspect/dataset_stats.cc
+    inspect/describe_record.cc
+    inspect/extract_features.cc
+    parquet/loader.cc
+  PUBLIC tfkeep::records tfkeep::kernels
+  PRIVATE tfkeep::array_formats tfkeep::images tfkeep::json ${CMAKE_DL_LIBS})
+
+# Parquet is a module, so that no other command pays for loading Arrow.
+set(module_folder ${CMAKE_INSTALL_LIBDIR}/tfkeep)
+set_source_files_properties(parquet/loader.cc PROPERTIES
+  COMPILE_DEFINITIONS TFKEEP_PARQUET_MODULE="${module_folder}/parquet.so")
+
+option(TFKEEP_PARQUET "Build the Parquet module" OFF)
+set(TFKEEP_PYARROW "" CACHE PATH "The pyarrow package to build it with; by default the scripts' own")
+if(TFKEEP_PARQUET)
+  set(pyarrow ${TFKEEP_PYARROW})
+  if(NOT pyarrow)
+    file(GLOB pyarrow ${PROJECT_SOURCE_DIR}/.venv/arrow/lib/python*/site-packages/pyarrow)
+  endif()
+  file(GLOB arrow_libraries ${pyarrow}/libarrow.so.* ${pyarrow}/libparquet.so.*)
+  if(NOT arrow_libraries)
+    message(FATAL_ERROR "Parquet needs pyarrow: run scripts/parquet, or set TFKEEP_PYARROW")
+  endif()
+  add_library(tfkeep_parquet MODULE parquet/module.cc)
+  target_include_directories(tfkeep_parquet PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(tfkeep_parquet SYSTEM PRIVATE ${pyarrow}/include)
+  target_link_libraries(tfkeep_parquet PRIVATE ${arrow_libraries})
+  target_compile_options(tfkeep_parquet PRIVATE -O0)  # Arrow does the work.
+  set_target_properties(tfkeep_parquet PROPERTIES
+    PREFIX "" OUTPUT_NAME parquet INSTALL_RPATH ${pyarrow}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${module_folder})
+  install(TARGETS tfkeep_parquet LIBRARY DESTINATION ${module_folder} OPTIONAL)
+endif()

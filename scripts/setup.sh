@@ -56,12 +56,15 @@ build() (
 
 # make_environment NAME REQUIREMENTS: keeps .venv/NAME as the requirements file describes it.
 make_environment() {
-  local folder=$root/.venv/$1 requirements=$root/$2 python=python3
+  local folder=$root/.venv/$1 requirements=$root/$2 python=python3 options=()
   cmp -s "$requirements" "$folder/requirements.txt" && return
   say "installing with pip into .venv/$1: $(grep -v '^#' "$requirements" | xargs)"
   is_debian_12 && python=/usr/bin/python3
   "$python" -m venv "$folder"
-  "$folder/bin/python" -m pip install --quiet --disable-pip-version-check -r "$requirements"
+  # A first line "# --no-deps" installs only what is listed.
+  [[ $(head -n 1 "$requirements") == "# --no-deps" ]] && options=(--no-deps)
+  "$folder/bin/python" -m pip install --quiet --disable-pip-version-check "${options[@]}" \
+    -r "$requirements"
   cp "$requirements" "$folder/requirements.txt"
 } </dev/null >&2
 

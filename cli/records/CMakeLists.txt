@@ -1,2 +1,12 @@
 target_sources(tfkeep PRIVATE
-  group.cc)
+  convert.cc
+  convert_options.cc
+  count.cc
+  extract.cc
+  group.cc
+  index.cc
+  repair.cc
+  schema.cc
+  show.cc
+  stats.cc
+  verify.cc)

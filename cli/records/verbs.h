@@ -1,0 +1,44 @@
+#pragma once
+
+#include <tfkeep/dataset.h>
+
+#include <filesystem>
+#include <vector>
+
+#include "cli/command.h"
+
+namespace tfkeep {
+class JsonWriter;
+struct FeatureSchema;
+}  // namespace tfkeep
+
+namespace tfkeep::cli::records {
+
+void define_count(Command& group);
+void define_show(Command& group);
+void define_schema(Command& group);
+void define_stats(Command& group);
+void define_verify(Command& group);
+void define_convert(Command& group);
+void define_repair(Command& group);
+void define_index(Command& group);
+void define_extract(Command& group);
+
+/// The argument that names the files to read.
+struct DatasetArgument {
+  void define(Command& command);
+  /// Prints the dataset's notices.
+  [[nodiscard]] Dataset open() const;
+
+  std::vector<std::filesystem::path> names;
+};
+
+/// "float", or "float steps" for a feature list.
+std::string kind_label(const FeatureSchema& feature);
+/// Adds a feature's name, kind, presence and lengths to an open object.
+void add_fields(JsonWriter& json, const FeatureSchema& feature);
+
+/// Prints a JSON object whose fields `fill` writes.
+void print_json(const std::function<void(JsonWriter&)>& fill);
+
+}  // namespace tfkeep::cli::records

@@ -1,0 +1,75 @@
+#include <fmt/core.h>
+#include <tfkeep/batch.h>
+#include <tfkeep/error.h>
+
+#include <bit>
+
+#include "base/text.h"
+
+namespace tfkeep {
+
+std::size_t Lists::present_count() const noexcept {
+  std::size_t count = 0;
+  for (const std::uint8_t bits : validity) count += static_cast<std::size_t>(std::popcount(bits));
+  return count;
+}
+
+void Lists::truncate(std::size_t count) {
+  offsets.resize(count + 1);
+  validity.resize((count + 7) / 8);
+  if (count % 8 != 0) validity[count / 8] &= static_cast<std::uint8_t>((1 << count % 8) - 1);
+}
+
+Column::Column(std::string feature_name, FeatureKind feature_kind, bool holds_steps)
+    : name(std::move(feature_name)), kind(feature_kind), is_feature_list(holds_steps) {
+  byte_offsets.push_back(0);
+}
+
+Feature Column::feature(std::size_t index) const {
+  const Lists& lists = value_lists();
+  const std::size_t first = lists.start(index);
+  const std::size_t end = lists.start(index + 1);
+  if (!lists.has(index) || kind == FeatureKind::None) return {};
+  if (kind == FeatureKind::Int64) return Int64List(int64s.data() + first, int64s.data() + end);
+  if (kind == FeatureKind::Float) return FloatList(floats.data() + first, floats.data() + end);
+  BytesList values;
+  for (std::size_t value = first; value < end; ++value) values.emplace_back(bytes(value));
+  return values;
+}
+
+void Column::append_values(const Column& source, std::size_t first, std::size_t count) {
+  if (kind == FeatureKind::Int64) int64s.append(std::span(source.int64s).subspan(first, count));
+  if (kind == FeatureKind::Float) floats.append(std::span(source.floats).subspan(first, count));
+  if (kind != FeatureKind::Bytes) return;
+  for (std::size_t value = first; value < first + count; ++value) push_bytes(source.bytes(value));
+}
+
+void Column::append_values(const Feature& feature) {
+  if (const auto* list = std::get_if<Int64List>(&feature)) int64s.append(*list);
+  if (const auto* list = std::get_if<FloatList>(&feature)) floats.append(*list);
+  if (const auto* list = std::get_if<BytesList>(&feature)) {
+    for (const std::string& value : *list) push_bytes(value);
+  }
+}
+
+void Column::truncate_values(std::size_t count) {
+  int64s.resize(std::min(count, int64s.size()));
+  floats.resize(std::min(count, floats.size()));
+  byte_offsets.resize(std::min(count + 1, byte_offsets.size()));
+  byte_data.resize(static_cast<std::size_t>(byte_offsets.back()));
+}
+
+void Column::clear() {
+  rows.truncate(0);
+  steps.truncate(0);
+  truncate_values(0);
+}
+
+const Column& Batch::at(std::string_view name) const {
+  for (const Column& column : columns) {
+    if (column.name == name) return column;
+  }
+  throw Error(ErrorCode::NotFound, fmt::format("the batch has no feature {}", quote(name)));
+}
+
+}  // namespace tfkeep

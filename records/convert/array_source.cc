@@ -1,0 +1,201 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/parallel.h"
+#include "base/tensor_stream.h"
+#include "base/text.h"
+#include "formats/idx.h"
+#include "formats/npz.h"
+#include "records/convert/table_source.h"
+#include "records/input_files.h"
+
+namespace tfkeep {
+namespace {
+
+constexpr std::uint64_t values_per_chunk = std::uint64_t{1} << 16;
+
+/// An array whose first axis is the rows.
+struct RowArray {
+  std::filesystem::path path;
+  std::string name;
+  DType dtype;
+  Shape shape;
+  /// The next `count` elements, which start at `first`.
+  std::function<Tensor(std::uint64_t first, std::size_t count)> read;
+
+  [[nodiscard]] std::uint64_t rows() const { return static_cast<std::uint64_t>(shape[0]); }
+  [[nodiscard]] std::size_t row_size() const {
+    return rows() == 0 ? 0 : shape.element_count() / rows();
+  }
+};
+
+Shape vector_of(std::size_t count) { return {static_cast<std::int64_t>(count)}; }
+
+std::vector<RowArray> idx_arrays(const std::shared_ptr<File>& file) {
+  const auto reader = std::make_shared<IdxReader>(file);
+  const auto read = [reader](std::uint64_t, std::size_t count) {
+    const auto buffer = std::make_shared<Buffer>();
+    const std::size_t size = count * dtype_size(reader->dtype());
+    reader->read(size, *buffer);
+    return Tensor::view_of_bytes(reader->dtype(), vector_of(count), buffer->bytes().first(size),
+                                 buffer);
+  };
+  return {{file->path(), reader->shape().rank() == 1 ? "label" : "image", reader->dtype(),
+           reader->shape(), read}};
+}
+
+std::vector<RowArray> numpy_arrays(const std::filesystem::path& path) {
+  if (path == "-" || !is_file(path)) {
+    throw Error(ErrorCode::Unsupported, Location{path},
+                "NumPy's formats cannot be read from a pipe", "name the file");
+  }
+  const std::shared_ptr<TensorSource> source = open_numpy(path);
+  std::vector<RowArray> arrays;
+  for (const TensorInfo& info : source->tensors()) {
+    auto read = [source, &info, stream = std::shared_ptr<TensorStream>()](
+                    std::uint64_t first, std::size_t count) mutable {
+      if (!stream) stream = std::make_shared<TensorStream>(*source, info);
+      Tensor values = Tensor::uninitialized(info.dtype, vector_of(count));
+      stream->read(first, values);
+      return values;
+    };
+    arrays.push_back({path, info.name, info.dtype, info.shape, std::move(read)});
+  }
+  return arrays;
+}
+
+void fill_column(TableBuilder& builder, std::size_t index, const Tensor& values, std::size_t rows) {
+  const std::size_t row_size = values.element_count() / rows;
+  const bool is_raw =
+      values.dtype() == DType::UInt8 && builder.forced_kind(index) == FeatureKind::Bytes;
+  for (std::size_t row = 1; row <= rows; ++row)
+    builder.column(index).rows.push_back(is_raw ? row : row * row_size);
+  std::vector<TextValue> texts;
+  if (is_raw) {
+    for (std::size_t row = 0; row < rows; ++row) {
+      texts.push_back(
+          {text_of(values.bytes().subspan(row * row_size, row_size)), TextValue::Form::String});
+    }
+    builder.fill(index, texts);
+  } else if (values.holds_strings()) {
+    for (const std::string& text : values.strings())
+      texts.push_back({text, TextValue::Form::String});
+    builder.fill(index, texts);
+  } else {
+    builder.fill(index, values);
+  }
+}
+
+class ArrayTable final : public TableReader {
+ public:
+  explicit ArrayTable(std::vector<RowArray> arrays)
+      : arrays_(std::move(arrays)), workers_(buffered_worker_count()) {
+    for (const RowArray& array : arrays_) row_size_ += std::max<std::size_t>(array.row_size(), 1);
+  }
+
+  bool take_chunk(std::size_t worker) override {
+    if (arrays_.empty() || next_row_ == arrays_[0].rows()) return false;
+    Worker& own = workers_[worker];
+    own.first_row = next_row_;
+    own.rows = std::min(std::max<std::uint64_t>(values_per_chunk / row_size_, 1),
+                        arrays_[0].rows() - next_row_);
+    own.values.clear();
+    for (const RowArray& array : arrays_) {
+      own.values.push_back(array.read(next_row_ * array.row_size(), own.rows * array.row_size()));
+    }
+    next_row_ += own.rows;
+    return true;
+  }
+
+  void build(std::size_t worker, TableBuilder& builder) override {
+    Worker& own = workers_[worker];
+    for (; own.columns < arrays_.size(); ++own.columns)
+      builder.add_column(arrays_[own.columns].name);
+    builder.start(own.rows, own.first_row + 1);
+    for (std::size_t index = 0; index < own.columns; ++index)
+      fill_column(builder, index, own.values[index], own.rows);
+    builder.finish();
+    builder.share_done =
+        static_cast<double>(own.first_row + own.rows) / static_cast<double>(arrays_[0].rows());
+  }
+
+ private:
+  struct Worker {
+    std::uint64_t first_row = 0;
+    std::size_t rows = 0;
+    std::size_t columns = 0;
+    std::vector<Tensor> values;
+  };
+  std::vector<RowArray> arrays_;
+  std::vector<Worker> workers_;
+  std::uint64_t row_size_ = 0;
+  std::uint64_t next_row_ = 0;
+};
+
+class ArraySource final : public TableSource {
+ public:
+  using TableSource::TableSource;
+
+ private:
+  /// Files stand side by side as columns until a name repeats; then their rows follow.
+  std::unique_ptr<TableReader> open(std::size_t& next) override {
+    std::vector<RowArray> table;
+    std::set<std::string> names;
+    for (; next < files.files().size(); ++next) {
+      const std::shared_ptr<File> file = files.open_file(next);
+      std::vector<RowArray> arrays = detect_format(file) == InputFormat::Idx
+                                         ? idx_arrays(file)
+                                         : numpy_arrays(files.files()[next]);
+      if (std::ranges::any_of(arrays,
+                              [&](const RowArray& array) { return names.contains(array.name); }))
+        break;
+      for (RowArray& array : arrays) {
+        names.insert(array.name);
+        if (!context.filter.keeps(array.name)) continue;
+        check(array, table.empty() ? array : table[0]);
+        table.push_back(std::move(array));
+      }
+    }
+    // Images, images, labels, labels would otherwise pair the wrong two.
+    if (!first_names_) first_names_ = names;
+    if (names != first_names_) {
+      throw Error(
+          ErrorCode::WrongKind, Location{files.files()[next - 1]},
+          "these arrays are not named like those before them, which their rows would follow",
+          "name the files in pairs, as images, labels, images, labels");
+    }
+
+    return std::make_unique<ArrayTable>(std::move(table));
+  }
+
+  void check(const RowArray& array, const RowArray& first) {
+    const auto refuse = [&](ErrorCode code, std::string_view fault) {
+      throw Error(code, Location{array.path}, fmt::format("array {} {}", quote(array.name), fault),
+                  "choose the arrays with --select or --drop");
+    };
+    if (array.shape.rank() == 0) refuse(ErrorCode::WrongKind, "is a scalar, and has no rows");
+    if (dtype_kind(array.dtype) == DTypeKind::Complex)
+      refuse(ErrorCode::Unsupported, "is complex, which no feature can be");
+    if (array.rows() != first.rows()) {
+      refuse(ErrorCode::WrongKind,
+             fmt::format("has {}, but {} has {}", counted(array.rows(), "row"), quote(first.name),
+                         with_separators(first.rows())));
+    }
+    if (array.shape.rank() > 2) {
+      const Shape row(std::vector(array.shape.sizes().begin() + 1, array.shape.sizes().end()));
+      notices.insert(fmt::format("feature {} is flat in row-major order; parse it with shape {}",
+                                 quote(array.name), row.to_string()));
+    }
+  }
+
+  std::optional<std::set<std::string>> first_names_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> array_source(Dataset files, SourceContext context) {
+  return std::make_unique<ArraySource>(std::move(files), context);
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "records/arrow_abi.h"
+#include "records/convert/table_builder.h"
+
+namespace tfkeep {
+
+/// Spreads Arrow record batches over a builder's columns: a struct's fields become "a/b", a list of
+/// structs a list for each field, and a list of lists a feature list. One for each worker.
+class ArrowRows {
+ public:
+  explicit ArrowRows(TableBuilder& builder) : builder_(builder) {}
+
+  /// Throws Unsupported, without a location, for a column that no feature can hold.
+  void build(const ArrowSchema& schema, const ArrowArray& batch, std::uint64_t first_row);
+
+  /// Sentences on the columns of `schema` whose values change their form.
+  static void describe(const ArrowSchema& schema, const std::string& name,
+                       std::set<std::string>& notices);
+
+ private:
+  /// Which items of an array are meant, in order; negative for one whose parent is null.
+  using Places = Array<std::int64_t>;
+
+  void add(const std::string& name, const ArrowSchema& schema, const ArrowArray& array,
+           Places places);
+  void add_values(const std::string& name, const ArrowSchema& schema, const ArrowArray& array,
+                  Places& places);
+  void fill(std::size_t index, std::string_view format, const ArrowArray& array,
+            const Places& places);
+
+  TableBuilder& builder_;
+  std::map<std::string, std::optional<std::size_t>> columns_;
+  std::set<std::string> in_batch_;
+  std::vector<Lists> levels_;  ///< The lists around the array being added.
+  Array<TextValue> texts_;
+};
+
+}  // namespace tfkeep

@@ -1,0 +1,188 @@
+#include "records/convert/column_types.h"
+
+#include <fmt/core.h>
+#include <tfkeep/error.h>
+
+#include "base/suggest.h"
+#include "base/text.h"
+
+namespace tfkeep {
+namespace {
+
+constexpr Traits any_point = trait::point | trait::point_or_group;
+constexpr Traits any_comma = trait::comma | trait::comma_or_group;
+constexpr Traits any_wide = trait::wide_integer | trait::wide_decimal;
+
+bool has(Traits traits, Traits any_of) { return (traits & any_of) != 0; }
+
+const Witness& witness_of(const Evidence& column, Traits any_of) {
+  return *std::ranges::find_if(column.witnesses,
+                               [&](const Witness& cell) { return has(cell.traits, any_of); });
+}
+
+Error error_at(const Witness& cell, std::string_view cause, std::string remedy) {
+  return {ErrorCode::WrongKind, Location{cell.path}, fmt::format("{}: {}", cell.place, cause),
+          std::move(remedy)};
+}
+
+/// Why a column with numbers in it did not become what a user might expect; empty if it did.
+std::string explain(const std::string& name, const Evidence& column) {
+  const Traits traits = column.traits;
+  const FeatureKind kind = kind_for(traits);
+  const auto because = [&](Traits any_of, std::string_view reason, std::string_view remedy) {
+    const Witness& cell = witness_of(column, any_of);
+    return fmt::format("column {} {} because {} on {} {}{}", quote(name),
+                       kind == FeatureKind::Bytes ? "stays text" : "is int64", quote(cell.cell),
+                       cell.place, reason, remedy);
+  };
+  if (kind == FeatureKind::Int64 && has(traits, trait::whole_decimal | trait::wide_decimal)) {
+    return because(any_wide, "is whole, like the rest, and float32 would change it", "");
+  }
+  if (kind != FeatureKind::Bytes) return {};
+  if (has(traits, trait::separated)) {
+    return because(trait::separated, "may have separators of thousands or another decimal mark",
+                   "; --type with --decimal reads it as a number");
+  }
+  if (has(traits, trait::identifier))
+    return because(trait::identifier, "would change as a number", "");
+  if (!has(traits, trait::fits_float & ~trait::not_finite)) return {};
+  if (has(traits, trait::text)) return because(trait::text, "is not a number", "");
+  if (has(traits, any_point) && has(traits, any_comma)) {
+    return because(any_comma, "has a comma where others have a point",
+                   "; --type with --decimal reads them as numbers");
+  }
+  return because(any_wide, "would change as float32, which other cells need",
+                 "; --type can choose float");
+}
+
+}  // namespace
+
+FeatureKind kind_for(Traits traits) {
+  if (has(traits, trait::final) || (has(traits, any_point) && has(traits, any_comma)))
+    return FeatureKind::Bytes;
+  if (!has(traits, trait::fits_float))
+    return has(traits, trait::placeholder) ? FeatureKind::Bytes : FeatureKind::None;
+  // A wide number written with a point is an identifier only among whole numbers.
+  if (has(traits, trait::fraction))
+    return has(traits, trait::wide_integer) ? FeatureKind::Bytes : FeatureKind::Float;
+  if (has(traits, any_wide))
+    return has(traits, trait::not_finite) ? FeatureKind::Bytes : FeatureKind::Int64;
+  return has(traits, trait::whole_decimal | trait::not_finite) ? FeatureKind::Float
+                                                               : FeatureKind::Int64;
+}
+
+void ColumnTypes::start_pass() {
+  for (auto& [name, total] : totals_)
+    total = {.traits = total.traits, .witnesses = std::move(total.witnesses)};
+  settle();
+}
+
+void ColumnTypes::settle() {
+  for (const auto& [name, total] : totals_) settled_[name] = total.traits;
+}
+
+Traits ColumnTypes::settled_traits(std::string_view name) const {
+  const auto found = settled_.find(name);
+  return found == settled_.end() ? 0 : found->second;
+}
+
+Evidence& ColumnTypes::total_of(const std::string& name) {
+  const auto [place, is_new] = totals_.try_emplace(name);
+  if (is_new) in_order_.push_back(&*place);
+  return place->second;
+}
+
+bool ColumnTypes::merge(Evidence& part, Evidence& total) {
+  for (Witness& cell : part.witnesses) {
+    // What follows a cell of text depends on how the rows were shared out, and changes nothing.
+    cell.traits &= ~total.traits &
+                   (has(total.traits, trait::final) ? trait::flat | trait::nested : ~Traits{0});
+    total.traits |= cell.traits;
+    if (cell.traits != 0) total.witnesses.push_back(std::move(cell));
+  }
+  total.inferred |= part.inferred;
+  total.written |= part.written;
+  total.present += part.present;
+  total.rounded += part.rounded;
+  total.placeholders += part.placeholders;
+  part = {.traits = total.traits};
+  const unsigned allowed =
+      Evidence::bit_of(kind_for(total.traits)) |
+      (has(total.traits, trait::nested) ? Evidence::wrote_nested : Evidence::wrote_flat);
+  return (total.inferred & ~allowed) == 0;
+}
+
+void ColumnTypes::check(const ConvertRecordsOptions& options) const {
+  for (const auto& [name, kind] : options.types) {
+    if (totals_.contains(name)) continue;
+    std::vector<std::string_view> names;
+    for (const auto& column : totals_) names.push_back(column.first);
+    throw Error(ErrorCode::NotFound,
+                fmt::format("--type names {}, which is not a column being read", quote(name)),
+                did_you_mean(name, names));
+  }
+  for (const auto* column : in_order_) {
+    if (has(column->second.traits, trait::flat) && has(column->second.traits, trait::nested)) {
+      throw error_at(witness_of(column->second, trait::nested),
+                     fmt::format("{} is a list of lists here, but not on {}", quote(column->first),
+                                 witness_of(column->second, trait::flat).place),
+                     "give it one form, or leave it out with --drop");
+    }
+  }
+  if (!options.decimal_mark) check_decimal_marks();
+}
+
+/// 1,234 is a decimal only in a table that shows decimal commas, and 1.234 only in one that does
+/// not.
+void ColumnTypes::check_decimal_marks() const {
+  const auto marks_of = [](const Evidence& column) {
+    return kind_for(column.traits) == FeatureKind::Bytes ? 0
+                                                         : column.traits & (any_point | any_comma);
+  };
+  Traits table = 0;
+  for (const auto* column : in_order_) table |= marks_of(column->second);
+  for (const auto* column : in_order_) {
+    const Traits marks = marks_of(column->second);
+    const Traits sure = table & (trait::point | trait::comma);
+    if ((marks == trait::comma_or_group && sure != trait::comma) ||
+        (marks == trait::point_or_group && has(sure, trait::comma))) {
+      const Witness& cell = witness_of(column->second, marks);
+      throw error_at(
+          cell,
+          fmt::format("{} in column {} may have a decimal mark or a separator of thousands",
+                      quote(cell.cell), quote(column->first)),
+          "name the decimal mark with --decimal , or --decimal .");
+    }
+  }
+}
+
+void ColumnTypes::describe(std::uint64_t rows, ConvertRecordsReport& report) const {
+  std::uint64_t rounded = 0;
+  std::uint64_t placeholders = 0;
+  std::vector<std::string> rounded_columns;
+  for (const auto* column : in_order_) {
+    const auto& [name, total] = *column;
+    const auto kind = static_cast<FeatureKind>(std::bit_width((total.written & 0xf) | 1) - 1);
+    report.columns.push_back({name, kind, (total.written & Evidence::wrote_nested) != 0,
+                              rows - std::min(rows, total.present), total.rounded});
+    if (std::string notice = explain(name, total); !notice.empty())
+      report.notices.push_back(std::move(notice));
+    rounded += total.rounded;
+    placeholders += total.placeholders;
+    if (total.rounded != 0) rounded_columns.push_back(quote(name));
+  }
+  if (placeholders != 0) {
+    report.notices.push_back(
+        fmt::format("took {} such as NA among numbers as missing", counted(placeholders, "cell")));
+  }
+  if (rounded != 0) {
+    const std::size_t others = rounded_columns.size() - 1;
+    report.notices.push_back(
+        fmt::format("{} in {}{} lost digits, rounded to float32; --type COLUMN=bytes keeps every "
+                    "digit, as text",
+                    counted(rounded, "value"), rounded_columns[0],
+                    others == 0 ? "" : " and " + counted(others, "other column")));
+  }
+}
+
+}  // namespace tfkeep

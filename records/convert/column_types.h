@@ -1,0 +1,67 @@
+#pragma once
+
+#include <tfkeep/convert_records.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "records/convert/number.h"
+
+namespace tfkeep {
+
+/// The kind of a column whose cells have these traits; None if it has no cells.
+FeatureKind kind_for(Traits traits);
+
+/// The first cell of a column to show some traits.
+struct Witness {
+  Traits traits = 0;
+  std::string place;  ///< Such as "line 7".
+  std::string cell;
+  std::filesystem::path path;
+};
+
+/// What some rows of a column showed, and what was made of them.
+struct Evidence {
+  static constexpr unsigned wrote_flat = 1 << 4;
+  static constexpr unsigned wrote_nested = 1 << 5;
+  static constexpr unsigned bit_of(FeatureKind kind) { return 1U << static_cast<int>(kind); }
+
+  Traits traits = 0;
+  unsigned inferred = 0;  ///< The kinds and forms written on the strength of the traits.
+  unsigned written = 0;   ///< Those, and the ones that an option or a JSON tag chose.
+  std::uint64_t present = 0;
+  std::uint64_t rounded = 0;
+  std::uint64_t placeholders = 0;  ///< Taken as missing.
+  std::vector<Witness> witnesses;
+};
+
+/// The types of a table's columns, learnt as its rows pass in order.
+class ColumnTypes {
+ public:
+  /// Keeps the traits, and forgets what was written.
+  void start_pass();
+  /// The traits known when settle() was last called. Any thread may ask.
+  [[nodiscard]] Traits settled_traits(std::string_view name) const;
+  void settle();
+
+  /// A column's total, which lives as long as this object.
+  Evidence& total_of(const std::string& name);
+  /// Moves `part` into `total`, and leaves it knowing all the traits so far. Returns false if rows
+  /// have now been written under a type that is no longer the column's.
+  static bool merge(Evidence& part, Evidence& total);
+
+  /// Throws if the input is ambiguous, or `options` gives the type of a column that it lacks.
+  void check(const ConvertRecordsOptions& options) const;
+  void describe(std::uint64_t rows, ConvertRecordsReport& report) const;
+
+ private:
+  using Totals = std::map<std::string, Evidence, std::less<>>;
+  void check_decimal_marks() const;
+
+  Totals totals_;
+  std::vector<const Totals::value_type*> in_order_;
+  std::map<std::string, Traits, std::less<>> settled_;
+};
+
+}  // namespace tfkeep

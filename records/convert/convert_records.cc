@@ -1,0 +1,140 @@
+#include <fmt/core.h>
+#include <tfkeep/convert_records.h>
+
+#include "formats/csv_writer.h"
+#include "records/convert/dataset_writer.h"
+#include "records/convert/source.h"
+#include "records/parquet/module.h"
+#include "records/schema_collector.h"
+#include "records/shuffler.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+
+/// Ends a pass at the end of the range asked for.
+struct RangeIsFull {};
+
+class Conversion {
+ public:
+  Conversion(const std::vector<Path>& inputs, const Path& output,
+             const ConvertRecordsOptions& options)
+      : options_(options),
+        names_(output, options),
+        sinks_{names_.format, names_.compression, options},
+        filter_(options) {
+    DatasetWriter::require_room(names_, options, false);
+    if (names_.format == DatasetFormat::Parquet) parquet_module();
+    source_ = open_source(inputs, {options, filter_}, report_.notices);
+    DatasetWriter::require_room(names_, options, !source_->class_names().empty());
+  }
+
+  ConvertRecordsReport run() {
+    // Usually one pass does, and is repeated only if a late row changes a type.
+    if (names_.shards || !options_.splits.empty() || names_.is_in_place ||
+        names_.format != DatasetFormat::Records) {
+      if (!survey() && !survey()) throw changed_input();
+    }
+    if (!write() && (total_ || !write())) throw changed_input();
+    return std::move(report_);
+  }
+
+ private:
+  /// Reads the source once. `each` sees every block, in parallel; `in_order` the chosen records.
+  bool pass(bool needs_frames, const Receiver::Visitor& each, const Receiver::Visitor& in_order) {
+    std::vector<FrameBuffer> filtered(RecordReader::max_workers());
+    const auto block_of = [&](RecordBlock block, std::size_t worker) {
+      if (filter_.changes_anything()) block.frames = filtered[worker].frames;
+      return block;
+    };
+    std::uint64_t to_skip = options_.skip;
+    std::uint64_t to_take = options_.take.value_or(~std::uint64_t{0});
+    const auto transform = [&](const RecordBlock& block, std::size_t worker, const Path& origin) {
+      if (filter_.changes_anything()) filter_.rewrite(block, origin, filtered[worker]);
+      if (each) each(block_of(block, worker), worker, origin);
+    };
+    const auto consume = [&](const RecordBlock& block, std::size_t worker, const Path& origin) {
+      RecordBlock rest = block_of(block, worker);
+      to_skip -= take_front(rest, to_skip).count;
+      const RecordBlock chosen = take_front(rest, to_take);
+      to_take -= chosen.count;
+      in_order(chosen, worker, origin);
+      if (to_take == 0 && source_->can_stop_early()) throw RangeIsFull{};
+    };
+    try {
+      if (!source_->read(
+              {transform, consume, needs_frames || has_range() || filter_.changes_anything()}))
+        return false;
+    } catch (const RangeIsFull&) {  // NOLINT(bugprone-empty-catch): the pass is complete
+    }
+    filter_.require_names_seen();
+    return true;
+  }
+
+  /// Learns the count, and for a table the schema, before anything is written.
+  bool survey() {
+    SchemaCollector collector;
+    const bool needs_schema = names_.format != DatasetFormat::Records;
+    total_ = 0;
+    const bool holds = pass(
+        needs_schema,
+        [&](const RecordBlock& block, std::size_t worker, const Path& origin) {
+          if (needs_schema && !has_range()) collector.add(block, worker, origin);
+        },
+        [&](const RecordBlock& block, std::size_t worker, const Path& origin) {
+          if (needs_schema && has_range()) collector.add(block, worker, origin);
+          *total_ += block.count;
+        });
+    if (!holds || !needs_schema) return holds;
+    sinks_.schema = collector.schema();
+    (names_.format == DatasetFormat::Parquet ? check_parquet_schema : check_text_schema)(
+        sinks_, report_.notices);
+    return true;
+  }
+
+  bool write() {
+    DatasetWriter writer(names_, sinks_, total_);
+    Shuffler shuffler(options_.seed, names_.is_in_place ? Path() : folder_of(names_.file("")));
+    const bool holds = pass(true, {}, [&](const RecordBlock& block, std::size_t, const Path&) {
+      options_.shuffle ? shuffler.add(block) : writer.append(block);
+    });
+    if (!holds) return false;
+    shuffler.drain([&](const RecordBlock& record) { writer.append(record); });
+    writer.commit(source_->class_names(), report_);
+    source_->describe(report_);
+    for (ConvertRecordsReport::Column& column : report_.columns) {
+      if (const auto renamed = options_.rename.find(column.name); renamed != options_.rename.end())
+        column.name = renamed->second;
+    }
+    if (sinks_.guarded_cells != 0)
+      report_.notices.push_back(describe_guarded_cells(sinks_.guarded_cells));
+    return true;
+  }
+
+  [[nodiscard]] bool has_range() const { return options_.skip != 0 || options_.take; }
+
+  const ConvertRecordsOptions& options_;
+  OutputNames names_;
+  SinkContext sinks_;
+  FeatureFilter filter_;
+  ConvertRecordsReport report_;
+  std::unique_ptr<Source> source_;
+  std::optional<std::uint64_t> total_;
+};
+
+}  // namespace
+
+ConvertRecordsReport convert_records(const std::vector<Path>& inputs, const Path& output,
+                                     const ConvertRecordsOptions& options) {
+  if (const char mark = options.decimal_mark.value_or('.'); mark != '.' && mark != ',') {
+    throw Error(ErrorCode::InvalidArgument, "a decimal mark is a point or a comma");
+  }
+  for (const auto& [name, kind] : options.types) {
+    if (kind == FeatureKind::None)
+      throw Error(ErrorCode::InvalidArgument, "a column's type is int64, float or bytes");
+  }
+  return Conversion(inputs, output, options).run();
+}
+
+}  // namespace tfkeep

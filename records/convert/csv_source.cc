@@ -1,0 +1,82 @@
+#include <fmt/core.h>
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "records/convert/table_source.h"
+
+namespace tfkeep {
+namespace {
+
+class CsvTable final : public TableReader {
+ public:
+  CsvTable(const std::shared_ptr<File>& file, const ConvertRecordsOptions& options)
+      : reader(file, options.csv, options.encoding),
+        workers_(buffered_worker_count()),
+        file_size_(static_cast<double>(*file->size())) {
+    if (options.decimal_mark) {
+      marks_ = {*options.decimal_mark, *options.decimal_mark};
+    } else if (reader.layout().dialect.delimiter != ',') {
+      marks_ = {'.', ','};
+    }
+  }
+
+  bool take_chunk(std::size_t worker) override {
+    // A table without rows still has columns, so it gives one empty chunk.
+    workers_[worker].has_text = reader.read(workers_[worker].chunk);
+    return std::exchange(is_unread_, false) || workers_[worker].has_text;
+  }
+
+  void build(std::size_t worker, TableBuilder& builder) override {
+    auto& [chunk, columns, has_text] = workers_[worker];
+    for (const std::string& name : std::span(reader.layout().names).subspan(columns.size())) {
+      columns.push_back(builder.add_column(name));
+    }
+    if (!has_text) return;
+    reader.split(chunk);
+    builder.bad_rows = chunk.bad_rows();
+    builder.blank_rows = chunk.blank_rows();
+    builder.share_done = static_cast<double>(chunk.file_offset()) / file_size_;
+    builder.start(chunk.lines());
+    for (std::size_t column = 0; column < columns.size(); ++column) {
+      if (columns[column]) builder.fill(*columns[column], chunk, column, marks_);
+    }
+    builder.finish();
+  }
+
+  CsvReader reader;
+
+ private:
+  struct alignas(128) Worker {
+    CsvChunk chunk;
+    std::vector<std::optional<std::size_t>> columns;
+    bool has_text = false;
+  };
+  std::vector<Worker> workers_;
+  double file_size_;
+  DecimalMarks marks_;
+  bool is_unread_ = true;
+};
+
+class CsvSource final : public TableSource {
+ public:
+  using TableSource::TableSource;
+
+ private:
+  std::unique_ptr<TableReader> open(std::size_t& next) override {
+    const std::shared_ptr<File> file = files.open_file(next++);
+    auto table = std::make_unique<CsvTable>(file, context.options);
+    if (const std::size_t titles = table->reader.layout().title_rows; titles != 0) {
+      notices.insert(fmt::format("{}: skipped {} above the header; --header-line chooses another",
+                                 file->path().string(), counted(titles, "title row")));
+    }
+    return table;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Source> csv_source(Dataset files, SourceContext context) {
+  return std::make_unique<CsvSource>(std::move(files), context);
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,185 @@
+#include "records/convert/dataset_writer.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <set>
+
+#include "base/text.h"
+#include "records/shuffler.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+
+std::vector<Split> splits_of(const ConvertRecordsOptions& options) {
+  return options.splits.empty() ? std::vector<Split>{{"", 1}} : options.splits;
+}
+
+/// `left` times `right` over `divisor`, rounded up.
+std::uint64_t scaled(std::uint64_t left, std::uint64_t right, std::uint64_t divisor) {
+  return static_cast<std::uint64_t>((static_cast<__uint128_t>(left) * right + divisor - 1) /
+                                    divisor);
+}
+
+/// Gives the files their names. The files in `old` step aside first, so that a failure can put them
+/// back and a kill never leaves a set that looks whole but is half old.
+void publish_together(const std::vector<std::pair<OutputFile*, Path>>& files,
+                      std::vector<Path> old) {
+  const Path folder = folder_of(files[0].second);
+  if (files.size() == 1) std::erase(old, files[0].second);  // One rename replaces it.
+  std::vector<std::pair<Path, Path>> aside;
+  std::size_t published = 0;
+  try {
+    throw_if_interrupted();
+    for (const Path& path : old) {
+      const Path hidden = temporary_path_in(folder);
+      file_system().rename(path, hidden, FileSystem::Existing::Refuse);
+      aside.emplace_back(hidden, path);
+    }
+    for (; published < files.size(); ++published)
+      files[published].first->publish_as(files[published].second);
+  } catch (const Error&) {
+    while (published > 0) discard(files[--published].second);
+    for (const auto& [hidden, path] : aside)
+      file_system().rename(hidden, path, FileSystem::Existing::Replace);
+    throw;
+  }
+  const auto remove_old = [&] {
+    for (const auto& [hidden, path] : aside) discard(hidden);
+  };
+  try {
+    file_system().sync_folder(folder);
+  } catch (const Error&) {
+    remove_old();
+    throw;
+  }
+  remove_old();
+}
+
+}  // namespace
+
+DatasetWriter::DatasetWriter(const OutputNames& names, SinkContext& context,
+                             std::optional<std::uint64_t> total)
+    : names_(names), context_(context), total_(total) {
+  const std::vector<Split> splits = splits_of(context.options);
+  double fractions = 0;
+  std::uint64_t given = 0;
+  for (const Split& split : splits) {
+    fractions += split.fraction;
+    const auto share = static_cast<std::uint64_t>(
+        std::llround(fractions * static_cast<double>(total.value_or(0))));
+    const std::uint64_t end =
+        &split == &splits.back() ? total.value_or(0) : std::min(share, *total);
+    start_shard(parts_.emplace_back(Part{split.name, end - std::exchange(given, end)}));
+  }
+}
+
+void DatasetWriter::require_room(const OutputNames& names, const ConvertRecordsOptions& options,
+                                 bool has_label_map) {
+  if (options.write.replace) return;
+  for (const Split& split : splits_of(options)) {
+    if (const std::vector<Path> old = names.existing(split.name); !old.empty())
+      throw refusal_to_replace(old[0]);
+  }
+  if (has_label_map && is_file(names.label_map())) throw refusal_to_replace(names.label_map());
+}
+
+void DatasetWriter::append(const RecordBlock& block) {
+  if (total_ && block.count > *total_ - written_) throw changed_input();
+  if (parts_.size() == 1) return append_to(parts_[0], block);
+  for (const Bytes payload : block) append_to(draw_part(), block_around(payload));
+}
+
+/// Each split is drawn in proportion to the records that it still needs, so all end exactly full.
+DatasetWriter::Part& DatasetWriter::draw_part() {
+  std::uint64_t ticket = random_key(~context_.options.seed, written_) % (*total_ - written_);
+  auto part = parts_.begin();
+  for (; ticket >= part->total - part->written; ++part) ticket -= part->total - part->written;
+  return *part;
+}
+
+void DatasetWriter::append_to(Part& part, RecordBlock block) {
+  while (block.count != 0) {
+    const RecordBlock front = take_front(block, records_that_fit(part, block));
+    if (front.count == 0) {
+      start_shard(part);
+      continue;
+    }
+    part.sink->append(front);
+    part.shards.back().records += front.count;
+    part.shards.back().record_bytes += front.frames.size();
+    part.written += front.count;
+    written_ += front.count;
+  }
+}
+
+std::uint64_t DatasetWriter::records_that_fit(const Part& part, const RecordBlock& block) const {
+  if (names_.shards) return scaled(part.total, part.shards.size(), *names_.shards) - part.written;
+  const std::optional<std::uint64_t> limit = context_.options.shard_size;
+  std::uint64_t size = part.shards.back().record_bytes;
+  if (!limit || size + block.frames.size() <= *limit) return block.count;
+  std::uint64_t count = 0;
+  for (const Bytes payload : block) {
+    // A record larger than the limit gets a shard to itself.
+    if (size != 0 && size + payload.size() + frame_overhead > *limit) break;
+    size += payload.size() + frame_overhead;
+    ++count;
+  }
+  return count;
+}
+
+void DatasetWriter::start_shard(Part& part) {
+  if (part.sink) finish_shard(part);
+  // With a limit on size the count is known only at the end; until then 0 stands for it.
+  const Path path = names_.is_sharded
+                        ? names_.shard(part.name, part.shards.size(), names_.shards.value_or(0))
+                        : names_.file(part.name);
+  part.shards.push_back(
+      {std::make_unique<OutputFile>(path, replace_if(context_.options.write.replace))});
+  part.sink = open_sink(*part.shards.back().file, context_);
+}
+
+void DatasetWriter::finish_shard(Part& part) {
+  std::exchange(part.sink, nullptr)->finish();
+  part.shards.back().file->finish();
+}
+
+void DatasetWriter::commit(const std::vector<std::string>& class_names,
+                           ConvertRecordsReport& report) {
+  if (total_.value_or(written_) != written_) throw changed_input();
+  std::vector<std::pair<OutputFile*, Path>> files;
+  std::vector<Path> old;
+  for (Part& part : parts_) {
+    while (part.shards.size() < names_.shards) start_shard(part);
+    finish_shard(part);
+    for (std::size_t index = 0; index < part.shards.size(); ++index) {
+      const Shard& shard = part.shards[index];
+      const Path path = names_.is_sharded ? names_.shard(part.name, index, part.shards.size())
+                                          : shard.file->target();
+      files.emplace_back(shard.file.get(), path);
+      report.files.push_back({path, shard.records, shard.file->size()});
+    }
+    if (context_.options.write.replace)
+      std::ranges::copy(names_.existing(part.name), std::back_inserter(old));
+  }
+  report.records = written_;
+  if (names_.is_in_place) return;
+
+  std::optional<OutputFile> label_map;
+  if (!class_names.empty()) {
+    report.label_map = names_.label_map();
+    label_map.emplace(report.label_map, replace_if(context_.options.write.replace));
+    for (std::size_t label = 0; label < class_names.size(); ++label) {
+      label_map->append(fmt::format("{}:{}\n", label, printable(class_names[label])));
+    }
+    label_map->finish();
+    files.emplace_back(&*label_map, report.label_map);
+    if (context_.options.write.replace && is_file(report.label_map))
+      old.push_back(report.label_map);
+  }
+  publish_together(files, std::move(old));
+}
+
+}  // namespace tfkeep

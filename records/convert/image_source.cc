@@ -1,0 +1,306 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/parallel.h"
+#include "base/scratch_file.h"
+#include "base/text.h"
+#include "formats/image.h"
+#include "records/convert/source.h"
+#include "records/input_files.h"
+#include "records/wire.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+
+constexpr std::uint64_t bytes_per_chunk = std::uint64_t{512} << 10;
+
+/// An image, and the other features of its record.
+struct ImageRow {
+  Path path;  ///< Empty for a row that names no image.
+  SequenceExample record;
+};
+
+/// Reads and checks images on all cores, and makes their records.
+class ImageSource : public Source {
+ public:
+  explicit ImageSource(const ConvertRecordsOptions& given) : options(given), skipped(given) {}
+
+ protected:
+  /// `next` gives the rows in turn; `count` is how many there are.
+  void read_images(const std::function<bool(ImageRow&)>& next, std::uint64_t count,
+                   const Receiver& receiver) {
+    struct Chunk {
+      std::vector<ImageRow> rows;
+      std::vector<Error> faults;
+      FrameBuffer records;
+    };
+    std::vector<Chunk> chunks(buffered_worker_count());
+    std::uint64_t done = 0;
+    skipped = SkippedRows(options);
+    const auto produce = [&](std::size_t worker) {
+      std::vector<ImageRow>& rows = chunks[worker].rows;
+      rows.clear();
+      ImageRow row;
+      for (std::uint64_t size = 0; size < bytes_per_chunk && next(row);
+           rows.push_back(std::exchange(row, {}))) {
+        size += file_system().status(row.path).size + 4096;
+      }
+      return !rows.empty();
+    };
+    const auto transform = [&](std::size_t worker) {
+      Chunk& chunk = chunks[worker];
+      chunk.faults.clear();
+      chunk.records.clear();
+      for (ImageRow& row : chunk.rows) {
+        try {
+          if (!row.path.empty()) add_image(row.path, row.record.context);
+          chunk.records.add(bytes_of(std::exchange(row.record, {}).serialize()));
+        } catch (const Error& error) {
+          if (error.code() == ErrorCode::Interrupted || error.code() == ErrorCode::InvalidArgument)
+            throw;
+          chunk.faults.push_back(error.at(Location{row.path}));
+        }
+      }
+      receiver.transform(chunk.records.block(), worker, {});
+    };
+    run_pipeline(chunks.size(), produce, transform, [&](std::size_t worker) {
+      const Chunk& chunk = chunks[worker];
+      if (!chunk.faults.empty()) skipped.add(chunk.faults[0], chunk.faults.size());
+      receiver.consume(chunk.records.block(), worker, {});
+      done += chunk.rows.size();
+      bytes_done_ += chunk.records.frames.size();
+      if (options.progress) options.progress(bytes_done_, bytes_done_ / done * count);
+    });
+    bytes_done_ = 0;
+  }
+
+  const ConvertRecordsOptions& options;
+  SkippedRows skipped;
+
+ private:
+  static void add_image(const Path& path, Features& features) {
+    const std::unique_ptr<File> file = file_system().open(path);
+    if (!file->size()) throw Error(ErrorCode::WrongKind, "this is not a file", "name an image");
+    require_message_size(*file->size());
+    BytesList encoded{std::string()};
+    encoded[0].resize(*file->size());
+    file->read_exactly(0, std::as_writable_bytes(std::span(encoded[0])));
+    const ImageInfo image = check_image(bytes_of(encoded[0]));
+    const auto add = [&](const char* name, Feature feature) {
+      if (features.emplace(name, std::move(feature)).second) return;
+      throw Error(ErrorCode::InvalidArgument,
+                  fmt::format("the table has a column {} already", quote(name)),
+                  "rename it in the table");
+    };
+    add("image/encoded", std::move(encoded));
+    add("image/format", BytesList{std::string(image.format)});
+    add("image/colorspace", BytesList{std::string(image.colorspace)});
+    add("image/height", Int64List{image.height});
+    add("image/width", Int64List{image.width});
+    add("image/channels", Int64List{image.channels});
+  }
+
+  std::uint64_t bytes_done_ = 0;
+};
+
+/// Formats that cannot be read count too, so that they are refused and not passed over.
+bool is_named_like_image(const Path& path) {
+  static const std::set<std::string> suffixes{".jpg",  ".jpeg", ".jfif", ".png",  ".bmp",
+                                              ".gif",  ".webp", ".tif",  ".tiff", ".heic",
+                                              ".avif", ".ppm",  ".pgm"};
+  std::string suffix = path.extension().string();
+  for (char& letter : suffix) letter = static_cast<char>(letter | 0x20);
+  return suffixes.contains(suffix);
+}
+
+class ImageFolders final : public ImageSource {
+ public:
+  using ImageSource::ImageSource;
+
+  /// False if the input is neither an image nor a folder of them.
+  bool add_input(const Path& input) {
+    const std::size_t before = images_.size();
+    if (is_folder(input)) {
+      roots_.push_back(input);
+      walk({}, {});
+    } else if (is_file(input) && is_named_like_image(input)) {
+      roots_.push_back(input.parent_path());
+      images_.push_back({roots_.size() - 1, input.filename().string()});
+    }
+    return images_.size() != before;
+  }
+
+  bool read(const Receiver& receiver) override {
+    if (!receiver.needs_frames && !options.skip_bad_rows) {
+      receiver.consume({.count = images_.size()}, 0, {});
+      return true;
+    }
+    const std::vector<std::string> names = class_names();
+    std::size_t next = 0;
+    read_images(
+        [&](ImageRow& row) {
+          if (next == images_.size()) return false;
+          const auto& [root, name] = images_[next++];
+          row.path = roots_[root] / name;
+          row.record.context["image/filename"] = BytesList{name};
+          if (const std::size_t slash = name.find('/'); slash != std::string::npos) {
+            const auto found = std::ranges::lower_bound(names, name.substr(0, slash));
+            row.record.context["image/class/label"] = Int64List{found - names.begin()};
+            row.record.context["image/class/text"] = BytesList{*found};
+          }
+          return true;
+        },
+        images_.size(), receiver);
+    return true;
+  }
+
+  void describe(ConvertRecordsReport& report) const override {
+    skipped.describe(report);
+    const auto say = [&](const Examples& found, std::string_view noun, std::string_view what) {
+      if (found.count == 0) return;
+      report.notices.push_back(
+          fmt::format("{} {}, such as {}", counted(found.count, noun), what, found.first.string()));
+    };
+    say(others_, "file", "not named like an image left out");
+    say(deep_, "image", "in a folder within a class's folder given that class");
+    if (!classes_.empty()) say(loose_, "image", "outside the classes' folders given no label");
+  }
+  [[nodiscard]] bool can_stop_early() const override { return true; }
+  [[nodiscard]] std::vector<std::string> class_names() const override {
+    return {classes_.begin(), classes_.end()};
+  }
+
+ private:
+  struct Examples {
+    std::uint64_t count = 0;
+    Path first;
+    void add(const Path& path) {
+      if (count++ == 0) first = path;
+    }
+  };
+
+  /// `ancestors` stops a symbolic link from leading round in a circle.
+  void walk(const Path& below, std::vector<std::pair<std::uint64_t, std::uint64_t>> ancestors) {
+    const Path folder = roots_.back() / below;
+    const auto identity = file_system().status(folder).identity;
+    if (std::ranges::find(ancestors, identity) != ancestors.end()) return;
+    const std::size_t depth = ancestors.size();
+    ancestors.push_back(identity);
+    // A class without images keeps its number, so that two splits agree on the labels.
+    if (depth == 1) classes_.insert(below.string());
+    for (const std::string& name : file_system().list(folder)) {
+      if (is_bookkeeping(name)) continue;
+      if (is_named_like_image(name) && (depth != 0 || !is_folder(folder / name))) {
+        images_.push_back({roots_.size() - 1, (below / name).string()});
+        if (depth != 1) (depth == 0 ? loose_ : deep_).add(folder / name);
+      } else if (is_folder(folder / name)) {
+        walk(below / name, ancestors);
+      } else {
+        others_.add(folder / name);
+      }
+    }
+  }
+
+  std::vector<Path> roots_;
+  std::vector<std::pair<std::size_t, std::string>>
+      images_;  ///< A root's number, and a path below it.
+  std::set<std::string> classes_;
+  Examples others_;
+  Examples deep_;
+  Examples loose_;
+};
+
+class ImageTable final : public ImageSource {
+ public:
+  ImageTable(std::unique_ptr<Source> table, Path root, const ConvertRecordsOptions& given)
+      : ImageSource(given), table_(std::move(table)), root_(std::move(root)) {}
+
+  bool read(const Receiver& receiver) override {
+    while (!rows_) read_table();
+    RecordReader reader(rows_);
+    std::uint64_t named = 0;
+    read_images(
+        [&](ImageRow& row) {
+          const std::optional<Bytes> payload = reader.next();
+          if (payload) row.record = SequenceExample::parse(*payload);
+          if (payload) row.path = image_of(row.record.context, reader.count());
+          named += row.path.empty() ? 0 : 1;
+          return payload.has_value();
+        },
+        count_, receiver);
+    if (named == 0 && count_ != 0) {
+      throw Error(ErrorCode::NotFound,
+                  fmt::format("no row has a value in column {}", quote(options.image_column)),
+                  "check --image-column");
+    }
+    return true;
+  }
+
+  void describe(ConvertRecordsReport& report) const override {
+    table_->describe(report);
+    skipped.describe(report);
+  }
+  [[nodiscard]] bool can_stop_early() const override { return true; }
+
+ private:
+  /// The table goes to disk first, because one chunk of its rows can name gigabytes of images.
+  void read_table() {
+    ScratchFile scratch;
+    count_ = 0;
+    const auto keep = [&](const RecordBlock& block, std::size_t, const Path&) {
+      scratch.writer->write(block.frames, File::Cache::Use);
+      count_ += block.count;
+    };
+    if (table_->read({[](const RecordBlock&, std::size_t, const Path&) {}, keep}))
+      rows_ = std::move(scratch.reader);
+  }
+
+  [[nodiscard]] Path image_of(const Features& features, std::uint64_t row) const {
+    const auto found = features.find(options.image_column);
+    if (found == features.end()) return {};
+    const auto* const names = std::get_if<BytesList>(&found->second);
+    if (names == nullptr || names->size() != 1 || names->front().find('\0') != std::string::npos) {
+      throw Error(
+          ErrorCode::WrongKind,
+          fmt::format("row {}: column {} is not one file's name", row, quote(options.image_column)),
+          "check --image-column");
+    }
+    return root_ / names->front();
+  }
+
+  std::unique_ptr<Source> table_;
+  Path root_;
+  std::shared_ptr<File> rows_;
+  std::uint64_t count_ = 0;
+};
+
+/// A folder of records or tables may have a picture among them.
+bool holds_datasets(const Path& folder) {
+  return is_folder(folder) &&
+         std::ranges::any_of(file_system().list(folder), [&](const std::string& name) {
+           return Path(name).extension() == ".parquet" ||
+                  (is_named_like_records(name) && is_file(folder / name));
+         });
+}
+
+}  // namespace
+
+std::unique_ptr<Source> image_folder_source(const std::vector<Path>& inputs,
+                                            SourceContext context) {
+  auto source = std::make_unique<ImageFolders>(context.options);
+  for (const Path& input : inputs) {
+    if (holds_datasets(input) || !source->add_input(input)) return nullptr;
+  }
+  return source;
+}
+
+std::unique_ptr<Source> image_table_source(std::unique_ptr<Source> table, Path root,
+                                           SourceContext context) {
+  return std::make_unique<ImageTable>(std::move(table), std::move(root), context.options);
+}
+
+}  // namespace tfkeep

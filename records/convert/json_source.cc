@@ -1,0 +1,58 @@
+#include "base/parallel.h"
+#include "records/convert/json_rows.h"
+#include "records/convert/table_source.h"
+
+namespace tfkeep {
+namespace {
+
+// Each key costs memory for every row of a slice, however few of them have it.
+constexpr std::size_t slice_rows = 512;
+
+class JsonTable final : public TableReader {
+ public:
+  JsonTable(const std::shared_ptr<File>& file, const std::string& encoding)
+      : reader_(file, encoding),
+        workers_(buffered_worker_count()),
+        file_size_(static_cast<double>(*file->size())) {}
+
+  bool take_chunk(std::size_t worker) override { return reader_.read(workers_[worker].chunk); }
+
+  void build(std::size_t worker, TableBuilder& builder) override {
+    auto& [chunk, rows] = workers_[worker];
+    if (!rows) rows.emplace(builder);
+    reader_.split(chunk);
+    builder.bad_rows = chunk.bad_rows();
+    builder.blank_rows = chunk.blank_rows();
+    builder.share_done = static_cast<double>(chunk.file_offset()) / file_size_;
+    for (std::size_t first = 0; first < chunk.rows(); first += slice_rows) {
+      rows->build(chunk, first, std::min(slice_rows, chunk.rows() - first));
+    }
+  }
+
+ private:
+  struct alignas(128) Worker {
+    JsonChunk chunk;
+    std::optional<JsonRows> rows;
+  };
+  JsonReader reader_;
+  std::vector<Worker> workers_;
+  double file_size_;
+};
+
+class JsonSource final : public TableSource {
+ public:
+  using TableSource::TableSource;
+
+ private:
+  std::unique_ptr<TableReader> open(std::size_t& next) override {
+    return std::make_unique<JsonTable>(files.open_file(next++), context.options.encoding);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Source> json_source(Dataset files, SourceContext context) {
+  return std::make_unique<JsonSource>(std::move(files), context);
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,165 @@
+#include "records/convert/number.h"
+
+#include <fast_float/fast_float.h>
+#include <strings.h>
+
+#include <array>
+#include <charconv>
+#include <limits>
+#include <optional>
+#include <string>
+
+namespace tfkeep {
+namespace {
+
+bool is_digit(char character) { return character >= '0' && character <= '9'; }
+
+std::string_view take_digits(std::string_view& text) {
+  std::size_t count = 0;
+  while (count < text.size() && is_digit(text[count])) ++count;
+  const std::string_view digits(text.data(), count);
+  text.remove_prefix(count);
+  return digits;
+}
+
+bool take(std::string_view& text, char first, char second) {
+  const bool found = !text.empty() && (text[0] == first || text[0] == second);
+  text.remove_prefix(found ? 1 : 0);
+  return found;
+}
+
+/// Half a unit in the decimal place `exponent`: by more than that, a digit is lost.
+double half_unit(std::int64_t exponent) {
+  constexpr int reach = 70;
+  static const auto table = [] {
+    std::array<double, 2 * reach + 1> halves{};
+    for (int power = -reach; power <= reach; ++power)
+      halves[power + reach] = 0.5000001 * std::pow(10.0, power);
+    return halves;
+  }();
+  return table[static_cast<std::size_t>(std::clamp<std::int64_t>(exponent, -reach, reach) + reach)];
+}
+
+Number read_word(std::string_view cell) {
+  for (const std::string_view word : {"NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None"}) {
+    if (cell == word) return {.traits = trait::placeholder};
+  }
+  const bool negative = cell.starts_with('-');
+  take(cell, '-', '+');
+  const auto is = [&](std::string_view word) {
+    return cell.size() == word.size() && strncasecmp(cell.data(), word.data(), word.size()) == 0;
+  };
+  if (is("nan")) return {0, std::numeric_limits<float>::quiet_NaN(), trait::not_finite};
+  if (is("inf") || is("infinity")) return {0, negative ? -HUGE_VALF : HUGE_VALF, trait::not_finite};
+  return {.traits = trait::text};
+}
+
+/// Digits with at most one decimal mark and an exponent; nullopt for anything else.
+std::optional<Number> read_decimal(std::string_view cell, DecimalMarks marks) {
+  const bool has_plus = take(cell, '+', '+');
+  std::string_view rest = cell;
+  if (!has_plus) take(rest, '-', '-');
+  const std::string_view lead = take_digits(rest);
+  const char mark = rest.starts_with(',') ? ',' : '.';
+  const bool has_mark = take(rest, marks.first, marks.second);
+  std::string_view decimals = take_digits(rest);
+  const bool has_exponent = take(rest, 'e', 'E');
+  const bool is_tiny = rest.starts_with('-');
+  if (has_exponent) take(rest, '-', '+');
+  const std::string_view power = take_digits(rest);
+  if (!rest.empty() || lead.size() + decimals.size() == 0 || has_exponent == power.empty())
+    return std::nullopt;
+
+  Number number;
+  const char* const end = cell.data() + cell.size();
+  const fast_float::parse_options options(fast_float::chars_format::general, mark);
+  double exact = 0;
+  fast_float::from_chars_advanced(cell.data(), end, exact, options);
+  number.real = static_cast<float>(exact);
+  if (lies_between_floats(exact) || std::abs(exact) < std::numeric_limits<float>::min()) {
+    fast_float::from_chars_advanced(cell.data(), end, number.real, options);
+  }
+  if (std::isinf(number.real)) return Number{.traits = trait::identifier};
+
+  if (has_mark) {
+    const bool may_be_group = decimals.size() == 3 && !has_exponent && !lead.empty() &&
+                              lead.size() <= 3 && lead[0] != '0';
+    number.traits = (mark == ',' ? trait::comma : trait::point) << (may_be_group ? 1 : 0);
+  }
+  if ((lead.size() > 1 && lead[0] == '0') ||
+      (has_plus && !has_mark && !has_exponent && lead.size() > 6)) {
+    number.traits |= trait::identifier;
+  }
+  while (decimals.ends_with('0')) decimals.remove_suffix(1);
+  if (decimals.empty() && !has_exponent) {
+    if (std::from_chars(cell.data(), end, number.integer).ec == std::errc::result_out_of_range) {
+      return Number{0, number.real,
+                    number.traits | trait::identifier | trait::fraction | trait::rounded};
+    }
+    const Traits whole = number_of(number.integer).traits;
+    number.traits |= (whole & trait::rounded) | (whole & trait::fits_int64) << (has_mark ? 2 : 0);
+    return number;
+  }
+  std::int32_t exponent = 0;
+  std::from_chars(power.data(), power.data() + power.size(), exponent);
+  const std::int64_t last_place = (is_tiny ? -exponent : exponent) - std::ssize(decimals);
+  const bool vanished = number.real == 0 && (!decimals.empty() ||
+                                             lead.find_first_not_of('0') != std::string_view::npos);
+  const bool lost_digits = vanished || std::abs(number.real - exact) > half_unit(last_place);
+  number.traits |= trait::fraction | (lost_digits ? trait::rounded : 0);
+  return number;
+}
+
+/// A number such as 1,234.5, which has a value only if the decimal mark is beyond doubt.
+Number read_separated(std::string_view cell, DecimalMarks marks) {
+  const char group = marks.first == '.' ? ',' : '.';
+  std::string_view rest = cell;
+  take(rest, '-', '+');
+  const std::size_t lead = take_digits(rest).size();
+  bool is_grouped = marks.first == marks.second && lead >= 1 && lead <= 3;
+  while (take(rest, group, group)) is_grouped &= take_digits(rest).size() == 3;
+  std::string plain(cell.data(), rest.data());
+  std::erase(plain, group);
+  Number number =
+      is_grouped ? read_decimal(plain.append(rest), marks).value_or(Number{}) : Number{};
+  const bool has_comma = cell.find(',') != std::string_view::npos;
+  number.traits |=
+      has_comma || is_grouped || read_decimal(cell, {}) ? trait::separated : trait::text;
+  return number;
+}
+
+}  // namespace
+
+Number read_number(std::string_view cell, DecimalMarks marks) {
+  if (cell.empty()) return {};
+  while (take(cell, ' ', '\t')) {
+  }
+  while (cell.ends_with(' ') || cell.ends_with('\t')) cell.remove_suffix(1);
+  if (cell.empty()) return {.traits = trait::placeholder};
+  if (const std::optional<Number> number = read_decimal(cell, marks)) return *number;
+  const bool is_numeric = cell.find_first_not_of("0123456789+-.,") == std::string_view::npos &&
+                          std::ranges::any_of(cell, is_digit);
+  return is_numeric ? read_separated(cell, marks) : read_word(cell);
+}
+
+Number number_of(double value) {
+  const auto real = static_cast<float>(value);
+  if (!std::isfinite(value)) return {0, real, trait::not_finite};
+  if (std::isinf(real)) return {.traits = trait::identifier};
+  const Traits rounded = real == value ? 0 : trait::rounded;
+  const auto whole = static_cast<std::int64_t>(std::abs(value) < 0x1p63 ? value : 0);
+  if (static_cast<double>(whole) != value) return {0, real, trait::fraction | rounded};
+  return {whole, real, real == value ? trait::whole_decimal : trait::wide_decimal | rounded};
+}
+
+Number number_of(float value) {
+  const Number number = number_of(double{value});
+  return {number.integer, value, number.traits};
+}
+
+Number number_of(std::uint64_t value) {
+  if (value >> 63 == 0) return number_of(static_cast<std::int64_t>(value));
+  return {0, static_cast<float>(value), trait::identifier | trait::fraction | trait::rounded};
+}
+
+}  // namespace tfkeep

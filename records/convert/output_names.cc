@@ -1,0 +1,129 @@
+#include "records/convert/output_names.h"
+
+#include <fmt/core.h>
+#include <tfkeep/error.h>
+
+#include <cmath>
+#include <set>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "formats/deflater.h"
+#include "records/shard_names.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+
+constexpr std::uint64_t most_shards = 1'000'000;
+constexpr std::size_t most_splits = 10;  // Each has a file open, with its buffers.
+
+[[noreturn]] void refuse(std::string cause, std::string remedy = {}) {
+  throw Error(ErrorCode::InvalidArgument, std::move(cause), std::move(remedy));
+}
+
+DatasetFormat format_for_suffix(std::string suffix) {
+  for (char& letter : suffix) letter = static_cast<char>(letter | 0x20);
+  if (suffix == ".jsonl" || suffix == ".ndjson") return DatasetFormat::JsonLines;
+  if (suffix == ".json") return DatasetFormat::JsonArray;
+  if (suffix == ".csv") return DatasetFormat::Csv;
+  if (suffix == ".parquet" || suffix == ".pq") return DatasetFormat::Parquet;
+  for (const std::string_view other :
+       {".tsv", ".npy", ".npz", ".xlsx", ".arrow", ".zst", ".bz2", ".xz", ".zip"}) {
+    if (suffix == other)
+      refuse(fmt::format("records cannot be written as {}", suffix),
+             "choose .tfrecord, .jsonl, .json, .csv or .parquet, and add .gz to compress");
+  }
+  return DatasetFormat::Records;
+}
+
+}  // namespace
+
+OutputNames::OutputNames(const Path& output, const ConvertRecordsOptions& options)
+    : shards(options.shards), folder_(output.parent_path()) {
+  Path name = output.filename();
+  if (const std::optional<ShardName> set = ShardName::parse_set(name.string())) {
+    if (shards.value_or(set->count) != set->count)
+      refuse("--shards contradicts the count in the output's name");
+    shards = set->count;
+    name = set->stem + set->suffix;
+    // "data@4.tfrecord" must find these shards again.
+    has_suffix_last_ =
+        !set->suffix.empty() &&
+        compression_for_name(set->stem + set->suffix.substr(0, set->suffix.find('.', 1))) ==
+            Compression::None;
+  }
+  compression = options.write.compression.value_or(compression_for_name(name));
+  if (compression_for_name(name) != Compression::None) {
+    compression_suffix_ = name.extension().string();
+    name = name.stem();
+  }
+  stem_ = name.stem().string();
+  format_suffix_ = name.extension().string();
+  format = options.format ? *options.format : format_for_suffix(format_suffix_);
+  has_suffix_last_ |= format != DatasetFormat::Records;
+  is_sharded = shards || options.shard_size;
+  is_in_place = output == "-" || output == "/dev/stdout" ||
+                file_system().status(output).kind == FileKind::Other;
+  if (name.empty() || (is_folder(output) && !is_sharded && options.splits.empty())) {
+    throw Error(ErrorCode::InvalidArgument, Location{output}, "the output names a folder",
+                "name a file in it");
+  }
+  check(options);
+}
+
+void OutputNames::check(const ConvertRecordsOptions& options) const {
+  if (shards && options.shard_size)
+    refuse("a number of shards and a shard size were both given", "choose one");
+  if (shards == 0U || shards > most_shards) refuse("--shards must be from 1 to 1,000,000");
+  if (options.shard_size == 0U) refuse("--shard-size must be more than 0");
+  if (is_in_place && (is_sharded || !options.splits.empty()))
+    refuse("a stream cannot take several files", "name a file with -o");
+  if (format == DatasetFormat::Parquet && compression != Compression::None)
+    refuse("Parquet has its own compression", "end the name in .parquet");
+  if (options.splits.size() > most_splits)
+    refuse(fmt::format("there can be at most {} splits", most_splits));
+  double total = 0;
+  std::set<std::string> names;
+  for (const auto& [name, fraction] : options.splits) {
+    if (name.empty() || name.find('/') != std::string::npos || !names.insert(name).second) {
+      refuse(fmt::format("{} cannot name a split", quote(name)),
+             "give each a different name, without a slash");
+    }
+    if (!(fraction > 0)) refuse(fmt::format("split {} needs a fraction above 0", quote(name)));
+    total += fraction;
+  }
+  if (!names.empty() && std::abs(total - 1) > 1e-6) {
+    refuse(fmt::format("the splits add up to {:g}, not 1", total),
+           "give every record a split, as in train=0.9,test=0.1");
+  }
+}
+
+std::string OutputNames::stem_of(std::string_view split) const {
+  return split.empty() ? stem_ : fmt::format("{}-{}", stem_, split);
+}
+
+Path OutputNames::file(std::string_view split) const {
+  return folder_ / (stem_of(split) + format_suffix_ + compression_suffix_);
+}
+
+Path OutputNames::shard(std::string_view split, std::uint64_t index, std::uint64_t count) const {
+  return folder_ / ShardName{stem_of(split) + (has_suffix_last_ ? "" : format_suffix_), index,
+                             count, (has_suffix_last_ ? format_suffix_ : "") + compression_suffix_}
+                       .to_string();
+}
+
+std::vector<Path> OutputNames::existing(std::string_view split) const {
+  std::vector<Path> found;
+  if (!is_sharded && !is_in_place && is_file(file(split))) found.push_back(file(split));
+  if (!is_sharded || !is_folder(folder_of(file(split)))) return found;
+  for (const std::string& name : file_system().list(folder_of(file(split)))) {
+    const std::optional<ShardName> old = ShardName::parse(name);
+    if (old && shard(split, old->index, old->count) == folder_ / name)
+      found.push_back(folder_ / name);
+  }
+  return found;
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,111 @@
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "formats/ordered_jobs.h"
+#include "records/arrow_export.h"
+#include "records/convert/sink.h"
+#include "records/decoder.h"
+#include "records/parquet/module.h"
+
+namespace tfkeep {
+namespace {
+
+constexpr std::size_t piece_size = std::size_t{2} << 20;
+// In bytes of records. Arrow holds a row group in memory until it is complete.
+constexpr std::size_t row_group_size = std::size_t{48} << 20;
+
+class ParquetSink final : public Sink {
+ public:
+  ParquetSink(OutputFile& file, const DatasetSchema& schema) : path_(file.target()) {
+    for (const FeatureSchema& feature : schema.features) {
+      if (feature.kind == FeatureKind::None) continue;
+      columns_.emplace_back(feature.name, feature.kind, feature.is_feature_list);
+      forms_.push_back({feature.is_scalar(), feature.is_text});
+    }
+    ArrowOwner<ArrowSchema> types;
+    ArrowOwner<ArrowArray> no_rows;
+    export_to_arrow(std::make_shared<Batch>(Batch{0, columns_}), forms_, types, no_rows);
+    writer_ = parquet_module().create([&file](Bytes bytes) { file.append(bytes); }, types,
+                                      thread_count());
+  }
+
+  void append(const RecordBlock& block) override { pieces_.append(block); }
+
+  void finish() override {
+    pieces_.flush();
+    jobs_.finish();
+    blaming_file([&] { writer_->close(); });
+  }
+
+ private:
+  struct Piece {
+    std::shared_ptr<const Batch> batch;
+    std::size_t size;
+  };
+
+  [[nodiscard]] Piece decode(const FrameBuffer& records) const {
+    BatchDecoder decoder(columns_);
+    return {std::make_shared<Batch>(std::move(decoder.decode(records.block(), {}))),
+            records.frames.size()};
+  }
+
+  void write(const Piece& piece) {
+    ArrowOwner<ArrowSchema> types;
+    ArrowOwner<ArrowArray> batch;
+    export_to_arrow(piece.batch, forms_, types, batch);
+    blaming_file([&] {
+      if (group_size_ >= row_group_size) writer_->start_row_group();
+      writer_->write(batch);
+    });
+    group_size_ = (group_size_ >= row_group_size ? 0 : group_size_) + piece.size;
+  }
+
+  template <class Action>
+  void blaming_file(Action action) const {
+    try {
+      action();
+    } catch (const Error&) {
+      throw;
+    } catch (const std::runtime_error& error) {
+      throw Error(ErrorCode::Unsupported, Location{path_},
+                  fmt::format("Arrow cannot write these records ({})", error.what()),
+                  "write .jsonl instead");
+    }
+  }
+
+  std::filesystem::path path_;
+  std::vector<Column> columns_;
+  std::vector<ArrowForm> forms_;
+  std::unique_ptr<ParquetWriter> writer_;
+  std::size_t group_size_ = 0;
+  OrderedJobs<Piece> jobs_{[this](const Piece& piece) { write(piece); }};
+  PieceCutter pieces_{piece_size, [this](FrameBuffer piece) {
+                        jobs_.start([this, own = std::move(piece)] { return decode(own); });
+                      }};
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> parquet_sink(OutputFile& file, SinkContext& context) {
+  return std::make_unique<ParquetSink>(file, context.schema);
+}
+
+void check_parquet_schema(const SinkContext& context, std::vector<std::string>& notices) {
+  require_one_column_each(context.schema, /*allow_kinds=*/false);
+  std::size_t columns = 0;
+  for (const FeatureSchema& feature : context.schema.features) {
+    if (feature.kind != FeatureKind::None) {
+      ++columns;
+    } else if (!feature.is_feature_list || feature.steps.max != 0) {
+      notices.push_back(fmt::format("feature {} has no kind in {}, where it is null",
+                                    quote(feature.name), counted(feature.records, "record")));
+    }
+  }
+  if (columns == 0 && context.schema.records != 0) {
+    throw Error(ErrorCode::Unsupported,
+                "the records have no features, and Parquet has no rows without columns",
+                "write .jsonl instead");
+  }
+}
+
+}  // namespace tfkeep

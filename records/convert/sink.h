@@ -1,0 +1,68 @@
+#pragma once
+
+#include <tfkeep/convert_records.h>
+#include <tfkeep/dataset_schema.h>
+
+#include <memory>
+
+#include "base/output_file.h"
+#include "records/frame_buffer.h"
+
+namespace tfkeep {
+
+/// Writes records to one file, in one format. The file must outlive it.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+  virtual void append(const RecordBlock& block) = 0;
+  virtual void finish() = 0;
+};
+
+/// What the sinks of one conversion share. It outlives them.
+struct SinkContext {
+  DatasetFormat format = DatasetFormat::Records;
+  Compression compression = Compression::None;
+  const ConvertRecordsOptions& options;
+  /// Of all the records, for every format but Records.
+  DatasetSchema schema;
+  std::uint64_t guarded_cells = 0;
+};
+
+std::unique_ptr<Sink> open_sink(OutputFile& file, SinkContext& context);
+std::unique_ptr<Sink> text_sink(OutputFile& file, SinkContext& context);
+std::unique_ptr<Sink> parquet_sink(OutputFile& file, SinkContext& context);
+
+/// Each throws Unsupported if the format cannot hold the schema, and notes what changes its form.
+void check_text_schema(const SinkContext& context, std::vector<std::string>& notices);
+void check_parquet_schema(const SinkContext& context, std::vector<std::string>& notices);
+
+/// Throws Unsupported if one name needs two columns.
+void require_one_column_each(const DatasetSchema& schema, bool allow_kinds);
+
+/// For a second pass that finds other records than the first did.
+Error changed_input();
+
+/// Cuts records into pieces at places that depend only on the records.
+class PieceCutter {
+ public:
+  PieceCutter(std::size_t piece_size, std::function<void(FrameBuffer)> take)
+      : piece_size_(piece_size), take_(std::move(take)) {}
+
+  void append(const RecordBlock& block) {
+    for (const Bytes payload : block) {
+      piece_.add(block_around(payload));
+      if (piece_.frames.size() >= piece_size_ || piece_.count == most_records) flush();
+    }
+  }
+  void flush() {
+    if (piece_.count != 0) take_(std::exchange(piece_, {}));
+  }
+
+ private:
+  static constexpr std::size_t most_records = 4096;
+  std::size_t piece_size_;
+  std::function<void(FrameBuffer)> take_;
+  FrameBuffer piece_;
+};
+
+}  // namespace tfkeep

@@ -1,0 +1,125 @@
+#include "records/convert/source.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "records/input_files.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+
+class RecordSource final : public Source {
+ public:
+  RecordSource(Dataset files, const Progress& progress)
+      : files_(std::move(files)), progress_(progress) {}
+
+  bool read(const Receiver& receiver) override {
+    const auto with_path = [&](const Receiver::Visitor& visit) {
+      return [&](const RecordBlock& block, std::size_t worker, std::size_t file) {
+        visit(block, worker, files_.files()[file]);
+      };
+    };
+    files_.read_blocks(with_path(receiver.transform), with_path(receiver.consume), progress_);
+    return true;
+  }
+  [[nodiscard]] bool can_stop_early() const override { return true; }
+
+ private:
+  Dataset files_;
+  const Progress& progress_;
+};
+
+/// The arrays' three formats may be mixed, and an empty file goes with any other.
+InputFormat common_format(const Dataset& files) {
+  InputFormat common = InputFormat::Empty;
+  for (std::size_t index = 0; index < files.files().size(); ++index) {
+    const std::shared_ptr<File> file = files.open_file(index);
+    InputFormat format = detect_format(file);
+    if (format == InputFormat::Npz || format == InputFormat::Idx) format = InputFormat::Npy;
+    if (format == InputFormat::Unknown ||
+        (format == InputFormat::Empty && is_named_like_records(file->path()))) {
+      format = InputFormat::Records;  // Its reader tells damage from another format.
+    }
+    if (format == InputFormat::Empty) {
+      if (files.files().size() > 1) continue;
+      throw Error(ErrorCode::WrongKind, Location{file->path()}, "the file is empty",
+                  "check that it was saved whole");
+    }
+    if (common != InputFormat::Empty && format != common) {
+      throw Error(ErrorCode::WrongKind, Location{file->path()},
+                  fmt::format("this seems to be {}, but the inputs before it are {}",
+                              format_name(format), format_name(common)),
+                  "convert each format on its own, then merge the results");
+    }
+    common = format;
+  }
+  return common;
+}
+
+void refuse_types(const ConvertRecordsOptions& options) {
+  if (options.types.empty()) return;
+  throw Error(ErrorCode::InvalidArgument,
+              "--type is for tables and arrays, and these inputs have their kinds",
+              "leave it out, or go through JSON Lines");
+}
+
+std::unique_ptr<Source> source_of_files(const Dataset& files, SourceContext context) {
+  switch (common_format(files)) {
+    case InputFormat::Table:
+      return csv_source(files, context);
+    case InputFormat::Json:
+      return json_source(files, context);
+    case InputFormat::Parquet:
+      return parquet_source(files, context);
+    case InputFormat::Npy:
+      return array_source(files, context);
+    case InputFormat::Image:
+      refuse_types(context.options);
+      if (auto images = image_folder_source(files.files(), context)) return images;
+      throw Error(ErrorCode::Unsupported, Location{files.files()[0]},
+                  "an image is read only from a file named like one",
+                  "end its name in .jpg or .png");
+    default:
+      refuse_types(context.options);
+      return std::make_unique<RecordSource>(files, context.options.progress);
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Source> open_source(const std::vector<Path>& inputs, SourceContext context,
+                                    std::vector<std::string>& notices) {
+  if (inputs.empty()) throw Error(ErrorCode::InvalidArgument, "there is nothing to convert");
+  const ConvertRecordsOptions& options = context.options;
+  if (auto images = options.image_column.empty() ? image_folder_source(inputs, context) : nullptr) {
+    refuse_types(options);
+    return images;
+  }
+  const Dataset files = Dataset(inputs).spooled();
+  notices.insert(notices.end(), files.notices().begin(), files.notices().end());
+  if (options.image_column.empty()) return source_of_files(files, context);
+  static const FeatureFilter keep_all;  // The column of names is needed even if it is dropped.
+  return image_table_source(
+      source_of_files(files, {options, keep_all}),
+      options.image_root.empty() ? folder_of(files.files()[0]) : options.image_root, context);
+}
+
+void SkippedRows::add(const Error& first, std::uint64_t count) {
+  if (!allowed_) {
+    throw Error(first.code(), Location{first.path(), first.offset()}, first.cause(),
+                first.remedy() + ", or leave out bad rows with --skip-bad-rows");
+  }
+  if (count_ == 0) first_ = first.path().string() + ": " + first.cause();
+  count_ += count;
+}
+
+void SkippedRows::describe(ConvertRecordsReport& report) const {
+  if (count_ == 0) return;
+  report.skipped_rows += count_;
+  report.notices.push_back(
+      fmt::format("skipped {}, the first at {}", counted(count_, "bad row"), first_));
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,104 @@
+#include "records/convert/table_builder.h"
+
+#include <fmt/core.h>
+
+namespace tfkeep {
+
+std::optional<std::size_t> TableBuilder::add_column(std::string_view name, bool is_feature_list,
+                                                    std::optional<FeatureKind> tag) {
+  if (!context_.filter.keeps(name)) return std::nullopt;
+  const Column& column =
+      columns_.emplace_back(std::string(name), FeatureKind::None, is_feature_list);
+  const auto chosen = context_.options.types.find(column.name);
+  if (chosen != context_.options.types.end() && tag != FeatureKind::None) tag = chosen->second;
+  if (!tag && name == context_.options.image_column && !name.empty()) tag = FeatureKind::Bytes;
+  fields_.push_back({.forced = tag, .evidence = {.traits = types_.settled_traits(name)}});
+  return columns_.size() - 1;
+}
+
+void TableBuilder::start(std::span<const std::uint64_t> lines) {
+  start(lines.size(), 0);
+  lines_ = lines;
+}
+
+void TableBuilder::start(std::size_t rows, std::uint64_t first_row) {
+  rows_ = rows;
+  lines_ = {};
+  first_row_ = first_row;
+  rejected_.clear();
+  for (Column& column : columns_) column.clear();
+}
+
+std::string TableBuilder::place_of(std::uint64_t line) const {
+  return fmt::format("{} {}", first_row_ == 0 ? "line" : "row", line);
+}
+
+void TableBuilder::observe(std::size_t index, Traits traits, std::size_t row,
+                           std::string_view cell) {
+  constexpr std::size_t longest_shown = 40;
+  Evidence& evidence = fields_[index].evidence;
+  if ((traits & ~evidence.traits) == 0) return;
+  evidence.traits |= traits;
+  evidence.witnesses.push_back(
+      {traits, place_of(line_of(row)), std::string(cell.substr(0, longest_shown))});
+}
+
+void TableBuilder::reject(std::size_t row, std::string cause, std::string remedy) {
+  rejected_.resize(rows_);
+  if (rejected_[row]) return;
+  rejected_[row] = true;
+  bad_rows.push_back({line_of(row), std::move(cause), std::move(remedy)});
+}
+
+std::size_t TableBuilder::row_of_value(std::size_t index, std::size_t value) const {
+  const auto list_of = [](const Lists& lists, std::size_t item) {
+    const auto* const after =
+        std::ranges::upper_bound(lists.offsets, static_cast<std::int64_t>(item));
+    return static_cast<std::size_t>(after - lists.offsets.data()) - 1;
+  };
+  const Column& column = columns_[index];
+  return list_of(column.rows, column.is_feature_list ? list_of(column.steps, value) : value);
+}
+
+void TableBuilder::finish() {
+  for (std::size_t index = 0; index < columns_.size(); ++index) {
+    const Column& column = columns_[index];
+    std::size_t present = column.rows.present_count();
+    if (present == 0) continue;
+    for (std::size_t row = 0; row < rejected_.size(); ++row)
+      present -= rejected_[row] && column.rows.has(row) ? 1 : 0;
+    Evidence& evidence = fields_[index].evidence;
+    const unsigned written =
+        Evidence::bit_of(column.kind) |
+        (column.is_feature_list ? Evidence::wrote_nested : Evidence::wrote_flat);
+    evidence.present += present;
+    evidence.written |= written;
+    if (!fields_[index].forced) evidence.inferred |= written;
+  }
+  if (!needs_frames) {
+    records.count +=
+        rows_ - static_cast<std::size_t>(std::count(rejected_.begin(), rejected_.end(), true));
+  } else if (rejected_.empty()) {
+    encoder_.encode(columns_, rows_, records);
+  } else {
+    FrameBuffer all;
+    encoder_.encode(columns_, rows_, all);
+    std::size_t row = 0;
+    for (const Bytes payload : all.block()) {
+      if (!rejected_[row++]) records.add(block_around(payload));
+    }
+  }
+}
+
+bool TableBuilder::merge_into(ColumnTypes& types, const std::filesystem::path& path) {
+  bool holds = true;
+  for (std::size_t index = 0; index < fields_.size(); ++index) {
+    Field& field = fields_[index];
+    if (field.total == nullptr) field.total = &types.total_of(columns_[index].name);
+    for (Witness& cell : field.evidence.witnesses) cell.path = path;
+    holds &= ColumnTypes::merge(field.evidence, *field.total);
+  }
+  return holds;
+}
+
+}  // namespace tfkeep

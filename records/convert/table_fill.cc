@@ -1,0 +1,210 @@
+// TableBuilder's loops over values. Each is written once, over a small adapter for each input.
+
+#include <fmt/core.h>
+#include <tfkeep/cast.h>
+
+#include <charconv>
+
+#include "base/text.h"
+#include "records/convert/table_builder.h"
+
+namespace tfkeep {
+namespace {
+
+/// One cell for each row, where an empty cell is missing.
+struct CsvCells {
+  static constexpr bool are_rows = true;
+  const char* base;
+  const CsvCell* first;
+  std::size_t stride;
+  std::size_t count;
+  DecimalMarks marks;
+
+  [[nodiscard]] std::string_view text(std::size_t at) const {
+    return {base + first[at * stride].begin, first[at * stride].size};
+  }
+  [[nodiscard, gnu::always_inline]] Number number(std::size_t at) const {
+    return read_padded_number(text(at), marks);
+  }
+};
+
+struct TextValues {
+  static constexpr bool are_rows = false;
+  const TextValue* values;
+  std::size_t count;
+  bool reads_strings;
+
+  [[nodiscard]] std::string_view text(std::size_t at) const { return values[at].text; }
+  [[nodiscard, gnu::always_inline]] Number number(std::size_t at) const {
+    const auto [text, form] = values[at];
+    if (form == TextValue::Form::Number) return read_padded_number(text, {});
+    if (form == TextValue::Form::Boolean) return number_of(std::int64_t{text == "true"});
+    const Number read = reads_strings ? read_number(text, {}) : Number{};
+    return (read.traits & trait::fits_float) != 0 ? read : Number{.traits = trait::text};
+  }
+};
+
+template <class Value>
+struct TypedValues {
+  static constexpr bool are_rows = false;
+  const Value* values;
+  std::size_t count;
+  mutable char digits[32] = {};
+
+  /// Valid until the next call.
+  [[nodiscard]] std::string_view text(std::size_t at) const {
+    return {digits, std::to_chars(digits, digits + sizeof digits, values[at]).ptr};
+  }
+  [[nodiscard]] Number number(std::size_t at) const { return number_of(values[at]); }
+};
+
+template <class Cells>
+void fill_as_text(Column& column, const Cells& cells) {
+  column.kind = FeatureKind::Bytes;
+  column.truncate_values(0);
+  if constexpr (Cells::are_rows) {
+    std::size_t total = 0;
+    for (std::size_t row = 0; row < cells.count; ++row) total += cells.text(row).size();
+    char* const data = column.byte_data.room(total + 32);
+    std::int64_t* const ends = column.byte_offsets.room(cells.count + 1);
+    std::int64_t* const rows = column.rows.offsets.data() + 1;
+    std::size_t size = 0;
+    std::size_t kept = 0;
+    for (std::size_t row = 0; row < cells.count; ++row) {
+      const std::string_view text = cells.text(row);
+      std::memcpy(data + size, text.data(), 32);
+      if (text.size() > 32) std::memcpy(data + size, text.data(), text.size());
+      size += text.size();
+      ends[kept] = static_cast<std::int64_t>(size);
+      kept += text.empty() ? 0 : 1;
+      rows[row] = static_cast<std::int64_t>(kept);
+    }
+    column.byte_data.set_end(data + size);
+    column.byte_offsets.set_end(ends + kept);
+  } else {
+    for (std::size_t at = 0; at < cells.count; ++at) column.push_bytes(cells.text(at));
+  }
+}
+
+/// Marks as present the rows that have a value.
+void set_validity(Lists& rows) {
+  rows.validity.resize((rows.size() + 7) / 8);
+  const std::int64_t* const offsets = rows.offsets.data();
+  const std::size_t count = rows.size();
+  for (std::size_t first = 0; first < count; first += 8) {
+    std::int64_t bits = 0;
+    for (std::size_t row = std::min(first + 8, count); row > first; --row)
+      bits += bits + offsets[row] - offsets[row - 1];
+    rows.validity[first / 8] = static_cast<std::uint8_t>(bits);
+  }
+}
+
+}  // namespace
+
+/// The slow way through the cells, for when they show something new: it finds which of them do.
+template <class Cells>
+void TableBuilder::examine(std::size_t index, const Cells& cells) {
+  const Field& field = fields_[index];
+  const Traits fitting =
+      trait::placeholder |
+      (field.forced == FeatureKind::Int64 ? trait::fits_int64 : trait::fits_float);
+  for (std::size_t at = 0; at < cells.count; ++at) {
+    const Traits traits = cells.number(at).traits & ~trait::rounded;
+    const bool is_misfit = field.forced && traits != 0 && (traits & fitting) == 0;
+    // Only the decimal mark is still in question where the kind is given.
+    const Traits shown =
+        field.forced
+            ? traits & (trait::comma | trait::comma_or_group | trait::point | trait::point_or_group)
+            : traits;
+    if (!is_misfit && (shown & ~field.evidence.traits) == 0) continue;
+    const std::size_t row = Cells::are_rows ? at : row_of_value(index, at);
+    if (is_misfit) {
+      reject(row,
+             fmt::format("{} in column {} cannot be {}", quote(cells.text(at).substr(0, 40)),
+                         quote(columns_[index].name), kind_name(*field.forced)),
+             "check --type and --decimal");
+    } else {
+      observe(index, shown, row, cells.text(at));
+      if ((shown & trait::final) != 0) return;
+    }
+  }
+}
+
+/// Reads the cells as both kinds of number, and keeps the one that they turn out to be, if any.
+template <class Cells>
+bool TableBuilder::fill_as_numbers(std::size_t index, const Cells& shared) {
+  const Cells cells = shared;  // A copy that no store below can change stays in registers.
+  Column& column = columns_[index];
+  Field& field = fields_[index];
+  std::int64_t* const integers = column.int64s.room(cells.count + 1);
+  float* const reals = column.floats.room(cells.count + 1);
+  std::int64_t* const rows = column.rows.offsets.data() + 1;
+  Traits seen = 0;
+  std::size_t kept = 0;
+  std::size_t rounded = 0;
+  for (std::size_t at = 0; at < cells.count; ++at) {
+    const Number number = cells.number(at);
+    integers[kept] = number.integer;
+    reals[kept] = number.real;
+    seen |= number.traits;
+    rounded += number.traits & trait::rounded;
+    kept += !Cells::are_rows || (number.traits & trait::fits_float) != 0 ? 1 : 0;
+    if constexpr (Cells::are_rows) rows[at] = static_cast<std::int64_t>(kept);
+  }
+  const Traits harmless =
+      trait::rounded | trait::placeholder |
+      (field.forced == FeatureKind::Int64 ? trait::fits_int64 : trait::fits_float);
+  const Traits expected = field.evidence.traits | (field.forced ? harmless : trait::rounded);
+  if ((seen & ~expected) != 0) examine(index, cells);
+  column.kind = field.forced.value_or(kind_for(field.evidence.traits));
+  if (column.kind == FeatureKind::Bytes) return false;
+  if (column.kind == FeatureKind::Int64) column.int64s.set_end(integers + kept);
+  if (column.kind == FeatureKind::Float) {
+    column.floats.set_end(reals + kept);
+    field.evidence.rounded += rounded / trait::rounded;
+  }
+  if (Cells::are_rows && (seen & trait::placeholder) != 0) {
+    for (std::size_t at = 0; at < cells.count; ++at)
+      field.evidence.placeholders += cells.text(at).empty() ? 0 : 1;
+    field.evidence.placeholders -= kept;
+  }
+  return true;
+}
+
+template <class Cells>
+void TableBuilder::fill_from(std::size_t index, const Cells& cells) {
+  const Field& field = fields_[index];
+  Column& column = columns_[index];
+  if constexpr (Cells::are_rows) column.rows.offsets.resize(cells.count + 1);
+  const bool is_text = field.forced ? field.forced == FeatureKind::Bytes
+                                    : (field.evidence.traits & trait::final) != 0;
+  if (is_text || !fill_as_numbers(index, cells)) fill_as_text(column, cells);
+  if constexpr (Cells::are_rows) set_validity(column.rows);
+}
+
+void TableBuilder::fill(std::size_t index, const CsvChunk& chunk, std::size_t column,
+                        DecimalMarks marks) {
+  if (chunk.rows() == 0) return;
+  fill_from(index, CsvCells{chunk.text(), &chunk.cells()[column],
+                            chunk.cells().size() / chunk.rows(), chunk.rows(), marks});
+}
+
+void TableBuilder::fill(std::size_t index, std::span<const TextValue> values) {
+  fill_from(index, TextValues{values.data(), values.size(), fields_[index].forced.has_value()});
+}
+
+void TableBuilder::fill(std::size_t index, const Tensor& numbers) {
+  const auto fill_as = [&]<class Value>(Value) {
+    const Tensor values =
+        numbers.dtype() == dtype_of<Value>() ? numbers : cast(numbers, dtype_of<Value>());
+    // Lists that are all empty still have the kind of their type.
+    if (values.element_count() == 0 && !fields_[index].forced)
+      observe(index, number_of(Value{}).traits, 0);
+    fill_from(index, TypedValues<Value>{values.values<Value>().data(), values.element_count()});
+  };
+  if (numbers.dtype() == DType::Float64) return fill_as(double{});
+  if (numbers.dtype() == DType::UInt64) return fill_as(std::uint64_t{});
+  dtype_kind(numbers.dtype()) == DTypeKind::Float ? fill_as(float{}) : fill_as(std::int64_t{});
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,91 @@
+#include "records/convert/table_source.h"
+
+#include <fmt/core.h>
+
+#include <atomic>
+#include <deque>
+
+#include "base/parallel.h"
+#include "base/text.h"
+
+namespace tfkeep {
+
+bool TableSource::read(const Receiver& receiver) {
+  types_.start_pass();
+  skipped_ = SkippedRows(context.options);
+  rows_ = blank_rows_ = 0;
+  total_bytes_ = files.size();
+  bool types_hold = true;
+  std::uint64_t bytes_before = 0;
+  for (std::size_t next = 0; next < files.files().size();) {
+    const std::shared_ptr<File> file = files.open_file(next);
+    if (file->size() == 0U) {
+      notices.insert(fmt::format("{} is empty", file->path().string()));
+      ++next;
+      continue;
+    }
+    types_hold = read_table(*open(next), *file, receiver, types_hold, bytes_before);
+    bytes_before += *file->size();
+  }
+  types_.check(context.options);
+  return types_hold;
+}
+
+bool TableSource::read_table(TableReader& reader, const File& file, const Receiver& receiver,
+                             bool types_hold, std::uint64_t bytes_before) {
+  const std::filesystem::path& path = file.path();
+  const auto file_size = static_cast<double>(*file.size());
+  struct alignas(128) Worker : TableBuilder {
+    using TableBuilder::TableBuilder;
+  };
+  std::deque<Worker> workers;
+  while (workers.size() < buffered_worker_count()) workers.emplace_back(types_, context);
+  // Once a type has changed, the rest of the pass only learns the others.
+  std::atomic<bool> delivering = types_hold;
+
+  const auto transform = [&](std::size_t worker) {
+    TableBuilder& builder = workers[worker];
+    builder.records.clear();
+    builder.bad_rows.clear();
+    builder.blank_rows = 0;
+    const bool delivers = delivering;
+    builder.needs_frames = delivers && receiver.needs_frames;
+    reader.build(worker, builder);
+    if (delivers) receiver.transform(builder.records.block(), worker, path);
+  };
+  const auto consume = [&](std::size_t worker) {
+    TableBuilder& builder = workers[worker];
+    if (!builder.bad_rows.empty()) {
+      const BadRow& first = *std::ranges::min_element(builder.bad_rows, {}, &BadRow::line);
+      skipped_.add(Error(ErrorCode::Corrupt, Location{path},
+                         builder.place_of(first.line) + ": " + first.cause, first.remedy),
+                   builder.bad_rows.size());
+    }
+    if (!builder.merge_into(types_, path)) delivering = false;
+    rows_ += builder.records.count;
+    blank_rows_ += builder.blank_rows;
+    if (delivering) receiver.consume(builder.records.block(), worker, path);
+    if (context.options.progress)
+      context.options.progress(
+          bytes_before + static_cast<std::uint64_t>(builder.share_done * file_size), total_bytes_);
+  };
+  // The first chunk goes alone, so that every worker starts from the types that it shows.
+  if (!reader.take_chunk(0)) return types_hold;
+  transform(0);
+  consume(0);
+  types_.settle();
+  run_pipeline(
+      workers.size(), [&](std::size_t worker) { return reader.take_chunk(worker); }, transform,
+      consume);
+  return delivering;
+}
+
+void TableSource::describe(ConvertRecordsReport& report) const {
+  report.notices.insert(report.notices.end(), notices.begin(), notices.end());
+  report.blank_rows = blank_rows_;
+  if (blank_rows_ != 0) report.notices.push_back("skipped " + counted(blank_rows_, "blank row"));
+  skipped_.describe(report);
+  types_.describe(rows_, report);
+}
+
+}  // namespace tfkeep

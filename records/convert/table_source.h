@@ -1,0 +1,47 @@
+#pragma once
+
+#include <set>
+
+#include "records/convert/table_builder.h"
+
+namespace tfkeep {
+
+/// One table being read in chunks, by several workers.
+class TableReader {
+ public:
+  virtual ~TableReader() = default;
+  /// Takes the next chunk for a worker; false at the end. One call at a time.
+  virtual bool take_chunk(std::size_t worker) = 0;
+  /// Gives that chunk's rows to the worker's builder. Workers call it side by side.
+  virtual void build(std::size_t worker, TableBuilder& builder) = 0;
+};
+
+/// What the sources of rows and columns share: one type for each column over all their files.
+class TableSource : public Source {
+ public:
+  TableSource(Dataset inputs, SourceContext given)
+      : files(std::move(inputs)), context(given), skipped_(given.options) {}
+
+  bool read(const Receiver& receiver) final;
+  void describe(ConvertRecordsReport& report) const final;
+
+ protected:
+  /// Opens the table that starts at files[next], and moves `next` past its files.
+  virtual std::unique_ptr<TableReader> open(std::size_t& next) = 0;
+
+  Dataset files;
+  SourceContext context;
+  std::set<std::string> notices;
+
+ private:
+  bool read_table(TableReader& reader, const File& file, const Receiver& receiver, bool types_hold,
+                  std::uint64_t bytes_before);
+
+  ColumnTypes types_;
+  SkippedRows skipped_;
+  std::uint64_t rows_ = 0;
+  std::uint64_t blank_rows_ = 0;
+  std::uint64_t total_bytes_ = 0;
+};
+
+}  // namespace tfkeep

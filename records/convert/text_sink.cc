@@ -1,0 +1,191 @@
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "base/text.h"
+#include "formats/csv_writer.h"
+#include "formats/deflater.h"
+#include "records/convert/sink.h"
+#include "records/feature_json.h"
+#include "records/schema_collector.h"
+
+namespace tfkeep {
+namespace {
+
+constexpr std::size_t piece_size = std::size_t{1} << 20;
+
+/// One name of the schema, whatever its kinds.
+struct Field {
+  std::string name;
+  std::string json_key;
+  JsonForm form;
+};
+
+std::vector<Field> fields_of(const DatasetSchema& schema) {
+  std::vector<Field> fields;
+  FeatureKind kind = FeatureKind::None;
+  for (const FeatureSchema& feature : schema.features) {
+    const bool is_repeat = !fields.empty() && fields.back().name == feature.name;
+    if (!is_repeat) JsonWriter(fields.emplace_back(Field{feature.name}).json_key).key(feature.name);
+    // Rows without a kind are tagged anyway, and come first.
+    const bool varies =
+        is_repeat && (kind != FeatureKind::None || fields.back().form == JsonForm::Tagged);
+    fields.back().form = varies                ? JsonForm::Tagged
+                         : feature.is_scalar() ? JsonForm::Scalar
+                                               : JsonForm::List;
+    kind = feature.kind;
+  }
+  return fields;
+}
+
+struct Text {
+  std::string text;
+  std::uint64_t guarded_cells = 0;
+};
+
+/// Turns batches into lines. One for each piece.
+class Renderer {
+ public:
+  Renderer(const std::vector<Field>& fields, const SinkContext& context)
+      : fields_(fields), format_(context.format), csv_(out_, context.options.raw_csv) {}
+
+  Text render(const FrameBuffer& piece) {
+    out_.reserve(piece.frames.size());
+    BatchDecoder decoder;
+    decode_in_slices(decoder, piece.block(), {}, [&](const Batch& batch) {
+      match_columns(batch);
+      for (std::size_t row = 0; row < batch.rows; ++row) {
+        format_ == DatasetFormat::Csv ? add_csv_row(row) : add_json_row(row);
+      }
+    });
+    return {std::move(out_), csv_.guarded_cells()};
+  }
+
+ private:
+  using Match = std::pair<const Field*, const Column*>;
+
+  void match_columns(const Batch& batch) {
+    matches_.clear();
+    for (const Column& column : batch.columns) {
+      const auto field = std::ranges::lower_bound(fields_, column.name, {}, &Field::name);
+      if (field == fields_.end() || field->name != column.name) throw changed_input();
+      matches_.emplace_back(&*field, &column);
+    }
+    std::ranges::sort(matches_);
+  }
+
+  void add_json_row(std::size_t row) {
+    out_ += format_ == DatasetFormat::JsonArray ? ",\n{" : "{";
+    const Field* last = nullptr;
+    for (const auto& [field, column] : matches_) {
+      if (!column->rows.has(row)) continue;
+      if (std::exchange(last, field) != nullptr) out_ += ',';
+      out_ += field->json_key;
+      JsonWriter json(out_);
+      write_feature_json(json, *column, row, field->form);
+    }
+    out_ += format_ == DatasetFormat::JsonArray ? "}" : "}\n";
+  }
+
+  void add_csv_row(std::size_t row) {
+    const Field* next = fields_.data();
+    for (const auto& [field, column] : matches_) {
+      if (!column->rows.has(row)) continue;
+      for (; next < field; ++next) csv_.missing();
+      add_csv_cell(*column, row, next++->form);
+    }
+    for (; next < fields_.data() + fields_.size(); ++next) csv_.missing();
+    csv_.end_row();
+  }
+
+  void add_csv_cell(const Column& column, std::size_t row, JsonForm form) {
+    const std::size_t at = column.rows.start(row);
+    const FeatureKind kind = form == JsonForm::Scalar ? column.kind : FeatureKind::None;
+    if (kind == FeatureKind::Int64) {
+      csv_.number(column.int64s[at]);
+    } else if (kind == FeatureKind::Float &&
+               column.floats[at] - std::trunc(column.floats[at]) != 0) {
+      csv_.number(column.floats[at]);
+    } else if (kind == FeatureKind::Bytes && is_utf8(column.bytes(at))) {
+      csv_.text(column.bytes(at));
+    } else {
+      // A whole float comes this way for its point, which keeps it a float when it is read again.
+      cell_.clear();
+      JsonWriter json(cell_);
+      write_feature_json(json, column, row, form);
+      kind == FeatureKind::Float ? csv_.encoded(cell_) : csv_.text(cell_);
+    }
+  }
+
+  const std::vector<Field>& fields_;
+  DatasetFormat format_;
+  std::string out_;
+  std::string cell_;
+  CsvWriter csv_;
+  std::vector<Match> matches_;
+};
+
+class TextSink final : public Sink {
+ public:
+  TextSink(OutputFile& file, SinkContext& context)
+      : context_(context),
+        fields_(fields_of(context.schema)),
+        output_(file, context.compression, context.options.write.level) {
+    std::string start = context.format == DatasetFormat::JsonArray ? "[" : "";
+    if (context.format == DatasetFormat::Csv && !fields_.empty()) {
+      CsvWriter header(start, context.options.raw_csv);
+      for (const Field& field : fields_) header.text(field.name);
+      context.guarded_cells += header.end_row().guarded_cells();
+    }
+    output_.append(bytes_of(start));
+  }
+
+  void append(const RecordBlock& block) override { pieces_.append(block); }
+
+  void finish() override {
+    pieces_.flush();
+    jobs_.finish();
+    if (context_.format == DatasetFormat::JsonArray) output_.append(bytes_of("\n]\n"));
+    output_.finish();
+  }
+
+ private:
+  void write(const Text& piece) {
+    const bool drops_comma =
+        std::exchange(is_first_, false) && context_.format == DatasetFormat::JsonArray;
+    output_.append(bytes_of(piece.text).subspan(drops_comma ? 1 : 0));
+    context_.guarded_cells += piece.guarded_cells;
+  }
+
+  SinkContext& context_;
+  std::vector<Field> fields_;
+  Deflater output_;
+  bool is_first_ = true;
+  OrderedJobs<Text> jobs_{[this](const Text& piece) { write(piece); }};
+  PieceCutter pieces_{piece_size, [this](FrameBuffer piece) {
+                        jobs_.start([this, own = std::move(piece)] {
+                          return Renderer(fields_, context_).render(own);
+                        });
+                      }};
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> text_sink(OutputFile& file, SinkContext& context) {
+  return std::make_unique<TextSink>(file, context);
+}
+
+void check_text_schema(const SinkContext& context, std::vector<std::string>& notices) {
+  require_one_column_each(context.schema, /*allow_kinds=*/true);
+  if (context.format != DatasetFormat::Csv) return;
+  const std::vector<Field> fields = fields_of(context.schema);
+  const auto lists = std::ranges::count_if(
+      fields, [](const Field& field) { return field.form != JsonForm::Scalar; });
+  if (lists != 0 || !std::ranges::all_of(context.schema.features, &FeatureSchema::is_text)) {
+    notices.emplace_back(
+        "lists and binary values were written as JSON inside their cells; only a .jsonl output "
+        "converts back exactly");
+  }
+}
+
+}  // namespace tfkeep

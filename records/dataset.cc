@@ -1,0 +1,148 @@
+#include <tfkeep/dataset.h>
+
+#include <mutex>
+#include <utility>
+
+#include "base/parallel.h"
+#include "base/scratch_file.h"
+#include "records/input_files.h"
+#include "records/shard_names.h"
+
+namespace tfkeep {
+namespace {
+
+bool is_pipe(const std::filesystem::path& path) {
+  return path == "-" || file_system().status(path).kind == FileKind::Other;
+}
+
+bool is_damage(ErrorCode code) {
+  return code == ErrorCode::Corrupt || code == ErrorCode::Truncated || code == ErrorCode::WrongKind;
+}
+
+}  // namespace
+
+Dataset::Dataset(const std::vector<std::filesystem::path>& names) {
+  for (const std::filesystem::path& name : names) {
+    for (std::filesystem::path& file : expand_name(name, notices_))
+      files_.push_back(std::move(file));
+  }
+  // Shards that are named one by one may be a choice, or a shell's expansion of a broken set.
+  try {
+    if (files_.size() > 1) require_whole_sets(files_);
+  } catch (const Error& error) {
+    notices_.push_back(error.path().string() + ": " + error.cause());
+  }
+}
+
+std::uint64_t Dataset::size() const {
+  std::uint64_t total = 0;
+  for (std::size_t file = 0; file < files_.size(); ++file) {
+    if (!is_pipe(files_[file])) {
+      total += file_system().status(files_[file]).size;
+    } else if (spools_.empty()) {
+      return 0;
+    } else {
+      total += *spools_[file]->size();
+    }
+  }
+  return total;
+}
+
+std::shared_ptr<File> Dataset::open_file(std::size_t file) const {
+  if (!spools_.empty() && spools_.at(file)) return spools_[file];
+  return open_input(files_.at(file));
+}
+
+RecordReader Dataset::open(std::size_t file) const { return RecordReader(open_file(file)); }
+
+Dataset Dataset::spooled() const {
+  Dataset copy = *this;
+  for (std::size_t file = spools_.size(); file < files_.size(); ++file) {
+    copy.spools_.push_back(is_pipe(files_[file]) ? copy_to_scratch(*open_input(files_[file]))
+                                                 : nullptr);
+  }
+  return copy;
+}
+
+void Dataset::read_blocks(const BlockVisitor& transform, const BlockVisitor& consume,
+                          const Progress& progress) const {
+  const std::uint64_t total = progress ? size() : 0;
+  std::uint64_t before = 0;
+  for (std::size_t file = 0; file < files_.size(); ++file) {
+    std::uint64_t done = before;
+    open(file).read_blocks(
+        [&](const RecordBlock& block, std::size_t worker) {
+          if (transform) transform(block, worker, file);
+        },
+        [&](const RecordBlock& block, std::size_t worker) {
+          if (consume) consume(block, worker, file);
+          done = before + block.file_offset;
+          if (progress) progress(done, total);
+        });
+    before = done;
+  }
+}
+
+void Dataset::read(const std::function<bool(Bytes)>& visit) const {
+  for (std::size_t file = 0; file < files_.size(); ++file) {
+    RecordReader reader = open(file);
+    while (const std::optional<Bytes> payload = reader.next()) {
+      if (!visit(*payload)) return;
+    }
+  }
+}
+
+std::vector<FileCheck> verify_records(const Dataset& dataset, const Progress& progress) {
+  std::vector<FileCheck> checks(dataset.files().size());
+  const std::uint64_t total = dataset.size();
+  std::mutex mutex;
+  std::uint64_t done = 0;
+  // Side by side, because one compressed file keeps only one core busy.
+  parallel_for(checks.size(), buffered_worker_count(), [&](std::size_t file, std::size_t) {
+    FileCheck& check = checks[file];
+    RecordReader reader = dataset.open(file);
+    std::uint64_t reported = 0;
+    try {
+      reader.read_blocks({}, [&](const RecordBlock& block, std::size_t) {
+        const std::lock_guard lock(mutex);
+        done += block.file_offset - std::exchange(reported, block.file_offset);
+        if (progress) progress(done, total);
+      });
+    } catch (const Error& error) {
+      if (!is_damage(error.code())) throw;
+      check.fault = error;
+    }
+    check = {reader.path(), reader.compression(), reader.count(), reader.offset(), check.fault};
+  });
+  return checks;
+}
+
+std::uint64_t count_records(const Dataset& dataset, const Progress& progress) {
+  std::uint64_t count = 0;
+  for (const FileCheck& check : verify_records(dataset, progress)) {
+    if (check.fault) throw Error(*check.fault);
+    count += check.records;
+  }
+  return count;
+}
+
+SalvageReport repair_records(const std::filesystem::path& input,
+                             const std::filesystem::path& output, const WriteOptions& options,
+                             const Progress& progress) {
+  RecordWriter writer(output, options);
+  SalvageReport report =
+      salvage_records(input, [&](Bytes payload) { writer.write(payload); }, progress);
+  if (report.records == 0 && report.damage_count != 0 &&
+      (is_pipe(input) || !is_record_file(input))) {
+    throw Error(ErrorCode::WrongKind, Location{input}, "no record was found anywhere in the file",
+                "see what it is with `tfkeep info`");
+  }
+  writer.close();
+  return report;
+}
+
+bool is_record_file(const std::filesystem::path& path) {
+  return is_file(path) && detect_format(file_system().open(path)) == InputFormat::Records;
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,305 @@
+#include "records/decoder.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "records/frame_buffer.h"
+#include "records/scattered_rows.h"
+
+namespace tfkeep {
+namespace {
+
+// Where every record brings new names, the columns of earlier batches are let go.
+constexpr std::size_t most_idle_names = 8192;
+constexpr std::size_t longest_probe = 8;
+
+/// Reads 8 bytes at `key`, however short it is.
+std::uint64_t head_of(const char* key, std::size_t size) {
+  return load<std::uint64_t>(key) << (64 - 8 * std::min<std::size_t>(size, 8));
+}
+
+std::uint64_t tail_of(const char* key, std::size_t size) {
+  return size > 8 ? load<std::uint64_t>(key + size - 8) : 0;
+}
+
+std::size_t hash_of(std::uint64_t head, std::uint64_t tail) {
+  const std::uint64_t mixed = (head ^ head >> 32) * 0x9e3779b97f4a7c15 + (tail ^ tail >> 32);
+  return (mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9 >> 40;
+}
+
+/// The varint of `size` bytes that ends at `end`, after at least 8 readable bytes. Nullopt if those
+/// bytes are anything but one varint.
+std::optional<std::uint64_t> single_varint(const char* end, std::size_t size) {
+  constexpr std::uint64_t more = 0x8080808080808080;
+  const auto gather = [](std::uint64_t word) {
+    word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
+    word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
+    return (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
+  };
+  if (size - 1 >= 10) return std::nullopt;
+  // Bytes before the last eight count only in a number as long as a negative one.
+  const std::size_t extra = size - std::min<std::size_t>(size, 8);
+  const std::size_t unused_bits = 64 - 8 * (size - extra);
+  const std::uint64_t last = load<std::uint64_t>(end - 8) >> unused_bits;
+  const std::uint64_t extra_mask = (std::uint64_t{1} << 8 * extra) - 1;
+  const std::uint64_t first = load<std::uint16_t>(end - size - 1 + (extra != 0)) & extra_mask;
+  if (((last & more) ^ (more >> 8 >> unused_bits)) != 0 || (~first & more & extra_mask) != 0) {
+    return std::nullopt;
+  }
+  return gather(last) << 7 * extra | (first & 0x7f) | (first >> 1 & 0x3f80);
+}
+
+}  // namespace
+
+BatchDecoder::BatchDecoder(std::vector<Column> wanted)
+    : batch_{0, std::move(wanted)}, wants_feature_lists_(false) {
+  for (std::size_t index = 0; index < batch_.columns.size(); ++index) {
+    const Column& column = batch_.columns[index];
+    Name& name = name_of(column.name, column.is_feature_list);
+    if (std::exchange(name.is_wanted, true)) {
+      throw Error(ErrorCode::InvalidArgument,
+                  fmt::format("feature {} is asked for twice", quote(column.name)));
+    }
+    name.column_of_kind[static_cast<int>(column.kind)] = static_cast<std::int32_t>(index);
+    wants_feature_lists_ |= column.is_feature_list;
+  }
+  has_spec_ = true;
+}
+
+void BatchDecoder::start_batch(std::size_t rows) {
+  const std::size_t name_count = names_[0].size() + names_[1].size();
+  if (name_count > most_idle_names + (has_spec_ ? batch_.columns.size() : 0)) {
+    const bool refuses_unknown = refuses_unknown_;
+    *this = has_spec_ ? BatchDecoder(std::move(batch_.columns)) : BatchDecoder();
+    refuses_unknown_ = refuses_unknown;
+  }
+  batch_.rows = rows;
+  for (Column& column : batch_.columns) {
+    column.clear();
+    start_rows(column.rows, rows);
+  }
+}
+
+Batch& BatchDecoder::decode(std::span<const Bytes> payloads) {
+  start_batch(payloads.size());
+  for (row_ = 0; row_ < payloads.size(); ++row_) {
+    ++record_;
+    reader_.skipped_unknown = false;
+    reader_.for_each_map(
+        payloads[row_], wants_feature_lists_, [&](std::string_view map, bool lists) {
+          if (!lists) return decode_features(map);
+          reader_.for_each_item(map, [&](std::string_view entry) { decode_entry(entry, true); });
+        });
+    if (reader_.skipped_unknown && refuses_unknown_) throw_malformed("it has other fields");
+  }
+  for (Column& column : batch_.columns) finish_rows(column.rows);
+  return batch_;
+}
+
+Batch& BatchDecoder::decode(const RecordBlock& block, const std::filesystem::path& path) {
+  std::vector<Bytes> payloads = std::move(payloads_);
+  payloads.clear();
+  for (const Bytes payload : block) payloads.push_back(payload);
+  try {
+    decode(payloads);
+  } catch (const Error& error) {
+    throw blame_record(error, block, row_, path);
+  }
+  payloads_ = std::move(payloads);
+  return batch_;
+}
+
+void BatchDecoder::decode_features(std::string_view map) {
+  const char* const end = map.data() + map.size();
+  for (const char* at = map.data(); (at = decode_usual_entries(at, end)) != end;) {
+    WireReader reader({at, end});
+    WireField field;
+    reader.next(field);
+    at = reader.position();
+    if (field.is_message(1)) {
+      decode_entry(field.body, false);
+    } else {
+      reader_.skipped_unknown = true;
+    }
+  }
+}
+
+/// Takes entries for as long as they are what writers usually make: a known name, then one short
+/// value, as 0a E 0a K key 12 F kind L 0a V value. Returns where the general path must go on.
+const char* BatchDecoder::decode_usual_entries(const char* at, const char* const end) {
+  const Shortcut* const shortcuts = shortcuts_.data();
+  const std::size_t mask = shortcuts_.size() - 1;
+  Name* const names = names_[0].data();
+  Column* const columns = batch_.columns.data();
+  const std::uint64_t record = record_;
+  const std::size_t row = row_;
+  for (const char* next = at; end - at >= 12; at = next) {
+    const auto start = load<std::uint32_t>(at);
+    const std::size_t entry_size = start >> 8 & 0xff;
+    const std::size_t key_size = start >> 24;
+    const std::size_t size = entry_size - key_size - 8;
+    next = at + 2 + entry_size;
+    if ((start & 0x00ff80ff) != 0x000a000a || key_size == 0 || size - 1 > 127 ||
+        entry_size + 2 > static_cast<std::size_t>(end - at)) {
+      break;
+    }
+    const char* const key = at + 4;
+    const char* const value = key + key_size + 6;
+    const std::uint64_t lengths = load<std::uint64_t>(value - 8) >> 16;
+    const std::size_t kind = lengths >> 19 & 3;
+    if ((lengths & ~std::uint64_t{0x180000}) != 0x000a'0202'0412 + size * 0x0100'0100'0100) break;
+
+    const std::uint64_t head = head_of(key, key_size);
+    const std::uint64_t tail = tail_of(key, key_size);
+    const Shortcut* shortcut = nullptr;
+    for (std::size_t slot = hash_of(head, tail);; ++slot) {
+      shortcut = &shortcuts[slot & mask];
+      if (shortcut->head == head && shortcut->tail == tail && shortcut->size == key_size &&
+          (key_size <= 16 || keys_[0][shortcut->name] == std::string_view(key, key_size))) {
+        break;
+      }
+      if (shortcut->size == 0) return at;
+    }
+    Name& name = names[shortcut->name];
+    const std::int32_t index = name.column_of_kind[kind];
+    if (!name.is_wanted && kind != 0) continue;
+    if (index == no_column || name.last_record == record) break;
+
+    Column& column = columns[index];
+    if (kind == static_cast<int>(FeatureKind::Float) && size == sizeof(float)) {
+      column.floats.push_back(load<float>(value));
+      set_row(column.rows, row, column.floats.size());
+    } else if (kind == static_cast<int>(FeatureKind::Int64)) {
+      const std::optional<std::uint64_t> number = single_varint(next, size);
+      if (!number) break;
+      column.int64s.push_back(static_cast<std::int64_t>(*number));
+      set_row(column.rows, row, column.int64s.size());
+    } else if (kind == static_cast<int>(FeatureKind::Bytes)) {
+      char* const out = column.byte_data.room(128);
+      if (size <= 32 && end - value >= 32) {
+        std::memcpy(out, value, 32);
+      } else {
+        std::memcpy(out, value, size);
+      }
+      column.byte_data.set_end(out + size);
+      column.byte_offsets.push_back(static_cast<std::int64_t>(column.byte_data.size()));
+      set_row(column.rows, row, column.byte_offsets.size() - 1);
+    } else {
+      break;
+    }
+    name.last_record = record;
+    name.last_column = index;
+  }
+  return at;
+}
+
+void BatchDecoder::decode_entry(std::string_view entry, bool is_feature_list) {
+  const std::string_view key = reader_.read_entry(entry);
+  Name& name = name_of(key, is_feature_list);
+  if (!name.is_wanted) return;
+  if (is_feature_list) return decode_steps(name, key);
+  if (Column* column = start_row(name, key, reader_.read_feature(reader_.values()), false)) {
+    reader_.append_to(*column);
+    set_row(column->rows, row_, column->value_count());
+  }
+}
+
+void BatchDecoder::decode_steps(Name& name, std::string_view key) {
+  Column* column = nullptr;
+  std::size_t kindless = 0;  // Steps that wait for a later one to show their column.
+  const auto begin = [&](FeatureKind kind) {
+    column = start_row(name, key, kind, true);
+    for (; kindless > 0; --kindless) column->steps.push_back(column->value_count(), false);
+  };
+  for (const std::string_view part : reader_.values()) {
+    reader_.for_each_item(part, [&](std::string_view step) {
+      const FeatureKind kind = reader_.read_feature({&step, 1});
+      if (column == nullptr && kind == FeatureKind::None) return void(++kindless);
+      if (column == nullptr) begin(kind);
+      if (kind != FeatureKind::None && kind != column->kind) {
+        throw Error(ErrorCode::WrongKind,
+                    fmt::format("feature list {} has steps of both {} and {}", quote(key),
+                                kind_name(column->kind), kind_name(kind)));
+      }
+      reader_.append_to(*column);
+      column->steps.push_back(column->value_count(), kind != FeatureKind::None);
+    });
+  }
+  if (column == nullptr) begin(FeatureKind::None);
+  set_row(column->rows, row_, column->steps.size());
+}
+
+BatchDecoder::Name& BatchDecoder::name_of(std::string_view key, bool is_feature_list) {
+  std::vector<Name>& names = names_[is_feature_list ? 1 : 0];
+  const std::uint32_t number = keys_[is_feature_list ? 1 : 0].number_of(key);
+  if (number < names.size()) return names[number];
+  names.push_back({.is_wanted = !has_spec_ && batch_.rows != 0});
+  if (!is_feature_list) {
+    const bool is_crowded = names.size() * 8 > shortcuts_.size();
+    if (is_crowded) shortcuts_.assign(shortcuts_.size() * 4, {});
+    for (std::uint32_t added = is_crowded ? 0 : number; added <= number; ++added)
+      add_shortcut(added);
+  }
+  return names.back();
+}
+
+void BatchDecoder::add_shortcut(std::uint32_t name) {
+  const std::size_t size = keys_[0][name].size();
+  if (size == 0 || size > 127) return;
+  const std::string padded = keys_[0][name] + std::string(8, '\0');
+  const Shortcut shortcut{head_of(padded.data(), size), tail_of(padded.data(), size),
+                          static_cast<std::uint32_t>(size), name};
+  // Names that differ only in their middle collide; past a few they take the general path.
+  for (std::size_t probe = 0; probe < longest_probe; ++probe) {
+    Shortcut& slot =
+        shortcuts_[(hash_of(shortcut.head, shortcut.tail) + probe) % shortcuts_.size()];
+    if (slot.size == 0) return void(slot = shortcut);
+  }
+}
+
+/// The column for this record's feature, which replaces any of the same name before it. Null for a
+/// Feature that counts as missing.
+Column* BatchDecoder::start_row(Name& name, std::string_view key, FeatureKind kind,
+                                bool is_feature_list) {
+  if (name.last_record == record_)
+    drop_row(batch_.columns[static_cast<std::size_t>(name.last_column)]);
+  std::int32_t index = name.column_of_kind[static_cast<int>(kind)];
+  if (index == no_column && has_spec_) {
+    index = *std::ranges::max_element(name.column_of_kind);
+    const FeatureKind wanted = batch_.columns[static_cast<std::size_t>(index)].kind;
+    if (kind != FeatureKind::None) {
+      throw Error(ErrorCode::WrongKind,
+                  fmt::format("feature {} holds {}, not {}", quote(key), kind_name(kind),
+                              kind_name(wanted)),
+                  "see the kinds with `tfkeep records schema`");
+    }
+    if (!is_feature_list) return nullptr;
+  } else if (index == no_column) {
+    index = name.column_of_kind[static_cast<int>(kind)] =
+        static_cast<std::int32_t>(batch_.columns.size());
+    start_rows(batch_.columns.emplace_back(std::string(key), kind, is_feature_list).rows,
+               batch_.rows);
+  }
+  name.last_record = record_;
+  name.last_column = index;
+  return &batch_.columns[static_cast<std::size_t>(index)];
+}
+
+void BatchDecoder::drop_row(Column& column) const {
+  column.rows.offsets[row_ + 1] = 0;
+  std::size_t before = row_;
+  while (before > 0 && column.rows.offsets[before] == 0) --before;
+  const std::size_t end = before == 0 ? 0 : column.rows.start(before) - 1;
+  if (column.is_feature_list) column.steps.truncate(end);
+  column.truncate_values(column.is_feature_list ? column.steps.start(end) : end);
+}
+
+Error blame_record(const Error& error, const RecordBlock& block, std::size_t row,
+                   const std::filesystem::path& path) {
+  RecordBlock rest = block;
+  take_front(rest, row);
+  return {error.code(), Location{path, rest.offset},
+          fmt::format("record {}: {}", rest.first_index, error.cause()), error.remedy()};
+}
+
+}  // namespace tfkeep

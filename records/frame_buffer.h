@@ -1,0 +1,54 @@
+#pragma once
+
+#include <tfkeep/array.h>
+#include <tfkeep/record_reader.h>
+
+#include "formats/record_frame.h"
+
+namespace tfkeep {
+
+/// Framed records, gathered in memory.
+struct FrameBuffer {
+  Array<std::byte> frames;
+  std::size_t count = 0;
+
+  void add(Bytes payload) {
+    std::byte* const frame = frames.room(payload.size() + frame_overhead);
+    std::copy(payload.begin(), payload.end(), frame + frame_header_size);
+    seal_frame(frame, payload.size());
+    frames.set_end(frame + payload.size() + frame_overhead);
+    ++count;
+  }
+  void add(const RecordBlock& block) {
+    frames.append(block.frames);
+    count += block.count;
+  }
+  void clear() noexcept {
+    frames.clear();
+    count = 0;
+  }
+  [[nodiscard]] RecordBlock block() const noexcept { return {frames, count}; }
+};
+
+/// The block of just one of a block's payloads.
+inline RecordBlock block_around(Bytes payload) {
+  return {{payload.data() - frame_header_size, payload.size() + frame_overhead}, 1};
+}
+
+/// Removes up to `count` records from the start of `block`, and returns them.
+inline RecordBlock take_front(RecordBlock& block, std::uint64_t count) {
+  RecordBlock front = block;
+  if (count < block.count) {
+    RecordBlock::Iterator end = block.begin();
+    for (std::uint64_t passed = 0; passed < count; ++passed) ++end;
+    front.frames = {block.frames.data(), end.frame};
+    front.count = count;
+  }
+  block.frames = block.frames.subspan(front.frames.size());
+  block.count -= front.count;
+  block.offset += front.frames.size();
+  block.first_index += front.count;
+  return front;
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <tfkeep/error.h>
+#include <tfkeep/record_reader.h>
+#include <tfkeep/record_salvage.h>
+#include <tfkeep/record_writer.h>
+#include <tfkeep/runtime.h>
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tfkeep {
+
+/// The files of a dataset, in order. Copies are cheap, and any thread may use one.
+class Dataset {
+ public:
+  /// Each name is a file, "-" for stdin, a folder, a shard set as "name@4", or a pattern with *, ?
+  /// or [] in its last part. A name that exists is never taken for a pattern. Throws NotFound if
+  /// one matches nothing or a set lacks a shard, and WrongKind if two sets of one name are mixed.
+  explicit Dataset(const std::vector<std::filesystem::path>& names);
+  explicit Dataset(const std::filesystem::path& name)
+      : Dataset(std::vector<std::filesystem::path>{name}) {}
+
+  [[nodiscard]] const std::vector<std::filesystem::path>& files() const noexcept { return files_; }
+  /// What a user should hear: files of a folder that were passed over, and gaps among named shards.
+  [[nodiscard]] const std::vector<std::string>& notices() const noexcept { return notices_; }
+  /// The files' size on disk; 0 if one is a pipe.
+  [[nodiscard]] std::uint64_t size() const;
+
+  [[nodiscard]] RecordReader open(std::size_t file) const;
+  [[nodiscard]] std::shared_ptr<File> open_file(std::size_t file) const;
+
+  /// The same dataset with each pipe copied to a nameless temporary file, so that it can be read
+  /// more than once.
+  [[nodiscard]] Dataset spooled() const;
+
+  /// RecordReader::read_blocks() over each file in turn.
+  using BlockVisitor =
+      std::function<void(const RecordBlock& block, std::size_t worker, std::size_t file)>;
+  void read_blocks(const BlockVisitor& transform, const BlockVisitor& consume,
+                   const Progress& progress = {}) const;
+
+  /// Passes payloads to `visit` in order until it returns false.
+  void read(const std::function<bool(std::span<const std::byte> payload)>& visit) const;
+
+ private:
+  std::vector<std::filesystem::path> files_;
+  std::vector<std::shared_ptr<File>> spools_;  ///< Empty, or one for each file; null for most.
+  std::vector<std::string> notices_;
+};
+
+/// What reading a whole file found.
+struct FileCheck {
+  std::filesystem::path path;
+  Compression compression = Compression::None;
+  std::uint64_t records = 0;  ///< Before any fault.
+  std::uint64_t bytes = 0;    ///< Of those records with their frames, uncompressed.
+  std::optional<Error> fault;
+};
+
+/// Checks every checksum of every file, on all cores. Damage is reported and not thrown.
+std::vector<FileCheck> verify_records(const Dataset& dataset, const Progress& progress = {});
+
+/// How many records there are. Throws the first fault that verify_records() would report.
+std::uint64_t count_records(const Dataset& dataset, const Progress& progress = {});
+
+/// Writes every intact record of `input` to `output`. Throws WrongKind, and writes nothing, if a
+/// file that is not empty shows no sign of holding records.
+SalvageReport repair_records(const std::filesystem::path& input,
+                             const std::filesystem::path& output, const WriteOptions& options = {},
+                             const Progress& progress = {});
+
+/// Whether a file starts with a sound record header, after any decompression. Reads a few hundred
+/// kilobytes at most. A file without records is true only if it is compressed.
+bool is_record_file(const std::filesystem::path& path);
+
+}  // namespace tfkeep

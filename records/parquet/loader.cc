@@ -1,0 +1,34 @@
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <tfkeep/error.h>
+
+#include <cstdlib>
+#include <string>
+
+#include "records/parquet/module.h"
+
+namespace tfkeep {
+namespace {
+
+ParquetModule* load_module() {
+  // dlopen() takes $ORIGIN for the folder of the program or library that calls it.
+  const char* const chosen = std::getenv("TFKEEP_PARQUET_MODULE");
+  void* const library = dlopen(chosen != nullptr ? chosen : "$ORIGIN/../" TFKEEP_PARQUET_MODULE,
+                               RTLD_LAZY | RTLD_LOCAL);
+  void* const entry = library != nullptr ? dlsym(library, "tfkeep_parquet_module") : nullptr;
+  if (entry == nullptr) {
+    throw Error(ErrorCode::Unsupported,
+                fmt::format("the Parquet module cannot be loaded ({})", dlerror()),
+                "build it with scripts/parquet, or set TFKEEP_PARQUET_MODULE to its path");
+  }
+  return reinterpret_cast<decltype(&tfkeep_parquet_module)>(entry)();
+}
+
+}  // namespace
+
+ParquetModule& parquet_module() {
+  static ParquetModule* const module = load_module();
+  return *module;
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,203 @@
+#include "records/parquet/module.h"
+
+#include <arrow/buffer.h>
+#include <arrow/c/bridge.h>
+#include <arrow/io/interfaces.h>
+#include <arrow/record_batch.h>
+#include <parquet/arrow/reader.h>
+#include <parquet/arrow/writer.h>
+#include <parquet/file_reader.h>
+#include <parquet/metadata.h>
+
+#include <algorithm>
+#include <mutex>
+#include <stdexcept>
+
+namespace tfkeep {
+namespace {
+
+constexpr std::int64_t batch_bytes = std::int64_t{2} << 20;
+
+/// Carries a callback's exception past Arrow, which passes only statuses.
+class Failure {
+ public:
+  template <class Action>
+  arrow::Status guard(Action action) noexcept {
+    try {
+      action();
+      return arrow::Status::OK();
+    } catch (...) {
+      const std::lock_guard lock(mutex_);
+      exception_ = std::current_exception();
+      return arrow::Status::IOError("the file failed");
+    }
+  }
+  void require(const arrow::Status& status) {
+    if (status.ok()) return;
+    const std::lock_guard lock(mutex_);
+    if (exception_) std::rethrow_exception(exception_);
+    throw std::runtime_error(status.message().substr(0, status.message().find('\n')));
+  }
+  template <class Value>
+  Value require(arrow::Result<Value> result) {
+    require(result.status());
+    return std::move(result).ValueUnsafe();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::exception_ptr exception_;
+};
+
+class Input final : public arrow::io::RandomAccessFile, public Failure {
+ public:
+  Input(ParquetModule::ReadAt read_at, std::uint64_t size)
+      : read_at_(std::move(read_at)), size_(static_cast<std::int64_t>(size)) {}
+
+  arrow::Result<std::int64_t> GetSize() override { return size_; }
+  arrow::Result<std::int64_t> Tell() const override { return position_; }
+  arrow::Status Seek(std::int64_t position) override {
+    position_ = position;
+    return arrow::Status::OK();
+  }
+  arrow::Status Close() override { return arrow::Status::OK(); }
+  bool closed() const override { return false; }
+
+  // Arrow builds ReadAt() from Seek() and these, under a lock.
+  arrow::Result<std::int64_t> Read(std::int64_t size, void* out) override {
+    std::size_t count = 0;
+    ARROW_RETURN_NOT_OK(guard([&] {
+      count = read_at_(static_cast<std::uint64_t>(position_),
+                       {static_cast<std::byte*>(out), static_cast<std::size_t>(size)});
+    }));
+    position_ += static_cast<std::int64_t>(count);
+    return static_cast<std::int64_t>(count);
+  }
+  arrow::Result<std::shared_ptr<arrow::Buffer>> Read(std::int64_t size) override {
+    size = std::clamp<std::int64_t>(size_ - position_, 0, size);
+    ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Buffer> buffer, arrow::AllocateBuffer(size));
+    ARROW_ASSIGN_OR_RAISE(const std::int64_t count, Read(size, buffer->mutable_data()));
+    return arrow::SliceBuffer(buffer, 0, count);
+  }
+
+ private:
+  ParquetModule::ReadAt read_at_;
+  std::int64_t size_;
+  std::int64_t position_ = 0;
+};
+
+class Output final : public arrow::io::OutputStream, public Failure {
+ public:
+  explicit Output(ParquetModule::Append append) : append_(std::move(append)) {}
+
+  arrow::Status Write(const void* data, std::int64_t size) override {
+    position_ += size;
+    return guard(
+        [&] { append_({static_cast<const std::byte*>(data), static_cast<std::size_t>(size)}); });
+  }
+  arrow::Result<std::int64_t> Tell() const override { return position_; }
+  arrow::Status Close() override { return arrow::Status::OK(); }
+  bool closed() const override { return false; }
+
+  /// Keeps an abandoned writer's destructor from giving a part of a table a valid footer.
+  void abandon() {
+    append_ = [](std::span<const std::byte>) {};
+  }
+
+ private:
+  ParquetModule::Append append_;
+  std::int64_t position_ = 0;
+};
+
+class Reader final : public ParquetReader {
+ public:
+  Reader(std::shared_ptr<Input> input, bool use_threads) : input_(std::move(input)) {
+    parquet::ReaderProperties properties;
+    properties.enable_buffered_stream();  // Or each column of a row group is read whole.
+    properties.set_page_checksum_verification(true);
+    parquet::arrow::FileReaderBuilder builder;
+    input_->require(builder.Open(input_, properties));
+    const std::shared_ptr<parquet::FileMetaData> metadata = builder.raw_reader()->metadata();
+    rows_ = static_cast<std::uint64_t>(metadata->num_rows());
+    std::int64_t row_bytes = 1;
+    for (int index = 0; index < metadata->num_row_groups(); ++index) {
+      const std::unique_ptr<parquet::RowGroupMetaData> group = metadata->RowGroup(index);
+      std::int64_t values = 0;
+      for (int column = 0; column < group->num_columns(); ++column)
+        values += group->ColumnChunk(column)->num_values();
+      row_bytes = std::max(row_bytes, (group->total_byte_size() + values * 8) /
+                                          std::max<std::int64_t>(group->num_rows(), 1));
+    }
+    parquet::ArrowReaderProperties arrow_properties(use_threads);
+    arrow_properties.set_pre_buffer(false);
+    arrow_properties.set_batch_size(std::clamp<std::int64_t>(batch_bytes / row_bytes, 1, 4096));
+    file_ = input_->require(builder.properties(arrow_properties)->Build());
+    batches_ = input_->require(file_->GetRecordBatchReader());
+  }
+
+  void export_schema(ArrowSchema& schema) override {
+    input_->require(arrow::ExportSchema(*batches_->schema(), &schema));
+  }
+  [[nodiscard]] std::uint64_t rows() const override { return rows_; }
+
+  bool next(ArrowArray& batch) override {
+    const std::shared_ptr<arrow::RecordBatch> read = input_->require(batches_->Next());
+    if (!read) return false;
+    input_->require(read->Validate());
+    input_->require(arrow::ExportRecordBatch(*read, &batch));
+    return true;
+  }
+
+ private:
+  std::shared_ptr<Input> input_;
+  std::unique_ptr<parquet::arrow::FileReader> file_;
+  std::unique_ptr<arrow::RecordBatchReader> batches_;
+  std::uint64_t rows_ = 0;
+};
+
+class Writer final : public ParquetWriter {
+ public:
+  Writer(std::shared_ptr<Output> output, ArrowSchema& schema, bool use_threads)
+      : output_(std::move(output)), schema_(output_->require(arrow::ImportSchema(&schema))) {
+    parquet::WriterProperties::Builder properties;
+    properties.compression(parquet::Compression::SNAPPY)->enable_page_checksum();
+    file_ = output_->require(parquet::arrow::FileWriter::Open(
+        *schema_, arrow::default_memory_pool(), output_, properties.build(),
+        parquet::ArrowWriterProperties::Builder().set_use_threads(use_threads)->build()));
+  }
+  ~Writer() override { output_->abandon(); }
+
+  void write(ArrowArray& batch) override {
+    output_->require(
+        file_->WriteRecordBatch(*output_->require(arrow::ImportRecordBatch(&batch, schema_))));
+  }
+  void start_row_group() override { output_->require(file_->NewBufferedRowGroup()); }
+  void close() override { output_->require(file_->Close()); }
+
+ private:
+  std::shared_ptr<Output> output_;
+  std::shared_ptr<arrow::Schema> schema_;
+  std::unique_ptr<parquet::arrow::FileWriter> file_;
+};
+
+class Module final : public ParquetModule {
+ public:
+  std::unique_ptr<ParquetReader> open(ReadAt read_at, std::uint64_t size,
+                                      std::size_t threads) override {
+    // On few cores the caller's other workers are busy encoding, and Arrow's would only compete.
+    return std::make_unique<Reader>(std::make_shared<Input>(std::move(read_at), size), threads > 2);
+  }
+  std::unique_ptr<ParquetWriter> create(Append append, ArrowSchema& schema,
+                                        std::size_t threads) override {
+    return std::make_unique<Writer>(std::make_shared<Output>(std::move(append)), schema,
+                                    threads > 1);
+  }
+};
+
+}  // namespace
+}  // namespace tfkeep
+
+tfkeep::ParquetModule* tfkeep_parquet_module() {
+  static tfkeep::Module module;
+  return &module;
+}

@@ -1,0 +1,93 @@
+import datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.records.helpers import convert, example, f32, refusal, rows, same, write
+from tests.support import TESTDATA, error_of, tfkeep
+
+
+def parquet(folder, **columns):
+    pq.write_table(pa.table(columns), folder / "table", row_group_size=3000)
+    return folder / "table"
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        (pa.array([True, None, False]), [[1], None, [0]]),
+        (pa.array([-128, None, 127], pa.int8()), [[-128], None, [127]]),
+        (pa.array([2**32 - 1], pa.uint32()), [[2**32 - 1]]),
+        (pa.array([1, 2**64 - 1], pa.uint64()), [[b"1"], [b"18446744073709551615"]]),
+        (pa.array([0.1, float("nan"), 3.0]), [[f32(0.1)], [float("nan")], [3.0]]),
+        (pa.array([12345678901.0, None]), [[12345678901], None]),
+        (pa.array([1.5, 2.0], pa.float16()), [[1.5], [2.0]]),
+        (pa.array(["", "12", None], pa.large_string()), [[b""], [b"12"], None]),
+        (pa.array(["a", "thirteen more"], pa.string_view()), [[b"a"], [b"thirteen more"]]),
+        (pa.array([b"\xff\0"], pa.binary(2)), [[b"\xff\0"]]),
+        (pa.array(["x", None, "y", "x"]).dictionary_encode(), [[b"x"], None, [b"y"], [b"x"]]),
+        (pa.array([Decimal("-12345678901234567890.05"), Decimal("0.00")]),
+         [[b"-12345678901234567890.05"], [b"0.00"]]),
+        (pa.array([datetime.date(1970, 1, 3)]), [[2]]),
+        (pa.array([datetime.datetime(1970, 1, 1, 0, 0, 2)], pa.timestamp("ms")), [[2000]]),
+        (pa.array([[1, 2], [], None]), [[1, 2], [], None]),
+        (pa.array([[0.5, 1], [2, 3]], pa.list_(pa.float32(), 2)), [[0.5, 1.0], [2.0, 3.0]]),
+        (pa.array([[["a"], [], None], []]), [[[b"a"], [], None], []]),
+        (pa.nulls(1), [None]),
+    ],
+)  # fmt: skip
+def test_each_arrow_type_keeps_its_values(tf, tmp_path, column, values):
+    found, _ = convert(tf, tmp_path, parquet(tmp_path, x=column))
+    same(found, [{} if value is None else {"x": value} for value in values])
+
+
+def test_structs_become_paths(tf, tmp_path):
+    path = parquet(tmp_path, s=[{"a": 1, "b": {"c": "x"}}, None], box=[[{"w": 1}, {"w": 2}], []])
+    same(
+        convert(tf, tmp_path, path)[0],
+        [{"s/a": [1], "s/b/c": [b"x"], "box/w": [1, 2]}, {"box/w": []}],
+    )
+
+
+def test_rows_stay_in_order_over_many_row_groups(tf, tmp_path):
+    path = parquet(tmp_path, n=list(range(10_000)), v=[[n] * (n % 3) for n in range(10_000)])
+    same(convert(tf, tmp_path, path)[0], [{"n": [n], "v": [n] * (n % 3)} for n in range(10_000)])
+
+
+def test_what_no_feature_can_hold_is_refused(tf, tmp_path):
+    path = parquet(tmp_path, gaps=[[1], [2, None]], deep=[[[[1]]], []])
+    assert 'column "deep"' in refusal(tmp_path, path)
+    assert 'row 2: column "gaps"' in refusal(tmp_path, path, "--drop", "deep")
+    same(convert(tf, tmp_path, path, "--drop", "deep", "--skip-bad-rows")[0], [{"gaps": [1]}])
+    assert "Parquet file cannot be read" in refusal(tmp_path, path.read_bytes()[:-9])
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        (
+            "examples",
+            {
+                "id": [-1, 0, 1],
+                "name": ["row 0", None, "row 2"],
+                "pair": [[0.5, -1.25], [1.5, -1.25], [2.5, -1.25]],
+                "words": [[], [b"a"], [b"a", b"\xff\x00"]],
+            },
+        ),
+        ("sequences", {"steps": [2, 0, 1], "xy": [[[0, 0.5], [1, 0.5]], None, [[0, 0.5]]]}),
+    ],
+)
+def test_pyarrow_reads_the_output_and_it_converts_back(tf, tmp_path, name, expected):
+    source = TESTDATA / "records" / f"{name}.tfrecord"
+    tfkeep("records", "convert", source, "-o", tmp_path / "t.parquet")
+    assert pq.read_table(tmp_path / "t.parquet").to_pydict() == expected
+    same(convert(tf, tmp_path, tmp_path / "t.parquet")[0], rows(tf, source))
+
+
+def test_a_feature_of_two_kinds_is_no_parquet_column(tf, tmp_path):
+    source = write(tf, tmp_path / "mixed", [example(tf, a=[1]), example(tf, a=[1.0])])
+    assert 'feature "a" is float' in error_of(
+        "records", "convert", source, "-o", tmp_path / "t.parquet"
+    )
