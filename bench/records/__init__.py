@@ -1,0 +1,14 @@
+"""TFRecord datasets, beside TensorFlow, and pyarrow with tfx-bsl."""
+
+from bench.records import converting, reading
+
+BENCHMARKS = [
+    converting.csv_beside_tensorflow,
+    converting.formats_beside_tfx,
+    converting.long_rows_beside_tfx,
+    converting.other_shapes_beside_tfx,
+    converting.images,
+    reading.verify,
+    reading.parse,
+    reading.gzip,
+]

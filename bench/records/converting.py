@@ -1,0 +1,122 @@
+"""Tables and images to TFRecord."""
+
+import csv
+import pickle
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import zip_longest
+from pathlib import Path
+
+import tensorflow as tf
+
+from bench.harness import ROOT, TFKEEP, Row, best_time, check_equal, python_of, run, sync
+from bench.records.inputs import image_folder, table_file
+
+FORMATS = {"csv": "CSV", "jsonl": "JSON Lines", "parquet": "Parquet"}
+
+
+def time_convert(source: Path, output: Path, *options: object, repeats: int = 7) -> float:
+    return best_time(
+        lambda: run(TFKEEP, "records", "convert", source, "-o", output, *options),
+        repeats,
+        before=lambda: output.unlink(missing_ok=True),
+    )
+
+
+def payloads_of(path: Path, compression: str = "") -> Iterator[bytes]:
+    for batch in tf.data.TFRecordDataset(str(path), compression).batch(1000):
+        yield from batch.numpy()
+
+
+def check_examples(ours: Path, theirs: Iterable[bytes]) -> None:
+    for pair in zip_longest(payloads_of(ours), theirs):
+        first, second = map(tf.train.Example.FromString, pair)
+        check_equal(first, second, "an Example")
+
+
+def csv_recipe(source: Path, output: Path) -> None:
+    """What TensorFlow's tutorial teaches, told the columns' types."""
+    with source.open(newline="") as file, tf.io.TFRecordWriter(str(output)) as writer:
+        rows = csv.reader(file)
+        names = next(rows)
+        for row in rows:
+            example = tf.train.Example()
+            features = example.features.feature
+            for index, cell in enumerate(row):
+                if not cell:
+                    continue
+                if index % 8 < 3:
+                    features[names[index]].int64_list.value.append(int(cell))
+                elif index % 8 < 6:
+                    features[names[index]].float_list.value.append(float(cell))
+                else:
+                    features[names[index]].bytes_list.value.append(cell.encode())
+            writer.write(example.SerializeToString())
+    sync(output)
+
+
+def csv_beside_tensorflow(scratch: Path) -> Iterator[Row]:
+    source, ours, theirs = table_file(scratch, "40 columns", "csv"), scratch / "a", scratch / "b"
+    peer_seconds = best_time(lambda: csv_recipe(source, theirs), 2)
+    seconds = time_convert(source, ours)
+    check_examples(ours, payloads_of(theirs))
+    peer = "`csv`, `tf.train.Example` and `TFRecordWriter`"
+    yield Row("CSV to TFRecord, 200,000 rows of 40 columns", peer, peer_seconds, seconds, 100)
+
+
+def beside_tfx(scratch: Path, name: str, suffix: str) -> Row:
+    source, ours, theirs = table_file(scratch, name, suffix), scratch / "a", scratch / "b"
+    peer = ["env", f"PYTHONPATH={ROOT}", python_of("tfx"), "-m", "bench.records.tfx_peer"]
+    peer_seconds = float(run(*peer, source, theirs))
+    seconds = time_convert(source, ours)
+    check_examples(ours, pickle.loads(theirs.read_bytes()))
+    work = f"{FORMATS[suffix]} to TFRecord, {name}"
+    return Row(work, "pyarrow with tfx-bsl's encoder", peer_seconds, seconds, 2)
+
+
+def formats_beside_tfx(scratch: Path) -> Iterator[Row]:
+    for suffix in FORMATS:
+        yield beside_tfx(scratch, "40 columns", suffix)
+
+
+def long_rows_beside_tfx(scratch: Path) -> Iterator[Row]:
+    for suffix in FORMATS:
+        yield beside_tfx(scratch, "100 KB rows", suffix)
+
+
+def other_shapes_beside_tfx(scratch: Path) -> Iterator[Row]:
+    for name in ("3 columns", "3,000 columns", "quoted text"):
+        yield beside_tfx(scratch, name, "csv")
+
+
+def image_example(path: Path, label: int) -> bytes:
+    data = path.read_bytes()
+    height, width, channels = tf.io.decode_jpeg(data).shape
+    example = tf.train.Example()
+    texts = {"format": "JPEG", "colorspace": "RGB", "class/text": path.parent.name}
+    texts["filename"] = f"{path.parent.name}/{path.name}"
+    numbers = {"height": height, "width": width, "channels": channels, "class/label": label}
+    example.features.feature["image/encoded"].bytes_list.value.append(data)
+    for name, text in texts.items():
+        example.features.feature[f"image/{name}"].bytes_list.value.append(text.encode())
+    for name, number in numbers.items():
+        example.features.feature[f"image/{name}"].int64_list.value.append(number)
+    return bytes(example.SerializeToString())
+
+
+def image_recipe(folder: Path, output: Path) -> None:
+    labels = {path: label for label, path in enumerate(sorted(folder.iterdir()))}
+    paths = sorted(folder.glob("*/*"))
+    with ThreadPoolExecutor() as pool, tf.io.TFRecordWriter(str(output)) as writer:
+        for payload in pool.map(lambda path: image_example(path, labels[path.parent]), paths):
+            writer.write(payload)
+    sync(output)
+
+
+def images(scratch: Path) -> Iterator[Row]:
+    folder, ours, theirs = image_folder(scratch), scratch / "a", scratch / "b"
+    peer_seconds = best_time(lambda: image_recipe(folder, theirs), 3)
+    seconds = time_convert(folder, ours, "--force", repeats=3)
+    check_examples(ours, payloads_of(theirs))
+    peer = "`decode_jpeg` on all cores, and `TFRecordWriter`"
+    yield Row("1,000 JPEG files to TFRecord", peer, peer_seconds, seconds, 3)
