@@ -14,13 +14,13 @@ namespace tfkeep {
 bool is_sorted_table(const std::filesystem::path& path);
 
 /// Reads a table with every checksum verified. Any thread may call it.
-class TableReader {
+class SortedTableReader {
  public:
   using Visit = std::function<void(std::string_view key, std::string_view value)>;
 
   /// Throws Truncated or Corrupt if the file is not a whole table.
-  explicit TableReader(const std::filesystem::path& path);
-  ~TableReader();
+  explicit SortedTableReader(const std::filesystem::path& path);
+  ~SortedTableReader();
 
   /// No table of this size holds more bytes than this, however well compressed.
   [[nodiscard]] std::uint64_t most_content() const noexcept;
@@ -35,10 +35,10 @@ class TableReader {
 };
 
 /// Builds a table in memory, byte for byte as TensorFlow does.
-class TableWriter {
+class SortedTableWriter {
  public:
-  TableWriter();
-  ~TableWriter();
+  SortedTableWriter();
+  ~SortedTableWriter();
 
   /// Throws InvalidArgument unless `key` is greater than the last one.
   void add(std::string_view key, std::string_view value);

@@ -177,7 +177,7 @@ bool is_sorted_table(const std::filesystem::path& path) {
          ends_with_magic(*file_system().open(path), status.size);
 }
 
-class TableReader::Impl {
+class SortedTableReader::Impl {
  public:
   explicit Impl(const std::filesystem::path& path) : file(path) {
     leveldb::Table* opened = nullptr;
@@ -196,15 +196,16 @@ class TableReader::Impl {
   std::mutex mutex;
 };
 
-TableReader::TableReader(const std::filesystem::path& path) : impl_(std::make_unique<Impl>(path)) {}
+SortedTableReader::SortedTableReader(const std::filesystem::path& path)
+    : impl_(std::make_unique<Impl>(path)) {}
 
-TableReader::~TableReader() = default;
+SortedTableReader::~SortedTableReader() = default;
 
-std::uint64_t TableReader::most_content() const noexcept {
+std::uint64_t SortedTableReader::most_content() const noexcept {
   return impl_->file.size() * most_snappy_expansion;
 }
 
-void TableReader::for_each(const Visit& visit) const {
+void SortedTableReader::for_each(const Visit& visit) const {
   const std::lock_guard lock(impl_->mutex);
   const auto records = impl_->iterator();
   std::string previous;
@@ -220,7 +221,7 @@ void TableReader::for_each(const Visit& visit) const {
   }
 }
 
-bool TableReader::find(std::string_view key, const Visit& visit) const {
+bool SortedTableReader::find(std::string_view key, const Visit& visit) const {
   std::unique_lock lock(impl_->mutex);
   const auto records = impl_->iterator();
   records->Seek({key.data(), key.size()});

@@ -35,7 +35,7 @@ class StringFile final : public leveldb::WritableFile {
 
 }  // namespace
 
-class TableWriter::Impl {
+class SortedTableWriter::Impl {
  public:
   StringFile file;
   leveldb::TableBuilder builder{tensorflow_options(), &file};
@@ -43,13 +43,13 @@ class TableWriter::Impl {
   bool finished = false;
 };
 
-TableWriter::TableWriter() : impl_(std::make_unique<Impl>()) {}
+SortedTableWriter::SortedTableWriter() : impl_(std::make_unique<Impl>()) {}
 
-TableWriter::~TableWriter() {
+SortedTableWriter::~SortedTableWriter() {
   if (!impl_->finished) impl_->builder.Abandon();
 }
 
-void TableWriter::add(std::string_view key, std::string_view value) {
+void SortedTableWriter::add(std::string_view key, std::string_view value) {
   // LevelDB would abort.
   if (impl_->builder.NumEntries() > 0 && key <= impl_->last_key) {
     throw Error(ErrorCode::InvalidArgument,
@@ -60,7 +60,7 @@ void TableWriter::add(std::string_view key, std::string_view value) {
   impl_->builder.Add({key.data(), key.size()}, {value.data(), value.size()});
 }
 
-std::string TableWriter::finish() {
+std::string SortedTableWriter::finish() {
   impl_->finished = true;
   impl_->builder.Finish();
   return std::move(impl_->file.content);

@@ -22,7 +22,7 @@ void parse(Message& message, std::string_view bytes) {
   }
 }
 
-BundleHeader header_of(const TableReader& table, const std::filesystem::path& path) {
+BundleHeader header_of(const SortedTableReader& table, const std::filesystem::path& path) {
   proto::BundleHeader message;
   table.find("", [&](std::string_view, std::string_view value) {
     message.ParseFromArray(value.data(), static_cast<int>(value.size()));
@@ -141,11 +141,11 @@ std::string serialize_header(const BundleHeader& header) {
 }  // namespace
 
 BundleHeader BundleIndex::read_header(const std::filesystem::path& path) {
-  return header_of(TableReader(path), path);
+  return header_of(SortedTableReader(path), path);
 }
 
 BundleIndex BundleIndex::read(const std::filesystem::path& path) {
-  const TableReader table(path);
+  const SortedTableReader table(path);
   BundleIndex index{header_of(table, path)};
   IndexParser parser(index);
   table.for_each([&](std::string_view key, std::string_view value) {
@@ -194,7 +194,7 @@ void BundleIndex::sort_and_join(bool partial) {
 }
 
 std::string BundleIndex::serialize() const {
-  TableWriter table;
+  SortedTableWriter table;
   table.add("", serialize_header(header));
 
   proto::BundleEntry entry;

@@ -73,7 +73,7 @@ Tensor decode(const Values& values, DType dtype, const Shape& shape) {
   }
 }
 
-bool read_record(const TableReader& table, std::string_view key, proto::V1Record& record) {
+bool read_record(const SortedTableReader& table, std::string_view key, proto::V1Record& record) {
   bool parsed = false;
   table.find(key, [&](std::string_view, std::string_view value) {
     parsed = record.ParseFromArray(value.data(), static_cast<int>(value.size()));
@@ -135,7 +135,8 @@ class V1Reader final : public TensorSource {
                   fmt::format("this file is missing (the checkpoint has {})", files_.size()),
                   checkpoint_remedy);
     }
-    const TableReader& table = *tables_.emplace_back(std::make_unique<TableReader>(files_[file]));
+    const SortedTableReader& table =
+        *tables_.emplace_back(std::make_unique<SortedTableReader>(files_[file]));
     proto::V1Record record;
     if (!read_record(table, "", record) || !record.has_listing()) {
       throw Error(
@@ -183,7 +184,7 @@ class V1Reader final : public TensorSource {
   }
 
   std::vector<std::filesystem::path> files_;
-  std::vector<std::unique_ptr<TableReader>> tables_;
+  std::vector<std::unique_ptr<SortedTableReader>> tables_;
   std::vector<std::vector<Piece>> pieces_;
 };
 

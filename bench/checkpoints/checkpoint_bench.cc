@@ -1,5 +1,5 @@
-// checkpoint_bench PREFIX [COPY]: prints the best time, in seconds, to load PREFIX into new tensors,
-// or else to save them durably as COPY.
+// checkpoint_bench PREFIX [COPY]: prints the best time, in seconds, to load PREFIX into new
+// tensors, or else to save them durably as COPY.
 
 #include <fmt/core.h>
 #include <tfkeep/bundle_writer.h>
@@ -36,7 +36,8 @@ int main(int count, char** words) try {
   load();
   const tfkeep::NamedVariables variables(tensors.begin(), tensors.end());
   const std::filesystem::path copy = words[2];
-  fmt::print("{}\n", best_time([&] { tfkeep::save_checkpoint(copy, variables); }, [&] { remove_all(copy.parent_path()); }));
+  fmt::print("{}\n", best_time([&] { tfkeep::save_checkpoint(copy, variables); },
+                               [&] { remove_all(copy.parent_path()); }));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 2;

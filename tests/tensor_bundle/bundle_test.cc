@@ -75,7 +75,7 @@ TEST(Bundle, KeysSlicesAsTheFormatSays) {
     writer.add("w", Variable({1 << 21}, {{{start}, counting({1})}}));
   writer.commit();
   std::vector<std::string> keys;
-  TableReader(folder / "c.index").for_each([&](std::string_view key, std::string_view) {
+  SortedTableReader(folder / "c.index").for_each([&](std::string_view key, std::string_view) {
     keys.emplace_back(key);
   });
   const auto key = [](const std::string& start) {

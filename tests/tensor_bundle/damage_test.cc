@@ -25,7 +25,7 @@ std::string everything_in(const std::filesystem::path& prefix) {
 }
 
 std::string table_of(const Records& records) {
-  TableWriter table;
+  SortedTableWriter table;
   for (const auto& [key, hex] : records) table.add(key, from_hex(hex));
   return table.finish();
 }
