@@ -4,6 +4,7 @@ tfkeep_library(base
   SOURCES
     block_writer.cc
     buffer.cc
+    device.cc
     dtype.cc
     error.cc
     file.cc

@@ -59,6 +59,16 @@ Tensor Tensor::view_of_bytes(DType dtype, Shape shape, std::span<const std::byte
   return tensor;
 }
 
+Tensor Tensor::view_on(Device device, DType dtype, Shape shape, void* address,
+                       std::shared_ptr<const void> owner) {
+  if (dtype_size(dtype) == 0) {
+    refuse(fmt::format("a {} tensor cannot view raw memory", dtype_name(dtype)));
+  }
+  Tensor tensor(dtype, std::move(shape), address, std::move(owner));
+  tensor.device_ = device;
+  return tensor;
+}
+
 Tensor Tensor::scalar(std::string value) { return of_strings({std::move(value)}, Shape{}); }
 
 Tensor Tensor::of_strings(std::vector<std::string> values, std::optional<Shape> shape,
@@ -73,7 +83,13 @@ Tensor Tensor::of_strings(std::vector<std::string> values, std::optional<Shape> 
 std::span<const std::byte> Tensor::bytes() const {
   if (holds_strings())
     refuse(fmt::format("a {} tensor has strings(), not bytes()", dtype_name(dtype_)));
-  return {static_cast<const std::byte*>(data_), element_count() * dtype_size(dtype_)};
+  if (!device_.is_cpu()) {
+    throw Error(
+        ErrorCode::InvalidArgument,
+        fmt::format("the tensor is on {}, and this needs it on the CPU", device_.to_string()),
+        "bring it over with to_device()");
+  }
+  return {static_cast<const std::byte*>(data_), byte_count()};
 }
 
 std::span<std::byte> Tensor::mutable_bytes() const {
@@ -114,6 +130,7 @@ Tensor Tensor::flat_range(std::size_t first, std::size_t count) const {
   Tensor range(dtype_, {static_cast<std::int64_t>(count)},
                static_cast<std::byte*>(data_) + first * stride, owner_);
   range.writable_ = writable_;
+  range.device_ = device_;
   return range;
 }
 

@@ -1,12 +1,14 @@
 #pragma once
 
 // Floats of 16 bits and fewer, to and from float and double. Free of branches, so that loops over
-// these functions vectorise. Rounding is to nearest, ties to even.
+// these functions vectorise, and usable on a GPU. Rounding is to nearest, ties to even.
 
 #include <bit>
 #include <cstdint>
 #include <limits>
 #include <type_traits>
+
+#include "kernels/kernel_inline.h"
 
 namespace tfkeep {
 
@@ -55,15 +57,21 @@ struct WideFloat {
   }
 };
 
+/// `bits`, with what makes dropping its low `Shift` bits round to nearest, ties to even.
+/// Bits is an unsigned integer, or a vector of them.
+template <int Shift, class Bits>
+TFKEEP_KERNEL_INLINE Bits with_rounding(const Bits& bits) {
+  return bits + Bits((1ULL << (Shift - 1)) - 1) + ((bits >> Shift) & Bits(1));
+}
+
 /// The code nearest to |value| if the format's exponent had no end: above largest() is overflow.
 template <NarrowFloat Format, class Float>
-[[gnu::always_inline]] inline auto narrow_magnitude(Float value) {
+TFKEEP_KERNEL_INLINE auto narrow_magnitude(Float value) {
   using Wide = WideFloat<Float>;
   using Bits = typename Wide::Bits;
   constexpr int shift = Wide::fraction_bits - Format.fraction_bits;
   const Bits bits = std::bit_cast<Bits>(value) & ~Wide::sign;
-  const Bits rounding = (Bits{1} << (shift - 1)) - 1 + ((bits >> shift) & 1);
-  const Bits normal = (bits - Wide::power_of_two(-Format.bias) + rounding) >> shift;
+  const Bits normal = (with_rounding<shift>(bits) - Wide::power_of_two(-Format.bias)) >> shift;
   if constexpr (Format.bias == Wide::bias) return normal;
   // Adding this leaves the value, rounded by the processor, in the low bits.
   constexpr Bits magic = Wide::power_of_two(1 - Format.bias + shift);
@@ -75,7 +83,7 @@ template <NarrowFloat Format, class Float>
 /// Overflow gives infinity, else NaN, else the largest value. A NaN keeps what fits of its payload,
 /// so that widening and narrowing again changes no bit.
 template <NarrowFloat Format, class Float>
-[[gnu::always_inline]] inline std::uint32_t narrow(Float value) {
+TFKEEP_KERNEL_INLINE std::uint32_t narrow(Float value) {
   using Wide = WideFloat<Float>;
   using Bits = typename Wide::Bits;
   using enum NarrowFloat::Specials;
@@ -98,7 +106,7 @@ template <NarrowFloat Format, class Float>
 }
 
 template <NarrowFloat Format>
-[[gnu::always_inline]] inline float widen(std::uint32_t code) {
+TFKEEP_KERNEL_INLINE float widen(std::uint32_t code) {
   using Wide = WideFloat<float>;
   using enum NarrowFloat::Specials;
   constexpr int shift = Wide::fraction_bits - Format.fraction_bits;

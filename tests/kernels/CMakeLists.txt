@@ -4,3 +4,8 @@ tfkeep_tests(kernels
     histogram_test.cc
     statistics_test.cc
   LIBRARIES tfkeep::kernels)
+
+tfkeep_tests(compute
+  SOURCES
+    update_test.cc
+  LIBRARIES tfkeep::updates)

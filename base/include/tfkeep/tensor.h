@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tfkeep/device.h>
 #include <tfkeep/dtype.h>
 #include <tfkeep/shape.h>
 
@@ -14,8 +15,8 @@
 namespace tfkeep {
 
 /// A row-major array. Like a NumPy array it is a handle: copies share their elements, and clone()
-/// separates them. Accessors throw InvalidArgument for the wrong type, or to write to a read-only
-/// tensor.
+/// separates them. Accessors throw InvalidArgument for the wrong type, to write to a read-only
+/// tensor, or to reach the elements of one that is on a GPU.
 class Tensor {
  public:
   /// An empty float32 vector.
@@ -50,6 +51,10 @@ class Tensor {
   static Tensor view_of_bytes(DType dtype, Shape shape, std::span<const std::byte> bytes,
                               std::shared_ptr<const void> owner = {});
 
+  /// Memory on any device, such as another library's GPU tensor.
+  static Tensor view_on(Device device, DType dtype, Shape shape, void* address,
+                        std::shared_ptr<const void> owner = {});
+
   template <class T>
     requires std::is_arithmetic_v<T>
   static Tensor scalar(T value) {
@@ -67,6 +72,13 @@ class Tensor {
   /// Whether the elements are strings() rather than bytes().
   [[nodiscard]] bool holds_strings() const noexcept { return dtype_size(dtype_) == 0; }
   [[nodiscard]] bool writable() const noexcept { return writable_; }
+  [[nodiscard]] Device device() const noexcept { return device_; }
+  /// Where the elements start, in the memory of device().
+  [[nodiscard]] void* address() const noexcept { return data_; }
+  /// 0 for strings.
+  [[nodiscard]] std::size_t byte_count() const noexcept {
+    return element_count() * dtype_size(dtype_);
+  }
 
   [[nodiscard]] std::span<const std::byte> bytes() const;
   [[nodiscard]] std::span<std::byte> mutable_bytes() const;
@@ -97,6 +109,7 @@ class Tensor {
   void require_writable() const;
 
   DType dtype_ = DType::Float32;
+  Device device_;
   Shape shape_{0};
   void* data_ = nullptr;
   std::shared_ptr<const void> owner_;

@@ -1,0 +1,50 @@
+#pragma once
+
+// What a device does for a step. Arguments have been checked, and a driver knows no formula.
+
+#include <tfkeep/gpu.h>
+#include <tfkeep/tensor.h>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "kernels/update/pass.h"
+
+namespace tfkeep {
+
+template <class T>
+struct Job {
+  Pass<T> pass;
+  /// How many elements the variable has, or one of its rows if the job is sparse.
+  std::size_t length = 0;
+  /// The row that each row of the gradient updates, in order. Empty for a dense job.
+  std::span<const std::int64_t> rows;
+
+  [[nodiscard]] bool mixes_types() const {
+    bool mixed = false;
+    pass.for_each_array([&](const Floats& floats) { mixed |= floats.dtype != dtype_of<T>(); });
+    return mixed;
+  }
+};
+
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  /// No job is empty.
+  virtual void run(const formulas::Formula<float>& formula, std::span<const Job<float>> jobs) = 0;
+  virtual void run(const formulas::Formula<double>& formula, std::span<const Job<double>> jobs) = 0;
+  virtual std::vector<double> squared_norms(std::span<const Tensor* const> tensors) = 0;
+  /// Zeros for use within this step.
+  virtual Tensor scratch(DType dtype, Shape shape) = 0;
+};
+
+std::unique_ptr<Driver> cpu_driver();
+
+inline Floats floats_of(const Tensor& tensor) {
+  return {static_cast<std::byte*>(tensor.address()), tensor.dtype()};
+}
+
+}  // namespace tfkeep

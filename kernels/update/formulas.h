@@ -1,0 +1,245 @@
+#pragma once
+
+// Each rule's arithmetic, once, for every loop. T is the type to compute in. A formula takes the
+// weight, the gradient and `slot_count` slots; one that a setting leaves unused is never stored.
+
+#include <variant>
+
+#include "kernels/update/arithmetic.h"
+
+namespace tfkeep::formulas {
+
+/// A running mean. TensorFlow writes it in two ways, which round differently.
+template <class T>
+struct Mean {
+  T keep, take;
+  template <class Number>
+  TFKEEP_KERNEL_INLINE void approach(Number& mean, const Number& x) const {
+    mean = mean + (x - mean) * take;
+  }
+  template <class Number>
+  TFKEEP_KERNEL_INLINE void mix(Number& mean, const Number& x) const {
+    mean = mean * keep + x * take;
+  }
+};
+
+/// A square root with an epsilon on either side of it.
+template <class T>
+struct Root {
+  T inside, outside;
+  template <class Number>
+  TFKEEP_KERNEL_INLINE Number operator()(const Number& x) const {
+    return square_root(x + inside) + outside;
+  }
+};
+
+template <class T>
+struct Descent {
+  static constexpr int slot_count = 0;
+  T rate;
+  template <class Number>
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad) const {
+    weight = weight - grad * rate;
+  }
+};
+
+/// The moving average as a rule, whose "gradient" is the value to follow.
+template <class T>
+struct Follow {
+  static constexpr int slot_count = 0;
+  Mean<T> mean;
+  template <class Number>
+  TFKEEP_KERNEL_INLINE void operator()(Number& average, const Number& value) const {
+    mean.approach(average, value);
+  }
+};
+
+template <class T>
+struct ProximalDescent {
+  static constexpr int slot_count = 0;
+  T rate, l1, l2;
+  template <class Number>
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad) const {
+    at_rate(Number(rate), weight, grad);
+  }
+  template <class Number>
+  TFKEEP_KERNEL_INLINE void at_rate(const Number& step, Number& weight, const Number& grad) const {
+    weight = shrunk(weight - grad * step, step * l1) / (step * l2 + T(1));
+  }
+};
+
+/// Both momentum rules: one scales the velocity as it is used, the other as it is gathered.
+template <class T>
+struct Momentum {
+  static constexpr int slot_count = 1;
+  T momentum, gather_rate, use_rate;
+  bool nesterov;
+  template <class Number>
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& velocity) const {
+    const Number push = grad * gather_rate;
+    velocity = velocity * momentum + push;
+    if (nesterov) {
+      weight = weight + (push * use_rate + velocity * momentum * use_rate);
+    } else {
+      weight = weight + velocity * use_rate;
+    }
+  }
+};
+
+template <class T>
+struct Adagrad {
+  static constexpr int slot_count = 1;
+  T rate;
+  Root<T> root;
+  bool update_slots;
+  template <class Number>
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& squares) const {
+    if (update_slots) squares = squares + grad * grad;
+    weight = weight - grad * rate / root(squares);
+  }
+};
+
+template <class T>
+struct ProximalAdagrad {
+  static constexpr int slot_count = 1;
+  ProximalDescent<T> descent;
+  template <class Number>
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& squares) const {
+    squares = squares + grad * grad;
+    descent.at_rate(Number(descent.rate) / square_root(squares), weight, grad);
+  }
+};
+
+template <class T>
+struct DualAveraging {
+  static constexpr int slot_count = 2;
+  T rate, threshold, damping;
+  template <class Number>
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& sum,
+                                       Number& squares) const {
+    sum = sum + grad;
+    squares = squares + grad * grad;
+    weight = shrunk(sum, Number(threshold)) * -rate / (square_root(squares) + damping);
+  }
+};
+
+template <class T>
+struct Adadelta {
+  static constexpr int slot_count = 2;
+  T rate, epsilon;
+  Mean<T> mean;
+  template <class Number>
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& squares,
+                                       Number& steps) const {
+    mean.mix(squares, grad * grad);
+    const Number step = square_root(steps + epsilon) / square_root(squares + epsilon) * grad;
+    weight = weight - step * rate;
+    mean.mix(steps, step * step);
+  }
+};
+
+template <class T>
+struct RMSProp {
+  static constexpr int slot_count = 3;
+  T rate, momentum;
+  Mean<T> mean;
+  Root<T> root;
+  bool centered, has_velocity;
+  template <class Number>
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& centre,
+                                       Number& squares, Number& velocity) const {
+    mean.approach(squares, grad * grad);
+    Number variance = squares;
+    if (centered) {
+      mean.approach(centre, grad);
+      variance = squares - centre * centre;
+    }
+    const Number step = grad * rate / root(variance);
+    velocity = has_velocity ? velocity * momentum + step : step;
+    weight = weight - velocity;
+  }
+};
+
+template <class T>
+struct Adam {
+  static constexpr int slot_count = 3;
+  T rate;
+  Mean<T> first, second;
+  Root<T> root;
+  bool nesterov, amsgrad;
+  template <class Number>
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& mean,
+                                       Number& squares, Number& peak) const {
+    first.approach(mean, grad);
+    second.approach(squares, grad * grad);
+    peak = amsgrad ? larger(peak, squares) : squares;
+    Number direction = mean;
+    if (nesterov) first.mix(direction, grad);
+    weight = weight - direction * rate / root(peak);
+  }
+};
+
+template <class T>
+struct AdaMax {
+  static constexpr int slot_count = 2;
+  T rate, peak_decay, epsilon;
+  Mean<T> first;
+  template <class Number>
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& mean,
+                                       Number& peak) const {
+    first.approach(mean, grad);
+    peak = larger(peak * peak_decay, magnitude(grad));
+    weight = weight - mean / (peak + epsilon) * rate;
+  }
+};
+
+/// `grad_factor` and `power_factor` are 1 and 1/η, or η and 1 if the linear term is stored times η.
+template <class T>
+struct Ftrl {
+  static constexpr int slot_count = 2;
+  T exponent, grad_factor, power_factor, threshold, damping, shrinkage;
+  bool keep_nan;
+  template <class Number>
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& squares,
+                                       Number& linear) const {
+    const Number before = power_of(squares);
+    squares = squares + grad * grad;
+    const Number after = power_of(squares);
+    const Number pull = shrinkage != 0 ? grad + weight * shrinkage : grad;
+    linear = linear + (pull * grad_factor - (after - before) * power_factor * weight);
+    const Number limit(threshold);
+    weight =
+        (clamped(linear, Number(-threshold), limit) - linear) / (after * power_factor + damping);
+    if (!keep_nan) weight = select(limit < magnitude(linear), weight, Number(0));
+  }
+  template <class Number>
+  TFKEEP_KERNEL_INLINE Number power_of(const Number& x) const {
+    if (exponent == T(0.5)) return square_root(x);
+    return exponent == 0 ? Number(1) : raised(x, exponent);
+  }
+};
+
+/// AddSign and PowerSign: the rate depends only on whether the gradient and its mean agree in sign.
+template <class T>
+struct Sign {
+  static constexpr int slot_count = 1;
+  T agreeing_rate, neutral_rate, opposed_rate;
+  Mean<T> first;
+  template <class Number>
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& mean) const {
+    first.mix(mean, grad);
+    const Number agreement = sign_of(grad) * mean;
+    // What is neither above nor below 0 is 0 or NaN, and the sum passes a NaN on.
+    const Number rate =
+        select(Number(0) < agreement, Number(agreeing_rate),
+               select(agreement < Number(0), Number(opposed_rate), agreement + neutral_rate));
+    weight = weight - rate * grad;
+  }
+};
+
+template <class T>
+using Formula = std::variant<Descent<T>, Follow<T>, ProximalDescent<T>, Momentum<T>, Adagrad<T>,
+                             ProximalAdagrad<T>, DualAveraging<T>, Adadelta<T>, RMSProp<T>, Adam<T>,
+                             AdaMax<T>, Ftrl<T>, Sign<T>>;
+
+}  // namespace tfkeep::formulas

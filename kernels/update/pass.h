@@ -1,0 +1,152 @@
+#pragma once
+
+// The fused pass over one variable, as every driver runs it.
+
+#include <tfkeep/dtype.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/narrow_float.h"
+#include "kernels/update/formulas.h"
+
+namespace tfkeep {
+
+/// Floats at any alignment, on the driver's device. Null if the pass has no use for them.
+struct Floats {
+  std::byte* data = nullptr;
+  DType dtype = DType::Float32;
+
+  [[nodiscard]] TFKEEP_KERNEL_INLINE std::size_t element_size() const {
+    return dtype == DType::Float32 ? 4 : dtype == DType::Float64 ? 8 : 2;
+  }
+};
+
+template <class T>
+struct Clip {
+  bool on = false;
+  T low = 0, high = 0;
+};
+
+template <class T>
+struct Pass {
+  Floats weights;
+  Floats rounded_weights;
+  Floats gradient;
+  Floats average;
+  Floats slots[3];
+  /// Whether any field below, `rounded_weights` or `average` is in use.
+  bool has_extras = false;
+  T gradient_factor = 1;
+  Clip<T> gradient_clip;
+  T weight_decay = 0;
+  Clip<T> weight_clip;
+  formulas::Mean<T> average_mean{};
+
+  /// Calls visit(floats) for each that is in use.
+  template <class Visit>
+  void for_each_array(Visit visit) const {
+    for (const Floats* floats :
+         {&weights, &rounded_weights, &gradient, &average, &slots[0], &slots[1], &slots[2]}) {
+      if (floats->data != nullptr) visit(*floats);
+    }
+  }
+};
+
+/// Loads, updates and stores the Memory::Number at element `at`, whose gradient is at `from`.
+template <class Memory, class Formula, class T>
+TFKEEP_KERNEL_INLINE void update_at(const Formula& formula, const Pass<T>& pass, std::size_t at,
+                                    std::size_t from) {
+  using Number = typename Memory::Number;
+  constexpr int slots = Formula::slot_count;
+  const bool has_first = slots > 0 && (slots < 3 || pass.slots[0].data != nullptr);
+  const bool has_third = slots > 2 && pass.slots[2].data != nullptr;
+  Number grad = Memory::load(pass.gradient, from);
+  Number weight = Memory::load(pass.weights, at);
+  Number first = has_first ? Memory::load(pass.slots[0], at) : Number(0);
+  Number second = slots > 1 ? Memory::load(pass.slots[1], at) : Number(0);
+  Number third = has_third ? Memory::load(pass.slots[2], at) : Number(0);
+  Number average(0);
+
+  if (pass.has_extras) {
+    if (pass.average.data != nullptr) average = Memory::load(pass.average, at);
+    grad = grad * pass.gradient_factor;
+    if (pass.gradient_clip.on) {
+      grad = clamped(grad, Number(pass.gradient_clip.low), Number(pass.gradient_clip.high));
+    }
+    if (pass.weight_decay != 0) weight = weight - weight * pass.weight_decay;
+  }
+
+  if constexpr (slots == 0) formula(weight, grad);
+  if constexpr (slots == 1) formula(weight, grad, first);
+  if constexpr (slots == 2) formula(weight, grad, first, second);
+  if constexpr (slots == 3) formula(weight, grad, first, second, third);
+
+  if (pass.has_extras) {
+    if (pass.weight_clip.on) {
+      weight = clamped(weight, Number(pass.weight_clip.low), Number(pass.weight_clip.high));
+    }
+    if (Memory::mixes_types && pass.rounded_weights.data != nullptr) {
+      Memory::store(pass.rounded_weights, at, weight);
+    }
+    if (pass.average.data != nullptr) {
+      pass.average_mean.approach(average, weight);
+      Memory::store(pass.average, at, average);
+    }
+  }
+  Memory::store(pass.weights, at, weight);
+  if (has_first) Memory::store(pass.slots[0], at, first);
+  if (slots > 1) Memory::store(pass.slots[1], at, second);
+  if (has_third) Memory::store(pass.slots[2], at, third);
+}
+
+TFKEEP_KERNEL_INLINE float widen_as(DType dtype, std::uint32_t code) {
+  return dtype == DType::BFloat16 ? widen<bfloat16_format>(code) : widen<float16_format>(code);
+}
+
+TFKEEP_KERNEL_INLINE std::uint32_t narrow_as(DType dtype, float value) {
+  return dtype == DType::BFloat16 ? narrow<bfloat16_format>(value) : narrow<float16_format>(value);
+}
+
+/// Reaches one element at a time. With `Mixed`, an array may also hold either 16-bit type.
+template <class T, bool Mixed>
+struct ScalarMemory {
+  using Number = T;
+  static constexpr bool mixes_types = Mixed;
+
+  TFKEEP_KERNEL_INLINE static T load(const Floats& floats, std::size_t at) {
+    if constexpr (Mixed) {
+      if (floats.dtype != DType::Float32) {
+        return widen_as(floats.dtype, element<std::uint16_t>(floats, at)->value);
+      }
+    }
+    return element<T>(floats, at)->value;
+  }
+
+  TFKEEP_KERNEL_INLINE static void store(const Floats& floats, std::size_t at, T value) {
+    if constexpr (Mixed) {
+      if (floats.dtype != DType::Float32) {
+        element<std::uint16_t>(floats, at)->value =
+            static_cast<std::uint16_t>(narrow_as(floats.dtype, value));
+        return;
+      }
+    }
+    element<T>(floats, at)->value = value;
+  }
+
+ private:
+  template <class Stored>
+  TFKEEP_KERNEL_INLINE static auto* element(const Floats& floats, std::size_t at){
+#if defined(__CUDACC__)
+      struct Element{// A GPU's tensors are checked to be aligned.
+#else
+      struct [[gnu::packed, gnu::may_alias]] Element{
+#endif
+                     Stored value;
+};
+return reinterpret_cast<Element*>(floats.data) + at;
+}  // namespace tfkeep
+}
+;
+
+}  // namespace tfkeep
