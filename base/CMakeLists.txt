@@ -1,5 +1,3 @@
-find_path(EIGEN_INCLUDE_DIR unsupported/Eigen/CXX11/ThreadPool PATH_SUFFIXES eigen3 REQUIRED)
-
 tfkeep_library(base
   SOURCES
     block_writer.cc

@@ -1,5 +1,3 @@
-find_package(CLI11 REQUIRED)
-
 tfkeep_program(tfkeep
   SOURCES
     command.cc

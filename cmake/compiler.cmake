@@ -4,9 +4,10 @@ if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
   endif()
-  find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
-  if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
-    set(CMAKE_CXX_COMPILER_LAUNCHER "")
+  find_program(TFKEEP_CCACHE ccache)
+  if(TFKEEP_CCACHE)
+    # With paths relative to the source, another copy of it, such as pip's, shares the cache.
+    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${TFKEEP_CCACHE})
   endif()
   # -O3 compiles a third slower, and the hot loops are vectorised by hand.
   set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")

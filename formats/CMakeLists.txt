@@ -57,7 +57,6 @@ tfkeep_library(images
   PUBLIC tfkeep::base
   PRIVATE JPEG::JPEG PkgConfig::tfkeep_spng)
 
-find_path(NLOHMANN_JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
 tfkeep_library(array_formats
   SOURCES
     metadata_json.cc
