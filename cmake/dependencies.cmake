@@ -30,6 +30,7 @@ find_package(Threads REQUIRED)
 tfkeep_need_package(PkgConfig pkg-config)
 tfkeep_need_package(fmt libfmt-dev 9)
 tfkeep_need_package(ZLIB zlib1g-dev)
+tfkeep_need_module(tfkeep_deflate libdeflate libdeflate-dev)
 tfkeep_need_module(tfkeep_isal libisal libisal-dev)
 
 tfkeep_need_package(Protobuf libprotobuf-dev)

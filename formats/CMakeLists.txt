@@ -21,7 +21,7 @@ tfkeep_library(formats
     json_writer.cc
     media.cc
   PUBLIC tfkeep::base
-  PRIVATE PkgConfig::tfkeep_isal ZLIB::ZLIB)
+  PRIVATE PkgConfig::tfkeep_deflate PkgConfig::tfkeep_isal ZLIB::ZLIB)
 
 tfkeep_library(png
   SOURCES png_writer.cc
@@ -66,5 +66,5 @@ tfkeep_library(array_formats
     safetensors_writer.cc
     zip.cc
   PUBLIC tfkeep::formats
-  PRIVATE PkgConfig::tfkeep_isal ZLIB::ZLIB)
+  PRIVATE PkgConfig::tfkeep_deflate PkgConfig::tfkeep_isal ZLIB::ZLIB)
 target_include_directories(tfkeep_array_formats SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})

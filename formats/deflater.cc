@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
+#include <libdeflate.h>
 #include <tfkeep/error.h>
 #define ZLIB_CONST
 #include <zlib.h>
@@ -17,6 +18,8 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::size_t piece_size = std::size_t{1} << 20;
+
+Error compressor_failure() { return {ErrorCode::Io, "the compressor failed", "try another level"}; }
 
 std::uint8_t* octets(const std::string& text) {
   return reinterpret_cast<std::uint8_t*>(const_cast<char*>(text.data()));
@@ -38,18 +41,41 @@ std::size_t deflate_with_isal(const std::string& input, std::string& output) {
   return isal_deflate_stateless(stream.get()) == COMP_OK ? stream->avail_out : 0;
 }
 
-std::size_t deflate_with_zlib(const std::string& input, std::string& output, int level) {
-  z_stream stream{};
-  if (deflateInit2(&stream, level, Z_DEFLATED, -MAX_WBITS, 9, Z_DEFAULT_STRATEGY) != Z_OK) {
-    throw std::bad_alloc();
+/// Where, in bits, the last block of a whole deflate stream starts and ends. Only inflating tells.
+std::pair<std::size_t, std::size_t> find_last_block(const std::uint8_t* data, std::size_t size) {
+  constexpr int in_last_block = 64;
+  constexpr int between_blocks = 128;
+  z_stream stream{.next_in = data, .avail_in = static_cast<uInt>(size)};
+  if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, int (*)(z_stream*)> owner(&stream, inflateEnd);
+  const Buffer ignored(piece_size / 4);
+  for (std::size_t start = 0;;) {
+    stream.next_out = reinterpret_cast<std::uint8_t*>(ignored.data());
+    stream.avail_out = static_cast<uInt>(ignored.size());
+    if (inflate(&stream, Z_BLOCK) != Z_OK) throw compressor_failure();
+    if ((stream.data_type & between_blocks) == 0) continue;
+    const std::size_t bit = stream.total_in * 8 - static_cast<std::size_t>(stream.data_type & 63);
+    if ((stream.data_type & in_last_block) != 0) return {start, bit};
+    start = bit;
   }
-  stream.next_in = octets(input);
-  stream.avail_in = static_cast<uInt>(input.size());
-  stream.next_out = octets(output);
-  stream.avail_out = static_cast<uInt>(output.size());
-  const int status = deflate(&stream, Z_SYNC_FLUSH);
-  deflateEnd(&stream);
-  return status == Z_OK ? stream.avail_out : 0;
+}
+
+/// libdeflate is so much faster than zlib that it pays to reopen the stream, which it always ends.
+std::size_t deflate_with_libdeflate(const std::string& input, std::string& output, int level) {
+  const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> compressor(
+      libdeflate_alloc_compressor(level), libdeflate_free_compressor);
+  if (!compressor) throw std::bad_alloc();
+  std::uint8_t* const out = octets(output);
+  const std::size_t size = libdeflate_deflate_compress(compressor.get(), input.data(), input.size(),
+                                                       out, output.size() - 8);
+  const auto [start, end] = find_last_block(out, size);
+  out[start / 8] &= static_cast<std::uint8_t>(~(1U << start % 8));
+  // An empty stored block follows: three zero bits, zeros up to a whole byte, and its length twice.
+  out[end / 8] &= static_cast<std::uint8_t>((1U << end % 8) - 1);
+  out[end / 8 + 1] = 0;
+  const std::size_t aligned = (end + 3 + 7) / 8;
+  store(out + aligned, std::uint32_t{0xffff0000});
+  return output.size() - aligned - 4;
 }
 
 }  // namespace
@@ -94,8 +120,8 @@ Deflater::Piece Deflater::deflate_piece(const std::string& input, Compression co
                               : isal_adler32(1, octets(input), input.size()),
               .size = input.size()};
   const std::size_t room = level == 1 ? deflate_with_isal(input, piece.deflated)
-                                      : deflate_with_zlib(input, piece.deflated, level);
-  if (room == 0) throw Error(ErrorCode::Io, "the compressor failed", "try another level");
+                                      : deflate_with_libdeflate(input, piece.deflated, level);
+  if (room == 0) throw compressor_failure();
   piece.deflated.resize(piece.deflated.size() - room);
   return piece;
 }

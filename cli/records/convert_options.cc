@@ -65,7 +65,7 @@ void ConvertArguments::define(Command& command) {
   command.choice("--format", format_, formats, "The output's format, whatever its name");
   command.choice("--compression", compression_, compressions,
                  "The output's compression, whatever its name");
-  command.option("--level", "N", &level_, "From 1, the fastest, to 9, the smallest (default 5)");
+  command.option("--level", "N", &level_, "From 1, the fastest, to 9, the smallest (default 6)");
   command.option("--shards", "N", &direct.shards, "Write N files of consecutive records");
   command.option("--shard-size", "SIZE", &shard_size_,
                  "Write files of at most this size uncompressed, such as 100MB");

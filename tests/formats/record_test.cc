@@ -101,7 +101,7 @@ TEST(RecordReader, ReadsWhatWasWrittenAtAnySizeAndCompression) {
   for_seeds(12, [](std::mt19937_64& random) {
     const Records records = random_records(random);
     const Reading reading = read(
-        file_of(records, {static_cast<Compression>(between(random, 0, 2)), between(random, 1, 2)}));
+        file_of(records, {static_cast<Compression>(between(random, 0, 2)), between(random, 1, 4)}));
     EXPECT_FALSE(reading.error);
     EXPECT_TRUE(reading.records == records);
   });

@@ -14,6 +14,6 @@ constexpr std::string_view compression_name(Compression compression) {
 }
 
 /// Levels run from 1, the fastest, to 9, the smallest.
-inline constexpr int default_compression_level = 5;
+inline constexpr int default_compression_level = 6;
 
 }  // namespace tfkeep
