@@ -1,6 +1,7 @@
 #include "formats/csv_layout.h"
 
 #include <fmt/core.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <map>
@@ -132,17 +133,37 @@ std::size_t count_titles(const Sample& sample, const std::filesystem::path& path
 }
 
 /// True of "a, b, c", where the space belongs to the delimiter and not to the cell.
-bool pads_every_delimiter(std::span<const Row> rows) {
+bool pads_every_delimiter(std::span<const Row> rows, char delimiter) {
   return rows[0].cells.size() > 1 &&
-         std::ranges::all_of(
-             rows,
-             [](const Row& row) {
-               return std::all_of(
-                   row.cells.begin() + 1, row.cells.end(), [&](const std::string& cell) {
-                     return cell.starts_with(' ') || (cell.empty() && &cell == &row.cells.back());
-                   });
-             }) &&
-         !rows[0].cells[1].empty();
+         std::ranges::all_of(rows,
+                             [&](const Row& row) {
+                               return std::all_of(row.cells.begin() + 1, row.cells.end(),
+                                                  [&](const std::string& cell) {
+                                                    // Only a quoted cell holds the delimiter, and
+                                                    // its quote may come without a space.
+                                                    return cell.starts_with(' ') || cell.empty() ||
+                                                           cell.find(delimiter) !=
+                                                               std::string::npos;
+                                                  });
+                             }) &&
+         rows[0].cells[1].starts_with(' ');
+}
+
+/// Whether the row below the header has words above every column of numbers, as units do.
+bool has_second_header(std::span<const Row> rows) {
+  if (rows.size() < 4 || has_number(rows[1])) return false;
+  std::size_t worded = 0;
+  for (std::size_t column = 0; column < rows[1].cells.size(); ++column) {
+    const bool holds_numbers = std::all_of(rows.begin() + 2, rows.end(), [&](const Row& row) {
+      return column < row.cells.size() && looks_numeric(row.cells[column]);
+    });
+    worded += holds_numbers && !rows[1].cells[column].empty() &&
+                      !is_placeholder(rows[1].cells[column]) &&
+                      strcasecmp(rows[1].cells[column].c_str(), "nan") != 0
+                  ? 1
+                  : 0;
+  }
+  return worded > 1;
 }
 
 void name_columns(CsvLayout& layout, const Row& header, bool has_names,
@@ -163,6 +184,11 @@ void name_columns(CsvLayout& layout, const Row& header, bool has_names,
 }
 
 }  // namespace
+
+bool is_placeholder(std::string_view cell) {
+  constexpr std::string_view words[] = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None"};
+  return std::ranges::find(words, cell) != std::end(words);
+}
 
 std::optional<CsvLayout> find_csv_layout(std::string_view start, bool is_whole,
                                          const CsvOptions& options,
@@ -197,7 +223,7 @@ std::optional<CsvLayout> find_csv_layout(std::string_view start, bool is_whole,
 
   const bool has_header = options.header_line != 0;
   const std::size_t titles = options.header_line ? 0 : count_titles(sample, path);
-  if (pads_every_delimiter(std::span(sample.rows).subspan(titles))) {
+  if (pads_every_delimiter(std::span(sample.rows).subspan(titles), sample.dialect.delimiter)) {
     sample.dialect.space_follows_delimiter = true;
     sample = sample_rows(start, is_whole, sample.dialect, from_line);
     if (sample.rows.size() <= titles) refuse(path, 1, "a quote is never closed", "close it");
@@ -207,6 +233,13 @@ std::optional<CsvLayout> find_csv_layout(std::string_view start, bool is_whole,
   if (!options.header_line && looks_like_data(header)) {
     refuse(path, header.line, "the first row looks like data, not like names of columns",
            fmt::format("pass --no-header if it is data, or --header-line {} if not", header.line));
+  }
+  if (!options.header_line && has_second_header(std::span(sample.rows).subspan(titles))) {
+    const std::uint64_t line = sample.rows[titles + 1].line;
+    refuse(path, line, "this row has words above the numbers, like a second header or units",
+           fmt::format(
+               "remove it, or pass --header-line {} if it is data, or {} if it names the columns",
+               header.line, line));
   }
   CsvLayout layout{.dialect = sample.dialect, .title_rows = titles};
   name_columns(layout, header, has_header, path);

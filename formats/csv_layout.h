@@ -22,6 +22,9 @@ struct CsvLayout {
   std::uint64_t data_line = 1;
 };
 
+/// Whether a cell is one of the words, such as NA, that stand for a missing number.
+bool is_placeholder(std::string_view cell);
+
 /// Works out the layout from the start of a file, or from all of it if `is_whole`. Returns nullopt
 /// if it needs a longer start. Throws where the content is ambiguous, naming the option to use.
 /// If more rows may be slow to come (`is_live`), two are enough.

@@ -157,13 +157,16 @@ inline void CsvRowCursor::unquote(CsvCell& cell) {
     has_stray_quote_ = true;
     return;
   }
-  char* out =
-      static_cast<char*>(std::memchr(begin, '"', static_cast<std::size_t>(end - begin) + 1));
-  for (const char* from = out; from < end; *out++ = *from++) {
-    if (*from == '"' && (++from == end || *from != '"')) {
+  // The closing quote ends every search.
+  char* out = static_cast<char*>(rawmemchr(begin, '"'));
+  for (const char* quote = out; quote != end;) {
+    if (quote + 1 == end || quote[1] != '"') {
       has_stray_quote_ = true;
       return;
     }
+    const char* const from = quote + 1;
+    quote = static_cast<const char*>(rawmemchr(from + 1, '"'));
+    out = std::copy(from, quote, out);
   }
   cell = {cell.begin + 1, static_cast<std::uint32_t>(out - begin)};
 }

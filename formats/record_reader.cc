@@ -17,6 +17,8 @@ namespace {
 
 // Small enough to stay in a core's cache from the read to the caller's last look at it.
 constexpr std::size_t block_size = std::size_t{384} << 10;
+// Larger, because inflating pauses whenever it passes to another thread.
+constexpr std::size_t stream_block_size = std::size_t{900} << 10;
 // Room for the end of the record that crosses a block's edge.
 constexpr std::size_t spare_size = std::size_t{128} << 10;
 
@@ -199,15 +201,15 @@ class RecordReader::State {
 
   bool read_from_stream(Piece& piece) {
     std::size_t held = carried_.size();
-    piece.buffer.grow(held + block_size);
+    piece.buffer.grow(held + stream_block_size);
     std::ranges::copy(bytes_of(carried_), piece.buffer.data());
     Walk walk;
     bool ended = false;
     // The buffer grows with the bytes that arrive, never on a length's word alone.
     while (walk.count == 0 && !walk.bad_length && !ended) {
-      piece.buffer.grow(held + block_size, held);
-      const std::size_t count = stream->read(piece.buffer.bytes().subspan(held, block_size));
-      ended = count < block_size;
+      piece.buffer.grow(held + stream_block_size, held);
+      const std::size_t count = stream->read(piece.buffer.bytes().subspan(held, stream_block_size));
+      ended = count < stream_block_size;
       held += count;
       walk = walk_frames(piece.buffer.bytes().first(held));
       if (walk.size > held) drop_last_frame(walk);

@@ -23,10 +23,11 @@ Error BadRow::error_in(const std::filesystem::path& path) const {
 
 std::uint64_t count_line_ends(std::string_view text) {
   std::uint64_t count = 0;
-  char before = 0;
-  for (const char character : text) {
-    count += static_cast<int>(character == '\r' || (character == '\n' && before != '\r'));
-    before = character;
+  for (const char end : {'\r', '\n'}) {
+    for (std::size_t at = text.find(end); at != std::string_view::npos;
+         at = text.find(end, at + 1)) {
+      count += end == '\n' && at != 0 && text[at - 1] == '\r' ? 0 : 1;
+    }
   }
   return count;
 }

@@ -19,6 +19,10 @@ tfkeep_library(records
     wire.cc
   PUBLIC tfkeep::formats)
 
+# The loops over a column's offsets are plain enough for the compiler to vectorise.
+set_source_files_properties(batch.cc spec_parser.cc PROPERTIES
+  COMPILE_OPTIONS $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-fvect-cost-model=dynamic>)
+
 tfkeep_library(record_tools
   SOURCES
     convert/array_source.cc
@@ -32,6 +36,7 @@ tfkeep_library(record_tools
     convert/json_rows.cc
     convert/json_source.cc
     convert/number.cc
+    convert/number_block.cc
     convert/output_names.cc
     convert/parquet_sink.cc
     convert/parquet_source.cc

@@ -4,14 +4,24 @@
 
 #include <bit>
 
+#include "base/bytes.h"
 #include "base/text.h"
 
 namespace tfkeep {
 
 std::size_t Lists::present_count() const noexcept {
   std::size_t count = 0;
-  for (const std::uint8_t bits : validity) count += static_cast<std::size_t>(std::popcount(bits));
+  std::size_t at = 0;
+  for (; at + 8 <= validity.size(); at += 8)
+    count += std::popcount(load<std::uint64_t>(&validity[at]));
+  for (; at < validity.size(); ++at) count += std::popcount(validity[at]);
   return count;
+}
+
+bool Lists::holds_single_items() const noexcept {
+  std::size_t lengths = 0;
+  for (std::size_t index = 0; index < size(); ++index) lengths |= length(index);
+  return lengths <= 1 && present_count() == start(size());
 }
 
 void Lists::truncate(std::size_t count) {

@@ -61,13 +61,6 @@ char* put_map(char* out, unsigned number, std::size_t& last_size, PutBody put_bo
   return put_field(out, number, last_size) + last_size;
 }
 
-bool has_single_values(const Column& column, std::size_t rows) {
-  if (column.rows.present_count() != column.value_count()) return false;
-  std::uint64_t lengths = 0;
-  for (std::size_t row = 0; row < rows; ++row) lengths |= column.rows.length(row);
-  return lengths <= 1;
-}
-
 }  // namespace
 
 FeatureBytes::FeatureBytes(const Column& column, std::size_t first, std::size_t count)
@@ -136,7 +129,7 @@ void BatchEncoder::make_plans(std::span<Column> columns, std::size_t rows) {
     }
     Plan& plan = features_.emplace_back(Plan{
         .column = &column, .offsets = column.rows.offsets.data(), .key_size = column.name.size()});
-    if (plan.key_size > longest_short_key || !has_single_values(column, rows)) continue;
+    if (plan.key_size > longest_short_key || !column.rows.holds_single_items()) continue;
     plan.single_kind = column.kind;
     const std::size_t value_size = column.kind == FeatureKind::Float ? sizeof(float) : 0;
     char* out = put_entry_start(plan.start.data(), column.name, 4 + value_size);

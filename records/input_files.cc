@@ -22,6 +22,10 @@ using namespace std::string_view_literals;
 
 /// Reads past a byte-order mark, and the zeros of UTF-16.
 InputFormat detect_text_format(std::string_view head) {
+  // A comment or a code fence above JSON must not make it a table of one column.
+  if (head.starts_with("```") || head.starts_with("//") || head.starts_with('#')) {
+    head.remove_prefix(std::min(head.find('\n'), head.size()));
+  }
   std::string start;
   for (const char character : head) {
     if (start.size() < 2 &&

@@ -11,6 +11,7 @@ void widen(CountRange& range, CountRange other) {
 }
 
 CountRange lengths_of(const Lists& lists, bool counts_missing) {
+  if (!counts_missing && lists.holds_single_items()) return {1, 1};
   CountRange range;
   for (std::size_t index = 0; index < lists.size(); ++index) {
     const std::uint64_t length = lists.length(index);

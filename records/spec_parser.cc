@@ -42,20 +42,24 @@ BatchDecoder decoder_for(const ParseSpec& spec) {
   return BatchDecoder(std::move(columns));
 }
 
-/// Lays each row's values out `stride` apart. A missing row gets `fill` if that is a whole row.
+/// Lays out rows of the size of `fill`, which a missing row gets.
 template <class Value>
 void fill_numbers(const Lists& rows, const Array<Value>& values, const Array<Value>& fill,
                   Array<Value>& out) {
   const std::size_t stride = fill.size();
   out.resize(rows.size() * stride);
-  for (std::size_t row = 0; row < rows.size(); ++row) {
-    const Value* const sources[] = {fill.data(), values.data() + rows.start(row)};
-    const Value* const source = sources[rows.has(row) ? 1 : 0];
-    if (stride == 1) {
-      out[row] = *source;
-    } else {
-      std::copy_n(source, stride, out.data() + row * stride);
-    }
+  const std::int64_t* const offsets = rows.offsets.data();
+  const auto source = [&, bases = std::array{fill.data(), values.data()}](std::size_t row) {
+    const auto is_present = static_cast<std::int64_t>(offsets[row + 1] != offsets[row]);
+    return bases[static_cast<std::size_t>(is_present)] + (offsets[row] & -is_present);
+  };
+  Value* const first = out.data();
+  const std::size_t count = rows.size();
+  if (stride == 1) {
+    for (std::size_t row = 0; row < count; ++row) first[row] = *source(row);
+  } else {
+    for (std::size_t row = 0; row < count; ++row)
+      std::copy_n(source(row), stride, first + row * stride);
   }
 }
 
@@ -81,8 +85,9 @@ Column with_defaults(const Column& column, const Feature& default_value) {
     }
   }
   out.rows.offsets.resize(rows + 1);
-  for (std::size_t row = 0; row <= rows; ++row)
-    out.rows.offsets[row] = static_cast<std::int64_t>(row * stride);
+  std::int64_t end = 0;
+  for (std::int64_t& offset : out.rows.offsets)
+    offset = std::exchange(end, end + static_cast<std::int64_t>(stride));
   out.rows.validity.assign((rows + 7) / 8, 0xff);
   out.rows.truncate(rows);
   return out;
@@ -134,6 +139,7 @@ void SpecParser::check(const Column& column, const FeatureSpec& spec) {
   }
   const Lists& lists = column.value_lists();
   const std::uint64_t size = spec.shape.element_count();
+  if (size == 1 && !spec.is_feature_list && rows.holds_single_items()) return;
   for (std::size_t list = 0; list < lists.size(); ++list) {
     const std::size_t length = lists.length(list);
     const std::size_t needed =

@@ -9,6 +9,7 @@ BENCHMARKS = [
     converting.other_shapes_beside_tfx,
     converting.images,
     reading.verify,
+    reading.verify_large,
     reading.parse,
     reading.gzip,
 ]

@@ -66,7 +66,7 @@ def csv_beside_tensorflow(scratch: Path) -> Iterator[Row]:
 
 def beside_tfx(scratch: Path, name: str, suffix: str) -> Row:
     source, ours, theirs = table_file(scratch, name, suffix), scratch / "a", scratch / "b"
-    peer = ["env", f"PYTHONPATH={ROOT}", python_of("tfx"), "-m", "bench.records.tfx_peer"]
+    peer = ["env", f"PYTHONPATH={ROOT}", python_of("tfx"), Path(__file__).with_name("tfx_peer.py")]
     peer_seconds = float(run(*peer, source, theirs))
     seconds = time_convert(source, ours)
     check_examples(ours, pickle.loads(theirs.read_bytes()))

@@ -30,6 +30,21 @@ def verify(scratch: Path) -> Iterator[Row]:
         yield beside_dataset(f"`records verify`, {name}", path, batches_of(path, size), target)
 
 
+def verify_large(scratch: Path) -> Iterator[Row]:
+    """Ten times the file, so that starting the process weighs less."""
+    path = scratch / "large"
+    run(
+        TFKEEP,
+        "records",
+        "convert",
+        *[table_file(scratch, "100 KB rows", "tfrecord")] * 10,
+        "-o",
+        path,
+    )
+    yield beside_dataset("`records verify`, 1 GB of 100 KB rows", path, batches_of(path, 16), 5)
+    path.unlink()
+
+
 def sum_of(values: tf.Tensor) -> int:
     """As parse_columns.cc sums a column."""
     if values.dtype == tf.string:

@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 #include <tfkeep/error.h>
 
+#include <algorithm>
+#include <bit>
+
 #include "base/suggest.h"
 #include "base/text.h"
 
@@ -112,7 +115,7 @@ bool ColumnTypes::merge(Evidence& part, Evidence& total) {
   return (total.inferred & ~allowed) == 0;
 }
 
-void ColumnTypes::check(const ConvertRecordsOptions& options) const {
+void ColumnTypes::check(const ConvertRecordsOptions& options, bool expects_commas) const {
   for (const auto& [name, kind] : options.types) {
     if (totals_.contains(name)) continue;
     std::vector<std::string_view> names;
@@ -129,12 +132,12 @@ void ColumnTypes::check(const ConvertRecordsOptions& options) const {
                      "give it one form, or leave it out with --drop");
     }
   }
-  if (!options.decimal_mark) check_decimal_marks();
+  if (!options.decimal_mark) check_decimal_marks(expects_commas);
 }
 
 /// 1,234 is a decimal only in a table that shows decimal commas, and 1.234 only in one that does
 /// not.
-void ColumnTypes::check_decimal_marks() const {
+void ColumnTypes::check_decimal_marks(bool expects_commas) const {
   const auto marks_of = [](const Evidence& column) {
     return kind_for(column.traits) == FeatureKind::Bytes ? 0
                                                          : column.traits & (any_point | any_comma);
@@ -145,7 +148,8 @@ void ColumnTypes::check_decimal_marks() const {
     const Traits marks = marks_of(column->second);
     const Traits sure = table & (trait::point | trait::comma);
     if ((marks == trait::comma_or_group && sure != trait::comma) ||
-        (marks == trait::point_or_group && has(sure, trait::comma))) {
+        (marks == trait::point_or_group &&
+         (has(sure, trait::comma) || (sure == 0 && expects_commas)))) {
       const Witness& cell = witness_of(column->second, marks);
       throw error_at(
           cell,

@@ -52,12 +52,13 @@ class ColumnTypes {
   static bool merge(Evidence& part, Evidence& total);
 
   /// Throws if the input is ambiguous, or `options` gives the type of a column that it lacks.
-  void check(const ConvertRecordsOptions& options) const;
+  /// `expects_commas` is for a table, such as one with semicolons, where a point needs proof.
+  void check(const ConvertRecordsOptions& options, bool expects_commas) const;
   void describe(std::uint64_t rows, ConvertRecordsReport& report) const;
 
  private:
   using Totals = std::map<std::string, Evidence, std::less<>>;
-  void check_decimal_marks() const;
+  void check_decimal_marks(bool expects_commas) const;
 
   Totals totals_;
   std::vector<const Totals::value_type*> in_order_;

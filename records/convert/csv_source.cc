@@ -69,6 +69,7 @@ class CsvSource final : public TableSource {
       notices.insert(fmt::format("{}: skipped {} above the header; --header-line chooses another",
                                  file->path().string(), counted(titles, "title row")));
     }
+    expects_decimal_commas |= table->reader.layout().dialect.delimiter == ';';
     return table;
   }
 };

@@ -3,11 +3,16 @@
 #include <fast_float/fast_float.h>
 #include <strings.h>
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
+#include <cmath>
 #include <limits>
 #include <optional>
 #include <string>
+
+#include "formats/csv_layout.h"
 
 namespace tfkeep {
 namespace {
@@ -28,6 +33,11 @@ bool take(std::string_view& text, char first, char second) {
   return found;
 }
 
+/// Rounding to double and then to float is wrong only from exactly between two floats.
+bool lies_between_floats(double value) {
+  return (std::bit_cast<std::uint64_t>(value) & 0x1fffffff) == 0x10000000;
+}
+
 /// Half a unit in the decimal place `exponent`: by more than that, a digit is lost.
 double half_unit(std::int64_t exponent) {
   constexpr int reach = 70;
@@ -41,9 +51,7 @@ double half_unit(std::int64_t exponent) {
 }
 
 Number read_word(std::string_view cell) {
-  for (const std::string_view word : {"NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None"}) {
-    if (cell == word) return {.traits = trait::placeholder};
-  }
+  if (is_placeholder(cell)) return {.traits = trait::placeholder};
   const bool negative = cell.starts_with('-');
   take(cell, '-', '+');
   const auto is = [&](std::string_view word) {

@@ -7,6 +7,7 @@
 
 #include "formats/csv_reader.h"
 #include "records/convert/column_types.h"
+#include "records/convert/number_block.h"
 #include "records/convert/source.h"
 #include "records/encoder.h"
 
@@ -96,6 +97,7 @@ class TableBuilder {
   std::uint64_t first_row_ = 0;
   std::vector<bool> rejected_;
   BatchEncoder encoder_;
+  NumberBlock block_;
 };
 
 }  // namespace tfkeep

@@ -23,9 +23,8 @@ struct CsvCells {
   [[nodiscard]] std::string_view text(std::size_t at) const {
     return {base + first[at * stride].begin, first[at * stride].size};
   }
-  [[nodiscard, gnu::always_inline]] Number number(std::size_t at) const {
-    return read_padded_number(text(at), marks);
-  }
+  [[nodiscard]] Number number(std::size_t at) const { return read_number(text(at), marks); }
+  [[nodiscard]] static bool may_be_number(std::size_t) { return true; }
 };
 
 struct TextValues {
@@ -33,11 +32,15 @@ struct TextValues {
   const TextValue* values;
   std::size_t count;
   bool reads_strings;
+  DecimalMarks marks;
 
   [[nodiscard]] std::string_view text(std::size_t at) const { return values[at].text; }
-  [[nodiscard, gnu::always_inline]] Number number(std::size_t at) const {
+  [[nodiscard]] bool may_be_number(std::size_t at) const {
+    return values[at].form == TextValue::Form::Number;
+  }
+  [[nodiscard]] Number number(std::size_t at) const {
     const auto [text, form] = values[at];
-    if (form == TextValue::Form::Number) return read_padded_number(text, {});
+    if (form == TextValue::Form::Number) return read_number(text, marks);
     if (form == TextValue::Form::Boolean) return number_of(std::int64_t{text == "true"});
     const Number read = reads_strings ? read_number(text, {}) : Number{};
     return (read.traits & trait::fits_float) != 0 ? read : Number{.traits = trait::text};
@@ -57,6 +60,27 @@ struct TypedValues {
   }
   [[nodiscard]] Number number(std::size_t at) const { return number_of(values[at]); }
 };
+
+template <class Cells, class Visit>
+[[gnu::always_inline]] inline void for_each_number(const Cells& cells, NumberBlock& block,
+                                                   Visit visit) {
+  for (std::size_t first = 0; first < cells.count; first += NumberBlock::capacity) {
+    const std::size_t count = std::min(NumberBlock::capacity, cells.count - first);
+    if constexpr (requires { cells.marks; }) {
+      for (std::size_t at = 0; at < count; ++at) {
+        cells.may_be_number(first + at) ? block.set(at, cells.text(first + at))
+                                        : block.leave_unread(at);
+      }
+      block.read(count, cells.marks);
+      for (std::size_t at = 0; at < count; ++at) {
+        visit(first + at,
+              block.traits[at] != NumberBlock::unread ? block[at] : cells.number(first + at));
+      }
+    } else {
+      for (std::size_t at = first; at < first + count; ++at) visit(at, cells.number(at));
+    }
+  }
+}
 
 template <class Cells>
 void fill_as_text(Column& column, const Cells& cells) {
@@ -142,15 +166,14 @@ bool TableBuilder::fill_as_numbers(std::size_t index, const Cells& shared) {
   Traits seen = 0;
   std::size_t kept = 0;
   std::size_t rounded = 0;
-  for (std::size_t at = 0; at < cells.count; ++at) {
-    const Number number = cells.number(at);
+  for_each_number(cells, block_, [&](std::size_t at, Number number) {
     integers[kept] = number.integer;
     reals[kept] = number.real;
     seen |= number.traits;
     rounded += number.traits & trait::rounded;
     kept += !Cells::are_rows || (number.traits & trait::fits_float) != 0 ? 1 : 0;
     if constexpr (Cells::are_rows) rows[at] = static_cast<std::int64_t>(kept);
-  }
+  });
   const Traits harmless =
       trait::rounded | trait::placeholder |
       (field.forced == FeatureKind::Int64 ? trait::fits_int64 : trait::fits_float);

@@ -27,7 +27,7 @@ bool TableSource::read(const Receiver& receiver) {
     types_hold = read_table(*open(next), *file, receiver, types_hold, bytes_before);
     bytes_before += *file->size();
   }
-  types_.check(context.options);
+  types_.check(context.options, expects_decimal_commas);
   return types_hold;
 }
 

@@ -32,6 +32,7 @@ class TableSource : public Source {
   Dataset files;
   SourceContext context;
   std::set<std::string> notices;
+  bool expects_decimal_commas = false;
 
  private:
   bool read_table(TableReader& reader, const File& file, const Receiver& receiver, bool types_hold,

@@ -86,6 +86,7 @@ TEST(CsvReader, FindsTheHeader) {
   EXPECT_EQ(read_csv("Sales,,\na,b,\n1,x\n"), (Rows{{"a", "b", "column_3"}, {"3", "1", "x", ""}}));
   EXPECT_EQ(read_csv("sep=|\r\na,b|c\r\n1|2"), (Rows{{"a,b", "c"}, {"3", "1", "2"}}));
   EXPECT_EQ(read_csv("a, b\n1, \"x, y\"\n"), (Rows{{"a", "b"}, {"2", "1", "x, y"}}));
+  EXPECT_EQ(read_csv("a, b\n1,\"x, y\"\n"), (Rows{{"a", "b"}, {"2", "1", "x, y"}}));
   EXPECT_EQ(read_csv("x^2\n1\n"), (Rows{{"x^2"}, {"2", "1"}}));
   EXPECT_EQ(read_csv("1,2\n", {.header_line = 0}),
             (Rows{{"column_1", "column_2"}, {"1", "1", "2"}}));

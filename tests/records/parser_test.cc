@@ -4,7 +4,7 @@
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/stubs/logging.h>
 
-#include "records/convert/number.h"
+#include "records/convert/number_block.h"
 #include "records/decoder.h"
 #include "records/encoder.h"
 #include "tests/support/property.h"
@@ -140,26 +140,36 @@ TEST(ExampleParser, AgreesWithLibprotobufOnRandomAndMutatedRecords) {
   EXPECT_GT(accepted, 5000);
 }
 
-TEST(Number, TheFastPathChangesNoResult) {
-  for_seeds(20, [](Random& random) {
-    for (int trial = 0; trial < 10'000; ++trial) {
-      const std::string_view alphabet = "0000000111223456789999.,-e +";
-      std::string text(40, '\0');
-      for (char& letter : text)
-        letter = alphabet[random() % (random() % 4 == 0 ? alphabet.size() : 23)];
-      const std::string_view cell(text.data(), random() % 18);
-      const DecimalMarks marks{random() % 4 == 0 ? ',' : '.', random() % 2 == 0 ? ',' : '.'};
-      const Number fast = read_padded_number(cell, marks);
-      const Number plain = read_number(cell, marks);
-      ASSERT_EQ(fast.traits, plain.traits) << cell;
-      if ((plain.traits & trait::fits_int64) != 0) {
-        ASSERT_EQ(fast.integer, plain.integer) << cell;
-      }
-      if ((plain.traits & trait::fits_float) != 0) {
-        ASSERT_EQ(std::bit_cast<int>(fast.real), std::bit_cast<int>(plain.real)) << cell;
-      }
+void check_number_block(Random& random) {
+  NumberBlock block;
+  int read = 0;
+  for (int trial = 0; trial < 10'000; ++trial) {
+    const std::string_view alphabet = "0000000111223456789999.,-e +";
+    std::string text(40, '\0');
+    for (char& letter : text)
+      letter = alphabet[random() % (random() % 4 == 0 ? alphabet.size() : 23)];
+    const std::string_view cell(text.data(), random() % 18);
+    const DecimalMarks marks{random() % 4 == 0 ? ',' : '.', random() % 2 == 0 ? ',' : '.'};
+    const std::size_t lane = random() % 16;
+    block.set(lane, cell);
+    block.read(lane + 1, marks);
+    if (block.traits[lane] == NumberBlock::unread) continue;
+    ++read;
+    const Number fast = block[lane];
+    const Number plain = read_number(cell, marks);
+    ASSERT_EQ(fast.traits, plain.traits) << cell;
+    if ((plain.traits & trait::fits_int64) != 0) {
+      ASSERT_EQ(fast.integer, plain.integer) << cell;
     }
-  });
+    if ((plain.traits & trait::fits_float) != 0) {
+      ASSERT_EQ(std::bit_cast<int>(fast.real), std::bit_cast<int>(plain.real)) << cell;
+    }
+  }
+  EXPECT_GT(read, 2000);
+}
+
+TEST(NumberBlock, ChangesNoResult) {
+  on_every_simd_target([] { for_seeds(8, check_number_block); });
 }
 
 }  // namespace

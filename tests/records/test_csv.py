@@ -160,6 +160,7 @@ def test_separators_of_thousands_are_never_guessed(tf, tmp_path):
     assert convert(tf, tmp_path, 'k,n\na,"6,718"\n', "--type", "n=int64")[0][0]["n"] == [6718]
     assert "line 2" in refusal(tmp_path, "k;n\na;6,718\n")
     assert "--decimal" in refusal(tmp_path, "x;n\n0,5;6.718\n")
+    assert "--decimal" in refusal(tmp_path, "x;n\n1.234,5;12.000\n")
     assert convert(tf, tmp_path, "k;n\na;6,718\n", "--decimal", ",")[0][0]["n"] == [f32(6.718)]
     assert convert(tf, tmp_path, "x;n\n0,5;6,718\n")[0][0]["n"] == [f32(6.718)]
 
@@ -177,6 +178,8 @@ def test_a_bad_row_stops_the_run_unless_skipping_is_asked_for(tf, tmp_path):
     ("content", "options", "message"),
     [
         ("", [], "the file is empty"),
+        ("a,b\nkg,m\n1,2\n3,4\n", [], "line 2: this row has words above the numbers"),
+        ('// note\n[\n{"a": 1}]', [], 'line 1: "/" is not expected'),
         ("a,a\n1,2\n", [], 'both named "a"'),
         (CLEAN, ["--type", "prize=float"], 'did you mean "price"'),
         (CLEAN, ["--select", "nothing"], 'no feature named "nothing"'),

@@ -76,7 +76,7 @@ def test_compression_is_known_by_content_and_tensorflow_reads_ours(tf, tmp_path,
     assert (
         tfkeep("records", "count", "-", input=source.read_bytes(), text=False).stdout == b"2002\n"
     )
-    for level in 1, 5:
+    for level in 1, 6:
         options = ["--compression", compression.lower() or "none", "--level", level, "--force"]
         tfkeep("records", "convert", source, "-o", tmp_path / "copy", *options)
         assert payloads(tf, tmp_path / "copy", compression=compression) == records

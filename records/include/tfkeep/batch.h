@@ -30,6 +30,8 @@ struct Lists {
     return start(index + 1) - start(index);
   }
   [[nodiscard]] std::size_t present_count() const noexcept;
+  /// Whether every list that is present has exactly one item.
+  [[nodiscard]] bool holds_single_items() const noexcept;
 
   /// Adds a list that stops at `end`.
   void push_back(std::size_t end, bool present = true) {

@@ -64,7 +64,7 @@ struct RecordFileSummary {
   std::optional<DatasetSchema> schema;
 };
 
-/// Reads less than a megabyte, or one record. Throws as RecordReader does; ask is_record_file()
+/// Reads two megabytes at most, or two records. Throws as RecordReader does; ask is_record_file()
 /// first.
 RecordFileSummary summarize_record_file(const std::filesystem::path& path);
 
