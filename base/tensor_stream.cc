@@ -91,7 +91,8 @@ void TensorStream::read_piece(std::size_t index, std::uint64_t first, const Tens
     if (!piece.reader) piece.reader = source_.open_piece(tensor_, index);
   }
   piece.reader->read(first, target);
-  if ((piece.unread -= target.element_count()) == 0) std::exchange(piece.reader, nullptr)->verify();
+  if (piece.unread.fetch_sub(target.element_count()) == target.element_count())
+    std::exchange(piece.reader, nullptr)->verify();
 }
 
 void copy_elements(const Tensor& from, std::size_t first, const Tensor& to, std::size_t at,

@@ -18,8 +18,7 @@ namespace tfkeep::cli {
 
 std::uint64_t parse_byte_size(std::string_view text, std::string_view option) {
   double amount = 0;
-  const char* const end = text.data() + text.size();
-  std::string unit(std::from_chars(text.data(), end, amount).ptr, end);
+  std::string unit(std::from_chars(text.begin(), text.end(), amount).ptr, text.end());
   std::erase(unit, ' ');
   std::ranges::transform(unit, unit.begin(),
                          [](unsigned char letter) { return std::tolower(letter); });

@@ -52,8 +52,9 @@ auto decoding(const char* what, Decode decode) {
   }
 }
 
-/// A TensorProto. Throws Corrupt or Unsupported.
-Tensor decode_tensor(std::string_view message);
+/// A TensorProto. Throws Corrupt or Unsupported. With `pads`, as in a graph, the last of too few
+/// values fills the rest.
+Tensor decode_tensor(std::string_view message, bool pads = false);
 
 /// The hyperparameters in a SummaryMetadata, if it starts a session.
 std::optional<HParams> decode_hparams(std::string_view metadata);

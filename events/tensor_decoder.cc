@@ -92,10 +92,10 @@ Shape shape_of(std::string_view tensor) {
 }
 
 /// Checks that `count` stored elements, of `size` bytes in all, can give a tensor of `shape`.
-void check_count(const Shape& shape, std::size_t count, std::size_t size) {
+void check_count(const Shape& shape, std::size_t count, std::size_t size, bool pads) {
   const std::uint64_t needed = shape.element_count();
   if (count == needed) return;
-  if (count > 1 || needed == 0) {
+  if ((count > 1 && !pads) || count > needed) {
     throw Error(ErrorCode::Corrupt,
                 fmt::format("a tensor of shape {} has {} elements", shape.to_string(), count));
   }
@@ -105,18 +105,18 @@ void check_count(const Shape& shape, std::size_t count, std::size_t size) {
   }
 }
 
-Tensor decode_strings(std::string_view message, const Shape& shape) {
+Tensor decode_strings(std::string_view message, const Shape& shape, bool pads) {
   std::vector<std::string> strings;
   for_each_field(message, field::tensor::strings, [&](auto text) { strings.emplace_back(text); });
   // PyTorch gives its images no shape.
   if (shape.rank() == 0 && strings.size() > 1) return Tensor::of_strings(std::move(strings));
-  const std::string filler = strings.size() == 1 ? strings[0] : "";
-  check_count(shape, strings.size(), filler.size());
+  const std::string filler = strings.empty() ? "" : strings.back();
+  check_count(shape, strings.size(), filler.size(), pads);
   strings.resize(shape.element_count(), filler);
   return Tensor::of_strings(std::move(strings), shape);
 }
 
-Tensor decode_numbers(std::string_view message, DType dtype, const Shape& shape) {
+Tensor decode_numbers(std::string_view message, DType dtype, const Shape& shape, bool pads) {
   const std::size_t size = dtype_size(dtype);
   std::string_view bytes = field_of(message, field::tensor::content);
   const std::string listed = bytes.empty() ? listed_bytes(message, list_of(dtype), size) : "";
@@ -124,11 +124,12 @@ Tensor decode_numbers(std::string_view message, DType dtype, const Shape& shape)
   if (bytes.size() % size != 0) {
     throw Error(ErrorCode::Corrupt, "a tensor ends inside one of its elements");
   }
-  check_count(shape, bytes.size() / size, bytes.size());
+  check_count(shape, bytes.size() / size, size, pads);
   Tensor tensor = Tensor::zeros(dtype, shape);
   const MutableBytes target = tensor.mutable_bytes();
-  for (std::size_t at = 0; at < target.size() && !bytes.empty(); at += bytes.size()) {
-    std::memcpy(target.data() + at, bytes.data(), bytes.size());
+  std::ranges::copy(bytes_of(bytes), target.begin());
+  for (std::size_t at = bytes.size(); at < target.size() && !bytes.empty(); at += size) {
+    std::memcpy(target.data() + at, &bytes[bytes.size() - size], size);
   }
   return tensor;
 }
@@ -167,15 +168,15 @@ Tensor decode_histogram(std::string_view message) {
 
 }  // namespace
 
-Tensor decode_tensor(std::string_view message) {
+Tensor decode_tensor(std::string_view message, bool pads) {
   return decoding("a tensor", [&] {
     const std::int64_t number = integer_of(message, field::tensor::dtype);
     const std::optional<DType> dtype = dtype_from_number(number);
     if (!dtype || *dtype == DType::Variant) {
       throw Error(ErrorCode::Unsupported, fmt::format("a tensor has dtype number {}", number));
     }
-    return *dtype == DType::String ? decode_strings(message, shape_of(message))
-                                   : decode_numbers(message, *dtype, shape_of(message));
+    return *dtype == DType::String ? decode_strings(message, shape_of(message), pads)
+                                   : decode_numbers(message, *dtype, shape_of(message), pads);
   });
 }
 

@@ -28,14 +28,22 @@ tfkeep_library(png
   PUBLIC tfkeep::base
   PRIVATE PkgConfig::tfkeep_spng)
 
-# The schema is registered as tfkeep/checkpoint.proto, a name that no other library has.
+# Schemas are registered as tfkeep/NAME.proto, which no other library has.
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
-add_custom_command(
-  OUTPUT ${generated}/tfkeep/checkpoint.pb.cc ${generated}/tfkeep/checkpoint.pb.h
-  COMMAND protobuf::protoc -Itfkeep=. --cpp_out=${generated} tfkeep/checkpoint.proto
-  DEPENDS checkpoint.proto
-  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+foreach(name checkpoint graph)
+  add_custom_command(
+    OUTPUT ${generated}/tfkeep/${name}.pb.cc ${generated}/tfkeep/${name}.pb.h
+    COMMAND protobuf::protoc -Itfkeep=. --cpp_out=${generated} tfkeep/${name}.proto
+    DEPENDS ${name}.proto
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+endforeach()
+
+tfkeep_library(graph_format
+  SOURCES ${generated}/tfkeep/graph.pb.cc
+  PRIVATE protobuf::libprotobuf)
+target_include_directories(tfkeep_graph_format SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
+
 tfkeep_library(checkpoint_formats
   SOURCES
     table_reader.cc

@@ -119,7 +119,7 @@ void transpose_box(const Shape& box, std::size_t width, const std::byte* from, s
 }
 
 /// Rewrites Fortran-ordered data to a scratch file in row-major order, a window at a time.
-FileRange in_row_major_order(const NpyHeader& header, FileRange data) {
+FileRange in_row_major_order(const NpyHeader& header, const FileRange& data) {
   constexpr std::size_t window_bytes = std::size_t{16} << 20;
   const std::size_t width = header.item_size;
   const std::uint64_t step = std::max<std::size_t>((256 << 10) / width, 1);
@@ -208,8 +208,7 @@ NpyHeader NpyHeader::read(const std::function<std::string(std::size_t)>& head, s
 }
 
 std::unique_ptr<PieceReader> npy_elements(const NpyHeader& header, FileRange data) {
-  if (header.fortran_order && header.shape.rank() > 1)
-    data = in_row_major_order(header, std::move(data));
+  if (header.fortran_order && header.shape.rank() > 1) data = in_row_major_order(header, data);
   if (header.dtype == DType::String)
     return std::make_unique<PaddedStrings>(header, std::move(data));
   data.big_endian = header.big_endian;

@@ -18,7 +18,6 @@ void load_loop(const std::byte* from, std::size_t count, Number* to) {
   using Stored = typename Codec::Stored;
 #pragma omp simd
   for (std::size_t i = 0; i < count; ++i) {
-    // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 is a number
     to[i] = static_cast<Number>(
         Codec::decode(reinterpret_cast<const Unaligned<Stored>*>(from)[i].value));
   }

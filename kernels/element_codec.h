@@ -61,10 +61,8 @@ struct IntegerCodec {
     Integer value = 0;
     if constexpr (std::is_integral_v<Number>) {
       value = static_cast<Integer>(number);
-    } else if (number >= static_cast<Number>(most)) {
-      value = most;
     } else if (number > static_cast<Number>(least)) {
-      value = static_cast<Integer>(number);
+      value = number >= static_cast<Number>(most) ? most : static_cast<Integer>(number);
     } else if (number < 0) {
       value = least;
     }

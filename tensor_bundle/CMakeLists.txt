@@ -12,6 +12,7 @@ tfkeep_library(tensor_bundle
     entry_fields.cc
     object_graph.cc
     retention.cc
+    save_together.cc
     state_file.cc
     string_coding.cc
     tracked_objects.cc

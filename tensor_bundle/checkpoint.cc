@@ -139,7 +139,8 @@ void Checkpoint::write(const Path& prefix, const CheckpointOptions& options) {
   if (options.async) detach(values);
   auto work = [prefix, options, values = std::move(values)]() mutable {
     // The future keeps this function, and should not keep the snapshot too.
-    save_checkpoint(prefix, std::exchange(values, {}), options.save);
+    save_together(prefix, std::exchange(values, {}), options.worker.value_or(Worker{}),
+                  options.save);
     for (const auto& callback : options.write_callbacks) callback(prefix);
   };
   if (!options.async) return work();

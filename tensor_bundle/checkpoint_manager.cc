@@ -95,8 +95,8 @@ std::vector<Path> candidates_in(const Path& stem, const std::optional<Checkpoint
     for (; entry != state->all.rend(); ++entry) candidates.push_back(entry->prefix);
   }
   const auto numbered = numbered_checkpoints(stem);
-  for (auto found = numbered.rbegin(); found != numbered.rend(); ++found)
-    candidates.push_back(found->second);
+  std::for_each(numbered.rbegin(), numbered.rend(),
+                [&](const auto& found) { candidates.push_back(found.second); });
   std::set<Path> seen;
   std::erase_if(candidates, [&](const Path& prefix) { return !seen.insert(prefix).second; });
   return candidates;

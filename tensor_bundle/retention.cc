@@ -32,6 +32,7 @@ PruneResult Retention::sweep(const std::vector<CheckpointState::Entry>& expired,
   for (const auto& entry : state.all) result.kept.push_back(entry.prefix);
   std::set<Path> listed(result.kept.begin(), result.kept.end());
   std::vector<Path> unlisted;
+  unlisted.reserve(expired.size());
   for (const auto& entry : expired) unlisted.push_back(entry.prefix);
   for (CheckpointMetrics::Entry& entry : metrics.entries) {
     const bool expires_now = std::ranges::find(unlisted, entry.prefix) != unlisted.end();
@@ -87,8 +88,9 @@ PruneResult prune_checkpoints(const Path& folder, std::size_t keep, bool dry_run
 
   std::vector<CheckpointState::Entry> expired;
   std::vector<Path> preserved;
-  const std::vector<CheckpointState::Entry> listed = std::exchange(state.all, {});
-  for (auto entry = listed.rbegin(); entry != listed.rend(); ++entry) {
+  std::vector<CheckpointState::Entry> listed = std::exchange(state.all, {});
+  for (; !listed.empty(); listed.pop_back()) {
+    const CheckpointState::Entry* const entry = &listed.back();
     if (main_file_of(entry->prefix) && (state.all.size() < keep || entry->prefix == state.latest)) {
       state.all.insert(state.all.begin(), *entry);
     } else if (entry->time && *entry->time <= state.last_preserved_time) {

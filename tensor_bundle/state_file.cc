@@ -51,10 +51,10 @@ void write_text_file(const Path& path, const protobuf::Message& message, const F
 /// One spelling for each checkpoint in the folder, so that prefixes can be compared.
 Path resolve(const Path& folder, const std::string& recorded,
              std::vector<std::string>* notes = nullptr) {
-  const Path prefix = folder / recorded;
+  Path prefix = folder / recorded;
   if (recorded.find_first_of("/\\") == std::string::npos) return prefix;
   // The path may come from Windows.
-  const Path beside = folder / recorded.substr(recorded.find_last_of("/\\") + 1);
+  Path beside = folder / recorded.substr(recorded.find_last_of("/\\") + 1);
   const auto is_there = [](const Path& path) {
     std::error_code unreadable;
     return is_directory(folder_of(path), unreadable) && main_file_of(path);

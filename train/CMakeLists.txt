@@ -18,3 +18,22 @@ tfkeep_library(train
     tensor_text.cc
   PUBLIC tfkeep::tensor_bundle tfkeep::kernels
   PRIVATE tfkeep::array_formats)
+
+# What only a training program needs, and the command does not.
+tfkeep_library(training
+  SOURCES
+    bags.cc
+    cluster.cc
+    combine.cc
+    compute_gradient.cc
+    coordinator.cc
+    embedding.cc
+    graph_comparison.cc
+    local_cluster.cc
+    run_config.cc
+    table_rows.cc
+    training_run.cc
+  PUBLIC tfkeep::train tfkeep::events
+  PRIVATE tfkeep::graph_format protobuf::libprotobuf)
+target_include_directories(tfkeep_training SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})
+target_compile_options(tfkeep_training PRIVATE -fopenmp-simd)

@@ -3,6 +3,7 @@
 #include <tfkeep/tensor_source.h>
 #include <tfkeep/variable.h>
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -82,5 +83,20 @@ std::filesystem::path part_prefix(const std::filesystem::path& prefix, std::size
 /// has changed, the parts are as they were.
 void merge_bundles(std::span<const std::filesystem::path> parts,
                    const std::filesystem::path& prefix, const BundleOptions& options = {});
+
+/// One of several processes that save together through a shared folder. Worker 0 is the chief.
+struct Worker {
+  std::size_t index = 0;
+  std::size_t count = 1;
+  /// How long to wait for the others before failing with Io.
+  std::chrono::duration<double> timeout{600};
+};
+
+/// Each worker calls this with the same names. It writes its own parts of the partitioned
+/// variables; whole ones are the chief's. The chief merges the parts, and every call returns once
+/// that is on disk. If a worker dies, `prefix` stays as it was, and no later attempt uses what it
+/// left.
+void save_together(const std::filesystem::path& prefix, const NamedVariables& variables,
+                   const Worker& worker, const SaveOptions& options = {});
 
 }  // namespace tfkeep

@@ -64,6 +64,9 @@ class Trackable {
 struct CheckpointOptions {
   /// Sharding, and whether an existing prefix may be replaced.
   SaveOptions save;
+  /// Saves with the other workers, as save_together() does. Only the chief should use save() or a
+  /// manager, with an explicit number; the others write() that same prefix.
+  std::optional<Worker> worker;
   /// Copies the values and returns, while a thread writes them. Its error is thrown by the
   /// checkpoint's next call.
   bool async = false;

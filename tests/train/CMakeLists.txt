@@ -1,0 +1,8 @@
+tfkeep_tests(train
+  SOURCES
+    run_test.cc
+  LIBRARIES tfkeep::training)
+target_compile_definitions(train_tests PRIVATE WORKER_PROGRAM="$<TARGET_FILE:worker_program>")
+add_dependencies(train_tests worker_program)
+
+tfkeep_program(worker_program SOURCES worker_program.cc LIBRARIES tfkeep::training tfkeep_test_support)

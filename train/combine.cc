@@ -1,0 +1,96 @@
+#include <tfkeep/runtime.h>
+#include <tfkeep/trace.h>
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "base/parallel.h"
+#include "base/simd.h"
+#include "kernels/blocks.h"
+#include "kernels/reductions.h"
+#include "train/bags.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "train/combine.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace tfkeep::HWY_NAMESPACE {
+
+template <class Float>
+void combine_bags(const TableRows& table, const Bags& bags, Combiner combiner,
+                  std::optional<double> max_norm, std::size_t begin, std::size_t end,
+                  std::byte* output) {
+  // Rows lie anywhere in a large table, so the time goes into waiting for memory.
+  constexpr std::int64_t rows_ahead = 16;
+  constexpr std::size_t cache_line = 64;
+  const std::int64_t* const splits = bags.splits.values<std::int64_t>().data();
+  const std::int64_t* const ids = bags.ids.values<std::int64_t>().data();
+  const double* const weights = bags.weights ? bags.weights->values<double>().data() : nullptr;
+  const std::size_t width = table.width();
+  const std::size_t row_bytes = table.row_bytes();
+  const std::size_t fetched_bytes = std::min(row_bytes, 8 * cache_line);
+  const bool is_native = table.dtype() == dtype_of<Float>();
+  std::vector<Float> scratch(is_native ? 0 : 2 * width);
+
+  for (std::size_t bag = begin; bag < end; ++bag) {
+    Float* const sum =
+        is_native ? reinterpret_cast<Float*>(output + bag * row_bytes) : scratch.data() + width;
+    const double scale = bags.scale_of(bag, combiner);
+    if (splits[bag] == splits[bag + 1]) std::fill_n(sum, width, 0);
+    for (std::int64_t entry = splits[bag]; entry < splits[bag + 1]; ++entry) {
+      const std::byte* const later = table.row(ids[std::min(entry + rows_ahead, splits[end] - 1)]);
+      for (std::size_t offset = 0; offset < fetched_bytes; offset += cache_line)
+        __builtin_prefetch(later + offset);
+
+      const std::byte* const stored = table.row(ids[entry]);
+      if (!is_native) load_numbers(table.dtype(), stored, width, scratch.data());
+      const Float* const row = is_native ? reinterpret_cast<const Float*>(stored) : scratch.data();
+      double weight = weights != nullptr ? scale * weights[entry] : scale;
+      if (max_norm)
+        weight *= *max_norm / std::max(std::sqrt(squared_distance({row, width}, 0)), *max_norm);
+      const auto factor = static_cast<Float>(weight);
+      if (entry == splits[bag]) {
+#pragma omp simd
+        for (std::size_t i = 0; i < width; ++i) sum[i] = factor * row[i];
+      } else {
+#pragma omp simd
+        for (std::size_t i = 0; i < width; ++i) sum[i] += factor * row[i];
+      }
+    }
+    if (!is_native) store_numbers(sum, width, table.dtype(), output + bag * row_bytes);
+  }
+}
+
+}  // namespace tfkeep::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tfkeep {
+
+Tensor combine(const TableRows& table, const Bags& bags, Combiner combiner,
+               std::optional<double> max_norm) {
+  const TraceSpan span("tfkeep embedding lookup");
+  if (max_norm && !(*max_norm > 0))
+    throw Error(ErrorCode::InvalidArgument, "embedding lookup: max_norm must be positive");
+  table.check(bags.ids.values<std::int64_t>());
+  Tensor result = Tensor::uninitialized(table.dtype(), table.shape_under(bags.shape));
+  const auto combine_range = fits_float(table.dtype()) ? TFKEEP_SIMD_DISPATCH(combine_bags<float>)
+                                                       : TFKEEP_SIMD_DISPATCH(combine_bags<double>);
+
+  constexpr std::size_t bytes_per_task = std::size_t{512} << 10;
+  const std::size_t count = bags.shape.element_count();
+  const std::size_t tasks =
+      std::min(count, 1 + bags.ids.element_count() * std::max<std::size_t>(table.row_bytes(), 64) /
+                              bytes_per_task);
+  parallel_for(tasks, thread_count(), [&](std::size_t task, std::size_t) {
+    combine_range(table, bags, combiner, max_norm, count * task / tasks, count * (task + 1) / tasks,
+                  result.mutable_bytes().data());
+  });
+  return result;
+}
+
+}  // namespace tfkeep
+#endif
