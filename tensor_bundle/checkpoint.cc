@@ -86,6 +86,19 @@ Trackable& Trackable::add(const std::string& name, Variable variable, std::strin
   return node;
 }
 
+Trackable& Trackable::add_mirrored(const std::string& name, Variable copy, Mirror mirror, std::string own_name) {
+  Trackable& node = add(name, std::move(copy), std::move(own_name));
+  node.mirror_ = std::move(mirror);
+  return node;
+}
+
+std::map<const void*, Trackable*> Trackable::variables_by_address() {
+  std::map<const void*, Trackable*> nodes;
+  if (variable_) nodes[mirror_ ? mirror_->original : variable_->parts()[0].tensor.address()] = this;
+  for (const auto& node : owned_) nodes.merge(node->variables_by_address());
+  return nodes;
+}
+
 Trackable& Trackable::add_state(const std::string& name, std::function<std::string()> serialize,
                                 std::function<void(std::string_view)> deserialize) {
   Trackable& node = make_node();

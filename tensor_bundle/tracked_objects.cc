@@ -72,6 +72,7 @@ NamedVariables TrackedObjects::values() const {
   values.emplace(object_graph_key, Tensor::scalar(graph_.serialize()));
   for (std::size_t id = 0; id < objects_.size(); ++id) {
     const Trackable& object = *objects_[id];
+    if (object.mirror_) object.mirror_->fetch();
     for (const ObjectGraph::Attribute& attribute : graph_.nodes[id].attributes) {
       if (!values
                .emplace(attribute.key,
@@ -143,6 +144,7 @@ RestoreReport TrackedObjects::restore(const TensorSource& checkpoint,
 
   std::vector<Assignment> assignments;
   std::map<std::size_t, Variable> states;
+  std::vector<const Trackable::Mirror*> mirrors;
   for (std::size_t id = 0; id < (options.skip_slot_variables ? first_slot_ : objects_.size());
        ++id) {
     if (graph_.nodes[id].attributes.empty()) continue;
@@ -159,6 +161,7 @@ RestoreReport TrackedObjects::restore(const TensorSource& checkpoint,
       states.erase(id);
     } else {
       assignments.push_back(assignment);
+      if (objects_[id]->mirror_) mirrors.push_back(&*objects_[id]->mirror_);
     }
   }
   try {
@@ -169,6 +172,7 @@ RestoreReport TrackedObjects::restore(const TensorSource& checkpoint,
   }
 
   fill_variables(checkpoint, assignments);
+  for (const Trackable::Mirror* mirror : mirrors) mirror->put();
   for (const auto& [id, state] : states)
     objects_[id]->deserialize_(state.parts()[0].tensor.strings()[0]);
   return report;

@@ -80,18 +80,18 @@ class DerivedSource final : public TensorSource {
 
   [[nodiscard]] std::vector<Slice> pieces(const TensorInfo& tensor) const override {
     const DerivedTensor& derived = derived_[index_of(tensor)];
-    return derived.constant ? TensorSource::pieces(tensor) : source_->pieces(*derived.from);
+    return derived.compute ? TensorSource::pieces(tensor) : source_->pieces(*derived.from);
   }
 
   void check_piece(const TensorInfo& tensor, std::size_t piece) const override {
     const DerivedTensor& derived = derived_[index_of(tensor)];
-    if (!derived.constant) source_->check_piece(*derived.from, piece);
+    if (!derived.compute) source_->check_piece(*derived.from, piece);
   }
 
   [[nodiscard]] std::unique_ptr<PieceReader> open_piece(const TensorInfo& tensor,
                                                         std::size_t piece) const override {
     const DerivedTensor& derived = derived_[index_of(tensor)];
-    if (derived.constant) return piece_in_memory(*derived.constant);
+    if (derived.compute) return derived.compute();
     if (derived.from->dtype == tensor.dtype) return source_->open_piece(*derived.from, piece);
     return std::make_unique<CastPiece>(*source_, derived, piece);
   }
@@ -102,6 +102,10 @@ class DerivedSource final : public TensorSource {
 };
 
 }  // namespace
+
+DerivedTensor DerivedTensor::of_constant(std::string name, const Tensor& value) {
+  return {.info = TensorInfo::of(std::move(name), value), .compute = [value] { return piece_in_memory(value); }};
+}
 
 std::shared_ptr<const TensorSource> derive(std::shared_ptr<const TensorSource> source,
                                            std::vector<DerivedTensor> tensors, Metadata metadata) {

@@ -2,8 +2,8 @@
 
 #include <tfkeep/tensor_source.h>
 
+#include <functional>
 #include <memory>
-#include <optional>
 #include <vector>
 
 namespace tfkeep {
@@ -16,12 +16,10 @@ struct DerivedTensor {
   /// Rounding is an error too.
   bool exact = false;
   /// In place of `from`.
-  std::optional<Tensor> constant;
+  std::function<std::unique_ptr<PieceReader>()> compute;
 
   static DerivedTensor copy_of(const TensorInfo& tensor) { return {tensor, &tensor}; }
-  static DerivedTensor of_constant(std::string name, const Tensor& value) {
-    return {.info = TensorInfo::of(std::move(name), value), .constant = value};
-  }
+  static DerivedTensor of_constant(std::string name, const Tensor& value);
   void cast_to(DType dtype) { info = TensorInfo::numeric(info.name, dtype, info.shape); }
 };
 

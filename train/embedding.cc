@@ -1,4 +1,5 @@
 #include <tfkeep/embedding.h>
+#include <tfkeep/ops.h>
 
 #include <algorithm>
 #include <utility>
@@ -19,6 +20,11 @@ Tensor combine_safely(const Variable& table, const Bags& bags, const CombineOpti
 Tensor embedding_lookup(const Variable& table, const Tensor& ids, const LookupOptions& options) {
   return combine(TableRows(table, options.strategy), Bags::of(ids), Combiner::Sum,
                  options.max_norm);
+}
+
+Tensor embedding_lookup_unique(const Variable& table, const Tensor& ids, const LookupOptions& options) {
+  const Unique distinct = unique(ids.flat_range(0, ids.element_count()));
+  return gather(embedding_lookup(table, distinct.values, options), distinct.indices.reshaped(ids.shape()));
 }
 
 Tensor safe_embedding_lookup_sparse(const Variable& table, const SparseIds& ids,

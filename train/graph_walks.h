@@ -21,6 +21,7 @@ std::optional<std::size_t> node_at(const ObjectGraph& graph, const std::vector<s
 
 /// Keras 3's optimizers list their weights here, and may be their only parent.
 inline constexpr std::string_view trained_weights_edge = "_trainable_variables";
+inline constexpr std::string_view moving_averages_edge = "_model_variables_moving_average";
 
 /// Which nodes are optimizers, and which exist only for them. No weight is among those.
 struct OptimizerNodes {

@@ -67,7 +67,7 @@ void pair_within_optimizer(const ObjectGraph& graph, const ObjectGraph::Node& op
     if (slot.name == "average" && average != nullptr)
       pairing.add(pairing.at(slot.variable), *average);
   }
-  const auto averages = optimizer.child("_model_variables_moving_average");
+  const auto averages = optimizer.child(moving_averages_edge);
   if (!averages) return;
   const auto weights = optimizer.child(trained_weights_edge);
   for (const ObjectGraph::Edge& item : graph.nodes[*averages].children) {

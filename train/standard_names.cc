@@ -6,7 +6,14 @@
 namespace tfkeep {
 namespace {
 
-/// "Adam_1" is another "Adam".
+bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, without_number(name)) != names.end();
+}
+
+std::string_view first_part(std::string_view name) { return name.substr(0, name.find('/')); }
+
+}  // namespace
+
 std::string_view without_number(std::string_view name) {
   const std::size_t last = name.find_last_not_of("0123456789");
   return last != std::string_view::npos && last + 1 < name.size() && name[last] == '_'
@@ -14,19 +21,11 @@ std::string_view without_number(std::string_view name) {
              : name;
 }
 
-bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, without_number(name)) != names.end();
-}
-
 bool is_optimizer_class(std::string_view name) {
   return is_one_of(name,
                    {"Adadelta", "Adagrad", "AdagradDA", "Adam", "AdaMax", "Adamax", "AdamW", "Ftrl",
                     "Momentum", "Nadam", "ProximalAdagrad", "RMSProp", "RMSprop", "SGD"});
 }
-
-std::string_view first_part(std::string_view name) { return name.substr(0, name.find('/')); }
-
-}  // namespace
 
 bool is_bookkeeping(const TensorInfo& tensor) {
   const bool counter =

@@ -10,6 +10,11 @@ namespace tfkeep {
 
 inline constexpr std::string_view moving_average_suffix = "/ExponentialMovingAverage";
 
+/// "Adam_1" is another "Adam".
+std::string_view without_number(std::string_view name);
+
+bool is_optimizer_class(std::string_view name);
+
 /// Whether a tensor is bookkeeping whatever the graph says.
 bool is_bookkeeping(const TensorInfo& tensor);
 

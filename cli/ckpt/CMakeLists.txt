@@ -1,4 +1,5 @@
 target_sources(tfkeep PRIVATE
+  apply.cc
   average.cc
   convert.cc
   diff.cc

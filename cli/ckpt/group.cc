@@ -12,6 +12,7 @@ void define_ckpt(Command& program) {
   ckpt::define_verify(group);
   ckpt::define_convert(group);
   ckpt::define_average(group);
+  ckpt::define_apply(group);
   ckpt::define_history(group);
   ckpt::define_prune(group);
   ckpt::define_watch(group);

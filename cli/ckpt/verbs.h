@@ -11,6 +11,7 @@ void define_diff(Command& group);
 void define_verify(Command& group);
 void define_convert(Command& group);
 void define_average(Command& group);
+void define_apply(Command& group);
 void define_history(Command& group);
 void define_prune(Command& group);
 void define_watch(Command& group);

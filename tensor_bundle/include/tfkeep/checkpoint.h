@@ -32,6 +32,14 @@ class Trackable {
   /// `own_name` is for people, and for restoring a name-based checkpoint; by default, the path.
   Trackable& add(const std::string& name, Variable variable, std::string own_name = {});
 
+  /// Adds a variable that lives out of reach, such as on a GPU, through a copy on the CPU.
+  struct Mirror {
+    const void* original = nullptr;  ///< Its address, for variables_by_address().
+    std::function<void()> fetch;     ///< Fills the copy, before each save.
+    std::function<void()> put;       ///< Writes the copy back, after it has been restored.
+  };
+  Trackable& add_mirrored(const std::string& name, Variable copy, Mirror mirror, std::string own_name = {});
+
   /// Adds state that is not a tensor, stored as `tf.train.experimental.PythonState` stores it.
   Trackable& add_state(const std::string& name, std::function<std::string()> serialize,
                        std::function<void(std::string_view)> deserialize);
@@ -42,6 +50,9 @@ class Trackable {
 
   /// Makes an object that lives elsewhere a child here too. It is saved once.
   void link(const std::string& name, Trackable& shared);
+
+  /// The nodes of the variables that were added here or below, by the address of their memory.
+  [[nodiscard]] std::map<const void*, Trackable*> variables_by_address();
 
  private:
   friend class TrackedObjects;
@@ -57,6 +68,7 @@ class Trackable {
   std::vector<std::unique_ptr<Trackable>> owned_;
   std::optional<Variable> variable_;
   std::string own_name_;
+  std::optional<Mirror> mirror_;
   std::function<std::string()> serialize_;
   std::function<void(std::string_view)> deserialize_;
 };

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <tfkeep/checkpoint.h>
+#include <tfkeep/loss_scale.h>
+#include <tfkeep/optimizer_settings.h>
+#include <tfkeep/update.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tfkeep {
+
+/// Dense, sparse, or absent.
+struct Gradient {
+  Gradient(std::nullopt_t /*none*/ = std::nullopt) {}
+  Gradient(Tensor dense) : values(std::move(dense)) {}
+  /// One row of `rows` for each index. Rows are summed by index, and only those rows change.
+  static Gradient sparse(Tensor rows, Tensor indices);
+
+  std::optional<Tensor> values;
+  std::optional<Tensor> indices;
+};
+
+/// What an absent gradient means: the variable is left alone, or takes a step with zeros.
+enum class UnconnectedGradients { None, Zero };
+
+struct OptimizerOptions {
+  std::optional<LossScale> loss_scale;
+  /// Keeps a float32 original of each 16-bit weight, from which steps then overwrite the weight.
+  /// By default, if there is a loss scale.
+  std::optional<bool> master_weights;
+  UnconnectedGradients unconnected = UnconnectedGradients::None;
+  /// The learning rate from the number of finished steps, in place of the setting.
+  std::function<double(std::int64_t)> schedule;
+  Stream stream;
+};
+
+/// An optimizer with its slots and step count, and Keras 3's arithmetic. It steps weights in place,
+/// on whichever device holds them. Slots are float32, or float64 for float64 weights. Weights are
+/// known by their address. One thread at a time; bad arguments throw InvalidArgument and change
+/// nothing.
+class Optimizer {
+ public:
+  Optimizer(OptimizerKind kind, const OptimizerSettings& settings = {}, OptimizerOptions options = {});
+  Optimizer(Optimizer&&) noexcept;
+  Optimizer& operator=(Optimizer&&) noexcept;
+  ~Optimizer();
+
+  /// Creates the slots, once.
+  void build(const std::vector<Tensor>& weights);
+  [[nodiscard]] bool built() const noexcept;
+  void exclude_from_weight_decay(const Tensor& weight);
+
+  /// A gradient for each of the weights that it was built with, in that order.
+  StepResult apply_gradients(const std::vector<Gradient>& gradients);
+  /// For some or all of them, in any order. The first call builds it if need be.
+  StepResult apply_gradients(const std::vector<Gradient>& gradients, const std::vector<Tensor>& weights);
+
+  /// With `use_ema`: gives the weights the values of their averages, as at the end of training.
+  void finalize_variable_values();
+
+  /// Adds the built optimizer to a checkpoint, as Keras 3 lays one out, so that each can resume the
+  /// other's training. Add the weights first: any that are not there are saved only through it.
+  void track(Trackable& checkpoint, const std::string& name = "optimizer") const;
+
+  /// How many steps have been applied. A skipped one does not count.
+  [[nodiscard]] std::int64_t iterations() const;
+  /// For the next step. Like Keras, it holds the rate as a float32.
+  [[nodiscard]] double learning_rate() const;
+  void set_learning_rate(double rate);
+  /// Null if it has none.
+  [[nodiscard]] const LossScale* loss_scale() const noexcept;
+  /// With the defaults filled in.
+  [[nodiscard]] const OptimizerSettings& settings() const noexcept;
+  /// A weight's slots by their short names, such as "m", with "average" and "master" if it has them.
+  [[nodiscard]] NamedTensors slots(const Tensor& weight) const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+namespace optimizers {
+
+template <OptimizerKind Kind>
+struct Of : Optimizer {
+  explicit Of(const OptimizerSettings& settings = {}, OptimizerOptions options = {}) : Optimizer(Kind, settings, std::move(options)) {}
+};
+
+using SGD = Of<OptimizerKind::SGD>;
+using Adam = Of<OptimizerKind::Adam>;
+using AdamW = Of<OptimizerKind::AdamW>;
+using Adamax = Of<OptimizerKind::Adamax>;
+using Adagrad = Of<OptimizerKind::Adagrad>;
+using Adadelta = Of<OptimizerKind::Adadelta>;
+using RMSprop = Of<OptimizerKind::RMSprop>;
+using Ftrl = Of<OptimizerKind::Ftrl>;
+
+}  // namespace optimizers
+
+/// Trackable::add() for a tensor on any device. One on a GPU gets a copy on the CPU.
+Trackable& track_tensor(Trackable& parent, const std::string& name, const Tensor& tensor, std::string own_name = {});
+
+/// `tf.train.ExponentialMovingAverage` over named variables, on any device.
+class ExponentialMovingAverage {
+ public:
+  /// Each shadow starts at its variable's value, in float32 if that has 16 bits. With `zero_debias`
+  /// it starts at 0, and average() corrects for that.
+  ExponentialMovingAverage(NamedTensors variables, double decay, bool zero_debias = false);
+
+  /// With `num_updates` n, the decay is at most (1 + n) / (10 + n).
+  void apply(std::optional<std::int64_t> num_updates = {}, const Stream& stream = {});
+  /// Throws NotFound.
+  [[nodiscard]] Tensor average(std::string_view name) const;
+
+  /// All its state, under TensorFlow's names: "NAME/ExponentialMovingAverage" and so on.
+  [[nodiscard]] NamedTensors state() const;
+  /// The variables under their shadows' names: restore into these to evaluate with the averages.
+  [[nodiscard]] NamedTensors variables_to_restore() const;
+  /// Adds state() below `node`.
+  void track(Trackable& node) const;
+
+ private:
+  NamedTensors variables_;
+  NamedTensors shadows_;
+  double decay_;
+  /// With `zero_debias`: the average of a constant 1, which is what the others are divided by.
+  std::optional<Tensor> weight_;
+};
+
+}  // namespace tfkeep

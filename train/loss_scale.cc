@@ -1,0 +1,41 @@
+#include <tfkeep/loss_scale.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace tfkeep {
+
+LossScale::LossScale(double initial, std::int64_t period, double multiplier)
+    : value_(Tensor::scalar(static_cast<float>(initial))), period_(period), multiplier_(static_cast<float>(multiplier)) {
+  if (!(initial >= 1) || std::isinf(value()) || period < 1 || !(multiplier >= 1)) {
+    throw Error(ErrorCode::InvalidArgument, "a loss scale, its period and its multiplier must each be at least 1");
+  }
+}
+
+LossScale LossScale::fixed(double scale) { return {scale, 1, 1}; }
+
+LossScale LossScale::dynamic(double initial, std::int64_t period, double multiplier) { return {initial, period, multiplier}; }
+
+void LossScale::update(bool gradients_were_finite) {
+  float& scale = value_.mutable_values<float>()[0];
+  std::int64_t& good = good_steps_.mutable_values<std::int64_t>()[0];
+  if (!gradients_were_finite) {
+    ++skipped_steps_.mutable_values<std::int64_t>()[0];
+    scale = std::max(scale / multiplier_, 1.0F);
+    good = 0;
+  } else if (++good >= period_) {
+    if (std::isfinite(scale * multiplier_)) scale *= multiplier_;
+    good = 0;
+  }
+}
+
+void LossScale::track(Trackable& node) const {
+  // A fixed scale is the program's choice, which a checkpoint should not override.
+  if (multiplier_ != 1) {
+    node.add("current_loss_scale", value_);
+    node.add("good_steps", good_steps_);
+  }
+  node.add("skipped_steps", skipped_steps_);
+}
+
+}  // namespace tfkeep

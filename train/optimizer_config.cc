@@ -1,0 +1,48 @@
+#include <tfkeep/checkpoint_apply.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+
+namespace tfkeep {
+namespace {
+
+using Json = nlohmann::json;
+
+std::optional<OptimizerKind> kind_in(const Json& object, const char* key) {
+  if (!object.contains(key) || !object[key].is_string()) return std::nullopt;
+  const std::string name = object[key];
+  return optimizer_named(name.substr(name.rfind('>') + 1));  // Keras 2 may write "Custom>Adam".
+}
+
+void read_into(OptimizerConfig& config, const Json& object, int depth) {
+  if (!object.is_object() || depth > 8) {
+    throw Error(ErrorCode::InvalidArgument, "the optimizer's config is not a JSON object", "write it with json.dumps(optimizer.get_config(), default=float)");
+  }
+  if (object.contains("config")) {
+    read_into(config, object["config"], depth + 1);
+    if (const auto kind = kind_in(object, "class_name")) config.kind = kind;
+    return;
+  }
+  if (object.contains("inner_optimizer")) {
+    if (object.contains("dynamic_growth_steps") && object["dynamic_growth_steps"].is_number_integer()) config.dynamic_growth_steps = object["dynamic_growth_steps"];
+    return read_into(config, object["inner_optimizer"], depth + 1);
+  }
+  config.kind = kind_in(object, "name");
+  for (const auto& [key, value] : object.items()) {
+    const bool irrelevant = key == "name" || key == "jit_compile" || key == "is_legacy_optimizer" || (key == "adaptive_epsilon" && value == false);
+    if (irrelevant || value.is_null() || (key == "learning_rate" && value.is_object())) continue;
+    if (!value.is_number() && !value.is_boolean()) throw Error(ErrorCode::InvalidArgument, "the setting " + quote(key) + " is not a number");
+    config.settings.set(key == "lr" ? "learning_rate" : key, value.is_boolean() ? (value ? 1 : 0) : value.get<double>());
+  }
+}
+
+}  // namespace
+
+OptimizerConfig OptimizerConfig::parse(std::string_view json) {
+  OptimizerConfig config;
+  read_into(config, Json::parse(json, nullptr, /*allow_exceptions=*/false), 0);
+  return config;
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <tfkeep/checkpoint_apply.h>
+#include <tfkeep/update.h>
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace tfkeep {
+
+/// One kind of slot, with what each family calls it.
+struct SlotKind {
+  std::string_view list;       ///< Keras 2 and 3: the optimizer's list of them.
+  std::string_view name;       ///< Legacy Keras.
+  std::string_view tf1_name;   ///< TensorFlow 1, in an object graph.
+  std::string tf1_suffix;      ///< TensorFlow 1, after the weight's name.
+  double initial = 0;
+  /// Whether its new value depends only on its old one and the gradient.
+  bool stands_alone = true;
+};
+
+/// An optimizer class of one family, in terms of the update rules.
+class Recipe {
+ public:
+  /// Fills in the defaults. Throws InvalidArgument for a setting that is foreign or out of range.
+  Recipe(OptimizerKind kind, OptimizerFamily family, const OptimizerSettings& settings);
+
+  /// Those that this optimizer has, with their defaults; absent where the default is "off".
+  static std::vector<std::pair<std::string_view, std::optional<double>>> defaults(OptimizerKind kind, OptimizerFamily family);
+
+  [[nodiscard]] const OptimizerSettings& settings() const noexcept { return settings_; }
+  [[nodiscard]] bool uses_average() const noexcept { return settings_.use_ema.value_or(0) != 0; }
+  /// In the rule's order.
+  [[nodiscard]] std::vector<SlotKind> slots() const;
+  static SlotKind average_slot();
+
+  /// For the step after `steps` finished ones. Keras raises the betas to their powers in the
+  /// weights' own precision.
+  [[nodiscard]] Rule rule(std::int64_t steps, double learning_rate, bool in_double) const;
+  [[nodiscard]] StepOptions step_options(std::int64_t steps) const;
+  /// Whether that step ends by replacing the weights with their averages.
+  [[nodiscard]] bool overwrites_weights(std::int64_t steps) const;
+
+ private:
+  [[nodiscard]] bool has_momentum_slot() const;
+
+  OptimizerKind kind_;
+  OptimizerFamily family_;
+  OptimizerSettings settings_;
+};
+
+}  // namespace tfkeep

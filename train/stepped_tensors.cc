@@ -1,0 +1,106 @@
+#include "train/stepped_tensors.h"
+
+#include <tfkeep/cast.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/tensor_stream.h"
+#include "train/training_state.h"
+
+namespace tfkeep {
+namespace {
+
+// Few enough that all of a step's inputs stay in the core's cache.
+constexpr std::size_t elements_at_once = 16384;
+
+class SteppedPiece final : public PieceReader {
+ public:
+  SteppedPiece(const StepPlan& step, const WeightPlan& weight, std::size_t output) : step_(step), weight_(weight), output_(output) {
+    if (weight.gradient != nullptr) gradient_.emplace(*step.gradients, *weight.gradient);
+    for (std::size_t index = 0; index < weight.states.size(); ++index) {
+      const TensorInfo* stored = weight.states[index].stored;
+      streams_.push_back(stored != nullptr && is_needed(index) ? std::make_unique<TensorStream>(*step.checkpoint, *stored) : nullptr);
+    }
+  }
+
+  void read(std::uint64_t first, const Tensor& target) override {
+    const std::size_t total = target.element_count();
+    // Each trip to a GPU is slow, so it gets as much as there is.
+    const std::size_t step = step_.device.is_cpu() ? std::min(total, elements_at_once) : total;
+    const Shape shape{static_cast<std::int64_t>(step)};
+    std::vector<Tensor> memory;
+    for (std::size_t index = 0; index < weight_.states.size(); ++index) {
+      memory.push_back((is_needed(index) ? Tensor::uninitialized : Tensor::zeros)(weight_.states[index].info.dtype, shape));
+    }
+    if (gradient_) memory.push_back(Tensor::uninitialized(weight_.gradient->dtype, shape));
+    std::size_t done = 0;
+    do {
+      const std::size_t count = std::min(step, total - done);
+      std::vector<Tensor> values;
+      values.reserve(memory.size());
+      for (const Tensor& tensor : memory) values.push_back(tensor.flat_range(0, count));
+      values[output_] = target.flat_range(done, count);
+      load(first + done, values);
+      take_step(values);
+      done += count;
+    } while (done < total);
+  }
+
+ private:
+  [[nodiscard]] bool is_needed(std::size_t index) const { return index == output_ || !weight_.states[output_].stands_alone; }
+
+  void load(std::uint64_t first, const std::vector<Tensor>& values) {
+    if (gradient_) gradient_->read(first, values.back());
+    for (std::size_t index = 0; index < streams_.size(); ++index) {
+      const std::optional<double>& initial = weight_.states[index].initial;
+      if (streams_[index]) {
+        streams_[index]->read(first, values[index]);
+      } else if (is_needed(index)) {
+        cast_into(initial ? filled(DType::Float64, values[index].shape(), *initial) : values[0], values[index]);
+      }
+    }
+  }
+
+  void take_step(const std::vector<Tensor>& values) const {
+    std::vector<Tensor> placed;
+    placed.reserve(values.size());
+    for (const Tensor& tensor : values) placed.push_back(to_device(tensor, step_.device));
+    const auto& decay = step_.options.average_decay;
+    const std::size_t last = streams_.size() - 1;
+    if (gradient_) {
+      Update update{.weights = placed[0], .gradient = placed.back(), .known_norm = weight_.gradient_norm, .name = weight_.states[0].info.name};
+      update.slots.assign(&placed[1], &placed[decay ? last : last + 1]);
+      if (decay) update.average = placed[last];
+      if (state_dtype(update.gradient.dtype()) != state_dtype(update.weights.dtype())) update.gradient = converted_copy(update.gradient, update.weights.dtype());
+      apply_update(step_.rule, update, step_.options);
+    } else {
+      update_moving_averages({&placed[last], 1}, {placed.data(), 1}, *decay);
+    }
+    if (output_ == 0 && step_.overwrites_weights) {
+      cast_into(to_device(placed[last], Device::cpu()), values[0]);
+    } else if (!step_.device.is_cpu()) {
+      copy_into(placed[output_], values[output_]);
+    }
+  }
+
+  const StepPlan& step_;
+  const WeightPlan& weight_;
+  std::size_t output_;
+  std::optional<TensorStream> gradient_;
+  std::vector<std::unique_ptr<TensorStream>> streams_;
+};
+
+}  // namespace
+
+std::vector<DerivedTensor> stepped_tensors(const std::shared_ptr<const StepPlan>& step, WeightPlan weight) {
+  const auto shared = std::make_shared<const WeightPlan>(std::move(weight));
+  std::vector<DerivedTensor> tensors;
+  tensors.reserve(shared->states.size());
+  for (std::size_t output = 0; output < shared->states.size(); ++output) {
+    tensors.push_back({.info = shared->states[output].info, .compute = [=] { return std::make_unique<SteppedPiece>(*step, *shared, output); }});
+  }
+  return tensors;
+}
+
+}  // namespace tfkeep

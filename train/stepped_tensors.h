@@ -1,0 +1,44 @@
+#pragma once
+
+#include <tfkeep/tensor_source.h>
+#include <tfkeep/update.h>
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "train/derived_source.h"
+
+namespace tfkeep {
+
+/// What all weights of one step share.
+struct StepPlan {
+  std::shared_ptr<const TensorSource> checkpoint;
+  std::shared_ptr<const TensorSource> gradients;
+  Rule rule;
+  StepOptions options;
+  bool overwrites_weights = false;
+  Device device;
+};
+
+/// One weight's part in it.
+struct WeightPlan {
+  struct State {
+    TensorInfo info;
+    /// Null for a fresh slot, which starts at `initial`, or else as a copy of the weight.
+    const TensorInfo* stored = nullptr;
+    std::optional<double> initial;
+    bool stands_alone = false;
+  };
+  /// The weight, the rule's slots, and then the average if the step keeps one.
+  std::vector<State> states;
+  /// Null if only the average moves.
+  const TensorInfo* gradient = nullptr;
+  std::optional<double> gradient_norm;
+};
+
+/// The tensors that the step changes or adds. A file holds them one after another, so each takes
+/// the step again as it is read; that costs less than holding the others until their turn.
+std::vector<DerivedTensor> stepped_tensors(const std::shared_ptr<const StepPlan>& step, WeightPlan weight);
+
+}  // namespace tfkeep

@@ -1,0 +1,243 @@
+#include "train/stored_optimizer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "base/text.h"
+#include "train/graph_walks.h"
+#include "train/standard_names.h"
+
+namespace tfkeep {
+namespace {
+
+using Entry = TensorCatalog::Entry;
+using Layout = StoredOptimizer::Layout;
+using enum OptimizerFamily;
+
+std::string_view last_part(std::string_view name) { return name.substr(name.rfind('/') + 1); }
+std::string_view scope_of(std::string_view name) { return name.substr(0, name.find('/') == std::string_view::npos ? 0 : name.rfind('/')); }
+
+void add_scalar(StoredOptimizer& optimizer, std::string_view name, const TensorInfo& tensor) {
+  if (name.starts_with('_')) name.remove_prefix(1);
+  // Each of these has another name in some version of Keras.
+  const std::map<std::string_view, std::string_view> usual{{"iter", "iterations"}, {"step_counter", "good_steps"}, {"dynamic_scale", "current_loss_scale"}};
+  if (tensor.shape.rank() == 0) optimizer.scalars.emplace(usual.contains(name) ? usual.at(name) : name, &tensor);
+}
+
+/// The one of `found` that is at `wanted`, or the only one; null if there are none.
+const std::string* choose(const std::set<std::string>& found, const std::string& wanted) {
+  if (found.contains(wanted)) return &*found.find(wanted);
+  if (wanted.empty() && found.size() < 2) return found.empty() ? nullptr : &*found.begin();
+  throw Error(ErrorCode::InvalidArgument, wanted.empty() ? "this checkpoint has several optimizers" : "there is no optimizer at " + quote(wanted),
+              found.empty() ? "" : fmt::format("name one of {} (--optimizer-path)", fmt::join(found, ", ")));
+}
+
+class GraphSearch {
+ public:
+  explicit GraphSearch(const TensorCatalog& catalog) : graph_(*catalog.graph()) {
+    for (const Entry& entry : catalog.entries()) {
+      if (entry.node) entries_[*entry.node] = &entry;
+      if (entry.role == Role::Weight) weights_.emplace(entry.readable_name.empty() ? "Variable" : entry.readable_name, entry.tensor);
+    }
+  }
+
+  StoredOptimizer find(const std::string& wanted) {
+    const std::map<std::string, std::size_t> all = optimizers();
+    std::set<std::string> paths;
+    for (const auto& [path, node] : all) paths.insert(path);
+    // Any path to the object will do.
+    const auto wanted_node = wanted.empty() ? std::nullopt : node_at(graph_, split_path(wanted));
+    const auto same = std::ranges::find_if(all, [&](const auto& entry) { return entry.second == wanted_node; });
+    const std::string* path = choose(paths, same != all.end() ? same->first : wanted);
+    if (path == nullptr) return {.layout = Layout::Slots, .family = Keras2Legacy, .path = "optimizer"};
+
+    result_ = {.exists = true, .path = *path, .node = all.at(*path)};
+    const ObjectGraph::Node* node = &graph_.nodes[*result_.node];
+    if (const auto inner = node->child("inner_optimizer")) {
+      add_scalars(*node);
+      std::erase_if(result_.scalars, [](const auto& entry) { return entry.first == "iterations" || entry.first == "learning_rate"; });
+      node = &graph_.nodes[*(result_.node = inner)];
+    }
+    add_scalars(*node);
+    if (const auto scale = node->child("loss_scale")) add_scalars(graph_.nodes[*scale]);
+    node->child("_iterations") ? read_lists(*node) : read_slots(*node);
+    return std::move(result_);
+  }
+
+ private:
+  [[nodiscard]] const Entry* at(std::optional<std::size_t> node) const { return node && entries_.contains(*node) ? entries_.at(*node) : nullptr; }
+
+  /// By their shortest paths. One that another wraps is reached through that.
+  [[nodiscard]] std::map<std::string, std::size_t> optimizers() const {
+    const OptimizerNodes kinds(graph_);
+    std::map<std::string, std::size_t> found;
+    std::vector<std::pair<std::string, std::size_t>> queue{{"", 0}};
+    std::set<std::size_t> seen{0};
+    for (std::size_t next = 0; next < queue.size(); ++next) {
+      for (const ObjectGraph::Edge& edge : graph_.nodes[queue[next].second].children) {
+        if (!seen.insert(edge.node).second) continue;
+        const std::string path = queue[next].first + escape_edge_name(edge.name);
+        if (kinds.is_optimizer[edge.node]) {
+          found[path] = edge.node;
+        } else {
+          queue.emplace_back(path + "/", edge.node);
+        }
+      }
+    }
+    return found;
+  }
+
+  void note_name(const Entry& entry) {
+    for (const std::string& part : split_path(scope_of(entry.readable_name))) {
+      if (!result_.named_kind) result_.named_kind = optimizer_named(part);
+    }
+  }
+
+  void add_scalars(const ObjectGraph::Node& node) {
+    for (const ObjectGraph::Edge& edge : node.children) {
+      if (const Entry* entry = at(edge.node)) add_scalar(result_, edge.name, *entry->tensor);
+    }
+  }
+
+  void read_slots(const ObjectGraph::Node& node) {
+    result_.layout = Layout::Slots;
+    result_.family = node.child("iter") ? Keras2Legacy : TensorFlow1;
+    if (const Entry* counter = at(node.child("iter"))) note_name(*counter);
+    for (const ObjectGraph::Slot& slot : node.slots) {
+      if (at(slot.variable) != nullptr && at(slot.node) != nullptr) result_.slots[at(slot.variable)->tensor][slot.name] = at(slot.node)->tensor;
+    }
+  }
+
+  void read_lists(const ObjectGraph::Node& node) {
+    const auto weights = node.child(trained_weights_edge);
+    result_.layout = Layout::Lists;
+    result_.family = weights ? Keras3 : Keras2;
+    if (const Entry* counter = at(node.child("_iterations"))) note_name(*counter);
+    std::map<std::string_view, const Entry*> trained;
+    for (const ObjectGraph::Edge& item : graph_.nodes[weights.value_or(0)].children) {
+      if (weights && at(item.node) != nullptr) result_.slots[(trained[item.name] = at(item.node))->tensor];
+    }
+    for (const ObjectGraph::Edge& list : node.children) {
+      if (list.name == "_variables" || list.name == trained_weights_edge || list.name == "loss_scale") continue;
+      for (const ObjectGraph::Edge& item : graph_.nodes[list.node].children) {
+        const Entry* slot = at(item.node);
+        if (slot == nullptr) continue;
+        if (!weights) {
+          pair_by_name(list.name, *slot);
+        } else if (trained.contains(item.name)) {
+          result_.slots[trained[item.name]->tensor][list.name] = slot->tensor;
+        }
+      }
+    }
+  }
+
+  /// Keras 2 names a slot [SCOPE/]SLOT/WEIGHT, and records nothing else. The longest name wins.
+  void pair_by_name(const std::string& list, const Entry& slot) {
+    const std::string& name = slot.readable_name;
+    for (std::size_t slash = name.find('/'); slash != std::string::npos; slash = name.find('/', slash + 1)) {
+      const std::string weight = name.substr(slash + 1);
+      std::vector<const TensorInfo*> fitting;
+      for (auto [next, end] = weights_.equal_range(weight); next != end; ++next) {
+        if (next->second->shape == slot.tensor->shape) fitting.push_back(next->second);
+      }
+      if (fitting.empty()) continue;
+      if (fitting.size() > 1) result_.ambiguous[weight] = slot.tensor;
+      if (fitting.size() == 1) result_.slots[fitting[0]][list] = slot.tensor;
+      if (!result_.named_kind) result_.named_kind = optimizer_named(name.substr(0, std::min(name.find('/'), slash)));
+      return;
+    }
+  }
+
+  const ObjectGraph& graph_;
+  std::map<std::size_t, const Entry*> entries_;
+  std::multimap<std::string, const TensorInfo*> weights_;
+  StoredOptimizer result_;
+};
+
+void read_scope(StoredOptimizer& optimizer, const TensorSource& source, const TensorCatalog& catalog) {
+  optimizer.named_kind = optimizer_named(last_part(optimizer.path));
+  for (const Entry& entry : catalog.entries()) {
+    if (!entry.tensor->name.starts_with(optimizer.path + "/")) continue;
+    const std::string_view below = std::string_view(entry.tensor->name).substr(optimizer.path.size() + 1);
+    if (const TensorInfo* weight = source.find(scope_of(below))) {
+      optimizer.slots[weight][std::string(last_part(below))] = entry.tensor;
+    } else {
+      add_scalar(optimizer, below, *entry.tensor);
+    }
+  }
+}
+
+void read_suffixes(StoredOptimizer& optimizer, const TensorSource& source, const TensorCatalog& catalog) {
+  optimizer.layout = Layout::Suffixes;
+  optimizer.family = TensorFlow1;
+  for (const Entry& entry : catalog.entries()) {
+    if (entry.role != Role::Optimizer) continue;
+    const std::string_view last = last_part(entry.tensor->name);
+    if (const TensorInfo* weight = source.find(scope_of(entry.tensor->name))) {
+      optimizer.slots[weight][std::string(last)] = entry.tensor;
+    } else if (!optimizer.scalars.emplace(without_number(last), entry.tensor).second) {
+      optimizer.ambiguous[std::string(without_number(last))] = entry.tensor;
+    }
+    optimizer.exists = true;
+  }
+}
+
+StoredOptimizer find_by_names(const TensorSource& source, const TensorCatalog& catalog, OptimizerKind kind, const std::string& wanted) {
+  std::set<std::string> scopes;
+  for (const Entry& entry : catalog.entries()) {
+    if (entry.role != Role::Optimizer) continue;
+    const std::string_view scope = scope_of(entry.tensor->name);
+    if (!is_optimizer_class(last_part(scope)) || source.find(scope) != nullptr) continue;
+    if (last_part(entry.tensor->name).starts_with("Variable")) {
+      throw Error(ErrorCode::InvalidArgument, "the slot " + quote(entry.tensor->name) + " does not say which weight it belongs to",
+                  "start with fresh slots: remove the old ones with `tfkeep ckpt convert --strip-optimizer`");
+    }
+    scopes.emplace(scope);
+  }
+  // A wide-and-deep model has one optimizer of each kind.
+  const auto of_other_kind = [&](const std::string& scope) { return optimizer_named(last_part(scope)) != kind; };
+  if (wanted.empty() && !std::ranges::all_of(scopes, of_other_kind)) std::erase_if(scopes, of_other_kind);
+
+  StoredOptimizer optimizer;
+  if (const std::string* scope = choose(scopes, wanted)) {
+    optimizer = {.family = Keras2Legacy, .exists = true, .path = *scope};
+    read_scope(optimizer, source, catalog);
+  } else {
+    read_suffixes(optimizer, source, catalog);
+  }
+  const TensorInfo* global_step = source.find("global_step");
+  if (!optimizer.exists && global_step == nullptr) optimizer = {};
+  if (global_step != nullptr) add_scalar(optimizer, "global_step", *global_step);
+  return optimizer;
+}
+
+}  // namespace
+
+const TensorInfo* StoredOptimizer::scalar(std::string_view name) const {
+  const auto found = scalars.find(name);
+  return found == scalars.end() ? nullptr : found->second;
+}
+
+StoredOptimizer StoredOptimizer::find(const TensorSource& source, const TensorCatalog& catalog, OptimizerKind kind, const ApplyOptions& options) {
+  StoredOptimizer optimizer = catalog.graph() ? GraphSearch(catalog).find(options.optimizer_path) : find_by_names(source, catalog, kind, options.optimizer_path);
+  const Metadata& metadata = source.origin().metadata;
+  if (optimizer.exists && optimizer.family == Keras2Legacy && metadata.contains(family_key)) {
+    optimizer.family = family_named(metadata.at(family_key)).value_or(optimizer.family);
+  }
+  if (options.family && optimizer.exists && options.family != optimizer.family) {
+    throw Error(ErrorCode::InvalidArgument, fmt::format("its optimizer's state is of the family {}", family_name(optimizer.family)), "leave the family out");
+  }
+  if (!optimizer.exists) {
+    optimizer.family = options.family.value_or(optimizer.family);
+    if (!catalog.graph()) {
+      optimizer.layout = optimizer.family == TensorFlow1 ? Layout::Suffixes : Layout::Scope;
+      optimizer.path = optimizer_name(kind);
+    }
+  }
+  return optimizer;
+}
+
+}  // namespace tfkeep

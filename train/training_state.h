@@ -1,0 +1,16 @@
+#pragma once
+
+#include <tfkeep/tensor.h>
+
+namespace tfkeep {
+
+/// The dtype in which a weight's slots and averages are kept: a bfloat16 moment would never decay.
+/// Throws InvalidArgument for a dtype that cannot be trained.
+DType state_dtype(DType weights);
+
+Tensor filled(DType dtype, const Shape& shape, double value, Device device = {});
+
+/// A copy on the same device, in another dtype.
+Tensor converted_copy(const Tensor& tensor, DType dtype);
+
+}  // namespace tfkeep
