@@ -52,9 +52,11 @@ Outcome run(int count, const char* const* words) {
   Command program(
       "tfkeep",
       "TensorFlow's checkpoints, TFRecord datasets and TensorBoard logs, without TensorFlow.");
+  define_info(program);
   define_ckpt(program);
   define_records(program);
   define_events(program);
+  define_config(program);
   define_completion(program);
   try {
     const Outcome outcome = program.run(count, words);

@@ -19,6 +19,21 @@ tfkeep_library(train
   PUBLIC tfkeep::tensor_bundle tfkeep::kernels
   PRIVATE tfkeep::array_formats)
 
+tfkeep_library(optimizers
+  SOURCES
+    checkpoint_apply.cc
+    exponential_moving_average.cc
+    loss_scale.cc
+    optimizer_config.cc
+    optimizer_settings.cc
+    optimizer_state_writer.cc
+    optimizers.cc
+    recipe.cc
+    stepped_tensors.cc
+    stored_optimizer.cc
+    training_state.cc
+  PUBLIC tfkeep::train tfkeep::updates)
+
 # What only a training program needs, and the command does not.
 tfkeep_library(training
   SOURCES
@@ -28,12 +43,24 @@ tfkeep_library(training
     compute_gradient.cc
     coordinator.cc
     embedding.cc
+    embedding_tables.cc
     graph_comparison.cc
     local_cluster.cc
     run_config.cc
     table_rows.cc
     training_run.cc
-  PUBLIC tfkeep::train tfkeep::events
+  PUBLIC tfkeep::optimizers tfkeep::ops tfkeep::events
   PRIVATE tfkeep::graph_format protobuf::libprotobuf)
-target_include_directories(tfkeep_training SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})
 target_compile_options(tfkeep_training PRIVATE -fopenmp-simd)
+foreach(name optimizers training)
+  target_include_directories(tfkeep_${name} SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})
+endforeach()
+
+tfkeep_library(info
+  SOURCES
+    path_info.cc
+    sysconfig.cc
+  PUBLIC tfkeep::base
+  PRIVATE tfkeep::train tfkeep::records tfkeep::events tfkeep::updates)
+set_source_files_properties(sysconfig.cc PROPERTIES
+  COMPILE_DEFINITIONS TFKEEP_LIBDIR="${CMAKE_INSTALL_LIBDIR}")
