@@ -28,7 +28,7 @@ std::shared_ptr<const File> ShardFiles::open(std::size_t shard) const {
   if (shard < held_.size() && held_[shard].file) return held_[shard].file;
   const std::filesystem::path path = path_of_(shard);
   if (!is_file(path)) {
-    throw Error(ErrorCode::NotFound, Location{path},
+    throw Error(ErrorCode::Truncated, Location{path},
                 fmt::format("this data file is missing (the checkpoint has {})", count_),
                 checkpoint_remedy);
   }

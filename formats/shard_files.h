@@ -20,9 +20,9 @@ class ShardFiles {
   ShardFiles() = default;
   ShardFiles(std::size_t count, std::function<std::filesystem::path(std::size_t)> path_of);
 
-  /// Throws NotFound if the shard is missing.
+  /// Throws Truncated if the shard is missing.
   [[nodiscard]] std::shared_ptr<const File> open(std::size_t shard) const;
-  /// Throws NotFound or Truncated unless the shard reaches to `end`, which `tensor` needs.
+  /// Throws Truncated unless the shard reaches to `end`, which `tensor` needs.
   void require(std::size_t shard, std::uint64_t end, std::string_view tensor) const;
 
  private:

@@ -75,7 +75,7 @@ std::unique_ptr<TensorSource> open_without_main_file(const Path& prefix, Notes n
     throw Error(
         ErrorCode::WrongKind, Location{prefix},
         status.size == 0 ? "the file is empty" : "this is not a checkpoint, or it is cut short",
-        "`tfkeep info` says what a file is");
+        suggest_among({}));
   }
   const Path folder = folder_of(prefix);
   if (!is_folder(folder))
@@ -83,7 +83,7 @@ std::unique_ptr<TensorSource> open_without_main_file(const Path& prefix, Notes n
   for (const std::string& name : file_system().list(folder)) {
     const auto data = parse_data_file_name(name);
     if (data && data->prefix == prefix.filename()) {
-      throw Error(ErrorCode::NotFound, Location{index_path(prefix)},
+      throw Error(ErrorCode::Truncated, Location{index_path(prefix)},
                   "the index is missing, and the data cannot be read without it",
                   checkpoint_remedy);
     }

@@ -131,7 +131,7 @@ class V1Reader final : public TensorSource {
 
   void list_file(std::size_t file, std::map<std::string, Listed>& listed) {
     if (!is_file(files_[file])) {
-      throw Error(ErrorCode::NotFound, Location{files_[file]},
+      throw Error(ErrorCode::Truncated, Location{files_[file]},
                   fmt::format("this file is missing (the checkpoint has {})", files_.size()),
                   checkpoint_remedy);
     }

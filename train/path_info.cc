@@ -196,9 +196,8 @@ PathInfo describe_path(const Path& path, const Progress& progress) {
     if (status.kind == FileKind::Missing && info.figures.empty() && info.fault->path() == path) throw Error(*info.fault);
     return info;
   } catch (const Error& error) {
-    if (error.code() != ErrorCode::WrongKind || error.remedy().find("tfkeep info") == std::string::npos) throw;
-    throw Error(ErrorCode::WrongKind, Location{path}, status.size == 0 ? "the file is empty" : "this is no checkpoint, dataset or log that tfkeep knows",
-                "if it is a table or an array, `tfkeep records convert` may take it");
+    if (error.code() != ErrorCode::WrongKind) throw;
+    throw Error(error.code(), Location{path}, "no dataset or log begins like this, and " + error.cause(), error.remedy());
   }
 }
 

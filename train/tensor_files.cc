@@ -13,7 +13,6 @@
 #include "formats/npy.h"
 #include "formats/npz.h"
 #include "formats/safetensors.h"
-#include "formats/shard_files.h"
 #include "train/array_files.h"
 #include "train/stand_ins.h"
 
@@ -135,10 +134,7 @@ Verification verify_tensors(const Path& path, const Progress& progress) {
     result.source = open_tensors(path);
     result.damage = result.source->verify(progress);
   } catch (const Error& error) {
-    const bool lost_a_file =
-        error.code() == ErrorCode::NotFound && error.remedy() == checkpoint_remedy;
-    if (error.code() != ErrorCode::Corrupt && error.code() != ErrorCode::Truncated && !lost_a_file)
-      throw;
+    if (error.code() != ErrorCode::Corrupt && error.code() != ErrorCode::Truncated) throw;
     result.damage.push_back({"", error});
   }
   return result;

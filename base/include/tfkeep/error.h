@@ -13,7 +13,7 @@ enum class ErrorCode {
   NotFound,         ///< No such file, tensor or tag.
   AlreadyExists,    ///< An output would replace a file, and that was not asked for.
   WrongKind,        ///< The file is of another format than the one needed.
-  Truncated,        ///< The file stops early.
+  Truncated,        ///< The file stops early, or a checkpoint lacks one of its files.
   Corrupt,          ///< A checksum fails, or the content contradicts itself or its format.
   Unsupported,      ///< The input is sound, but past a limit of tfkeep or of the target format.
   Io,               ///< The operating system refused; the message gives its reason.
