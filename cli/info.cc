@@ -21,9 +21,14 @@ struct Arguments {
 std::string command_line(const std::vector<std::string>& words) {
   std::string line = "tfkeep";
   for (const std::string& word : words) {
-    const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || std::string_view("/._-=@+,:").find(static_cast<char>(letter)) != std::string_view::npos; };
+    const auto is_plain = [](unsigned char letter) {
+      return std::isalnum(letter) != 0 ||
+             std::string_view("/._-=@+,:").find(static_cast<char>(letter)) !=
+                 std::string_view::npos;
+    };
     std::string quoted = "'";
-    for (const char letter : word) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+    for (const char letter : word)
+      quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
     line += " " + (std::ranges::all_of(word, is_plain) ? word : quoted + "'");
   }
   return line;
@@ -31,7 +36,8 @@ std::string command_line(const std::vector<std::string>& words) {
 
 void write_json(JsonWriter& json, const PathInfo& info) {
   json.begin_object().field("path", info.path.native()).field("kind", info.kind);
-  for (const auto& [name, value] : info.figures) std::visit([&, &key = name](const auto& content) { json.field(key, content); }, value);
+  for (const auto& [name, value] : info.figures)
+    std::visit([&, &key = name](const auto& content) { json.field(key, content); }, value);
   json.field("sound", !info.has_fault());
   if (info.fault) json.field("fault", info.fault->finding());
   if (info.parts.empty()) json.field("verified", info.verified);
@@ -43,7 +49,8 @@ void write_json(JsonWriter& json, const PathInfo& info) {
 }
 
 void print_text(const PathInfo& info) {
-  print(styled(fmt::format("{}: {}", printable(info.path.native()), info.kind), Style::Bold) + "\n");
+  print(styled(fmt::format("{}: {}", printable(info.path.native()), info.kind), Style::Bold) +
+        "\n");
   const auto print_row = [](std::string name, const std::string& text) {
     std::ranges::replace(name, '_', ' ');
     print(fmt::format("  {:16}{}\n", name, text));
@@ -53,12 +60,16 @@ void print_text(const PathInfo& info) {
     if (name.ends_with("bytes")) {
       print_row(name.substr(0, name.size() - 5) + "size", byte_size(*number));
     } else {
-      print_row(name, number != nullptr ? with_separators(*number) : printable(std::get<std::string>(value)));
+      print_row(name, number != nullptr ? with_separators(*number)
+                                        : printable(std::get<std::string>(value)));
     }
   }
-  if (info.fault) print_row("state", styled("damaged: " + printable(info.fault->finding()), Style::Red));
-  if (!info.fault && info.parts.empty()) print_row("state", info.verified ? styled("sound", Style::Green) : "not verified");
-  for (const auto& words : info.next) print_row(&words == info.next.data() ? "try" : "", printable(command_line(words)));
+  if (info.fault)
+    print_row("state", styled("damaged: " + printable(info.fault->finding()), Style::Red));
+  if (!info.fault && info.parts.empty())
+    print_row("state", info.verified ? styled("sound", Style::Green) : "not verified");
+  for (const auto& words : info.next)
+    print_row(&words == info.next.data() ? "try" : "", printable(command_line(words)));
   for (const PathInfo& part : info.parts) {
     print("\n");
     print_text(part);
@@ -68,7 +79,8 @@ void print_text(const PathInfo& info) {
 }  // namespace
 
 void define_info(Command& program) {
-  Command& verb = program.add("info", "Say what a file or folder is, whether it is sound, and what to run on it");
+  Command& verb = program.add(
+      "info", "Say what a file or folder is, whether it is sound, and what to run on it");
   auto& arguments = verb.make_arguments<Arguments>();
   verb.argument("PATH", &arguments.path, "Any file, folder or checkpoint prefix");
   verb.json_flag(arguments.json);

@@ -30,7 +30,9 @@ struct Digits {
 };
 
 Digits read_digits(const char* path) {
-  const tfkeep::ParseSpec spec{{.name = "pixels", .kind = tfkeep::FeatureKind::Float, .shape = {pixel_count}}, {.name = "label", .kind = tfkeep::FeatureKind::Int64}};
+  const tfkeep::ParseSpec spec{
+      {.name = "pixels", .kind = tfkeep::FeatureKind::Float, .shape = {pixel_count}},
+      {.name = "label", .kind = tfkeep::FeatureKind::Int64}};
   tfkeep::ExampleReader reader(tfkeep::Dataset(path), {.batch_size = 100'000, .spec = spec});
   const tfkeep::Batch all = reader.next().value();
   return {to_dense(all.columns[0], spec[0]), to_dense(all.columns[1], spec[1])};
@@ -40,16 +42,20 @@ Digits read_digits(const char* path) {
 Digits batch_for(std::int64_t step, const Digits& digits) {
   std::mt19937_64 random(step);
   std::vector<std::int64_t> rows(batch_size);
-  for (std::int64_t& row : rows) row = static_cast<std::int64_t>(random() % digits.labels.element_count());
-  return {gather(digits.pixels, Tensor::view_of(rows)), gather(digits.labels, Tensor::view_of(rows))};
+  for (std::int64_t& row : rows)
+    row = static_cast<std::int64_t>(random() % digits.labels.element_count());
+  return {gather(digits.pixels, Tensor::view_of(rows)),
+          gather(digits.labels, Tensor::view_of(rows))};
 }
 
 struct Dense {
   Dense(std::int64_t inputs, std::int64_t outputs)
-      : kernel(Tensor::zeros(tfkeep::DType::Float32, {inputs, outputs})), bias(Tensor::zeros(tfkeep::DType::Float32, {outputs})) {
+      : kernel(Tensor::zeros(tfkeep::DType::Float32, {inputs, outputs})),
+        bias(Tensor::zeros(tfkeep::DType::Float32, {outputs})) {
     std::mt19937_64 random(outputs);
     const float limit = std::sqrt(6.0F / static_cast<float>(inputs + outputs));
-    for (float& weight : kernel.mutable_values<float>()) weight = std::uniform_real_distribution(-limit, limit)(random);
+    for (float& weight : kernel.mutable_values<float>())
+      weight = std::uniform_real_distribution(-limit, limit)(random);
   }
 
   /// Under the names of a Keras 3 layer's attributes.
@@ -102,11 +108,14 @@ struct Network {
 
     const Tensor hidden_gradient = tensordot(output_gradient, transpose(output.kernel), 1);
     const auto values = hidden_gradient.mutable_values<float>();
-    for (std::size_t i = 0; i < values.size(); ++i) values[i] *= activations.values<float>()[i] > 0 ? 1 : 0;
+    for (std::size_t i = 0; i < values.size(); ++i)
+      values[i] *= activations.values<float>()[i] > 0 ? 1 : 0;
 
     const Tensor ones = Tensor::copy_of(std::vector<float>(batch_size, 1));
-    optimizer.apply_gradients({tensordot(transpose(batch.pixels), hidden_gradient, 1), tensordot(ones, hidden_gradient, 1),
-                               tensordot(transpose(activations), output_gradient, 1), tensordot(ones, output_gradient, 1)});
+    optimizer.apply_gradients({tensordot(transpose(batch.pixels), hidden_gradient, 1),
+                               tensordot(ones, hidden_gradient, 1),
+                               tensordot(transpose(activations), output_gradient, 1),
+                               tensordot(ones, output_gradient, 1)});
     return loss;
   }
 };
@@ -115,7 +124,9 @@ double accuracy_of(const Tensor& logits, const Tensor& labels) {
   double right = 0;
   for (std::size_t example = 0; example < labels.element_count(); ++example) {
     const auto row = logits.values<float>().subspan(example * class_count, class_count);
-    right += std::ranges::max_element(row) - row.begin() == labels.values<std::int64_t>()[example] ? 1 : 0;
+    right += std::ranges::max_element(row) - row.begin() == labels.values<std::int64_t>()[example]
+                 ? 1
+                 : 0;
   }
   return right / static_cast<double>(labels.element_count());
 }
@@ -123,20 +134,23 @@ double accuracy_of(const Tensor& logits, const Tensor& labels) {
 }  // namespace
 
 int main(int count, char** words) try {
-  if (count != 4) throw std::invalid_argument("usage: train_digits TRAIN.tfrecord TEST.tfrecord FOLDER");
+  if (count != 4)
+    throw std::invalid_argument("usage: train_digits TRAIN.tfrecord TEST.tfrecord FOLDER");
   const Digits training = read_digits(words[1]);
   const Digits held_out = read_digits(words[2]);
 
   const Network network;
   tfkeep::optimizers::AdamW optimizer({.learning_rate = 0.005, .global_clipnorm = 1});
-  optimizer.build({network.hidden.kernel, network.hidden.bias, network.output.kernel, network.output.bias});
+  optimizer.build(
+      {network.hidden.kernel, network.hidden.bias, network.output.kernel, network.output.bias});
 
   tfkeep::Checkpoint checkpoint;
   network.hidden.track(checkpoint.child("hidden"));
   network.output.track(checkpoint.child("output"));
   optimizer.track(checkpoint);
 
-  const tfkeep::RunConfig config({.model_dir = words[3], .save_summary_steps = 10, .save_checkpoints_steps = 50});
+  const tfkeep::RunConfig config(
+      {.model_dir = words[3], .save_summary_steps = 10, .save_checkpoints_steps = 50});
   tfkeep::TrainingRun run(config, checkpoint);
   while (run.next(total_steps)) {
     const float loss = network.train(batch_for(run.step(), training), optimizer);
@@ -147,8 +161,10 @@ int main(int count, char** words) try {
   }
 
   const Tensor logits = network.output(relu(network.hidden(held_out.pixels)));
-  save_tensors(tfkeep::source_of({{"logits", logits}}), config.settings().model_dir / "results/held_out.npz", {.replace = true});
-  std::cout << "held-out accuracy after " << run.step() << " steps: " << accuracy_of(logits, held_out.labels) << '\n';
+  save_tensors(tfkeep::source_of({{"logits", logits}}),
+               config.settings().model_dir / "results/held_out.npz", {.replace = true});
+  std::cout << "held-out accuracy after " << run.step()
+            << " steps: " << accuracy_of(logits, held_out.labels) << '\n';
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

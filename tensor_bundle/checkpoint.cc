@@ -86,7 +86,8 @@ Trackable& Trackable::add(const std::string& name, Variable variable, std::strin
   return node;
 }
 
-Trackable& Trackable::add_mirrored(const std::string& name, Variable copy, Mirror mirror, std::string own_name) {
+Trackable& Trackable::add_mirrored(const std::string& name, Variable copy, Mirror mirror,
+                                   std::string own_name) {
   Trackable& node = add(name, std::move(copy), std::move(own_name));
   node.mirror_ = std::move(mirror);
   return node;

@@ -21,89 +21,134 @@ namespace {
 using Origin = Hyperparameter::Origin;
 using Layout = StoredOptimizer::Layout;
 
-[[noreturn]] void refuse(const std::string& cause, const std::string& remedy) { throw Error(ErrorCode::InvalidArgument, cause, remedy); }
+[[noreturn]] void refuse(const std::string& cause, const std::string& remedy) {
+  throw Error(ErrorCode::InvalidArgument, cause, remedy);
+}
 
-double value_of(const TensorSource& source, const TensorInfo& scalar) { return cast(source.read(scalar.name), DType::Float64).values<double>()[0]; }
+double value_of(const TensorSource& source, const TensorInfo& scalar) {
+  return cast(source.read(scalar.name), DType::Float64).values<double>()[0];
+}
 
 bool has_slot(const StoredOptimizer& optimizer, std::initializer_list<std::string_view> names) {
   return std::ranges::any_of(optimizer.slots, [&](const auto& weight) {
-    return std::ranges::any_of(names, [&](std::string_view name) { return weight.second.contains(name); });
+    return std::ranges::any_of(names,
+                               [&](std::string_view name) { return weight.second.contains(name); });
   });
 }
 
 /// A hyperparameter's variable, or a flag that the slots prove.
-std::optional<double> stored_setting(const TensorSource& source, const StoredOptimizer& optimizer, std::string_view name) {
+std::optional<double> stored_setting(const TensorSource& source, const StoredOptimizer& optimizer,
+                                     std::string_view name) {
   if (const TensorInfo* scalar = optimizer.scalar(name)) return value_of(source, *scalar);
-  const bool proved = (name == "amsgrad" && has_slot(optimizer, {"_velocity_hats", "vhat"})) ||
-                      (name == "centered" && has_slot(optimizer, {"_average_gradients", "mg", "RMSProp_2"})) ||
-                      (name == "use_ema" && has_slot(optimizer, {Recipe::average_slot().list, Recipe::average_slot().name}));
+  const bool proved =
+      (name == "amsgrad" && has_slot(optimizer, {"_velocity_hats", "vhat"})) ||
+      (name == "centered" && has_slot(optimizer, {"_average_gradients", "mg", "RMSProp_2"})) ||
+      (name == "use_ema" &&
+       has_slot(optimizer, {Recipe::average_slot().list, Recipe::average_slot().name}));
   return proved ? std::optional(1.0) : std::nullopt;
 }
 
-void check_class(const StoredOptimizer& optimizer, OptimizerKind kind, const OptimizerSettings& settings) {
+void check_class(const StoredOptimizer& optimizer, OptimizerKind kind,
+                 const OptimizerSettings& settings) {
   using enum OptimizerKind;
   const OptimizerKind named = optimizer.named_kind.value_or(kind);
   // With a weight decay, Adam and AdamW are the same.
-  if (named == kind || (named == Adam && kind == AdamW) || (named == AdamW && kind == Adam && settings.weight_decay)) return;
-  refuse(fmt::format("its optimizer's variables are named after {}, not {}", optimizer_name(named), optimizer_name(kind)),
+  if (named == kind || (named == Adam && kind == AdamW) ||
+      (named == AdamW && kind == Adam && settings.weight_decay))
+    return;
+  refuse(fmt::format("its optimizer's variables are named after {}, not {}", optimizer_name(named),
+                     optimizer_name(kind)),
          fmt::format("give --optimizer {}", optimizer_name(named)));
 }
 
-Recipe resolve_settings(const TensorSource& source, const StoredOptimizer& optimizer, const ApplyOptions& options, AppliedStep& step) {
+Recipe resolve_settings(const TensorSource& source, const StoredOptimizer& optimizer,
+                        const ApplyOptions& options, AppliedStep& step) {
   const auto known = Recipe::defaults(step.kind, optimizer.family);
   OptimizerSettings settings;
   std::map<std::string_view, Origin> origins;
   for (const OptimizerSettings::Field& field : OptimizerSettings::fields()) {
-    const bool is_known = std::ranges::any_of(known, [&](const auto& entry) { return entry.first == field.name; });
-    const auto stored = is_known && !(options.settings.*field.member) ? stored_setting(source, optimizer, field.name) : std::nullopt;
-    settings.*field.member = stored ? stored : options.settings.*field.member ? options.settings.*field.member : options.config.settings.*field.member;
-    origins[field.name] = stored ? Origin::Stored : settings.*field.member ? Origin::Given : Origin::Default;
+    const bool is_known =
+        std::ranges::any_of(known, [&](const auto& entry) { return entry.first == field.name; });
+    const auto stored = is_known && !(options.settings.*field.member)
+                            ? stored_setting(source, optimizer, field.name)
+                            : std::nullopt;
+    settings.*field.member = stored ? stored
+                             : options.settings.*field.member
+                                 ? options.settings.*field.member
+                                 : options.config.settings.*field.member;
+    origins[field.name] = stored                   ? Origin::Stored
+                          : settings.*field.member ? Origin::Given
+                                                   : Origin::Default;
   }
   check_class(optimizer, step.kind, settings);
   if (!settings.learning_rate) {
-    refuse("the learning rate is not stored, as happens in TensorFlow 1 and under a schedule", "give this step's (--learning-rate)");
+    refuse("the learning rate is not stored, as happens in TensorFlow 1 and under a schedule",
+           "give this step's (--learning-rate)");
   }
   Recipe recipe(step.kind, optimizer.family, settings);
   for (const OptimizerSettings::Field& field : OptimizerSettings::fields()) {
-    if (const auto value = recipe.settings().*field.member) step.hyperparameters.push_back({field.name, *value, origins[field.name], field.is_flag});
+    if (const auto value = recipe.settings().*field.member)
+      step.hyperparameters.push_back({field.name, *value, origins[field.name], field.is_flag});
   }
   return recipe;
 }
 
 /// From each weight to its gradient.
-std::map<const TensorInfo*, const TensorInfo*> pair_gradients(const TensorCatalog& catalog, const TensorSource& gradients) {
+std::map<const TensorInfo*, const TensorInfo*> pair_gradients(const TensorCatalog& catalog,
+                                                              const TensorSource& gradients) {
   std::map<const TensorInfo*, const TensorInfo*> pairs;
   for (const TensorInfo& gradient : gradients.tensors()) {
     if (gradient.name == object_graph_key || short_key(gradient.name) == "save_counter") continue;
     try {
       const TensorInfo& weight = catalog.resolve(gradient.name);
-      if (catalog.of(weight).role != Role::Weight) refuse(quote(weight.name) + " is not a weight", "leave it out of the gradients");
-      if (weight.shape != gradient.shape) refuse(fmt::format("it has the shape {}, and the weight {}", gradient.shape.to_string(), weight.shape.to_string()), "");
+      if (catalog.of(weight).role != Role::Weight)
+        refuse(quote(weight.name) + " is not a weight", "leave it out of the gradients");
+      if (weight.shape != gradient.shape)
+        refuse(fmt::format("it has the shape {}, and the weight {}", gradient.shape.to_string(),
+                           weight.shape.to_string()),
+               "");
       state_dtype(weight.dtype);
       state_dtype(gradient.dtype);
-      if (!pairs.emplace(&weight, &gradient).second) refuse("its weight has another gradient too", "leave one out");
+      if (!pairs.emplace(&weight, &gradient).second)
+        refuse("its weight has another gradient too", "leave one out");
     } catch (const Error& error) {
-      throw Error(error.code(), Location{gradients.origin().path}, fmt::format("the gradient {} fits no weight: {}", quote(gradient.name), error.cause()), error.remedy());
+      throw Error(
+          error.code(), Location{gradients.origin().path},
+          fmt::format("the gradient {} fits no weight: {}", quote(gradient.name), error.cause()),
+          error.remedy());
     }
   }
-  if (pairs.empty()) throw Error(ErrorCode::InvalidArgument, Location{gradients.origin().path}, "there are no gradients here");
+  if (pairs.empty())
+    throw Error(ErrorCode::InvalidArgument, Location{gradients.origin().path},
+                "there are no gradients here");
   return pairs;
 }
 
 class Stepper {
  public:
-  Stepper(const TensorSource& source, const TensorCatalog& catalog, const StoredOptimizer& optimizer, const Recipe& recipe, AppliedStep& step)
-      : source_(source), catalog_(catalog), optimizer_(optimizer), recipe_(recipe), step_(step), writer(catalog, optimizer) {}
+  Stepper(const TensorSource& source, const TensorCatalog& catalog,
+          const StoredOptimizer& optimizer, const Recipe& recipe, AppliedStep& step)
+      : source_(source),
+        catalog_(catalog),
+        optimizer_(optimizer),
+        recipe_(recipe),
+        step_(step),
+        writer(catalog, optimizer) {}
 
   /// Counts the step, and gives the rule for it.
   Rule advance_counters(bool in_double) {
-    const TensorInfo* counter = optimizer_.scalar("iterations") != nullptr || !optimizer_.exists ? optimizer_.scalar("iterations") : optimizer_.scalar("global_step");
-    if (counter != nullptr) step_.steps_before = static_cast<std::int64_t>(value_of(source_, *counter));
+    const TensorInfo* counter = optimizer_.scalar("iterations") != nullptr || !optimizer_.exists
+                                    ? optimizer_.scalar("iterations")
+                                    : optimizer_.scalar("global_step");
+    if (counter != nullptr)
+      step_.steps_before = static_cast<std::int64_t>(value_of(source_, *counter));
     for (const char* name : {"iterations", "global_step"}) {
-      if (const TensorInfo* scalar = optimizer_.scalar(name)) writer.set_scalar(name, value_of(source_, *scalar) + 1);
+      if (const TensorInfo* scalar = optimizer_.scalar(name))
+        writer.set_scalar(name, value_of(source_, *scalar) + 1);
     }
     const double rate = *recipe_.settings().learning_rate;
-    if (optimizer_.scalar("current_learning_rate") != nullptr) writer.set_scalar("current_learning_rate", rate);
+    if (optimizer_.scalar("current_learning_rate") != nullptr)
+      writer.set_scalar("current_learning_rate", rate);
     Rule rule = recipe_.rule(step_.steps_before.value_or(0), rate, in_double);
     if (optimizer_.family == OptimizerFamily::TensorFlow1) {
       if (auto* adam = std::get_if<rules::Adam>(&rule)) {
@@ -139,10 +184,14 @@ class Stepper {
     for (const SlotKind& kind : kinds) {
       const std::string name = writer.name_of(kind);
       const TensorInfo* slot = stored != nullptr ? stored->at(name) : nullptr;
-      if (slot != nullptr && (slot->shape != weight.shape || dtype_kind(slot->dtype) != DTypeKind::Float)) refuse("the slot " + quote(slot->name) + " does not fit its weight", "");
+      if (slot != nullptr &&
+          (slot->shape != weight.shape || dtype_kind(slot->dtype) != DTypeKind::Float))
+        refuse("the slot " + quote(slot->name) + " does not fit its weight", "");
       if (slot == nullptr) ++step_.fresh_slot_count;
       const bool is_average = kind.list == Recipe::average_slot().list;
-      plan.states.push_back({slot != nullptr ? *slot : writer.add_slot(weight, name), slot, is_average ? std::nullopt : std::optional(kind.initial), kind.stands_alone});
+      plan.states.push_back({slot != nullptr ? *slot : writer.add_slot(weight, name), slot,
+                             is_average ? std::nullopt : std::optional(kind.initial),
+                             kind.stands_alone});
     }
     return plan;
   }
@@ -151,35 +200,50 @@ class Stepper {
   double advance_power(const char* name, double beta) {
     const TensorInfo* stored = optimizer_.scalar(name);
     if (optimizer_.exists && (stored == nullptr || optimizer_.ambiguous.contains(name))) {
-      refuse(fmt::format("TensorFlow 1's Adam needs one {}, and this checkpoint has {}", name, stored == nullptr ? "none" : "several"),
-             "check the optimizer, or leave the others' state out with `tfkeep ckpt convert --exclude`");
+      refuse(fmt::format("TensorFlow 1's Adam needs one {}, and this checkpoint has {}", name,
+                         stored == nullptr ? "none" : "several"),
+             "check the optimizer, or leave the others' state out with `tfkeep ckpt convert "
+             "--exclude`");
     }
-    const float power = stored != nullptr ? static_cast<float>(value_of(source_, *stored)) : static_cast<float>(beta);
+    const float power = stored != nullptr ? static_cast<float>(value_of(source_, *stored))
+                                          : static_cast<float>(beta);
     writer.set_scalar(name, power * static_cast<float>(beta));
     return power;
   }
 
-  void check_slots(const TensorInfo& weight, const std::vector<SlotKind>& kinds, const std::map<std::string, const TensorInfo*, std::less<>>* stored) const {
+  void check_slots(const TensorInfo& weight, const std::vector<SlotKind>& kinds,
+                   const std::map<std::string, const TensorInfo*, std::less<>>* stored) const {
     const std::string& own_name = catalog_.of(weight).readable_name;
-    if (const auto twin = optimizer_.ambiguous.find(own_name.empty() ? "Variable" : own_name); twin != optimizer_.ambiguous.end() && stored == nullptr) {
-      refuse(fmt::format("the slot {} cannot be paired for certain: several weights of its shape are called {}", quote(twin->second->name), quote(twin->first)),
-             "give the variables distinct names, or start with fresh slots after `tfkeep ckpt convert --strip-optimizer`");
+    if (const auto twin = optimizer_.ambiguous.find(own_name.empty() ? "Variable" : own_name);
+        twin != optimizer_.ambiguous.end() && stored == nullptr) {
+      refuse(fmt::format("the slot {} cannot be paired for certain: several weights of its shape "
+                         "are called {}",
+                         quote(twin->second->name), quote(twin->first)),
+             "give the variables distinct names, or start with fresh slots after `tfkeep ckpt "
+             "convert --strip-optimizer`");
     }
     std::set<std::string> needed;
     for (const SlotKind& kind : kinds) needed.insert(writer.name_of(kind));
     if (stored == nullptr) {
       // Only the legacy optimizers create a weight's slots when they first meet it.
       const bool lazy = optimizer_.layout == Layout::Slots || optimizer_.layout == Layout::Scope;
-      if (lazy || !optimizer_.exists || (needed.empty() && optimizer_.family == OptimizerFamily::TensorFlow1)) return;
+      if (lazy || !optimizer_.exists ||
+          (needed.empty() && optimizer_.family == OptimizerFamily::TensorFlow1))
+        return;
       refuse("the optimizer has no slots for " + quote(weight.name),
-             optimizer_.slots.empty() ? "save it once it is built, or start with fresh slots after `tfkeep ckpt convert --strip-optimizer`"
-                                      : "leave the gradients of weights that it does not train out");
+             optimizer_.slots.empty()
+                 ? "save it once it is built, or start with fresh slots after `tfkeep ckpt convert "
+                   "--strip-optimizer`"
+                 : "leave the gradients of weights that it does not train out");
     }
     std::set<std::string> present;
     for (const auto& [name, slot] : *stored) present.insert(name);
     if (present == needed) return;
-    refuse(fmt::format("the slots of {} are [{}], but {} with these settings has [{}]", quote(weight.name), fmt::join(present, ", "), optimizer_name(step_.kind), fmt::join(needed, ", ")),
-           "check --optimizer, and settings such as --momentum; or give its get_config() (--config)");
+    refuse(
+        fmt::format("the slots of {} are [{}], but {} with these settings has [{}]",
+                    quote(weight.name), fmt::join(present, ", "), optimizer_name(step_.kind),
+                    fmt::join(needed, ", ")),
+        "check --optimizer, and settings such as --momentum; or give its get_config() (--config)");
   }
 
   const TensorSource& source_;
@@ -205,7 +269,9 @@ double measure_gradients(const TensorSource& gradients, std::vector<WeightPlan>&
     if (weight.gradient == nullptr) continue;
     const Statistics& statistics = (next++)->statistics;
     if (statistics.nan + statistics.infinite() > 0) {
-      throw Error(ErrorCode::InvalidArgument, Location{gradients.origin().path}, "the gradient " + quote(weight.gradient->name) + " is not finite, so this step would be skipped or spoil every weight");
+      throw Error(ErrorCode::InvalidArgument, Location{gradients.origin().path},
+                  "the gradient " + quote(weight.gradient->name) +
+                      " is not finite, so this step would be skipped or spoil every weight");
     }
     weight.gradient_norm = statistics.norm();
     joint = std::hypot(joint, statistics.norm());
@@ -213,9 +279,13 @@ double measure_gradients(const TensorSource& gradients, std::vector<WeightPlan>&
   return joint;
 }
 
-AppliedStep apply(const std::shared_ptr<const TensorSource>& checkpoint, const std::shared_ptr<const TensorSource>& gradients, const ApplyOptions& options) {
+AppliedStep apply(const std::shared_ptr<const TensorSource>& checkpoint,
+                  const std::shared_ptr<const TensorSource>& gradients,
+                  const ApplyOptions& options) {
   const auto kind = options.kind ? options.kind : options.config.kind;
-  if (!kind) refuse("a checkpoint does not record its optimizer", "name it (--optimizer), or give its get_config() (--config)");
+  if (!kind)
+    refuse("a checkpoint does not record its optimizer",
+           "name it (--optimizer), or give its get_config() (--config)");
   require_device(options.device);
   const TensorCatalog catalog(*checkpoint);
   const StoredOptimizer optimizer = StoredOptimizer::find(*checkpoint, catalog, *kind, options);
@@ -223,7 +293,8 @@ AppliedStep apply(const std::shared_ptr<const TensorSource>& checkpoint, const s
   const Recipe recipe = resolve_settings(*checkpoint, optimizer, options, step);
   auto pairs = pair_gradients(catalog, *gradients);
   step.weight_count = pairs.size();
-  const bool in_double = std::ranges::all_of(pairs, [](const auto& pair) { return pair.first->dtype == DType::Float64; });
+  const bool in_double = std::ranges::all_of(
+      pairs, [](const auto& pair) { return pair.first->dtype == DType::Float64; });
   if (recipe.uses_average() && optimizer.family == OptimizerFamily::Keras3) {
     for (const auto& [weight, slots] : optimizer.slots) pairs.emplace(weight, nullptr);
   }
@@ -235,18 +306,24 @@ AppliedStep apply(const std::shared_ptr<const TensorSource>& checkpoint, const s
   const Rule rule = stepper.advance_counters(in_double);
   stepper.advance_loss_scale(options.config.dynamic_growth_steps);
   const std::int64_t steps = step.steps_before.value_or(0);
-  const auto plan = std::make_shared<StepPlan>(StepPlan{checkpoint, gradients, rule, recipe.step_options(steps), recipe.overwrites_weights(steps), options.device});
-  if (plan->options.clip_norm || plan->options.clip_global_norm || optimizer.scalar("current_loss_scale") != nullptr) {
+  const auto plan =
+      std::make_shared<StepPlan>(StepPlan{checkpoint, gradients, rule, recipe.step_options(steps),
+                                          recipe.overwrites_weights(steps), options.device});
+  if (plan->options.clip_norm || plan->options.clip_global_norm ||
+      optimizer.scalar("current_loss_scale") != nullptr) {
     plan->options.known_global_norm = measure_gradients(*gradients, weights);
   }
-  for (WeightPlan& weight : weights) stepper.writer.replace(stepped_tensors(plan, std::move(weight)));
+  for (WeightPlan& weight : weights)
+    stepper.writer.replace(stepped_tensors(plan, std::move(weight)));
   step.tensors = stepper.writer.finish(checkpoint);
   return step;
 }
 
 }  // namespace
 
-AppliedStep apply_to_checkpoint(const std::shared_ptr<const TensorSource>& checkpoint, const std::shared_ptr<const TensorSource>& gradients, const ApplyOptions& options) {
+AppliedStep apply_to_checkpoint(const std::shared_ptr<const TensorSource>& checkpoint,
+                                const std::shared_ptr<const TensorSource>& gradients,
+                                const ApplyOptions& options) {
   try {
     return apply(checkpoint, gradients, options);
   } catch (const Error& error) {

@@ -104,7 +104,8 @@ class DerivedSource final : public TensorSource {
 }  // namespace
 
 DerivedTensor DerivedTensor::of_constant(std::string name, const Tensor& value) {
-  return {.info = TensorInfo::of(std::move(name), value), .compute = [value] { return piece_in_memory(value); }};
+  return {.info = TensorInfo::of(std::move(name), value),
+          .compute = [value] { return piece_in_memory(value); }};
 }
 
 std::shared_ptr<const TensorSource> derive(std::shared_ptr<const TensorSource> source,

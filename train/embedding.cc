@@ -22,9 +22,11 @@ Tensor embedding_lookup(const Variable& table, const Tensor& ids, const LookupOp
                  options.max_norm);
 }
 
-Tensor embedding_lookup_unique(const Variable& table, const Tensor& ids, const LookupOptions& options) {
+Tensor embedding_lookup_unique(const Variable& table, const Tensor& ids,
+                               const LookupOptions& options) {
   const Unique distinct = unique(ids.flat_range(0, ids.element_count()));
-  return gather(embedding_lookup(table, distinct.values, options), distinct.indices.reshaped(ids.shape()));
+  return gather(embedding_lookup(table, distinct.values, options),
+                distinct.indices.reshaped(ids.shape()));
 }
 
 Tensor safe_embedding_lookup_sparse(const Variable& table, const SparseIds& ids,

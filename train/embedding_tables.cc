@@ -16,7 +16,8 @@ namespace tfkeep {
 namespace {
 
 void require(bool holds, const std::string& name, const char* rule) {
-  if (!holds) throw Error(ErrorCode::InvalidArgument, fmt::format("embedding {}: {}", quote(name), rule));
+  if (!holds)
+    throw Error(ErrorCode::InvalidArgument, fmt::format("embedding {}: {}", quote(name), rule));
 }
 
 template <class Config>
@@ -31,7 +32,8 @@ Bags bags_of(const FeatureIds& input, const FeatureConfig& feature, Combiner com
   Bags bags;
   if (const auto* sparse = std::get_if<SparseIds>(&input)) {
     bags = length > 0 ? Bags::sequences_of(*sparse, length) : Bags::of(*sparse);
-    if (length == 0 && feature.validate_weights_and_indices) bags = bags.made_safe(combiner, std::nullopt);
+    if (length == 0 && feature.validate_weights_and_indices)
+      bags = bags.made_safe(combiner, std::nullopt);
   } else if (const auto* ragged = std::get_if<RaggedIds>(&input)) {
     bags = length > 0 ? Bags::sequences_of(*ragged, length) : Bags::of(*ragged);
   } else {
@@ -39,7 +41,8 @@ Bags bags_of(const FeatureIds& input, const FeatureConfig& feature, Combiner com
     bags = Bags::of(std::get<Tensor>(input));
   }
   if (feature.output_shape) {
-    require(feature.output_shape->element_count() == bags.shape.element_count(), feature.name, "the ids do not fit its output_shape");
+    require(feature.output_shape->element_count() == bags.shape.element_count(), feature.name,
+            "the ids do not fit its output_shape");
     bags.shape = *feature.output_shape;
   }
   return bags;
@@ -59,20 +62,26 @@ void fill_truncated_normal(const Tensor& table, const std::string& name) {
 }
 
 std::pair<Rule, StepOptions> step_of(const TableOptimizer& optimizer) {
-  const double rate = optimizer.learning_rate ? optimizer.learning_rate() : std::visit([](const auto& rule) { return rule.learning_rate; }, optimizer.rule);
+  const double rate =
+      optimizer.learning_rate
+          ? optimizer.learning_rate()
+          : std::visit([](const auto& rule) { return rule.learning_rate; }, optimizer.rule);
   StepOptions options;
   options.sparse = optimizer.use_gradient_accumulation ? SparseMode::Summed : SparseMode::InOrder;
   options.clip_value = optimizer.clipvalue;
   options.weight_decay = optimizer.weight_decay_factor;
   options.decay_times_learning_rate = optimizer.multiply_weight_decay_factor_by_learning_rate;
   options.clip_weights = optimizer.clip_weights;
-  if (std::holds_alternative<TableOptimizer::SGD>(optimizer.rule)) return {rules::GradientDescent{rate}, options};
-  const auto* adam = std::get_if<TableOptimizer::Adam>(&optimizer.rule);
+  if (std::holds_alternative<table_rules::SGD>(optimizer.rule))
+    return {rules::GradientDescent{rate}, options};
+  const auto* adam = std::get_if<table_rules::Adam>(&optimizer.rule);
   if (adam == nullptr) return {rules::Adagrad{rate}, options};
   if (!adam->lazy_adam) options.sparse = SparseMode::AllRows;
-  return {rules::Adam{rate, adam->beta_1, adam->beta_2, 0, 0, adam->sum_inside_sqrt ? adam->epsilon * adam->epsilon : adam->epsilon,
-                      adam->sum_inside_sqrt ? rules::Epsilon::InsideRoot : rules::Epsilon::OutsideRoot},
-          options};
+  return {
+      rules::Adam{rate, adam->beta_1, adam->beta_2, 0, 0,
+                  adam->sum_inside_sqrt ? adam->epsilon * adam->epsilon : adam->epsilon,
+                  adam->sum_inside_sqrt ? rules::Epsilon::InsideRoot : rules::Epsilon::OutsideRoot},
+      options};
 }
 
 /// The gradient of a table: a row for each use of an id.
@@ -88,7 +97,8 @@ struct RowGradients {
       const double scale = bags.scale_of(bag, combiner);
       const auto row = floats.values<float>().subspan(bag * dim, dim);
       for (std::int64_t entry = splits[bag]; entry < splits[bag + 1]; ++entry, at += dim) {
-        const auto factor = static_cast<float>(bags.weights ? scale * bags.weights->values<double>()[entry] : scale);
+        const auto factor = static_cast<float>(
+            bags.weights ? scale * bags.weights->values<double>()[entry] : scale);
         std::ranges::transform(row, &rows[at], [factor](float value) { return factor * value; });
       }
     }
@@ -99,41 +109,56 @@ struct RowGradients {
 
 }  // namespace
 
-NamedTensors serving_embedding_lookup(const FeatureInputs& inputs, const NamedVariables& tables, const std::vector<TableConfig>& table_configs, const std::vector<FeatureConfig>& features) {
+NamedTensors serving_embedding_lookup(const FeatureInputs& inputs, const NamedVariables& tables,
+                                      const std::vector<TableConfig>& table_configs,
+                                      const std::vector<FeatureConfig>& features) {
   NamedTensors activations;
   for (const auto& [name, input] : inputs) {
     const FeatureConfig& feature = named(features, name);
     const TableConfig& config = named(table_configs, feature.table);
     const auto table = tables.find(config.name);
-    require(table != tables.end() && table->second.shape() == Shape{config.vocabulary_size, config.dim}, config.name, "there is no table of this name and its config's shape");
-    activations[name] = combine(TableRows(table->second, PartitionStrategy::Div), bags_of(input, feature, config.combiner), config.combiner);
+    require(
+        table != tables.end() && table->second.shape() == Shape{config.vocabulary_size, config.dim},
+        config.name, "there is no table of this name and its config's shape");
+    activations[name] = combine(TableRows(table->second, PartitionStrategy::Div),
+                                bags_of(input, feature, config.combiner), config.combiner);
   }
   return activations;
 }
 
-EmbeddingTables::EmbeddingTables(std::vector<TableConfig> tables, std::vector<FeatureConfig> features, const TableOptimizer& optimizer)
+EmbeddingTables::EmbeddingTables(std::vector<TableConfig> tables,
+                                 std::vector<FeatureConfig> features,
+                                 const TableOptimizer& optimizer)
     : configs_(std::move(tables)), features_(std::move(features)) {
   for (const FeatureConfig& feature : features_) {
-    require(&named(features_, feature.name) == &feature, feature.name, "two features have this name");
-    require(feature.max_sequence_length >= 0, feature.name, "max_sequence_length cannot be negative");
+    require(&named(features_, feature.name) == &feature, feature.name,
+            "two features have this name");
+    require(feature.max_sequence_length >= 0, feature.name,
+            "max_sequence_length cannot be negative");
     named(configs_, feature.table);
   }
   for (TableConfig& config : configs_) {
-    require(config.vocabulary_size >= 1 && config.dim >= 1, config.name, "vocabulary_size and dim must be at least 1");
+    require(config.vocabulary_size >= 1 && config.dim >= 1, config.name,
+            "vocabulary_size and dim must be at least 1");
     if (!config.optimizer) config.optimizer = optimizer;
-    const auto* adagrad = std::get_if<TableOptimizer::Adagrad>(&config.optimizer->rule);
-    const auto* adam = std::get_if<TableOptimizer::Adam>(&config.optimizer->rule);
-    require(adagrad == nullptr || adagrad->initial_accumulator_value > 0, config.name, "initial_accumulator_value must be positive");
-    require(config.optimizer->use_gradient_accumulation || !(config.optimizer->clipvalue || (adam != nullptr && !adam->lazy_adam)), config.name,
-            "clipvalue, and Adam that is not lazy, need use_gradient_accumulation");
+    const auto* adagrad = std::get_if<table_rules::Adagrad>(&config.optimizer->rule);
+    const auto* adam = std::get_if<table_rules::Adam>(&config.optimizer->rule);
+    require(adagrad == nullptr || adagrad->initial_accumulator_value > 0, config.name,
+            "initial_accumulator_value must be positive");
+    require(config.optimizer->use_gradient_accumulation ||
+                !(config.optimizer->clipvalue || (adam != nullptr && !adam->lazy_adam)),
+            config.name, "clipvalue, and Adam that is not lazy, need use_gradient_accumulation");
 
     const Shape shape{config.vocabulary_size, config.dim};
     const Tensor table = Tensor::zeros(DType::Float32, shape);
     require(tables_.emplace(config.name, table).second, config.name, "two tables have this name");
     config.initializer ? config.initializer(table) : fill_truncated_normal(table, config.name);
     auto& slots = slots_.emplace_back();
-    if (adagrad != nullptr) slots = {{"accumulators", filled(DType::Float32, shape, adagrad->initial_accumulator_value)}};
-    if (adam != nullptr) slots = {{"momenta", filled(DType::Float32, shape, 0)}, {"velocities", filled(DType::Float32, shape, 0)}};
+    if (adagrad != nullptr)
+      slots = {{"accumulators", filled(DType::Float32, shape, adagrad->initial_accumulator_value)}};
+    if (adam != nullptr)
+      slots = {{"momenta", filled(DType::Float32, shape, 0)},
+               {"velocities", filled(DType::Float32, shape, 0)}};
   }
 }
 
@@ -146,15 +171,18 @@ void EmbeddingTables::apply_gradients(const FeatureInputs& inputs, const NamedTe
     const Bags bags = bags_of(inputs.at(name), feature, config.combiner);
     const TableRows table(tables_.at(config.name), PartitionStrategy::Div);
     table.check(bags.ids.values<std::int64_t>());
-    require(gradient.shape() == table.shape_under(bags.shape), name, "its gradient must have the shape of its activations");
+    require(gradient.shape() == table.shape_under(bags.shape), name,
+            "its gradient must have the shape of its activations");
     by_table[&config - configs_.data()].add(bags, config.combiner, gradient, table.width());
   }
   for (auto& [index, gradient] : by_table) {
     const TableConfig& config = configs_[index];
-    Update update{.weights = tables_.at(config.name).parts()[0].tensor,
-                  .gradient = Tensor::view_of(gradient.rows, Shape{static_cast<std::int64_t>(gradient.ids.size()), config.dim}),
-                  .indices = Tensor::view_of(gradient.ids),
-                  .name = config.name};
+    Update update{
+        .weights = tables_.at(config.name).parts()[0].tensor,
+        .gradient = Tensor::view_of(
+            gradient.rows, Shape{static_cast<std::int64_t>(gradient.ids.size()), config.dim}),
+        .indices = Tensor::view_of(gradient.ids),
+        .name = config.name};
     for (const auto& [name, slot] : slots_[index]) update.slots.push_back(slot);
     const auto [rule, options] = step_of(*config.optimizer);
     apply_update(rule, update, options);
@@ -166,7 +194,8 @@ void EmbeddingTables::track(Trackable& node) const {
     const std::string& name = configs_[index].name;
     Trackable& table = node.child("_variables").child(name);
     table.add("parameters", tables_.at(name), name);
-    for (const auto& [slot_name, slot] : slots_[index]) table.add(slot_name, slot, fmt::format("{}/{}", name, slot_name));
+    for (const auto& [slot_name, slot] : slots_[index])
+      table.add(slot_name, slot, fmt::format("{}/{}", name, slot_name));
   }
 }
 

@@ -6,15 +6,20 @@
 namespace tfkeep {
 
 LossScale::LossScale(double initial, std::int64_t period, double multiplier)
-    : value_(Tensor::scalar(static_cast<float>(initial))), period_(period), multiplier_(static_cast<float>(multiplier)) {
+    : value_(Tensor::scalar(static_cast<float>(initial))),
+      period_(period),
+      multiplier_(static_cast<float>(multiplier)) {
   if (!(initial >= 1) || std::isinf(value()) || period < 1 || !(multiplier >= 1)) {
-    throw Error(ErrorCode::InvalidArgument, "a loss scale, its period and its multiplier must each be at least 1");
+    throw Error(ErrorCode::InvalidArgument,
+                "a loss scale, its period and its multiplier must each be at least 1");
   }
 }
 
 LossScale LossScale::fixed(double scale) { return {scale, 1, 1}; }
 
-LossScale LossScale::dynamic(double initial, std::int64_t period, double multiplier) { return {initial, period, multiplier}; }
+LossScale LossScale::dynamic(double initial, std::int64_t period, double multiplier) {
+  return {initial, period, multiplier};
+}
 
 void LossScale::update(bool gradients_were_finite) {
   float& scale = value_.mutable_values<float>()[0];

@@ -17,7 +17,8 @@ std::optional<OptimizerKind> kind_in(const Json& object, const char* key) {
 
 void read_into(OptimizerConfig& config, const Json& object, int depth) {
   if (!object.is_object() || depth > 8) {
-    throw Error(ErrorCode::InvalidArgument, "the optimizer's config is not a JSON object", "write it with json.dumps(optimizer.get_config(), default=float)");
+    throw Error(ErrorCode::InvalidArgument, "the optimizer's config is not a JSON object",
+                "write it with json.dumps(optimizer.get_config(), default=float)");
   }
   if (object.contains("config")) {
     read_into(config, object["config"], depth + 1);
@@ -25,15 +26,20 @@ void read_into(OptimizerConfig& config, const Json& object, int depth) {
     return;
   }
   if (object.contains("inner_optimizer")) {
-    if (object.contains("dynamic_growth_steps") && object["dynamic_growth_steps"].is_number_integer()) config.dynamic_growth_steps = object["dynamic_growth_steps"];
+    if (object.contains("dynamic_growth_steps") &&
+        object["dynamic_growth_steps"].is_number_integer())
+      config.dynamic_growth_steps = object["dynamic_growth_steps"];
     return read_into(config, object["inner_optimizer"], depth + 1);
   }
   config.kind = kind_in(object, "name");
   for (const auto& [key, value] : object.items()) {
-    const bool irrelevant = key == "name" || key == "jit_compile" || key == "is_legacy_optimizer" || (key == "adaptive_epsilon" && value == false);
+    const bool irrelevant = key == "name" || key == "jit_compile" || key == "is_legacy_optimizer" ||
+                            (key == "adaptive_epsilon" && value == false);
     if (irrelevant || value.is_null() || (key == "learning_rate" && value.is_object())) continue;
-    if (!value.is_number() && !value.is_boolean()) throw Error(ErrorCode::InvalidArgument, "the setting " + quote(key) + " is not a number");
-    config.settings.set(key == "lr" ? "learning_rate" : key, value.is_boolean() ? (value ? 1 : 0) : value.get<double>());
+    if (!value.is_number() && !value.is_boolean())
+      throw Error(ErrorCode::InvalidArgument, "the setting " + quote(key) + " is not a number");
+    config.settings.set(key == "lr" ? "learning_rate" : key,
+                        value.is_boolean() ? (value ? 1 : 0) : value.get<double>());
   }
 }
 

@@ -11,16 +11,20 @@
 namespace tfkeep {
 namespace {
 
-constexpr std::string_view kind_names[] = {"SGD", "Adam", "AdamW", "Adamax", "Adagrad", "Adadelta", "RMSprop", "Ftrl"};
+constexpr std::string_view kind_names[] = {"SGD",     "Adam",     "AdamW",   "Adamax",
+                                           "Adagrad", "Adadelta", "RMSprop", "Ftrl"};
 
 }  // namespace
 
-std::string_view optimizer_name(OptimizerKind kind) noexcept { return kind_names[static_cast<int>(kind)]; }
+std::string_view optimizer_name(OptimizerKind kind) noexcept {
+  return kind_names[static_cast<int>(kind)];
+}
 
 std::optional<OptimizerKind> optimizer_named(std::string_view name) {
   const auto lower = [](unsigned char letter) { return std::tolower(letter); };
   for (std::size_t kind = 0; kind < std::size(kind_names); ++kind) {
-    if (std::ranges::equal(without_number(name), kind_names[kind], {}, lower, lower)) return static_cast<OptimizerKind>(kind);
+    if (std::ranges::equal(without_number(name), kind_names[kind], {}, lower, lower))
+      return static_cast<OptimizerKind>(kind);
   }
   return std::nullopt;
 }
@@ -28,13 +32,30 @@ std::optional<OptimizerKind> optimizer_named(std::string_view name) {
 std::span<const OptimizerSettings::Field> OptimizerSettings::fields() {
   using S = OptimizerSettings;
   static constexpr Field all[] = {
-      {"learning_rate", &S::learning_rate}, {"momentum", &S::momentum}, {"nesterov", &S::nesterov, true}, {"beta_1", &S::beta_1}, {"beta_2", &S::beta_2},
-      {"amsgrad", &S::amsgrad, true}, {"rho", &S::rho}, {"centered", &S::centered, true}, {"epsilon", &S::epsilon},
-      {"initial_accumulator_value", &S::initial_accumulator_value}, {"learning_rate_power", &S::learning_rate_power},
-      {"l1_regularization_strength", &S::l1_regularization_strength}, {"l2_regularization_strength", &S::l2_regularization_strength},
-      {"l2_shrinkage_regularization_strength", &S::l2_shrinkage_regularization_strength}, {"beta", &S::beta}, {"weight_decay", &S::weight_decay},
-      {"clipnorm", &S::clipnorm}, {"clipvalue", &S::clipvalue}, {"global_clipnorm", &S::global_clipnorm}, {"use_ema", &S::use_ema, true},
-      {"ema_momentum", &S::ema_momentum}, {"ema_overwrite_frequency", &S::ema_overwrite_frequency}, {"loss_scale_factor", &S::loss_scale_factor}, {"decay", &S::decay}};
+      {"learning_rate", &S::learning_rate},
+      {"momentum", &S::momentum},
+      {"nesterov", &S::nesterov, true},
+      {"beta_1", &S::beta_1},
+      {"beta_2", &S::beta_2},
+      {"amsgrad", &S::amsgrad, true},
+      {"rho", &S::rho},
+      {"centered", &S::centered, true},
+      {"epsilon", &S::epsilon},
+      {"initial_accumulator_value", &S::initial_accumulator_value},
+      {"learning_rate_power", &S::learning_rate_power},
+      {"l1_regularization_strength", &S::l1_regularization_strength},
+      {"l2_regularization_strength", &S::l2_regularization_strength},
+      {"l2_shrinkage_regularization_strength", &S::l2_shrinkage_regularization_strength},
+      {"beta", &S::beta},
+      {"weight_decay", &S::weight_decay},
+      {"clipnorm", &S::clipnorm},
+      {"clipvalue", &S::clipvalue},
+      {"global_clipnorm", &S::global_clipnorm},
+      {"use_ema", &S::use_ema, true},
+      {"ema_momentum", &S::ema_momentum},
+      {"ema_overwrite_frequency", &S::ema_overwrite_frequency},
+      {"loss_scale_factor", &S::loss_scale_factor},
+      {"decay", &S::decay}};
   return all;
 }
 
@@ -47,7 +68,8 @@ void OptimizerSettings::set(std::string_view name, double value) {
     }
     names.push_back(field.name);
   }
-  throw Error(ErrorCode::InvalidArgument, "no optimizer has the setting " + quote(name), did_you_mean(name, names));
+  throw Error(ErrorCode::InvalidArgument, "no optimizer has the setting " + quote(name),
+              did_you_mean(name, names));
 }
 
 }  // namespace tfkeep

@@ -17,7 +17,8 @@ constexpr std::string_view value_ending = "/.ATTRIBUTES/VARIABLE_VALUE";
 
 }  // namespace
 
-OptimizerStateWriter::OptimizerStateWriter(const TensorCatalog& catalog, const StoredOptimizer& optimizer)
+OptimizerStateWriter::OptimizerStateWriter(const TensorCatalog& catalog,
+                                           const StoredOptimizer& optimizer)
     : catalog_(catalog), optimizer_(optimizer), graph_(catalog.graph()), node_(optimizer.node) {}
 
 std::string OptimizerStateWriter::name_of(const SlotKind& kind) const {
@@ -31,7 +32,8 @@ ObjectGraph::Node& OptimizerStateWriter::optimizer_node() {
     // An optimizer that had taken no step is there already, without values.
     node_ = graph_->nodes[0].child(optimizer_.path);
     if (node_ && !graph_->nodes[*node_].attributes.empty()) {
-      throw Error(ErrorCode::InvalidArgument, "the name \"optimizer\" is taken by a variable", "rename it with `tfkeep ckpt convert --rename`");
+      throw Error(ErrorCode::InvalidArgument, "the name \"optimizer\" is taken by a variable",
+                  "rename it with `tfkeep ckpt convert --rename`");
     }
     if (!node_) {
       graph_->nodes[0].children.push_back({optimizer_.path, *(node_ = graph_->nodes.size())});
@@ -42,7 +44,8 @@ ObjectGraph::Node& OptimizerStateWriter::optimizer_node() {
   return graph_->nodes[*node_];
 }
 
-std::size_t OptimizerStateWriter::add_variable(const std::string& key, const std::string& own_name) {
+std::size_t OptimizerStateWriter::add_variable(const std::string& key,
+                                               const std::string& own_name) {
   graph_->nodes.emplace_back().attributes.push_back({"VARIABLE_VALUE", own_name, key});
   return graph_->nodes.size() - 1;
 }
@@ -60,41 +63,60 @@ void OptimizerStateWriter::add_scalar(const std::string& name, const Tensor& val
 void OptimizerStateWriter::set_scalar(const std::string& name, double value) {
   const TensorInfo* stored = optimizer_.scalar(name);
   if (stored == nullptr) return add_scalar(name, Tensor::scalar(static_cast<float>(value)));
-  changed_[stored->name] = DerivedTensor::of_constant(stored->name, cast(Tensor::scalar(value), stored->dtype));
+  changed_[stored->name] =
+      DerivedTensor::of_constant(stored->name, cast(Tensor::scalar(value), stored->dtype));
 }
 
 void OptimizerStateWriter::add_keras_scalars(const std::vector<Hyperparameter>& hyperparameters) {
   add_scalar("iter", Tensor::scalar(std::int64_t{1}));
   // The other families' hyperparameters are doubles, which a float32 variable would round.
   const bool legacy = optimizer_.family == OptimizerFamily::Keras2Legacy;
-  constexpr std::string_view variables[] = {"learning_rate", "decay", "momentum", "beta_1", "beta_2", "rho", "learning_rate_power",
-                                            "l1_regularization_strength", "l2_regularization_strength", "beta"};
+  constexpr std::string_view variables[] = {"learning_rate",
+                                            "decay",
+                                            "momentum",
+                                            "beta_1",
+                                            "beta_2",
+                                            "rho",
+                                            "learning_rate_power",
+                                            "l1_regularization_strength",
+                                            "l2_regularization_strength",
+                                            "beta"};
   for (const Hyperparameter& setting : hyperparameters) {
     if (legacy && std::ranges::find(variables, setting.name) == std::end(variables)) continue;
-    add_scalar(std::string(setting.name), legacy ? Tensor::scalar(static_cast<float>(setting.value)) : Tensor::scalar(setting.value));
+    add_scalar(std::string(setting.name), legacy ? Tensor::scalar(static_cast<float>(setting.value))
+                                                 : Tensor::scalar(setting.value));
   }
-  if (std::ranges::find(hyperparameters, "decay", &Hyperparameter::name) == hyperparameters.end()) add_scalar("decay", Tensor::scalar(0.0F));
+  if (std::ranges::find(hyperparameters, "decay", &Hyperparameter::name) == hyperparameters.end())
+    add_scalar("decay", Tensor::scalar(0.0F));
 }
 
 TensorInfo OptimizerStateWriter::add_slot(const TensorInfo& weight, const std::string& name) {
-  std::string key = fmt::format("{}{}/{}", optimizer_.layout == Layout::Scope ? optimizer_.path + "/" : "", weight.name, name);
+  std::string key =
+      fmt::format("{}{}/{}", optimizer_.layout == Layout::Scope ? optimizer_.path + "/" : "",
+                  weight.name, name);
   if (graph_) {
     const TensorCatalog::Entry& entry = catalog_.of(weight);
-    if (!entry.node) throw Error(ErrorCode::InvalidArgument, "the object graph does not hold " + weight.name);
-    key = fmt::format("{}{}{}/{}{}", short_key(weight.name), slot_marker, optimizer_.path, name, value_ending);
-    const std::size_t node = add_variable(key, fmt::format("{}/{}/{}", optimizer_.path, entry.best_name(), name));
+    if (!entry.node)
+      throw Error(ErrorCode::InvalidArgument, "the object graph does not hold " + weight.name);
+    key = fmt::format("{}{}{}/{}{}", short_key(weight.name), slot_marker, optimizer_.path, name,
+                      value_ending);
+    const std::size_t node =
+        add_variable(key, fmt::format("{}/{}/{}", optimizer_.path, entry.best_name(), name));
     optimizer_node().slots.push_back({*entry.node, name, node});
   }
   // TensorFlow restores only slots of the weight's own dtype.
-  const bool for_tensorflow = optimizer_.family == OptimizerFamily::TensorFlow1 || optimizer_.family == OptimizerFamily::Keras2Legacy;
-  return TensorInfo::numeric(key, for_tensorflow ? weight.dtype : state_dtype(weight.dtype), weight.shape);
+  const bool for_tensorflow = optimizer_.family == OptimizerFamily::TensorFlow1 ||
+                              optimizer_.family == OptimizerFamily::Keras2Legacy;
+  return TensorInfo::numeric(key, for_tensorflow ? weight.dtype : state_dtype(weight.dtype),
+                             weight.shape);
 }
 
 void OptimizerStateWriter::replace(const std::vector<DerivedTensor>& tensors) {
   for (const DerivedTensor& tensor : tensors) changed_.emplace(tensor.info.name, tensor);
 }
 
-std::shared_ptr<const TensorSource> OptimizerStateWriter::finish(const std::shared_ptr<const TensorSource>& checkpoint) {
+std::shared_ptr<const TensorSource> OptimizerStateWriter::finish(
+    const std::shared_ptr<const TensorSource>& checkpoint) {
   if (graph_ && graph_->nodes.size() != catalog_.graph()->nodes.size()) {
     const std::string key(object_graph_key);
     changed_[key] = DerivedTensor::of_constant(key, Tensor::scalar(graph_->serialize()));
@@ -107,7 +129,8 @@ std::shared_ptr<const TensorSource> OptimizerStateWriter::finish(const std::shar
   Metadata metadata = checkpoint->origin().metadata;
   if (!optimizer_.exists) {
     // New state is laid out as legacy Keras does it, so other arithmetic has to be put on record.
-    const bool shown_by_layout = optimizer_.family == OptimizerFamily::Keras2Legacy || optimizer_.family == OptimizerFamily::TensorFlow1;
+    const bool shown_by_layout = optimizer_.family == OptimizerFamily::Keras2Legacy ||
+                                 optimizer_.family == OptimizerFamily::TensorFlow1;
     metadata.erase(family_key);
     if (!shown_by_layout) metadata[family_key] = family_name(optimizer_.family);
   }

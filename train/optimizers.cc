@@ -24,11 +24,14 @@ void require(bool holds, const std::string& rule) {
 class Optimizer::Impl {
  public:
   Impl(OptimizerKind kind, const OptimizerSettings& settings, OptimizerOptions given)
-      : recipe(kind, OptimizerFamily::Keras3, settings), options(std::move(given)), rate(Tensor::scalar(static_cast<float>(*recipe.settings().learning_rate))) {}
+      : recipe(kind, OptimizerFamily::Keras3, settings),
+        options(std::move(given)),
+        rate(Tensor::scalar(static_cast<float>(*recipe.settings().learning_rate))) {}
 
   Update& find(const Tensor& weight) {
     const auto found = places.find(weight.address());
-    require(found != places.end() && weights[found->second].weights.shape() == weight.shape() && weights[found->second].weights.dtype() == weight.dtype(),
+    require(found != places.end() && weights[found->second].weights.shape() == weight.shape() &&
+                weights[found->second].weights.dtype() == weight.dtype(),
             "the optimizer was not built with this weight: call build() with all of them first");
     return weights[found->second];
   }
@@ -36,21 +39,28 @@ class Optimizer::Impl {
   [[nodiscard]] Update with_state(const Tensor& weight) const {
     const DType dtype = state_dtype(weight.dtype());
     Update update{.weights = weight};
-    for (const SlotKind& slot : recipe.slots()) update.slots.push_back(filled(dtype, weight.shape(), slot.initial, weight.device()));
+    for (const SlotKind& slot : recipe.slots())
+      update.slots.push_back(filled(dtype, weight.shape(), slot.initial, weight.device()));
     if (recipe.uses_average()) update.average = filled(dtype, weight.shape(), 0, weight.device());
-    if (dtype != weight.dtype() && options.master_weights.value_or(options.loss_scale.has_value())) update.master = converted_copy(weight, dtype);
+    if (dtype != weight.dtype() && options.master_weights.value_or(options.loss_scale.has_value()))
+      update.master = converted_copy(weight, dtype);
     return update;
   }
 
-  StepResult step(const std::vector<Gradient>& gradients, const std::vector<const Update*>& stepped, double learning_rate) {
-    require(gradients.size() == stepped.size(), fmt::format("{} for {}", counted(gradients.size(), "gradient"), counted(stepped.size(), "weight")));
+  StepResult step(const std::vector<Gradient>& gradients, const std::vector<const Update*>& stepped,
+                  double learning_rate) {
+    require(gradients.size() == stepped.size(),
+            fmt::format("{} for {}", counted(gradients.size(), "gradient"),
+                        counted(stepped.size(), "weight")));
     std::vector<Update> updates;
     std::vector<bool> has_gradient(weights.size());
     for (std::size_t index = 0; index < gradients.size(); ++index) {
       const Tensor& weight = stepped[index]->weights;
       if (!gradients[index].values && options.unconnected == UnconnectedGradients::None) continue;
       Update& update = updates.emplace_back(*stepped[index]);
-      update.gradient = gradients[index].values ? *gradients[index].values : zeros_on(weight.device(), weight.dtype(), weight.shape(), options.stream);
+      update.gradient = gradients[index].values ? *gradients[index].values
+                                                : zeros_on(weight.device(), weight.dtype(),
+                                                           weight.shape(), options.stream);
       update.indices = gradients[index].indices;
       has_gradient[stepped[index] - weights.data()] = true;
     }
@@ -61,8 +71,10 @@ class Optimizer::Impl {
     step_options.stream = options.stream;
     step_options.skip_nonfinite = options.loss_scale.has_value();
     if (options.loss_scale) step_options.loss_scale *= options.loss_scale->value();
-    const bool in_double = std::ranges::all_of(updates, [](const Update& update) { return update.weights.dtype() == DType::Float64; });
-    const StepResult result = apply_updates(recipe.rule(steps, learning_rate, in_double), updates, step_options);
+    const bool in_double = std::ranges::all_of(
+        updates, [](const Update& update) { return update.weights.dtype() == DType::Float64; });
+    const StepResult result =
+        apply_updates(recipe.rule(steps, learning_rate, in_double), updates, step_options);
     if (options.loss_scale) options.loss_scale->update(result.applied);
     if (!result.applied) return result;
 
@@ -75,7 +87,8 @@ class Optimizer::Impl {
     for (const Update& weight : weights) {
       if (weight.master) copy_into(*weight.average, *weight.master, options.stream);
       synchronize(weight.weights.device(), options.stream);
-      copy_into(converted_copy(*weight.average, weight.weights.dtype()), weight.weights, options.stream);
+      copy_into(converted_copy(*weight.average, weight.weights.dtype()), weight.weights,
+                options.stream);
     }
   }
 
@@ -105,7 +118,8 @@ Gradient Gradient::sparse(Tensor rows, Tensor indices) {
   return gradient;
 }
 
-Optimizer::Optimizer(OptimizerKind kind, const OptimizerSettings& settings, OptimizerOptions options)
+Optimizer::Optimizer(OptimizerKind kind, const OptimizerSettings& settings,
+                     OptimizerOptions options)
     : impl_(std::make_unique<Impl>(kind, settings, std::move(options))) {}
 
 Optimizer::Optimizer(Optimizer&&) noexcept = default;
@@ -119,7 +133,8 @@ void Optimizer::build(const std::vector<Tensor>& weights) {
   std::vector<Update> state;
   std::map<const void*, std::size_t> places;
   for (const Tensor& weight : weights) {
-    require(places.emplace(weight.address(), state.size()).second, "the optimizer was given one weight twice");
+    require(places.emplace(weight.address(), state.size()).second,
+            "the optimizer was given one weight twice");
     state.push_back(impl_->with_state(weight));
     state.back().name = fmt::format("weight {}", state.size() - 1);
   }
@@ -127,7 +142,9 @@ void Optimizer::build(const std::vector<Tensor>& weights) {
   impl_->places = std::move(places);
 }
 
-void Optimizer::exclude_from_weight_decay(const Tensor& weight) { impl_->find(weight).decays = false; }
+void Optimizer::exclude_from_weight_decay(const Tensor& weight) {
+  impl_->find(weight).decays = false;
+}
 
 StepResult Optimizer::apply_gradients(const std::vector<Gradient>& gradients) {
   std::vector<const Update*> stepped;
@@ -136,7 +153,8 @@ StepResult Optimizer::apply_gradients(const std::vector<Gradient>& gradients) {
   return impl_->step(gradients, stepped, learning_rate());
 }
 
-StepResult Optimizer::apply_gradients(const std::vector<Gradient>& gradients, const std::vector<Tensor>& weights) {
+StepResult Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
+                                      const std::vector<Tensor>& weights) {
   if (!built()) build(weights);
   std::vector<const Update*> stepped;
   stepped.reserve(weights.size());
@@ -160,13 +178,16 @@ void Optimizer::track(Trackable& checkpoint, const std::string& name) const {
   for (std::size_t index = 0; index < impl_->weights.size(); ++index) {
     const Update& weight = impl_->weights[index];
     const std::string item = std::to_string(index);
-    const auto add_to = [&](std::string_view list, const Tensor& tensor) { track_tensor(node.child(std::string(list)), item, tensor); };
+    const auto add_to = [&](std::string_view list, const Tensor& tensor) {
+      track_tensor(node.child(std::string(list)), item, tensor);
+    };
     if (const auto found = present.find(weight.weights.address()); found != present.end()) {
       node.child(std::string(trained_weights_edge)).link(item, *found->second);
     } else {
       add_to(trained_weights_edge, weight.weights);
     }
-    for (std::size_t slot = 0; slot < kinds.size(); ++slot) add_to(kinds[slot].list, weight.slots[slot]);
+    for (std::size_t slot = 0; slot < kinds.size(); ++slot)
+      add_to(kinds[slot].list, weight.slots[slot]);
     if (weight.average) add_to(moving_averages_edge, *weight.average);
     if (weight.master) add_to("_master_weights", *weight.master);
   }
@@ -175,7 +196,8 @@ void Optimizer::track(Trackable& checkpoint, const std::string& name) const {
 std::int64_t Optimizer::iterations() const { return impl_->iterations.values<std::int64_t>()[0]; }
 
 double Optimizer::learning_rate() const {
-  return impl_->options.schedule ? impl_->options.schedule(iterations()) : impl_->rate.values<float>()[0];
+  return impl_->options.schedule ? impl_->options.schedule(iterations())
+                                 : impl_->rate.values<float>()[0];
 }
 
 void Optimizer::set_learning_rate(double rate) {
@@ -184,23 +206,30 @@ void Optimizer::set_learning_rate(double rate) {
   impl_->rate.mutable_values<float>()[0] = static_cast<float>(rate);
 }
 
-const LossScale* Optimizer::loss_scale() const noexcept { return impl_->options.loss_scale ? &*impl_->options.loss_scale : nullptr; }
+const LossScale* Optimizer::loss_scale() const noexcept {
+  return impl_->options.loss_scale ? &*impl_->options.loss_scale : nullptr;
+}
 
 const OptimizerSettings& Optimizer::settings() const noexcept { return impl_->recipe.settings(); }
 
 NamedTensors Optimizer::slots(const Tensor& weight) const {
   const Update& state = impl_->find(weight);
   NamedTensors slots;
-  for (const SlotKind& kind : impl_->recipe.slots()) slots.emplace(kind.name, state.slots[slots.size()]);
+  for (const SlotKind& kind : impl_->recipe.slots())
+    slots.emplace(kind.name, state.slots[slots.size()]);
   if (state.average) slots["average"] = *state.average;
   if (state.master) slots["master"] = *state.master;
   return slots;
 }
 
-Trackable& track_tensor(Trackable& parent, const std::string& name, const Tensor& tensor, std::string own_name) {
+Trackable& track_tensor(Trackable& parent, const std::string& name, const Tensor& tensor,
+                        std::string own_name) {
   if (tensor.device().is_cpu()) return parent.add(name, tensor, std::move(own_name));
   const Tensor copy = Tensor::uninitialized(tensor.dtype(), tensor.shape());
-  return parent.add_mirrored(name, copy, {tensor.address(), [=] { copy_into(tensor, copy); }, [=] { copy_into(copy, tensor); }}, std::move(own_name));
+  return parent.add_mirrored(
+      name, copy,
+      {tensor.address(), [=] { copy_into(tensor, copy); }, [=] { copy_into(copy, tensor); }},
+      std::move(own_name));
 }
 
 }  // namespace tfkeep

@@ -28,7 +28,9 @@ PathInfo noting_damage(PathInfo info, Read read) {
   try {
     read(info);
   } catch (const Error& error) {
-    if (error.code() != ErrorCode::Corrupt && error.code() != ErrorCode::Truncated && error.code() != ErrorCode::NotFound) throw;
+    if (error.code() != ErrorCode::Corrupt && error.code() != ErrorCode::Truncated &&
+        error.code() != ErrorCode::NotFound)
+      throw;
     info.fault = error;
   }
   return info;
@@ -39,16 +41,21 @@ std::string first_few(const Names& names) {
   constexpr std::size_t most = 6;
   const std::vector<std::string> all(names.begin(), names.end());
   const std::span shown(all.data(), std::min(all.size(), most));
-  return fmt::format("{}{}", fmt::join(shown, ", "), all.size() > most ? fmt::format(" and {} more", with_separators(all.size() - most)) : "");
+  return fmt::format(
+      "{}{}", fmt::join(shown, ", "),
+      all.size() > most ? fmt::format(" and {} more", with_separators(all.size() - most)) : "");
 }
 
 bool has_suffix(const Path& path, std::initializer_list<std::string_view> suffixes) {
   std::string suffix = (path.extension() == ".gz" ? path.stem() : path).extension();
-  std::ranges::transform(suffix, suffix.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  std::ranges::transform(suffix, suffix.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
   return std::ranges::find(suffixes, suffix) != suffixes.end();
 }
 
-bool is_event_file(const Path& path) { return path.filename().native().find("tfevents") != std::string::npos; }
+bool is_event_file(const Path& path) {
+  return path.filename().native().find("tfevents") != std::string::npos;
+}
 
 bool is_saved_model(const Path& folder) { return is_file(folder / "saved_model.pb"); }
 
@@ -59,7 +66,9 @@ PathInfo describe_checkpoint(const Path& path, const Progress& progress) {
   return noting_damage(known, [&](PathInfo& info) {
     const auto source = open_tensors(path);
     const std::uint64_t bytes = total_bytes(group_of(source->tensors()));
-    info.figures = {{"format", source->origin().format}, {"tensors", source->tensors().size()}, {"bytes", bytes}};
+    info.figures = {{"format", source->origin().format},
+                    {"tensors", source->tensors().size()},
+                    {"bytes", bytes}};
     if (!saved_model && is_folder(path)) info.path = source->origin().path;
     source->require_complete();
     const TensorCatalog catalog(*source);
@@ -75,9 +84,11 @@ PathInfo describe_checkpoint(const Path& path, const Progress& progress) {
     info.figures.push_back({"parameters", parameters});
     if (!dtypes.empty()) info.figures.push_back({"dtypes", first_few(dtypes)});
     if (optimizer_bytes > 0) info.figures.push_back({"optimizer_bytes", optimizer_bytes});
-    if (const auto step = catalog.step(); step >= 0) info.figures.push_back({"step", static_cast<std::uint64_t>(*step)});
+    if (const auto step = catalog.step(); step >= 0)
+      info.figures.push_back({"step", static_cast<std::uint64_t>(*step)});
     info.verified = source->origin().has_checksums && bytes <= most_verified_bytes;
-    const std::vector<Damage> damage = info.verified ? source->verify(progress) : std::vector<Damage>();
+    const std::vector<Damage> damage =
+        info.verified ? source->verify(progress) : std::vector<Damage>();
     if (!damage.empty()) info.fault = damage[0].error;
   });
 }
@@ -91,7 +102,8 @@ PathInfo describe_dataset(const Path& path, const Progress& progress) {
     const RecordFileSummary start = summarize_record_file(dataset.files().front());
     info.figures.push_back({"compression", std::string(compression_name(start.compression))});
     std::set<std::string> features;
-    for (const FeatureSchema& feature : start.schema.value_or(DatasetSchema{}).features) features.insert(feature.name);
+    for (const FeatureSchema& feature : start.schema.value_or(DatasetSchema{}).features)
+      features.insert(feature.name);
     if (!features.empty()) info.figures.push_back({"features", first_few(features)});
     info.verified = dataset.size() <= most_verified_bytes;
     if (info.verified) info.figures.push_back({"records", count_records(dataset, progress)});
@@ -115,12 +127,18 @@ PathInfo describe_log(const Path& path, const Progress& progress) {
         last_step = std::max(last_step, series.greatest_step);
       }
     }
-    info.figures = {{"runs", log.runs().size()}, {"tags", first_few(tags)}, {"points", points}, {"last_step", static_cast<std::uint64_t>(last_step)}};
+    info.figures = {{"runs", log.runs().size()},
+                    {"tags", first_few(tags)},
+                    {"points", points},
+                    {"last_step", static_cast<std::uint64_t>(last_step)}};
   });
 }
 
 PathInfo describe_convertible(const Path& path, const char* kind, PathInfo::Figure figure) {
-  return {.path = path, .kind = kind, .figures = {std::move(figure)}, .next = {{"records", "convert", path, "-o", "data.tfrecord"}}};
+  return {.path = path,
+          .kind = kind,
+          .figures = {std::move(figure)},
+          .next = {{"records", "convert", path, "-o", "data.tfrecord"}}};
 }
 
 /// The latest in a folder, if it holds any.
@@ -129,7 +147,8 @@ void add_checkpoints(const Path& folder, std::vector<PathInfo>& parts, const Pro
   std::vector<SavedCheckpoint> saved = checkpoints_by_age(folder);
   std::erase_if(saved, [](const SavedCheckpoint& one) { return !one.time; });
   if (saved.empty()) return;
-  PathInfo& latest = parts.emplace_back(describe_checkpoint(is_file(folder / "checkpoint") ? folder : saved.back().path, progress));
+  PathInfo& latest = parts.emplace_back(
+      describe_checkpoint(is_file(folder / "checkpoint") ? folder : saved.back().path, progress));
   if (saved.size() == 1) return;
   latest.figures.push_back({"checkpoints", saved.size()});
   latest.next.push_back({"ckpt", "history", folder});
@@ -169,35 +188,45 @@ PathInfo describe_folder(const Path& folder, const Progress& progress) {
   if (survey.has_events) parts.push_back(describe_log(folder, progress));
   if (survey.has_records) parts.push_back(describe_dataset(folder, progress));
 
-  if (parts.empty() && survey.images > 0) return describe_convertible(folder, "images", {"images", survey.images});
+  if (parts.empty() && survey.images > 0)
+    return describe_convertible(folder, "images", {"images", survey.images});
   if (parts.empty()) {
-    throw Error(ErrorCode::WrongKind, Location{folder}, "this folder holds no checkpoint, dataset or log", survey.subfolders.empty() ? "check the path" : "try one of its subfolders");
+    throw Error(ErrorCode::WrongKind, Location{folder},
+                "this folder holds no checkpoint, dataset or log",
+                survey.subfolders.empty() ? "check the path" : "try one of its subfolders");
   }
-  const bool one_of_many = std::ranges::find(parts[0].figures, "checkpoints", &PathInfo::Figure::name) != parts[0].figures.end();
+  const bool one_of_many = std::ranges::find(parts[0].figures, "checkpoints",
+                                             &PathInfo::Figure::name) != parts[0].figures.end();
   if (parts.size() == 1 && !one_of_many) return parts[0];
   return {.path = folder, .kind = "run folder", .parts = std::move(parts)};
 }
 
 }  // namespace
 
-bool PathInfo::has_fault() const { return fault || std::ranges::any_of(parts, &PathInfo::has_fault); }
+bool PathInfo::has_fault() const {
+  return fault || std::ranges::any_of(parts, &PathInfo::has_fault);
+}
 
 PathInfo describe_path(const Path& path, const Progress& progress) {
   const FileStatus status = file_system().status(path);
   if (status.kind == FileKind::Folder) return describe_folder(path, progress);
   if (status.kind == FileKind::Regular) {
     if (is_event_file(path)) return describe_log(path, progress);
-    if (is_record_file(path) || has_suffix(path, {".tfrecord", ".tfrecords"})) return describe_dataset(path, progress);
+    if (is_record_file(path) || has_suffix(path, {".tfrecord", ".tfrecords"}))
+      return describe_dataset(path, progress);
     const bool is_index = path.native().ends_with(".index.json");
-    if (!is_index && has_suffix(path, {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"})) return describe_convertible(path, "table", {"bytes", status.size});
+    if (!is_index && has_suffix(path, {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"}))
+      return describe_convertible(path, "table", {"bytes", status.size});
   }
   try {
     PathInfo info = describe_checkpoint(path, progress);
-    if (status.kind == FileKind::Missing && info.figures.empty() && info.fault->path() == path) throw Error(*info.fault);
+    if (status.kind == FileKind::Missing && info.figures.empty() && info.fault->path() == path)
+      throw Error(*info.fault);
     return info;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::WrongKind) throw;
-    throw Error(error.code(), Location{path}, "no dataset or log begins like this, and " + error.cause(), error.remedy());
+    throw Error(error.code(), Location{path},
+                "no dataset or log begins like this, and " + error.cause(), error.remedy());
   }
 }
 

@@ -20,36 +20,54 @@ constexpr std::string_view family_names[] = {"keras3", "keras2", "legacy", "tf1"
 Defaults own_defaults(OptimizerKind kind, bool tf1) {
   const double epsilon = !tf1 ? 1e-7 : kind == RMSprop ? 1e-10 : 1e-8;
   switch (kind) {
-    case SGD: return {{"momentum", 0}, {"nesterov", 0}};
+    case SGD:
+      return {{"momentum", 0}, {"nesterov", 0}};
     case Adam:
-    case AdamW: return {{"beta_1", 0.9}, {"beta_2", 0.999}, {"epsilon", epsilon}, {"amsgrad", 0}};
-    case Adamax: return {{"beta_1", 0.9}, {"beta_2", 0.999}, {"epsilon", epsilon}};
-    case Adagrad: return {{"initial_accumulator_value", 0.1}, {"epsilon", tf1 ? 0 : epsilon}};
-    case Adadelta: return {{"rho", 0.95}, {"epsilon", epsilon}};
-    case RMSprop: return {{"rho", 0.9}, {"momentum", 0}, {"epsilon", epsilon}, {"centered", 0}};
+    case AdamW:
+      return {{"beta_1", 0.9}, {"beta_2", 0.999}, {"epsilon", epsilon}, {"amsgrad", 0}};
+    case Adamax:
+      return {{"beta_1", 0.9}, {"beta_2", 0.999}, {"epsilon", epsilon}};
+    case Adagrad:
+      return {{"initial_accumulator_value", 0.1}, {"epsilon", tf1 ? 0 : epsilon}};
+    case Adadelta:
+      return {{"rho", 0.95}, {"epsilon", epsilon}};
+    case RMSprop:
+      return {{"rho", 0.9}, {"momentum", 0}, {"epsilon", epsilon}, {"centered", 0}};
     default:
-      return {{"learning_rate_power", -0.5}, {"initial_accumulator_value", 0.1}, {"l1_regularization_strength", 0},
-              {"l2_regularization_strength", 0}, {"l2_shrinkage_regularization_strength", 0}, {"beta", 0}};
+      return {{"learning_rate_power", -0.5},
+              {"initial_accumulator_value", 0.1},
+              {"l1_regularization_strength", 0},
+              {"l2_regularization_strength", 0},
+              {"l2_shrinkage_regularization_strength", 0},
+              {"beta", 0}};
   }
 }
 
 void check_range(std::string_view name, double value) {
-  const bool is_fraction = name == "beta_1" || name == "beta_2" || name == "rho" || name == "momentum" || name == "ema_momentum";
-  const bool is_positive = name.find("clip") != std::string_view::npos || name == "loss_scale_factor";
+  const bool is_fraction = name == "beta_1" || name == "beta_2" || name == "rho" ||
+                           name == "momentum" || name == "ema_momentum";
+  const bool is_positive =
+      name.find("clip") != std::string_view::npos || name == "loss_scale_factor";
   const char* rule = nullptr;
   if (name == "learning_rate_power") {
     if (!(value <= 0)) rule = "0 or less";
   } else if (name == "ema_overwrite_frequency") {
-    if (!(value >= 1 && value < 1e18) || value != std::trunc(value)) rule = "a whole number, 1 or more";
-  } else if (!std::isfinite(value) || value < 0 || (is_fraction && value > 1) || (is_positive && value == 0)) {
+    if (!(value >= 1 && value < 1e18) || value != std::trunc(value))
+      rule = "a whole number, 1 or more";
+  } else if (!std::isfinite(value) || value < 0 || (is_fraction && value > 1) ||
+             (is_positive && value == 0)) {
     rule = is_fraction ? "from 0 to 1" : is_positive ? "positive" : "0 or more";
   }
-  if (rule != nullptr) throw Error(ErrorCode::InvalidArgument, fmt::format("{} must be {}, not {}", name, rule, value));
+  if (rule != nullptr)
+    throw Error(ErrorCode::InvalidArgument,
+                fmt::format("{} must be {}, not {}", name, rule, value));
 }
 
 }  // namespace
 
-std::string_view family_name(OptimizerFamily family) noexcept { return family_names[static_cast<int>(family)]; }
+std::string_view family_name(OptimizerFamily family) noexcept {
+  return family_names[static_cast<int>(family)];
+}
 
 std::optional<OptimizerFamily> family_named(std::string_view name) noexcept {
   const auto* found = std::ranges::find(family_names, name);
@@ -61,35 +79,46 @@ Defaults Recipe::defaults(OptimizerKind kind, OptimizerFamily family) {
   Defaults all = own_defaults(kind, family == TensorFlow1);
   all.insert(all.begin(), {"learning_rate", kind == SGD ? 0.01 : 0.001});
   all.emplace_back("weight_decay", kind == AdamW ? std::optional(0.004) : std::nullopt);
-  for (const char* name : {"clipnorm", "clipvalue", "global_clipnorm", "use_ema", "ema_momentum", "ema_overwrite_frequency", "loss_scale_factor", "decay"}) all.emplace_back(name, std::nullopt);
+  for (const char* name : {"clipnorm", "clipvalue", "global_clipnorm", "use_ema", "ema_momentum",
+                           "ema_overwrite_frequency", "loss_scale_factor", "decay"})
+    all.emplace_back(name, std::nullopt);
   return all;
 }
 
-Recipe::Recipe(OptimizerKind kind, OptimizerFamily family, const OptimizerSettings& settings) : kind_(kind), family_(family), settings_(settings) {
+Recipe::Recipe(OptimizerKind kind, OptimizerFamily family, const OptimizerSettings& settings)
+    : kind_(kind), family_(family), settings_(settings) {
   const Defaults known = defaults(kind, family);
   for (const OptimizerSettings::Field& field : OptimizerSettings::fields()) {
     std::optional<double>& value = settings_.*field.member;
     const auto found = std::ranges::find(known, field.name, &Defaults::value_type::first);
     if (found == known.end() && value) {
-      throw Error(ErrorCode::InvalidArgument, fmt::format("{} has no setting {}", optimizer_name(kind), field.name));
+      throw Error(ErrorCode::InvalidArgument,
+                  fmt::format("{} has no setting {}", optimizer_name(kind), field.name));
     }
     if (value) check_range(field.name, *value);
     if (!value && found != known.end()) value = found->second;
   }
   if (uses_average() && !settings_.ema_momentum) settings_.ema_momentum = 0.99;
-  if (std::ranges::count(std::array{settings_.clipnorm, settings_.clipvalue, settings_.global_clipnorm}, std::optional<double>()) < 2) {
-    throw Error(ErrorCode::InvalidArgument, "give at most one of clipnorm, clipvalue and global_clipnorm");
+  if (std::ranges::count(
+          std::array{settings_.clipnorm, settings_.clipvalue, settings_.global_clipnorm},
+          std::optional<double>()) < 2) {
+    throw Error(ErrorCode::InvalidArgument,
+                "give at most one of clipnorm, clipvalue and global_clipnorm");
   }
   if (family == TensorFlow1 && (kind == Adamax || settings_.amsgrad.value_or(0) != 0)) {
-    throw Error(ErrorCode::InvalidArgument, "TensorFlow 1 has neither Adamax nor AMSGrad", "choose another family (--family)");
+    throw Error(ErrorCode::InvalidArgument, "TensorFlow 1 has neither Adamax nor AMSGrad",
+                "choose another family (--family)");
   }
 }
 
 bool Recipe::has_momentum_slot() const {
-  return *settings_.momentum != 0 || (kind_ == SGD && family_ == Keras2) || (kind_ == RMSprop && family_ == TensorFlow1);
+  return *settings_.momentum != 0 || (kind_ == SGD && family_ == Keras2) ||
+         (kind_ == RMSprop && family_ == TensorFlow1);
 }
 
-SlotKind Recipe::average_slot() { return {moving_averages_edge, "average", "average", "ExponentialMovingAverage", 0, false}; }
+SlotKind Recipe::average_slot() {
+  return {moving_averages_edge, "average", "average", "ExponentialMovingAverage", 0, false};
+}
 
 std::vector<SlotKind> Recipe::slots() const {
   const double accumulator = settings_.initial_accumulator_value.value_or(0);
@@ -103,17 +132,24 @@ std::vector<SlotKind> Recipe::slots() const {
       slots = {{"_momentums", "m", "m", "Adam"}, {"_velocities", "v", "v", "Adam_1"}};
       if (*settings_.amsgrad != 0) slots.push_back({"_velocity_hats", "vhat", "", "", 0, false});
       break;
-    case Adamax: return {{"_m", "m"}, {"_u", "v"}};
-    case Adagrad: return {{"_accumulators", "accumulator", "accumulator", "Adagrad", accumulator}};
+    case Adamax:
+      return {{"_m", "m"}, {"_u", "v"}};
+    case Adagrad:
+      return {{"_accumulators", "accumulator", "accumulator", "Adagrad", accumulator}};
     case Adadelta:
-      return {{"_accumulated_grads", "accum_grad", "accum", "Adadelta"}, {"_accumulated_delta_vars", "accum_var", "accum_update", "Adadelta_1", 0, false}};
+      return {{"_accumulated_grads", "accum_grad", "accum", "Adadelta"},
+              {"_accumulated_delta_vars", "accum_var", "accum_update", "Adadelta_1", 0, false}};
     case RMSprop:
-      if (*settings_.centered != 0) slots.push_back({"_average_gradients", "mg", "mg", "RMSProp_1"});
+      if (*settings_.centered != 0)
+        slots.push_back({"_average_gradients", "mg", "mg", "RMSProp_1"});
       slots.push_back({"_velocities", "rms", "rms", "RMSProp", family_ == TensorFlow1 ? 1.0 : 0.0});
-      if (has_momentum_slot()) slots.push_back({"_momentums", "momentum", "momentum", fmt::format("RMSProp_{}", slots.size()), 0, false});
+      if (has_momentum_slot())
+        slots.push_back({"_momentums", "momentum", "momentum",
+                         fmt::format("RMSProp_{}", slots.size()), 0, false});
       break;
     case Ftrl:
-      return {{"_accumulators", "accumulator", "accum", "Ftrl", accumulator}, {"_linears", "linear", "linear", "Ftrl_1", 0, false}};
+      return {{"_accumulators", "accumulator", "accum", "Ftrl", accumulator},
+              {"_linears", "linear", "linear", "Ftrl_1", 0, false}};
   }
   return slots;
 }
@@ -124,7 +160,8 @@ Rule Recipe::rule(std::int64_t steps, double learning_rate, bool in_double) cons
   const auto count = static_cast<double>(steps);
   const double rate = learning_rate / (1 + s.decay.value_or(0) * count);
   const auto power = [&](double beta) -> double {
-    return in_double ? std::pow(beta, count + 1) : std::pow(static_cast<float>(beta), static_cast<float>(count + 1));
+    return in_double ? std::pow(beta, count + 1)
+                     : std::pow(static_cast<float>(beta), static_cast<float>(count + 1));
   };
   const bool is_new_keras = family_ == Keras3 || family_ == Keras2;
   switch (kind_) {
@@ -134,16 +171,40 @@ Rule Recipe::rule(std::int64_t steps, double learning_rate, bool in_double) cons
       return rules::KerasMomentum{rate, *s.momentum, *s.nesterov != 0};
     case Adam:
     case AdamW:
-      return rules::Adam{rate, *s.beta_1, *s.beta_2, power(*s.beta_1), power(*s.beta_2), *s.epsilon, Epsilon::OutsideRoot, false, *s.amsgrad != 0};
-    case Adamax: return rules::AdaMax{rate, *s.beta_1, *s.beta_2, power(*s.beta_1), *s.epsilon};
-    case Adagrad: return rules::Adagrad{rate, *s.epsilon, is_new_keras ? Epsilon::InsideRoot : Epsilon::OutsideRoot};
-    case Adadelta: return rules::Adadelta{rate, *s.rho, *s.epsilon};
+      return rules::Adam{rate,
+                         *s.beta_1,
+                         *s.beta_2,
+                         power(*s.beta_1),
+                         power(*s.beta_2),
+                         *s.epsilon,
+                         Epsilon::OutsideRoot,
+                         false,
+                         *s.amsgrad != 0};
+    case Adamax:
+      return rules::AdaMax{rate, *s.beta_1, *s.beta_2, power(*s.beta_1), *s.epsilon};
+    case Adagrad:
+      return rules::Adagrad{rate, *s.epsilon,
+                            is_new_keras ? Epsilon::InsideRoot : Epsilon::OutsideRoot};
+    case Adadelta:
+      return rules::Adadelta{rate, *s.rho, *s.epsilon};
     case RMSprop: {
       const bool outside = family_ == Keras2Legacy && !has_momentum_slot();
-      return rules::RMSProp{rate, *s.rho, has_momentum_slot() ? s.momentum : std::nullopt, *s.epsilon, outside ? Epsilon::OutsideRoot : Epsilon::InsideRoot, *s.centered != 0};
+      return rules::RMSProp{rate,
+                            *s.rho,
+                            has_momentum_slot() ? s.momentum : std::nullopt,
+                            *s.epsilon,
+                            outside ? Epsilon::OutsideRoot : Epsilon::InsideRoot,
+                            *s.centered != 0};
     }
     default:
-      return rules::Ftrl{rate, *s.learning_rate_power, *s.l1_regularization_strength, *s.l2_regularization_strength, *s.l2_shrinkage_regularization_strength, *s.beta, false, is_new_keras};
+      return rules::Ftrl{rate,
+                         *s.learning_rate_power,
+                         *s.l1_regularization_strength,
+                         *s.l2_regularization_strength,
+                         *s.l2_shrinkage_regularization_strength,
+                         *s.beta,
+                         false,
+                         is_new_keras};
   }
 }
 
@@ -157,7 +218,8 @@ StepOptions Recipe::step_options(std::int64_t steps) const {
   options.weight_decay = settings_.weight_decay.value_or(0);
   options.round_hyperparameters = family_ == Keras2Legacy || family_ == TensorFlow1;
   // Keras 3 starts its averages at 0, and overwrites them in the first step.
-  if (uses_average()) options.average_decay = family_ == Keras3 && steps == 0 ? 0 : *settings_.ema_momentum;
+  if (uses_average())
+    options.average_decay = family_ == Keras3 && steps == 0 ? 0 : *settings_.ema_momentum;
   return options;
 }
 

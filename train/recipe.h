@@ -11,10 +11,10 @@ namespace tfkeep {
 
 /// One kind of slot, with what each family calls it.
 struct SlotKind {
-  std::string_view list;       ///< Keras 2 and 3: the optimizer's list of them.
-  std::string_view name;       ///< Legacy Keras.
-  std::string_view tf1_name;   ///< TensorFlow 1, in an object graph.
-  std::string tf1_suffix;      ///< TensorFlow 1, after the weight's name.
+  std::string_view list;      ///< Keras 2 and 3: the optimizer's list of them.
+  std::string_view name;      ///< Legacy Keras.
+  std::string_view tf1_name;  ///< TensorFlow 1, in an object graph.
+  std::string tf1_suffix;     ///< TensorFlow 1, after the weight's name.
   double initial = 0;
   /// Whether its new value depends only on its old one and the gradient.
   bool stands_alone = true;
@@ -27,7 +27,8 @@ class Recipe {
   Recipe(OptimizerKind kind, OptimizerFamily family, const OptimizerSettings& settings);
 
   /// Those that this optimizer has, with their defaults; absent where the default is "off".
-  static std::vector<std::pair<std::string_view, std::optional<double>>> defaults(OptimizerKind kind, OptimizerFamily family);
+  static std::vector<std::pair<std::string_view, std::optional<double>>> defaults(
+      OptimizerKind kind, OptimizerFamily family);
 
   [[nodiscard]] const OptimizerSettings& settings() const noexcept { return settings_; }
   [[nodiscard]] bool uses_average() const noexcept { return settings_.use_ema.value_or(0) != 0; }

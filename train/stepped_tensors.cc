@@ -16,11 +16,14 @@ constexpr std::size_t elements_at_once = 16384;
 
 class SteppedPiece final : public PieceReader {
  public:
-  SteppedPiece(const StepPlan& step, const WeightPlan& weight, std::size_t output) : step_(step), weight_(weight), output_(output) {
+  SteppedPiece(const StepPlan& step, const WeightPlan& weight, std::size_t output)
+      : step_(step), weight_(weight), output_(output) {
     if (weight.gradient != nullptr) gradient_.emplace(*step.gradients, *weight.gradient);
     for (std::size_t index = 0; index < weight.states.size(); ++index) {
       const TensorInfo* stored = weight.states[index].stored;
-      streams_.push_back(stored != nullptr && is_needed(index) ? std::make_unique<TensorStream>(*step.checkpoint, *stored) : nullptr);
+      streams_.push_back(stored != nullptr && is_needed(index)
+                             ? std::make_unique<TensorStream>(*step.checkpoint, *stored)
+                             : nullptr);
     }
   }
 
@@ -31,7 +34,8 @@ class SteppedPiece final : public PieceReader {
     const Shape shape{static_cast<std::int64_t>(step)};
     std::vector<Tensor> memory;
     for (std::size_t index = 0; index < weight_.states.size(); ++index) {
-      memory.push_back((is_needed(index) ? Tensor::uninitialized : Tensor::zeros)(weight_.states[index].info.dtype, shape));
+      memory.push_back((is_needed(index) ? Tensor::uninitialized : Tensor::zeros)(
+          weight_.states[index].info.dtype, shape));
     }
     if (gradient_) memory.push_back(Tensor::uninitialized(weight_.gradient->dtype, shape));
     std::size_t done = 0;
@@ -48,7 +52,9 @@ class SteppedPiece final : public PieceReader {
   }
 
  private:
-  [[nodiscard]] bool is_needed(std::size_t index) const { return index == output_ || !weight_.states[output_].stands_alone; }
+  [[nodiscard]] bool is_needed(std::size_t index) const {
+    return index == output_ || !weight_.states[output_].stands_alone;
+  }
 
   void load(std::uint64_t first, const std::vector<Tensor>& values) {
     if (gradient_) gradient_->read(first, values.back());
@@ -57,7 +63,8 @@ class SteppedPiece final : public PieceReader {
       if (streams_[index]) {
         streams_[index]->read(first, values[index]);
       } else if (is_needed(index)) {
-        cast_into(initial ? filled(DType::Float64, values[index].shape(), *initial) : values[0], values[index]);
+        cast_into(initial ? filled(DType::Float64, values[index].shape(), *initial) : values[0],
+                  values[index]);
       }
     }
   }
@@ -69,10 +76,14 @@ class SteppedPiece final : public PieceReader {
     const auto& decay = step_.options.average_decay;
     const std::size_t last = streams_.size() - 1;
     if (gradient_) {
-      Update update{.weights = placed[0], .gradient = placed.back(), .known_norm = weight_.gradient_norm, .name = weight_.states[0].info.name};
+      Update update{.weights = placed[0],
+                    .gradient = placed.back(),
+                    .known_norm = weight_.gradient_norm,
+                    .name = weight_.states[0].info.name};
       update.slots.assign(&placed[1], &placed[decay ? last : last + 1]);
       if (decay) update.average = placed[last];
-      if (state_dtype(update.gradient.dtype()) != state_dtype(update.weights.dtype())) update.gradient = converted_copy(update.gradient, update.weights.dtype());
+      if (state_dtype(update.gradient.dtype()) != state_dtype(update.weights.dtype()))
+        update.gradient = converted_copy(update.gradient, update.weights.dtype());
       apply_update(step_.rule, update, step_.options);
     } else {
       update_moving_averages({&placed[last], 1}, {placed.data(), 1}, *decay);
@@ -93,12 +104,15 @@ class SteppedPiece final : public PieceReader {
 
 }  // namespace
 
-std::vector<DerivedTensor> stepped_tensors(const std::shared_ptr<const StepPlan>& step, WeightPlan weight) {
+std::vector<DerivedTensor> stepped_tensors(const std::shared_ptr<const StepPlan>& step,
+                                           WeightPlan weight) {
   const auto shared = std::make_shared<const WeightPlan>(std::move(weight));
   std::vector<DerivedTensor> tensors;
   tensors.reserve(shared->states.size());
   for (std::size_t output = 0; output < shared->states.size(); ++output) {
-    tensors.push_back({.info = shared->states[output].info, .compute = [=] { return std::make_unique<SteppedPiece>(*step, *shared, output); }});
+    tensors.push_back({.info = shared->states[output].info, .compute = [=] {
+                         return std::make_unique<SteppedPiece>(*step, *shared, output);
+                       }});
   }
   return tensors;
 }

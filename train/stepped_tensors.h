@@ -39,6 +39,7 @@ struct WeightPlan {
 
 /// The tensors that the step changes or adds. A file holds them one after another, so each takes
 /// the step again as it is read; that costs less than holding the others until their turn.
-std::vector<DerivedTensor> stepped_tensors(const std::shared_ptr<const StepPlan>& step, WeightPlan weight);
+std::vector<DerivedTensor> stepped_tensors(const std::shared_ptr<const StepPlan>& step,
+                                           WeightPlan weight);
 
 }  // namespace tfkeep

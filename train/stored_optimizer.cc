@@ -18,21 +18,30 @@ using Layout = StoredOptimizer::Layout;
 using enum OptimizerFamily;
 
 std::string_view last_part(std::string_view name) { return name.substr(name.rfind('/') + 1); }
-std::string_view scope_of(std::string_view name) { return name.substr(0, name.find('/') == std::string_view::npos ? 0 : name.rfind('/')); }
+std::string_view scope_of(std::string_view name) {
+  return name.substr(0, name.find('/') == std::string_view::npos ? 0 : name.rfind('/'));
+}
 
 void add_scalar(StoredOptimizer& optimizer, std::string_view name, const TensorInfo& tensor) {
   if (name.starts_with('_')) name.remove_prefix(1);
   // Each of these has another name in some version of Keras.
-  const std::map<std::string_view, std::string_view> usual{{"iter", "iterations"}, {"step_counter", "good_steps"}, {"dynamic_scale", "current_loss_scale"}};
-  if (tensor.shape.rank() == 0) optimizer.scalars.emplace(usual.contains(name) ? usual.at(name) : name, &tensor);
+  const std::map<std::string_view, std::string_view> usual{{"iter", "iterations"},
+                                                           {"step_counter", "good_steps"},
+                                                           {"dynamic_scale", "current_loss_scale"}};
+  if (tensor.shape.rank() == 0)
+    optimizer.scalars.emplace(usual.contains(name) ? usual.at(name) : name, &tensor);
 }
 
 /// The one of `found` that is at `wanted`, or the only one; null if there are none.
 const std::string* choose(const std::set<std::string>& found, const std::string& wanted) {
   if (found.contains(wanted)) return &*found.find(wanted);
   if (wanted.empty() && found.size() < 2) return found.empty() ? nullptr : &*found.begin();
-  throw Error(ErrorCode::InvalidArgument, wanted.empty() ? "this checkpoint has several optimizers" : "there is no optimizer at " + quote(wanted),
-              found.empty() ? "" : fmt::format("name one of {} (--optimizer-path)", fmt::join(found, ", ")));
+  throw Error(ErrorCode::InvalidArgument,
+              wanted.empty() ? "this checkpoint has several optimizers"
+                             : "there is no optimizer at " + quote(wanted),
+              found.empty()
+                  ? ""
+                  : fmt::format("name one of {} (--optimizer-path)", fmt::join(found, ", ")));
 }
 
 class GraphSearch {
@@ -40,7 +49,9 @@ class GraphSearch {
   explicit GraphSearch(const TensorCatalog& catalog) : graph_(*catalog.graph()) {
     for (const Entry& entry : catalog.entries()) {
       if (entry.node) entries_[*entry.node] = &entry;
-      if (entry.role == Role::Weight) weights_.emplace(entry.readable_name.empty() ? "Variable" : entry.readable_name, entry.tensor);
+      if (entry.role == Role::Weight)
+        weights_.emplace(entry.readable_name.empty() ? "Variable" : entry.readable_name,
+                         entry.tensor);
     }
   }
 
@@ -50,15 +61,19 @@ class GraphSearch {
     for (const auto& [path, node] : all) paths.insert(path);
     // Any path to the object will do.
     const auto wanted_node = wanted.empty() ? std::nullopt : node_at(graph_, split_path(wanted));
-    const auto same = std::ranges::find_if(all, [&](const auto& entry) { return entry.second == wanted_node; });
+    const auto same =
+        std::ranges::find_if(all, [&](const auto& entry) { return entry.second == wanted_node; });
     const std::string* path = choose(paths, same != all.end() ? same->first : wanted);
-    if (path == nullptr) return {.layout = Layout::Slots, .family = Keras2Legacy, .path = "optimizer"};
+    if (path == nullptr)
+      return {.layout = Layout::Slots, .family = Keras2Legacy, .path = "optimizer"};
 
     result_ = {.exists = true, .path = *path, .node = all.at(*path)};
     const ObjectGraph::Node* node = &graph_.nodes[*result_.node];
     if (const auto inner = node->child("inner_optimizer")) {
       add_scalars(*node);
-      std::erase_if(result_.scalars, [](const auto& entry) { return entry.first == "iterations" || entry.first == "learning_rate"; });
+      std::erase_if(result_.scalars, [](const auto& entry) {
+        return entry.first == "iterations" || entry.first == "learning_rate";
+      });
       node = &graph_.nodes[*(result_.node = inner)];
     }
     add_scalars(*node);
@@ -68,7 +83,9 @@ class GraphSearch {
   }
 
  private:
-  [[nodiscard]] const Entry* at(std::optional<std::size_t> node) const { return node && entries_.contains(*node) ? entries_.at(*node) : nullptr; }
+  [[nodiscard]] const Entry* at(std::optional<std::size_t> node) const {
+    return node && entries_.contains(*node) ? entries_.at(*node) : nullptr;
+  }
 
   /// By their shortest paths. One that another wraps is reached through that.
   [[nodiscard]] std::map<std::string, std::size_t> optimizers() const {
@@ -107,7 +124,8 @@ class GraphSearch {
     result_.family = node.child("iter") ? Keras2Legacy : TensorFlow1;
     if (const Entry* counter = at(node.child("iter"))) note_name(*counter);
     for (const ObjectGraph::Slot& slot : node.slots) {
-      if (at(slot.variable) != nullptr && at(slot.node) != nullptr) result_.slots[at(slot.variable)->tensor][slot.name] = at(slot.node)->tensor;
+      if (at(slot.variable) != nullptr && at(slot.node) != nullptr)
+        result_.slots[at(slot.variable)->tensor][slot.name] = at(slot.node)->tensor;
     }
   }
 
@@ -118,10 +136,13 @@ class GraphSearch {
     if (const Entry* counter = at(node.child("_iterations"))) note_name(*counter);
     std::map<std::string_view, const Entry*> trained;
     for (const ObjectGraph::Edge& item : graph_.nodes[weights.value_or(0)].children) {
-      if (weights && at(item.node) != nullptr) result_.slots[(trained[item.name] = at(item.node))->tensor];
+      if (weights && at(item.node) != nullptr)
+        result_.slots[(trained[item.name] = at(item.node))->tensor];
     }
     for (const ObjectGraph::Edge& list : node.children) {
-      if (list.name == "_variables" || list.name == trained_weights_edge || list.name == "loss_scale") continue;
+      if (list.name == "_variables" || list.name == trained_weights_edge ||
+          list.name == "loss_scale")
+        continue;
       for (const ObjectGraph::Edge& item : graph_.nodes[list.node].children) {
         const Entry* slot = at(item.node);
         if (slot == nullptr) continue;
@@ -137,7 +158,8 @@ class GraphSearch {
   /// Keras 2 names a slot [SCOPE/]SLOT/WEIGHT, and records nothing else. The longest name wins.
   void pair_by_name(const std::string& list, const Entry& slot) {
     const std::string& name = slot.readable_name;
-    for (std::size_t slash = name.find('/'); slash != std::string::npos; slash = name.find('/', slash + 1)) {
+    for (std::size_t slash = name.find('/'); slash != std::string::npos;
+         slash = name.find('/', slash + 1)) {
       const std::string weight = name.substr(slash + 1);
       std::vector<const TensorInfo*> fitting;
       for (auto [next, end] = weights_.equal_range(weight); next != end; ++next) {
@@ -146,7 +168,8 @@ class GraphSearch {
       if (fitting.empty()) continue;
       if (fitting.size() > 1) result_.ambiguous[weight] = slot.tensor;
       if (fitting.size() == 1) result_.slots[fitting[0]][list] = slot.tensor;
-      if (!result_.named_kind) result_.named_kind = optimizer_named(name.substr(0, std::min(name.find('/'), slash)));
+      if (!result_.named_kind)
+        result_.named_kind = optimizer_named(name.substr(0, std::min(name.find('/'), slash)));
       return;
     }
   }
@@ -157,11 +180,13 @@ class GraphSearch {
   StoredOptimizer result_;
 };
 
-void read_scope(StoredOptimizer& optimizer, const TensorSource& source, const TensorCatalog& catalog) {
+void read_scope(StoredOptimizer& optimizer, const TensorSource& source,
+                const TensorCatalog& catalog) {
   optimizer.named_kind = optimizer_named(last_part(optimizer.path));
   for (const Entry& entry : catalog.entries()) {
     if (!entry.tensor->name.starts_with(optimizer.path + "/")) continue;
-    const std::string_view below = std::string_view(entry.tensor->name).substr(optimizer.path.size() + 1);
+    const std::string_view below =
+        std::string_view(entry.tensor->name).substr(optimizer.path.size() + 1);
     if (const TensorInfo* weight = source.find(scope_of(below))) {
       optimizer.slots[weight][std::string(last_part(below))] = entry.tensor;
     } else {
@@ -170,7 +195,8 @@ void read_scope(StoredOptimizer& optimizer, const TensorSource& source, const Te
   }
 }
 
-void read_suffixes(StoredOptimizer& optimizer, const TensorSource& source, const TensorCatalog& catalog) {
+void read_suffixes(StoredOptimizer& optimizer, const TensorSource& source,
+                   const TensorCatalog& catalog) {
   optimizer.layout = Layout::Suffixes;
   optimizer.family = TensorFlow1;
   for (const Entry& entry : catalog.entries()) {
@@ -185,21 +211,28 @@ void read_suffixes(StoredOptimizer& optimizer, const TensorSource& source, const
   }
 }
 
-StoredOptimizer find_by_names(const TensorSource& source, const TensorCatalog& catalog, OptimizerKind kind, const std::string& wanted) {
+StoredOptimizer find_by_names(const TensorSource& source, const TensorCatalog& catalog,
+                              OptimizerKind kind, const std::string& wanted) {
   std::set<std::string> scopes;
   for (const Entry& entry : catalog.entries()) {
     if (entry.role != Role::Optimizer) continue;
     const std::string_view scope = scope_of(entry.tensor->name);
     if (!is_optimizer_class(last_part(scope)) || source.find(scope) != nullptr) continue;
     if (last_part(entry.tensor->name).starts_with("Variable")) {
-      throw Error(ErrorCode::InvalidArgument, "the slot " + quote(entry.tensor->name) + " does not say which weight it belongs to",
-                  "start with fresh slots: remove the old ones with `tfkeep ckpt convert --strip-optimizer`");
+      throw Error(
+          ErrorCode::InvalidArgument,
+          "the slot " + quote(entry.tensor->name) + " does not say which weight it belongs to",
+          "start with fresh slots: remove the old ones with `tfkeep ckpt convert "
+          "--strip-optimizer`");
     }
     scopes.emplace(scope);
   }
   // A wide-and-deep model has one optimizer of each kind.
-  const auto of_other_kind = [&](const std::string& scope) { return optimizer_named(last_part(scope)) != kind; };
-  if (wanted.empty() && !std::ranges::all_of(scopes, of_other_kind)) std::erase_if(scopes, of_other_kind);
+  const auto of_other_kind = [&](const std::string& scope) {
+    return optimizer_named(last_part(scope)) != kind;
+  };
+  if (wanted.empty() && !std::ranges::all_of(scopes, of_other_kind))
+    std::erase_if(scopes, of_other_kind);
 
   StoredOptimizer optimizer;
   if (const std::string* scope = choose(scopes, wanted)) {
@@ -221,14 +254,20 @@ const TensorInfo* StoredOptimizer::scalar(std::string_view name) const {
   return found == scalars.end() ? nullptr : found->second;
 }
 
-StoredOptimizer StoredOptimizer::find(const TensorSource& source, const TensorCatalog& catalog, OptimizerKind kind, const ApplyOptions& options) {
-  StoredOptimizer optimizer = catalog.graph() ? GraphSearch(catalog).find(options.optimizer_path) : find_by_names(source, catalog, kind, options.optimizer_path);
+StoredOptimizer StoredOptimizer::find(const TensorSource& source, const TensorCatalog& catalog,
+                                      OptimizerKind kind, const ApplyOptions& options) {
+  StoredOptimizer optimizer = catalog.graph()
+                                  ? GraphSearch(catalog).find(options.optimizer_path)
+                                  : find_by_names(source, catalog, kind, options.optimizer_path);
   const Metadata& metadata = source.origin().metadata;
   if (optimizer.exists && optimizer.family == Keras2Legacy && metadata.contains(family_key)) {
     optimizer.family = family_named(metadata.at(family_key)).value_or(optimizer.family);
   }
   if (options.family && optimizer.exists && options.family != optimizer.family) {
-    throw Error(ErrorCode::InvalidArgument, fmt::format("its optimizer's state is of the family {}", family_name(optimizer.family)), "leave the family out");
+    throw Error(
+        ErrorCode::InvalidArgument,
+        fmt::format("its optimizer's state is of the family {}", family_name(optimizer.family)),
+        "leave the family out");
   }
   if (!optimizer.exists) {
     optimizer.family = options.family.value_or(optimizer.family);

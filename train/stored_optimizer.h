@@ -41,7 +41,8 @@ struct StoredOptimizer {
   [[nodiscard]] const TensorInfo* scalar(std::string_view name) const;
 
   /// Throws InvalidArgument if there are several and `options` does not pick one.
-  static StoredOptimizer find(const TensorSource& source, const TensorCatalog& catalog, OptimizerKind kind, const ApplyOptions& options);
+  static StoredOptimizer find(const TensorSource& source, const TensorCatalog& catalog,
+                              OptimizerKind kind, const ApplyOptions& options);
 };
 
 }  // namespace tfkeep

@@ -13,7 +13,9 @@ namespace tfkeep {
 
 DType state_dtype(DType weights) {
   if (dtype_kind(weights) != DTypeKind::Float || dtype_size(weights) < 2) {
-    throw Error(ErrorCode::InvalidArgument, fmt::format("{} weights cannot be trained", dtype_name(weights)), "use float32, float64, float16 or bfloat16");
+    throw Error(ErrorCode::InvalidArgument,
+                fmt::format("{} weights cannot be trained", dtype_name(weights)),
+                "use float32, float64, float16 or bfloat16");
   }
   return weights == DType::Float64 ? weights : DType::Float32;
 }
@@ -23,10 +25,13 @@ Tensor filled(DType dtype, const Shape& shape, double value, Device device) {
   const Tensor tensor = Tensor::uninitialized(dtype, shape);
   const std::size_t count = tensor.element_count();
   if (count > 0) cast_into(Tensor::scalar(value), tensor.flat_range(0, 1));
-  for (std::size_t done = 1; done < count; done *= 2) copy_elements(tensor, 0, tensor, done, std::min(done, count - done));
+  for (std::size_t done = 1; done < count; done *= 2)
+    copy_elements(tensor, 0, tensor, done, std::min(done, count - done));
   return to_device(tensor, device);
 }
 
-Tensor converted_copy(const Tensor& tensor, DType dtype) { return to_device(cast(to_device(tensor, Device::cpu()), dtype), tensor.device()); }
+Tensor converted_copy(const Tensor& tensor, DType dtype) {
+  return to_device(cast(to_device(tensor, Device::cpu()), dtype), tensor.device());
+}
 
 }  // namespace tfkeep

@@ -36,7 +36,8 @@ void optimize(const Path& folder) {
   checkpoint.restore(folder).assert_consumed();
   for (int step = 0; gradients.contains(std::to_string(step) + "/a"); ++step) {
     const auto second = gradients.find(std::to_string(step) + "/b");
-    optimizer.apply_gradients({gradients.at(std::to_string(step) + "/a"), second != gradients.end() ? Gradient(second->second) : Gradient()});
+    optimizer.apply_gradients({gradients.at(std::to_string(step) + "/a"),
+                               second != gradients.end() ? Gradient(second->second) : Gradient()});
   }
   checkpoint.save(folder / "ckpt");
 }
@@ -54,20 +55,31 @@ NamedTensors look_up(const Path& folder) {
   out["div"] = embedding_lookup(table, in.at("ids"));
   out["mod"] = embedding_lookup(table, in.at("ids"), by_mod);
   out["unique"] = embedding_lookup_unique(table, in.at("ids"), by_mod);
-  out["repartitioned"] = embedding_lookup(repartition(table, fixed_size_partitioner(2), PartitionStrategy::Mod), in.at("ids"), {.max_norm = 1.5});
-  for (const auto& [name, combiner] : {std::pair("mean", Combiner::Mean), {"sum", Combiner::Sum}, {"sqrtn", Combiner::SqrtN}}) {
+  out["repartitioned"] =
+      embedding_lookup(repartition(table, fixed_size_partitioner(2), PartitionStrategy::Mod),
+                       in.at("ids"), {.max_norm = 1.5});
+  for (const auto& [name, combiner] :
+       {std::pair("mean", Combiner::Mean), {"sum", Combiner::Sum}, {"sqrtn", Combiner::SqrtN}}) {
     const std::string scope = std::string(name) + "/";
     out[scope + "weighted"] = safe_embedding_lookup_sparse(table, sparse, {combiner});
     out[scope + "default"] = safe_embedding_lookup_sparse(table, unweighted, {combiner, 3, by_mod});
 
     const std::vector<TableConfig> configs{{"t", table.shape()[0], table.shape()[1], combiner}};
-    const std::vector<FeatureConfig> features{{"dense", "t"}, {"sparse", "t"}, {"ragged", "t"}, {"sequence", "t", 3}, {"ragged_sequence", "t", 2}};
-    const FeatureInputs inputs{{"dense", in.at("ids")}, {"sparse", sparse}, {"ragged", ragged}, {"sequence", valid}, {"ragged_sequence", RaggedIds{ragged.row_splits, ragged.ids}}};
+    const std::vector<FeatureConfig> features{{"dense", "t"},
+                                              {"sparse", "t"},
+                                              {"ragged", "t"},
+                                              {"sequence", "t", 3},
+                                              {"ragged_sequence", "t", 2}};
+    const FeatureInputs inputs{{"dense", in.at("ids")},
+                               {"sparse", sparse},
+                               {"ragged", ragged},
+                               {"sequence", valid},
+                               {"ragged_sequence", RaggedIds{ragged.row_splits, ragged.ids}}};
     const NamedTensors served = serving_embedding_lookup(inputs, {{"t", table}}, configs, features);
     for (const auto& [feature, activations] : served) out[scope + feature] = activations;
 
     // With the activations as their own gradients, the loss is half the sum of their squares.
-    EmbeddingTables trained(configs, features, {TableOptimizer::Adagrad{0.5}});
+    EmbeddingTables trained(configs, features, {table_rules::Adagrad{0.5}});
     open_tensors(folder / "table")->read_into("table", trained.tables().at("t").parts()[0].tensor);
     trained.apply_gradients(inputs, trained.lookup(inputs));
     out[scope + "trained"] = trained.tables().at("t").parts()[0].tensor;

@@ -38,7 +38,8 @@ class Trackable {
     std::function<void()> fetch;     ///< Fills the copy, before each save.
     std::function<void()> put;       ///< Writes the copy back, after it has been restored.
   };
-  Trackable& add_mirrored(const std::string& name, Variable copy, Mirror mirror, std::string own_name = {});
+  Trackable& add_mirrored(const std::string& name, Variable copy, Mirror mirror,
+                          std::string own_name = {});
 
   /// Adds state that is not a tensor, stored as `tf.train.experimental.PythonState` stores it.
   Trackable& add_state(const std::string& name, std::function<std::string()> serialize,

@@ -70,7 +70,8 @@ struct AppliedStep {
 /// `gradients` are dense, unscaled, and named as TensorCatalog::resolve() takes the weights.
 /// Nothing is guessed: a missing learning rate, slots that do not fit the optimizer or cannot be
 /// paired for certain, and a gradient without a weight are InvalidArgument or NotFound.
-AppliedStep apply_to_checkpoint(const std::shared_ptr<const TensorSource>& checkpoint, const std::shared_ptr<const TensorSource>& gradients,
+AppliedStep apply_to_checkpoint(const std::shared_ptr<const TensorSource>& checkpoint,
+                                const std::shared_ptr<const TensorSource>& gradients,
                                 const ApplyOptions& options);
 
 }  // namespace tfkeep

@@ -16,9 +16,8 @@
 
 namespace tfkeep {
 
-/// A step sums the gradient by row, clips it, decays the weights, applies the rule, and clips the
-/// weights. Only rows that were looked up change.
-struct TableOptimizer {
+namespace table_rules {
+
   struct SGD {
     double learning_rate = 0.01;
   };
@@ -39,7 +38,12 @@ struct TableOptimizer {
     bool sum_inside_sqrt = true;
   };
 
-  std::variant<SGD, Adagrad, Adam> rule;
+}  // namespace table_rules
+
+/// A step sums the gradient by row, clips it, decays the weights, applies the rule, and clips the
+/// weights. Only rows that were looked up change.
+struct TableOptimizer {
+  std::variant<table_rules::SGD, table_rules::Adagrad, table_rules::Adam> rule;
   /// Called at each step, in place of the rule's rate.
   std::function<double()> learning_rate;
   /// False takes a step for each use of a row. Not with `clipvalue`, or Adam that is not lazy.
@@ -80,16 +84,20 @@ using FeatureIds = std::variant<Tensor, SparseIds, RaggedIds>;
 using FeatureInputs = std::map<std::string, FeatureIds, std::less<>>;
 
 /// The activations of each feature that has an input. `tables` are by name, whole or in parts.
-NamedTensors serving_embedding_lookup(const FeatureInputs& inputs, const NamedVariables& tables, const std::vector<TableConfig>& table_configs,
+NamedTensors serving_embedding_lookup(const FeatureInputs& inputs, const NamedVariables& tables,
+                                      const std::vector<TableConfig>& table_configs,
                                       const std::vector<FeatureConfig>& features);
 
 /// Tables with their slots, as `TPUEmbedding` holds them. One thread at a time.
 class EmbeddingTables {
  public:
   /// Throws InvalidArgument for a config that is out of range, repeated, or names no table.
-  EmbeddingTables(std::vector<TableConfig> tables, std::vector<FeatureConfig> features, const TableOptimizer& optimizer = {});
+  EmbeddingTables(std::vector<TableConfig> tables, std::vector<FeatureConfig> features,
+                  const TableOptimizer& optimizer = {});
 
-  [[nodiscard]] NamedTensors lookup(const FeatureInputs& inputs) const { return serving_embedding_lookup(inputs, tables_, configs_, features_); }
+  [[nodiscard]] NamedTensors lookup(const FeatureInputs& inputs) const {
+    return serving_embedding_lookup(inputs, tables_, configs_, features_);
+  }
   /// One step, from the gradients of what lookup() gave for `inputs`. Checks all before it writes.
   void apply_gradients(const FeatureInputs& inputs, const NamedTensors& gradients);
 

@@ -13,13 +13,16 @@ class LossScale {
  public:
   /// Each throws InvalidArgument for a scale below 1.
   static LossScale fixed(double scale);
-  /// Grows by `multiplier` after `period` good steps in a row, and shrinks by it, to no less than 1,
-  /// at each bad one.
-  static LossScale dynamic(double initial = 32768, std::int64_t period = 2000, double multiplier = 2);
+  /// Grows by `multiplier` after `period` good steps in a row, and shrinks by it, to no less than
+  /// 1, at each bad one.
+  static LossScale dynamic(double initial = 32768, std::int64_t period = 2000,
+                           double multiplier = 2);
 
   [[nodiscard]] float value() const { return value_.values<float>()[0]; }
   [[nodiscard]] std::int64_t good_steps() const { return good_steps_.values<std::int64_t>()[0]; }
-  [[nodiscard]] std::int64_t skipped_steps() const { return skipped_steps_.values<std::int64_t>()[0]; }
+  [[nodiscard]] std::int64_t skipped_steps() const {
+    return skipped_steps_.values<std::int64_t>()[0];
+  }
 
   /// Takes note of a step.
   void update(bool gradients_were_finite);

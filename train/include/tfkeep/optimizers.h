@@ -45,7 +45,8 @@ struct OptimizerOptions {
 /// nothing.
 class Optimizer {
  public:
-  Optimizer(OptimizerKind kind, const OptimizerSettings& settings = {}, OptimizerOptions options = {});
+  Optimizer(OptimizerKind kind, const OptimizerSettings& settings = {},
+            OptimizerOptions options = {});
   Optimizer(Optimizer&&) noexcept;
   Optimizer& operator=(Optimizer&&) noexcept;
   ~Optimizer();
@@ -58,7 +59,8 @@ class Optimizer {
   /// A gradient for each of the weights that it was built with, in that order.
   StepResult apply_gradients(const std::vector<Gradient>& gradients);
   /// For some or all of them, in any order. The first call builds it if need be.
-  StepResult apply_gradients(const std::vector<Gradient>& gradients, const std::vector<Tensor>& weights);
+  StepResult apply_gradients(const std::vector<Gradient>& gradients,
+                             const std::vector<Tensor>& weights);
 
   /// With `use_ema`: gives the weights the values of their averages, as at the end of training.
   void finalize_variable_values();
@@ -76,7 +78,8 @@ class Optimizer {
   [[nodiscard]] const LossScale* loss_scale() const noexcept;
   /// With the defaults filled in.
   [[nodiscard]] const OptimizerSettings& settings() const noexcept;
-  /// A weight's slots by their short names, such as "m", with "average" and "master" if it has them.
+  /// A weight's slots by their short names, such as "m", with "average" and "master" if it has
+  /// them.
   [[nodiscard]] NamedTensors slots(const Tensor& weight) const;
 
  private:
@@ -88,7 +91,8 @@ namespace optimizers {
 
 template <OptimizerKind Kind>
 struct Of : Optimizer {
-  explicit Of(const OptimizerSettings& settings = {}, OptimizerOptions options = {}) : Optimizer(Kind, settings, std::move(options)) {}
+  explicit Of(const OptimizerSettings& settings = {}, OptimizerOptions options = {})
+      : Optimizer(Kind, settings, std::move(options)) {}
 };
 
 using SGD = Of<OptimizerKind::SGD>;
@@ -103,7 +107,8 @@ using Ftrl = Of<OptimizerKind::Ftrl>;
 }  // namespace optimizers
 
 /// Trackable::add() for a tensor on any device. One on a GPU gets a copy on the CPU.
-Trackable& track_tensor(Trackable& parent, const std::string& name, const Tensor& tensor, std::string own_name = {});
+Trackable& track_tensor(Trackable& parent, const std::string& name, const Tensor& tensor,
+                        std::string own_name = {});
 
 /// `tf.train.ExponentialMovingAverage` over named variables, on any device.
 class ExponentialMovingAverage {

@@ -35,7 +35,8 @@ struct PathInfo {
   [[nodiscard]] bool has_fault() const;
 };
 
-/// Says what a file, prefix or folder is. Throws NotFound, or WrongKind if tfkeep has no use for it.
+/// Says what a file, prefix or folder is. Throws NotFound, or WrongKind if tfkeep has no use for
+/// it.
 PathInfo describe_path(const std::filesystem::path& path, const Progress& progress = {});
 
 }  // namespace tfkeep
