@@ -21,9 +21,12 @@ std::string_view optimizer_name(OptimizerKind kind) noexcept {
 }
 
 std::optional<OptimizerKind> optimizer_named(std::string_view name) {
+  // Keras 3 calls its instances "adam_w" and "rm_sprop".
+  std::string letters(without_number(name));
+  std::erase(letters, '_');
   const auto lower = [](unsigned char letter) { return std::tolower(letter); };
   for (std::size_t kind = 0; kind < std::size(kind_names); ++kind) {
-    if (std::ranges::equal(without_number(name), kind_names[kind], {}, lower, lower))
+    if (std::ranges::equal(letters, kind_names[kind], {}, lower, lower))
       return static_cast<OptimizerKind>(kind);
   }
   return std::nullopt;

@@ -14,7 +14,6 @@ namespace {
 
 using testing::ElementsAre;
 using testing::FloatEq;
-using testing::FloatNear;
 using testing::HasSubstr;
 
 Tensor floats(const std::vector<float>& values, std::optional<Shape> shape = {}) {
@@ -201,7 +200,7 @@ TEST(ComputeGradient, TellsARightGradientFromAWrongOne) {
   EXPECT_THAT(floats_of(cast(right.numeric[0], DType::Float32)), ElementsAre(5, 2, 1, 0, 0, 3));
   EXPECT_EQ(right.max_error(), 0);
   EXPECT_THAT(compute_gradient(function, backward(2), {floats({2, 5})}).max_error(),
-              FloatNear(1, 1e-6));
+              testing::DoubleNear(1, 1e-6));
 }
 
 }  // namespace

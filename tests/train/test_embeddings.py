@@ -57,7 +57,7 @@ def test_lookups_and_a_training_step_agree_with_tensorflow(seed, tf, tmp_path):
         }
         config = embedding.TableConfig(13, 5, combiner=combiner, name="t")
         features = {
-            "dense": (ids, None, 0),
+            "dense": (tf.constant(ids), None, 0),
             "sparse": (sparse("values"), sparse("weights"), 0),
             "ragged": (ragged("valid_values"), ragged("weights"), 0),
             "sequence": (sparse("valid_values"), None, 3),
