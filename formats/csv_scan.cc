@@ -153,10 +153,11 @@ inline void CsvRowCursor::unquote(CsvCell& cell) {
   char* end = begin + cell.size - 1;
   if (index_.has_quoted_line_ends) next_line_ += count_line_ends({begin, end});
   while (end > begin && end[-1] == ' ') --end;
-  if (end == begin || *--end != '"') {
+  if (end == begin || end[-1] != '"') {
     has_stray_quote_ = true;
     return;
   }
+  --end;
   // The closing quote ends every search.
   char* out = static_cast<char*>(rawmemchr(begin, '"'));
   for (const char* quote = out; quote != end;) {

@@ -40,7 +40,7 @@ class Deflater {
   Compression compression_;
   int level_;
   std::string filling_;
-  OrderedJobs<Piece> jobs_{[this](const Piece& piece) { write(piece); }};
+  OrderedJobs<Piece> jobs_{16, [this](const Piece& piece) { write(piece); }};
   std::uint32_t checksum_;
   std::uint64_t size_ = 0;
 };

@@ -24,7 +24,10 @@ bool is_number(std::string_view text) {
   };
   if (at[0] == '0' && is_digit(at[1])) return false;
   skip_digits();
-  if (*at == '.' && (++at, !skip_digits())) return false;
+  if (*at == '.') {
+    ++at;
+    if (!skip_digits()) return false;
+  }
   if ((*at | 0x20) == 'e') {
     at += at[1] == '+' || at[1] == '-' ? 2 : 1;
     if (!skip_digits()) return false;

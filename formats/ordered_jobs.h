@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <functional>
 #include <future>
@@ -14,11 +15,13 @@ namespace tfkeep {
 template <class Result>
 class OrderedJobs {
  public:
-  explicit OrderedJobs(std::function<void(const Result&)> take) : take_(std::move(take)) {}
+  /// `most` bounds the jobs at a time, and so the memory, on a machine with many cores.
+  OrderedJobs(std::size_t most, std::function<void(const Result&)> take)
+      : most_(std::min(most, buffered_worker_count() + 1)), take_(std::move(take)) {}
 
   template <class Job>
   void start(Job job) {
-    if (running_.size() > buffered_worker_count()) take_oldest();
+    if (running_.size() == most_) take_oldest();
     running_.push_back(std::async(std::launch::async, std::move(job)));
   }
   void finish() {
@@ -32,6 +35,7 @@ class OrderedJobs {
     take_(oldest.get());
   }
 
+  std::size_t most_;
   std::function<void(const Result&)> take_;
   std::deque<std::future<Result>> running_;
 };

@@ -21,7 +21,7 @@ tfkeep_library(records
 
 # The loops over a column's offsets are plain enough for the compiler to vectorise.
 set_source_files_properties(batch.cc spec_parser.cc PROPERTIES
-  COMPILE_OPTIONS $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-fvect-cost-model=dynamic>)
+  COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 tfkeep_library(record_tools
   SOURCES

@@ -62,18 +62,23 @@ std::string serialize_value(const FeatureList& steps) {
 
 template <class Map>
 void append_map(std::string& out, unsigned number, const Map& map) {
-  std::string entries;
+  std::vector<std::string> values;
+  std::size_t size = 0;
   for (const auto& [key, value] : map) {
     if (!is_utf8(key)) {
       throw Error(ErrorCode::InvalidArgument, fmt::format("the name {} is not UTF-8", quote(key)));
     }
-    std::string entry;
-    append_field(entry, 1, key);
-    append_field(entry, 2, serialize_value(value));
-    append_field(entries, 1, entry);
+    const std::string& bytes = values.emplace_back(serialize_value(value));
+    size += field_size(field_size(key.size()) + field_size(bytes.size()));
   }
-  append_field(out, number, entries);
-  require_message_size(out.size());
+  const std::size_t start = out.size();
+  require_message_size(start + field_size(size));
+  out.resize(start + field_size(size));
+  char* at = put_field(out.data() + start, number, size);
+  for (auto bytes = values.begin(); const auto& entry : map) {
+    at = std::ranges::copy(*bytes, put_entry_start(at, entry.first, bytes->size())).out;
+    ++bytes;
+  }
 }
 
 }  // namespace

@@ -112,7 +112,7 @@ class ExampleReader::State {
   std::exception_ptr failure_;
 };
 
-ExampleReader::ExampleReader(Dataset dataset, BatchOptions options)
+ExampleReader::ExampleReader(Dataset dataset, const BatchOptions& options)
     : state_(std::make_unique<State>(std::move(dataset), options)) {}
 ExampleReader::ExampleReader(ExampleReader&&) noexcept = default;
 ExampleReader& ExampleReader::operator=(ExampleReader&&) noexcept = default;

@@ -26,7 +26,7 @@ class Shuffler {
  public:
   /// Past `memory` bytes, records wait in `folder`; empty is TMPDIR.
   Shuffler(std::uint64_t seed, std::filesystem::path folder,
-           std::size_t memory = std::size_t{64} << 20)
+           std::size_t memory = std::size_t{48} << 20)
       : seed_(seed), folder_(std::move(folder)), memory_(memory) {}
 
   void add(const RecordBlock& block);

@@ -1,10 +1,10 @@
-#include <fmt/core.h>
+
 #include <tfkeep/convert_records.h>
 
 #include "formats/csv_writer.h"
 #include "records/convert/dataset_writer.h"
 #include "records/convert/source.h"
-#include "records/parquet/module.h"
+#include "records/parquet/loader.h"
 #include "records/schema_collector.h"
 #include "records/shuffler.h"
 

@@ -1,7 +1,6 @@
 #include "records/convert/number.h"
 
 #include <fast_float/fast_float.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <array>
@@ -22,7 +21,7 @@ bool is_digit(char character) { return character >= '0' && character <= '9'; }
 std::string_view take_digits(std::string_view& text) {
   std::size_t count = 0;
   while (count < text.size() && is_digit(text[count])) ++count;
-  const std::string_view digits(text.data(), count);
+  const std::string_view digits = text.substr(0, count);
   text.remove_prefix(count);
   return digits;
 }
@@ -55,7 +54,7 @@ Number read_word(std::string_view cell) {
   const bool negative = cell.starts_with('-');
   take(cell, '-', '+');
   const auto is = [&](std::string_view word) {
-    return cell.size() == word.size() && strncasecmp(cell.data(), word.data(), word.size()) == 0;
+    return std::ranges::equal(cell, word, {}, [](char letter) { return letter | 0x20; });
   };
   if (is("nan")) return {0, std::numeric_limits<float>::quiet_NaN(), trait::not_finite};
   if (is("inf") || is("infinity")) return {0, negative ? -HUGE_VALF : HUGE_VALF, trait::not_finite};
@@ -79,13 +78,14 @@ std::optional<Number> read_decimal(std::string_view cell, DecimalMarks marks) {
     return std::nullopt;
 
   Number number;
-  const char* const end = cell.data() + cell.size();
+  const char* const begin = cell.data();
+  const char* const end = begin + cell.size();
   const fast_float::parse_options options(fast_float::chars_format::general, mark);
   double exact = 0;
-  fast_float::from_chars_advanced(cell.data(), end, exact, options);
+  fast_float::from_chars_advanced(begin, end, exact, options);
   number.real = static_cast<float>(exact);
   if (lies_between_floats(exact) || std::abs(exact) < std::numeric_limits<float>::min()) {
-    fast_float::from_chars_advanced(cell.data(), end, number.real, options);
+    fast_float::from_chars_advanced(begin, end, number.real, options);
   }
   if (std::isinf(number.real)) return Number{.traits = trait::identifier};
 
@@ -100,7 +100,7 @@ std::optional<Number> read_decimal(std::string_view cell, DecimalMarks marks) {
   }
   while (decimals.ends_with('0')) decimals.remove_suffix(1);
   if (decimals.empty() && !has_exponent) {
-    if (std::from_chars(cell.data(), end, number.integer).ec == std::errc::result_out_of_range) {
+    if (std::from_chars(begin, end, number.integer).ec == std::errc::result_out_of_range) {
       return Number{0, number.real,
                     number.traits | trait::identifier | trait::fraction | trait::rounded};
     }
@@ -126,7 +126,7 @@ Number read_separated(std::string_view cell, DecimalMarks marks) {
   const std::size_t lead = take_digits(rest).size();
   bool is_grouped = marks.first == marks.second && lead >= 1 && lead <= 3;
   while (take(rest, group, group)) is_grouped &= take_digits(rest).size() == 3;
-  std::string plain(cell.data(), rest.data());
+  std::string plain(cell.substr(0, cell.size() - rest.size()));
   std::erase(plain, group);
   Number number =
       is_grouped ? read_decimal(plain.append(rest), marks).value_or(Number{}) : Number{};

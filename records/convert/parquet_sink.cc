@@ -5,7 +5,7 @@
 #include "records/arrow_export.h"
 #include "records/convert/sink.h"
 #include "records/decoder.h"
-#include "records/parquet/module.h"
+#include "records/parquet/loader.h"
 
 namespace tfkeep {
 namespace {
@@ -14,9 +14,14 @@ constexpr std::size_t piece_size = std::size_t{2} << 20;
 // In bytes of records. Arrow holds a row group in memory until it is complete.
 constexpr std::size_t row_group_size = std::size_t{48} << 20;
 
+Error unwritable(const std::filesystem::path& path) {
+  return {ErrorCode::Unsupported, Location{path}, "Arrow cannot write these records",
+          "write .jsonl instead"};
+}
+
 class ParquetSink final : public Sink {
  public:
-  ParquetSink(OutputFile& file, const DatasetSchema& schema) : path_(file.target()) {
+  ParquetSink(OutputFile& file, const DatasetSchema& schema) : fault_(unwritable(file.target())) {
     for (const FeatureSchema& feature : schema.features) {
       if (feature.kind == FeatureKind::None) continue;
       columns_.emplace_back(feature.name, feature.kind, feature.is_feature_list);
@@ -34,7 +39,7 @@ class ParquetSink final : public Sink {
   void finish() override {
     pieces_.flush();
     jobs_.finish();
-    blaming_file([&] { writer_->close(); });
+    calling_arrow(fault_, [&] { writer_->close(); });
   }
 
  private:
@@ -53,32 +58,19 @@ class ParquetSink final : public Sink {
     ArrowOwner<ArrowSchema> types;
     ArrowOwner<ArrowArray> batch;
     export_to_arrow(piece.batch, forms_, types, batch);
-    blaming_file([&] {
+    calling_arrow(fault_, [&] {
       if (group_size_ >= row_group_size) writer_->start_row_group();
       writer_->write(batch);
     });
     group_size_ = (group_size_ >= row_group_size ? 0 : group_size_) + piece.size;
   }
 
-  template <class Action>
-  void blaming_file(Action action) const {
-    try {
-      action();
-    } catch (const Error&) {
-      throw;
-    } catch (const std::runtime_error& error) {
-      throw Error(ErrorCode::Unsupported, Location{path_},
-                  fmt::format("Arrow cannot write these records ({})", error.what()),
-                  "write .jsonl instead");
-    }
-  }
-
-  std::filesystem::path path_;
+  Error fault_;
   std::vector<Column> columns_;
   std::vector<ArrowForm> forms_;
   std::unique_ptr<ParquetWriter> writer_;
   std::size_t group_size_ = 0;
-  OrderedJobs<Piece> jobs_{[this](const Piece& piece) { write(piece); }};
+  OrderedJobs<Piece> jobs_{3, [this](const Piece& piece) { write(piece); }};
   PieceCutter pieces_{piece_size, [this](FrameBuffer piece) {
                         jobs_.start([this, own = std::move(piece)] { return decode(own); });
                       }};

@@ -1,19 +1,22 @@
-#include <fmt/core.h>
-
 #include "base/parallel.h"
 #include "records/convert/arrow_rows.h"
 #include "records/convert/table_source.h"
-#include "records/parquet/module.h"
+#include "records/parquet/loader.h"
 
 namespace tfkeep {
 namespace {
 
+Error unreadable(const std::filesystem::path& path) {
+  return {ErrorCode::Corrupt, Location{path}, "the Parquet file cannot be read",
+          "copy the file again"};
+}
+
 class ParquetTable final : public TableReader {
  public:
   ParquetTable(const std::shared_ptr<File>& file, std::set<std::string>& notices)
-      : path_(file->path()), workers_(buffered_worker_count()) {
+      : fault_(unreadable(file->path())), workers_(buffered_worker_count()) {
     ParquetModule& module = parquet_module();
-    blaming_file([&] {
+    calling_arrow(fault_, [&] {
       reader_ = module.open([file](std::uint64_t offset,
                                    MutableBytes target) { return file->read_at(offset, target); },
                             *file->size(), thread_count());
@@ -26,7 +29,7 @@ class ParquetTable final : public TableReader {
     Worker& own = workers_[worker];
     own.batch.reset();
     bool found = false;
-    blaming_file([&] {
+    calling_arrow(fault_, [&] {
       found = reader_->next(own.batch);
       if (!found && rows_ != reader_->rows())
         throw std::runtime_error("it has fewer rows than its footer says");
@@ -44,7 +47,7 @@ class ParquetTable final : public TableReader {
     try {
       own.rows->build(schema_, own.batch, own.first_row);
     } catch (const Error& error) {
-      throw error.at(Location{path_});
+      throw error.at(Location{fault_.path()});
     }
     builder.share_done = own.share_done;
   }
@@ -57,20 +60,7 @@ class ParquetTable final : public TableReader {
     std::optional<ArrowRows> rows;
   };
 
-  template <class Action>
-  void blaming_file(Action action) const {
-    try {
-      action();
-    } catch (const Error&) {
-      throw;
-    } catch (const std::exception& error) {
-      throw Error(ErrorCode::Corrupt, Location{path_},
-                  fmt::format("the Parquet file cannot be read ({})", error.what()),
-                  "copy the file again");
-    }
-  }
-
-  std::filesystem::path path_;
+  Error fault_;
   std::unique_ptr<ParquetReader> reader_;
   ArrowOwner<ArrowSchema> schema_;
   std::vector<Worker> workers_;

@@ -22,11 +22,19 @@ void TableBuilder::start(std::span<const std::uint64_t> lines) {
 }
 
 void TableBuilder::start(std::size_t rows, std::uint64_t first_row) {
+  // Among very many keys, each of which few rows have, none may keep memory for every row.
+  constexpr std::size_t many_columns = 2048;
+  for (Column& column : columns_) {
+    if (column.rows.size() == 0) continue;
+    if (columns_.size() > many_columns && column.rows.present_count() * 8 < rows_) {
+      column = Column(std::move(column.name), column.kind, column.is_feature_list);
+    }
+    column.clear();
+  }
   rows_ = rows;
   lines_ = {};
   first_row_ = first_row;
   rejected_.clear();
-  for (Column& column : columns_) column.clear();
 }
 
 std::string TableBuilder::place_of(std::uint64_t line) const {

@@ -61,8 +61,9 @@ struct TypedValues {
   [[nodiscard]] Number number(std::size_t at) const { return number_of(values[at]); }
 };
 
+/// Takes a copy of `cells`, which no store can change and so stays in registers.
 template <class Cells, class Visit>
-[[gnu::always_inline]] inline void for_each_number(const Cells& cells, NumberBlock& block,
+[[gnu::always_inline]] inline void for_each_number(const Cells cells, NumberBlock& block,
                                                    Visit visit) {
   for (std::size_t first = 0; first < cells.count; first += NumberBlock::capacity) {
     const std::size_t count = std::min(NumberBlock::capacity, cells.count - first);
@@ -156,8 +157,7 @@ void TableBuilder::examine(std::size_t index, const Cells& cells) {
 
 /// Reads the cells as both kinds of number, and keeps the one that they turn out to be, if any.
 template <class Cells>
-bool TableBuilder::fill_as_numbers(std::size_t index, const Cells& shared) {
-  const Cells cells = shared;  // A copy that no store below can change stays in registers.
+bool TableBuilder::fill_as_numbers(std::size_t index, const Cells& cells) {
   Column& column = columns_[index];
   Field& field = fields_[index];
   std::int64_t* const integers = column.int64s.room(cells.count + 1);

@@ -39,7 +39,10 @@ bool TableSource::read_table(TableReader& reader, const File& file, const Receiv
     using TableBuilder::TableBuilder;
   };
   std::deque<Worker> workers;
-  while (workers.size() < buffered_worker_count()) workers.emplace_back(types_, context);
+  // More would cost memory, and only wait for the reading and the disk.
+  constexpr std::size_t most_workers = 8;
+  while (workers.size() < std::min(buffered_worker_count(), most_workers))
+    workers.emplace_back(types_, context);
   // Once a type has changed, the rest of the pass only learns the others.
   std::atomic<bool> delivering = types_hold;
 

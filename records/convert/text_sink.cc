@@ -161,7 +161,7 @@ class TextSink final : public Sink {
   std::vector<Field> fields_;
   Deflater output_;
   bool is_first_ = true;
-  OrderedJobs<Text> jobs_{[this](const Text& piece) { write(piece); }};
+  OrderedJobs<Text> jobs_{6, [this](const Text& piece) { write(piece); }};
   PieceCutter pieces_{piece_size, [this](FrameBuffer piece) {
                         jobs_.start([this, own = std::move(piece)] {
                           return Renderer(fields_, context_).render(own);

@@ -1,11 +1,11 @@
+#include "records/parquet/loader.h"
+
 #include <dlfcn.h>
 #include <fmt/core.h>
 #include <tfkeep/error.h>
 
 #include <cstdlib>
 #include <string>
-
-#include "records/parquet/module.h"
 
 namespace tfkeep {
 namespace {
@@ -29,6 +29,17 @@ ParquetModule* load_module() {
 ParquetModule& parquet_module() {
   static ParquetModule* const module = load_module();
   return *module;
+}
+
+void calling_arrow(const Error& fault, const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw Error(fault.code(), Location{fault.path()},
+                fmt::format("{} ({})", fault.cause(), error.what()), fault.remedy());
+  }
 }
 
 }  // namespace tfkeep

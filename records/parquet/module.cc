@@ -4,6 +4,7 @@
 #include <arrow/c/bridge.h>
 #include <arrow/io/interfaces.h>
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/writer.h>
 #include <parquet/file_reader.h>
@@ -16,6 +17,7 @@
 namespace tfkeep {
 namespace {
 
+constexpr int many_columns = 200;
 constexpr std::int64_t batch_bytes = std::int64_t{2} << 20;
 
 /// Carries a callback's exception past Arrow, which passes only statuses.
@@ -161,6 +163,9 @@ class Writer final : public ParquetWriter {
       : output_(std::move(output)), schema_(output_->require(arrow::ImportSchema(&schema))) {
     parquet::WriterProperties::Builder properties;
     properties.compression(parquet::Compression::SNAPPY)->enable_page_checksum();
+    // Each column's dictionary costs memory, and so does each page being filled.
+    if (schema_->num_fields() > many_columns)
+      properties.disable_dictionary()->data_pagesize(8 << 10);
     file_ = output_->require(parquet::arrow::FileWriter::Open(
         *schema_, arrow::default_memory_pool(), output_, properties.build(),
         parquet::ArrowWriterProperties::Builder().set_use_threads(use_threads)->build()));

@@ -45,9 +45,6 @@ class ParquetModule {
                                                 std::size_t threads) = 0;
 };
 
-/// Loads the module on first use. Throws Unsupported if it was not built.
-ParquetModule& parquet_module();
-
 }  // namespace tfkeep
 
 extern "C" tfkeep::ParquetModule* tfkeep_parquet_module();

@@ -71,7 +71,8 @@ TEST(CsvReader, ReadsRandomTablesOnEveryInstructionSet) {
           }
           const bool must_quote =
               cell.starts_with('"') || cell.find_first_of({'\n', delimiter}) != std::string::npos;
-          content += before + (must_quote || random() % 4 == 0 ? '"' + doubled + '"' : cell);
+          content.append(before).append(must_quote || random() % 4 == 0 ? '"' + doubled + '"'
+                                                                        : cell);
           expected.back().push_back(cell);
         }
       }

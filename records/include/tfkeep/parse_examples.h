@@ -54,7 +54,7 @@ struct BatchOptions {
 /// Reads a dataset in order as batches, parsing ahead on all cores. One thread at a time.
 class ExampleReader {
  public:
-  explicit ExampleReader(Dataset dataset, BatchOptions options = {});
+  explicit ExampleReader(Dataset dataset, const BatchOptions& options = {});
   ExampleReader(ExampleReader&&) noexcept;
   ExampleReader& operator=(ExampleReader&&) noexcept;
   ~ExampleReader();
