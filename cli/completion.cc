@@ -23,7 +23,7 @@ _tfkeep() {
   choices=(${(f)"$(${words[1]} completion --after "${words[2,CURRENT-1]}")"})
   if [[ ${choices[1]} != -* || $PREFIX == -* ]]; then compadd -a choices; else _files; fi
 }
-compdef _tfkeep tfkeep
+if [[ ${funcstack[1]} == _tfkeep ]]; then _tfkeep; else compdef _tfkeep tfkeep; fi
 )script";
 
 constexpr std::string_view fish_script = R"script(function __tfkeep_choices

@@ -20,8 +20,10 @@ function(tfkeep_library name)
       $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
       $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
     install(DIRECTORY include/ TYPE INCLUDE)
+    set_property(GLOBAL APPEND PROPERTY tfkeep_header_folders ${CMAKE_CURRENT_SOURCE_DIR}/include)
   endif()
   target_link_libraries(tfkeep_tfkeep INTERFACE tfkeep_${name})
+  set_property(GLOBAL APPEND PROPERTY tfkeep_archives -ltfkeep_${name})
   tfkeep_export(${name})
 endfunction()
 

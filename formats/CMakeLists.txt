@@ -23,56 +23,62 @@ tfkeep_library(formats
   PUBLIC tfkeep::base
   PRIVATE PkgConfig::tfkeep_deflate PkgConfig::tfkeep_isal ZLIB::ZLIB)
 
-tfkeep_library(png
-  SOURCES png_writer.cc
-  PUBLIC tfkeep::base
-  PRIVATE PkgConfig::tfkeep_spng)
+if(tfkeep_with_tensor_bundle)
+  # Schemas are registered as tfkeep/NAME.proto, which no other library has.
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  file(MAKE_DIRECTORY ${generated})
+  foreach(name checkpoint graph)
+    add_custom_command(
+      OUTPUT ${generated}/tfkeep/${name}.pb.cc ${generated}/tfkeep/${name}.pb.h
+      COMMAND protobuf::protoc -Itfkeep=. --cpp_out=${generated} tfkeep/${name}.proto
+      DEPENDS ${name}.proto
+      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  endforeach()
 
-# Schemas are registered as tfkeep/NAME.proto, which no other library has.
-set(generated ${PROJECT_BINARY_DIR}/generated)
-file(MAKE_DIRECTORY ${generated})
-foreach(name checkpoint graph)
-  add_custom_command(
-    OUTPUT ${generated}/tfkeep/${name}.pb.cc ${generated}/tfkeep/${name}.pb.h
-    COMMAND protobuf::protoc -Itfkeep=. --cpp_out=${generated} tfkeep/${name}.proto
-    DEPENDS ${name}.proto
-    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-endforeach()
+  tfkeep_library(graph_format
+    SOURCES ${generated}/tfkeep/graph.pb.cc
+    PRIVATE protobuf::libprotobuf)
+  target_include_directories(tfkeep_graph_format SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 
-tfkeep_library(graph_format
-  SOURCES ${generated}/tfkeep/graph.pb.cc
-  PRIVATE protobuf::libprotobuf)
-target_include_directories(tfkeep_graph_format SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
+  tfkeep_library(checkpoint_formats
+    SOURCES
+      table_reader.cc
+      table_writer.cc
+      ${generated}/tfkeep/checkpoint.pb.cc
+    PUBLIC tfkeep::formats
+    PRIVATE leveldb::leveldb Snappy::snappy protobuf::libprotobuf)
+  target_include_directories(tfkeep_checkpoint_formats SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
+endif()
 
-tfkeep_library(checkpoint_formats
-  SOURCES
-    table_reader.cc
-    table_writer.cc
-    ${generated}/tfkeep/checkpoint.pb.cc
-  PUBLIC tfkeep::formats
-  PRIVATE leveldb::leveldb Snappy::snappy protobuf::libprotobuf)
-target_include_directories(tfkeep_checkpoint_formats SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
+if(tfkeep_with_events OR tfkeep_with_records)
+  tfkeep_library(png
+    SOURCES png_writer.cc
+    PUBLIC tfkeep::base
+    PRIVATE PkgConfig::tfkeep_spng)
 
-tfkeep_library(json
-  SOURCES
-    json_parser.cc
-    json_reader.cc
-  PUBLIC tfkeep::formats
-  PRIVATE simdjson::simdjson)
+  tfkeep_library(json
+    SOURCES
+      json_parser.cc
+      json_reader.cc
+    PUBLIC tfkeep::formats
+    PRIVATE simdjson::simdjson)
+endif()
 
-tfkeep_library(images
-  SOURCES image.cc
-  PUBLIC tfkeep::base
-  PRIVATE JPEG::JPEG PkgConfig::tfkeep_spng)
+if(tfkeep_with_records)
+  tfkeep_library(images
+    SOURCES image.cc
+    PUBLIC tfkeep::base
+    PRIVATE JPEG::JPEG PkgConfig::tfkeep_spng)
 
-tfkeep_library(array_formats
-  SOURCES
-    metadata_json.cc
-    npy.cc
-    npz.cc
-    safetensors_reader.cc
-    safetensors_writer.cc
-    zip.cc
-  PUBLIC tfkeep::formats
-  PRIVATE PkgConfig::tfkeep_deflate PkgConfig::tfkeep_isal ZLIB::ZLIB)
-target_include_directories(tfkeep_array_formats SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})
+  tfkeep_library(array_formats
+    SOURCES
+      metadata_json.cc
+      npy.cc
+      npz.cc
+      safetensors_reader.cc
+      safetensors_writer.cc
+      zip.cc
+    PUBLIC tfkeep::formats
+    PRIVATE PkgConfig::tfkeep_deflate PkgConfig::tfkeep_isal ZLIB::ZLIB)
+  target_include_directories(tfkeep_array_formats SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})
+endif()

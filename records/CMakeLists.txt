@@ -77,5 +77,5 @@ if(TFKEEP_PARQUET)
   set_target_properties(tfkeep_parquet PROPERTIES
     PREFIX "" OUTPUT_NAME parquet INSTALL_RPATH ${pyarrow}
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${module_folder})
-  install(TARGETS tfkeep_parquet LIBRARY DESTINATION ${module_folder} OPTIONAL)
+  install(TARGETS tfkeep_parquet LIBRARY DESTINATION ${module_folder} COMPONENT parquet OPTIONAL)
 endif()

@@ -24,6 +24,14 @@ def run(program, *arguments, status=0, **options):
     return result
 
 
+def shell(script, **options):
+    """Run a bash script that must succeed."""
+    command = ["bash", "-euo", "pipefail", "-c", script]
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result
+
+
 def tfkeep(*arguments, **options):
     return run("tfkeep", *arguments, **options)
 
