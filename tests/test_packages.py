@@ -117,7 +117,7 @@ def test_the_debian_package(tmp_path):
     refused = shell(
         "! root/usr/bin/tfkeep records convert rooms.tfrecord -o rooms.parquet", cwd=tmp_path
     )
-    assert "pyarrow" in refused.stderr
+    assert "Parquet" in refused.stderr and "scripts/parquet" in refused.stderr
 
 
 def test_config_reports_the_build():

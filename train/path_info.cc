@@ -93,11 +93,14 @@ PathInfo describe_checkpoint(const Path& path, const Progress& progress) {
   });
 }
 
-PathInfo describe_dataset(const Path& path, const Progress& progress) {
+PathInfo describe_dataset(const Path& path, const std::vector<Path>& names,
+                          const Progress& progress) {
   PathInfo known{.path = path, .kind = "dataset"};
-  known.next = {{"records", "show", path}, {"records", "stats", path}, {"records", "verify", path}};
+  known.next = {{"records", "show", names[0]},
+                {"records", "stats", names[0]},
+                {"records", "verify", names[0]}};
   return noting_damage(known, [&](PathInfo& info) {
-    const Dataset dataset(path);
+    const Dataset dataset(names);
     info.figures = {{"files", dataset.files().size()}, {"bytes", dataset.size()}};
     const RecordFileSummary start = summarize_record_file(dataset.files().front());
     info.figures.push_back({"compression", std::string(compression_name(start.compression))});
@@ -156,7 +159,8 @@ void add_checkpoints(const Path& folder, std::vector<PathInfo>& parts, const Pro
 
 struct FolderSurvey {
   bool has_events = false;
-  bool has_records = false;
+  std::vector<Path> record_files;
+  bool has_other_files = false;
   std::uint64_t images = 0;
   std::vector<Path> subfolders;
 
@@ -171,8 +175,10 @@ struct FolderSurvey {
         if (depth < deepest && !has_events && !is_symlink(path)) look_into(path, depth + 1);
       } else if (is_event_file(path)) {
         has_events = true;
-      } else if (depth == 0 && !has_records && is_file(path)) {
-        has_records = is_record_file(path);
+      } else if (depth == 0 && is_file(path) && is_record_file(path)) {
+        record_files.push_back(path);
+      } else if (depth == 0 && !name.starts_with('.') && !name.starts_with('_')) {
+        has_other_files = true;
       }
     }
   }
@@ -186,7 +192,10 @@ PathInfo describe_folder(const Path& folder, const Progress& progress) {
   add_checkpoints(folder, parts, progress);
   for (const Path& subfolder : survey.subfolders) add_checkpoints(subfolder, parts, progress);
   if (survey.has_events) parts.push_back(describe_log(folder, progress));
-  if (survey.has_records) parts.push_back(describe_dataset(folder, progress));
+  if (!survey.record_files.empty()) {
+    parts.push_back(describe_dataset(
+        folder, survey.has_other_files ? survey.record_files : std::vector{folder}, progress));
+  }
 
   if (parts.empty() && survey.images > 0)
     return describe_convertible(folder, "images", {"images", survey.images});
@@ -213,7 +222,7 @@ PathInfo describe_path(const Path& path, const Progress& progress) {
   if (status.kind == FileKind::Regular) {
     if (is_event_file(path)) return describe_log(path, progress);
     if (is_record_file(path) || has_suffix(path, {".tfrecord", ".tfrecords"}))
-      return describe_dataset(path, progress);
+      return describe_dataset(path, {path}, progress);
     const bool is_index = path.native().ends_with(".index.json");
     if (!is_index && has_suffix(path, {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"}))
       return describe_convertible(path, "table", {"bytes", status.size});
