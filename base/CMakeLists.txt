@@ -22,6 +22,7 @@ tfkeep_library(base
     tensor.cc
     tensor_scan.cc
     tensor_source.cc
+    tensor_spec.cc
     tensor_stream.cc
     text.cc
     trace.cc

@@ -85,7 +85,13 @@ std::optional<DType> dtype_from_number(std::int64_t number) noexcept {
   return by_number[index].dtype;
 }
 
+DType as_dtype(std::int64_t number) {
+  if (const auto dtype = dtype_from_number(number > 100 ? number - 100 : number)) return *dtype;
+  throw Error(ErrorCode::InvalidArgument, std::to_string(number) + " is not the number of a dtype");
+}
+
 DType as_dtype(std::string_view name) {
+  if (constexpr std::string_view ref = "_ref"; name.ends_with(ref)) name.remove_suffix(ref.size());
   if (name == "half") return DType::Float16;
   if (name == "float") return DType::Float32;
   if (name == "double") return DType::Float64;

@@ -64,6 +64,9 @@ Tensor Tensor::view_on(Device device, DType dtype, Shape shape, void* address,
   if (dtype_size(dtype) == 0) {
     refuse(fmt::format("a {} tensor cannot view raw memory", dtype_name(dtype)));
   }
+  if (!device.is_cpu() && reinterpret_cast<std::uintptr_t>(address) % dtype_size(dtype) != 0) {
+    refuse(fmt::format("a {} tensor on a GPU must be aligned for its type", dtype_name(dtype)));
+  }
   Tensor tensor(dtype, std::move(shape), address, std::move(owner));
   tensor.device_ = device;
   return tensor;

@@ -20,13 +20,18 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
 
-add_compile_options(
+set(cxx_options
   -Wall -Wextra -Wshadow
   -Wno-missing-field-initializers  # Option structs are filled by designated initializers.
   -ffp-contract=off                # Fused multiply-adds make instruction sets disagree.
   -fno-semantic-interposition)
 
 if(TFKEEP_SANITIZERS)
-  add_compile_options(-fsanitize=${TFKEEP_SANITIZERS} -fno-sanitize-recover=all -O1 -g1)
+  list(APPEND cxx_options -fsanitize=${TFKEEP_SANITIZERS} -fno-sanitize-recover=all -O1 -g1)
   add_link_options(-fsanitize=${TFKEEP_SANITIZERS})
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
+
+if(TFKEEP_CUDA)
+  include(cmake/cuda.cmake)
 endif()

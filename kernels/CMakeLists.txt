@@ -6,6 +6,7 @@ tfkeep_library(kernels
     histogram.cc
     histogram_limits.cc
     reductions.cc
+    results.cc
     statistics.cc
   PUBLIC tfkeep::base)
 # For "#pragma omp simd"; no OpenMP library is linked. Nothing here reads floating-point flags.
@@ -13,9 +14,17 @@ target_compile_options(tfkeep_kernels PRIVATE -fopenmp-simd -fno-trapping-math)
 
 tfkeep_library(ops
   SOURCES
+    ops/divide.cc
     ops/elements.cc
     ops/gather.cc
     ops/indices.cc
+    ops/matrix_product.cc
+    ops/rearrange.cc
+    ops/scatter.cc
+    ops/strided_copy.cc
+    ops/summaries.cc
+    ops/tensor_array.cc
+    ops/tensordot.cc
     ops/unique.cc
     refusal.cc
     squared_norm.cc
@@ -24,7 +33,7 @@ target_compile_options(tfkeep_ops PRIVATE -fopenmp-simd -fno-trapping-math -fno-
 
 tfkeep_library(updates
   SOURCES
-    cuda/absent.cc
+    cuda/launch.cc
     gpu.cc
     update/checks.cc
     update/cpu_driver.cc
@@ -34,4 +43,10 @@ tfkeep_library(updates
     update/sparse_gradient.cc
     update/step.cc
   PUBLIC tfkeep::ops)
-target_compile_options(tfkeep_updates PRIVATE -fno-math-errno)
+target_compile_options(tfkeep_updates PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno>)
+if(TFKEEP_CUDA)
+  target_sources(tfkeep_updates PRIVATE cuda/driver.cu cuda/runtime.cu cuda/squared_norm.cu)
+  target_link_libraries(tfkeep_updates PRIVATE ${tfkeep_cuda_runtime})
+else()
+  target_sources(tfkeep_updates PRIVATE cuda/absent.cc)
+endif()

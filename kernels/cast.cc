@@ -12,6 +12,7 @@
 #include "kernels/blocks.h"
 #include "kernels/element_codec.h"
 #include "kernels/reductions.h"
+#include "kernels/results.h"
 
 namespace tfkeep {
 namespace {
@@ -81,8 +82,8 @@ void cast_into(const Tensor& tensor, const Tensor& target) {
 }
 
 Tensor cast(const Tensor& tensor, DType dtype) {
-  if (tensor.dtype() == dtype) return tensor.clone();
-  Tensor target = Tensor::uninitialized(dtype, tensor.shape());
+  if (tensor.dtype() == dtype) return copy_as_result(tensor);
+  Tensor target = new_result(dtype, tensor.shape());
   cast_into(tensor, target);
   return target;
 }

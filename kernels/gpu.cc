@@ -94,6 +94,8 @@ void start_copy(const Tensor& tensor, const Tensor& target, const Stream& stream
   require_device(target.device());
   if (tensor.element_count() == 0) return;
   if (const Device copier = copier_of(tensor, target); !copier.is_cpu()) {
+    // Another GPU's default stream does not wait for this one's.
+    if (target.device() != copier) synchronize(target.device());
     cuda::start_copy(copier, tensor.address(), target.address(), tensor.byte_count(), stream);
   } else if (tensor.holds_strings()) {
     std::ranges::copy(tensor.strings(), target.mutable_strings().begin());

@@ -7,6 +7,14 @@ say() { printf 'tfkeep: %s\n' "$*" >&2; }
 
 is_debian_12() { grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; }
 
+has_nvcc() { command -v nvcc >/dev/null || [[ -x /usr/local/cuda/bin/nvcc ]]; }
+has_gpu() { [[ -e /dev/nvidiactl || -e /dev/dxg ]] && nvidia-smi --list-gpus &>/dev/null; }
+
+# CUDA is built where it can run. TFKEEP_CUDA=1 asks for it anyway, and TFKEEP_CUDA=0 leaves it out.
+wants_cuda() {
+  if [[ -n ${TFKEEP_CUDA:-} ]]; then [[ $TFKEEP_CUDA != 0 ]]; else has_nvcc && has_gpu; fi
+}
+
 # packages_in LIST...: the Debian packages that scripts/packages/LIST.txt name.
 packages_in() {
   local list
@@ -46,6 +54,11 @@ build() (
   for option; do
     grep -qsx "$option:BOOL=ON" build/CMakeCache.txt || definitions+=("-D$option=ON")
   done
+  if grep -qsx TFKEEP_CUDA:BOOL=ON build/CMakeCache.txt; then
+    [[ ${TFKEEP_CUDA:-} != 0 ]] || definitions+=(-DTFKEEP_CUDA=OFF)
+  elif wants_cuda; then
+    definitions+=(-DTFKEEP_CUDA=ON)
+  fi
   if [[ ! -f build/build.ninja ]] || ((${#definitions[@]})); then
     cmake --preset release --log-level=WARNING "${definitions[@]}"
   fi

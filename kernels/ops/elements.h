@@ -62,6 +62,9 @@ inline std::size_t size_between(const Shape& shape, std::size_t begin, std::size
 std::size_t axis_among(std::string_view op, std::int64_t axis, std::size_t rank,
                        const Tensor& tensor);
 
+/// Refuses sizes that no tensor can have.
+Shape result_shape(std::string_view op, std::vector<std::int64_t> sizes);
+
 /// "[2, -1]".
 std::string list_text(std::span<const std::int64_t> numbers);
 

@@ -5,6 +5,7 @@
 #include "kernels/ops/elements.h"
 #include "kernels/ops/indices.h"
 #include "kernels/refusal.h"
+#include "kernels/results.h"
 #include "kernels/tasks.h"
 
 namespace tfkeep {
@@ -43,7 +44,7 @@ Tensor gather(const Tensor& tensor, const Tensor& indices, std::int64_t axis) {
   std::vector<std::int64_t> sizes = shape.sizes();
   sizes.insert(sizes.erase(sizes.begin() + static_cast<std::ptrdiff_t>(along)),
                indices.shape().sizes().begin(), indices.shape().sizes().end());
-  Tensor result = Tensor::uninitialized(tensor.dtype(), Shape(std::move(sizes)));
+  Tensor result = new_result(tensor.dtype(), result_shape("gather", std::move(sizes)));
   if (result.element_count() == 0) return result;
   const std::size_t width = size_between(shape, along + 1, shape.rank());
   const std::size_t block = size_between(shape, along, shape.rank());

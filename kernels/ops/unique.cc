@@ -12,6 +12,7 @@
 #include "kernels/blocks.h"
 #include "kernels/ops/indices.h"
 #include "kernels/refusal.h"
+#include "kernels/results.h"
 #include "kernels/tasks.h"
 
 namespace tfkeep {
@@ -200,9 +201,9 @@ class Numbering {
 
 template <class Index>
 Unique unique_as(const Tensor& vector, bool with_counts) {
-  Unique found{.indices = Tensor::uninitialized(dtype_of<Index>(), vector.shape())};
+  Unique found{.indices = new_result(dtype_of<Index>(), vector.shape())};
   const std::span<Index> numbers = found.indices.mutable_values<Index>();
-  const Tensor firsts = Tensor::uninitialized(dtype_of<Index>(), vector.shape());
+  const Tensor firsts = new_result(dtype_of<Index>(), vector.shape());
   const std::size_t count =
       Numbering<Index>(vector, numbers.data(), firsts.mutable_values<Index>().data()).run();
   found.values = gather(vector, firsts.flat_range(0, count));

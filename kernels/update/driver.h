@@ -37,7 +37,7 @@ class Driver {
   virtual void run(const formulas::Formula<float>& formula, std::span<const Job<float>> jobs) = 0;
   virtual void run(const formulas::Formula<double>& formula, std::span<const Job<double>> jobs) = 0;
   virtual std::vector<double> squared_norms(std::span<const Tensor* const> tensors) = 0;
-  /// Zeros for use within this step.
+  /// Zeros that last as long as the driver, and the work that it has queued.
   virtual Tensor scratch(DType dtype, Shape shape) = 0;
 };
 

@@ -78,6 +78,7 @@ inline Lanes<T> raised(const Lanes<T>& x, T exponent) {
 template <class T, bool Mixed>
 struct VectorMemory {
   using Number = Lanes<T>;
+  using Loaded = Number;
   using Tag = hn::ScalableTag<T>;
   using Words = hn::Rebind<std::uint32_t, Tag>;
   using Codes = hn::Rebind<std::uint16_t, Tag>;

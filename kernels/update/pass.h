@@ -58,18 +58,24 @@ template <class Memory, class Formula, class T>
 TFKEEP_KERNEL_INLINE void update_at(const Formula& formula, const Pass<T>& pass, std::size_t at,
                                     std::size_t from) {
   using Number = typename Memory::Number;
+  using Loaded = typename Memory::Loaded;
   constexpr int slots = Formula::slot_count;
   const bool has_first = slots > 0 && (slots < 3 || pass.slots[0].data != nullptr);
   const bool has_third = slots > 2 && pass.slots[2].data != nullptr;
-  Number grad = Memory::load(pass.gradient, from);
-  Number weight = Memory::load(pass.weights, at);
-  Number first = has_first ? Memory::load(pass.slots[0], at) : Number(0);
-  Number second = slots > 1 ? Memory::load(pass.slots[1], at) : Number(0);
-  Number third = has_third ? Memory::load(pass.slots[2], at) : Number(0);
-  Number average(0);
+  const bool has_average = pass.has_extras && pass.average.data != nullptr;
+  const Loaded loaded_grad = Memory::load(pass.gradient, from);
+  const Loaded loaded_weight = Memory::load(pass.weights, at);
+  const Loaded loaded_first = has_first ? Memory::load(pass.slots[0], at) : Loaded(0);
+  const Loaded loaded_second = slots > 1 ? Memory::load(pass.slots[1], at) : Loaded(0);
+  const Loaded loaded_third = has_third ? Memory::load(pass.slots[2], at) : Loaded(0);
+  const Loaded loaded_average = has_average ? Memory::load(pass.average, at) : Loaded(0);
+  Number grad = loaded_grad;
+  Number weight = loaded_weight;
+  Number first = loaded_first;
+  Number second = loaded_second;
+  Number third = loaded_third;
 
   if (pass.has_extras) {
-    if (pass.average.data != nullptr) average = Memory::load(pass.average, at);
     grad = grad * pass.gradient_factor;
     if (pass.gradient_clip.on) {
       grad = clamped(grad, Number(pass.gradient_clip.low), Number(pass.gradient_clip.high));
@@ -89,7 +95,8 @@ TFKEEP_KERNEL_INLINE void update_at(const Formula& formula, const Pass<T>& pass,
     if (Memory::mixes_types && pass.rounded_weights.data != nullptr) {
       Memory::store(pass.rounded_weights, at, weight);
     }
-    if (pass.average.data != nullptr) {
+    if (has_average) {
+      Number average = loaded_average;
       pass.average_mean.approach(average, weight);
       Memory::store(pass.average, at, average);
     }
@@ -112,6 +119,7 @@ TFKEEP_KERNEL_INLINE std::uint32_t narrow_as(DType dtype, float value) {
 template <class T, bool Mixed>
 struct ScalarMemory {
   using Number = T;
+  using Loaded = T;  ///< What load() gives, which converts to a Number.
   static constexpr bool mixes_types = Mixed;
 
   TFKEEP_KERNEL_INLINE static T load(const Floats& floats, std::size_t at) {

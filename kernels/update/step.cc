@@ -8,6 +8,7 @@
 
 #include "kernels/cuda/cuda.h"
 #include "kernels/refusal.h"
+#include "kernels/squared_norm.h"
 #include "kernels/update/checks.h"
 #include "kernels/update/driver.h"
 #include "kernels/update/rule_formula.h"
@@ -17,6 +18,7 @@ namespace tfkeep {
 namespace {
 
 std::unique_ptr<Driver> driver_for(Device device, const Stream& stream) {
+  require_device(device);
   return device.is_cpu() ? cpu_driver() : cuda::driver(device, stream);
 }
 
@@ -24,11 +26,6 @@ template <class T>
 Clip<T> clip_of(const std::optional<Bounds>& bounds) {
   if (!bounds) return {};
   return {.on = true, .low = static_cast<T>(bounds->low), .high = static_cast<T>(bounds->high)};
-}
-
-/// Exactly 1 for a norm within the limit.
-double clipping_factor(double norm, double limit) {
-  return std::isfinite(norm) ? limit / std::max(norm, limit) : NAN;
 }
 
 template <class T>

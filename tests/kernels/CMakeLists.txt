@@ -7,5 +7,9 @@ tfkeep_tests(kernels
 
 tfkeep_tests(compute
   SOURCES
+    device_test.cc
+    gpu_test.cc
     update_test.cc
   LIBRARIES tfkeep::updates)
+
+tfkeep_program(run_cases SOURCES run_cases.cc LIBRARIES tfkeep::updates tfkeep::tensor_bundle)

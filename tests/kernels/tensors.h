@@ -15,6 +15,9 @@
 
 namespace tfkeep::test {
 
+inline constexpr DType float_types[] = {DType::Float32, DType::Float64, DType::Float16,
+                                        DType::BFloat16};
+
 inline Tensor floats(const std::vector<float>& values, std::optional<Shape> shape = {}) {
   return Tensor::copy_of(values, std::move(shape));
 }
@@ -85,6 +88,19 @@ inline void make_sparse(std::mt19937_64& random, Update& update, std::int64_t co
   sizes[0] = count;
   update.indices = integers(rows);
   update.gradient = uniform(random, update.gradient.dtype(), Shape(sizes));
+}
+
+/// Dense and sparse updates whose sizes lie around those of a GPU's packets and blocks.
+inline std::vector<Update> assorted_updates(std::mt19937_64& random, const Rule& rule,
+                                            DType dtype) {
+  std::vector<Update> updates;
+  for (const std::int64_t size : {1, 0, 4096, 7, 8195})
+    updates.push_back(random_update(random, rule, dtype, {size}));
+  for (const auto& [width, entries] : {std::pair(1, 30), {5, 0}, {67, 200}}) {
+    make_sparse(random, updates.emplace_back(random_update(random, rule, dtype, {100, width})),
+                entries);
+  }
+  return updates;
 }
 
 /// `update` with each tensor passed through `change`.

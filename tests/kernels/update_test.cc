@@ -16,7 +16,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Pointwise;
 
-constexpr DType float_types[] = {DType::Float32, DType::Float64, DType::Float16, DType::BFloat16};
 const StepOptions everything{.loss_scale = 2,
                              .clip_global_norm = 3,
                              .clip_value = Bounds{-0.2, 0.3},

@@ -57,8 +57,11 @@ std::size_t dtype_size(DType dtype) noexcept;
 DTypeKind dtype_kind(DType dtype) noexcept;
 
 std::optional<DType> dtype_from_number(std::int64_t number) noexcept;
-/// The dtype of that name; also takes "half", "float" and "double". Throws InvalidArgument.
+/// The dtype of that name; also takes "half", "float", "double", and TensorFlow 1's suffix "_ref".
+/// Throws InvalidArgument.
 DType as_dtype(std::string_view name);
+/// The dtype of that number in TensorFlow's enum, where a "_ref" type is 100 higher.
+DType as_dtype(std::int64_t number);
 
 /// The dtype of a C++ type.
 template <class T>

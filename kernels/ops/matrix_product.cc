@@ -1,0 +1,209 @@
+#include "kernels/ops/matrix_product.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <numeric>
+
+#include "base/simd.h"
+#include "kernels/tasks.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/ops/matrix_product.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace tfkeep::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+// A tile of the result stays in registers while a strip of `a`, in the first-level cache, meets a
+// panel of `b`, in the second.
+constexpr std::size_t tile_rows = 6;
+constexpr std::size_t tile_vectors = HWY_TARGET == HWY_AVX2 ? 2 : 4;
+constexpr std::size_t panel_depth = 384;
+
+template <class T>
+struct Matrix {
+  T* data;
+  std::size_t stride;
+};
+
+template <std::size_t Rows, std::size_t Vectors, class T>
+HWY_NOINLINE void multiply_tile(Matrix<const T> a, std::size_t rows, Matrix<const T> b,
+                                std::size_t depth, Matrix<T> c, bool adding) {
+  const hn::ScalableTag<T> tag;
+  constexpr std::size_t lanes = hn::MaxLanes(tag);
+  const T* strip[Rows];
+  hn::Vec<decltype(tag)> sums[Rows][Vectors];
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < Rows; ++i) {
+    strip[i] = a.data + std::min(i, rows - 1) * a.stride;
+    const T* old = c.data + std::min(i, rows - 1) * c.stride;
+#pragma GCC unroll 4
+    for (std::size_t j = 0; j < Vectors; ++j) {
+      sums[i][j] = hn::Zero(tag);
+      __builtin_prefetch(old + j * lanes);
+    }
+  }
+#pragma GCC unroll 2
+  for (std::size_t k = 0; k < depth; ++k, b.data += b.stride) {
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < Rows; ++i) {
+      const auto factor = hn::Set(tag, strip[i][k]);
+#pragma GCC unroll 4
+      for (std::size_t j = 0; j < Vectors; ++j) {
+        const auto other = hn::LoadU(tag, b.data + j * lanes);
+        if constexpr (std::is_integral_v<T>) {
+          sums[i][j] = hn::Add(sums[i][j], hn::Mul(factor, other));
+        } else {
+          sums[i][j] = hn::MulAdd(factor, other, sums[i][j]);
+        }
+      }
+    }
+  }
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < Rows; ++i) {
+    if (i >= rows) break;
+#pragma GCC unroll 4
+    for (std::size_t j = 0; j < Vectors; ++j) {
+      T* to = c.data + i * c.stride + j * lanes;
+      hn::StoreU(adding ? hn::Add(hn::LoadU(tag, to), sums[i][j]) : sums[i][j], tag, to);
+    }
+  }
+}
+
+/// Up to tile_rows by `columns` of the result. The panel is padded to whole tiles.
+template <class T>
+void multiply_strip(Matrix<const T> a, std::size_t rows, Matrix<const T> panel, std::size_t depth,
+                    Matrix<T> c, std::size_t columns, bool adding) {
+  constexpr std::size_t lanes = hn::MaxLanes(hn::ScalableTag<T>());
+  constexpr std::size_t width = tile_vectors * lanes;
+  const auto tile = rows == 1          ? multiply_tile<1, tile_vectors, T>
+                    : columns <= lanes ? multiply_tile<tile_rows, 1, T>
+                                       : multiply_tile<tile_rows, tile_vectors, T>;
+  if (columns == width) return tile(a, rows, panel, depth, c, adding);
+  T edge[tile_rows * width];
+  tile(a, rows, panel, depth, {edge, width}, false);
+  for (std::size_t i = 0; i < rows; ++i) {
+    T* to = c.data + i * c.stride;
+#pragma omp simd
+    for (std::size_t j = 0; j < columns; ++j)
+      to[j] = adding ? to[j] + edge[i * width + j] : edge[i * width + j];
+  }
+}
+
+template <class T>
+void multiply_block(const MatrixProduct<T>& product, std::size_t top, std::size_t bottom,
+                    std::size_t left, std::size_t right) {
+  constexpr std::size_t width = tile_vectors * hn::MaxLanes(hn::ScalableTag<T>());
+  const std::size_t panels = (right - left + width - 1) / width;
+  // With one strip each element of `b` is used once, so it is read where it lies, a few rows at a
+  // time.
+  const bool in_place = product.rows <= tile_rows;
+  const std::size_t most_depth = std::min<std::size_t>(in_place ? 16 : panel_depth, product.depth);
+  const std::size_t panel_size = most_depth * width;
+  const auto memory = std::make_unique_for_overwrite<T[]>(panels * panel_size + 64);
+  T* packed = memory.get() + -reinterpret_cast<std::uintptr_t>(memory.get()) % 64 / sizeof(T);
+  for (std::size_t first = 0; first < product.depth; first += most_depth) {
+    const std::size_t depth = std::min(most_depth, product.depth - first);
+    const T* b = product.b + first * product.columns + left;
+    const std::size_t first_packed = in_place ? (right - left) / width : 0;
+    for (std::size_t k = 0; k < depth; ++k) {
+      for (std::size_t panel = first_packed; panel < panels; ++panel) {
+        const T* from = b + k * product.columns + panel * width;
+        T* to = packed + panel * panel_size + k * width;
+        if (const std::size_t rest = right - left - panel * width; rest >= width) {
+          std::memcpy(to, from, width * sizeof(T));
+        } else {
+          std::fill(std::copy_n(from, rest, to), to + width, 0);
+        }
+      }
+    }
+    for (std::size_t row = top; row < bottom; row += tile_rows) {
+      for (std::size_t panel = 0; panel < panels; ++panel) {
+        const std::size_t column = left + panel * width;
+        multiply_strip<T>({product.a + row * product.depth + first, product.depth},
+                          std::min(tile_rows, bottom - row),
+                          panel < first_packed
+                              ? Matrix<const T>{b + panel * width, product.columns}
+                              : Matrix<const T>{packed + panel * panel_size, width},
+                          depth, {product.c + row * product.columns + column, product.columns},
+                          std::min(width, right - column), first > 0);
+      }
+    }
+  }
+}
+
+template <class T>
+T dot(const T* a, const T* b, std::size_t depth) {
+  constexpr std::size_t ways = 128 / sizeof(T);
+  T sums[ways] = {};
+  std::size_t k = 0;
+  for (; k + ways <= depth; k += ways) {
+#pragma GCC unroll 32
+    for (std::size_t way = 0; way < ways; ++way) sums[way] += a[k + way] * b[k + way];
+  }
+  T sum = k > 0 ? std::accumulate(sums, sums + ways, T{0}) : 0;
+  for (; k < depth; ++k) sum += a[k] * b[k];
+  return sum;
+}
+
+template <class T>
+void multiply_part(const MatrixProduct<T>& product, std::size_t top, std::size_t bottom,
+                   std::size_t left, std::size_t right) {
+  if (product.columns == 1) {
+    for (std::size_t row = top; row < bottom; ++row)
+      product.c[row] = dot(product.a + row * product.depth, product.b, product.depth);
+  } else if constexpr (std::is_same_v<T, std::uint64_t>) {  // Highway cannot multiply these.
+    for (std::size_t row = top; row < bottom; ++row) {
+      T* to = product.c + row * product.columns;
+      std::fill(to + left, to + right, 0);
+      for (std::size_t k = 0; k < product.depth; ++k) {
+        const T factor = product.a[row * product.depth + k];
+        const T* b = product.b + k * product.columns;
+#pragma omp simd
+        for (std::size_t j = left; j < right; ++j) to[j] += factor * b[j];
+      }
+    }
+  } else {
+    multiply_block(product, top, bottom, left, right);
+  }
+}
+
+}  // namespace tfkeep::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tfkeep {
+
+template <class T>
+void multiply(const MatrixProduct<T>& product) {
+  const auto pieces = [](std::size_t size, std::size_t piece) {
+    return (size + piece - 1) / piece;
+  };
+  // In bytes of traffic that take as long.
+  const std::size_t cost = (product.rows * product.columns / 64 + product.rows + product.columns) *
+                               product.depth * sizeof(T) +
+                           product.rows * product.columns * sizeof(T);
+  const std::size_t width = (product.rows <= 6 ? 4096 : 1024) / sizeof(T);
+  const std::size_t across = pieces(product.columns, width);
+  const std::size_t workers = workers_for(cost);
+  const std::size_t wanted_down = workers > 1 ? pieces(4 * workers, across) : 1;
+  const std::size_t height = 48 * pieces(pieces(product.rows, wanted_down), 48);
+  run_tasks(across * pieces(product.rows, height), cost, [&](std::size_t task) {
+    const std::size_t top = task / across * height;
+    const std::size_t left = task % across * width;
+    TFKEEP_SIMD_DISPATCH(multiply_part<T>)(product, top, std::min(product.rows, top + height), left,
+                                           std::min(product.columns, left + width));
+  });
+}
+
+template void multiply(const MatrixProduct<float>&);
+template void multiply(const MatrixProduct<double>&);
+template void multiply(const MatrixProduct<std::uint32_t>&);
+template void multiply(const MatrixProduct<std::uint64_t>&);
+
+}  // namespace tfkeep
+#endif
