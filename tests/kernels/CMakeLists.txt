@@ -9,6 +9,7 @@ tfkeep_tests(compute
   SOURCES
     device_test.cc
     gpu_test.cc
+    ops_test.cc
     update_test.cc
   LIBRARIES tfkeep::updates)
 

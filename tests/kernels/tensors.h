@@ -45,6 +45,11 @@ inline Tensor uniform(std::mt19937_64& random, DType dtype, const Shape& shape, 
   return cast(wide, dtype);
 }
 
+inline Tensor misaligned(const Tensor& tensor) {
+  const auto memory = std::make_shared<std::string>("?" + bits_of(tensor));
+  return Tensor::view_on(Device::cpu(), tensor.dtype(), tensor.shape(), memory->data() + 1, memory);
+}
+
 /// Every formula, down each of its branches.
 inline std::vector<Rule> every_rule() {
   using namespace rules;

@@ -81,7 +81,7 @@ def in_tensorflow(tf, cases):
             _, variables = run(op, arguments, tf.Variable, lambda variable: variable.handle)
             results[number] = [variable.numpy() for variable in variables]
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
-        starts = []
+        starts = [tf.no_op()]
 
         def reference(value):
             variable = tf.raw_ops.VariableV2(shape=value.shape, dtype=value.dtype)

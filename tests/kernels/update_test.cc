@@ -23,11 +23,6 @@ const StepOptions everything{.loss_scale = 2,
                              .clip_weights = Bounds{-0.9, 0.9},
                              .average_decay = 0.9};
 
-Tensor misaligned(const Tensor& tensor) {
-  const auto memory = std::make_shared<std::string>("?" + bits_of(tensor));
-  return Tensor::view_on(Device::cpu(), tensor.dtype(), tensor.shape(), memory->data() + 1, memory);
-}
-
 TEST(Updates, GiveTheSameBitsOnEveryInstructionSetAtAnyLengthAndAlignment) {
   std::mt19937_64 random(1);
   for (const Rule& rule : every_rule()) {
