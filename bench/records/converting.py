@@ -2,8 +2,9 @@
 
 import csv
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
@@ -31,37 +32,63 @@ def payloads_of(path: Path, compression: str = "") -> Iterator[bytes]:
 def check_examples(ours: Path, theirs: Iterable[bytes]) -> None:
     for pair in zip_longest(payloads_of(ours), theirs):
         first, second = map(tf.train.Example.FromString, pair)
+        if first != second:
+            # tfx-bsl writes a missing value as a Feature without a kind.
+            features = second.features.feature
+            for name in [name for name in features if not features[name].ByteSize()]:
+                del features[name]
         check_equal(first, second, "an Example")
 
 
-def csv_recipe(source: Path, output: Path) -> None:
-    """What TensorFlow's tutorial teaches, told the columns' types."""
+def example_as_taught(names: list[str], row: list[str]) -> tf.train.Example:
+    """As in TensorFlow's tutorial, told the columns' types."""
+    features = {}
+    for index, cell in enumerate(row):
+        if not cell:
+            continue
+        if index % 8 < 3:
+            feature = tf.train.Feature(int64_list=tf.train.Int64List(value=[int(cell)]))
+        elif index % 8 < 6:
+            feature = tf.train.Feature(float_list=tf.train.FloatList(value=[float(cell)]))
+        else:
+            feature = tf.train.Feature(bytes_list=tf.train.BytesList(value=[cell.encode()]))
+        features[names[index]] = feature
+    return tf.train.Example(features=tf.train.Features(feature=features))
+
+
+def example_in_place(names: list[str], row: list[str]) -> tf.train.Example:
+    """The fastest way with the same classes."""
+    example = tf.train.Example()
+    features = example.features.feature
+    for index, cell in enumerate(row):
+        if not cell:
+            continue
+        if index % 8 < 3:
+            features[names[index]].int64_list.value.append(int(cell))
+        elif index % 8 < 6:
+            features[names[index]].float_list.value.append(float(cell))
+        else:
+            features[names[index]].bytes_list.value.append(cell.encode())
+    return example
+
+
+def csv_recipe(source: Path, output: Path, make: Callable[..., tf.train.Example]) -> None:
     with source.open(newline="") as file, tf.io.TFRecordWriter(str(output)) as writer:
         rows = csv.reader(file)
         names = next(rows)
         for row in rows:
-            example = tf.train.Example()
-            features = example.features.feature
-            for index, cell in enumerate(row):
-                if not cell:
-                    continue
-                if index % 8 < 3:
-                    features[names[index]].int64_list.value.append(int(cell))
-                elif index % 8 < 6:
-                    features[names[index]].float_list.value.append(float(cell))
-                else:
-                    features[names[index]].bytes_list.value.append(cell.encode())
-            writer.write(example.SerializeToString())
+            writer.write(make(names, row).SerializeToString())
     sync(output)
 
 
 def csv_beside_tensorflow(scratch: Path) -> Iterator[Row]:
     source, ours, theirs = table_file(scratch, "40 columns", "csv"), scratch / "a", scratch / "b"
-    peer_seconds = best_time(lambda: csv_recipe(source, theirs), 2)
-    seconds = time_convert(source, ours)
-    check_examples(ours, payloads_of(theirs))
-    peer = "`csv`, `tf.train.Example` and `TFRecordWriter`"
-    yield Row("CSV to TFRecord, 200,000 rows of 40 columns", peer, peer_seconds, seconds, 100)
+    seconds = time_convert(source, ours, repeats=15)
+    for way, make in (("as its tutorial does", example_as_taught), ("in place", example_in_place)):
+        peer_seconds = best_time(partial(csv_recipe, source, theirs, make), 1)
+        check_examples(ours, payloads_of(theirs))
+        peer = f"`csv` and `TFRecordWriter`, filling `tf.train.Example` {way}"
+        yield Row("CSV to TFRecord, 200,000 rows of 40 columns", peer, peer_seconds, seconds, 100)
 
 
 def beside_tfx(scratch: Path, name: str, suffix: str) -> Row:

@@ -31,7 +31,8 @@ def mixed_table(rows: int, columns: int) -> Table:
         else:
             words, numbers = random.choice(WORDS, rows), random.integers(0, 100, rows)
             cells = [f"{word}{number}" for word, number in zip(words, numbers, strict=True)]
-        for row in np.flatnonzero(random.random(rows) < 0.1):
+        # A row of empty cells is skipped by tfkeep and kept by pyarrow, so there must be none.
+        for row in np.flatnonzero(random.random(rows) < (0.1 if index or columns > 8 else 0)):
             cells[row] = None
         table[f"field_{index:02}"] = cells
     return table
@@ -50,7 +51,7 @@ def text_table(rows: int, words: int) -> Table:
 
 TABLES: dict[str, Callable[[], Table]] = {
     "40 columns": lambda: mixed_table(200_000, 40),
-    "3 columns": lambda: mixed_table(2_000_000, 3),
+    "3 columns": lambda: mixed_table(1_000_000, 3),
     "3,000 columns": lambda: mixed_table(2_500, 3_000),
     "quoted text": lambda: text_table(100_000, 80),
     "100 KB rows": lambda: text_table(1_000, 15_000),

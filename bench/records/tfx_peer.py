@@ -42,7 +42,7 @@ def as_lists(column: pa.Array) -> pa.Array:
 
 def encode(batch: pa.RecordBatch) -> list[bytes]:
     lists = pa.record_batch([as_lists(column) for column in batch.columns], batch.schema.names)
-    payloads: list[bytes] = RecordBatchToExamplesEncoder(b"").encode(lists)
+    payloads: list[bytes] = RecordBatchToExamplesEncoder(b"").Encode(lists)
     return payloads
 
 
