@@ -14,7 +14,6 @@ endif()
 set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 set(CMAKE_CUDA_RUNTIME_LIBRARY None)  # Only the library that needs it links it.
 enable_language(CUDA)
-find_package(Threads REQUIRED)
 find_package(CUDAToolkit 12 REQUIRED)
 
 # CMake before 3.25.2 does not know that nvcc speaks C++20.
@@ -28,4 +27,3 @@ add_compile_options(
 
 # The static runtime starts without a driver. By its path, an installed tfkeep needs no CUDA package.
 get_target_property(tfkeep_cuda_runtime CUDA::cudart_static IMPORTED_LOCATION)
-list(APPEND tfkeep_cuda_runtime ${CMAKE_DL_LIBS} rt Threads::Threads)

@@ -5,7 +5,7 @@
 namespace tfkeep {
 
 /// An uninitialised tensor for an op to return. Ops run again and again on the same sizes, so this
-/// prefers memory that the allocator recycles to fresh pages, which the system must first zero.
+/// prefers the memory of a dropped result to fresh pages, which the system must first zero.
 Tensor new_result(DType dtype, Shape shape);
 
 /// Tensor::clone() into new_result(), on all cores if it is large.

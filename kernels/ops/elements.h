@@ -51,6 +51,13 @@ template <class Element>
   }
 }
 
+template <class Element>
+void copy_spaced(const Element* from, std::size_t from_stride, std::size_t count, Element* to,
+                 std::size_t to_stride) {
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < count; ++i) to[i * to_stride] = from[i * from_stride];
+}
+
 /// The product of the sizes of the axes from `begin` up to `end`.
 inline std::size_t size_between(const Shape& shape, std::size_t begin, std::size_t end) {
   std::size_t size = 1;

@@ -30,6 +30,15 @@ struct Matrix {
   std::size_t stride;
 };
 
+template <class Vector>
+HWY_INLINE Vector add_product(Vector sum, Vector left, Vector right) {
+  if constexpr (std::is_integral_v<hn::TFromV<Vector>>) {
+    return hn::Add(sum, hn::Mul(left, right));
+  } else {
+    return hn::MulAdd(left, right, sum);
+  }
+}
+
 template <std::size_t Rows, std::size_t Vectors, class T>
 HWY_NOINLINE void multiply_tile(Matrix<const T> a, std::size_t rows, Matrix<const T> b,
                                 std::size_t depth, Matrix<T> c, bool adding) {
@@ -54,12 +63,7 @@ HWY_NOINLINE void multiply_tile(Matrix<const T> a, std::size_t rows, Matrix<cons
       const auto factor = hn::Set(tag, strip[i][k]);
 #pragma GCC unroll 4
       for (std::size_t j = 0; j < Vectors; ++j) {
-        const auto other = hn::LoadU(tag, b.data + j * lanes);
-        if constexpr (std::is_integral_v<T>) {
-          sums[i][j] = hn::Add(sums[i][j], hn::Mul(factor, other));
-        } else {
-          sums[i][j] = hn::MulAdd(factor, other, sums[i][j]);
-        }
+        sums[i][j] = add_product(sums[i][j], factor, hn::LoadU(tag, b.data + j * lanes));
       }
     }
   }
@@ -136,27 +140,34 @@ void multiply_block(const MatrixProduct<T>& product, std::size_t top, std::size_
   }
 }
 
-template <class T>
-T dot(const T* a, const T* b, std::size_t depth) {
-  constexpr std::size_t ways = 128 / sizeof(T);
-  T sums[ways] = {};
-  std::size_t k = 0;
-  for (; k + ways <= depth; k += ways) {
-#pragma GCC unroll 32
-    for (std::size_t way = 0; way < ways; ++way) sums[way] += a[k + way] * b[k + way];
+/// Rows of the product with a single column. Reading several rows at once keeps memory busy.
+template <std::size_t Rows, class T>
+void multiply_column(const MatrixProduct<T>& product, std::size_t top) {
+  const hn::ScalableTag<T> tag;
+  const std::size_t depth = product.depth;
+  const std::size_t whole = depth - depth % hn::Lanes(tag);
+  const T* a = product.a + top * depth;
+  hn::Vec<decltype(tag)> sums[Rows];
+#pragma GCC unroll 8
+  for (auto& sum : sums) sum = hn::Zero(tag);
+  for (std::size_t k = 0; k < whole; k += hn::Lanes(tag)) {
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < Rows; ++i)
+      sums[i] =
+          add_product(sums[i], hn::LoadU(tag, a + i * depth + k), hn::LoadU(tag, product.b + k));
   }
-  T sum = k > 0 ? std::accumulate(sums, sums + ways, T{0}) : 0;
-  for (; k < depth; ++k) sum += a[k] * b[k];
-  return sum;
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < Rows; ++i) {
+    product.c[top + i] =
+        std::inner_product(product.b + whole, product.b + depth, a + i * depth + whole,
+                           hn::GetLane(hn::SumOfLanes(tag, sums[i])));
+  }
 }
 
 template <class T>
 void multiply_part(const MatrixProduct<T>& product, std::size_t top, std::size_t bottom,
                    std::size_t left, std::size_t right) {
-  if (product.columns == 1) {
-    for (std::size_t row = top; row < bottom; ++row)
-      product.c[row] = dot(product.a + row * product.depth, product.b, product.depth);
-  } else if constexpr (std::is_same_v<T, std::uint64_t>) {  // Highway cannot multiply these.
+  if constexpr (std::is_same_v<T, std::uint64_t>) {  // Highway cannot multiply these.
     for (std::size_t row = top; row < bottom; ++row) {
       T* to = product.c + row * product.columns;
       std::fill(to + left, to + right, 0);
@@ -167,6 +178,9 @@ void multiply_part(const MatrixProduct<T>& product, std::size_t top, std::size_t
         for (std::size_t j = left; j < right; ++j) to[j] += factor * b[j];
       }
     }
+  } else if (product.columns == 1) {
+    for (; top + 8 <= bottom; top += 8) multiply_column<8>(product, top);
+    for (; top < bottom; ++top) multiply_column<1>(product, top);
   } else {
     multiply_block(product, top, bottom, left, right);
   }

@@ -54,6 +54,11 @@ void exchange(const Tensor& whole, const std::vector<Tensor>& parts, std::size_t
         for (const Part part : placed) {
           Element* of_whole = elements + top * width + part.start;
           Element* of_part = part.elements + top * part.width;
+          if (part.width == 1) {
+            Way == Direction::Join ? copy_spaced(of_part, 1, bottom - top, of_whole, width)
+                                   : copy_spaced(of_whole, width, bottom - top, of_part, 1);
+            continue;
+          }
           for (std::size_t left = bottom - top, stride = width; left > 0;
                --left, of_whole += stride, of_part += part.width) {
             copy(of_whole, of_part, part.width);

@@ -80,8 +80,7 @@ template <class Element>
 void copy_plainly(const Element* from, Element* to, Axis rows, Axis columns) {
   if (columns.size < 8 && rows.size > columns.size) {
     for (std::size_t column = 0; column < columns.size; ++column) {
-      for (std::size_t row = 0; row < rows.size; ++row)
-        to[row * rows.to + column] = from[row * rows.from + column * columns.from];
+      copy_spaced(from + column * columns.from, rows.from, rows.size, to + column, rows.to);
     }
     return;
   }
@@ -89,8 +88,7 @@ void copy_plainly(const Element* from, Element* to, Axis rows, Axis columns) {
     if (columns.from == 1) {
       std::copy_n(from, columns.size, to);
     } else {
-      for (std::size_t column = 0; column < columns.size; ++column)
-        to[column] = from[column * columns.from];
+      copy_spaced(from, columns.from, columns.size, to, 1);
     }
   }
 }

@@ -8,7 +8,6 @@
 #include <cstring>
 #include <limits>
 
-#include "base/buffer.h"
 #include "kernels/blocks.h"
 #include "kernels/ops/indices.h"
 #include "kernels/refusal.h"
@@ -74,12 +73,13 @@ class Keys {
 };
 
 template <class T>
-T* zeroed(Buffer& buffer, std::size_t count) {
-  buffer = Buffer(count * sizeof(T));
-  run_ranges(buffer.size(), 1, [&](std::size_t begin, std::size_t end) {
-    std::memset(buffer.data() + begin, 0, end - begin);
+T* zeroed(Tensor& owner, std::size_t count) {
+  owner = new_result(DType::UInt8, {static_cast<std::int64_t>(count * sizeof(T))});
+  std::byte* bytes = owner.mutable_bytes().data();
+  run_ranges(owner.byte_count(), 1, [&](std::size_t begin, std::size_t end) {
+    std::memset(bytes + begin, 0, end - begin);
   });
-  return reinterpret_cast<T*>(buffer.data());
+  return reinterpret_cast<T*>(bytes);
 }
 
 /// Numbers elements in order of first appearance. Tables hold a number plus one, or 0 for none.
@@ -109,6 +109,14 @@ class Numbering {
     }
   }
 
+  /// What a slot holds once its key has appeared. Whether that is new is unpredictable, so this
+  /// does not branch on it.
+  static Index claim(Index held, Index& count) {
+    const Index is_new = held == 0;
+    count += is_new;
+    return held | (count & -is_new);
+  }
+
   /// Integers from a narrow range, as ids mostly are, index a table directly.
   bool number_by_value() {
     std::int64_t least = std::numeric_limits<std::int64_t>::max();
@@ -127,12 +135,9 @@ class Numbering {
       auto count = static_cast<Index>(count_);
       for (std::size_t i = 0; i < keys.size(); ++i) {
         if (i + ahead < keys.size()) __builtin_prefetch(table + (keys[i + ahead] - base));
-        // Whether a key is new is unpredictable, so nothing here branches on it.
         Index& slot = table[keys[i] - base];
-        const Index is_new = slot == 0;
         firsts_[count] = static_cast<Index>(first + i);
-        count += is_new;
-        slot |= count & -is_new;
+        slot = claim(slot, count);
         numbers_[first + i] = slot - 1;
       }
       count_ = static_cast<std::size_t>(count);
@@ -150,7 +155,7 @@ class Numbering {
     if (2 * (count_ + std::min(block_elements, size_ - seen)) <= capacity_) return;
     // While nearly every element is new, expect that of the rest too.
     const std::size_t expected = count_ > seen / 16 * 15 ? 32 * count_ : 2 * count_;
-    const Buffer old = std::move(table_);
+    const Tensor old = std::move(table_);
     const std::span old_slots(slots_, capacity_);
     capacity_ = std::bit_ceil(2 * std::min(size_, expected + block_elements));
     shift_ = 64 - std::countr_zero(capacity_);
@@ -163,28 +168,46 @@ class Numbering {
     }
   }
 
-  Index number_of(std::uint64_t key, std::size_t position, bool is_hash) {
-    if (!keys_.is_nan(key)) {
-      std::size_t at = home_of(key);
-      for (; slots_[at].number != 0; at = (at + 1) & (capacity_ - 1)) {
-        const Index number = slots_[at].number - 1;
-        if (slots_[at].key == key && (!is_hash || keys_.equal(firsts_[number], position)))
-          return number;
+  template <bool AreHashes>
+  void number_block(std::size_t first, std::span<const std::uint64_t> keys) {
+    // In locals, which the stores below cannot alias.
+    Slot* const slots = slots_;
+    Index* const firsts = firsts_;
+    Index* const numbers = numbers_ + first;
+    const std::size_t mask = capacity_ - 1;
+    auto count = static_cast<Index>(count_);
+    std::size_t homes[block_elements + ahead] = {};
+    for (std::size_t i = 0; i < keys.size(); ++i) homes[i] = home_of(keys[i]);
+    for (std::size_t i = 0; i < ahead; ++i) __builtin_prefetch(slots + homes[i]);
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      __builtin_prefetch(slots + homes[i + ahead]);
+      __builtin_prefetch(slots + homes[i + ahead] + 2);
+      const std::uint64_t key = keys[i];
+      firsts[count] = static_cast<Index>(first + i);
+      if (keys_.is_nan(key)) [[unlikely]] {
+        numbers[i] = count++;
+        continue;
       }
-      slots_[at] = {key, static_cast<Index>(count_ + 1)};
+      const auto holds_another = [&](const Slot& slot) {
+        if constexpr (AreHashes) {
+          return slot.number != 0 &&
+                 (slot.key != key || !keys_.equal(firsts[slot.number - 1], first + i));
+        }
+        return std::min<std::uint64_t>(slot.key ^ key, slot.number) != 0;  // One branch, not two.
+      };
+      std::size_t at = homes[i];
+      while (holds_another(slots[at])) at = (at + 1) & mask;
+      const Index number = claim(slots[at].number, count);
+      slots[at] = {key, number};
+      numbers[i] = number - 1;
     }
-    firsts_[count_] = static_cast<Index>(position);
-    return static_cast<Index>(count_++);
+    count_ = static_cast<std::size_t>(count);
   }
 
   void number_by_hash() {
-    const bool are_hashes = keys_.are_hashes();
     for_each_block([&](std::size_t first, std::span<const std::uint64_t> keys) {
       make_room(first);
-      for (std::size_t i = 0; i < keys.size(); ++i) {
-        if (i + ahead < keys.size()) __builtin_prefetch(slots_ + home_of(keys[i + ahead]));
-        numbers_[first + i] = number_of(keys[i], first + i, are_hashes);
-      }
+      keys_.are_hashes() ? number_block<true>(first, keys) : number_block<false>(first, keys);
     });
   }
 
@@ -193,7 +216,7 @@ class Numbering {
   Index* numbers_;
   Index* firsts_;
   std::size_t count_ = 0;
-  Buffer table_;
+  Tensor table_;
   Slot* slots_ = nullptr;
   std::size_t capacity_ = 0;
   int shift_ = 0;

@@ -207,10 +207,12 @@ struct Ftrl {
     const Number after = power_of(squares);
     const Number pull = shrinkage != 0 ? grad + weight * shrinkage : grad;
     linear = linear + (pull * grad_factor - (after - before) * power_factor * weight);
-    const Number limit(threshold);
-    weight =
-        (clamped(linear, Number(-threshold), limit) - linear) / (after * power_factor + damping);
-    if (!keep_nan) weight = select(limit < magnitude(linear), weight, Number(0));
+    const auto active = Number(threshold) < magnitude(linear);
+    // Times 0 gives 0, or passes a NaN on.
+    const Number excess =
+        select(active, sign_of(linear) * threshold - linear, magnitude(linear) * T(0));
+    weight = excess / (after * power_factor + damping);
+    if (!keep_nan) weight = select(active, weight, Number(0));
   }
   template <class Number>
   TFKEEP_KERNEL_INLINE Number power_of(const Number& x) const {

@@ -138,6 +138,8 @@ def test_every_op_agrees_under_every_attribute(tf, ops, ours, dtype):
         for flag, variation in itertools.product(flags, VARIATIONS):
             if variation.keys() <= parameters.keys():
                 cases.append((op, arguments_for(parameters, random, dtype, **flag, **variation)))
+        if "l1" in parameters and "ProximalAdagrad" not in op and "SparseApplyFtrl" not in op:
+            cases.append((op, arguments_for(parameters, random, dtype, l1=-0.2)))
     check(tf, ours, cases)
 
 
