@@ -21,7 +21,7 @@ def run_cases(program: Path, folder: Path, cases: list[Case], *options: str) -> 
     """A case is an op's name and its arguments, under the keywords of TensorFlow's function."""
     import tensorflow as tf
 
-    tensors = {}
+    tensors: dict[str, Any] = {}
     for number, (op, arguments) in enumerate(cases):
         for name, value in {"op": op, **arguments}.items():
             if isinstance(value, tf.DType):
