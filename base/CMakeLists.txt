@@ -6,6 +6,7 @@ tfkeep_library(base
     dtype.cc
     error.cc
     file.cc
+    file_set.cc
     name_table.cc
     output_file.cc
     parallel.cc

@@ -6,12 +6,14 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <utility>
 
 namespace tfkeep {
 namespace {
 
 std::atomic<std::size_t> chosen_threads{0};
 std::atomic<bool> interrupted{false};
+thread_local const std::atomic<bool>* thread_interrupted = nullptr;
 
 std::size_t default_thread_count() {
   constexpr long most_threads = 1024;
@@ -40,8 +42,14 @@ void request_interrupt() noexcept { interrupted = true; }
 
 void clear_interrupt() noexcept { interrupted = false; }
 
+InterruptScope::InterruptScope(const std::atomic<bool>& flag) noexcept
+    : outer_(std::exchange(thread_interrupted, &flag)) {}
+
+InterruptScope::~InterruptScope() { thread_interrupted = outer_; }
+
 void throw_if_interrupted() {
-  if (interrupted.load()) throw Error(ErrorCode::Interrupted, "interrupted");
+  if (interrupted.load() || (thread_interrupted != nullptr && thread_interrupted->load()))
+    throw Error(ErrorCode::Interrupted, "interrupted");
 }
 
 }  // namespace tfkeep

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/bytes.h"
+
 namespace tfkeep {
 
 /// How many bytes the UTF-8 character that starts `text` has; 0 if none starts there.
@@ -11,6 +13,19 @@ std::size_t utf8_character_size(std::string_view text);
 
 /// How many bytes at the start of `text` are whole UTF-8 characters.
 std::size_t utf8_prefix_size(std::string_view text);
+
+inline bool is_ascii(std::string_view text) {
+  std::uint64_t bits = 0;
+  if (text.size() < sizeof bits) {
+    for (const char character : text) bits |= static_cast<std::uint8_t>(character);
+  } else {
+    const char* const last = text.data() + text.size() - sizeof bits;
+    bits = load<std::uint64_t>(last);
+    for (const char* at = text.data(); at < last; at += sizeof bits)
+      bits |= load<std::uint64_t>(at);
+  }
+  return (bits & 0x8080808080808080) == 0;
+}
 
 inline bool is_utf8(std::string_view text) { return utf8_prefix_size(text) == text.size(); }
 

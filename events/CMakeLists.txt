@@ -27,6 +27,7 @@ tfkeep_library(events
     run_scanner.cc
     tensor_decoder.cc
     # What is made from a log
+    log_columns.cc
     log_convert.cc
     log_export.cc
     log_extract.cc

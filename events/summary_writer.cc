@@ -18,19 +18,6 @@ double checked_wall_time(const Stamp& stamp) {
   return stamp.wall_time.value_or(0);
 }
 
-bool is_ascii(std::string_view text) {
-  std::uint64_t bits = 0;
-  if (text.size() < sizeof bits) {
-    for (const char character : text) bits |= static_cast<std::uint8_t>(character);
-  } else {
-    const char* const last = text.data() + text.size() - sizeof bits;
-    bits = load<std::uint64_t>(last);
-    for (const char* at = text.data(); at < last; at += sizeof bits)
-      bits |= load<std::uint64_t>(at);
-  }
-  return (bits & 0x8080808080808080) == 0;
-}
-
 [[gnu::flatten]] void append_scalar(EventQueue& queue, std::string_view tag, double value,
                                     const Stamp& stamp) {
   if (!is_ascii(tag)) checked_utf8(tag, "the tag");

@@ -12,6 +12,7 @@ tfkeep_library(formats
     deflater.cc
     idx.cc
     input_stream.cc
+    record_boundary.cc
     record_reader.cc
     record_salvage.cc
     record_writer.cc

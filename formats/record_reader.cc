@@ -10,6 +10,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "formats/input_stream.h"
+#include "formats/record_boundary.h"
 #include "formats/record_frame.h"
 
 namespace tfkeep {
@@ -80,7 +81,7 @@ class RecordReader::State {
     if (provisional_) open_stream();
     stopped_ = false;
     if (!is_plain_file) return;
-    file_size_ = *file->size();
+    file_size_ = std::min(*file->size(), limit.value_or(~std::uint64_t{0}));
     walked_ = delivered;
     walked_offset_ = claimed_ = delivered.offset;
     turn_ = turns_claimed_ = 0;
@@ -136,9 +137,16 @@ class RecordReader::State {
     delivered = {block.offset + block.frames.size(), block.first_index + block.count};
   }
 
+  [[nodiscard]] Error uncuttable(std::uint64_t offset) const {
+    return {ErrorCode::Unsupported, Location{file->path(), offset},
+            "the file cannot be cut into ranges here: a record holds records, or is damaged",
+            "read the file whole"};
+  }
+
   std::shared_ptr<File> file;
   std::unique_ptr<InputStream> stream;
   bool is_plain_file = false;
+  std::optional<std::uint64_t> limit;  ///< Where reading stops, if before the end.
   Position delivered;
   Piece current;
   RecordBlock unread;
@@ -269,6 +277,7 @@ class RecordReader::State {
       return fault(ErrorCode::Corrupt, offset,
                    fmt::format("record {} fails its length checksum", index));
     }
+    if (limit) return std::make_exception_ptr(uncuttable(offset));
     return fault(ErrorCode::Truncated, offset,
                  fmt::format("the file is cut short inside a record, after {}",
                              counted(index, "whole record")));
@@ -361,6 +370,15 @@ void RecordReader::seek(std::uint64_t offset, std::uint64_t index) {
   state_->delivered = {offset, index};
   state_->unread = {};
   state_->current.fault = nullptr;
+}
+
+void RecordReader::keep_to(std::uint64_t begin, std::uint64_t end) {
+  seek(0, 0);
+  const File& file = *state_->file;
+  seek(record_boundary(file, begin), 0);
+  if (const std::uint64_t limit = record_boundary(file, end); limit < *file.size())
+    state_->limit = limit;
+  if (offset() > state_->limit.value_or(offset())) throw state_->uncuttable(offset());
 }
 
 }  // namespace tfkeep

@@ -2,6 +2,7 @@
 tfkeep_library(records
   SOURCES
     arrow_export.cc
+    arrow_stream.cc
     batch.cc
     dataset.cc
     dataset_schema.cc
@@ -42,6 +43,7 @@ tfkeep_library(record_tools
     convert/parquet_source.cc
     convert/sink.cc
     convert/source.cc
+    convert/stream_source.cc
     convert/table_builder.cc
     convert/table_fill.cc
     convert/table_source.cc

@@ -42,9 +42,22 @@ struct ArrowArray {
 
 #endif
 
+#ifndef ARROW_C_STREAM_INTERFACE
+#define ARROW_C_STREAM_INTERFACE
+
+extern "C" struct ArrowArrayStream {
+  int (*get_schema)(ArrowArrayStream*, ArrowSchema* out);
+  int (*get_next)(ArrowArrayStream*, ArrowArray* out);
+  const char* (*get_last_error)(ArrowArrayStream*);
+  void (*release)(ArrowArrayStream*);
+  void* private_data;
+};
+
+#endif
+
 namespace tfkeep {
 
-/// An ArrowSchema or ArrowArray that is released at the end of its scope, unless it was moved out.
+/// One of these structs that is released at the end of its scope, unless it was moved out.
 template <class Struct>
 struct ArrowOwner : Struct {
   ArrowOwner() : Struct{} {}

@@ -70,6 +70,7 @@ struct Node {
 template <class Value>
 const Value* spread(const Lists& rows, const Array<Value>& values, std::size_t count,
                     Array<Value>& out) {
+  if (values.size() == count) return values.data();
   out.resize(count);
   for (std::size_t row = 0; row < count; ++row)
     out[row] = rows.start(row) < values.size() ? values[rows.start(row)] : Value{};

@@ -11,7 +11,7 @@ namespace tfkeep {
 
 /// How a column appears to Arrow, where that is not simply as lists.
 struct ArrowForm {
-  bool is_scalar = false;  ///< Every row has one value or is missing; its numbers are then copied.
+  bool is_scalar = false;  ///< Every row has one value or is missing.
   bool is_text = false;    ///< Its bytes are UTF-8.
 };
 

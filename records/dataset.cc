@@ -1,8 +1,11 @@
 #include <tfkeep/dataset.h>
 
+#include <algorithm>
 #include <mutex>
 #include <utility>
 
+#include "base/file_set.h"
+#include "base/output_file.h"
 #include "base/parallel.h"
 #include "base/scratch_file.h"
 #include "records/input_files.h"
@@ -34,6 +37,43 @@ Dataset::Dataset(const std::vector<std::filesystem::path>& names) {
   }
 }
 
+Dataset Dataset::of_ranges(const std::vector<FileRange>& ranges) {
+  Dataset share(std::vector<std::filesystem::path>{});
+  for (const FileRange& range : ranges) {
+    const std::shared_ptr<File> file = open_input(range.path);
+    const std::uint64_t middle = file->size().value_or(0) / 2;
+    if ((range.begin <= middle && middle < range.end) ||
+        RecordReader(file).compression() == Compression::None) {
+      share.files_.push_back(range.path);
+      share.ranges_.push_back(range);
+    }
+  }
+  return share;
+}
+
+std::vector<std::vector<FileRange>> Dataset::split(std::size_t count) const {
+  if (count == 0 || !ranges_.empty())
+    throw Error(ErrorCode::InvalidArgument,
+                "only whole files can be split, into one share or more");
+  std::vector<std::uint64_t> starts{0};
+  for (const std::filesystem::path& path : files_) {
+    if (is_pipe(path))
+      throw Error(ErrorCode::Unsupported, Location{path}, "a pipe cannot be shared out");
+    starts.push_back(starts.back() + file_system().status(path).size);
+  }
+  std::vector<std::vector<FileRange>> shares(count);
+  std::uint64_t at = 0;
+  for (std::size_t share = 0, file = 0; share < count; ++share) {
+    const auto end = static_cast<std::uint64_t>(__uint128_t{starts.back()} * (share + 1) / count);
+    while (at < end) {
+      while (starts[file + 1] <= at) ++file;
+      const std::uint64_t begin = std::exchange(at, std::min(end, starts[file + 1]));
+      shares[share].push_back({files_[file], begin - starts[file], at - starts[file]});
+    }
+  }
+  return shares;
+}
+
 std::uint64_t Dataset::size() const {
   std::uint64_t total = 0;
   for (std::size_t file = 0; file < files_.size(); ++file) {
@@ -53,7 +93,12 @@ std::shared_ptr<File> Dataset::open_file(std::size_t file) const {
   return open_input(files_.at(file));
 }
 
-RecordReader Dataset::open(std::size_t file) const { return RecordReader(open_file(file)); }
+RecordReader Dataset::open(std::size_t file) const {
+  RecordReader reader(open_file(file));
+  if (!ranges_.empty() && reader.compression() == Compression::None)
+    reader.keep_to(ranges_[file].begin, ranges_[file].end);
+  return reader;
+}
 
 Dataset Dataset::spooled() const {
   Dataset copy = *this;
@@ -139,6 +184,24 @@ SalvageReport repair_records(const std::filesystem::path& input,
   }
   writer.close();
   return report;
+}
+
+std::vector<std::filesystem::path> publish_shards(
+    const std::vector<std::filesystem::path>& finished, const std::filesystem::path& folder,
+    const std::string& stem, const std::string& suffix,
+    const std::vector<std::filesystem::path>& old) {
+  if (finished.empty()) throw Error(ErrorCode::InvalidArgument, "a set needs at least one shard");
+  std::vector<std::filesystem::path> names;
+  while (names.size() < finished.size())
+    names.push_back(folder / ShardName{stem, names.size(), finished.size(), suffix}.to_string());
+  publish_together(
+      names,
+      [&](std::size_t index) {
+        const bool replaces = std::ranges::count(old, names[index]) != 0;
+        file_system().rename(finished[index], names[index], replace_if(replaces));
+      },
+      old);
+  return names;
 }
 
 bool is_record_file(const std::filesystem::path& path) {

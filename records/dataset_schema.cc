@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "formats/json_writer.h"
 #include "records/frame_buffer.h"
 #include "records/schema_collector.h"
@@ -88,6 +89,28 @@ ParseSpec spec_for(const DatasetSchema& schema) {
   ParseSpec specs;
   for_each_name(schema, [&](std::span<const FeatureSchema> kinds) {
     if (auto spec = spec_of(kinds, schema.records)) specs.push_back(std::move(*spec));
+  });
+  return specs;
+}
+
+ParseSpec table_spec_for(const DatasetSchema& schema) {
+  ParseSpec specs;
+  for_each_name(schema, [&](std::span<const FeatureSchema> kinds) {
+    const FeatureSchema& feature = kinds.back();
+    if (feature.kind == FeatureKind::None) return;
+    std::optional<FeatureSpec> spec = spec_of(kinds, schema.records);
+    if (!spec) {
+      throw Error(ErrorCode::Unsupported,
+                  fmt::format("feature {} has several kinds, so no column can hold it",
+                              quote(feature.name)),
+                  "name the features to read");
+    }
+    if (feature.is_scalar() && spec->length == FeatureSpec::Length::Any) {
+      spec->length = FeatureSpec::Length::Fixed;
+      spec->allow_missing = true;
+    }
+    spec->is_text = feature.kind == FeatureKind::Bytes && feature.is_text;
+    specs.push_back(std::move(*spec));
   });
   return specs;
 }

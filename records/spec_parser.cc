@@ -42,6 +42,21 @@ BatchDecoder decoder_for(const ParseSpec& spec) {
   return BatchDecoder(std::move(columns));
 }
 
+std::size_t list_holding(const Lists& lists, std::size_t item) {
+  const auto* const after =
+      std::ranges::upper_bound(lists.offsets, static_cast<std::int64_t>(item));
+  return static_cast<std::size_t>(after - lists.offsets.data()) - 1;
+}
+
+/// The first bytes value that is not UTF-8.
+std::optional<std::size_t> first_binary_value(const Column& column) {
+  if (is_ascii({column.byte_data.data(), column.byte_data.size()})) return std::nullopt;
+  for (std::size_t value = 0; value < column.value_count(); ++value) {
+    if (!is_utf8(column.bytes(value))) return value;
+  }
+  return std::nullopt;
+}
+
 /// Lays out rows of the size of `fill`, which a missing row gets.
 template <class Value>
 void fill_numbers(const Lists& rows, const Array<Value>& values, const Array<Value>& fill,
@@ -122,15 +137,19 @@ Tensor dense_numbers(const Column& column, const Array<Value>& values, const Arr
 SpecParser::SpecParser(ParseSpec spec) : spec_(std::move(spec)), decoder_(decoder_for(spec_)) {}
 
 void SpecParser::check(const Column& column, const FeatureSpec& spec) {
-  if (spec.length == Length::Any) return;
   const auto refuse = [&](std::size_t row, const std::string& cause, const char* remedy) {
     failed_row_ = row;
     throw Error(ErrorCode::WrongKind, fmt::format("feature {} {}", quote(spec.name), cause),
                 remedy);
   };
+  if (const auto value = spec.is_text ? first_binary_value(column) : std::nullopt) {
+    const std::size_t list = list_holding(column.value_lists(), *value);
+    refuse(spec.is_feature_list ? list_holding(column.rows, list) : list, "is not UTF-8 text",
+           "read it as bytes");
+  }
+  if (spec.length == Length::Any) return;
   const Lists& rows = column.rows;
-  const bool may_be_missing = spec.length == Length::Multiple ||
-                              (spec.is_feature_list && spec.allow_missing) ||
+  const bool may_be_missing = spec.length == Length::Multiple || spec.allow_missing ||
                               kind_of(spec.default_value) != FeatureKind::None;
   if (!may_be_missing && rows.present_count() != rows.size()) {
     std::size_t row = 0;
@@ -145,9 +164,7 @@ void SpecParser::check(const Column& column, const FeatureSpec& spec) {
     const std::size_t needed =
         size * static_cast<std::size_t>(spec.is_feature_list | lists.has(list));
     if (spec.length == Length::Fixed ? length == needed : length % size == 0) continue;
-    const auto* const after =
-        std::ranges::upper_bound(rows.offsets, static_cast<std::int64_t>(list));
-    refuse(spec.is_feature_list ? static_cast<std::size_t>(after - rows.offsets.data()) - 1 : list,
+    refuse(spec.is_feature_list ? list_holding(rows, list) : list,
            fmt::format("has {}, which do not fit shape {}", counted(length, "value"),
                        spec.shape.to_string()),
            "see the lengths with `tfkeep records schema`");
@@ -163,7 +180,8 @@ Batch SpecParser::parse(std::span<const Bytes> payloads) {
   for (std::size_t index = 0; index < spec_.size(); ++index) {
     const Column& column = decoded.columns[index];
     check(column, spec_[index]);
-    const bool needs_defaults = spec_[index].length == Length::Fixed && !column.is_feature_list &&
+    const bool needs_defaults = spec_[index].length == Length::Fixed &&
+                                kind_of(spec_[index].default_value) != FeatureKind::None &&
                                 column.rows.present_count() != batch.rows;
     batch.columns.push_back(needs_defaults ? with_defaults(column, spec_[index].default_value)
                                            : column);
@@ -196,6 +214,12 @@ Tensor to_dense(const Column& column, const FeatureSpec& spec) {
       spec.is_feature_list != column.is_feature_list) {
     throw Error(ErrorCode::InvalidArgument,
                 fmt::format("feature {} has no dense form under this spec", quote(column.name)));
+  }
+  if (spec.length == Length::Fixed && !spec.is_feature_list &&
+      column.rows.present_count() != column.rows.size()) {
+    throw Error(ErrorCode::InvalidArgument,
+                fmt::format("feature {} is missing from some records", quote(column.name)),
+                "give it a default");
   }
   std::size_t longest = 0;
   for (std::size_t row = 0; row < column.rows.size(); ++row) {

@@ -63,6 +63,12 @@ void detach(NamedVariables& variables) {
 
 Trackable& Trackable::make_node() { return *owned_.emplace_back(std::make_unique<Trackable>()); }
 
+void Trackable::remove_all() {
+  children_.clear();
+  slots_.clear();
+  owned_.clear();
+}
+
 void Trackable::link(const std::string& name, Trackable& shared) {
   if (name.empty() || !is_utf8(name)) {
     throw Error(ErrorCode::InvalidArgument, "an object cannot be named " + quote(name),
@@ -126,7 +132,10 @@ void RestoreReport::assert_consumed() const {
   refuse_if_any(first_few("Unused", unused));
 }
 
-Checkpoint::Checkpoint() {
+Checkpoint::Checkpoint() { clear(); }
+
+void Checkpoint::clear() {
+  remove_all();
   add(save_counter_name, Tensor::view_of(std::span(&save_counter_, 1), Shape{}));
 }
 

@@ -46,6 +46,13 @@ std::optional<DType> dtype_of_format(std::string_view format) {
                                                                : std::nullopt;
 }
 
+std::optional<FeatureKind> kind_of_format(std::string_view format) {
+  if (format == "n") return std::nullopt;
+  if (const std::optional<DType> dtype = dtype_of_format(format))
+    return dtype_kind(*dtype) == DTypeKind::Float ? FeatureKind::Float : FeatureKind::Int64;
+  return format == "b" ? FeatureKind::Int64 : FeatureKind::Bytes;
+}
+
 /// Those items as a vector, with zero where there is none.
 Tensor gather(const ArrowArray& array, DType dtype, std::span<const std::int64_t> places) {
   Tensor values = Tensor::uninitialized(dtype, {std::ssize(places)});
@@ -167,8 +174,10 @@ void ArrowRows::add(const std::string& name, const ArrowSchema& schema, const Ar
 void ArrowRows::add_values(const std::string& name, const ArrowSchema& schema,
                            const ArrowArray& array, Places& places) {
   auto found = columns_.find(name);
-  if (found == columns_.end())
-    found = columns_.emplace(name, builder_.add_column(name, levels_.size() == 2)).first;
+  if (found == columns_.end()) {
+    const auto kind = kinds_ == Kinds::FromTypes ? kind_of_format(schema.format) : std::nullopt;
+    found = columns_.emplace(name, builder_.add_column(name, levels_.size() == 2, kind)).first;
+  }
   if (!found->second) return;
   if (!in_batch_.insert(name).second) refuse(name, "appears twice");
   if (levels_.size() > 2) refuse(name, "nests more than two lists, and a feature list nests two");

@@ -12,7 +12,11 @@ namespace tfkeep {
 /// structs a list for each field, and a list of lists a feature list. One for each worker.
 class ArrowRows {
  public:
-  explicit ArrowRows(TableBuilder& builder) : builder_(builder) {}
+  /// What decides a column's kind where no option does.
+  enum class Kinds { FromValues, FromTypes };
+
+  explicit ArrowRows(TableBuilder& builder, Kinds kinds = Kinds::FromValues)
+      : builder_(builder), kinds_(kinds) {}
 
   /// Throws Unsupported, without a location, for a column that no feature can hold.
   void build(const ArrowSchema& schema, const ArrowArray& batch, std::uint64_t first_row);
@@ -33,6 +37,7 @@ class ArrowRows {
             const Places& places);
 
   TableBuilder& builder_;
+  Kinds kinds_;
   std::map<std::string, std::optional<std::size_t>> columns_;
   std::set<std::string> in_batch_;
   std::vector<Lists> levels_;  ///< The lists around the array being added.

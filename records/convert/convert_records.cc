@@ -16,31 +16,52 @@ using Path = std::filesystem::path;
 /// Ends a pass at the end of the range asked for.
 struct RangeIsFull {};
 
+const ConvertRecordsOptions& checked(const ConvertRecordsOptions& options) {
+  if (const char mark = options.decimal_mark.value_or('.'); mark != '.' && mark != ',') {
+    throw Error(ErrorCode::InvalidArgument, "a decimal mark is a point or a comma");
+  }
+  for (const auto& [name, kind] : options.types) {
+    if (kind == FeatureKind::None)
+      throw Error(ErrorCode::InvalidArgument, "a column's type is int64, float or bytes");
+  }
+  return options;  // NOLINT(bugprone-return-const-ref-from-parameter)
+}
+
 class Conversion {
  public:
-  Conversion(const std::vector<Path>& inputs, const Path& output,
-             const ConvertRecordsOptions& options)
-      : options_(options),
+  /// `inputs` are paths or an Arrow stream.
+  template <class Inputs>
+  Conversion(Inputs& inputs, const Path& output, const ConvertRecordsOptions& options)
+      : options_(checked(options)),
         names_(output, options),
         sinks_{names_.format, names_.compression, options},
         filter_(options) {
     DatasetWriter::require_room(names_, options, false);
     if (names_.format == DatasetFormat::Parquet) parquet_module();
-    source_ = open_source(inputs, {options, filter_}, report_.notices);
+    source_ = open(inputs);
     DatasetWriter::require_room(names_, options, !source_->class_names().empty());
   }
 
   ConvertRecordsReport run() {
     // Usually one pass does, and is repeated only if a late row changes a type.
-    if (names_.shards || !options_.splits.empty() || names_.is_in_place ||
-        names_.format != DatasetFormat::Records) {
-      if (!survey() && !survey()) throw changed_input();
-    }
+    if (needs_survey() && !survey() && !survey()) throw changed_input();
     if (!write() && (total_ || !write())) throw changed_input();
     return std::move(report_);
   }
 
  private:
+  std::unique_ptr<Source> open(const std::vector<Path>& inputs) {
+    return open_source(inputs, {options_, filter_}, report_.notices);
+  }
+  std::unique_ptr<Source> open(ArrowArrayStream& table) {
+    return stream_source(table, needs_survey(), {options_, filter_});
+  }
+
+  [[nodiscard]] bool needs_survey() const {
+    return names_.shards || !options_.splits.empty() || names_.is_in_place ||
+           names_.format != DatasetFormat::Records;
+  }
+
   /// Reads the source once. `each` sees every block, in parallel; `in_order` the chosen records.
   bool pass(bool needs_frames, const Receiver::Visitor& each, const Receiver::Visitor& in_order) {
     std::vector<FrameBuffer> filtered(RecordReader::max_workers());
@@ -127,14 +148,14 @@ class Conversion {
 
 ConvertRecordsReport convert_records(const std::vector<Path>& inputs, const Path& output,
                                      const ConvertRecordsOptions& options) {
-  if (const char mark = options.decimal_mark.value_or('.'); mark != '.' && mark != ',') {
-    throw Error(ErrorCode::InvalidArgument, "a decimal mark is a point or a comma");
-  }
-  for (const auto& [name, kind] : options.types) {
-    if (kind == FeatureKind::None)
-      throw Error(ErrorCode::InvalidArgument, "a column's type is int64, float or bytes");
-  }
   return Conversion(inputs, output, options).run();
+}
+
+ConvertRecordsReport convert_records(ArrowArrayStream& table, const Path& output,
+                                     const ConvertRecordsOptions& options) {
+  if (!options.image_column.empty())
+    throw Error(ErrorCode::InvalidArgument, "images are joined only to a table in a file");
+  return Conversion(table, output, options).run();
 }
 
 }  // namespace tfkeep

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <set>
 
+#include "base/file_set.h"
 #include "base/text.h"
 #include "records/shuffler.h"
 
@@ -21,41 +22,6 @@ std::vector<Split> splits_of(const ConvertRecordsOptions& options) {
 std::uint64_t scaled(std::uint64_t left, std::uint64_t right, std::uint64_t divisor) {
   return static_cast<std::uint64_t>((static_cast<__uint128_t>(left) * right + divisor - 1) /
                                     divisor);
-}
-
-/// Gives the files their names. The files in `old` step aside first, so that a failure can put them
-/// back and a kill never leaves a set that looks whole but is half old.
-void publish_together(const std::vector<std::pair<OutputFile*, Path>>& files,
-                      std::vector<Path> old) {
-  const Path folder = folder_of(files[0].second);
-  if (files.size() == 1) std::erase(old, files[0].second);  // One rename replaces it.
-  std::vector<std::pair<Path, Path>> aside;
-  std::size_t published = 0;
-  try {
-    throw_if_interrupted();
-    for (const Path& path : old) {
-      const Path hidden = temporary_path_in(folder);
-      file_system().rename(path, hidden, FileSystem::Existing::Refuse);
-      aside.emplace_back(hidden, path);
-    }
-    for (; published < files.size(); ++published)
-      files[published].first->publish_as(files[published].second);
-  } catch (const Error&) {
-    while (published > 0) discard(files[--published].second);
-    for (const auto& [hidden, path] : aside)
-      file_system().rename(hidden, path, FileSystem::Existing::Replace);
-    throw;
-  }
-  const auto remove_old = [&] {
-    for (const auto& [hidden, path] : aside) discard(hidden);
-  };
-  try {
-    file_system().sync_folder(folder);
-  } catch (const Error&) {
-    remove_old();
-    throw;
-  }
-  remove_old();
 }
 
 }  // namespace
@@ -149,7 +115,8 @@ void DatasetWriter::finish_shard(Part& part) {
 void DatasetWriter::commit(const std::vector<std::string>& class_names,
                            ConvertRecordsReport& report) {
   if (total_.value_or(written_) != written_) throw changed_input();
-  std::vector<std::pair<OutputFile*, Path>> files;
+  std::vector<OutputFile*> files;
+  std::vector<Path> paths;
   std::vector<Path> old;
   for (Part& part : parts_) {
     while (part.shards.size() < names_.shards) start_shard(part);
@@ -158,7 +125,8 @@ void DatasetWriter::commit(const std::vector<std::string>& class_names,
       const Shard& shard = part.shards[index];
       const Path path = names_.is_sharded ? names_.shard(part.name, index, part.shards.size())
                                           : shard.file->target();
-      files.emplace_back(shard.file.get(), path);
+      files.push_back(shard.file.get());
+      paths.push_back(path);
       report.files.push_back({path, shard.records, shard.file->size()});
     }
     if (context_.options.write.replace)
@@ -175,11 +143,13 @@ void DatasetWriter::commit(const std::vector<std::string>& class_names,
       label_map->append(fmt::format("{}:{}\n", label, printable(class_names[label])));
     }
     label_map->finish();
-    files.emplace_back(&*label_map, report.label_map);
+    files.push_back(&*label_map);
+    paths.push_back(report.label_map);
     if (context_.options.write.replace && is_file(report.label_map))
       old.push_back(report.label_map);
   }
-  publish_together(files, std::move(old));
+  publish_together(
+      paths, [&](std::size_t index) { files[index]->publish_as(paths[index]); }, std::move(old));
 }
 
 }  // namespace tfkeep

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tfkeep/arrow.h>
 #include <tfkeep/convert_records.h>
 #include <tfkeep/dataset.h>
 
@@ -50,6 +51,9 @@ std::unique_ptr<Source> csv_source(Dataset files, SourceContext context);
 std::unique_ptr<Source> json_source(Dataset files, SourceContext context);
 std::unique_ptr<Source> parquet_source(Dataset files, SourceContext context);
 std::unique_ptr<Source> array_source(Dataset files, SourceContext context);
+/// With `is_read_twice`, the records wait in a scratch file.
+std::unique_ptr<Source> stream_source(ArrowArrayStream& stream, bool is_read_twice,
+                                      SourceContext context);
 
 /// Null unless the inputs are images, or folders that hold some.
 std::unique_ptr<Source> image_folder_source(const std::vector<std::filesystem::path>& inputs,

@@ -24,17 +24,25 @@ bool TableSource::read(const Receiver& receiver) {
       ++next;
       continue;
     }
-    types_hold = read_table(*open(next), *file, receiver, types_hold, bytes_before);
+    types_hold =
+        read_table(*open(next), file->path(), *file->size(), receiver, types_hold, bytes_before);
     bytes_before += *file->size();
   }
   types_.check(context.options, expects_decimal_commas);
   return types_hold;
 }
 
-bool TableSource::read_table(TableReader& reader, const File& file, const Receiver& receiver,
-                             bool types_hold, std::uint64_t bytes_before) {
-  const std::filesystem::path& path = file.path();
-  const auto file_size = static_cast<double>(*file.size());
+bool TableSource::read_once(TableReader& reader, const std::filesystem::path& name,
+                            const Receiver& receiver) {
+  const bool types_hold = read_table(reader, name, 0, receiver, true, 0);
+  types_.check(context.options, expects_decimal_commas);
+  return types_hold;
+}
+
+bool TableSource::read_table(TableReader& reader, const std::filesystem::path& path,
+                             std::uint64_t size, const Receiver& receiver, bool types_hold,
+                             std::uint64_t bytes_before) {
+  const auto file_size = static_cast<double>(size);
   struct alignas(128) Worker : TableBuilder {
     using TableBuilder::TableBuilder;
   };

@@ -22,12 +22,14 @@ class TableSource : public Source {
   TableSource(Dataset inputs, SourceContext given)
       : files(std::move(inputs)), context(given), skipped_(given.options) {}
 
-  bool read(const Receiver& receiver) final;
+  bool read(const Receiver& receiver) override;
   void describe(ConvertRecordsReport& report) const final;
 
  protected:
   /// Opens the table that starts at files[next], and moves `next` past its files.
   virtual std::unique_ptr<TableReader> open(std::size_t& next) = 0;
+  /// The one pass over a table that is no file.
+  bool read_once(TableReader& reader, const std::filesystem::path& name, const Receiver& receiver);
 
   Dataset files;
   SourceContext context;
@@ -35,8 +37,8 @@ class TableSource : public Source {
   bool expects_decimal_commas = false;
 
  private:
-  bool read_table(TableReader& reader, const File& file, const Receiver& receiver, bool types_hold,
-                  std::uint64_t bytes_before);
+  bool read_table(TableReader& reader, const std::filesystem::path& path, std::uint64_t size,
+                  const Receiver& receiver, bool types_hold, std::uint64_t bytes_before);
 
   ColumnTypes types_;
   SkippedRows skipped_;

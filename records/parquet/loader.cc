@@ -19,7 +19,8 @@ ParquetModule* load_module() {
   if (entry == nullptr) {
     throw Error(ErrorCode::Unsupported,
                 fmt::format("the Parquet module cannot be loaded ({})", dlerror()),
-                "build it with scripts/parquet, or set TFKEEP_PARQUET_MODULE to its path");
+                "from pip, install 'tfkeep[parquet]'; otherwise build it with scripts/parquet, or "
+                "set TFKEEP_PARQUET_MODULE to its path");
   }
   return reinterpret_cast<decltype(&tfkeep_parquet_module)>(entry)();
 }

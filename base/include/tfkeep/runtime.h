@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -21,6 +22,18 @@ void set_thread_count(std::size_t count) noexcept;
 /// calls remove their temporary files and return. Safe to call from a signal handler.
 void request_interrupt() noexcept;
 void clear_interrupt() noexcept;
+
+/// While it lives, setting `flag` interrupts the calls of this thread, and of no other.
+class InterruptScope {
+ public:
+  explicit InterruptScope(const std::atomic<bool>& flag) noexcept;
+  InterruptScope(const InterruptScope&) = delete;
+  InterruptScope& operator=(const InterruptScope&) = delete;
+  ~InterruptScope();
+
+ private:
+  const std::atomic<bool>* outer_;
+};
 
 /// Throws Interrupted if an interrupt is pending.
 void throw_if_interrupted();

@@ -33,4 +33,12 @@ struct ExportScalarsReport {
 ExportScalarsReport export_scalars(const EventLog& log, const std::filesystem::path& output,
                                    const ExportScalarsOptions& options = {});
 
+/// Every scalar of a log in memory, in export_scalars()'s order.
+struct ScalarColumns {
+  std::vector<std::string> run_names, tag_names;
+  /// Vectors with an element for each point: int32 indices of those names, int64, and two float64.
+  Tensor runs, tags, steps, wall_times, values;
+};
+ScalarColumns scalar_columns(const EventLog& log);
+
 }  // namespace tfkeep

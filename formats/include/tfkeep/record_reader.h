@@ -92,6 +92,11 @@ class RecordReader {
   /// compressed file or a pipe.
   void seek(std::uint64_t offset, std::uint64_t index);
 
+  /// Keeps to the records of a plain file that start from about byte `begin` up to about `end`, and
+  /// counts them from 0. Readers of adjoining ranges deliver each record once, or one of them
+  /// throws.
+  void keep_to(std::uint64_t begin, std::uint64_t end);
+
  private:
   class State;
   std::unique_ptr<State> state_;

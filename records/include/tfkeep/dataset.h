@@ -15,6 +15,14 @@
 
 namespace tfkeep {
 
+/// The records of a file that start within some bytes. A compressed file cannot be cut, so all its
+/// records go to the range that holds its middle byte.
+struct FileRange {
+  std::filesystem::path path;
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+};
+
 /// The files of a dataset, in order. Copies are cheap, and any thread may use one.
 class Dataset {
  public:
@@ -24,6 +32,12 @@ class Dataset {
   explicit Dataset(const std::vector<std::filesystem::path>& names);
   explicit Dataset(const std::filesystem::path& name)
       : Dataset(std::vector<std::filesystem::path>{name}) {}
+  /// One worker's share, from split().
+  static Dataset of_ranges(const std::vector<FileRange>& ranges);
+
+  /// Cuts the whole files into `count` consecutive shares of about equal size, which hold each
+  /// record once. It reads only their sizes. Throws Unsupported for a pipe.
+  [[nodiscard]] std::vector<std::vector<FileRange>> split(std::size_t count) const;
 
   [[nodiscard]] const std::vector<std::filesystem::path>& files() const noexcept { return files_; }
   /// What a user should hear: files of a folder that were passed over, and gaps among named shards.
@@ -50,6 +64,7 @@ class Dataset {
  private:
   std::vector<std::filesystem::path> files_;
   std::vector<std::shared_ptr<File>> spools_;  ///< Empty, or one for each file; null for most.
+  std::vector<FileRange> ranges_;              ///< Empty, or one for each file.
   std::vector<std::string> notices_;
 };
 
@@ -73,6 +88,13 @@ std::uint64_t count_records(const Dataset& dataset, const Progress& progress = {
 SalvageReport repair_records(const std::filesystem::path& input,
                              const std::filesystem::path& output, const WriteOptions& options = {},
                              const Progress& progress = {});
+
+/// Moves files that workers have finished into `folder`, as the shards "STEM-00000-of-0000N" with
+/// `suffix`, and removes the files `old`. After a failure the folder is as it was.
+std::vector<std::filesystem::path> publish_shards(
+    const std::vector<std::filesystem::path>& finished, const std::filesystem::path& folder,
+    const std::string& stem, const std::string& suffix = {},
+    const std::vector<std::filesystem::path>& old = {});
 
 /// Whether a file starts with a sound record header, after any decompression. Reads a few hundred
 /// kilobytes at most. A file without records is true only if it is compressed.

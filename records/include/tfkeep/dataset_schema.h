@@ -51,7 +51,11 @@ DatasetSchema infer_schema(const Dataset& dataset, std::optional<std::uint64_t> 
 /// no default passes for a value. Features without one kind are left out.
 ParseSpec spec_for(const DatasetSchema& schema);
 
-/// That spec as Python for tf.io, with a function `parse` for Dataset.map().
+/// A spec that reads the records as a table: a feature that always has one value is Fixed, even if
+/// some records lack it, and text is text. Throws Unsupported for a feature of several kinds.
+ParseSpec table_spec_for(const DatasetSchema& schema);
+
+/// spec_for() as Python for tf.io, with a function `parse` for Dataset.map().
 std::string python_spec(const DatasetSchema& schema);
 
 /// What the start of a file shows.

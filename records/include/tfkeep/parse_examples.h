@@ -29,8 +29,10 @@ struct FeatureSpec {
   Feature default_value;
   /// In a SequenceExample's feature lists, not its context. It takes no default.
   bool is_feature_list = false;
-  /// Whether a record may lack a Fixed feature list.
+  /// Whether a record may lack a Fixed feature or feature list. Its row is then missing.
   bool allow_missing = false;
+  /// Whether the bytes must be UTF-8, so that Arrow may take them as strings.
+  bool is_text = false;
 };
 
 using ParseSpec = std::vector<FeatureSpec>;

@@ -55,6 +55,9 @@ class Trackable {
   /// The nodes of the variables that were added here or below, by the address of their memory.
   [[nodiscard]] std::map<const void*, Trackable*> variables_by_address();
 
+ protected:
+  void remove_all();
+
  private:
   friend class TrackedObjects;
   struct Slot {
@@ -124,6 +127,9 @@ class Checkpoint : public Trackable {
   /// Unless `allow_partial`, throws before filling any if one is missing or mismatched. If the data
   /// turns out to be damaged, it throws and the variables' values are unspecified.
   RestoreReport restore(const std::filesystem::path& path, const CheckpointOptions& options = {});
+
+  /// Forgets every object but the save counter, so that they can be added anew.
+  void clear();
 
   /// Waits for an asynchronous save, and throws its error.
   void sync();
