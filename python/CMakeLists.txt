@@ -1,0 +1,39 @@
+# The Python package. It can be imported from build/python, and pip installs the component "python".
+
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(tfkeep_python NB_SUPPRESS_WARNINGS NOMINSIZE
+  bindings/arrays.cc
+  bindings/checkpoints.cc
+  bindings/events.cc
+  bindings/module.cc
+  bindings/optimizers.cc
+  bindings/records.cc)
+target_include_directories(tfkeep_python PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(tfkeep_python PRIVATE tfkeep::tfkeep fmt::fmt Python::NumPy)
+target_compile_options(tfkeep_python PRIVATE $<$<CONFIG:Release>:-O1>)  # The library does the work.
+# Exports nothing but its entry, so that no symbol meets TensorFlow's or PyTorch's.
+target_link_options(tfkeep_python PRIVATE LINKER:--as-needed,--exclude-libs,ALL)
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/tfkeep)
+set_target_properties(tfkeep_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+nanobind_add_stub(tfkeep_python_stub
+  MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package} DEPENDS tfkeep_python)
+
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS tfkeep/*.py tfkeep/py.typed)
+foreach(source IN LISTS sources)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source} SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  # With "." for the library folder, the command and the extension both find the Parquet module.
+  set_target_properties(tfkeep_parquet PROPERTIES INSTALL_RPATH "$ORIGIN/../pyarrow")
+  install(TARGETS tfkeep tfkeep_parquet tfkeep_python DESTINATION tfkeep COMPONENT python)
+  install(FILES ${package}/_core.pyi DESTINATION tfkeep COMPONENT python)
+  install(FILES tfkeep_command.py DESTINATION . COMPONENT python)
+else()
+  file(CREATE_LINK ${PROJECT_BINARY_DIR}/lib ${CMAKE_CURRENT_BINARY_DIR}/lib SYMBOLIC)
+endif()

@@ -1,0 +1,148 @@
+#pragma once
+
+// What the binding files share: arrays, and calls that let other Python threads run.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+#include <tfkeep/error.h>
+#include <tfkeep/runtime.h>
+#include <tfkeep/tensor_source.h>
+
+#include <csignal>
+#include <mutex>
+
+namespace tfkeep::python {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+using Path = std::filesystem::path;
+using Strings = std::vector<std::string>;
+
+void bind_arrays(nb::module_& module);
+void bind_checkpoints(nb::module_& module);
+void bind_events(nb::module_& module);
+void bind_ops(nb::module_& module);
+void bind_optimizers(nb::module_& module);
+void bind_records(nb::module_& module);
+
+/// The elements of a NumPy array, a DLPack tensor, or whatever NumPy can make an array of. They are
+/// shared if they are contiguous, aligned and in this machine's byte order, and otherwise copied.
+Tensor to_read(nb::handle array);
+/// The same where a copy would lose the writes: throws, naming `what`, unless they can be shared.
+Tensor to_write(nb::handle array, std::string_view what);
+/// Each entry of a dict, by to_read() or to_write().
+NamedTensors all_to_read(const nb::dict& arrays);
+NamedTensors all_to_write(const nb::dict& arrays);
+/// A NumPy array that shares the tensor's numbers. Strings become an array of bytes objects.
+nb::object to_numpy(const Tensor& tensor);
+
+inline std::span<const std::byte> bytes_in(const nb::bytes& bytes) {
+  return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
+}
+
+/// Passes each sentence to warnings.warn().
+void warn(const Strings& notices);
+
+/// Moves an entry that is not None from `keywords` into `target`.
+template <class Value>
+void take(nb::dict& keywords, const char* name, Value& target) {
+  const nb::object value = keywords.attr("pop")(name, nb::none());
+  if (!value.is_none() && !nb::try_cast(value, target)) {
+    throw nb::type_error((std::string(name) + " cannot be " + nb::repr(value).c_str()).c_str());
+  }
+}
+/// Throws TypeError for an entry that take() has left.
+void require_all_taken(const nb::dict& keywords);
+
+class ReleasedGil {
+ public:
+  ReleasedGil() : thread_(PyEval_SaveThread()) {}
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil();
+
+ private:
+  PyThreadState* thread_;
+};
+
+/// On the main thread, makes Ctrl-C interrupt the library. A program that has set a handler of its
+/// own may want the call to finish, so that handler runs afterwards, as it does for any C call.
+class CtrlC {
+ public:
+  CtrlC();
+  CtrlC(const CtrlC&) = delete;
+  CtrlC& operator=(const CtrlC&) = delete;
+  ~CtrlC();
+
+  /// Throws Interrupted if Ctrl-C came since Python last looked. Call it with or without the GIL.
+  static void throw_if_pending();
+
+ private:
+  std::optional<InterruptScope> scope_;
+};
+
+/// For work in memory, which always runs to its end.
+template <class Work>
+auto computing(Work work) {
+  const ReleasedGil released;
+  return work();
+}
+
+/// For work on files.
+template <class Work>
+auto blocking(Work work) {
+  const CtrlC ctrl_c;
+  return computing(work);
+}
+
+/// An object for one thread at a time, which Python threads may share.
+template <class Object>
+class Guarded {
+ public:
+  explicit Guarded(Object object) : object_(std::move(object)) {}
+
+  /// Call it without the GIL.
+  template <class Work>
+  auto use(Work work) {
+    const std::lock_guard lock(mutex_);
+    return work(object_);
+  }
+
+ private:
+  std::mutex mutex_;
+  Object object_;
+};
+
+/// A checkpoint of any format, as Python holds it.
+struct Source {
+  std::shared_ptr<const TensorSource> tensors;
+};
+
+}  // namespace tfkeep::python
+
+namespace nanobind::detail {
+
+/// Only for results: a caster could not say why it refuses an argument.
+template <>
+struct type_caster<tfkeep::Tensor> {
+  static constexpr auto Name = const_name("typing.Any");  // NOLINT(readability-identifier-naming)
+
+  static handle from_cpp(const tfkeep::Tensor& tensor, rv_policy, cleanup_list*) noexcept {
+    try {
+      return tfkeep::python::to_numpy(tensor).release();
+    } catch (python_error& error) {
+      error.restore();
+    } catch (const std::exception& error) {
+      PyErr_SetString(PyExc_RuntimeError, error.what());
+    }
+    return {};
+  }
+};
+
+}  // namespace nanobind::detail

@@ -1,0 +1,281 @@
+#include <tfkeep/checkpoint_analysis.h>
+#include <tfkeep/checkpoint_edit.h>
+#include <tfkeep/checkpoint_manager.h>
+#include <tfkeep/checkpoint_reader.h>
+#include <tfkeep/checkpoint_state.h>
+#include <tfkeep/optimizers.h>
+#include <tfkeep/tensor_files.h>
+
+#include "python/bindings/bindings.h"
+
+namespace tfkeep::python {
+namespace {
+
+using Sizes = std::vector<std::int64_t>;
+
+void bind_reading(nb::module_& module) {
+  nb::class_<Source>(module, "Source")
+      .def_static("open",
+                  [](const Path& path) {
+                    Source source{blocking([&] { return open_tensors(path); })};
+                    warn(source.tensors->origin().notes);
+                    return source;
+                  })
+      .def_static("of",
+                  [](const nb::dict& arrays) { return Source{source_of(all_to_read(arrays))}; })
+      .def("__len__", [](const Source& source) { return source.tensors->tensors().size(); })
+      .def("has", [](const Source& source,
+                     std::string_view name) { return source.tensors->find(name) != nullptr; })
+      .def("format", [](const Source& source) { return source.tensors->origin().format; })
+      .def("metadata", [](const Source& source) { return source.tensors->origin().metadata; })
+      .def("listing",
+           [](const Source& source) {
+             nb::list rows;
+             for (const TensorInfo& tensor : source.tensors->tensors())
+               rows.append(
+                   nb::make_tuple(tensor.name, dtype_name(tensor.dtype), tensor.shape.sizes()));
+             return rows;
+           })
+      .def("read",
+           [](const Source& source, std::string_view name) {
+             return blocking([&] { return source.tensors->read(name); });
+           })
+      .def("read_slice",
+           [](const Source& source, std::string_view name, const Sizes& start, const Sizes& sizes) {
+             return blocking(
+                 [&] { return source.tensors->read_slice(name, {start, Shape(sizes)}); });
+           })
+      .def(
+          "read_all",
+          [](const Source& source) { return blocking([&] { return source.tensors->read_all(); }); })
+      .def("read_into",
+           [](const Source& source, const nb::dict& arrays) {
+             const NamedTensors tensors = all_to_write(arrays);
+             std::vector<TensorSource::Target> targets;
+             for (const auto& [name, tensor] : tensors) targets.push_back({name, tensor});
+             blocking([&] { source.tensors->read_into(targets); });
+           })
+      .def("verify", [](const Source& source) {
+        Metadata faults;
+        for (const Damage& damage : blocking([&] { return source.tensors->verify(); }))
+          faults.emplace(damage.tensor, damage.error.what());
+        return faults;
+      });
+  module.def("load_variable", [](const Path& path, std::string_view name) {
+    return blocking([&] { return load_variable(path, name); });
+  });
+}
+
+SaveOptions save_options(nb::dict& keywords) {
+  SaveOptions options;
+  take(keywords, "shards", options.shard_count);
+  take(keywords, "max_shard_size", options.bundle.max_shard_size);
+  take(keywords, "replace", options.bundle.replace);
+  take(keywords, "metadata", options.bundle.metadata);
+  return options;
+}
+
+void bind_writing(nb::module_& module) {
+  module.def("save_arrays", [](const Path& prefix, const nb::dict& arrays, nb::dict keywords) {
+    NamedVariables variables;
+    for (auto& [name, tensor] : all_to_read(arrays))
+      variables.emplace_hint(variables.end(), name, std::move(tensor));
+    const SaveOptions options = save_options(keywords);
+    blocking([&] { save_checkpoint(prefix, variables, options); });
+  });
+  module.def("save_source", [](const Path& prefix, const Source& source, nb::dict keywords) {
+    const SaveOptions options = save_options(keywords);
+    blocking([&] { save_checkpoint(prefix, *source.tensors, options); });
+  });
+  module.def("save_tensors", [](const Path& path, const Source& source, bool replace,
+                                std::size_t shards, std::uint64_t max_shard_size) {
+    warn(blocking(
+        [&] { return save_tensors(source.tensors, path, {replace, shards, max_shard_size}); }));
+  });
+}
+
+void bind_edits(nb::module_& module) {
+  module.def("edit", [](const Source& source, nb::dict keywords) {
+    Edit edit;
+    std::optional<std::string> cast;
+    std::vector<std::pair<std::string, std::string>> renames;
+    take(keywords, "use_ema", edit.use_ema);
+    take(keywords, "strip_optimizer", edit.strip_optimizer);
+    take(keywords, "include", edit.filter.include);
+    take(keywords, "exclude", edit.filter.exclude);
+    take(keywords, "readable_names", edit.readable_names);
+    take(keywords, "cast", cast);
+    take(keywords, "rename", renames);
+    if (cast) edit.cast = as_dtype(*cast);
+    for (const auto& [from, to] : renames) edit.renames.push_back({from, to});
+    const EditedCheckpoint edited = blocking([&] { return edit_checkpoint(source.tensors, edit); });
+    warn(edited.notes);
+    return Source{edited.tensors};
+  });
+  module.def("average", [](const std::vector<Source>& sources, const std::vector<double>& weights) {
+    std::vector<std::shared_ptr<const TensorSource>> inputs;
+    inputs.reserve(sources.size());
+    for (const Source& source : sources) inputs.push_back(source.tensors);
+    return Source{blocking([&] { return average_checkpoints(inputs, weights); })};
+  });
+  module.def("diff", [](const Source& before, const Source& after, double absolute, double relative,
+                        bool ignore_dtype) {
+    const CheckpointDiff diff = blocking([&] {
+      return diff_checkpoints(*before.tensors, *after.tensors,
+                              {{absolute, relative}, ignore_dtype});
+    });
+    nb::list rows;
+    for (const TensorDifference& each : diff.differences) {
+      const char* const how = each.before == nullptr            ? "added"
+                              : each.after == nullptr           ? "removed"
+                              : !each.change                    ? "reshaped"
+                              : each.retyped() && !ignore_dtype ? "retyped"
+                                                                : "changed";
+      rows.append(each.change ? nb::make_tuple(each.name(), how, each.change->beyond_tolerance,
+                                               each.change->max_absolute)
+                              : nb::make_tuple(each.name(), how));
+    }
+    return rows;
+  });
+}
+
+CheckpointOptions checkpoint_options(nb::dict& keywords) {
+  CheckpointOptions options{save_options(keywords)};
+  take(keywords, "asynchronous", options.async);
+  take(keywords, "allow_partial", options.allow_partial);
+  return options;
+}
+
+std::vector<Strings> lists_of(const RestoreReport& report) {
+  return {report.missing, report.mismatched, report.unused};
+}
+
+/// Python's Checkpoint holds a lock around every use of these.
+void bind_objects(nb::module_& module) {
+  nb::class_<Trackable>(module, "Trackable")
+      .def("child", &Trackable::child, nb::rv_policy::reference)
+      .def("link", &Trackable::link)
+      .def(
+          "add",
+          [](Trackable& parent, const std::string& name, nb::handle array, std::string_view path,
+             bool is_written) -> Trackable& {
+            return track_tensor(parent, name, is_written ? to_write(array, path) : to_read(array));
+          },
+          nb::rv_policy::reference)
+      .def(
+          "add_state",
+          [](Trackable& parent, const std::string& name, const nb::object& state) -> Trackable& {
+            return parent.add_state(
+                name,
+                [state] {
+                  const nb::gil_scoped_acquire gil;
+                  return to_read(state.attr("serialize")()).reshaped({}).strings()[0];
+                },
+                [state](std::string_view bytes) {
+                  const nb::gil_scoped_acquire gil;
+                  state.attr("deserialize")(nb::bytes(bytes.data(), bytes.size()));
+                });
+          },
+          nb::rv_policy::reference);
+
+  nb::class_<Checkpoint, Trackable>(module, "Checkpoint")
+      .def(nb::init<>())
+      .def("clear", &Checkpoint::clear)
+      .def("save_counter", &Checkpoint::save_counter)
+      .def("sync", [](Checkpoint& checkpoint) { computing([&] { checkpoint.sync(); }); })
+      .def("save",
+           [](Checkpoint& checkpoint, const Path& prefix, nb::dict keywords) {
+             const CheckpointOptions options = checkpoint_options(keywords);
+             return blocking([&] { return checkpoint.save(prefix, options); });
+           })
+      .def("write",
+           [](Checkpoint& checkpoint, const Path& prefix, nb::dict keywords) {
+             const CheckpointOptions options = checkpoint_options(keywords);
+             blocking([&] { checkpoint.write(prefix, options); });
+           })
+      .def("restore", [](Checkpoint& checkpoint, const Path& path, nb::dict keywords) {
+        const CheckpointOptions options = checkpoint_options(keywords);
+        return lists_of(blocking([&] { return checkpoint.restore(path, options); }));
+      });
+  module.def("assert_matched",
+             [](const Strings& missing, const Strings& mismatched, const Strings& unused) {
+               RestoreReport{missing, mismatched, unused}.assert_consumed();
+             });
+}
+
+void bind_folders(nb::module_& module) {
+  nb::class_<CheckpointManager>(module, "CheckpointManager")
+      .def(
+          "__init__",
+          [](CheckpointManager* self, Checkpoint& checkpoint, const Path& folder,
+             nb::handle step_counter, nb::dict keywords) {
+            ManagerOptions options{.max_to_keep = std::nullopt,
+                                   .checkpoint = checkpoint_options(keywords)};
+            bool higher_is_better = false;
+            take(keywords, "max_to_keep", options.max_to_keep);
+            take(keywords, "keep_checkpoint_every_n_hours", options.keep_checkpoint_every_n_hours);
+            take(keywords, "checkpoint_name", options.checkpoint_name);
+            take(keywords, "checkpoint_interval", options.checkpoint_interval);
+            take(keywords, "keep_best", options.keep_best);
+            take(keywords, "higher_is_better", higher_is_better);
+            options.better = higher_is_better ? Better::Higher : Better::Lower;
+            // Python's manager owns the function, where the garbage collector can see it.
+            if (!step_counter.is_none()) {
+              options.step_counter = [step_counter] {
+                const nb::gil_scoped_acquire gil;
+                return nb::cast<std::int64_t>(nb::int_(step_counter()));
+              };
+            }
+            new (self) CheckpointManager(checkpoint, folder, std::move(options));
+          },
+          "checkpoint"_a, "folder"_a, "step_counter"_a.none(), "keywords"_a, nb::keep_alive<1, 2>())
+      .def(
+          "save",
+          [](CheckpointManager& manager, std::optional<std::int64_t> number,
+             std::optional<double> metric, bool check_interval) {
+            return blocking([&] { return manager.save({number, metric, check_interval}); });
+          },
+          "number"_a.none(), "metric"_a.none(), "check_interval"_a)
+      .def("restore",
+           [](CheckpointManager& manager) {
+             return blocking([&] { return manager.restore_or_initialize().prefix; });
+           })
+      .def("latest",
+           [](CheckpointManager& manager) {
+             return blocking([&] { return manager.latest_checkpoint(); });
+           })
+      .def("checkpoints", [](CheckpointManager& manager, bool best) {
+        return blocking([&] { return best ? manager.best_checkpoints() : manager.checkpoints(); });
+      });
+
+  nb::class_<CheckpointWatcher>(module, "CheckpointWatcher")
+      .def(
+          "__init__",
+          [](CheckpointWatcher* self, const Path& folder, double min_interval,
+             std::optional<double> timeout) {
+            WatchOptions options{WatchOptions::Seconds(min_interval)};
+            if (timeout) options.timeout.emplace(*timeout);
+            new (self) CheckpointWatcher(folder, std::move(options));
+          },
+          "folder"_a, "min_interval"_a, "timeout"_a.none())
+      .def("next",
+           [](CheckpointWatcher& watcher) { return blocking([&] { return watcher.next(); }); });
+  module.def("latest_checkpoint", [](const Path& folder) {
+    return blocking([&] { return latest_checkpoint(folder); });
+  });
+  module.def("prune", [](const Path& folder, std::size_t keep, bool dry_run) {
+    return blocking([&] { return prune_checkpoints(folder, keep, dry_run).deleted; });
+  });
+}
+
+}  // namespace
+
+void bind_checkpoints(nb::module_& module) {
+  bind_reading(module);
+  bind_writing(module);
+  bind_edits(module);
+  bind_objects(module);
+  bind_folders(module);
+}
+
+}  // namespace tfkeep::python

@@ -1,0 +1,65 @@
+"""Checkpoints made from others. Each result is computed as it is read or saved."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from tfkeep import _core
+from tfkeep._arrays import dtype_name
+from tfkeep._checkpoints import CheckpointReader, Tensors, source_of
+from tfkeep._paths import name_list
+
+
+class Difference(NamedTuple):
+    """One tensor that differs. The counts are None unless both sides have it with one shape."""
+
+    name: str
+    how: Literal["added", "removed", "reshaped", "retyped", "changed"]
+    elements: int | None = None
+    max_absolute: float | None = None
+
+
+def edit_checkpoint(
+    checkpoint: Tensors,
+    *,
+    use_ema: bool = False,
+    strip_optimizer: bool = False,
+    include: str | Iterable[str] | None = None,
+    exclude: str | Iterable[str] | None = None,
+    cast: Any = None,
+    readable_names: bool = False,
+    rename: Mapping[str, str] | None = None,
+) -> CheckpointReader:
+    """The edits of `tfkeep ckpt convert`, in this order. TensorFlow still restores the result."""
+    edits = dict(
+        use_ema=use_ema,
+        strip_optimizer=strip_optimizer,
+        include=name_list(include),
+        exclude=name_list(exclude),
+        cast=None if cast is None else dtype_name(cast),
+        readable_names=readable_names,
+        rename=list((rename or {}).items()),
+    )
+    return CheckpointReader(_core.edit(source_of(checkpoint), edits))
+
+
+def average_checkpoints(
+    checkpoints: Iterable[Tensors], weights: Sequence[float] = ()
+) -> CheckpointReader:
+    """The mean of the floats, accumulated in float64. Other tensors come from the newest."""
+    return CheckpointReader(_core.average([source_of(each) for each in checkpoints], weights))
+
+
+def diff_checkpoints(
+    before: Tensors, after: Tensors, *, atol: float = 0, rtol: float = 0, ignore_dtype: bool = False
+) -> list[Difference]:
+    """The tensors that differ by more than atol + rtol * |before|. NaN equals NaN."""
+    rows = _core.diff(source_of(before), source_of(after), atol, rtol, ignore_dtype)
+    return [Difference(*row) for row in rows]
+
+
+def apply_to_checkpoint(
+    checkpoint: Tensors, gradients: Tensors, optimizer: str, **settings: float
+) -> CheckpointReader:
+    """The checkpoint after one step of the optimizer that wrote it. `settings` are Keras's."""
+    sources = source_of(checkpoint), source_of(gradients)
+    return CheckpointReader(_core.apply_to_checkpoint(*sources, optimizer, settings))

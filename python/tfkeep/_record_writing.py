@@ -1,0 +1,128 @@
+"""Writing datasets. Every output is whole or absent."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypedDict, Unpack
+
+from tfkeep import _core
+from tfkeep._paths import PathLike, Paths, path_list
+from tfkeep.errors import warn
+
+Compression: TypeAlias = Literal["none", "gzip", "zlib"]
+
+
+class ConvertOptions(TypedDict, total=False):
+    """The options of `tfkeep records convert`."""
+
+    types: Mapping[str, Literal["int64", "float", "bytes"]]
+    skip_bad_rows: bool
+    select: Sequence[str]
+    drop: Sequence[str]
+    rename: Mapping[str, str]
+    skip: int
+    take: int
+    compression: Compression
+    level: int
+    replace: bool
+    shards: int
+    shard_size: int
+    splits: Mapping[str, float]
+    shuffle: bool
+    seed: int
+    raw_csv: bool
+    delimiter: str
+    header_line: int
+    decimal_mark: str
+    encoding: str
+    image_column: str
+    image_root: PathLike
+
+
+class Conversion(NamedTuple):
+    """What was written. Each notice has also been issued as a warning."""
+
+    records: int
+    files: list[Path]
+    notices: list[str]
+
+
+def _reported(result: tuple[Any, ...]) -> Conversion:
+    conversion = Conversion(*result)
+    for notice in conversion.notices:
+        warn(notice)
+    return conversion
+
+
+def write_examples(path: PathLike, table: Any, **options: Unpack[ConvertOptions]) -> Conversion:
+    """Write a record for each row of a table with `__arrow_c_stream__`: pyarrow, polars, pandas.
+
+    Integers, booleans and times become int64, floats float32, and the rest bytes. A null is a
+    missing feature. A column of lists of lists makes the records SequenceExamples. A dict of
+    columns works too, if pyarrow is installed.
+    """
+    if isinstance(table, Mapping):
+        import pyarrow
+
+        table = pyarrow.table(dict(table))
+    if not hasattr(table, "__arrow_c_stream__"):
+        raise TypeError(f"a {type(table).__name__} has no __arrow_c_stream__, so it is not a table")
+    return _reported(_core.convert_stream(table.__arrow_c_stream__(), path, dict(options)))
+
+
+def convert_records(
+    inputs: Paths, output: PathLike, **options: Unpack[ConvertOptions]
+) -> Conversion:
+    """`tfkeep records convert`: between TFRecord, CSV, JSON and Parquet, or from arrays or images."""
+    return _reported(_core.convert_files(path_list(inputs), output, dict(options)))
+
+
+def repair_records(path: PathLike, output: PathLike, *, replace: bool = False) -> int:
+    """Copy every intact record, and return their number. A Notice counts the bytes left out."""
+    records, skipped = _core.repair_records(path, output, replace)
+    if skipped:
+        warn(f"{path}: left out {skipped:,} damaged bytes")
+    return records
+
+
+class RecordWriter:
+    """Writes payloads to a file that gets its name in close(), or at the end of a `with` block.
+
+    If the block raises, nothing is left. Without `compression`, a name ending in ".gz" means gzip.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        *,
+        compression: Compression | None = None,
+        level: int | None = None,
+        replace: bool = False,
+    ) -> None:
+        self._native: _core.RecordWriter | None = None
+        self._path = path
+        options = dict(compression=compression, level=level, replace=replace)
+        self._native = _core.RecordWriter.create(path, options)
+
+    def write(self, record: bytes | bytearray | memoryview) -> None:
+        """Add one record."""
+        if self._native is None:
+            raise ValueError("the writer is closed")
+        self._native.write(record if isinstance(record, bytes) else bytes(memoryview(record)))
+
+    def close(self) -> None:
+        """Return once the file has its name and would survive a power loss."""
+        native, self._native = self._native, None
+        if native is not None:
+            native.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if error is None:
+            self.close()
+        self._native = None
+
+    def __del__(self) -> None:
+        if self._native is not None:
+            warn(f"{self._path} was not written, because its RecordWriter was never closed")

@@ -1,0 +1,80 @@
+"""Datasets of records of any content."""
+
+import operator
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from tfkeep import _core
+from tfkeep._paths import PathLike, Paths, path_list
+
+
+class Share(NamedTuple):
+    """One worker's part of a dataset, as files with ranges of bytes. It can be pickled."""
+
+    ranges: list[tuple[Path, tuple[int, int]]]
+
+
+Records: TypeAlias = Paths | Share
+
+
+def dataset_of(records: Records, shard: tuple[int, int] | None = None) -> _core.Dataset:
+    if isinstance(records, Share):
+        dataset = _core.Dataset.of_ranges(records.ranges)
+    else:
+        dataset = _core.Dataset.named(path_list(records))
+    if shard is None:
+        return dataset
+    index, count = shard
+    if not 0 <= index < count:
+        raise ValueError(f"there is no shard {index} among {count}")
+    return _core.Dataset.of_ranges(dataset.split(count)[index])
+
+
+def split_records(paths: Paths, count: int) -> list[Share]:
+    """Cut a dataset into shares of about equal size, which together hold each record once.
+
+    A plain file may be cut anywhere; a compressed one stays whole. Every reader takes a share.
+    """
+    return [Share(ranges) for ranges in dataset_of(paths).split(count)]
+
+
+def read_records(paths: Records, *, shard: tuple[int, int] | None = None) -> Iterator[bytes]:
+    """Each record's verified payload, in order.
+
+    A path is a file, a folder, a pattern or "name@4", and the content shows any compression.
+    `shard=(i, n)` reads only share i of n.
+    """
+    return _payloads(dataset_of(paths, shard))
+
+
+def _payloads(dataset: _core.Dataset) -> Iterator[bytes]:
+    for file in range(len(dataset.files())):
+        reader = dataset.open(file)
+        while block := reader.next_block():
+            yield from block
+
+
+def count_records(paths: Records) -> int:
+    """How many records there are, once every checksum has been verified."""
+    return dataset_of(paths).count()
+
+
+class IndexedRecords:
+    """The records of a plain file by number: a map-style dataset for PyTorch.
+
+    Without `index`, the file of `tfkeep records index`, it reads the records once to make one.
+    """
+
+    def __init__(self, path: PathLike, index: PathLike | None = None) -> None:
+        self._arguments = path, index
+        self._native = _core.IndexedRecords.open(path, index)
+
+    def __len__(self) -> int:
+        return len(self._native)
+
+    def __getitem__(self, number: int) -> bytes:
+        return self._native.read(range(len(self))[operator.index(number)])
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), self._arguments

@@ -1,0 +1,233 @@
+"""The Spark data source "tfkeep", for Example and SequenceExample files.
+
+Call register(spark) first. Every executor needs this package, and must see the files at the same
+path, as on a network or FUSE mount. The module is also a job that converts a Parquet folder.
+"""
+
+import argparse
+import json
+import re
+import shutil
+import sys
+import uuid
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import SparkSession, datasource, types
+from pyspark.sql.pandas.types import to_arrow_schema
+
+import tfkeep
+from tfkeep import _core
+from tfkeep._features import Feature
+from tfkeep._records import dataset_of
+
+_SPARK_TYPES = {
+    "int64": types.LongType(),
+    "float32": types.FloatType(),
+    "bytes": types.BinaryType(),
+    "text": types.StringType(),
+}
+_SUFFIXES = {"none": ".tfrecord", "gzip": ".tfrecord.gz", "zlib": ".tfrecord.zz"}
+_OUR_SHARD = re.compile(r"part(-[0-9a-f]{32})?-\d{5,}-of-\d{5,}\.tfrecord(\.gz|\.zz)?")
+
+
+def _local(path: str) -> Path:
+    if re.match(r"(?!file:)\w+://", path):
+        raise tfkeep.errors.UnsupportedError(f"{path}: mount it, and give the path of the mount")
+    return Path(re.sub("^file:(//)?", "", path)).absolute()
+
+
+def _spark_type(feature: Feature, in_sequence: bool) -> types.DataType:
+    value = _SPARK_TYPES[feature.dtype]
+    if in_sequence:
+        return types.ArrayType(types.ArrayType(value))
+    is_scalar = isinstance(feature, tfkeep.FixedLenFeature) and not feature.shape
+    return value if is_scalar else types.ArrayType(value)
+
+
+def _feature_for(field: types.StructField) -> tuple[Feature, bool]:
+    """How to read a column, and whether it is a sequence."""
+    value, depth = field.dataType, 0
+    while isinstance(value, types.ArrayType):
+        value, depth = value.elementType, depth + 1
+    if isinstance(value, types.IntegralType | types.BooleanType | types.TimestampType):
+        dtype = "int64"
+    elif isinstance(value, types.FloatType | types.DoubleType):
+        dtype = "float32"
+    else:
+        dtype = {types.StringType: "text", types.BinaryType: "bytes"}.get(type(value), "")
+    if not dtype or depth > 2:
+        raise TypeError(f"no feature can be read as {field.simpleString()}")
+    if depth:
+        return tfkeep.VarLenFeature(dtype), depth == 2
+    return tfkeep.FixedLenFeature((), dtype, allow_missing=field.nullable), False
+
+
+class _Reader(datasource.DataSourceReader):
+    def __init__(self, paths: list[Path], schema: types.StructType, options: Mapping[str, str]):
+        self.paths = paths
+        self.schema = to_arrow_schema(schema)
+        self.split_size = int(options.get("splitSize", 128 << 20))
+        self.batch_size = int(options.get("batchSize", 0))
+        self.features: dict[str, Feature] = {}
+        self.sequences: dict[str, Feature] = {}
+        for field in schema:
+            feature, in_sequence = _feature_for(field)
+            (self.sequences if in_sequence else self.features)[field.name] = feature
+
+    def partitions(self) -> list[datasource.InputPartition]:
+        dataset = dataset_of(self.paths)
+        if self.split_size:
+            shares = dataset.split(max(1, -(-dataset.size() // self.split_size)))
+            return [datasource.InputPartition(tfkeep.Share(ranges)) for ranges in shares]
+        return [datasource.InputPartition(file) for file in dataset.files()]
+
+    def read(self, partition: datasource.InputPartition) -> Iterator[Any]:
+        batches = tfkeep.read_examples(
+            partition.value,
+            self.batch_size or self._rows_that_fit(partition.value),
+            features=self.features,
+            sequence_features=self.sequences,
+        )
+        for batch in batches:
+            yield pa.record_batch(batch).select(self.schema.names).cast(self.schema)
+
+    @staticmethod
+    def _rows_that_fit(share: tfkeep.Share) -> int:
+        """Batches of a few megabytes, whether the records are rows or images."""
+        first = next(tfkeep.read_records(share), b"")
+        return max(1, min(8192, (8 << 20) // (len(first) + 1)))
+
+
+@dataclass
+class _Written(datasource.WriterCommitMessage):
+    file: Path | None
+    notices: list[str]
+
+
+class _Writer(datasource.DataSourceArrowWriter):
+    """Each attempt writes a file of its own in a hidden folder; only Spark's choice is published."""
+
+    def __init__(self, folder: Path, overwrite: bool, options: Mapping[str, str]):
+        self.folder = folder
+        self.overwrite = overwrite
+        self.job = uuid.uuid4().hex
+        self.staging = folder / f".tfkeep-job-{self.job}"
+        self.compression = options.get("compression", "none").lower()
+        if self.compression not in _SUFFIXES:
+            raise ValueError(f"compression is one of {', '.join(_SUFFIXES)}")
+
+    def write(self, iterator: Iterator[Any]) -> _Written:
+        first = next(iterator, None)
+        if first is None:
+            return _Written(None, [])
+        failures: list[BaseException] = []
+
+        def batches() -> Iterator[Any]:
+            try:
+                yield first
+                yield from iterator
+            except BaseException as failure:  # Arrow would pass on only its text.
+                failures.append(failure)
+                raise
+
+        stream = pa.RecordBatchReader.from_batches(first.schema, batches()).__arrow_c_stream__()
+        file = self.staging / uuid.uuid4().hex
+        try:
+            _, _, notices = _core.convert_stream(stream, file, {"compression": self.compression})
+        except tfkeep.Error as error:
+            raise (failures or [error])[0] from None
+        return _Written(file, notices)
+
+    def commit(self, messages: list[datasource.WriterCommitMessage | None]) -> None:
+        written = [message for message in messages if isinstance(message, _Written)]
+        files = [message.file for message in written if message.file]
+        if not files:
+            files = [self.staging / "empty"]
+            tfkeep.RecordWriter(files[0], compression=self.compression).close()  # type: ignore[arg-type]
+        old = [each for each in self.folder.iterdir() if _OUR_SHARD.fullmatch(each.name)]
+        stem = "part" if self.overwrite else f"part-{self.job}"
+        suffix = _SUFFIXES[self.compression]
+        _core.publish_shards(files, self.folder, stem, suffix, old if self.overwrite else [])
+        shutil.rmtree(self.staging, ignore_errors=True)
+        for notice in dict.fromkeys(notice for each in written for notice in each.notices):
+            print(f"tfkeep: in one task, {notice}", file=sys.stderr)
+
+    def abort(self, messages: list[datasource.WriterCommitMessage | None]) -> None:
+        shutil.rmtree(self.staging, ignore_errors=True)
+
+
+class TFRecordDataSource(datasource.DataSource):
+    """Reads with the options columns, sampleRecords, splitSize and batchSize; writes with compression."""
+
+    @classmethod
+    def name(cls) -> str:
+        return "tfkeep"
+
+    def _paths(self) -> list[Path]:
+        paths = json.loads(self.options.get("paths", "[]")) or [self.options.get("path")]
+        if not all(paths):
+            raise ValueError("give a path to load() or save()")
+        return [_local(path) for path in paths]
+
+    def schema(self) -> types.StructType:
+        columns, limit = self.options.get("columns"), self.options.get("sampleRecords")
+        found = tfkeep.infer_features(
+            self._paths(),
+            columns=[name.strip() for name in columns.split(",")] if columns else None,
+            limit=int(limit) if limit else None,
+        )
+        return types.StructType(
+            [
+                types.StructField(name, _spark_type(feature, in_sequence))
+                for features, in_sequence in zip(found, (False, True), strict=True)
+                for name, feature in features.items()
+            ]
+        )
+
+    def reader(self, schema: types.StructType) -> datasource.DataSourceReader:
+        return _Reader(self._paths(), schema, self.options)
+
+    def writer(self, schema: types.StructType, overwrite: bool) -> datasource.DataSourceWriter:
+        return _Writer(self._paths()[0], overwrite, self.options)
+
+
+def register(spark: SparkSession) -> None:
+    """Make `format("tfkeep")` known to a session."""
+    spark.dataSource.register(TFRecordDataSource)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m tfkeep.spark",
+        description="Convert a Parquet folder to TFRecord shards, on Spark.",
+    )
+    parser.add_argument("input")
+    parser.add_argument("-o", "--output", required=True, type=_local, help="a folder")
+    parser.add_argument("--master", help="the cluster's URL; by default, Spark's own setting")
+    parser.add_argument("--shards", type=int, help="by default, one for each of Spark's partitions")
+    parser.add_argument("--compression", choices=_SUFFIXES, default="none")
+    parser.add_argument("--force", action="store_true", help="replace the shards in the folder")
+    arguments = parser.parse_args()
+    if not arguments.force and any(arguments.output.glob("[!.]*")):
+        parser.exit(
+            2, f"tfkeep: {arguments.output} is not empty; add --force to replace its shards\n"
+        )
+    builder = SparkSession.builder.appName("tfkeep")
+    with (builder.master(arguments.master) if arguments.master else builder).getOrCreate() as spark:
+        register(spark)
+        table = spark.read.parquet(arguments.input)
+        writer = (table.repartition(arguments.shards) if arguments.shards else table).write
+        writer.format("tfkeep").save(
+            str(arguments.output), mode="overwrite", compression=arguments.compression
+        )
+
+
+if __name__ == "__main__":
+    # Executors must find the classes under the module's own name.
+    import tfkeep.spark
+
+    tfkeep.spark.main()
