@@ -9,6 +9,7 @@ nanobind_add_module(tfkeep_python NB_SUPPRESS_WARNINGS NOMINSIZE
   bindings/checkpoints.cc
   bindings/events.cc
   bindings/module.cc
+  bindings/ops.cc
   bindings/optimizers.cc
   bindings/records.cc)
 target_include_directories(tfkeep_python PRIVATE ${PROJECT_SOURCE_DIR})

@@ -14,6 +14,7 @@
 #include <tfkeep/runtime.h>
 #include <tfkeep/tensor_source.h>
 
+#include <algorithm>
 #include <csignal>
 #include <mutex>
 

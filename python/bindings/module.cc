@@ -103,6 +103,7 @@ NB_MODULE(_core, module) {
   bind_arrays(module);
   bind_checkpoints(module);
   bind_events(module);
+  bind_ops(module);
   bind_optimizers(module);
   bind_records(module);
 }

@@ -225,5 +225,5 @@ def checkpoints_iterator(
 
 
 def prune_checkpoints(directory: PathLike, keep: int, *, dry_run: bool = False) -> list[Path]:
-    """Delete all but the newest `keep`, provided that one of those verifies. Returns the deleted."""
+    """Delete all but the newest `keep`, if one of those verifies. Returns what was deleted."""
     return _core.prune(directory, keep, dry_run)

@@ -76,7 +76,7 @@ class CheckpointReader(Mapping[str, Array]):
         return self._source.read_all()
 
     def read_into(self, arrays: Mapping[str, ArrayLike]) -> None:
-        """Fill your own arrays, such as a PyTorch `state_dict()`, whose dtypes and shapes must fit."""
+        """Fill your own arrays, such as a `state_dict()`, whose dtypes and shapes must fit."""
         self._source.read_into(dict(arrays))
 
     def verify(self) -> dict[str, str]:

@@ -72,7 +72,7 @@ def write_examples(path: PathLike, table: Any, **options: Unpack[ConvertOptions]
 def convert_records(
     inputs: Paths, output: PathLike, **options: Unpack[ConvertOptions]
 ) -> Conversion:
-    """`tfkeep records convert`: between TFRecord, CSV, JSON and Parquet, or from arrays or images."""
+    """`tfkeep records convert`: between TFRecord, CSV, JSON and Parquet, or from images."""
     return _reported(_core.convert_files(path_list(inputs), output, dict(options)))
 
 

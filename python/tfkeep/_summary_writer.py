@@ -262,9 +262,8 @@ class SummaryWriter:
         graph = onnx.load(prototxt, load_external_data=False).graph
         nodes = {each.name: ["Variable"] for each in (*graph.input, *graph.initializer)}
         for node in graph.node:
-            nodes |= dict.fromkeys(
-                filter(None, node.output), [node.op_type, *filter(None, node.input)]
-            )
+            for output in filter(None, node.output):
+                nodes[output] = [node.op_type, *filter(None, node.input)]
         rows = [[word.replace(":", "_") for word in (name, *rest)] for name, rest in nodes.items()]
         self._open().add_graph(rows)
 

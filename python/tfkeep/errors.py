@@ -1,12 +1,13 @@
 """The exceptions. Each is a `tfkeep.Error`, and the built-in one that Python would raise."""
 
+import re
 import sys
 import warnings
 from pathlib import Path
 
 
 class Error(Exception):
-    """Any failure of the library. `path` and `offset` say where the fault lies, if that is known."""
+    """Any failure of the library. `path` and `offset` say where the fault lies, if known."""
 
     path: Path | None = None
     offset: int | None = None
@@ -71,8 +72,29 @@ _BY_CODE: list[type[Error]] = [
 ]
 
 
+# The library's remedies name the command's options.
+_KEYWORDS = {
+    "--all": "keep_discarded=True",
+    "--decimal": "decimal_mark=",
+    "--delimiter": "delimiter=",
+    "--drop": "drop=",
+    "--encoding": "encoding=",
+    "--force": "replace=True",
+    "--header-line": "header_line=",
+    "--skip-bad-rows": "skip_bad_rows=True",
+    "--skip-damage": "skip_damage=True",
+    "--type": "types=",
+    "--type COLUMN=bytes": 'types={COLUMN: "bytes"}',
+}
+
+
+def _in_pythons_terms(message: str) -> str:
+    option = r"(?<= )--[a-z-]+( COLUMN=bytes)?"
+    return re.sub(option, lambda found: _KEYWORDS.get(found[0], found[0]), message)
+
+
 def from_library(code: int, message: str, path: Path | None, offset: int | None) -> Error:
-    error = _BY_CODE[code](message)
+    error = _BY_CODE[code](_in_pythons_terms(message))
     error.path, error.offset = path, offset
     return error
 
@@ -82,4 +104,4 @@ def warn(message: str) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__package__") == __package__:
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, Notice, stacklevel=level)
+    warnings.warn(_in_pythons_terms(message), Notice, stacklevel=level)

@@ -109,7 +109,7 @@ class _Written(datasource.WriterCommitMessage):
 
 
 class _Writer(datasource.DataSourceArrowWriter):
-    """Each attempt writes a file of its own in a hidden folder; only Spark's choice is published."""
+    """Each attempt writes a file of its own in a hidden folder; Spark picks those to publish."""
 
     def __init__(self, folder: Path, overwrite: bool, options: Mapping[str, str]):
         self.folder = folder
@@ -161,7 +161,7 @@ class _Writer(datasource.DataSourceArrowWriter):
 
 
 class TFRecordDataSource(datasource.DataSource):
-    """Reads with the options columns, sampleRecords, splitSize and batchSize; writes with compression."""
+    """Its options are columns, sampleRecords, splitSize, batchSize and compression."""
 
     @classmethod
     def name(cls) -> str:

@@ -1,0 +1,13 @@
+"""The Python package and the Spark source, beside their peers and the C++ library."""
+
+import sys
+
+from bench.harness import ROOT
+
+sys.path.append(str(ROOT / "build/python"))
+sys.path.extend(map(str, ROOT.glob(".venv/pytorch/lib/python*/site-packages")))
+
+from bench.python.calls import import_time, load_and_save, parse, scalars, small_calls, write
+from bench.python.cluster import spark
+
+BENCHMARKS = [import_time, load_and_save, parse, write, scalars, small_calls, spark]

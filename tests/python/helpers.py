@@ -1,0 +1,37 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+
+from tests.support import BUILD, ROOT
+
+(PYTORCH,) = (ROOT / ".venv/pytorch/lib").glob("python*/site-packages")
+PYTHONPATH = f"{BUILD / 'python'}:{PYTORCH}"
+
+
+def python(code, *arguments, status=0, **options):
+    """Run code in a new interpreter that can import tfkeep and PyTorch."""
+    result = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)],
+        env=os.environ | {"PYTHONPATH": PYTHONPATH},
+        capture_output=True,
+        text=True,
+        timeout=200,
+        **options,
+    )
+    assert result.returncode == status, result.stderr
+    return result
+
+
+def assert_same(actual, expected):
+    """Equal in dtype, shape and bits."""
+    actual, expected = (
+        np.asarray(each, object if isinstance(each, bytes) else None) for each in (actual, expected)
+    )
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if actual.dtype == object:
+        assert actual.tolist() == expected.tolist()
+    else:
+        assert actual.tobytes() == expected.tobytes()

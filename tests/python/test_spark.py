@@ -1,0 +1,131 @@
+"""The data source on a real cluster of two executor processes."""
+
+import os
+import re
+import sys
+
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+import tfkeep.spark
+from pyspark import TaskContext
+from pyspark.sql import functions
+
+from bench.local_spark import session
+from tests.support import BUILD, ROOT, TESTDATA
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    before = dict(os.environ)
+    with session(
+        "local-cluster[2,1,1024]", BUILD / "python", tmp_path_factory.mktemp("spark")
+    ) as spark:
+        tfkeep.spark.register(spark)
+        yield spark
+    os.environ.clear()
+    os.environ.update(before)
+
+
+def ids_in(tf, folder):
+    records = tf.data.TFRecordDataset(sorted(map(str, folder.iterdir()))).batch(1 << 20)
+    spec = {"id": tf.io.FixedLenFeature([], tf.int64)}
+    return [each for batch in records for each in tf.io.parse_example(batch, spec)["id"].numpy()]
+
+
+def test_retried_tasks_leave_each_row_once(spark, tf, tmp_path):
+    class Unlucky(tfkeep.spark.TFRecordDataSource):
+        """Task 1 fails once in the middle of its file, and task 2 once after finishing it."""
+
+        @classmethod
+        def name(cls):
+            return "unlucky"
+
+        def writer(self, schema, overwrite):
+            writer = super().writer(schema, overwrite)
+            write = writer.write
+
+            def write_and_fail(batches):
+                task, attempt = TaskContext.get().partitionId(), TaskContext.get().attemptNumber()
+                (tmp_path / f"{task} {attempt} {os.getppid()}").touch()
+
+                def cut_short():
+                    yield next(batches)
+                    os._exit(1)
+
+                message = write(cut_short() if (task, attempt) == (1, 0) else batches)
+                if (task, attempt) == (2, 0):
+                    raise RuntimeError("failed on purpose")
+                return message
+
+            writer.write = write_and_fail
+            return writer
+
+    spark.dataSource.register(Unlucky)
+    out = tmp_path / "out"
+    spark.range(100_000, numPartitions=4).write.format("unlucky").mode("overwrite").save(str(out))
+    attempts = [each.name.split() for each in sorted(tmp_path.glob("* *"))]
+    assert [task for task, attempt, _ in attempts if attempt == "1"] == ["1", "2"]
+    assert len({executor for *_, executor in attempts}) >= 2
+    assert sorted(each.name for each in out.iterdir()) == [
+        f"part-0000{i}-of-00004.tfrecord" for i in range(4)
+    ]
+    assert ids_in(tf, out) == list(range(100_000))
+
+    failing = spark.range(2, numPartitions=2).select(
+        functions.array(functions.when(functions.col("id") == 0, 1)).alias("x")
+    )
+    with pytest.raises(Exception, match="null in a list"):
+        failing.write.format("tfkeep").mode("overwrite").save(str(out))
+    assert ids_in(tf, out) == list(range(100_000))
+    for mode, expected in ("overwrite", [0, 1]), ("append", [0, 0, 1, 1]):
+        spark.range(2, numPartitions=3).write.format("tfkeep").mode(mode).save(str(out))
+        assert sorted(ids_in(tf, out)) == expected
+
+
+def test_it_reads_tensorflows_files(spark):
+    reader, records = spark.read.format("tfkeep"), TESTDATA / "records"
+    examples = reader.load(
+        [str(records / "examples.tfrecord.gz"), str(records / "sequences.tfrecord")]
+    )
+    assert examples.schema.simpleString() == (
+        "struct<id:bigint,name:string,pair:array<float>,steps:bigint,words:array<binary>,"
+        "xy:array<array<float>>>"
+    )
+    assert [tuple(row) for row in examples.collect()[1:4]] == [
+        (0, None, [1.5, -1.25], None, [b"a"], None),
+        (1, "row 2", [2.5, -1.25], None, [b"a", b"\xff\0"], None),
+        (None, None, None, 2, None, [[0, 0.5], [1, 0.5]]),
+    ]
+    chosen = reader.schema("pair array<double>, id int").load(str(records / "examples.tfrecord"))
+    assert tuple(chosen.collect()[0]) == ([0.5, -1.25], -1)
+
+
+def test_one_large_file_is_split_between_tasks(spark, tmp_path):
+    tfkeep.write_examples(tmp_path / "t", {"id": range(50_000), "other": ["x"] * 50_000})
+    size = (tmp_path / "t").stat().st_size
+    table = spark.read.format("tfkeep").load(
+        str(tmp_path / "t"), splitSize=size // 3 + 1, columns="id"
+    )
+    read = table.withColumn("task", functions.spark_partition_id()).toArrow().to_pydict()
+    assert list(read) == ["id", "task"] and read["id"] == list(range(50_000))
+    assert set(read["task"]) == {0, 1, 2}
+
+
+def test_the_manuals_example_and_command(spark, tf, tmp_path, monkeypatch):
+    page = (ROOT / "docs/spark.md").read_text().replace("/data/", f"{tmp_path}/")
+    (tmp_path / "parquet").mkdir()
+    rows = pa.table({"id": [5, 6], "steps": [[[1], [2, 3]], []]})
+    pyarrow.parquet.write_table(rows, tmp_path / "parquet/a.parquet")
+    names = {"spark": spark}
+    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], names)
+    assert names["table"].toArrow().to_pydict() == rows.to_pydict()
+
+    # Last, because the job takes over this session and stops it.
+    words = re.search(r"python -m tfkeep.spark (.*)", page)[1].split()
+    words[words.index("--master") + 1] = spark.sparkContext.master
+    monkeypatch.setattr(sys, "argv", ["tfkeep.spark", *words])
+    tfkeep.spark.main()
+    assert ids_in(tf, tmp_path / "records") == [5, 6]
+    with pytest.raises(SystemExit, match="2"):
+        tfkeep.spark.main()
