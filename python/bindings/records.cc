@@ -260,6 +260,7 @@ ConvertRecordsOptions convert_options(nb::dict& keywords) {
   for (const auto& [name, fraction] : splits) options.splits.push_back({name, fraction});
   take(keywords, "delimiter", options.csv.delimiter);
   take(keywords, "header_line", options.csv.header_line);
+  take(keywords, "quotes", options.csv.quotes);
   take(keywords, "decimal_mark", options.decimal_mark);
   take(keywords, "encoding", options.encoding);
   take(keywords, "skip_bad_rows", options.skip_bad_rows);

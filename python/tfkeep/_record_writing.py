@@ -32,6 +32,7 @@ class ConvertOptions(TypedDict, total=False):
     raw_csv: bool
     delimiter: str
     header_line: int
+    quotes: bool
     decimal_mark: str
     encoding: str
     image_column: str

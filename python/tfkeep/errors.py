@@ -82,7 +82,9 @@ _KEYWORDS = {
     "--force": "replace=True",
     "--header-line": "header_line=",
     "--skip-bad-rows": "skip_bad_rows=True",
-    "--skip-damage": "skip_damage=True",
+    "--no-header": "header_line=0",
+    "--strip-optimizer": "strip_optimizer=True",
+    "--no-quotes": "quotes=False",
     "--type": "types=",
     "--type COLUMN=bytes": 'types={COLUMN: "bytes"}',
 }

@@ -107,9 +107,12 @@ def test_logs_become_dataframes():
     scalars = tfkeep.read_scalars(logdir, keep_discarded=True)
     columns = ["run", "tag", "step", "value"]
     assert len(expected) == len(scalars) > 0
-    assert sorted(scalars.to_pandas()[columns].itertuples(index=False)) == expected
-    assert sorted(pl.DataFrame(scalars)[columns].rows()) == expected
-    assert sorted(zip(*(scalars[name] for name in columns), strict=True)) == expected
+    for rows in (
+        scalars.to_pandas()[columns].itertuples(index=False, name=None),
+        pl.DataFrame(scalars)[columns].rows(),
+        zip(*(scalars[name] for name in columns), strict=True),
+    ):
+        np.testing.assert_equal(sorted(rows), expected)
     histograms = tfkeep.read_summaries(logdir, runs="version-2", plugins="histograms")
     _, points = loaded(logdir)["version-2"][histograms[0].tag]
     np.testing.assert_array_equal(histograms[0].value, points[0][1])
