@@ -41,14 +41,13 @@ template <class Access, class Formula, class T>
 [[gnu::flatten, gnu::noinline]] void loop(const Formula& shared_formula, const Pass<T>& shared_pass,
                                           std::span<const Stretch> stretches, std::size_t begin,
                                           std::size_t end) {
-  constexpr std::size_t width = sizeof(typename Access::Number) / sizeof(T);
   constexpr std::size_t ahead = 8;
   const Formula formula = shared_formula;
   const Pass<T> pass = shared_pass;
   for (std::size_t i = 0; i < stretches.size(); ++i) {
     if (i + ahead < stretches.size()) prefetch(shared_pass, stretches[i + ahead], end);
     const Stretch stretch = stretches[i];
-    for (std::size_t offset = begin; offset < end; offset += width) {
+    for (std::size_t offset = begin; offset < end; offset += Access::width) {
       update_at<Access>(formula, pass, stretch.at + offset, stretch.from + offset);
     }
   }
@@ -60,7 +59,7 @@ std::size_t update_vectors(const formulas::Formula<T>& formula, const Pass<T>& p
                            std::span<const Stretch> stretches, std::size_t begin,
                            std::size_t length) {
   using Access = Memory<T, Mixed>;
-  const std::size_t end = length - (length - begin) % (sizeof(typename Access::Number) / sizeof(T));
+  const std::size_t end = length - (length - begin) % Access::width;
   if (begin < end) {
     std::visit([&](const auto& chosen) { loop<Access>(chosen, pass, stretches, begin, end); },
                formula);

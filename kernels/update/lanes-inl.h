@@ -83,6 +83,7 @@ struct VectorMemory {
   using Words = hn::Rebind<std::uint32_t, Tag>;
   using Codes = hn::Rebind<std::uint16_t, Tag>;
   using Halves = hn::Rebind<hwy::float16_t, Tag>;
+  static constexpr std::size_t width = Number::width;
   static constexpr bool mixes_types = Mixed;
 
   static Number load(const Floats& floats, std::size_t at) {

@@ -71,9 +71,11 @@ TFKEEP_KERNEL_INLINE void update_at(const Formula& formula, const Pass<T>& pass,
   const Loaded loaded_average = has_average ? Memory::load(pass.average, at) : Loaded(0);
   Number grad = loaded_grad;
   Number weight = loaded_weight;
+  // NOLINTBEGIN(performance-unnecessary-copy-initialization): unchanged only where unused
   Number first = loaded_first;
   Number second = loaded_second;
   Number third = loaded_third;
+  // NOLINTEND(performance-unnecessary-copy-initialization)
 
   if (pass.has_extras) {
     grad = grad * pass.gradient_factor;
@@ -120,6 +122,7 @@ template <class T, bool Mixed>
 struct ScalarMemory {
   using Number = T;
   using Loaded = T;  ///< What load() gives, which converts to a Number.
+  static constexpr std::size_t width = 1;
   static constexpr bool mixes_types = Mixed;
 
   TFKEEP_KERNEL_INLINE static T load(const Floats& floats, std::size_t at) {

@@ -45,7 +45,7 @@ struct Case {
 
 /// Binds the arguments, so that reading them is not timed.
 template <class Function, class... Arguments>
-Work call(Function function, Arguments... arguments) {
+Work call(Function function, const Arguments&... arguments) {
   return [=]() -> Tensors { return {function(arguments...)}; };
 }
 
