@@ -16,7 +16,10 @@ void gather_rows(const Element* from, std::span<const std::int64_t> rows, std::s
                  Element* to) {
   constexpr std::size_t ahead = 16;
   if (width == 1) {
-    for (const std::int64_t row : rows) *to++ = from[row];
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      if (i + 4 * ahead < rows.size()) __builtin_prefetch(from + rows[i + 4 * ahead]);
+      to[i] = from[rows[i]];
+    }
     return;
   }
   const std::size_t fetched = std::min<std::size_t>(width * sizeof(Element), 256);

@@ -1,6 +1,7 @@
 #include "kernels/ops/matrix_product.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <memory>
@@ -78,16 +79,25 @@ HWY_NOINLINE void multiply_tile(Matrix<const T> a, std::size_t rows, Matrix<cons
   }
 }
 
+/// The width of the narrowest tile that holds `columns`.
+template <class T>
+std::size_t covered_by_tile(std::size_t columns) {
+  return std::max(std::bit_ceil(columns), hn::MaxLanes(hn::ScalableTag<T>()));
+}
+
 /// Up to tile_rows by `columns` of the result. The panel is padded to whole tiles.
 template <class T>
 void multiply_strip(Matrix<const T> a, std::size_t rows, Matrix<const T> panel, std::size_t depth,
                     Matrix<T> c, std::size_t columns, bool adding) {
   constexpr std::size_t lanes = hn::MaxLanes(hn::ScalableTag<T>());
   constexpr std::size_t width = tile_vectors * lanes;
-  const auto tile = rows == 1          ? multiply_tile<1, tile_vectors, T>
-                    : columns <= lanes ? multiply_tile<tile_rows, 1, T>
-                                       : multiply_tile<tile_rows, tile_vectors, T>;
-  if (columns == width) return tile(a, rows, panel, depth, c, adding);
+  const std::size_t covered = covered_by_tile<T>(columns);
+  const auto widest =
+      rows == 1 ? multiply_tile<1, tile_vectors, T> : multiply_tile<tile_rows, tile_vectors, T>;
+  const auto narrow =
+      covered == lanes ? multiply_tile<tile_rows, 1, T> : multiply_tile<tile_rows, 2, T>;
+  const auto tile = covered == width ? widest : narrow;
+  if (columns == covered) return tile(a, rows, panel, depth, c, adding);
   T edge[tile_rows * width];
   tile(a, rows, panel, depth, {edge, width}, false);
   for (std::size_t i = 0; i < rows; ++i) {
@@ -121,7 +131,7 @@ void multiply_block(const MatrixProduct<T>& product, std::size_t top, std::size_
         if (const std::size_t rest = right - left - panel * width; rest >= width) {
           std::memcpy(to, from, width * sizeof(T));
         } else {
-          std::fill(std::copy_n(from, rest, to), to + width, 0);
+          std::fill(std::copy_n(from, rest, to), to + covered_by_tile<T>(rest), 0);
         }
       }
     }
@@ -204,7 +214,7 @@ void multiply(const MatrixProduct<T>& product) {
   const std::size_t width = (product.rows <= 6 ? 4096 : 1024) / sizeof(T);
   const std::size_t across = pieces(product.columns, width);
   const std::size_t workers = workers_for(cost);
-  const std::size_t wanted_down = workers > 1 ? pieces(4 * workers, across) : 1;
+  const std::size_t wanted_down = workers > 1 ? pieces(2 * workers, across) : 1;
   const std::size_t height = 48 * pieces(pieces(product.rows, wanted_down), 48);
   run_tasks(across * pieces(product.rows, height), cost, [&](std::size_t task) {
     const std::size_t top = task / across * height;

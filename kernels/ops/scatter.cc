@@ -53,7 +53,7 @@ class Scatter {
     const std::size_t shares = workers_for(bytes);
     const std::size_t share_size = result_.element_count() / width_ / shares + 1;
     run_tasks(shares, bytes, [=](std::size_t share) {
-      std::size_t batch[512];
+      std::size_t batch[2048];
       for (std::size_t entry = 0; entry < slices.size();) {
         std::size_t size = 0;
         for (; entry < slices.size() && size < std::size(batch); ++entry) {
@@ -64,7 +64,7 @@ class Scatter {
           return to + static_cast<std::size_t>(slices[batch[i]]) * width;
         };
         for (std::size_t i = 0; i < size; ++i) {
-          if (i + 16 < size) __builtin_prefetch(slice_of(i + 16));
+          if (i + 48 < size) __builtin_prefetch(slice_of(i + 48));
           merge(slice_of(i), from + batch[i] * width, width);
         }
       }

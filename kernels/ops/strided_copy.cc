@@ -87,6 +87,11 @@ void copy_plainly(const Element* from, Element* to, Axis rows, Axis columns) {
   for (std::size_t row = 0; row < rows.size; ++row, from += rows.from, to += rows.to) {
     if (columns.from == 1) {
       std::copy_n(from, columns.size, to);
+    } else if (columns.from == 0 && columns.size > 64) {
+      std::fill_n(to, 32, *from);
+      for (std::size_t done = 32; done < columns.size; done *= 2) {
+        std::copy_n(to, std::min(done, columns.size - done), to + done);
+      }
     } else {
       copy_spaced(from, columns.from, columns.size, to, 1);
     }

@@ -42,10 +42,13 @@ template <class Access, class Formula, class T>
                                           std::span<const Stretch> stretches, std::size_t begin,
                                           std::size_t end) {
   constexpr std::size_t ahead = 8;
+  // Only the first loop over a row fetches it. The loads of short rows overlap without help.
+  const bool prefetches = begin == 0 && end > 2;
   const Formula formula = shared_formula;
   const Pass<T> pass = shared_pass;
   for (std::size_t i = 0; i < stretches.size(); ++i) {
-    if (i + ahead < stretches.size()) prefetch(shared_pass, stretches[i + ahead], end);
+    if (prefetches && i + ahead < stretches.size())
+      prefetch(shared_pass, stretches[i + ahead], end);
     const Stretch stretch = stretches[i];
     for (std::size_t offset = begin; offset < end; offset += Access::width) {
       update_at<Access>(formula, pass, stretch.at + offset, stretch.from + offset);
