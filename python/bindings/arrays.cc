@@ -19,7 +19,12 @@ nb::object checked(PyObject* result) {
   return nb::steal(result);
 }
 
-nb::object helper(const char* name) { return nb::module_::import_("tfkeep._arrays").attr(name); }
+nb::object helper(const char* name) {
+  // Not a static initializer, whose lock a thread would wait for while it holds the GIL.
+  static nb::handle helpers;
+  if (!helpers.is_valid()) helpers = nb::module_::import_("tfkeep._arrays").release();
+  return helpers.attr(name);
+}
 
 PyArray_Descr* numpy_dtype(DType dtype) {
   static std::map<DType, PyObject*> known;
@@ -109,10 +114,15 @@ DType dtype_of_foreign(const Foreign& array) {
                                                    {11, "float8_e4m3fnuz"},
                                                    {12, "float8_e5m2"},
                                                    {13, "float8_e5m2fnuz"}};
-  const auto found = names.find(type.code);
-  if (found == names.end() || type.lanes != 1 || type.bits < 8)
+  static std::map<std::pair<int, int>, DType> known;
+  if (const auto found = known.find({type.code, type.bits});
+      found != known.end() && type.lanes == 1)
+    return found->second;
+  const auto name = names.find(type.code);
+  if (name == names.end() || type.lanes != 1 || type.bits < 8)
     throw nb::type_error("TensorFlow's files have no such dtype as this DLPack tensor's");
-  return as_dtype(fmt::format(fmt::runtime(found->second), type.bits));
+  const DType dtype = as_dtype(fmt::format(fmt::runtime(name->second), type.bits));
+  return known[{type.code, type.bits}] = dtype;
 }
 
 /// A NumPy view of a DLPack tensor in the CPU's memory.
@@ -152,7 +162,7 @@ Tensor to_tensor(nb::handle given, std::optional<std::string_view> written) {
     if (written && nb::try_cast(array, writable, false)) {
       foreign = Foreign(writable);
     } else if (!nb::try_cast(array, foreign, false)) {
-      array.attr("__dlpack__")();  // Raises the exporter's reason.
+      given.attr("__dlpack__")();  // Raises the exporter's reason.
       throw nb::type_error("this object's DLPack export is not understood");
     }
     if (foreign.device_type() == nb::device::cuda::value) {

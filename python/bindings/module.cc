@@ -13,6 +13,7 @@ struct sigaction pythons_action{};
 
 bool is_main_thread() { return gettid() == getpid(); }
 
+/// Only for the main thread.
 bool ctrl_c_raises() {
   static const nb::handle signals = nb::module_::import_("_signal").release();
   static const nb::handle get = nb::getattr(signals, "getsignal").release();

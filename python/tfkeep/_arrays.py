@@ -1,5 +1,6 @@
 """What the bindings ask NumPy, when an array or a dtype is not one that they know."""
 
+import sys
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -44,6 +45,14 @@ def dtype_name(dtype: Any) -> str:
 
 def plain(value: Any, in_place: bool) -> Any:
     """`value` as a NumPy array or a DLPack exporter; None if that would not share its memory."""
+    torch = sys.modules.get("torch")
+    if (
+        torch
+        and type(value) in (torch.Tensor, torch.nn.Parameter)
+        and value.is_cpu
+        and not (value.is_neg() or value.is_conj())
+    ):
+        return torch.to_dlpack(value)  # Ten times as fast as the protocol.
     if isinstance(value, np.ndarray):
         if getattr(value, "mask", np.False_).any():
             raise TypeError("a tensor has no mask; choose the hidden values with filled()")
@@ -52,7 +61,7 @@ def plain(value: Any, in_place: bool) -> Any:
     if library in ("jax", "jaxlib", "tensorflow", "pyarrow"):
         # Their tensors are values, and equal ones may share their memory.
         return None if in_place else np.asarray(value)
-    if hasattr(value, "resolve_neg"):
+    if torch and isinstance(value, torch.Tensor):
         # PyTorch exports no parameter, and keeps some signs beside the elements.
         if in_place and (value.is_conj() or value.is_neg()):
             return None

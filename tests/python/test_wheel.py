@@ -23,7 +23,8 @@ print(tfkeep.load_checkpoint("c").get_tensor("w"), next(tfkeep.read_examples("t"
 
 
 def run(*command, status=0, **options):
-    options.setdefault("env", {k: v for k, v in os.environ.items() if k != "PYTHONPATH"})
+    # Python would call the compiler by another name than build/ does, and ccache would not hit.
+    options.setdefault("env", {"CXX": "c++"} | os.environ | {"PYTHONPATH": ""})
     result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
     assert result.returncode == status, result.stdout + result.stderr
     return result.stdout + result.stderr
