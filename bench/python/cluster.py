@@ -65,7 +65,7 @@ def spark(scratch: Path) -> Iterator[Row]:
         tfkeep.spark.register(cluster)
         rows = cluster.read.parquet(str(source))
         writer = rows.write.format("tfkeep").mode("overwrite")
-        seconds = best_time(lambda: writer.save(str(ours)), 4)
+        seconds = best_time(lambda: writer.save(str(ours)), 6)
         peer_seconds = best_time(
             rows.rdd.mapPartitionsWithIndex(write_partition).collect, 2, make_room
         )
@@ -75,6 +75,12 @@ def spark(scratch: Path) -> Iterator[Row]:
         ]
         check_equal(written[0], written[1], "the records")
         yield Row("Spark: Parquet to TFRecord", PEER, peer_seconds, seconds, 10)
+
+        def drop(batches: Iterable[Any]) -> Iterator[Any]:
+            return (batch[:0] for batch in batches)
+
+        floor = best_time(rows.mapInArrow(drop, rows.schema).collect, 4)
+        yield Row("The same", "Spark handing the batches to Python, and no more", floor, seconds)
 
         def digest(frame: Any) -> Any:
             return frame.selectExpr("sum(hash(*))").first()

@@ -184,8 +184,9 @@ Tensor to_tensor(nb::handle given, std::optional<std::string_view> written) {
   return view_of(has_layout ? std::move(array) : helper("laid_out")(array));
 }
 
-NamedTensors all_of(const nb::dict& arrays, bool are_written) {
-  NamedTensors tensors;
+template <class Named>
+Named all_of(const nb::dict& arrays, bool are_written) {
+  Named tensors;
   for (const auto& [key, array] : arrays) {
     if (!nb::isinstance<nb::str>(key)) throw nb::type_error("a tensor's name must be a str");
     const auto name = nb::cast<std::string_view>(key);
@@ -198,19 +199,19 @@ NamedTensors all_of(const nb::dict& arrays, bool are_written) {
 
 Tensor to_read(nb::handle array) { return to_tensor(array, std::nullopt); }
 Tensor to_write(nb::handle array, std::string_view what) { return to_tensor(array, what); }
-NamedTensors all_to_read(const nb::dict& arrays) { return all_of(arrays, false); }
-NamedTensors all_to_write(const nb::dict& arrays) { return all_of(arrays, true); }
+NamedTensors all_to_read(const nb::dict& arrays) { return all_of<NamedTensors>(arrays, false); }
+NamedTensors all_to_write(const nb::dict& arrays) { return all_of<NamedTensors>(arrays, true); }
+NamedVariables variables_to_read(const nb::dict& arrays) { return all_of<NamedVariables>(arrays, false); }
 
-nb::object to_numpy(const Tensor& tensor) {
+nb::object to_numpy(Tensor tensor) {
   if (!tensor.device().is_cpu()) return to_numpy(to_device(tensor, Device::cpu()));
-  const std::vector<std::int64_t>& sizes = tensor.shape().sizes();
   if (!tensor.holds_strings()) {
-    void* const data = const_cast<std::byte*>(tensor.bytes().data());
-    return new_array(tensor.dtype(), sizes, nullptr, data,
-                     tensor.writable() && data != nullptr ? NPY_ARRAY_WRITEABLE : 0,
-                     capsule_of(tensor));
+    const nb::capsule owner = capsule_of(std::move(tensor));
+    const auto& held = *static_cast<const Tensor*>(owner.data());
+    const bool is_writable = held.writable() && held.address() != nullptr;
+    return new_array(held.dtype(), held.shape().sizes(), nullptr, held.address(), is_writable ? NPY_ARRAY_WRITEABLE : 0, owner);
   }
-  nb::object array = new_array(DType::String, sizes, nullptr, nullptr, 0, {});
+  nb::object array = new_array(DType::String, tensor.shape().sizes(), nullptr, nullptr, 0, {});
   auto** item = static_cast<PyObject**>(PyArray_DATA(as_array(array)));
   for (const std::string& text : tensor.strings())
     Py_XDECREF(std::exchange(*item++, nb::bytes(text.data(), text.size()).release().ptr()));

@@ -13,6 +13,7 @@
 #include <tfkeep/error.h>
 #include <tfkeep/runtime.h>
 #include <tfkeep/tensor_source.h>
+#include <tfkeep/variable.h>
 
 #include <algorithm>
 #include <csignal>
@@ -40,8 +41,9 @@ Tensor to_write(nb::handle array, std::string_view what);
 /// Each entry of a dict, by to_read() or to_write().
 NamedTensors all_to_read(const nb::dict& arrays);
 NamedTensors all_to_write(const nb::dict& arrays);
+NamedVariables variables_to_read(const nb::dict& arrays);
 /// A NumPy array that shares the tensor's numbers. Strings become an array of bytes objects.
-nb::object to_numpy(const Tensor& tensor);
+nb::object to_numpy(Tensor tensor);
 
 inline std::span<const std::byte> bytes_in(const nb::bytes& bytes) {
   return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
@@ -134,9 +136,9 @@ template <>
 struct type_caster<tfkeep::Tensor> {
   static constexpr auto Name = const_name("typing.Any");  // NOLINT(readability-identifier-naming)
 
-  static handle from_cpp(const tfkeep::Tensor& tensor, rv_policy, cleanup_list*) noexcept {
+  static handle from_cpp(tfkeep::Tensor tensor, rv_policy, cleanup_list*) noexcept {
     try {
-      return tfkeep::python::to_numpy(tensor).release();
+      return tfkeep::python::to_numpy(std::move(tensor)).release();
     } catch (python_error& error) {
       error.restore();
     } catch (const std::exception& error) {

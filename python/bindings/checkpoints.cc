@@ -47,7 +47,12 @@ void bind_reading(nb::module_& module) {
            })
       .def(
           "read_all",
-          [](const Source& source) { return blocking([&] { return source.tensors->read_all(); }); })
+          [](const Source& source) { NamedTensors tensors = blocking([&] { return source.tensors->read_all(); });
+ nb::dict arrays;
+ // Freeing each entry at once lets the next array reuse its memory.
+ for (auto each = tensors.begin(); each != tensors.end(); each = tensors.erase(each))
+   arrays[nb::cast(each->first)] = to_numpy(std::move(each->second));
+ return arrays; })
       .def("read_into",
            [](const Source& source, const nb::dict& arrays) {
              const NamedTensors tensors = all_to_write(arrays);
@@ -77,9 +82,7 @@ SaveOptions save_options(nb::dict& keywords) {
 
 void bind_writing(nb::module_& module) {
   module.def("save_arrays", [](const Path& prefix, const nb::dict& arrays, nb::dict keywords) {
-    NamedVariables variables;
-    for (auto& [name, tensor] : all_to_read(arrays))
-      variables.emplace_hint(variables.end(), name, std::move(tensor));
+    const NamedVariables variables = variables_to_read(arrays);
     const SaveOptions options = save_options(keywords);
     blocking([&] { save_checkpoint(prefix, variables, options); });
   });

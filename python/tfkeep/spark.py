@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from pyspark import TaskContext
 from pyspark.sql import SparkSession, datasource, types
 from pyspark.sql.pandas.types import to_arrow_schema
 
@@ -38,6 +39,12 @@ def _local(path: str) -> Path:
     if re.match(r"(?!file:)\w+://", path):
         raise tfkeep.errors.UnsupportedError(f"{path}: mount it, and give the path of the mount")
     return Path(re.sub("^file:(//)?", "", path)).absolute()
+
+
+def _keep_to_the_tasks_cores() -> None:
+    """The executor's other cores belong to other tasks."""
+    if task := TaskContext.get():
+        tfkeep.set_thread_count(task.cpus())
 
 
 def _spark_type(feature: Feature, in_sequence: bool) -> types.DataType:
@@ -86,6 +93,7 @@ class _Reader(datasource.DataSourceReader):
         return [datasource.InputPartition(file) for file in dataset.files()]
 
     def read(self, partition: datasource.InputPartition) -> Iterator[Any]:
+        _keep_to_the_tasks_cores()
         batches = tfkeep.read_examples(
             partition.value,
             self.batch_size or self._rows_that_fit(partition.value),
@@ -121,6 +129,7 @@ class _Writer(datasource.DataSourceArrowWriter):
             raise ValueError(f"compression is one of {', '.join(_SUFFIXES)}")
 
     def write(self, iterator: Iterator[Any]) -> _Written:
+        _keep_to_the_tasks_cores()
         first = next(iterator, None)
         if first is None:
             return _Written(None, [])
