@@ -201,7 +201,9 @@ Tensor to_read(nb::handle array) { return to_tensor(array, std::nullopt); }
 Tensor to_write(nb::handle array, std::string_view what) { return to_tensor(array, what); }
 NamedTensors all_to_read(const nb::dict& arrays) { return all_of<NamedTensors>(arrays, false); }
 NamedTensors all_to_write(const nb::dict& arrays) { return all_of<NamedTensors>(arrays, true); }
-NamedVariables variables_to_read(const nb::dict& arrays) { return all_of<NamedVariables>(arrays, false); }
+NamedVariables variables_to_read(const nb::dict& arrays) {
+  return all_of<NamedVariables>(arrays, false);
+}
 
 nb::object to_numpy(Tensor tensor) {
   if (!tensor.device().is_cpu()) return to_numpy(to_device(tensor, Device::cpu()));
@@ -209,7 +211,8 @@ nb::object to_numpy(Tensor tensor) {
     const nb::capsule owner = capsule_of(std::move(tensor));
     const auto& held = *static_cast<const Tensor*>(owner.data());
     const bool is_writable = held.writable() && held.address() != nullptr;
-    return new_array(held.dtype(), held.shape().sizes(), nullptr, held.address(), is_writable ? NPY_ARRAY_WRITEABLE : 0, owner);
+    return new_array(held.dtype(), held.shape().sizes(), nullptr, held.address(),
+                     is_writable ? NPY_ARRAY_WRITEABLE : 0, owner);
   }
   nb::object array = new_array(DType::String, tensor.shape().sizes(), nullptr, nullptr, 0, {});
   auto** item = static_cast<PyObject**>(PyArray_DATA(as_array(array)));

@@ -45,14 +45,15 @@ void bind_reading(nb::module_& module) {
              return blocking(
                  [&] { return source.tensors->read_slice(name, {start, Shape(sizes)}); });
            })
-      .def(
-          "read_all",
-          [](const Source& source) { NamedTensors tensors = blocking([&] { return source.tensors->read_all(); });
- nb::dict arrays;
- // Freeing each entry at once lets the next array reuse its memory.
- for (auto each = tensors.begin(); each != tensors.end(); each = tensors.erase(each))
-   arrays[nb::cast(each->first)] = to_numpy(std::move(each->second));
- return arrays; })
+      .def("read_all",
+           [](const Source& source) {
+             NamedTensors tensors = blocking([&] { return source.tensors->read_all(); });
+             nb::dict arrays;
+             // Freeing each entry at once lets the next array reuse its memory.
+             for (auto each = tensors.begin(); each != tensors.end(); each = tensors.erase(each))
+               arrays[nb::cast(each->first)] = to_numpy(std::move(each->second));
+             return arrays;
+           })
       .def("read_into",
            [](const Source& source, const nb::dict& arrays) {
              const NamedTensors tensors = all_to_write(arrays);
