@@ -128,9 +128,8 @@ DType dtype_of_foreign(const Foreign& array) {
 /// A NumPy view of a DLPack tensor in the CPU's memory.
 nb::object numpy_view(const Foreign& array, bool is_writable) {
   const DType dtype = dtype_of_foreign(array);
-  std::vector<std::int64_t> strides;
-  for (std::size_t axis = 0; axis < array.ndim(); ++axis)
-    strides.push_back(array.stride(axis) * static_cast<std::int64_t>(dtype_size(dtype)));
+  std::vector strides(array.stride_ptr(), array.stride_ptr() + array.ndim());
+  for (std::int64_t& stride : strides) stride *= static_cast<std::int64_t>(dtype_size(dtype));
   return new_array(dtype, {array.shape_ptr(), array.shape_ptr() + array.ndim()}, strides.data(),
                    const_cast<void*>(array.data()), is_writable ? NPY_ARRAY_WRITEABLE : 0,
                    capsule_of(array));

@@ -253,11 +253,12 @@ WriteOptions write_options(nb::dict& keywords) {
 ConvertRecordsOptions convert_options(nb::dict& keywords) {
   ConvertRecordsOptions options{.write = write_options(keywords)};
   Metadata types;
-  std::map<std::string, double> splits;
+  nb::dict splits;
   take(keywords, "types", types);
   take(keywords, "splits", splits);
   for (const auto& [name, kind] : types) options.types[name] = kind_named(kind);
-  for (const auto& [name, fraction] : splits) options.splits.push_back({name, fraction});
+  for (const auto& [name, fraction] : splits)
+    options.splits.push_back({nb::cast<std::string>(name), nb::cast<double>(fraction)});
   take(keywords, "delimiter", options.csv.delimiter);
   take(keywords, "header_line", options.csv.header_line);
   take(keywords, "quotes", options.csv.quotes);

@@ -26,7 +26,7 @@ class ConvertOptions(TypedDict, total=False):
     replace: bool
     shards: int
     shard_size: int
-    splits: Mapping[str, float]
+    splits: dict[str, float]
     shuffle: bool
     seed: int
     raw_csv: bool

@@ -2,10 +2,13 @@ import inspect
 import io
 
 import numpy as np
+import onnx
 import polars as pl
 import pytest
 import tfkeep
+from matplotlib.figure import Figure
 from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.custom_scalar.layout_pb2 import Layout
 
 from tests.events.logs import loaded, scalars_of
@@ -45,6 +48,7 @@ def log_everything(writer, torch):
     writer.add_image("image", (ramp * 255).byte().reshape(3, 4, 4), 1)
     writer.add_images("image/grid", (ramp * 255).byte().reshape(4, 3, 2, 2), 1)
     writer.add_image_with_boxes("boxes", torch.zeros(3, 20, 20), torch.tensor([[2, 2, 15, 15]]))
+    writer.add_figure("figure", Figure((1, 0.5), facecolor="teal"))
     writer.add_audio("audio", ramp[None], 1, 8000)
     writer.add_pr_curve("curve", ramp > 0.3, ramp, 1, 11)
     writer.add_pr_curve_raw("curve/raw", *[[3.0, 1.0]] * 6, num_thresholds=2)
@@ -87,6 +91,18 @@ def test_tensorboard_sees_what_pytorchs_writer_gives_it(torch, pytorch_writer, t
         (tmp_path / side / "00000/default/metadata.tsv").read_text() for side in ("ours", "theirs")
     ]
     assert labels[0] == labels[1]
+
+
+def test_an_onnx_graph_has_the_nodes_that_pytorchs_writer_gives_it(pytorch_writer, tmp_path):
+    text = "<ir_version: 8> g (float[2] x) => (float[2] z) { y = Relu(x) z = Add(x, y) }"
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "m.onnx")
+    graphs = []
+    for number, writer_class in enumerate([tfkeep.SummaryWriter, pytorch_writer]):
+        with writer_class(tmp_path / str(number)) as writer:
+            writer.add_onnx_graph(tmp_path / "m.onnx")
+        nodes = EventAccumulator(str(tmp_path / str(number))).Reload().Graph().node
+        graphs.append({node.name: (node.op, list(node.input)) for node in nodes})
+    assert graphs[0] == graphs[1] and len(graphs[0]) == 3
 
 
 def test_tracing_and_video_say_that_they_are_absent(torch, tmp_path):

@@ -11,7 +11,7 @@ import tfkeep
 from tfkeep import errors
 
 from tests.python.helpers import assert_same
-from tests.support import TESTDATA
+from tests.support import TESTDATA, run
 
 EXAMPLES = TESTDATA / "records/examples.tfrecord"
 TABLE = pa.table(
@@ -92,6 +92,16 @@ def test_a_stream_is_read_once_even_for_shards(tf, tmp_path):
     files = tfkeep.write_examples(tmp_path / "t", stream, shards=3).files
     parsed = tf.io.parse_example(payloads(tf, *files), {"id": tf.io.FixedLenFeature([], tf.int64)})
     assert len(files) == 3 and parsed["id"].numpy().tolist() == list(range(7, 30_000))
+
+
+def test_options_mean_what_the_commands_do(tmp_path):
+    tfkeep.write_examples(tmp_path / "in", {"id": range(100)})
+    options = dict(splits={"train": 0.8, "test": 0.2}, shuffle=True, seed=3, rename={"id": "key"})
+    files = tfkeep.convert_records(tmp_path / "in", tmp_path / "ours/t", **options).files
+    words = ["--split", "train=0.8,test=0.2", "--shuffle", "--seed", 3, "--rename", "id=key"]
+    run("tfkeep", "records", "convert", tmp_path / "in", "-o", tmp_path / "t", *words)
+    assert [each.name for each in files] == ["t-train", "t-test"]
+    assert all(each.read_bytes() == (tmp_path / each.name).read_bytes() for each in files)
 
 
 def test_nothing_is_lost_silently_and_a_failure_leaves_nothing(tmp_path):

@@ -28,7 +28,7 @@ def spark(tmp_path_factory):
 
 
 def ids_in(tf, folder):
-    records = tf.data.TFRecordDataset(sorted(map(str, folder.iterdir()))).batch(1 << 20)
+    records = tf.data.TFRecordDataset(sorted(map(str, folder.glob("part*")))).batch(1 << 20)
     spec = {"id": tf.io.FixedLenFeature([], tf.int64)}
     return [each for batch in records for each in tf.io.parse_example(batch, spec)["id"].numpy()]
 
