@@ -12,7 +12,7 @@ from pathlib import Path
 
 from bench.harness import HEADER, ROOT
 
-AREAS = ["checkpoints", "records", "events", "kernels", "python"]
+AREAS = ["checkpoints", "records", "events", "kernels", "train", "python"]
 
 
 def main() -> None:

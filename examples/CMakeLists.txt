@@ -10,5 +10,5 @@ target_link_libraries(save_checkpoints PRIVATE tfkeep::tensor_bundle)
 add_executable(write_and_parse_records write_and_parse_records.cc)
 target_link_libraries(write_and_parse_records PRIVATE tfkeep::records)
 
-add_executable(train_digits EXCLUDE_FROM_ALL train_digits.cc)
+add_executable(train_digits train_digits.cc)
 target_link_libraries(train_digits PRIVATE tfkeep::training tfkeep::records)

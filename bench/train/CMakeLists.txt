@@ -1,0 +1,1 @@
+tfkeep_benchmark(train_bench SOURCES train_bench.cc LIBRARIES tfkeep::training)
