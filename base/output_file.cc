@@ -32,7 +32,8 @@ void OutputFile::blaming_target(Action action) {
   }
 }
 
-OutputFile::OutputFile(std::filesystem::path target, Existing existing)
+OutputFile::OutputFile(std::filesystem::path target, Existing existing,
+                       const std::filesystem::path& staging)
     : target_(std::move(target)), existing_(existing) {
   const bool is_stdout = target_ == "-" || target_ == "/dev/stdout";
   const FileStatus old = is_stdout ? FileStatus{FileKind::Other} : file_system().status(target_);
@@ -47,7 +48,7 @@ OutputFile::OutputFile(std::filesystem::path target, Existing existing)
     file_ = is_stdout ? standard_output() : open_device(target_);
   } else {
     create_folders(folder_of(target_));
-    temporary_ = temporary_path_in(folder_of(target_));
+    temporary_ = temporary_path_in(staging.empty() ? folder_of(target_) : staging);
     // A private file must not become readable by being replaced.
     blaming_target([&] { file_ = file_system().create(temporary_, old.permissions); });
   }

@@ -23,7 +23,9 @@ class OutputFile {
 
   /// Creates the target's folder if needed. Throws AlreadyExists at once where `existing` refuses.
   /// "-" is stdout; it, a pipe and a device are written in place.
-  OutputFile(std::filesystem::path target, Existing existing);
+  /// The temporary file goes into `staging`, or else beside the target.
+  OutputFile(std::filesystem::path target, Existing existing,
+             const std::filesystem::path& staging = {});
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();

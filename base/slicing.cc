@@ -156,6 +156,18 @@ std::vector<Slice> cut_in_order(const Shape& shape, std::uint64_t most_elements)
   return slices;
 }
 
+std::vector<Slice> row_parts(const Shape& shape, std::vector<Slice> slices) {
+  const auto holds_whole_rows = [&](const Slice& slice) {
+    return slice.shape.rank() > 0 && slice.shape.element_count() > 0 &&
+           std::equal(slice.shape.sizes().begin() + 1, slice.shape.sizes().end(),
+                      shape.sizes().begin() + 1);
+  };
+  if (slices.size() < 2 || !std::ranges::all_of(slices, holds_whole_rows))
+    return {Slice::all_of(shape)};
+  std::ranges::sort(slices, {}, &Slice::start);
+  return slices;
+}
+
 std::optional<std::string> fault_in_cover(const Slice& region, std::span<const Slice> pieces) {
   std::vector<Slice> inside;
   std::uint64_t covered = 0;

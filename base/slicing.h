@@ -36,6 +36,9 @@ void for_each_shared_run(const Slice& first, std::uint64_t begin, std::uint64_t 
 /// Cuts a tensor into slices of at most `most_elements` that follow each other in memory.
 std::vector<Slice> cut_in_order(const Shape& shape, std::uint64_t most_elements);
 
+/// `slices` in order, if they are runs of whole rows; otherwise one slice, the whole tensor.
+std::vector<Slice> row_parts(const Shape& shape, std::vector<Slice> slices);
+
 /// Why `pieces` do not hold each element of `region` exactly once; nullopt if they do.
 std::optional<std::string> fault_in_cover(const Slice& region, std::span<const Slice> pieces);
 

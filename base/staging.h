@@ -40,6 +40,8 @@ class Staging {
   Staging& operator=(const Staging&) = delete;
   ~Staging();
 
+  [[nodiscard]] const std::filesystem::path& folder() const noexcept { return folder_; }
+
   /// Syncs the current shard, if any, and starts the next.
   void start_shard();
   void append(Bytes bytes);

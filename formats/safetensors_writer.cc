@@ -117,8 +117,10 @@ void write_safetensors(const TensorSource& source, std::vector<TensorGroup> grou
   check_replacement();
 
   Metadata metadata = source.origin().metadata;
+  Staging staging(path, file_system().status(is_file(path) ? path : index).permissions,
+                  FolderLock(folder));
   if (groups.size() == 1) {
-    OutputFile output(path, replace_if(replace));
+    OutputFile output(path, replace_if(replace), staging.folder());
     write_shard(source, groups[0], metadata, path, progress,
                 [&](Bytes bytes) { output.append(bytes); });
     output.commit();
@@ -127,8 +129,6 @@ void write_safetensors(const TensorSource& source, std::vector<TensorGroup> grou
     return;
   }
 
-  Staging staging(path, file_system().status(is_file(path) ? path : index).permissions,
-                  FolderLock(folder));
   for_each_group(groups, progress, [&](const TensorGroup& group, const Progress& within) {
     staging.start_shard();
     write_shard(source, group, metadata, path, within, [&](Bytes bytes) { staging.append(bytes); });

@@ -49,17 +49,28 @@ Path parts_folder(const Path& prefix) { return prefix.native() + "_temp"; }
 
 }  // namespace
 
-std::unique_ptr<Staging> stage_bundle(const Path& prefix, const BundleOptions& options) {
-  if (!prefix.has_filename() || prefix == "-" || is_folder(prefix)) {
+void check_bundle_destination(const Path& prefix, bool replace) {
+  const Path name = prefix.filename();
+  if (name.empty() || name == "." || name == ".." || prefix == "-" || is_folder(prefix)) {
     throw Error(ErrorCode::InvalidArgument, Location{prefix},
                 "a checkpoint is several files, named by a prefix",
                 "give a prefix such as folder/model");
   }
+  if (!replace && is_file(index_path(prefix))) refuse_to_replace(prefix);
+}
+
+void clear_killed_saves(const Path& folder, const FolderLock& lock) {
+  Staging::clear_leftovers(
+      folder, lock, [](const Path& killed) { remove_data_files(killed, shard_count_of(killed)); });
+}
+
+std::unique_ptr<Staging> stage_bundle(const Path& prefix, const BundleOptions& options) {
+  check_bundle_destination(prefix, options.replace);
   const Path folder = folder_of(prefix);
   create_folders(folder);
   const FolderLock lock(folder);
-  Staging::clear_leftovers(
-      folder, lock, [](const Path& killed) { remove_data_files(killed, shard_count_of(killed)); });
+  clear_killed_saves(folder, lock);
+
   if (!options.replace) refuse_to_replace(prefix);
   return std::make_unique<Staging>(prefix, file_system().status(index_path(prefix)).permissions,
                                    lock);

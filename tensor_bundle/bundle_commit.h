@@ -18,4 +18,10 @@ std::unique_ptr<Staging> stage_bundle(const std::filesystem::path& prefix,
 void commit_bundle(Staging& staging, BundleIndex index, const std::filesystem::path& prefix,
                    const BundleOptions& options);
 
+/// Throws if `prefix` cannot be one, or a bundle is there that may not be replaced.
+void check_bundle_destination(const std::filesystem::path& prefix, bool replace);
+
+/// Removes what killed saves of any format left.
+void clear_killed_saves(const std::filesystem::path& folder, const FolderLock& lock);
+
 }  // namespace tfkeep

@@ -51,7 +51,7 @@ class BundleWriter::Impl {
 
   void add(const std::string& name, const Variable& variable) {
     for (const Variable::Part& part : variable.parts()) {
-      begin_tensor({name, variable.dtype(), variable.shape()}, part.slice());
+      begin_tensor({name, variable.dtype(), variable.shape()}, {part.slice()});
       part.tensor.holds_strings() ? put_strings(part.tensor) : put_elements(part.tensor.bytes());
     }
   }
@@ -63,7 +63,11 @@ class BundleWriter::Impl {
     scan.merge = [&](ScanChunk& chunk) {
       const TensorInfo& tensor = *tensors[chunk.item];
       const Tensor& values = chunk.values[0];
-      if (chunk.first == 0) begin_tensor(tensor, Slice::all_of(tensor.shape));
+      if (chunk.first == 0) {
+        begin_tensor(tensor, tensorflow_joins_slices_of(tensor.dtype)
+                                 ? row_parts(tensor.shape, source.partitions(tensor))
+                                 : std::vector{Slice::all_of(tensor.shape)});
+      }
       if (!values.holds_strings()) return put_elements(values.bytes());
       std::ranges::move(values.mutable_strings(), std::back_inserter(strings));
       if (chunk.last)
@@ -77,21 +81,23 @@ class BundleWriter::Impl {
   void commit() { commit_bundle(*staging_, std::move(index_), prefix_, options_); }
 
  private:
-  /// Plans the stored pieces of `slice`, whose elements the put_ functions then take in order.
-  void begin_tensor(TensorInfo tensor, Slice slice) {
+  /// Plans the stored pieces of `slices`, whose elements the put_ functions then take in order.
+  void begin_tensor(TensorInfo tensor, std::vector<Slice> slices) {
     if (tensor.name.empty() || tensor.name.front() == '\0') {
       throw Error(ErrorCode::InvalidArgument, Location{prefix_},
                   "a tensor cannot be named " + quote(tensor.name));
     }
     const std::size_t width = dtype_size(tensor.dtype);
-    if (options_.max_shard_size != 0 && tensorflow_joins_slices_of(tensor.dtype)) {
+    for (Slice& slice : slices) {
+      if (options_.max_shard_size == 0 || !tensorflow_joins_slices_of(tensor.dtype)) {
+        pieces_.push_back(std::move(slice));
+        continue;
+      }
       for (Slice& cut : cut_in_order(slice.shape, options_.max_shard_size / width)) {
         for (std::size_t axis = 0; axis < cut.start.size(); ++axis)
           cut.start[axis] += slice.start[axis];
         pieces_.push_back(std::move(cut));
       }
-    } else {
-      pieces_.push_back(std::move(slice));
     }
     index_.tensors.push_back(std::move(tensor));
     index_.placements.emplace_back();

@@ -59,13 +59,15 @@ Path resolve(const Path& folder, const std::string& recorded,
     std::error_code unreadable;
     return is_directory(folder_of(path), unreadable) && main_file_of(path);
   };
-  if (!is_there(prefix) && is_there(beside)) {
+  const auto relative = inside(folder, prefix);
+  const bool gone = !is_there(prefix);
+  // A copied folder's state file still names the originals.
+  if ((gone || (!relative && Path(recorded).is_absolute())) && is_there(beside)) {
     if (notes != nullptr)
-      notes->push_back(fmt::format("the state file names {}, which is gone; using {}", recorded,
-                                   beside.native()));
+      notes->push_back(fmt::format("the state file names {}, which is {}; using {}", recorded,
+                                   gone ? "gone" : "in another folder", beside.native()));
     return beside;
   }
-  const auto relative = inside(folder, prefix);
   return relative ? folder / *relative : prefix;
 }
 

@@ -91,7 +91,8 @@ def test_compiler_flags(flags, prefix, tmp_path):
         #include <tfkeep/summary_writer.h>
         int main() {{
           const tfkeep::Tensor weight = tfkeep::Tensor::scalar(1.0F);
-          tfkeep::optimizers::SGD({{.learning_rate = 0.25}}).apply_gradients({{weight.clone()}}, {{weight}});
+          tfkeep::optimizers::SGD sgd({{.learning_rate = 0.25}});
+          sgd.apply_gradients({{weight.clone()}}, {{weight}});
           tfkeep::save_checkpoint("model", {{{{"w", weight}}}});
           tfkeep::convert_records({{"{EXAMPLES}/rooms.csv"}}, "rooms.tfrecord");
           tfkeep::SummaryWriter("runs").add_scalar("loss", 1, 0);

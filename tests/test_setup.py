@@ -12,7 +12,8 @@ from tests.support import BIN, ROOT, error_of, run, shell, tfkeep, tfkeep_json
 def test_run_is_silent_once_built_and_leaves_stdin_to_the_command(tmp_path):
     (tmp_path / "t.csv").write_text("a\n1\n2\n")
     result = shell(
-        f"{ROOT}/scripts/run records convert - -o - <t.csv 2>/dev/null | {ROOT}/scripts/run records count - --json",
+        f"{ROOT}/scripts/run records convert - -o - <t.csv 2>/dev/null"
+        f" | {ROOT}/scripts/run records count - --json",
         cwd=tmp_path,
     )
     assert result.stdout.startswith('{"records":2') and result.stderr == ""
@@ -85,7 +86,8 @@ def test_bad_usage_gets_one_line_that_points_to_the_help():
 )
 def test_bash_completes_verbs_and_options_and_leaves_files_to_the_shell(typed, offered):
     script = f"""source <({BIN}/tfkeep completion bash); COMPREPLY=(); COMP_WORDS=(tfkeep {typed})
-        COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _tfkeep {BIN}/tfkeep || true; echo "${{COMPREPLY[*]}}" """
+        COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+        _tfkeep {BIN}/tfkeep || true; echo "${{COMPREPLY[*]}}" """
     assert shell(script).stdout.strip() == offered
 
 

@@ -23,6 +23,7 @@ tfkeep_library(optimizers
   SOURCES
     checkpoint_apply.cc
     exponential_moving_average.cc
+    gradient_pairing.cc
     loss_scale.cc
     optimizer_config.cc
     optimizer_settings.cc

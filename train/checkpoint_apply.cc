@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "train/gradient_pairing.h"
 #include "train/optimizer_state_writer.h"
 #include "train/recipe.h"
 #include "train/stepped_tensors.h"
@@ -91,37 +92,6 @@ Recipe resolve_settings(const TensorSource& source, const StoredOptimizer& optim
       step.hyperparameters.push_back({field.name, *value, origins[field.name], field.is_flag});
   }
   return recipe;
-}
-
-/// From each weight to its gradient.
-std::map<const TensorInfo*, const TensorInfo*> pair_gradients(const TensorCatalog& catalog,
-                                                              const TensorSource& gradients) {
-  std::map<const TensorInfo*, const TensorInfo*> pairs;
-  for (const TensorInfo& gradient : gradients.tensors()) {
-    if (gradient.name == object_graph_key || short_key(gradient.name) == "save_counter") continue;
-    try {
-      const TensorInfo& weight = catalog.resolve(gradient.name);
-      if (catalog.of(weight).role != Role::Weight)
-        refuse(quote(weight.name) + " is not a weight", "leave it out of the gradients");
-      if (weight.shape != gradient.shape)
-        refuse(fmt::format("it has the shape {}, and the weight {}", gradient.shape.to_string(),
-                           weight.shape.to_string()),
-               "");
-      state_dtype(weight.dtype);
-      state_dtype(gradient.dtype);
-      if (!pairs.emplace(&weight, &gradient).second)
-        refuse("its weight has another gradient too", "leave one out");
-    } catch (const Error& error) {
-      throw Error(
-          error.code(), Location{gradients.origin().path},
-          fmt::format("the gradient {} fits no weight: {}", quote(gradient.name), error.cause()),
-          error.remedy());
-    }
-  }
-  if (pairs.empty())
-    throw Error(ErrorCode::InvalidArgument, Location{gradients.origin().path},
-                "there are no gradients here");
-  return pairs;
 }
 
 class Stepper {
@@ -291,7 +261,7 @@ AppliedStep apply(const std::shared_ptr<const TensorSource>& checkpoint,
   const StoredOptimizer optimizer = StoredOptimizer::find(*checkpoint, catalog, *kind, options);
   AppliedStep step{.kind = *kind, .family = optimizer.family};
   const Recipe recipe = resolve_settings(*checkpoint, optimizer, options, step);
-  auto pairs = pair_gradients(catalog, *gradients);
+  auto pairs = pair_gradients(catalog, optimizer, *gradients);
   step.weight_count = pairs.size();
   const bool in_double = std::ranges::all_of(
       pairs, [](const auto& pair) { return pair.first->dtype == DType::Float64; });
@@ -303,12 +273,22 @@ AppliedStep apply(const std::shared_ptr<const TensorSource>& checkpoint,
   std::vector<WeightPlan> weights;
   weights.reserve(pairs.size());
   for (const auto& [weight, gradient] : pairs) weights.push_back(stepper.plan(*weight, gradient));
+  if (!options.no_decay.empty()) {
+    const auto exempt = catalog.select({.include = options.no_decay});
+    for (WeightPlan& weight : weights)
+      weight.decays = !std::ranges::binary_search(exempt, weight.states[0].stored);
+  }
+  if (!optimizer.exists && catalog.graph() && step.fresh_slot_count > 0 &&
+      optimizer.family != OptimizerFamily::TensorFlow1)
+    step.notes.emplace_back(
+        "in TensorFlow, only keras.optimizers.legacy resumes from these fresh slots");
   const Rule rule = stepper.advance_counters(in_double);
   stepper.advance_loss_scale(options.config.dynamic_growth_steps);
   const std::int64_t steps = step.steps_before.value_or(0);
   const auto plan =
       std::make_shared<StepPlan>(StepPlan{checkpoint, gradients, rule, recipe.step_options(steps),
                                           recipe.overwrites_weights(steps), options.device});
+  plan->options.loss_scale = 1;  // The gradients come unscaled.
   if (plan->options.clip_norm || plan->options.clip_global_norm ||
       optimizer.scalar("current_loss_scale") != nullptr) {
     plan->options.known_global_norm = measure_gradients(*gradients, weights);

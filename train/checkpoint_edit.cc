@@ -10,7 +10,9 @@
 #include "base/text.h"
 #include "train/derived_source.h"
 #include "train/graph_edits.h"
+#include "train/graph_walks.h"
 #include "train/moving_averages.h"
+#include "train/standard_names.h"
 
 namespace tfkeep {
 namespace {
@@ -36,7 +38,7 @@ class Editor {
   }
 
   void use_moving_averages() {
-    const auto averages = moving_averages(catalog_);
+    const auto averages = moving_averages(source_, catalog_);
     if (averages.empty()) {
       throw Error(
           ErrorCode::NotFound, "this checkpoint holds no moving averages",
@@ -92,8 +94,18 @@ class Editor {
           });
       removed[id] = lost > 0 && id != 0 && node.attributes.empty() && node.children.empty();
     }
-    remove_nodes(*graph_, removed);
     // The slots of a weight go with it.
+    for (const ObjectGraph::Node& node : graph_->nodes) {
+      const auto weights = node.child(trained_weights_edge);
+      if (!weights) continue;
+      std::set<std::string_view> gone;
+      for (const ObjectGraph::Edge& item : graph_->nodes[*weights].children) {
+        if (removed[item.node]) gone.insert(item.name);
+      }
+      for (const ObjectGraph::Edge& slot : listed_slots(*graph_, node))
+        removed[slot.node] = removed[slot.node] || gone.contains(slot.name);
+    }
+    remove_nodes(*graph_, removed);
     for (Item& item : items_) {
       if (item.entry.role == Role::Optimizer && item.entry.node &&
           graph_->nodes[*item.entry.node].attributes.empty())
@@ -108,12 +120,18 @@ class Editor {
                   fmt::format("cannot cast weights to {}", dtype_name(dtype)),
                   "choose a float dtype, such as float16 or bfloat16");
     }
+    std::set<std::optional<std::size_t>> slots;
+    for (std::size_t id = 0; graph_ && id < graph_->nodes.size(); ++id) {
+      for (const ObjectGraph::Edge& slot : listed_slots(*graph_, graph_->nodes[id]))
+        slots.insert(slot.node);
+    }
     std::size_t count = 0;
     for (Item& item : items_) {
       const TensorInfo& tensor = item.tensor.info;
       // In 16 bits, an Adam beta of 0.999 would become 1.
       const bool is_setting = item.entry.role == Role::Optimizer && tensor.shape.rank() == 0 &&
-                              tensor.name.find(slot_marker) == std::string::npos;
+                              !slots.contains(item.entry.node) &&
+                              !is_named_after_a_weight(source_, tensor.name);
       if (!item.kept || dtype_kind(tensor.dtype) != DTypeKind::Float || tensor.dtype == dtype ||
           item.entry.role == Role::Bookkeeping || is_setting)
         continue;

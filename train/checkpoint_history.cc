@@ -44,6 +44,24 @@ std::optional<CheckpointState> state_if_readable(const Path& folder) {
   }
 }
 
+std::string without_digits(const Path& path) {
+  std::string name = path.filename();
+  std::erase_if(name, [](char letter) { return letter >= '0' && letter <= '9'; });
+  return name;
+}
+
+/// The commonest name among `saved`, but for its digits. What the state file lists counts most.
+std::string stem_of_the_run(const Path& folder, const std::vector<SavedCheckpoint>& saved) {
+  std::map<std::string, std::pair<std::size_t, std::size_t>> uses;
+  for (const SavedCheckpoint& one : saved) ++uses[without_digits(one.path)].second;
+  const CheckpointState state = state_if_readable(folder).value_or(CheckpointState{});
+  for (const auto& entry : state.all) {
+    if (const auto found = uses.find(without_digits(entry.prefix)); found != uses.end())
+      ++found->second.first;
+  }
+  return std::ranges::max_element(uses, {}, [](const auto& stem) { return stem.second; })->first;
+}
+
 /// `missing` receives the error if the checkpoint has no tensor `follow`.
 void examine(HistoryEntry& entry, const std::optional<std::string>& follow,
              std::optional<Error>& missing) {
@@ -117,7 +135,12 @@ std::vector<Path> last_checkpoints(const Path& folder, std::size_t count) {
   std::erase_if(saved, [](const SavedCheckpoint& one) { return !one.time; });
   // An export or an earlier average that was saved among them is not a step of the run.
   const auto has_number = [](const SavedCheckpoint& one) { return one.number.has_value(); };
-  if (std::ranges::any_of(saved, has_number)) std::erase_if(saved, std::not_fn(has_number));
+  if (std::ranges::any_of(saved, has_number)) {
+    std::erase_if(saved, std::not_fn(has_number));
+    const std::string run = stem_of_the_run(folder, saved);
+    std::erase_if(saved,
+                  [&](const SavedCheckpoint& one) { return without_digits(one.path) != run; });
+  }
   if (saved.size() < count) {
     throw Error(ErrorCode::NotFound, Location{folder},
                 "this folder holds only " + counted(saved.size(), "checkpoint"), "ask for fewer");

@@ -83,6 +83,13 @@ class DerivedSource final : public TensorSource {
     return derived.compute ? TensorSource::pieces(tensor) : source_->pieces(*derived.from);
   }
 
+  [[nodiscard]] std::vector<Slice> partitions(const TensorInfo& tensor) const override {
+    const DerivedTensor& derived = derived_[index_of(tensor)];
+    const TensorInfo* original = derived.compute ? source_->find(tensor.name) : derived.from;
+    return original != nullptr && original->shape == tensor.shape ? source_->partitions(*original)
+                                                                  : pieces(tensor);
+  }
+
   void check_piece(const TensorInfo& tensor, std::size_t piece) const override {
     const DerivedTensor& derived = derived_[index_of(tensor)];
     if (!derived.compute) source_->check_piece(*derived.from, piece);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/slicing.h"
 #include "train/bags.h"
 
 namespace tfkeep {
@@ -41,20 +42,22 @@ Tensor safe_embedding_lookup_sparse(const Variable& table, const RaggedIds& ids,
 
 Variable load_table(const TensorSource& checkpoint, std::string_view name) {
   const TensorInfo& stored = checkpoint.info(name);
-  std::vector<Slice> slices = checkpoint.pieces(stored);
-  const auto holds_whole_rows = [&](const Slice& slice) {
-    return slice.shape.rank() > 0 &&
-           std::equal(slice.shape.sizes().begin() + 1, slice.shape.sizes().end(),
-                      stored.shape.sizes().begin() + 1);
-  };
-  if (slices.size() == 1 || !std::ranges::all_of(slices, holds_whole_rows))
-    return checkpoint.read(name);
-  std::ranges::sort(slices, {}, &Slice::start);
+  const std::vector<Slice> slices = row_parts(stored.shape, checkpoint.partitions(stored));
+  if (slices.size() == 1) return checkpoint.read(name);
   std::vector<Variable::Part> parts;
   parts.reserve(slices.size());
   for (const Slice& slice : slices)
     parts.push_back({slice.start, checkpoint.read_slice(name, slice)});
   return {stored.shape, std::move(parts)};
+}
+
+Variable load_table(const TensorSource& checkpoint, std::string_view name,
+                    const Partitioner& partitioner) {
+  const TensorInfo& stored = checkpoint.info(name);
+  Variable table = Variable::partitioned(stored.dtype, stored.shape, partitioner);
+  for (const Variable::Part& part : table.parts())
+    checkpoint.read_slice_into(name, part.slice(), part.tensor);
+  return table;
 }
 
 Variable repartition(const Variable& table, const Partitioner& partitioner, PartitionStrategy from,

@@ -44,6 +44,35 @@ std::optional<std::size_t> node_at(const ObjectGraph& graph, const std::vector<s
   return node;
 }
 
+std::vector<std::string> shortest_paths(const ObjectGraph& graph, const std::vector<bool>& barred) {
+  std::vector<std::string> paths(graph.nodes.size());
+  std::vector<std::size_t> queue{0};
+  for (std::size_t next = 0; next < queue.size(); ++next) {
+    const std::string scope = next == 0 ? "" : paths[queue[next]] + "/";
+    for (const ObjectGraph::Edge& edge : graph.nodes[queue[next]].children) {
+      if (edge.node == 0 || barred[edge.node] || !paths[edge.node].empty() || edge.name.empty())
+        continue;
+      paths[edge.node] = scope + escape_edge_name(edge.name);
+      queue.push_back(edge.node);
+    }
+  }
+  return paths;
+}
+
+std::vector<ObjectGraph::Edge> listed_slots(const ObjectGraph& graph,
+                                            const ObjectGraph::Node& optimizer) {
+  std::vector<ObjectGraph::Edge> slots;
+  if (!optimizer.child("_iterations")) return slots;
+  for (const ObjectGraph::Edge& list : optimizer.children) {
+    if (list.name == "_variables" || list.name == trained_weights_edge) continue;
+    std::ranges::copy_if(graph.nodes[list.node].children, std::back_inserter(slots),
+                         [](const ObjectGraph::Edge& item) {
+                           return item.name.find_first_not_of("0123456789") == std::string::npos;
+                         });
+  }
+  return slots;
+}
+
 OptimizerNodes::OptimizerNodes(const ObjectGraph& graph) : is_optimizer(graph.nodes.size()) {
   std::vector<std::size_t> theirs;
   std::vector<std::size_t> weights{0};

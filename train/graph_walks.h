@@ -19,9 +19,16 @@ std::vector<std::string> split_path(std::string_view path);
 
 std::optional<std::size_t> node_at(const ObjectGraph& graph, const std::vector<std::string>& path);
 
+/// For each node, its shortest path as keys spell it, if it has one that enters no `barred` node.
+std::vector<std::string> shortest_paths(const ObjectGraph& graph, const std::vector<bool>& barred);
+
 /// Keras 3's optimizers list their weights here, and may be their only parent.
 inline constexpr std::string_view trained_weights_edge = "_trainable_variables";
 inline constexpr std::string_view moving_averages_edge = "_model_variables_moving_average";
+
+/// The items of a Keras 2 or 3 optimizer's lists of slots, each named by its place in its list.
+std::vector<ObjectGraph::Edge> listed_slots(const ObjectGraph& graph,
+                                            const ObjectGraph::Node& optimizer);
 
 /// Which nodes are optimizers, and which exist only for them. No weight is among those.
 struct OptimizerNodes {

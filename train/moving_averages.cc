@@ -1,6 +1,7 @@
 #include "train/moving_averages.h"
 
 #include <fmt/core.h>
+#include <tfkeep/cast.h>
 
 #include <string_view>
 
@@ -60,8 +61,8 @@ class Pairing {
   std::multimap<std::string_view, const Entry*> by_name_;
 };
 
-void pair_within_optimizer(const ObjectGraph& graph, const ObjectGraph::Node& optimizer,
-                           Pairing& pairing) {
+void pair_within_optimizer(const TensorSource& source, const ObjectGraph& graph,
+                           const ObjectGraph::Node& optimizer, Pairing& pairing) {
   for (const ObjectGraph::Slot& slot : optimizer.slots) {
     const Entry* average = pairing.at(slot.node);
     if (slot.name == "average" && average != nullptr)
@@ -70,6 +71,13 @@ void pair_within_optimizer(const ObjectGraph& graph, const ObjectGraph::Node& op
   const auto averages = optimizer.child(moving_averages_edge);
   if (!averages) return;
   const auto weights = optimizer.child(trained_weights_edge);
+  const Entry* steps = pairing.at(optimizer.child("_iterations"));
+  if (weights && steps != nullptr &&
+      cast(source.read(steps->tensor->name), DType::Int64).values<std::int64_t>()[0] == 0) {
+    throw Error(ErrorCode::InvalidArgument,
+                "the moving averages are still 0, as the optimizer has taken no step",
+                "leave --use-ema out");
+  }
   for (const ObjectGraph::Edge& item : graph.nodes[*averages].children) {
     const Entry* average = pairing.at(item.node);
     if (average == nullptr) continue;
@@ -89,10 +97,12 @@ void pair_within_optimizer(const ObjectGraph& graph, const ObjectGraph::Node& op
 
 }  // namespace
 
-std::map<const TensorInfo*, const TensorInfo*> moving_averages(const TensorCatalog& catalog) {
+std::map<const TensorInfo*, const TensorInfo*> moving_averages(const TensorSource& source,
+                                                               const TensorCatalog& catalog) {
   Pairing pairing(catalog);
   if (const auto& graph = catalog.graph()) {
-    for (const ObjectGraph::Node& node : graph->nodes) pair_within_optimizer(*graph, node, pairing);
+    for (const ObjectGraph::Node& node : graph->nodes)
+      pair_within_optimizer(source, *graph, node, pairing);
   }
   for (const Entry& entry : catalog.entries()) {
     const std::string_view name = Pairing::name_of(entry);

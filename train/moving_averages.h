@@ -8,6 +8,7 @@ namespace tfkeep {
 
 /// From each weight that has a moving average to the tensor that holds it.
 /// Throws InvalidArgument if one cannot be paired for certain.
-std::map<const TensorInfo*, const TensorInfo*> moving_averages(const TensorCatalog& catalog);
+std::map<const TensorInfo*, const TensorInfo*> moving_averages(const TensorSource& source,
+                                                               const TensorCatalog& catalog);
 
 }  // namespace tfkeep

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "train/standard_names.h"
 
 namespace tfkeep {
 namespace {
@@ -11,8 +12,10 @@ using Json = nlohmann::json;
 
 std::optional<OptimizerKind> kind_in(const Json& object, const char* key) {
   if (!object.contains(key) || !object[key].is_string()) return std::nullopt;
-  const std::string name = object[key];
-  return optimizer_named(name.substr(name.rfind('>') + 1));  // Keras 2 may write "Custom>Adam".
+  std::string name = object[key];
+  name.erase(0, name.rfind('>') + 1);  // Keras 2 may write "Custom>Adam".
+  refuse_unknown_arithmetic(name);
+  return optimizer_named(name);
 }
 
 void read_into(OptimizerConfig& config, const Json& object, int depth) {

@@ -1,6 +1,7 @@
 #include <tfkeep/optimizers.h>
 
 #include <fmt/core.h>
+#include <tfkeep/cast.h>
 
 #include <algorithm>
 #include <cmath>
@@ -65,6 +66,7 @@ class Optimizer::Impl {
       has_gradient[stepped[index] - weights.data()] = true;
     }
     require(!updates.empty(), "no weight has a gradient");
+    if (!std::exchange(has_stepped_, true)) refresh_masters();
 
     std::int64_t& steps = iterations.mutable_values<std::int64_t>()[0];
     StepOptions step_options = recipe.step_options(steps);
@@ -100,6 +102,19 @@ class Optimizer::Impl {
   std::map<const void*, std::size_t> places;
 
  private:
+  /// Weights may have been loaded since build(), from a checkpoint that has no masters.
+  void refresh_masters() const {
+    for (const Update& weight : weights) {
+      if (!weight.master) continue;
+      synchronize(weight.weights.device(), options.stream);
+      const Tensor loaded = to_device(weight.weights, Device::cpu());
+      const Tensor rounded = cast(to_device(*weight.master, Device::cpu()), loaded.dtype());
+      if (!std::ranges::equal(rounded.bytes(), loaded.bytes()))
+        copy_into(converted_copy(weight.weights, weight.master->dtype()), *weight.master,
+                  options.stream);
+    }
+  }
+
   void average_the_others(const std::vector<bool>& has_gradient, double decay) const {
     std::vector<Tensor> averages;
     std::vector<Tensor> values;
@@ -110,6 +125,8 @@ class Optimizer::Impl {
     }
     if (!averages.empty()) update_moving_averages(averages, values, decay, options.stream);
   }
+
+  bool has_stepped_ = false;
 };
 
 Gradient Gradient::sparse(Tensor rows, Tensor indices) {

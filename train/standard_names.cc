@@ -1,7 +1,12 @@
 #include "train/standard_names.h"
 
+#include <tfkeep/object_graph.h>
+
 #include <algorithm>
+#include <cctype>
 #include <initializer_list>
+
+#include "base/text.h"
 
 namespace tfkeep {
 namespace {
@@ -25,6 +30,27 @@ bool is_optimizer_class(std::string_view name) {
   return is_one_of(name,
                    {"Adadelta", "Adagrad", "AdagradDA", "Adam", "AdaMax", "Adamax", "AdamW", "Ftrl",
                     "Momentum", "Nadam", "ProximalAdagrad", "RMSProp", "RMSprop", "SGD"});
+}
+
+void refuse_unknown_arithmetic(std::string_view optimizer) {
+  std::string name(optimizer);
+  std::ranges::transform(name, name.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
+  if (!is_one_of(name, {"adafactor", "adagradda", "lamb", "lars", "lion", "muon", "nadam",
+                        "proximaladagrad"}))
+    return;
+  throw Error(ErrorCode::Unsupported, "tfkeep does not have the arithmetic of " + quote(optimizer),
+              "take this step in TensorFlow");
+}
+
+bool is_named_after_a_weight(const TensorSource& source, std::string_view name) {
+  if (name.find(slot_marker) != std::string_view::npos) return true;
+  const std::size_t end = name.rfind('/');
+  if (end == std::string_view::npos) return false;
+  for (std::size_t start = 0; start < end; start = name.find('/', start) + 1) {
+    if (source.find(name.substr(start, end - start)) != nullptr) return true;
+  }
+  return false;
 }
 
 bool is_bookkeeping(const TensorInfo& tensor) {

@@ -21,4 +21,10 @@ bool is_bookkeeping(const TensorInfo& tensor);
 /// Whether `tensor` is named as an optimizer's slot, counter or hyperparameter.
 bool is_named_as_optimizer_state(const TensorSource& source, const TensorInfo& tensor);
 
+/// Whether a tensor of an optimizer is a slot by its name, as WEIGHT/Adam and Adam/WEIGHT/m are.
+bool is_named_after_a_weight(const TensorSource& source, std::string_view name);
+
+/// Throws for a class, such as Nadam, whose slots could pass for those of one that tfkeep has.
+void refuse_unknown_arithmetic(std::string_view optimizer);
+
 }  // namespace tfkeep

@@ -81,6 +81,7 @@ class SteppedPiece final : public PieceReader {
                     .known_norm = weight_.gradient_norm,
                     .name = weight_.states[0].info.name};
       update.slots.assign(&placed[1], &placed[decay ? last : last + 1]);
+      update.decays = weight_.decays;
       if (decay) update.average = placed[last];
       if (state_dtype(update.gradient.dtype()) != state_dtype(update.weights.dtype()))
         update.gradient = converted_copy(update.gradient, update.weights.dtype());

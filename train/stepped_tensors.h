@@ -35,6 +35,7 @@ struct WeightPlan {
   /// Null if only the average moves.
   const TensorInfo* gradient = nullptr;
   std::optional<double> gradient_norm;
+  bool decays = true;
 };
 
 /// The tensors that the step changes or adds. A file holds them one after another, so each takes

@@ -64,8 +64,12 @@ class GraphSearch {
     const auto same =
         std::ranges::find_if(all, [&](const auto& entry) { return entry.second == wanted_node; });
     const std::string* path = choose(paths, same != all.end() ? same->first : wanted);
-    if (path == nullptr)
-      return {.layout = Layout::Slots, .family = Keras2Legacy, .path = "optimizer"};
+    if (path == nullptr) {
+      const bool counts_steps = at(graph_.nodes[0].child("global_step")) != nullptr;
+      return {.layout = Layout::Slots,
+              .family = counts_steps ? TensorFlow1 : Keras2Legacy,
+              .path = "optimizer"};
+    }
 
     result_ = {.exists = true, .path = *path, .node = all.at(*path)};
     const ObjectGraph::Node* node = &graph_.nodes[*result_.node];
@@ -109,6 +113,7 @@ class GraphSearch {
 
   void note_name(const Entry& entry) {
     for (const std::string& part : split_path(scope_of(entry.readable_name))) {
+      refuse_unknown_arithmetic(part);
       if (!result_.named_kind) result_.named_kind = optimizer_named(part);
     }
   }
@@ -168,8 +173,9 @@ class GraphSearch {
       if (fitting.empty()) continue;
       if (fitting.size() > 1) result_.ambiguous[weight] = slot.tensor;
       if (fitting.size() == 1) result_.slots[fitting[0]][list] = slot.tensor;
-      if (!result_.named_kind)
-        result_.named_kind = optimizer_named(name.substr(0, std::min(name.find('/'), slash)));
+      const std::string scope = name.substr(0, name.find('/'));
+      refuse_unknown_arithmetic(scope);
+      if (!result_.named_kind) result_.named_kind = optimizer_named(scope);
       return;
     }
   }
@@ -182,6 +188,7 @@ class GraphSearch {
 
 void read_scope(StoredOptimizer& optimizer, const TensorSource& source,
                 const TensorCatalog& catalog) {
+  refuse_unknown_arithmetic(last_part(optimizer.path));
   optimizer.named_kind = optimizer_named(last_part(optimizer.path));
   for (const Entry& entry : catalog.entries()) {
     if (!entry.tensor->name.starts_with(optimizer.path + "/")) continue;
@@ -259,6 +266,7 @@ StoredOptimizer StoredOptimizer::find(const TensorSource& source, const TensorCa
   StoredOptimizer optimizer = catalog.graph()
                                   ? GraphSearch(catalog).find(options.optimizer_path)
                                   : find_by_names(source, catalog, kind, options.optimizer_path);
+  if (optimizer.scalar("u_product") != nullptr) refuse_unknown_arithmetic("Nadam");
   const Metadata& metadata = source.origin().metadata;
   if (optimizer.exists && optimizer.family == Keras2Legacy && metadata.contains(family_key)) {
     optimizer.family = family_named(metadata.at(family_key)).value_or(optimizer.family);
@@ -275,6 +283,12 @@ StoredOptimizer StoredOptimizer::find(const TensorSource& source, const TensorCa
       optimizer.layout = optimizer.family == TensorFlow1 ? Layout::Suffixes : Layout::Scope;
       optimizer.path = optimizer_name(kind);
     }
+  }
+  if (catalog.graph() && optimizer.family == TensorFlow1) {
+    const auto node = catalog.graph()->nodes[0].child("global_step");
+    const auto entry = std::ranges::find(catalog.entries(), node, &Entry::node);
+    if (node && entry != catalog.entries().end())
+      add_scalar(optimizer, "global_step", *entry->tensor);
   }
   return optimizer;
 }

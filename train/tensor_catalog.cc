@@ -50,6 +50,14 @@ std::vector<bool> metric_nodes(const ObjectGraph& graph) {
     const auto api = node.child("keras_api");
     if (const auto list = api ? graph.nodes[*api].child("metrics") : std::nullopt)
       lists.push_back(*list);
+    const bool is_metric =
+        (node.child("total") && node.child("count")) || node.child("true_positives");
+    if (!is_metric) continue;
+    for (const char* name : {"total", "count", "true_positives", "false_positives",
+                             "true_negatives", "false_negatives"}) {
+      const auto counter = node.child(name);
+      if (counter && graph.nodes[*counter].children.empty()) lists.push_back(*counter);
+    }
   }
   return reachable(graph, lists);
 }
@@ -138,14 +146,26 @@ const TensorInfo& TensorCatalog::resolve(std::string_view name) const {
 
 std::vector<const TensorInfo*> TensorCatalog::select(const NameFilter& filter) const {
   std::vector<bool> chosen(entries_.size(), filter.include.empty());
+  const std::vector<std::string> paths =
+      graph_ ? shortest_paths(*graph_, OptimizerNodes(*graph_).is_optimizer)
+             : std::vector<std::string>();
   const auto mark = [&](const std::string& text, bool included) {
     const Pattern pattern(text);
+    const auto matches = [&](const Entry& entry) {
+      if (pattern.matches(entry.readable_name)) return true;
+      const std::string& key = entry.tensor->name;
+      if (entry.role == Role::Weight && entry.node) {
+        if (pattern.matches(paths[*entry.node])) return true;
+        // Such a key does not make the weight a part of the optimizer.
+        if (text != "*" && key.find(trained_weights_edge) != std::string::npos &&
+            text.find(trained_weights_edge) == std::string::npos)
+          return false;
+      }
+      return pattern.matches(key) || pattern.matches(short_key(key));
+    };
     bool any = false;
     for (std::size_t index = 0; index < entries_.size(); ++index) {
-      const Entry& entry = entries_[index];
-      if (!pattern.matches(entry.tensor->name) && !pattern.matches(short_key(entry.tensor->name)) &&
-          !pattern.matches(entry.readable_name))
-        continue;
+      if (!matches(entries_[index])) continue;
       chosen[index] = included;
       any = true;
     }

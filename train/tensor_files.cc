@@ -8,11 +8,14 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/output_file.h"
 #include "base/tensor_scan.h"
 #include "base/text.h"
 #include "formats/npy.h"
 #include "formats/npz.h"
 #include "formats/safetensors.h"
+#include "tensor_bundle/bundle_commit.h"
+#include "tensor_bundle/checkpoint_files.h"
 #include "train/array_files.h"
 #include "train/stand_ins.h"
 
@@ -45,7 +48,7 @@ std::unique_ptr<TensorSource> open_array_file(const Path& path) {
   if (!is_file(path))
     return is_file(index_of_set(path)) ? open_safetensors_set(index_of_set(path)) : nullptr;
   // A bundle's data may start with any bytes.
-  if (path.filename().native().find(".data-") != std::string::npos) return nullptr;
+  if (parse_data_file_name(path.filename())) return nullptr;
   std::string head(16, '\0');
   head.resize(file_system().open(path)->read_at(0, std::as_writable_bytes(std::span(head))));
   if (starts_like_numpy(head)) return open_numpy(path);
@@ -155,6 +158,14 @@ std::vector<std::string> save_tensors(const std::shared_ptr<const TensorSource>&
     return npz ? npy_descr(dtype).has_value() : safetensors_dtype_name(dtype).has_value();
   };
   const auto fitted = npz || safetensors ? with_stand_ins(source, holds, notes) : source;
+
+  if (!npz && !safetensors) {
+    check_bundle_destination(path, options.replace);
+  } else if (!options.replace && (is_file(path) || is_file(index_of_set(path)))) {
+    throw refusal_to_replace(path);
+  } else if (!options.dry_run && is_folder(folder_of(path))) {
+    clear_killed_saves(folder_of(path), FolderLock(folder_of(path)));
+  }
 
   if (options.dry_run) {
     TensorScan scan = TensorScan::of_all(*fitted);

@@ -53,7 +53,7 @@ def embedding(scratch: Path) -> Iterator[Row]:
         np.savez(scratch / "inputs.npz", table=table, indices=indices, ids=ids, row_splits=splits)
 
         arguments = tf.constant(table), tf.SparseTensor(indices, ids, [batch, most_ids])
-        look_up = tf.function(tf.nn.safe_embedding_lookup_sparse).get_concrete_function(*arguments)
+        look_up = tf.function(tf.nn.safe_embedding_lookup_sparse)
         tensorflow = best_time(partial(look_up, *arguments), 20), look_up(*arguments)
         work = f"Mean of {len(ids):,} rows of a {rows:,} by {width} table"
         for layout, peer, (peer_seconds, theirs), target in [

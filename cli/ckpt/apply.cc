@@ -110,6 +110,8 @@ void define_apply(Command& group) {
               "Which one, if the checkpoint has several");
   verb.choice("--family", arguments.family, {"keras3", "keras2", "legacy", "tf1"},
               "Whose arithmetic, if it has none");
+  verb.option("--no-decay", "PATTERN", &arguments.options.no_decay,
+              "Weights that are excluded from weight decay");
   verb.option("--device", "DEVICE", &arguments.device, "cpu or cuda");
   for (const OptimizerSettings::Field& field : OptimizerSettings::fields()) {
     std::string option = "--" + std::string(field.name);
@@ -130,6 +132,7 @@ void define_apply(Command& group) {
     const AppliedStep step = apply_to_checkpoint(open_checkpoint(arguments.checkpoint),
                                                  open_checkpoint(arguments.gradients), options);
     save_output(step.tensors, arguments.output);
+    for (const std::string& line : step.notes) note(line);
     arguments.json ? print_json(step) : print_table(step);
     return Outcome::Success;
   });

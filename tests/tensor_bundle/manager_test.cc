@@ -169,6 +169,8 @@ TEST(StateFile, FollowsAMovedFolderAndNeverDeletesInTheOldOne) {
                   "all_model_checkpoint_timestamps: [5, 6]",
                   (folder / "first/ckpt").native()));
   copy(folder / "first", folder / "copy");
+  EXPECT_EQ(latest_checkpoint(folder / "copy"), folder / "copy/ckpt-2");
+  remove(folder / "copy/ckpt-1.index");
   EXPECT_THAT(prune_checkpoints(folder / "copy", 1).spared, ElementsAre(folder / "first/ckpt-1"));
   Trainer(folder / "copy", {.max_to_keep = 1}).train(1);
   EXPECT_THAT(on_disk(folder / "first"), ElementsAre("ckpt-1", "ckpt-2"));

@@ -61,6 +61,15 @@ TEST(Optimizer, ADynamicLossScaleSkipsCountsAndGrows) {
   EXPECT_EQ(sgd.loss_scale()->skipped_steps(), 2);
 }
 
+TEST(Optimizer, MasterWeightsFollowWeightsThatAreLoadedAfterBuilding) {
+  const Tensor weight = cast(floats({1}), DType::BFloat16);
+  optimizers::SGD sgd({.learning_rate = 1}, {.loss_scale = LossScale::fixed(1)});
+  sgd.build({weight});
+  cast_into(floats({8}), weight);
+  sgd.apply_gradients({cast(floats({2}), DType::BFloat16)});
+  EXPECT_THAT(floats_of(cast(weight, DType::Float32)), ElementsAre(6));
+}
+
 TEST(Optimizer, MasterWeightsKeepStepsThatBfloat16WouldLoseAcrossARestart) {
   const TempFolder folder;
   const auto train = [&](bool resumes) {

@@ -114,6 +114,44 @@ def test_a_schedule_needs_this_steps_rate(family, tf, tmp_path):
     )
 
 
+def test_gradients_are_unscaled_under_a_fixed_loss_scale_too(tf, tmp_path):
+    optimizer = keras_module("keras3").SGD(0.1, loss_scale_factor=128.0)
+    options = ["--config", json.dumps(optimizer.get_config())]
+    check_step(tf, tmp_path, "keras3", optimizer, options, scale=128)
+
+
+def test_weights_can_be_excluded_from_decay(tf, tmp_path):
+    optimizer = keras_module("keras3").AdamW(0.1, weight_decay=0.1)
+    optimizer.exclude_from_weight_decay(var_names=["b"])
+    options = ["--config", json.dumps(optimizer.get_config()), "--no-decay", "b"]
+    check_step(tf, tmp_path, "keras3", optimizer, options)
+
+
+@pytest.mark.parametrize(
+    ("family", "name"),
+    [("keras3", "Nadam"), ("keras3", "Lamb"), ("keras2", "Nadam"), ("legacy", "Nadam")],
+)
+def test_a_class_with_adams_slots_is_not_stepped_as_adam(family, name, tf, tmp_path):
+    prefix = trained(tf, tmp_path, family, getattr(keras_module(family), name)())[2]
+    error = error_of(*arguments(tmp_path, prefix, random_tensors(3), "--optimizer", "adam"))
+    assert name.lower() in error.lower()
+
+
+@pytest.mark.parametrize("momentum", [0, 0.5])
+def test_a_global_step_in_an_object_graph_advances(momentum, tf, tmp_path):
+    v1, weights = tf.compat.v1.train, make_weights(tf, "tf1")
+    optimizer = v1.MomentumOptimizer(0.1, 0.5) if momentum else v1.GradientDescentOptimizer(0.1)
+    count = tf.Variable(0, dtype=tf.int64)
+    checkpoint = tf.train.Checkpoint(optimizer=optimizer, global_step=count, **weights)
+    gradients = random_tensors(1)
+    pairs = [(tf.constant(gradients[name]), weights[name]) for name in weights]
+    optimizer.apply_gradients(pairs, count)
+    options = ["--optimizer", "sgd", "--learning-rate", 0.1, "--momentum", momentum]
+    tfkeep(*arguments(tmp_path, checkpoint.write(str(tmp_path / "before")), gradients, *options))
+    optimizer.apply_gradients(pairs, count)
+    assert_close(load(tf, tmp_path / "ours"), state_after(tf, tmp_path, checkpoint))
+
+
 @pytest.mark.parametrize("family", ["keras3", "keras2", "legacy"])
 def test_a_dynamic_loss_scale_counts_the_step(family, tf, tmp_path):
     import tf_keras

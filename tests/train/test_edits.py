@@ -249,7 +249,10 @@ def test_a_cast_leaves_counters_alone_and_restores_into_the_new_dtype(tf, tmp_pa
     assert values(fresh)[0] == model.get_weights()[0].astype(np.float16).tolist()
 
 
-FLOATS = "float16 bfloat16 float8_e5m2 float8_e4m3fn float8_e4m3fnuz float8_e4m3b11fnuz float8_e5m2fnuz float4_e2m1fn"
+FLOATS = (
+    "float16 bfloat16 float8_e5m2 float8_e4m3fn float8_e4m3fnuz "
+    "float8_e4m3b11fnuz float8_e5m2fnuz float4_e2m1fn"
+)
 
 
 @pytest.mark.parametrize("name", FLOATS.split())

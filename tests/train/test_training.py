@@ -77,7 +77,10 @@ def test_digits_end_with_the_same_bits_however_often_training_is_killed(tf, tmp_
         kills += 1
     run("train_digits", *files, "broken")
     assert kills > 1
-    assert bits(load(tf, "broken/model.ckpt-1500")) == bits(load(tf, "unbroken/model.ckpt-1500"))
+    ends = [bits(load(tf, f"{folder}/model.ckpt-1500")) for folder in ["broken", "unbroken"]]
+    for end in ends:
+        del end["save_counter/.ATTRIBUTES/VARIABLE_VALUE"]  # SIGTERM adds a save.
+    assert ends[0] == ends[1]
     losses = [
         [
             row.split(",")[2::2]

@@ -111,6 +111,10 @@ class TensorSource {
 
   /// The parts in which the tensor is stored.
   [[nodiscard]] virtual std::vector<Slice> pieces(const TensorInfo& tensor) const;
+  /// The parts that a copy should keep: a table that is placed by Mod depends on them.
+  [[nodiscard]] virtual std::vector<Slice> partitions(const TensorInfo& tensor) const {
+    return pieces(tensor);
+  }
   /// Throws if the files cannot hold the piece; called before memory is set aside for it.
   virtual void check_piece(const TensorInfo& /*tensor*/, std::size_t /*piece*/) const {}
   [[nodiscard]] virtual std::unique_ptr<PieceReader> open_piece(const TensorInfo& tensor,

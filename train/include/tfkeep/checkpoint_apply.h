@@ -44,6 +44,8 @@ struct ApplyOptions {
   /// Where there are several optimizers: the path or scope of the one to step.
   std::string optimizer_path;
   Device device;
+  /// Patterns for Keras's exclude_from_weight_decay(), which no checkpoint or config records.
+  std::vector<std::string> no_decay;
 };
 
 struct Hyperparameter {
@@ -64,6 +66,8 @@ struct AppliedStep {
   std::optional<std::int64_t> steps_before;
   std::size_t weight_count = 0;
   std::size_t fresh_slot_count = 0;
+  /// What the user should be told.
+  std::vector<std::string> notes;
 };
 
 /// One optimizer step on a checkpoint of any size, as the class that wrote it would take it.

@@ -68,6 +68,10 @@ Tensor safe_embedding_lookup_sparse(const Variable& table, const RaggedIds& ids,
 /// A table from a checkpoint, in the parts that it is stored in. A table that was trained with Mod
 /// must be loaded this way, because its order of rows depends on them.
 Variable load_table(const TensorSource& checkpoint, std::string_view name);
+/// In the parts that it was trained in, from a file that lacks them: safetensors, .npz, or a bundle
+/// that was saved with a shard size.
+Variable load_table(const TensorSource& checkpoint, std::string_view name,
+                    const Partitioner& partitioner);
 
 /// A copy in other parts, in which each id finds the same values under the strategy `to`.
 Variable repartition(const Variable& table, const Partitioner& partitioner,

@@ -19,9 +19,9 @@ enum class Role {
 
 std::string_view role_name(Role role) noexcept;
 
-/// Chooses tensors by name. A pattern matches a stored key or a readable name, or any run of its
-/// parts, which "/" and "." separate: "bias", "encoder/dense" and "layer_*" all match
-/// "encoder/dense/layer_1/bias". `*`, `?` and `[abc]` are as in the shell.
+/// Chooses tensors by name. A pattern matches a stored key, a readable name or a weight's path
+/// in the model, or any run of its parts, which "/" and "." separate: "bias", "encoder/dense" and
+/// "layer_*" all match "encoder/dense/layer_1/bias". `*`, `?` and `[abc]` are as in the shell.
 struct NameFilter {
   std::vector<std::string> include;  ///< Empty includes all.
   std::vector<std::string> exclude;

@@ -1,0 +1,83 @@
+#include "train/gradient_pairing.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "train/training_state.h"
+
+namespace tfkeep {
+namespace {
+
+/// Keras 3 stores a weight's `path` only in its slots' names, with "_" for "/".
+std::multimap<std::string, const TensorInfo*> keras3_paths(const TensorCatalog& catalog,
+                                                           const StoredOptimizer& optimizer) {
+  std::multimap<std::string, const TensorInfo*> paths;
+  if (optimizer.family != OptimizerFamily::Keras3 ||
+      optimizer.layout != StoredOptimizer::Layout::Lists)
+    return paths;
+  for (const auto& [weight, slots] : optimizer.slots) {
+    std::set<std::string> found;
+    for (const auto& [list, slot] : slots) {
+      const std::string& name = catalog.of(*slot).readable_name;
+      const std::size_t start = name.rfind('/') + 1;
+      for (const std::string_view ending :
+           {"_momentum", "_velocity", "_accumulator", "_accumulated_grad"}) {
+        if (name.ends_with(ending))
+          found.insert(name.substr(start, name.size() - start - ending.size()));
+      }
+    }
+    for (const std::string& path : found) paths.emplace(path, weight);
+  }
+  return paths;
+}
+
+}  // namespace
+
+std::map<const TensorInfo*, const TensorInfo*> pair_gradients(const TensorCatalog& catalog,
+                                                              const StoredOptimizer& optimizer,
+                                                              const TensorSource& gradients) {
+  const auto paths = keras3_paths(catalog, optimizer);
+  const auto weight_named = [&](std::string name) -> const TensorInfo& {
+    try {
+      return catalog.resolve(name);
+    } catch (const Error&) {
+      std::ranges::replace(name, '/', '_');
+      if (paths.count(name) != 1) throw;
+      return *paths.find(name)->second;
+    }
+  };
+  std::map<const TensorInfo*, const TensorInfo*> pairs;
+  for (const TensorInfo& gradient : gradients.tensors()) {
+    if (gradient.name == object_graph_key || short_key(gradient.name) == "save_counter") continue;
+    try {
+      const TensorInfo& weight = weight_named(gradient.name);
+      if (catalog.of(weight).role != Role::Weight)
+        throw Error(ErrorCode::InvalidArgument, quote(weight.name) + " is not a weight",
+                    "leave it out of the gradients");
+      if (weight.shape != gradient.shape)
+        throw Error(ErrorCode::InvalidArgument,
+                    fmt::format("it has the shape {}, and the weight {}",
+                                gradient.shape.to_string(), weight.shape.to_string()),
+                    "");
+      state_dtype(weight.dtype);
+      state_dtype(gradient.dtype);
+      if (!pairs.emplace(&weight, &gradient).second)
+        throw Error(ErrorCode::InvalidArgument, "its weight has another gradient too",
+                    "leave one out");
+    } catch (const Error& error) {
+      throw Error(
+          error.code(), Location{gradients.origin().path},
+          fmt::format("the gradient {} fits no weight: {}", quote(gradient.name), error.cause()),
+          error.remedy());
+    }
+  }
+  if (pairs.empty())
+    throw Error(ErrorCode::InvalidArgument, Location{gradients.origin().path},
+                "there are no gradients here");
+  return pairs;
+}
+
+}  // namespace tfkeep
