@@ -29,7 +29,8 @@ class Row:
         if self.target and ratio < self.target:
             target += ", missed"
         times = f"{duration(self.peer_seconds)} | {duration(self.seconds)}"
-        return f"| {self.work} | {self.peer} | {times} | {ratio:{'.3g' if ratio < 100 else ',.0f'}}x | {target} |"
+        rounded = f"{ratio:.3g}" if ratio < 100 else f"{ratio:,.0f}"
+        return f"| {self.work} | {self.peer} | {times} | {rounded}x | {target} |"
 
 
 HEADER = "| Work | Peer | Peer's time | tfkeep | Ratio | Target |\n" + "| --- " * 6 + "|"
