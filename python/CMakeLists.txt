@@ -24,7 +24,9 @@ nanobind_add_stub(tfkeep_python_stub
   MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package} DEPENDS tfkeep_python)
 
 file(MAKE_DIRECTORY ${package})
-file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS tfkeep/*.py tfkeep/py.typed)
+# A glob that CMake rechecks would make every build look out of date.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tfkeep/__init__.py)
+file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tfkeep/*.py tfkeep/py.typed)
 foreach(source IN LISTS sources)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source} SYMBOLIC)
 endforeach()

@@ -91,7 +91,7 @@ _KEYWORDS = {
 
 
 def _in_pythons_terms(message: str) -> str:
-    option = r"(?<= )--[a-z-]+( COLUMN=bytes)?"
+    option = r"(?<=[ (])--[a-z-]+( COLUMN=bytes)?"
     return re.sub(option, lambda found: _KEYWORDS.get(found[0], found[0]), message)
 
 

@@ -2,11 +2,13 @@
 
 #include <gtest/gtest.h>
 #include <sys/wait.h>
+#include <tfkeep/runtime.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <latch>
 #include <numeric>
+#include <thread>
 
 #include "tests/support/support.h"
 
@@ -66,6 +68,16 @@ TEST(Pipeline, ConsumesInOrderUpToAFailure) {
     EXPECT_EQ(consumed, expected);
     EXPECT_EQ(error.cause(), "600");
   }
+}
+
+TEST(InterruptScope, StopsItsOwnThreadOnlyAndOnlyWhileItLives) {
+  const std::atomic<bool> pressed{true};
+  {
+    const InterruptScope scope(pressed);
+    EXPECT_THROW(throw_if_interrupted(), Error);
+    std::thread([] { EXPECT_NO_THROW(throw_if_interrupted()); }).join();
+  }
+  EXPECT_NO_THROW(throw_if_interrupted());
 }
 
 }  // namespace
