@@ -128,7 +128,8 @@ Bags Bags::made_safe(Combiner combiner, std::optional<std::int64_t> default_id) 
   const auto weight_drops = [&](double weight) {
     return combiner != Combiner::Sum && !(weight > 0);
   };
-  if (!default_id && std::ranges::none_of(all_ids, [](std::int64_t id) { return id < 0; }) &&
+  if (!default_id &&
+      std::reduce(all_ids.begin(), all_ids.end(), std::int64_t{0}, std::bit_or()) >= 0 &&
       std::ranges::none_of(all_weights, weight_drops))
     return *this;
 

@@ -19,13 +19,46 @@
 HWY_BEFORE_NAMESPACE();
 namespace tfkeep::HWY_NAMESPACE {
 
+namespace hn = hwy::HWY_NAMESPACE;
+
+// Rows lie anywhere in a large table, so the time goes into waiting for memory.
+constexpr std::int64_t rows_ahead = 16;
+constexpr std::size_t cache_line = 64;
+
+/// The common case, with each sum in registers: unweighted rows, of a multiple of `Count` vectors.
+template <class Float, std::size_t Count>
+void sum_in_registers(const TableRows& table, const Bags& bags, Combiner combiner,
+                      std::size_t begin, std::size_t end, std::byte* output) {
+  constexpr hn::ScalableTag<Float> tag;
+  constexpr std::size_t lanes = hn::MaxLanes(tag);
+  const std::int64_t* const splits = bags.splits.values<std::int64_t>().data();
+  const std::int64_t* const ids = bags.ids.values<std::int64_t>().data();
+  const std::int64_t last = splits[end] - 1;
+  for (std::size_t bag = begin; bag < end; ++bag) {
+    const auto scale = static_cast<Float>(bags.scale_of(bag, combiner));
+    for (std::size_t column = 0; column < table.width(); column += Count * lanes) {
+      const auto row_of = [&](std::int64_t entry) {
+        return reinterpret_cast<const Float*>(table.row(ids[entry])) + column;
+      };
+      Float sum[Count * lanes] = {};
+      for (std::int64_t entry = splits[bag]; entry < splits[bag + 1]; ++entry) {
+        const Float* const later = row_of(std::min(entry + rows_ahead, last));
+        for (std::size_t i = 0; i < Count * lanes; i += cache_line / sizeof(Float))
+          __builtin_prefetch(later + i);
+        const Float* const row = row_of(entry);
+#pragma omp simd
+        for (std::size_t i = 0; i < Count * lanes; ++i) sum[i] += row[i];
+      }
+      Float* const result = reinterpret_cast<Float*>(output + bag * table.row_bytes()) + column;
+      for (std::size_t i = 0; i < Count * lanes; ++i) result[i] = scale * sum[i];
+    }
+  }
+}
+
 template <class Float>
 void combine_bags(const TableRows& table, const Bags& bags, Combiner combiner,
                   std::optional<double> max_norm, std::size_t begin, std::size_t end,
                   std::byte* output) {
-  // Rows lie anywhere in a large table, so the time goes into waiting for memory.
-  constexpr std::int64_t rows_ahead = 16;
-  constexpr std::size_t cache_line = 64;
   const std::int64_t* const splits = bags.splits.values<std::int64_t>().data();
   const std::int64_t* const ids = bags.ids.values<std::int64_t>().data();
   const double* const weights = bags.weights ? bags.weights->values<double>().data() : nullptr;
@@ -33,6 +66,17 @@ void combine_bags(const TableRows& table, const Bags& bags, Combiner combiner,
   const std::size_t row_bytes = table.row_bytes();
   const std::size_t fetched_bytes = std::min(row_bytes, 8 * cache_line);
   const bool is_native = table.dtype() == dtype_of<Float>();
+  // A plain lookup must keep a row's bits, which adding it to 0 would not.
+  if (is_native && weights == nullptr && !max_norm &&
+      bags.ids.element_count() > bags.shape.element_count()) {
+    constexpr std::size_t lanes = hn::MaxLanes(hn::ScalableTag<Float>());
+    if (width % (4 * lanes) == 0)
+      return sum_in_registers<Float, 4>(table, bags, combiner, begin, end, output);
+    if (width == 2 * lanes)
+      return sum_in_registers<Float, 2>(table, bags, combiner, begin, end, output);
+    if (width == lanes)
+      return sum_in_registers<Float, 1>(table, bags, combiner, begin, end, output);
+  }
   std::vector<Float> scratch(is_native ? 0 : 2 * width);
 
   for (std::size_t bag = begin; bag < end; ++bag) {

@@ -77,9 +77,11 @@ def apply(scratch: Path) -> Iterator[Row]:
     gradients = {name: tf.constant(random.standard_normal(shape, np.float32)) for name in weights}
     # The legacy class steps with one fused op, which makes it the fastest.
     optimizer = tf_keras.optimizers.legacy.Adam()
-    step = tf.function(
-        lambda: optimizer.apply_gradients(zip(gradients.values(), weights.values(), strict=True))
-    )
+
+    @tf.function  # type: ignore[untyped-decorator]
+    def step() -> None:
+        optimizer.apply_gradients(zip(gradients.values(), weights.values(), strict=True))
+
     step()
     checkpoint = tf.train.Checkpoint(optimizer=optimizer, **weights)
     prefix = checkpoint.write(str(scratch / "before"))

@@ -4,13 +4,15 @@ import pytest
 from tests.support import run
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_lookups_and_a_training_step_agree_with_tensorflow(seed, tf, tmp_path):
-    random = np.random.default_rng(seed)
-    whole = random.normal(size=(13, 5)).astype(np.float32)
+@pytest.mark.parametrize("width", [5, 16, 32, 128])
+def test_lookups_and_a_training_step_agree_with_tensorflow(width, tf, tmp_path):
+    random = np.random.default_rng(width)
+    whole = random.normal(size=(13, width)).astype(np.float32)
     parts = np.array_split(whole, 5)
     starts = np.cumsum([0, *map(len, parts)])
-    slices = [f"13 5 {start},{len(part)}:-" for start, part in zip(starts, parts, strict=False)]
+    slices = [
+        f"13 {width} {start},{len(part)}:-" for start, part in zip(starts, parts, strict=False)
+    ]
     tf.raw_ops.SaveV2(
         prefix=str(tmp_path / "table"),
         tensor_names=["table"] * 5,
@@ -55,7 +57,7 @@ def test_lookups_and_a_training_step_agree_with_tensorflow(seed, tf, tmp_path):
                 parts, sparse("values"), None, combiner, 3, partition_strategy="mod", max_norm=1.5
             ),
         }
-        config = embedding.TableConfig(13, 5, combiner=combiner, name="t")
+        config = embedding.TableConfig(13, width, combiner=combiner, name="t")
         features = {
             "dense": (tf.constant(ids), None, 0),
             "sparse": (sparse("values"), sparse("weights"), 0),
