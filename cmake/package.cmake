@@ -43,8 +43,8 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS TRUE)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libdeflate-dev, libfmt-dev, libisal-dev, libjpeg62-turbo-dev, \
-libleveldb-dev, \
-libprotobuf-dev, libsimdjson-dev, libsnappy-dev, libspng-dev, pkg-config, zlib1g-dev")
+libleveldb-dev, libprotobuf-dev, libsimdjson-dev, libsnappy-dev, libspng-dev, pkg-config, \
+zlib1g-dev")
 # Only the default component: Debian has no Arrow for the Parquet module to link.
 set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};tfkeep;Unspecified;/")
 include(CPack)
