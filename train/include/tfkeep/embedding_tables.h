@@ -18,25 +18,25 @@ namespace tfkeep {
 
 namespace table_rules {
 
-  struct SGD {
-    double learning_rate = 0.01;
-  };
-  /// Without an epsilon.
-  struct Adagrad {
-    double learning_rate = 0.001;
-    double initial_accumulator_value = 0.1;
-  };
-  /// Without bias correction: fold that into the learning rate.
-  struct Adam {
-    double learning_rate = 0.001;
-    double beta_1 = 0.9;
-    double beta_2 = 0.999;
-    double epsilon = 1e-7;
-    /// False steps every row, not only those that were looked up.
-    bool lazy_adam = true;
-    /// Divides by √(v + ε²), not by √v + ε.
-    bool sum_inside_sqrt = true;
-  };
+struct SGD {
+  double learning_rate = 0.01;
+};
+/// Without an epsilon.
+struct Adagrad {
+  double learning_rate = 0.001;
+  double initial_accumulator_value = 0.1;
+};
+/// Without bias correction: fold that into the learning rate.
+struct Adam {
+  double learning_rate = 0.001;
+  double beta_1 = 0.9;
+  double beta_2 = 0.999;
+  double epsilon = 1e-7;
+  /// False steps every row, not only those that were looked up.
+  bool lazy_adam = true;
+  /// Divides by √(v + ε²), not by √v + ε.
+  bool sum_inside_sqrt = true;
+};
 
 }  // namespace table_rules
 
