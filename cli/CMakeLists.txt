@@ -3,6 +3,7 @@ tfkeep_program(tfkeep
     command.cc
     completion.cc
     config.cc
+    csv_arguments.cc
     info.cc
     main.cc
     output.cc

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "cli/csv_arguments.h"
 #include "cli/events/verbs.h"
 #include "cli/output.h"
 
@@ -15,10 +16,8 @@ struct Arguments {
   std::vector<std::string> scalars;
   std::optional<std::int64_t> step;
   std::optional<std::string> input;
-  std::optional<std::string> delimiter;
   std::string decimal;
-  bool no_header = false;
-  bool no_quotes = false;
+  CsvArguments csv;
   LogTableOptions options;
 };
 
@@ -40,14 +39,7 @@ void log_words(const Arguments& arguments) {
 }
 
 void log_rows(Arguments& arguments) {
-  CsvOptions& csv = arguments.options.csv;
-  if (arguments.delimiter == "\\t" || arguments.delimiter == "tab") arguments.delimiter = "\t";
-  if (arguments.delimiter && arguments.delimiter->size() != 1) {
-    throw Error(ErrorCode::InvalidArgument, "--delimiter takes one character, or \"tab\"");
-  }
-  if (arguments.delimiter) csv.delimiter = arguments.delimiter->front();
-  if (arguments.no_header) csv.header_line = 0;
-  csv.quotes = !arguments.no_quotes;
+  arguments.options.csv = arguments.csv.options();
   arguments.options.decimal_comma = arguments.decimal == ",";
   const LogTableReport report =
       log_table(arguments.input.value_or("-"), arguments.folder, arguments.options);
@@ -86,10 +78,7 @@ void define_log(Command& group) {
   command.flag("--skip-bad-rows", options.skip_bad_rows, "Count bad rows instead of stopping");
   command.flag("--json", options.is_json, "The input is JSON Lines, whatever its first lines are");
   command.choice("--decimal", arguments.decimal, {".", ","}, "The decimal mark");
-  command.option("--delimiter", "CHAR", &arguments.delimiter, "What separates the cells");
-  command.option("--header-line", "N", &options.csv.header_line, "The line that names the columns");
-  command.flag("--no-header", arguments.no_header, "The first line is data");
-  command.flag("--no-quotes", arguments.no_quotes, "A double quote is ordinary text");
+  arguments.csv.add_to(command);
   command.option("--encoding", "NAME", &options.encoding,
                  "The text's encoding, if it is not UTF-8");
   command.example("events log runs/sim loss=0.25 accuracy=0.9 --step 10", "From a shell script");

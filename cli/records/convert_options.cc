@@ -83,11 +83,8 @@ void ConvertArguments::define(Command& command) {
                "Leave out and count bad rows and images, instead of stopping");
   command.option("--encoding", "NAME", &direct.encoding,
                  "Of a text input, if not UTF-8: windows-1252, utf-16 and so on");
-  command.option("--delimiter", "CHARACTER", &delimiter_, "Of a CSV input; also \"tab\"");
   command.choice("--decimal", decimal_, {".", ","}, "The decimal mark of a CSV input");
-  command.option("--header-line", "N", &direct.csv.header_line, "The line that names the columns");
-  command.flag("--no-header", no_header_, "The first line is data; columns are named by position");
-  command.flag("--no-quotes", no_quotes_, "A double quote is ordinary text");
+  csv_.add_to(command);
   command.option("--image-column", "NAME", &direct.image_column,
                  "A column of file names, whose images join the rows");
   command.option("--image-root", "FOLDER", &direct.image_root,
@@ -118,15 +115,8 @@ ConvertRecordsOptions ConvertArguments::options() const {
     const auto [name, kind] = pair_of(item, "--type", "COLUMN=KIND");
     options.types[name] = kind_named(kind);
   }
-  if (delimiter_) {
-    const bool is_tab = delimiter_ == "tab" || delimiter_ == "\\t";
-    if (!is_tab && (delimiter_->size() != 1 || !is_utf8(*delimiter_)))
-      refuse("--delimiter", "one ASCII character", *delimiter_);
-    options.csv.delimiter = is_tab ? '\t' : delimiter_->front();
-  }
+  options.csv = csv_.options();
   if (!decimal_.empty()) options.decimal_mark = decimal_[0];
-  if (no_header_) options.csv.header_line = 0;
-  options.csv.quotes = !no_quotes_;
   return options;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "cli/csv_arguments.h"
 
 namespace tfkeep::cli::records {
 
@@ -29,10 +30,8 @@ class ConvertArguments {
   std::vector<std::string> drop_;
   std::vector<std::string> rename_;
   std::vector<std::string> types_;
-  std::optional<std::string> delimiter_;
   std::string decimal_;
-  bool no_header_ = false;
-  bool no_quotes_ = false;
+  CsvArguments csv_;
 };
 
 }  // namespace tfkeep::cli::records

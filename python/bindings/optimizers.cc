@@ -146,8 +146,16 @@ void bind_optimizer(nb::module_& module) {
       .def("set_learning_rate", &Optimizer::set_learning_rate);
 
   module.def("apply_to_checkpoint", [](const Source& checkpoint, const Source& gradients,
-                                       const std::string& kind, const Settings& settings) {
-    const ApplyOptions options{kind_named(kind), settings_of(settings)};
+                                       const std::string& kind, const Settings& settings,
+                                       const std::string& family, const std::string& optimizer_path,
+                                       const std::vector<std::string>& no_decay) {
+    const ApplyOptions options{.kind = kind_named(kind),
+                               .settings = settings_of(settings),
+                               .family = family_named(family),
+                               .optimizer_path = optimizer_path,
+                               .no_decay = no_decay};
+    if (!family.empty() && !options.family)
+      throw Error(ErrorCode::InvalidArgument, "family must be keras3, keras2, legacy or tf1");
     return Source{blocking([&] {
       return apply_to_checkpoint(checkpoint.tensors, gradients.tensors, options).tensors;
     })};

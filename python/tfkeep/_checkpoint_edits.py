@@ -58,8 +58,20 @@ def diff_checkpoints(
 
 
 def apply_to_checkpoint(
-    checkpoint: Tensors, gradients: Tensors, optimizer: str, **settings: float
+    checkpoint: Tensors,
+    gradients: Tensors,
+    optimizer: str,
+    *,
+    family: Literal["keras3", "keras2", "legacy", "tf1"] | None = None,
+    optimizer_path: str = "",
+    no_decay: str | Iterable[str] | None = None,
+    **settings: float,
 ) -> CheckpointReader:
-    """The checkpoint after one step of the optimizer that wrote it. `settings` are Keras's."""
+    """The checkpoint after one step of the optimizer that wrote it. `settings` are Keras's.
+
+    `family` picks the arithmetic if the checkpoint has no optimizer, and `optimizer_path` one of
+    several. `no_decay` has patterns for the weights that are excluded from weight decay.
+    """
     sources = source_of(checkpoint), source_of(gradients)
-    return CheckpointReader(_core.apply_to_checkpoint(*sources, optimizer, settings))
+    choices = family or "", optimizer_path, name_list(no_decay) or []
+    return CheckpointReader(_core.apply_to_checkpoint(*sources, optimizer, settings, *choices))

@@ -139,3 +139,15 @@ def test_training_resumes_from_a_checkpoint_and_can_be_stepped_there(tmp_path):
     assert_same(resumed, weight)
     stepped = tfkeep.apply_to_checkpoint(prefix, {"w": -CUBE}, "adam")
     assert_same(stepped["w/.ATTRIBUTES/VARIABLE_VALUE"], weight)
+
+
+def test_a_step_on_a_checkpoint_takes_the_commands_choices():
+    weights = {"kernel": np.float32([1]), "bias": np.float32([1])}
+    zeros = {name: np.float32([0]) for name in weights}
+    settings = {"learning_rate": 0.5, "weight_decay": 1.0}
+    stepped = tfkeep.apply_to_checkpoint(
+        weights, zeros, "sgd", family="keras3", no_decay="bias", **settings
+    )
+    assert (stepped["kernel"], stepped["bias"]) == (0.5, 1)
+    with pytest.raises(ValueError, match="family"):
+        tfkeep.apply_to_checkpoint(weights, zeros, "sgd", family="jax", **settings)

@@ -1,0 +1,30 @@
+#include "cli/csv_arguments.h"
+
+#include <tfkeep/error.h>
+
+#include "base/text.h"
+
+namespace tfkeep::cli {
+
+void CsvArguments::add_to(Command& command) {
+  command.option("--delimiter", "CHARACTER", &delimiter_, "Of a CSV input; also \"tab\"");
+  command.option("--header-line", "N", &header_line_, "The line that names the columns");
+  command.flag("--no-header", no_header_, "The first line is data; columns are named by position");
+  command.flag("--no-quotes", no_quotes_, "A double quote is ordinary text");
+}
+
+CsvOptions CsvArguments::options() const {
+  CsvOptions csv{.header_line = no_header_ ? 0 : header_line_, .quotes = !no_quotes_};
+  if (delimiter_ == "tab" || delimiter_ == "\\t") {
+    csv.delimiter = '\t';
+  } else if (delimiter_) {
+    if (delimiter_->size() != 1 || !is_utf8(*delimiter_)) {
+      throw Error(ErrorCode::InvalidArgument,
+                  "--delimiter takes one ASCII character or \"tab\", not " + quote(*delimiter_));
+    }
+    csv.delimiter = delimiter_->front();
+  }
+  return csv;
+}
+
+}  // namespace tfkeep::cli

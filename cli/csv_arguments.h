@@ -1,0 +1,27 @@
+#pragma once
+
+#include <tfkeep/csv_options.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "cli/command.h"
+
+namespace tfkeep::cli {
+
+/// The options with which every verb that reads CSV is told its layout.
+class CsvArguments {
+ public:
+  void add_to(Command& command);
+  /// Throws InvalidArgument for a delimiter that cannot be one.
+  [[nodiscard]] CsvOptions options() const;
+
+ private:
+  std::optional<std::string> delimiter_;
+  std::optional<std::uint64_t> header_line_;
+  bool no_header_ = false;
+  bool no_quotes_ = false;
+};
+
+}  // namespace tfkeep::cli
