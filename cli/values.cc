@@ -1,8 +1,5 @@
 #include "cli/values.h"
 
-#include <algorithm>
-#include <cmath>
-
 #include <fmt/core.h>
 #include <tfkeep/error.h>
 

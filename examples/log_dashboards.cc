@@ -129,7 +129,7 @@ int main(int count, char** words) try {
     if (rate == 1) tfkeep::trace_export(writer, "training", steps);
     writer.close();
   }
-} catch (const tfkeep::Error& error) {
+} catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;
 }

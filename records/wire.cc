@@ -28,9 +28,10 @@ void append_packed_int64s(std::string_view packed, Array<std::int64_t>& values) 
 void append_packed_floats(std::string_view packed, Array<float>& values) {
   if (packed.size() % sizeof(float) != 0) throw_malformed("a list of floats ends inside one");
   if (packed.empty()) return;
-  float* const out = values.room(packed.size() / sizeof(float));
+  const std::size_t count = packed.size() / sizeof(float);
+  float* const out = values.room(count);
   std::memcpy(out, packed.data(), packed.size());
-  values.set_end(out + packed.size() / sizeof(float));
+  values.set_end(out + count);
 }
 
 }  // namespace

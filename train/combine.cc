@@ -96,7 +96,7 @@ void combine_bags(const TableRows& table, const Bags& bags, Combiner combiner,
       if (max_norm)
         weight *= *max_norm / std::max(std::sqrt(squared_distance({row, width}, 0)), *max_norm);
       const auto factor = static_cast<Float>(weight);
-      if (entry == splits[bag]) {
+      if (entry == splits[bag]) {  // NOLINT(bugprone-branch-clone): it cannot see into the pragmas
 #pragma omp simd
         for (std::size_t i = 0; i < width; ++i) sum[i] = factor * row[i];
       } else {

@@ -33,6 +33,7 @@ class SteppedPiece final : public PieceReader {
     const std::size_t step = step_.device.is_cpu() ? std::min(total, elements_at_once) : total;
     const Shape shape{static_cast<std::int64_t>(step)};
     std::vector<Tensor> memory;
+    memory.reserve(weight_.states.size() + 1);
     for (std::size_t index = 0; index < weight_.states.size(); ++index) {
       memory.push_back((is_needed(index) ? Tensor::uninitialized : Tensor::zeros)(
           weight_.states[index].info.dtype, shape));

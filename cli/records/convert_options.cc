@@ -12,8 +12,8 @@
 namespace tfkeep::cli::records {
 namespace {
 
-const std::vector<std::string> formats{"tfrecord", "jsonl", "json", "csv", "parquet"};
-const std::vector<std::string> compressions{"none", "gzip", "zlib"};
+std::vector<std::string> formats() { return {"tfrecord", "jsonl", "json", "csv", "parquet"}; }
+std::vector<std::string> compressions() { return {"none", "gzip", "zlib"}; }
 
 [[noreturn]] void refuse(std::string_view option, std::string_view form, std::string_view word) {
   throw Error(ErrorCode::InvalidArgument,
@@ -62,8 +62,8 @@ std::optional<Enum> chosen(const std::vector<std::string>& names, const std::str
 }  // namespace
 
 void ConvertArguments::define(Command& command) {
-  command.choice("--format", format_, formats, "The output's format, whatever its name");
-  command.choice("--compression", compression_, compressions,
+  command.choice("--format", format_, formats(), "The output's format, whatever its name");
+  command.choice("--compression", compression_, compressions(),
                  "The output's compression, whatever its name");
   command.option("--level", "N", &level_, "From 1, the fastest, to 9, the smallest (default 6)");
   command.option("--shards", "N", &direct.shards, "Write N files of consecutive records");
@@ -95,8 +95,8 @@ void ConvertArguments::define(Command& command) {
 
 ConvertRecordsOptions ConvertArguments::options() const {
   ConvertRecordsOptions options = direct;
-  options.format = chosen<DatasetFormat>(formats, format_);
-  options.write.compression = chosen<Compression>(compressions, compression_);
+  options.format = chosen<DatasetFormat>(formats(), format_);
+  options.write.compression = chosen<Compression>(compressions(), compression_);
   if (level_ < 1 || level_ > 9) refuse("--level", "a number from 1 to 9", std::to_string(level_));
   options.write.level = static_cast<int>(level_);
   if (shard_size_) options.shard_size = parse_byte_size(*shard_size_, "--shard-size");
