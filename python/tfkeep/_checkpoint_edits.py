@@ -73,7 +73,7 @@ def apply_to_checkpoint(
     several. `no_decay` has patterns for the weights that are excluded from weight decay.
     """
     sources = source_of(checkpoint), source_of(gradients)
-        stepped = _core.apply_to_checkpoint(
+    stepped = _core.apply_to_checkpoint(
         *sources, optimizer, settings, family or "", optimizer_path, name_list(no_decay) or []
     )
     return CheckpointReader(stepped)
