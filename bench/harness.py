@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 ROOT = Path(__file__).resolve().parents[1]
 BIN = ROOT / "build" / "bin"
@@ -16,6 +17,10 @@ TFKEEP = BIN / "tfkeep"
 @dataclass(frozen=True)
 class Row:
     """The best times, in seconds, of tfkeep and a peer on the same work."""
+
+    HEADER: ClassVar[str] = (
+        "| Work | Peer | Peer's time | tfkeep | Ratio | Target |\n" + "| --- " * 6 + "|"
+    )
 
     work: str
     peer: str
@@ -31,9 +36,6 @@ class Row:
         times = f"{duration(self.peer_seconds)} | {duration(self.seconds)}"
         rounded = f"{ratio:.3g}" if ratio < 100 else f"{ratio:,.0f}"
         return f"| {self.work} | {self.peer} | {times} | {rounded}x | {target} |"
-
-
-HEADER = "| Work | Peer | Peer's time | tfkeep | Ratio | Target |\n" + "| --- " * 6 + "|"
 
 
 def duration(seconds: float) -> str:

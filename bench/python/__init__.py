@@ -4,7 +4,6 @@ import sys
 
 from bench.harness import ROOT
 
-sys.path.append(str(ROOT / "build/python"))
 sys.path.extend(map(str, ROOT.glob(".venv/pytorch/lib/python*/site-packages")))
 
 from bench.python.calls import import_time, load_and_save, parse, scalars, small_calls, write
