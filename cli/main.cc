@@ -52,10 +52,13 @@ Outcome run(int count, const char* const* words) {
   Command program(
       "tfkeep",
       "TensorFlow's checkpoints, TFRecord datasets and TensorBoard logs, without TensorFlow.");
+  // Defining every group's options takes a seventh of a short run.
+  const std::string_view group = count > 1 ? words[1] : "";
+  const bool is_group = group == "ckpt" || group == "records" || group == "events";
   define_info(program);
-  define_ckpt(program);
-  define_records(program);
-  define_events(program);
+  if (!is_group || group == "ckpt") define_ckpt(program);
+  if (!is_group || group == "records") define_records(program);
+  if (!is_group || group == "events") define_events(program);
   define_config(program);
   define_completion(program);
   try {
