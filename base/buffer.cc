@@ -13,9 +13,13 @@ namespace {
 
 constexpr std::size_t page = 4096;
 constexpr std::size_t huge_page = std::size_t{2} << 20;
-constexpr std::align_val_t simd_alignment{64};
 
 std::size_t round_up(std::size_t size, std::size_t unit) { return (size + unit - 1) / unit * unit; }
+
+/// Aligned allocation fragments the heap, which costs a small buffer more than it gains.
+std::align_val_t alignment_for(std::size_t size) {
+  return std::align_val_t{size < page ? alignof(std::max_align_t) : 64};
+}
 
 std::byte* map_huge_pages(std::size_t size) {
   if (size > std::numeric_limits<std::size_t>::max() / 2) throw std::bad_alloc();
@@ -34,7 +38,7 @@ std::byte* map_huge_pages(std::size_t size) {
 
 std::byte* allocate(std::size_t size) {
   if (size >= huge_page) return map_huge_pages(size);
-  return static_cast<std::byte*>(::operator new(size, simd_alignment));
+  return static_cast<std::byte*>(::operator new(size, alignment_for(size)));
 }
 
 }  // namespace
@@ -52,7 +56,7 @@ void Buffer::Release::operator()(std::byte* data) const noexcept {
   if (size >= huge_page) {
     munmap(data, size);
   } else {
-    ::operator delete(data, simd_alignment);
+    ::operator delete(data, alignment_for(size));
   }
 }
 

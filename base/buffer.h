@@ -7,7 +7,7 @@
 
 namespace tfkeep {
 
-/// Uninitialised memory, aligned for any SIMD width. From 2 MiB up it is page-aligned and asks for
+/// Uninitialised memory, aligned for any number type. From 2 MiB up it is page-aligned and asks for
 /// huge pages, because faulting in 4 KiB pages costs more than filling them.
 class Buffer {
  public:
