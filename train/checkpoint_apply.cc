@@ -293,9 +293,8 @@ AppliedStep apply(const std::shared_ptr<const TensorSource>& checkpoint,
       optimizer.scalar("current_loss_scale") != nullptr) {
     plan->options.known_global_norm = measure_gradients(*gradients, weights);
   }
-  for (WeightPlan& weight : weights)
-    stepper.writer.replace(stepped_tensors(plan, std::move(weight)));
-  step.tensors = stepper.writer.finish(checkpoint);
+  plan->weights = std::move(weights);
+  step.tensors = stepper.writer.finish(checkpoint, stepped_tensors(plan));
   return step;
 }
 

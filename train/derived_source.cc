@@ -63,7 +63,7 @@ class DerivedSource final : public TensorSource {
     const auto name_of = [](const DerivedTensor& tensor) -> const std::string& {
       return tensor.info.name;
     };
-    std::ranges::stable_sort(derived_, {}, name_of);
+    std::ranges::sort(derived_, {}, name_of);
     if (const auto clash = std::ranges::adjacent_find(derived_, {}, name_of);
         clash != derived_.end()) {
       throw Error(ErrorCode::InvalidArgument, Location{source_->origin().path},
@@ -72,7 +72,7 @@ class DerivedSource final : public TensorSource {
     }
     std::vector<TensorInfo> tensors;
     tensors.reserve(derived_.size());
-    for (const DerivedTensor& tensor : derived_) tensors.push_back(tensor.info);
+    for (DerivedTensor& tensor : derived_) tensors.push_back(std::move(tensor.info));
     Origin origin = source_->origin();
     origin.metadata = std::move(metadata);
     set_contents(std::move(origin), std::move(tensors));

@@ -40,14 +40,11 @@ std::map<const TensorInfo*, const TensorInfo*> pair_gradients(const TensorCatalo
                                                               const StoredOptimizer& optimizer,
                                                               const TensorSource& gradients) {
   const auto paths = keras3_paths(catalog, optimizer);
-  const auto weight_named = [&](std::string name) -> const TensorInfo& {
-    try {
-      return catalog.resolve(name);
-    } catch (const Error&) {
-      std::ranges::replace(name, '/', '_');
-      if (paths.count(name) != 1) throw;
-      return *paths.find(name)->second;
-    }
+  const auto weight_named = [&](const std::string& name) -> const TensorInfo& {
+    if (const auto found = catalog.called(name); found.size() == 1) return *found[0];
+    std::string path = name;
+    std::ranges::replace(path, '/', '_');
+    return paths.count(path) == 1 ? *paths.find(path)->second : catalog.resolve(name);
   };
   std::map<const TensorInfo*, const TensorInfo*> pairs;
   for (const TensorInfo& gradient : gradients.tensors()) {

@@ -50,10 +50,9 @@ std::vector<std::string> shortest_paths(const ObjectGraph& graph, const std::vec
   for (std::size_t next = 0; next < queue.size(); ++next) {
     const std::string scope = next == 0 ? "" : paths[queue[next]] + "/";
     for (const ObjectGraph::Edge& edge : graph.nodes[queue[next]].children) {
-      if (edge.node == 0 || barred[edge.node] || !paths[edge.node].empty() || edge.name.empty())
-        continue;
+      if (edge.node == 0 || !paths[edge.node].empty() || edge.name.empty()) continue;
       paths[edge.node] = scope + escape_edge_name(edge.name);
-      queue.push_back(edge.node);
+      if (!barred[edge.node]) queue.push_back(edge.node);
     }
   }
   return paths;

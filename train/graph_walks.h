@@ -19,8 +19,11 @@ std::vector<std::string> split_path(std::string_view path);
 
 std::optional<std::size_t> node_at(const ObjectGraph& graph, const std::vector<std::string>& path);
 
-/// For each node, its shortest path as keys spell it, if it has one that enters no `barred` node.
+/// For each node, its shortest path as keys spell it, if it has one through no `barred` node.
 std::vector<std::string> shortest_paths(const ObjectGraph& graph, const std::vector<bool>& barred);
+
+/// How the key of a variable's value ends.
+inline constexpr std::string_view value_ending = "/.ATTRIBUTES/VARIABLE_VALUE";
 
 /// Keras 3's optimizers list their weights here, and may be their only parent.
 inline constexpr std::string_view trained_weights_edge = "_trainable_variables";

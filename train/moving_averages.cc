@@ -78,11 +78,14 @@ void pair_within_optimizer(const TensorSource& source, const ObjectGraph& graph,
                 "the moving averages are still 0, as the optimizer has taken no step",
                 "leave --use-ema out");
   }
+  std::map<std::string_view, const Entry*> trained;
+  for (const ObjectGraph::Edge& item : graph.nodes[weights.value_or(0)].children)
+    trained[item.name] = pairing.at(item.node);
   for (const ObjectGraph::Edge& item : graph.nodes[*averages].children) {
     const Entry* average = pairing.at(item.node);
     if (average == nullptr) continue;
     if (weights) {
-      pairing.add(pairing.at(graph.nodes[*weights].child(item.name)), *average);
+      pairing.add(trained[item.name], *average);
       continue;
     }
     // Keras 2 records only a name: [OPTIMIZER/]average/WEIGHT.

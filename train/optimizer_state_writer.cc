@@ -6,14 +6,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "train/graph_walks.h"
 #include "train/training_state.h"
 
 namespace tfkeep {
 namespace {
 
 using Layout = StoredOptimizer::Layout;
-
-constexpr std::string_view value_ending = "/.ATTRIBUTES/VARIABLE_VALUE";
 
 }  // namespace
 
@@ -111,21 +110,22 @@ TensorInfo OptimizerStateWriter::add_slot(const TensorInfo& weight, const std::s
                              weight.shape);
 }
 
-void OptimizerStateWriter::replace(const std::vector<DerivedTensor>& tensors) {
-  for (const DerivedTensor& tensor : tensors) changed_.emplace(tensor.info.name, tensor);
-}
-
 std::shared_ptr<const TensorSource> OptimizerStateWriter::finish(
-    const std::shared_ptr<const TensorSource>& checkpoint) {
+    const std::shared_ptr<const TensorSource>& checkpoint, std::vector<DerivedTensor> tensors) {
   if (graph_ && graph_->nodes.size() != catalog_.graph()->nodes.size()) {
     const std::string key(object_graph_key);
     changed_[key] = DerivedTensor::of_constant(key, Tensor::scalar(graph_->serialize()));
   }
-  std::vector<DerivedTensor> tensors;
-  for (const TensorInfo& tensor : checkpoint->tensors()) {
-    if (!changed_.contains(tensor.name)) tensors.push_back(DerivedTensor::copy_of(tensor));
-  }
   for (auto& [name, tensor] : changed_) tensors.push_back(std::move(tensor));
+  const std::vector<TensorInfo>& stored = checkpoint->tensors();
+  std::vector<bool> is_replaced(stored.size());
+  for (const DerivedTensor& tensor : tensors) {
+    if (const TensorInfo* old = checkpoint->find(tensor.info.name))
+      is_replaced[static_cast<std::size_t>(old - stored.data())] = true;
+  }
+  for (std::size_t index = 0; index < stored.size(); ++index) {
+    if (!is_replaced[index]) tensors.push_back(DerivedTensor::copy_of(stored[index]));
+  }
   Metadata metadata = checkpoint->origin().metadata;
   if (!optimizer_.exists) {
     // New state is laid out as legacy Keras does it, so other arithmetic has to be put on record.

@@ -23,12 +23,12 @@ class OptimizerStateWriter {
   void set_scalar(const std::string& name, double value);
   /// The step count and hyperparameters that a legacy Keras optimizer stores.
   void add_keras_scalars(const std::vector<Hyperparameter>& hyperparameters);
-  /// Names a fresh slot. Its values come through replace().
+  /// Names a fresh slot. Its values come through finish().
   TensorInfo add_slot(const TensorInfo& weight, const std::string& name);
-  void replace(const std::vector<DerivedTensor>& tensors);
 
-  /// The checkpoint with those changes, and all else as it was.
-  std::shared_ptr<const TensorSource> finish(const std::shared_ptr<const TensorSource>& checkpoint);
+  /// The checkpoint with those changes and the stepped `tensors`, and all else as it was.
+  std::shared_ptr<const TensorSource> finish(const std::shared_ptr<const TensorSource>& checkpoint,
+                                             std::vector<DerivedTensor> tensors);
 
  private:
   void add_scalar(const std::string& name, const Tensor& value);

@@ -106,15 +106,14 @@ class SteppedPiece final : public PieceReader {
 
 }  // namespace
 
-std::vector<DerivedTensor> stepped_tensors(const std::shared_ptr<const StepPlan>& step,
-                                           WeightPlan weight) {
-  const auto shared = std::make_shared<const WeightPlan>(std::move(weight));
+std::vector<DerivedTensor> stepped_tensors(const std::shared_ptr<const StepPlan>& step) {
   std::vector<DerivedTensor> tensors;
-  tensors.reserve(shared->states.size());
-  for (std::size_t output = 0; output < shared->states.size(); ++output) {
-    tensors.push_back({.info = shared->states[output].info, .compute = [=] {
-                         return std::make_unique<SteppedPiece>(*step, *shared, output);
-                       }});
+  for (const WeightPlan& weight : step->weights) {
+    for (std::size_t output = 0; output < weight.states.size(); ++output) {
+      tensors.push_back({.info = weight.states[output].info, .compute = [step, &weight, output] {
+                           return std::make_unique<SteppedPiece>(*step, weight, output);
+                         }});
+    }
   }
   return tensors;
 }

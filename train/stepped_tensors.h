@@ -11,17 +11,7 @@
 
 namespace tfkeep {
 
-/// What all weights of one step share.
-struct StepPlan {
-  std::shared_ptr<const TensorSource> checkpoint;
-  std::shared_ptr<const TensorSource> gradients;
-  Rule rule;
-  StepOptions options;
-  bool overwrites_weights = false;
-  Device device;
-};
-
-/// One weight's part in it.
+/// One weight's part in a step.
 struct WeightPlan {
   struct State {
     TensorInfo info;
@@ -38,9 +28,19 @@ struct WeightPlan {
   bool decays = true;
 };
 
+/// One step.
+struct StepPlan {
+  std::shared_ptr<const TensorSource> checkpoint;
+  std::shared_ptr<const TensorSource> gradients;
+  Rule rule;
+  StepOptions options;
+  bool overwrites_weights = false;
+  Device device;
+  std::vector<WeightPlan> weights;
+};
+
 /// The tensors that the step changes or adds. A file holds them one after another, so each takes
 /// the step again as it is read; that costs less than holding the others until their turn.
-std::vector<DerivedTensor> stepped_tensors(const std::shared_ptr<const StepPlan>& step,
-                                           WeightPlan weight);
+std::vector<DerivedTensor> stepped_tensors(const std::shared_ptr<const StepPlan>& step);
 
 }  // namespace tfkeep

@@ -93,20 +93,11 @@ class GraphSearch {
 
   /// By their shortest paths. One that another wraps is reached through that.
   [[nodiscard]] std::map<std::string, std::size_t> optimizers() const {
-    const OptimizerNodes kinds(graph_);
+    const std::vector<bool> is_optimizer = OptimizerNodes(graph_).is_optimizer;
+    const std::vector<std::string> paths = shortest_paths(graph_, is_optimizer);
     std::map<std::string, std::size_t> found;
-    std::vector<std::pair<std::string, std::size_t>> queue{{"", 0}};
-    std::set<std::size_t> seen{0};
-    for (std::size_t next = 0; next < queue.size(); ++next) {
-      for (const ObjectGraph::Edge& edge : graph_.nodes[queue[next].second].children) {
-        if (!seen.insert(edge.node).second) continue;
-        const std::string path = queue[next].first + escape_edge_name(edge.name);
-        if (kinds.is_optimizer[edge.node]) {
-          found[path] = edge.node;
-        } else {
-          queue.emplace_back(path + "/", edge.node);
-        }
-      }
+    for (std::size_t node = 0; node < paths.size(); ++node) {
+      if (is_optimizer[node] && !paths[node].empty()) found[paths[node]] = node;
     }
     return found;
   }

@@ -5,7 +5,6 @@
 #include <tfkeep/cast.h>
 
 #include <algorithm>
-#include <unordered_map>
 #include <utility>
 
 #include "base/suggest.h"
@@ -62,6 +61,15 @@ std::vector<bool> metric_nodes(const ObjectGraph& graph) {
   return reachable(graph, lists);
 }
 
+const TensorInfo* find_by_short_key(const TensorSource& source, std::string_view name) {
+  const TensorInfo* exact = source.find(name);
+  return exact != nullptr ? exact : source.find(std::string(name).append(value_ending));
+}
+
+auto readable_names_of(const std::vector<TensorCatalog::Entry>& entries) {
+  return [&](std::size_t index) -> std::string_view { return entries[index].readable_name; };
+}
+
 }  // namespace
 
 std::string_view role_name(Role role) noexcept {
@@ -70,9 +78,8 @@ std::string_view role_name(Role role) noexcept {
 }
 
 std::string_view short_key(std::string_view key) {
-  constexpr std::string_view ending = "/.ATTRIBUTES/VARIABLE_VALUE";
-  return key.size() > ending.size() && key.ends_with(ending)
-             ? key.substr(0, key.size() - ending.size())
+  return key.size() > value_ending.size() && key.ends_with(value_ending)
+             ? key.substr(0, key.size() - value_ending.size())
              : key;
 }
 
@@ -105,12 +112,19 @@ void TensorCatalog::describe_by_graph() {
       }
     }
   }
-  std::unordered_map<std::string_view, int> uses;
-  for (const Entry& entry : entries_) {
-    ++uses[entry.readable_name];
-    if (short_key(entry.tensor->name) != entry.readable_name) ++uses[short_key(entry.tensor->name)];
+  for (std::size_t index = 0; index < entries_.size(); ++index) {
+    if (!entries_[index].readable_name.empty()) by_readable_name_.push_back(index);
   }
-  for (Entry& entry : entries_) entry.shares_readable_name = uses[entry.readable_name] > 1;
+  std::ranges::stable_sort(by_readable_name_, {}, readable_names_of(entries_));
+  Entry* previous = nullptr;
+  for (const std::size_t index : by_readable_name_) {
+    Entry& entry = entries_[index];
+    const TensorInfo* keyed = find_by_short_key(source_, entry.readable_name);
+    entry.shares_readable_name = keyed != nullptr && keyed != entry.tensor;
+    if (previous != nullptr && previous->readable_name == entry.readable_name)
+      previous->shares_readable_name = entry.shares_readable_name = true;
+    previous = &entry;
+  }
 }
 
 std::string_view TensorCatalog::Entry::best_name() const {
@@ -126,16 +140,24 @@ std::vector<std::string_view> TensorCatalog::known_names() const {
   return names;
 }
 
-const TensorInfo& TensorCatalog::resolve(std::string_view name) const {
-  if (const TensorInfo* exact = source_.find(name)) return *exact;
-  if (name.ends_with(":0")) return resolve(name.substr(0, name.size() - 2));
-  const auto node = graph_ ? node_at(*graph_, split_path(name)) : std::nullopt;
+std::vector<const TensorInfo*> TensorCatalog::called(std::string_view name) const {
+  if (const TensorInfo* keyed = find_by_short_key(source_, name)) return {keyed};
+  if (name.ends_with(":0")) return called(name.substr(0, name.size() - 2));
   std::vector<const TensorInfo*> found;
-  for (const Entry& entry : entries_) {
-    if (short_key(entry.tensor->name) == name) return *entry.tensor;
-    if ((!name.empty() && entry.readable_name == name) || (node && entry.node == node))
-      found.push_back(entry.tensor);
+  for (const std::size_t index :
+       std::ranges::equal_range(by_readable_name_, name, {}, readable_names_of(entries_)))
+    found.push_back(entries_[index].tensor);
+  if (const auto node = graph_ ? node_at(*graph_, split_path(name)) : std::nullopt) {
+    for (const ObjectGraph::Attribute& attribute : graph_->nodes[*node].attributes)
+      std::ranges::copy(tensors_of(source_, attribute), std::back_inserter(found));
   }
+  std::ranges::sort(found);
+  found.erase(std::unique(found.begin(), found.end()), found.end());
+  return found;
+}
+
+const TensorInfo& TensorCatalog::resolve(std::string_view name) const {
+  const std::vector<const TensorInfo*> found = called(name);
   if (found.empty()) throw no_such_tensor(source_.origin().path, name, known_names());
   if (found.size() == 1) return *found[0];
   throw Error(ErrorCode::InvalidArgument, Location{source_.origin().path},

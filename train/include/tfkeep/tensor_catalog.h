@@ -60,6 +60,8 @@ class TensorCatalog {
   /// the graph, or with that readable name. Throws NotFound with suggestions, or InvalidArgument if
   /// several have the name.
   [[nodiscard]] const TensorInfo& resolve(std::string_view name) const;
+  /// All the tensors that resolve() could mean.
+  [[nodiscard]] std::vector<const TensorInfo*> called(std::string_view name) const;
 
   /// Throws NotFound, with suggestions, for a pattern that matches nothing.
   [[nodiscard]] std::vector<const TensorInfo*> select(const NameFilter& filter) const;
@@ -74,6 +76,8 @@ class TensorCatalog {
   const TensorSource& source_;
   std::optional<ObjectGraph> graph_;
   std::vector<Entry> entries_;
+  /// The places of the entries that have a readable name, in its order.
+  std::vector<std::size_t> by_readable_name_;
 };
 
 /// A key without the ending "/.ATTRIBUTES/VARIABLE_VALUE", which says nothing.
