@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <atomic>
 #include <charconv>
+#include <optional>
+#include <ranges>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -16,6 +18,22 @@ namespace tfkeep {
 namespace {
 
 constexpr std::string_view usual_start = "events.out.tfevents.";
+
+/// A name in the same second if possible: one dated ahead would sort after another writer's next.
+std::optional<std::string> name_after(std::string_view other, std::string_view own) {
+  if (!other.starts_with(usual_start)) return std::nullopt;
+  std::int64_t seconds = 0;
+  const std::string_view rest(
+      std::from_chars(other.begin() + usual_start.size(), other.end(), seconds).ptr, other.end());
+  if (seconds >= 9'999'999'999) return std::nullopt;
+  std::uint32_t place = 0;
+  if (rest.starts_with(".~")) std::from_chars(rest.begin() + 2, rest.end(), place);
+  for (std::string name : {event_file_name(seconds, fmt::format("~{:06}.{}", place + 1, own)),
+                           event_file_name(seconds + 1, own)}) {
+    if (name > other) return name;
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -29,16 +47,14 @@ std::string event_file_name(std::int64_t seconds, std::string_view rest) {
 
 std::string next_event_file_name(const std::filesystem::path& folder, std::string_view suffix) {
   static std::atomic<std::uint64_t> files_named{0};
-  auto seconds = static_cast<std::int64_t>(unix_seconds_now());
+  const std::string own = fmt::format("{}.{}.{}{}", host_name(), getpid(), files_named++, suffix);
+  std::string name = event_file_name(static_cast<std::int64_t>(unix_seconds_now()), own);
   // A run's files are read in name order, even after a restart within a second or a clock's jump.
-  for (const std::string& name : file_system().list(folder)) {
-    if (!name.starts_with(usual_start)) continue;
-    std::int64_t earlier = 0;
-    std::from_chars(name.data() + usual_start.size(), name.data() + name.size(), earlier);
-    if (earlier < 9'999'999'999) seconds = std::max(seconds, earlier + 1);
+  for (const std::string& other : file_system().list(folder) | std::views::reverse) {
+    if (other < name) break;
+    if (const auto later = name_after(other, own)) return *later;
   }
-  return event_file_name(seconds,
-                         fmt::format("{}.{}.{}{}", host_name(), getpid(), files_named++, suffix));
+  return name;
 }
 
 std::filesystem::path folder_of_run(std::filesystem::path log_folder, std::string_view run) {

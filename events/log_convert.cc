@@ -134,6 +134,29 @@ std::uint64_t copy_run(const EventLog& log, Source& source, const ConvertLogOpti
   return written;
 }
 
+/// Notes the first tag under which two curves come to share steps.
+void note_overlap(const std::vector<Source>& sources, std::vector<std::string>& notes) {
+  std::vector<std::pair<std::string_view, const Series*>> curves;
+  for (const Source& source : sources) {
+    for (const Series& series : source.run->series) {
+      if (series.points == 0 || StepRules::belongs_to_no_step(series.plugin)) continue;
+      curves.emplace_back(
+          source.copies[static_cast<std::size_t>(&series - source.run->series.data())].tag,
+          &series);
+    }
+  }
+  std::ranges::sort(curves, {}, [](const auto& curve) {
+    return std::pair(curve.first, curve.second->least_step);
+  });
+  const auto overlap = std::ranges::adjacent_find(curves, [](const auto& one, const auto& next) {
+    return one.first == next.first && next.second->least_step <= one.second->greatest_step;
+  });
+  if (overlap == curves.end()) return;
+  notes.push_back(fmt::format(
+      "two curves now share the tag {} from step {} on, where TensorBoard shows only the later",
+      quote(overlap->first), std::next(overlap)->second->least_step));
+}
+
 void note_what_stays_behind(const EventLog& log, std::vector<std::string>& notes) {
   std::size_t projectors = 0;
   for (const Run& run : log.runs()) {
@@ -190,6 +213,7 @@ FolderReport convert_log(const std::vector<std::filesystem::path>& inputs,
   });
   folder.commit_log();
 
+  for (const auto& [place, sources] : outputs) note_overlap(sources, report.notes);
   report.runs = outputs.size();
   report.items = values;
   note_what_stays_behind(log, report.notes);

@@ -15,7 +15,7 @@ struct FollowedFile {
   std::uint64_t size = 0;
   std::uint64_t offset = 0;
   std::uint64_t records = 0;
-  bool is_stray = false;
+  bool is_given_up = false;
 };
 
 struct FollowedTag {
@@ -38,7 +38,7 @@ struct LogFollower::State {
   void read_on(const Run& run, const Run::EventFile& file, const Visitor& visit) {
     FollowedRun& followed = runs[run.name];
     FollowedFile& place = followed.files[file.path];
-    if (file.size == place.size || place.is_stray) return;
+    if (file.size == place.size || place.is_given_up) return;
     if (file.size < place.offset) {
       notes.push_back(file.path.string() + ": the file was replaced, and is read from its start");
       place = {};
@@ -65,9 +65,9 @@ struct LogFollower::State {
       notes.push_back(fmt::format("run {} restarted at step {}", quote(run.name), decoder.step()));
     };
 
-    RecordReader reader = open_event_file(file);
-    if (place.offset > 0) reader.seek(place.offset, place.records);
     try {
+      RecordReader reader = open_event_file(file);
+      if (place.offset > 0) reader.seek(place.offset, place.records);
       while (const std::optional<RecordBlock> block = reader.next_block()) {
         decode_block(*block, file, followed.records - place.records, decoder, on_value, on_other);
         followed.records += block->count;
@@ -75,8 +75,10 @@ struct LogFollower::State {
         place.records = reader.count();
       }
     } catch (const Error& error) {
-      place.is_stray = is_stray(file, error);
-      if (!place.is_stray && error.code() != ErrorCode::Truncated) throw;
+      const ErrorCode code = error.code();
+      place.is_given_up = code == ErrorCode::Corrupt || code == ErrorCode::WrongKind;
+      if (code != ErrorCode::Truncated && code != ErrorCode::NotFound && !is_stray(file, error))
+        throw;
     }
     place.size = file.size;
   }

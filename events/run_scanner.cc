@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "base/text.h"
 #include "events/log_finder.h"
 #include "events/run_reader.h"
 
@@ -76,7 +77,14 @@ struct alignas(128) Share {
   std::vector<Run::Restart> starts;
 };
 
-void add_up(std::vector<Share>& shares, const LogOptions& options, Run& run) {
+bool would_discard(const Run& run, const Run::Restart& restart) {
+  return std::ranges::any_of(run.series, [&](const Series& series) {
+    return series.greatest_step >= restart.step && series.first.record < restart.record;
+  });
+}
+
+void add_up(std::vector<Share>& shares, const LogOptions& options, Run& run,
+            std::vector<std::string>& notes) {
   std::vector<const Part*> parts;
   std::vector<Run::Restart> starts;
   for (const Share& share : shares) {
@@ -111,6 +119,13 @@ void add_up(std::vector<Share>& shares, const LogOptions& options, Run& run) {
       series.plugin = plugin;
       run.series.push_back(std::move(series));
     }
+  }
+  if (!starts.empty() && starts[0].record >= run.files[0].records && !options.keep_discarded &&
+      would_discard(run, starts[0])) {
+    notes.push_back(fmt::format(
+        "run {} was resumed at step {}, but TensorBoard does not count a run's first START as a "
+        "restart, so any earlier points from that step on are kept",
+        quote(run.name), starts[0].step));
   }
 }
 
@@ -157,7 +172,7 @@ bool try_scan(Run& run, const LogOptions& options, bool is_first_try,
     if (file.size == 0) notes.push_back(file.path.string() + ": the file is empty");
     first_record += file.records;
   }
-  add_up(shares, options, run);
+  add_up(shares, options, run, notes);
   return true;
 }
 
@@ -169,11 +184,7 @@ std::vector<std::string> scan_run(Run& run, const LogOptions& options,
   while (!try_scan(run, options, true, on_read, notes)) notes.clear();
 
   // What a restart discards is known only once it has been read.
-  const auto is_affected = [&](const Run::Restart& restart) {
-    return std::ranges::any_of(run.series, [&](const Series& series) {
-      return series.greatest_step >= restart.step && series.first.record < restart.record;
-    });
-  };
+  const auto is_affected = [&](const Run::Restart& restart) { return would_discard(run, restart); };
   if (!options.keep_discarded && std::ranges::any_of(run.restarts, is_affected)) {
     std::vector<std::string> repeated;
     while (!try_scan(run, options, false, on_read, repeated)) repeated.clear();

@@ -36,14 +36,13 @@ Tensor batched(const Tensor& values, std::string_view tag) {
   return shape.rank() == 3 ? values : values.reshaped({1, shape[0], 3});
 }
 
-/// `values` as [batch, count, 3] whole numbers from 0 up to `end`.
-Tensor batched_below(std::int64_t end, DType dtype, const Tensor& values, std::string_view tag,
-                     std::string_view what) {
+/// `values` as [batch, count, 3] numbers from `least` up to `end`, without their fractions.
+Tensor batched_within(double least, std::int64_t end, DType dtype, const Tensor& values,
+                      std::string_view tag, std::string_view what) {
   const Tensor wide = real_numbers_as(DType::Float64, values, tag);
   for (const double value : wide.values<double>()) {
-    if (value >= 0 && value < static_cast<double>(end) && value == std::floor(value)) continue;
-    refuse_summary(tag,
-                   fmt::format("{} are whole numbers from 0 to {}, not {}", what, end - 1, value));
+    if (value >= least && value < static_cast<double>(end)) continue;
+    refuse_summary(tag, fmt::format("{} run from 0 to {}, not {}", what, end - 1, value));
   }
   return batched(real_numbers_as(dtype, values, tag), tag);
 }
@@ -52,15 +51,16 @@ std::vector<MeshPart> parts_of(const Mesh& whole, std::string_view tag) {
   const Tensor vertices = batched(real_numbers_as(DType::Float32, whole.vertices, tag), tag);
   std::vector<MeshPart> parts{{mesh::vertices, "_VERTEX", vertices}};
   if (whole.faces) {
+    // A batch of meshes pads its faces with -1.
     const Tensor faces =
-        batched_below(vertices.shape()[1], DType::Int32, *whole.faces, tag, "faces");
+        batched_within(-1, vertices.shape()[1], DType::Int32, *whole.faces, tag, "faces");
     if (faces.shape()[0] != vertices.shape()[0]) {
       refuse_summary(tag, "the faces and the vertices come in batches of different sizes");
     }
     parts.push_back({mesh::faces, "_FACE", faces});
   }
   if (whole.colors) {
-    const Tensor colors = batched_below(256, DType::UInt8, *whole.colors, tag, "colors");
+    const Tensor colors = batched_within(0, 256, DType::UInt8, *whole.colors, tag, "colors");
     if (colors.shape() != vertices.shape()) refuse_summary(tag, "each vertex needs one color");
     parts.push_back({mesh::colors, "_COLOR", colors});
   }

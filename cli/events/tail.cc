@@ -48,10 +48,28 @@ void print_point(std::string_view run, std::string_view tag, const LogPoint& poi
   print(line);
 }
 
+/// One crashed run's file must not end the watch over the others.
+struct Watch {
+  void poll(const LogFollower::Visitor& visit) {
+    for (;;) {
+      try {
+        return print_notes(follower.poll(visit));
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::Corrupt) throw;
+        note(error.finding() + "; the rest of this file is not followed");
+        outcome = Outcome::Finding;
+      }
+    }
+  }
+
+  LogFollower follower;
+  Outcome outcome = Outcome::Success;
+};
+
 /// Prints the last points that each series has so far.
-void print_backlog(LogFollower& follower, const Arguments& arguments) {
+void print_backlog(Watch& watch, const Arguments& arguments) {
   std::map<std::string, std::map<std::string, std::deque<LogPoint>, std::less<>>> latest;
-  follower.poll([&](const std::string& run, const LogValue& value) {
+  watch.poll([&](const std::string& run, const LogValue& value) {
     auto& tags = latest[run];
     auto found = tags.find(value.tag);
     if (found == tags.end()) found = tags.try_emplace(std::string(value.tag)).first;
@@ -68,16 +86,16 @@ void print_backlog(LogFollower& follower, const Arguments& arguments) {
 
 Outcome run(Arguments& arguments) {
   arguments.log.options.filter.plugins = {"scalars"};
-  LogFollower follower(arguments.log.paths, arguments.log.options.filter);
-  if (!arguments.from_start) print_backlog(follower, arguments);
+  Watch watch{LogFollower(arguments.log.paths, arguments.log.options.filter)};
+  if (!arguments.from_start) print_backlog(watch, arguments);
   for (Clock::time_point last_news = Clock::now();;) {
-    print_notes(follower.poll([&](const std::string& run, const LogValue& value) {
+    watch.poll([&](const std::string& run, const LogValue& value) {
       print_point(run, value.tag, value, arguments.json);
       last_news = Clock::now();
-    }));
+    });
     flush_printed();
     const std::chrono::duration<double> quiet = Clock::now() - last_news;
-    if (arguments.idle && quiet.count() >= *arguments.idle) return Outcome::Success;
+    if (arguments.idle && quiet.count() >= *arguments.idle) return watch.outcome;
     std::this_thread::sleep_for(std::chrono::milliseconds(200));
     throw_if_interrupted();
   }

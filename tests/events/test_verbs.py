@@ -4,6 +4,7 @@ import json
 import re
 import signal
 import subprocess
+import time
 import wave
 from xml.etree import ElementTree
 
@@ -13,7 +14,7 @@ from PIL import Image
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 
-from tests.events.logs import exported, framed, loaded, scalar, scalars_of, write_run
+from tests.events.logs import exported, framed, loaded, scalar, scalars_of, start, write_run
 from tests.support import BIN, ROOT, TESTDATA, corpus_case, error_of, run, tfkeep
 
 
@@ -223,6 +224,33 @@ def test_tail_follows_growing_files_and_new_runs_until_interrupted(tmp_path):
         assert next_point() == ("old", 3)
         tail.send_signal(signal.SIGINT)
         assert tail.wait() == -signal.SIGINT
+
+
+def test_tail_goes_on_past_a_damaged_file(tmp_path):
+    with write_run(tmp_path / "crashed", scalar("x", 1, 1)).open("ab") as file:
+        file.write(bytes(100))
+    write_run(tmp_path / "live", scalar("x", 2, 2))
+    result = tfkeep("events", "tail", tmp_path, "--json", "--idle=0", status=1)
+    assert [json.loads(line)["run"] for line in result.stdout.splitlines()] == ["crashed", "live"]
+    assert result.stderr.count("not followed") == 1
+
+
+def test_files_logged_in_a_loop_sort_in_order_and_before_a_later_writers(tmp_path):
+    for step in range(30):
+        tfkeep("events", "log", tmp_path, "x=1", "--step", step)
+    write_run(tmp_path, scalar("x", 1, 30), name=f"events.out.tfevents.{int(time.time()) + 1}.host")
+    assert [row[2] for row in scalars_of(loaded(tmp_path))] == list(range(31))
+
+
+def test_curves_that_come_to_share_steps_are_pointed_out(tmp_path):
+    for run_name, steps in {"a": [1, 2], "b": [3, 4], "c": [4]}.items():
+        write_run(tmp_path / run_name, *(scalar("x", 0, step) for step in steps))
+    for inputs, is_noted in ("ab", False), ("abc", True):
+        result = tfkeep("events", "convert", *inputs, "--merge", "-o", inputs, cwd=tmp_path)
+        assert ('share the tag "x" from step 4' in result.stderr) == is_noted
+
+    write_run(tmp_path / "a", start(2), scalar("x", 0, 2), name="events.out.tfevents.2")
+    assert "resumed at step 2" in tfkeep("events", "ls", tmp_path / "a").stderr
 
 
 def test_every_command_in_the_manual_runs(tmp_path):

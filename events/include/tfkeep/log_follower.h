@@ -22,7 +22,7 @@ class LogFollower {
 
   /// Passes each value that no earlier call has, without waiting; an unfinished record is left for
   /// a later call. Returns notes for the user, on restarts. Throws NotFound for a missing path, and
-  /// Corrupt for damage.
+  /// Corrupt for damage, after which the next call goes on with the other files.
   std::vector<std::string> poll(const Visitor& visit);
 
  private:
