@@ -9,14 +9,9 @@
 #include <type_traits>
 
 #include "kernels/narrow_float.h"
+#include "kernels/unaligned.h"
 
 namespace tfkeep {
-
-/// Reaches a value at any address. Unlike memcpy, it lets a loop vectorise.
-template <class T>
-struct [[gnu::packed, gnu::may_alias]] Unaligned {
-  T value;
-};
 
 template <class Float>
 struct FloatCodec {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <tfkeep/checkpoint_reader.h>
 #include <tfkeep/trace.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -148,11 +149,15 @@ Checkpoint::~Checkpoint() {
 }
 
 void Checkpoint::sync() {
-  if (writing_.valid()) writing_.get();
+  if (!writing_.valid()) return;
+  if (writing_process_ == getpid()) return writing_.get();
+  // A forked child lacks the writing thread, for which even the future's destructor would wait.
+  static auto& abandoned = *new std::vector<std::future<void>>;
+  abandoned.push_back(std::move(writing_));
 }
 
 bool Checkpoint::has_finished_writing() const {
-  return !writing_.valid() ||
+  return !writing_.valid() || writing_process_ != getpid() ||
          writing_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
 }
 
@@ -160,13 +165,16 @@ void Checkpoint::write(const Path& prefix, const CheckpointOptions& options) {
   sync();
   NamedVariables values = TrackedObjects(*this).values();
   if (options.async) detach(values);
-  auto work = [prefix, options, values = std::move(values)]() mutable {
+  // The program may change its folder while a thread writes.
+  auto work = [prefix = options.async ? absolute(prefix) : prefix, options,
+               values = std::move(values)]() mutable {
     // The future keeps this function, and should not keep the snapshot too.
     save_together(prefix, std::exchange(values, {}), options.worker.value_or(Worker{}),
                   options.save);
     for (const auto& callback : options.write_callbacks) callback(prefix);
   };
   if (!options.async) return work();
+  writing_process_ = getpid();
   writing_ = std::async(std::launch::async, std::move(work));
 }
 

@@ -144,9 +144,9 @@ std::optional<Path> CheckpointManager::save(const SaveRequest& request) {
   }
   sync();
   // The record may outlive this manager, on the writing thread.
-  const auto record = [folder = folder_, options = options_, opened_at = opened_at_,
+  const auto record = [options = options_, opened_at = opened_at_,
                        metric = request.metric](const Path& saved) {
-    record_save(folder, options, opened_at, saved, metric);
+    record_save(folder_of(saved), options, opened_at, saved, metric);
   };
   Path saved = checkpoint_.save_numbered(folder_ / options_.checkpoint_name,
                                          request.checkpoint_number, options_.checkpoint, record);

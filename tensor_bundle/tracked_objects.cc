@@ -85,7 +85,8 @@ NamedVariables TrackedObjects::values() const {
   return values;
 }
 
-std::vector<std::optional<std::size_t>> TrackedObjects::pair_with(const ObjectGraph& stored) const {
+std::vector<std::optional<std::size_t>> TrackedObjects::pair_with(const ObjectGraph& stored,
+                                                                  RestoreReport& report) const {
   std::vector<std::optional<std::size_t>> partners(objects_.size());
   partners[0] = 0;
   std::vector<std::size_t> paired{0};
@@ -95,7 +96,16 @@ std::vector<std::optional<std::size_t>> TrackedObjects::pair_with(const ObjectGr
       theirs.emplace(edge.name, edge.node);
     for (const auto& edge : graph_.nodes[paired[next]].children) {
       const auto found = theirs.find(edge.name);
-      if (found == theirs.end() || partners[edge.node]) continue;
+      if (found == theirs.end() || partners[edge.node] == found->second) continue;
+      if (partners[edge.node]) {
+        // As when an optimizer was built with its weights in another order.
+        if (objects_[edge.node]->variable_) {
+          report.mismatched.push_back(
+              fmt::format("{} is also {}/{}, but the checkpoint has two variables there",
+                          paths_[edge.node], paths_[paired[next]], escape_edge_name(edge.name)));
+        }
+        continue;
+      }
       partners[edge.node] = found->second;
       paired.push_back(edge.node);
     }
@@ -112,10 +122,12 @@ std::vector<std::optional<std::size_t>> TrackedObjects::pair_with(const ObjectGr
   return partners;
 }
 
-std::vector<const TensorInfo*> TrackedObjects::find_values(
-    const TensorSource& checkpoint, const std::optional<ObjectGraph>& stored) const {
+std::vector<const TensorInfo*> TrackedObjects::find_values(const TensorSource& checkpoint,
+                                                           const std::optional<ObjectGraph>& stored,
+                                                           RestoreReport& report) const {
   std::vector<const TensorInfo*> values(objects_.size());
-  const auto partners = stored ? pair_with(*stored) : std::vector<std::optional<std::size_t>>();
+  const auto partners =
+      stored ? pair_with(*stored, report) : std::vector<std::optional<std::size_t>>();
   for (std::size_t id = 0; id < objects_.size(); ++id) {
     for (const ObjectGraph::Attribute& ours : graph_.nodes[id].attributes) {
       if (!stored) {
@@ -132,9 +144,9 @@ std::vector<const TensorInfo*> TrackedObjects::find_values(
 
 RestoreReport TrackedObjects::restore(const TensorSource& checkpoint,
                                       const CheckpointOptions& options) const {
-  const std::vector<const TensorInfo*> values =
-      find_values(checkpoint, ObjectGraph::of(checkpoint));
   RestoreReport report;
+  const std::vector<const TensorInfo*> values =
+      find_values(checkpoint, ObjectGraph::of(checkpoint), report);
   std::set<const TensorInfo*> used(values.begin(), values.end());
   if (options.skip_slot_variables) add_slot_tensors(checkpoint, used);
   for (const TensorInfo& tensor : checkpoint.tensors()) {

@@ -20,11 +20,14 @@ class TrackedObjects {
 
  private:
   std::size_t add_node(const Trackable& object, std::string path);
-  /// For each node here, the node of `stored` that the same names lead to.
-  [[nodiscard]] std::vector<std::optional<std::size_t>> pair_with(const ObjectGraph& stored) const;
+  /// For each node here, the node of `stored` that the same names lead to. Reports a variable
+  /// whose names lead to several.
+  [[nodiscard]] std::vector<std::optional<std::size_t>> pair_with(const ObjectGraph& stored,
+                                                                  RestoreReport& report) const;
   /// For each node here, the tensor that holds its value, or null.
-  [[nodiscard]] std::vector<const TensorInfo*> find_values(
-      const TensorSource& checkpoint, const std::optional<ObjectGraph>& stored) const;
+  [[nodiscard]] std::vector<const TensorInfo*> find_values(const TensorSource& checkpoint,
+                                                           const std::optional<ObjectGraph>& stored,
+                                                           RestoreReport& report) const;
 
   ObjectGraph graph_;
   std::vector<const Trackable*> objects_;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "kernels/cuda/cuda.h"
 #include "train/graph_walks.h"
 #include "train/recipe.h"
 #include "train/training_state.h"
@@ -18,6 +19,12 @@ namespace {
 
 void require(bool holds, const std::string& rule) {
   if (!holds) throw Error(ErrorCode::InvalidArgument, rule);
+}
+
+/// Tensors without elements may share an address with any other.
+using Identity = std::pair<const void*, bool>;
+Identity identity_of(const Tensor& weight) {
+  return {weight.address(), weight.element_count() > 0};
 }
 
 }  // namespace
@@ -30,7 +37,7 @@ class Optimizer::Impl {
         rate(Tensor::scalar(static_cast<float>(*recipe.settings().learning_rate))) {}
 
   Update& find(const Tensor& weight) {
-    const auto found = places.find(weight.address());
+    const auto found = places.find(identity_of(weight));
     require(found != places.end() && weights[found->second].weights.shape() == weight.shape() &&
                 weights[found->second].weights.dtype() == weight.dtype(),
             "the optimizer was not built with this weight: call build() with all of them first");
@@ -62,6 +69,9 @@ class Optimizer::Impl {
       update.gradient = gradients[index].values ? *gradients[index].values
                                                 : zeros_on(weight.device(), weight.dtype(),
                                                            weight.shape(), options.stream);
+      // NumPy's arithmetic drifts into float64, and Keras casts it back.
+      if (update.gradient.dtype() == DType::Float64 && weight.dtype() != DType::Float64)
+        update.gradient = converted_copy(update.gradient, DType::Float32);
       update.indices = gradients[index].indices;
       has_gradient[stepped[index] - weights.data()] = true;
     }
@@ -99,7 +109,8 @@ class Optimizer::Impl {
   Tensor rate;
   Tensor iterations = Tensor::scalar(std::int64_t{0});
   std::vector<Update> weights;  // Each with its state, and no gradient.
-  std::map<const void*, std::size_t> places;
+  std::map<Identity, std::size_t> places;
+  std::vector<Tensor> excluded_before_build;
 
  private:
   /// Weights may have been loaded since build(), from a checkpoint that has no masters.
@@ -147,19 +158,29 @@ bool Optimizer::built() const noexcept { return !impl_->weights.empty(); }
 
 void Optimizer::build(const std::vector<Tensor>& weights) {
   require(!built(), "the optimizer has been built already");
+  for (const Tensor& weight : weights) synchronize(weight.device(), impl_->options.stream);
   std::vector<Update> state;
-  std::map<const void*, std::size_t> places;
+  std::map<Identity, std::size_t> places;
   for (const Tensor& weight : weights) {
-    require(places.emplace(weight.address(), state.size()).second,
+    require(places.emplace(identity_of(weight), state.size()).second,
             "the optimizer was given one weight twice");
     state.push_back(impl_->with_state(weight));
     state.back().name = fmt::format("weight {}", state.size() - 1);
   }
+  for (const Tensor& weight : impl_->excluded_before_build) {
+    const auto place = places.find(identity_of(weight));
+    require(place != places.end(), "a weight that was excluded from decay is not among these");
+    state[place->second].decays = false;
+  }
+  // The slots were filled on the default stream, which a borrowed one does not wait for.
+  for (const Tensor& weight : weights) synchronize(weight.device());
+  impl_->excluded_before_build.clear();
   impl_->weights = std::move(state);
   impl_->places = std::move(places);
 }
 
 void Optimizer::exclude_from_weight_decay(const Tensor& weight) {
+  if (!built()) return impl_->excluded_before_build.push_back(weight);
   impl_->find(weight).decays = false;
 }
 
@@ -223,6 +244,10 @@ void Optimizer::set_learning_rate(double rate) {
   impl_->rate.mutable_values<float>()[0] = static_cast<float>(rate);
 }
 
+void Optimizer::set_schedule(std::function<double(std::int64_t)> schedule) {
+  impl_->options.schedule = std::move(schedule);
+}
+
 const LossScale* Optimizer::loss_scale() const noexcept {
   return impl_->options.loss_scale ? &*impl_->options.loss_scale : nullptr;
 }
@@ -243,10 +268,16 @@ Trackable& track_tensor(Trackable& parent, const std::string& name, const Tensor
                         std::string own_name) {
   if (tensor.device().is_cpu()) return parent.add(name, tensor, std::move(own_name));
   const Tensor copy = Tensor::uninitialized(tensor.dtype(), tensor.shape());
-  return parent.add_mirrored(
-      name, copy,
-      {tensor.address(), [=] { copy_into(tensor, copy); }, [=] { copy_into(copy, tensor); }},
-      std::move(own_name));
+  // A step may still be running on a borrowed stream.
+  const auto copier = [device = tensor.device()](const Tensor& from, const Tensor& to) {
+    return [=] {
+      cuda::wait_for_all_streams(device);
+      copy_into(from, to);
+    };
+  };
+  return parent.add_mirrored(name, copy,
+                             {tensor.address(), copier(tensor, copy), copier(copy, tensor)},
+                             std::move(own_name));
 }
 
 }  // namespace tfkeep

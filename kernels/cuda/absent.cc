@@ -23,6 +23,7 @@ std::shared_ptr<void> allocate_pinned(std::size_t) { absent(); }
 void start_zeroing(Device, void*, std::size_t, const Stream&) { absent(); }
 void start_copy(Device, const void*, void*, std::size_t, const Stream&) { absent(); }
 void wait(Device, const Stream&) { absent(); }
+void wait_for_all_streams(Device) { absent(); }
 std::unique_ptr<Driver> driver(Device, const Stream&) { absent(); }
 
 }  // namespace tfkeep::cuda

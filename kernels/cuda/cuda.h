@@ -30,6 +30,7 @@ void start_zeroing(Device device, void* target, std::size_t size, const Stream& 
 void start_copy(Device device, const void* source, void* target, std::size_t size,
                 const Stream& stream);
 void wait(Device device, const Stream& stream);
+void wait_for_all_streams(Device device);
 std::unique_ptr<Driver> driver(Device device, const Stream& stream);
 
 }  // namespace tfkeep::cuda

@@ -144,4 +144,9 @@ void wait(Device device, const Stream& stream) {
   check(cudaStreamSynchronize(queue.stream()), "finish its work");
 }
 
+void wait_for_all_streams(Device device) {
+  const DeviceScope scope(device);
+  check(cudaDeviceSynchronize(), "finish its work");
+}
+
 }  // namespace tfkeep::cuda

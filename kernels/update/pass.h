@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "kernels/narrow_float.h"
+#include "kernels/unaligned.h"
 #include "kernels/update/formulas.h"
 
 namespace tfkeep {
@@ -147,17 +148,9 @@ struct ScalarMemory {
 
  private:
   template <class Stored>
-  TFKEEP_KERNEL_INLINE static auto* element(const Floats& floats, std::size_t at){
-#if defined(__CUDACC__)
-      struct Element{// A GPU's tensors are checked to be aligned.
-#else
-      struct [[gnu::packed, gnu::may_alias]] Element{
-#endif
-                     Stored value;
+  TFKEEP_KERNEL_INLINE static auto* element(const Floats& floats, std::size_t at) {
+    return reinterpret_cast<Unaligned<Stored>*>(floats.data) + at;
+  }
 };
-return reinterpret_cast<Element*>(floats.data) + at;
-}  // namespace tfkeep
-}
-;
 
 }  // namespace tfkeep

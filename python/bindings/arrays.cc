@@ -19,6 +19,13 @@ nb::object checked(PyObject* result) {
   return nb::steal(result);
 }
 
+std::string_view utf8_of(nb::handle text) {
+  Py_ssize_t size = 0;
+  const char* const bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+  if (bytes == nullptr) throw nb::python_error();
+  return {bytes, static_cast<std::size_t>(size)};
+}
+
 nb::object helper(const char* name) {
   // Not a static initializer, whose lock a thread would wait for while it holds the GIL.
   static nb::handle helpers;
@@ -71,7 +78,7 @@ Tensor strings_of(PyArrayObject* array, Shape shape) {
     if (nb::isinstance<nb::bytes>(item)) {
       strings.emplace_back(PyBytes_AS_STRING(item.ptr()), nb::len(item));
     } else if (nb::isinstance<nb::str>(item)) {
-      strings.push_back(nb::cast<std::string>(item));
+      strings.push_back(std::string(utf8_of(item)));
     } else {
       throw nb::type_error(
           fmt::format("a tensor holds numbers, bytes or str, not {}", nb::inst_name(item).c_str())
@@ -164,6 +171,10 @@ Tensor to_tensor(nb::handle given, std::optional<std::string_view> written) {
       given.attr("__dlpack__")();  // Raises the exporter's reason.
       throw nb::type_error("this object's DLPack export is not understood");
     }
+    if (foreign.data() == nullptr && foreign.size() != 0) {
+      throw Error(ErrorCode::InvalidArgument, "the tensor has no memory of its own",
+                  "gather a sharded tensor first");
+    }
     if (foreign.device_type() == nb::device::cuda::value) {
       if (written && !writable.is_valid()) refuse("read-only");
       return gpu_view(foreign);
@@ -183,13 +194,18 @@ Tensor to_tensor(nb::handle given, std::optional<std::string_view> written) {
   return view_of(has_layout ? std::move(array) : helper("laid_out")(array));
 }
 
+Tensor on_cpu(Tensor tensor) {
+  return tensor.device().is_cpu() ? std::move(tensor) : to_device(tensor, Device::cpu());
+}
+
 template <class Named>
 Named all_of(const nb::dict& arrays, bool are_written) {
   Named tensors;
   for (const auto& [key, array] : arrays) {
     if (!nb::isinstance<nb::str>(key)) throw nb::type_error("a tensor's name must be a str");
-    const auto name = nb::cast<std::string_view>(key);
-    tensors.emplace_hint(tensors.end(), name, are_written ? to_write(array, name) : to_read(array));
+    const auto name = utf8_of(key);
+    tensors.emplace_hint(tensors.end(), name,
+                         are_written ? to_write(array, name) : on_cpu(to_read(array)));
   }
   return tensors;
 }
@@ -205,7 +221,7 @@ NamedVariables variables_to_read(const nb::dict& arrays) {
 }
 
 nb::object to_numpy(Tensor tensor) {
-  if (!tensor.device().is_cpu()) return to_numpy(to_device(tensor, Device::cpu()));
+  tensor = on_cpu(std::move(tensor));
   if (!tensor.holds_strings()) {
     const nb::capsule owner = capsule_of(std::move(tensor));
     const auto& held = *static_cast<const Tensor*>(owner.data());
@@ -218,6 +234,13 @@ nb::object to_numpy(Tensor tensor) {
   for (const std::string& text : tensor.strings())
     Py_XDECREF(std::exchange(*item++, nb::bytes(text.data(), text.size()).release().ptr()));
   return array;
+}
+
+std::pair<nb::object, Tensor> uninitialized_array(const TensorInfo& tensor) {
+  nb::object array = new_array(tensor.dtype, tensor.shape.sizes(), nullptr, nullptr, 0, {});
+  Tensor view =
+      Tensor::view_on(Device::cpu(), tensor.dtype, tensor.shape, PyArray_DATA(as_array(array)));
+  return {std::move(array), std::move(view)};
 }
 
 void bind_arrays(nb::module_& module) {

@@ -38,16 +38,21 @@ void bind_records(nb::module_& module);
 Tensor to_read(nb::handle array);
 /// The same where a copy would lose the writes: throws, naming `what`, unless they can be shared.
 Tensor to_write(nb::handle array, std::string_view what);
-/// Each entry of a dict, by to_read() or to_write().
+/// Each entry of a dict, by to_read() or to_write(). Those to read are copied from a GPU.
 NamedTensors all_to_read(const nb::dict& arrays);
 NamedTensors all_to_write(const nb::dict& arrays);
 NamedVariables variables_to_read(const nb::dict& arrays);
 /// A NumPy array that shares the tensor's numbers. Strings become an array of bytes objects.
 nb::object to_numpy(Tensor tensor);
+/// A new array in NumPy's own memory, and a view of it that must not outlive it.
+std::pair<nb::object, Tensor> uninitialized_array(const TensorInfo& tensor);
 
 inline std::span<const std::byte> bytes_in(const nb::bytes& bytes) {
   return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
 }
+
+/// Bytes that are not UTF-8 are escaped.
+nb::object text_of(std::string_view bytes);
 
 /// Passes each sentence to warnings.warn().
 void warn(const Strings& notices);

@@ -3,15 +3,40 @@
 #include <tfkeep/checkpoint_manager.h>
 #include <tfkeep/checkpoint_reader.h>
 #include <tfkeep/checkpoint_state.h>
+#include <tfkeep/gpu.h>
 #include <tfkeep/optimizers.h>
 #include <tfkeep/tensor_files.h>
 
+#include "base/tensor_scan.h"
 #include "python/bindings/bindings.h"
 
 namespace tfkeep::python {
 namespace {
 
 using Sizes = std::vector<std::int64_t>;
+
+/// Small tensors go straight into arrays: wrapping one would cost more than reading it.
+nb::dict read_all(const TensorSource& source) {
+  const std::vector<TensorInfo>& stored = source.tensors();
+  std::vector<nb::object> arrays(stored.size());
+  std::vector<std::optional<Tensor>> targets(stored.size());
+  for (std::size_t index = 0; index < stored.size(); ++index) {
+    if (stored[index].bytes < 4096 && dtype_size(stored[index].dtype) != 0)
+      std::tie(arrays[index], targets[index]) = uninitialized_array(stored[index]);
+  }
+  TensorScan scan = TensorScan::of_all(source);
+  scan.target = [&](std::size_t index) {
+    if (targets[index]) return std::move(*targets[index]);
+    return targets[index].emplace(Tensor::uninitialized(stored[index].dtype, stored[index].shape));
+  };
+  blocking([&] { scan.run(); });
+  nb::dict named;
+  for (std::size_t index = 0; index < stored.size(); ++index) {
+    named[nb::cast(stored[index].name)] =
+        arrays[index].is_valid() ? arrays[index] : to_numpy(std::move(*targets[index]));
+  }
+  return named;
+}
 
 void bind_reading(nb::module_& module) {
   nb::class_<Source>(module, "Source")
@@ -45,21 +70,20 @@ void bind_reading(nb::module_& module) {
              return blocking(
                  [&] { return source.tensors->read_slice(name, {start, Shape(sizes)}); });
            })
-      .def("read_all",
-           [](const Source& source) {
-             NamedTensors tensors = blocking([&] { return source.tensors->read_all(); });
-             nb::dict arrays;
-             // Freeing each entry at once lets the next array reuse its memory.
-             for (auto each = tensors.begin(); each != tensors.end(); each = tensors.erase(each))
-               arrays[nb::cast(each->first)] = to_numpy(std::move(each->second));
-             return arrays;
-           })
+      .def("read_all", [](const Source& source) { return read_all(*source.tensors); })
       .def("read_into",
            [](const Source& source, const nb::dict& arrays) {
              const NamedTensors tensors = all_to_write(arrays);
              std::vector<TensorSource::Target> targets;
-             for (const auto& [name, tensor] : tensors) targets.push_back({name, tensor});
-             blocking([&] { source.tensors->read_into(targets); });
+             for (const auto& [name, tensor] : tensors) {
+               if (tensor.device().is_cpu()) targets.push_back({name, tensor});
+             }
+             blocking([&] {
+               source.tensors->read_into(targets);
+               for (const auto& [name, tensor] : tensors) {
+                 if (!tensor.device().is_cpu()) copy_into(source.tensors->read(name), tensor);
+               }
+             });
            })
       .def("verify", [](const Source& source) {
         Metadata faults;

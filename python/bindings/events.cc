@@ -151,8 +151,10 @@ void bind_reading(nb::module_& module) {
   module.def("read_scalars", [](const std::vector<Path>& paths, nb::dict keywords) {
     const EventLog log = open_log(paths, keywords);
     const ScalarColumns columns = blocking([&] { return scalar_columns(log); });
-    return nb::make_tuple(columns.run_names, columns.tag_names, columns.runs, columns.tags,
-                          columns.steps, columns.wall_times, columns.values);
+    nb::list run_names;
+    for (const std::string& name : columns.run_names) run_names.append(text_of(name));
+    return nb::make_tuple(run_names, columns.tag_names, columns.runs, columns.tags, columns.steps,
+                          columns.wall_times, columns.values);
   });
   module.def("read_summaries", [](const std::vector<Path>& paths, nb::dict keywords) {
     const EventLog log = open_log(paths, keywords);
@@ -169,8 +171,9 @@ void bind_reading(nb::module_& module) {
           found.push_back({&series, value, value.tensor().clone()});
         });
       });
+      const nb::object run_name = text_of(run.name);
       for (const Row& row : found)
-        rows.append(nb::make_tuple(run.name, row.series->tag, row.series->plugin, row.point.step,
+        rows.append(nb::make_tuple(run_name, row.series->tag, row.series->plugin, row.point.step,
                                    row.point.wall_time, row.tensor));
     }
     return rows;

@@ -139,6 +139,15 @@ void bind_optimizer(nb::module_& module) {
                         ? optimizer.loss_scale()->value()
                         : optimizer.settings().loss_scale_factor.value_or(1);
            })
+      // Python's optimizer owns the function, where the garbage collector can see it.
+      .def("follow_schedule",
+           [](Optimizer& optimizer, nb::handle schedule) {
+             optimizer.set_schedule([schedule](std::int64_t steps) {
+               const nb::gil_scoped_acquire gil;
+               return static_cast<float>(static_cast<double>(nb::float_(schedule(steps))));
+             });
+           })
+      .def("drop_schedule", [](Optimizer& optimizer) { optimizer.set_schedule({}); })
       .def("track", &Optimizer::track)
       .def("built", &Optimizer::built)
       .def("iterations", &Optimizer::iterations)
@@ -156,9 +165,10 @@ void bind_optimizer(nb::module_& module) {
                                .no_decay = no_decay};
     if (!family.empty() && !options.family)
       throw Error(ErrorCode::InvalidArgument, "family must be keras3, keras2, legacy or tf1");
-    return Source{blocking([&] {
-      return apply_to_checkpoint(checkpoint.tensors, gradients.tensors, options).tensors;
-    })};
+    const AppliedStep step = blocking(
+        [&] { return apply_to_checkpoint(checkpoint.tensors, gradients.tensors, options); });
+    warn(step.notes);
+    return Source{step.tensors};
   });
 }
 

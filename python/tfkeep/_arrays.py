@@ -62,10 +62,18 @@ def plain(value: Any, in_place: bool) -> Any:
         # Their tensors are values, and equal ones may share their memory.
         return None if in_place else np.asarray(value)
     if torch and isinstance(value, torch.Tensor):
+        if type(value).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+            raise TypeError(
+                f"a {type(value).__name__} keeps its elements elsewhere; "
+                "pass a plain tensor, such as its full_tensor() or to_local()"
+            )
         # PyTorch exports no parameter, and keeps some signs beside the elements.
         if in_place and (value.is_conj() or value.is_neg()):
             return None
         value = value.detach().resolve_conj().resolve_neg()
+        if value.is_cuda:
+            with torch.cuda.device(value.device):  # It exports only from the current GPU.
+                return value.__dlpack__(stream=1)
     if hasattr(value, "__dlpack_device__"):
         # Naming CUDA's default stream makes it wait for the work that produces the tensor.
         return value.__dlpack__(stream=1) if value.__dlpack_device__()[0] == _DLPACK_CUDA else value
@@ -81,6 +89,16 @@ def laid_out(array: Array) -> Array:
     return array.astype(
         array.dtype.newbyteorder("=") if not array.dtype.isnative else array.dtype, order="C"
     )
+
+
+def restorable_copy(value: Any) -> Any:
+    """A copy in a tensor's layout, if `value` can be assigned to but has another; or None."""
+    if isinstance(value, np.ndarray):
+        has_layout = value.flags.carray and value.dtype.isnative
+        return laid_out(value) if value.flags.writeable and not has_layout else None
+    if hasattr(value, "is_contiguous") and not value.is_contiguous():
+        return value.detach().contiguous()
+    return None
 
 
 def on_host(value: ArrayLike) -> Array:

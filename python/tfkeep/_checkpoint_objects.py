@@ -2,14 +2,15 @@
 
 import contextlib
 import functools
-import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfkeep import _core
+from tfkeep._arrays import restorable_copy
 from tfkeep._paths import PathLike
+from tfkeep._process import Lock, finish_in_worker
 from tfkeep.optimizers import Optimizer
 
 
@@ -32,16 +33,28 @@ class RestoreReport(NamedTuple):
 class Checkpoint:
     """Named objects to save and restore, as with `tf.train.Checkpoint`, which reads the result.
 
-    An object is an array, an optimizer, a dict, list or tuple of objects, or anything with
-    `serialize()` and `deserialize(bytes)`. Containers are read again at each save and restore,
-    and arrays are restored in place.
+    An object is an array, an optimizer, a dict, list, tuple or Checkpoint of objects, or anything
+    with `serialize()` and `deserialize(bytes)`. Each is also an attribute. Containers are read
+    again at each save and restore, and arrays are restored in place.
     """
 
     def __init__(self, **objects: Any) -> None:
         self.objects = objects
         self._root = _core.Checkpoint()
-        self._lock = threading.RLock()
+        self._lock = Lock()
         weakref.finalize(self, self._root.sync)
+        finish_in_worker(self, self._root.sync)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("objects", ()):
+            raise AttributeError(f"this Checkpoint has no object named {name!r}")
+        return self.objects[name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "objects" or name.startswith("_") or hasattr(type(self), name):
+            super().__setattr__(name, value)
+        else:
+            self.objects[name] = value
 
     @property
     def save_counter(self) -> int:
@@ -61,8 +74,13 @@ class Checkpoint:
         with self._tracked(in_place=False):
             self._root.write(prefix, dict(shards=shards, asynchronous=asynchronous))
 
-    def restore(self, path: PathLike, *, allow_partial: bool = False) -> RestoreReport:
-        """Fill the objects. Unless `allow_partial`, raises before filling any if one cannot be."""
+    def restore(self, path: PathLike | None, *, allow_partial: bool = False) -> RestoreReport:
+        """Fill the objects. Unless `allow_partial`, raises before filling any if one cannot be.
+
+        None, which latest_checkpoint() gives before the first save, fills nothing.
+        """
+        if path is None:
+            return RestoreReport(list(self.objects), [], [])
         with self._tracked(in_place=True):
             return RestoreReport(*self._root.restore(path, dict(allow_partial=allow_partial)))
 
@@ -76,9 +94,11 @@ class Checkpoint:
         """Show the library the objects as they are now."""
         nodes: dict[int, _core.Trackable] = {}
         alive: list[Any] = []
+        copies: list[tuple[Any, Any]] = []
         optimizers: list[tuple[Optimizer, _core.Trackable, str]] = []
 
         def add(parent: _core.Trackable, name: str, value: Any, path: str) -> None:
+            value = value.objects if isinstance(value, Checkpoint) else value
             alive.append(value)
             if id(value) in nodes:
                 parent.link(name, nodes[id(value)])
@@ -90,6 +110,9 @@ class Checkpoint:
                     add(node, str(key), item, f"{path}/{key}")
             elif hasattr(value, "serialize") and hasattr(value, "deserialize"):
                 nodes[id(value)] = parent.add_state(name, value)
+            elif in_place and (copy := restorable_copy(value)) is not None:
+                copies.append((value, copy))
+                nodes[id(value)] = parent.add(name, copy, path, True)
             elif hasattr(value, "__dlpack__"):
                 nodes[id(value)] = parent.add(name, value, path, in_place)
             else:
@@ -97,6 +120,7 @@ class Checkpoint:
                 raise TypeError(f"{path} is a {kind}, which cannot be restored; use an array")
 
         with self._lock, contextlib.ExitStack() as cleanup:
+            self._root.clear()  # A fork may have come in the middle of another thread's call.
             cleanup.callback(self._root.clear)
             for name, value in self.objects.items():
                 add(self._root, name, value, name)
@@ -105,6 +129,8 @@ class Checkpoint:
                 cleanup.enter_context(optimizer._lock)
                 optimizer._native.track(parent, name)
             yield
+            for value, copy in copies:
+                (value.detach() if hasattr(value, "detach") else value)[...] = copy
 
 
 def _children(container: Any) -> Iterator[tuple[Any, Any]]:

@@ -15,8 +15,8 @@ def with_boxes(
     from PIL import Image, ImageDraw
 
     image = image.transpose([layout.index(axis) for axis in "HWC" if axis in layout])
-    if image.dtype != np.uint8:
-        image = (image.astype(np.float32) * 255).clip(0, 255).astype(np.uint8)
+    scale = 1 if image.dtype.kind in "iu" else 255
+    image = (image.astype(np.float32) * scale).clip(0, 255).astype(np.uint8)
     picture = Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image).convert("RGB")
     pen = ImageDraw.Draw(picture)
     for number, (x0, y0, x1, y1) in enumerate(boxes.tolist()):

@@ -1,7 +1,6 @@
 """A writer with the methods, parameters and defaults of `torch.utils.tensorboard`'s."""
 
 import os
-import threading
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 from tfkeep import _core, _drawing
 from tfkeep._arrays import ArrayLike, on_host
 from tfkeep._paths import PathLike
+from tfkeep._process import Lock, finish_in_worker
 from tfkeep.errors import UnsupportedError, warn
 
 Step: TypeAlias = SupportsInt | None
@@ -54,18 +54,21 @@ class SummaryWriter:
         stamp = f"{time.strftime('%b%d_%H-%M-%S')}_{os.uname().nodename}"
         self.log_dir = os.fspath(log_dir or f"runs/{stamp}{comment}")
         self.filename_suffix = filename_suffix
+        self.purge_step, self.max_queue, self.flush_secs = purge_step, max_queue, flush_secs
+        self._opening = Lock()
+        self._native: _core.SummaryWriter | None = self._create(self.log_dir, purge_step)
         self._folder = Path(self.log_dir).absolute()
-        self._opening = threading.Lock()
-        self._native: _core.SummaryWriter | None
-        self._native = _core.SummaryWriter.create(self._folder, purge_step, filename_suffix)
+
+    def _create(self, folder: PathLike, purge_step: int | None = None) -> _core.SummaryWriter:
+        native = _core.SummaryWriter.create(folder, purge_step, self.filename_suffix)
+        finish_in_worker(self, native.close)
+        return native
 
     def _open(self) -> _core.SummaryWriter:
         if native := self._native:
             return native
         with self._opening:
-            self._native = self._native or _core.SummaryWriter.create(
-                self._folder, None, self.filename_suffix
-            )
+            self._native = self._native or self._create(self._folder)
             return self._native
 
     def get_logdir(self) -> str:
@@ -126,7 +129,9 @@ class SummaryWriter:
         elif isinstance(bins, str):
             buckets = _core.Buckets.exponential()
         else:
-            buckets = _core.Buckets.at(on_host(bins).tolist())
+            buckets = _core.Buckets.at(
+                [each for each in on_host(bins).tolist() if abs(each) != np.inf]
+            )
         left_out = self._open().add_histogram(tag, values, _moment(global_step, walltime), buckets)
         _note(tag, left_out, "left out for being NaN or infinite")
 

@@ -1,13 +1,14 @@
 """Tensor ops on the CPU, with TensorFlow's names and parameters. Each returns new arrays."""
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from tfkeep import _core
 from tfkeep._arrays import Array, ArrayLike, dtype_name
+from tfkeep.optimizers import IndexedSlices
 
 _Value = TypeVar("_Value")
 
@@ -35,14 +36,31 @@ def _sizes(sizes: ArrayLike) -> list[int]:
     return [operator.index(size) for size in sizes]
 
 
-def _like(value: ArrayLike, other: ArrayLike) -> ArrayLike:
-    """Python's numbers and lists take the other operand's dtype, as in TensorFlow."""
-    if type(value) not in (int, float, list, tuple):
-        return value
-    dtype = _core.as_array(other).dtype
-    if dtype.kind in "iu" and np.asarray(value).dtype.kind == "f" and np.size(value):
-        raise TypeError(f"floats cannot be combined with {dtype}")
-    return np.asarray(value, dtype)
+_PYTHON_VALUES = int, float, list, tuple
+
+
+def _alike(*operands: ArrayLike) -> Sequence[ArrayLike]:
+    """Python's numbers and lists take the first array's dtype, as in TensorFlow."""
+    arrays = [each for each in operands if type(each) not in _PYTHON_VALUES]
+    if len(arrays) == len(operands):
+        return operands
+    dtype = _core.as_array(arrays[0] if arrays else operands[0]).dtype
+
+    def converted(value: ArrayLike) -> Array:
+        if dtype.kind in "iu" and np.asarray(value).dtype.kind == "f" and np.size(value):
+            raise TypeError(f"floats cannot be combined with {dtype}")
+        return np.asarray(value, dtype)
+
+    return [converted(each) if type(each) in _PYTHON_VALUES else each for each in operands]
+
+
+def _table(params: ArrayLike) -> ArrayLike:
+    """TensorFlow takes a list of arrays for a table's parts, which NumPy would stack."""
+    if not isinstance(params, list | tuple) or not any(hasattr(each, "shape") for each in params):
+        return params
+    if len(params) > 1:
+        raise TypeError("a table is one array: join its parts, in the order of their ids")
+    return params[0]
 
 
 def cast(x: ArrayLike, dtype: Any) -> Any:
@@ -67,12 +85,12 @@ def slice(input_: ArrayLike, begin: ArrayLike, size: ArrayLike) -> Any:
 
 def concat(values: Iterable[ArrayLike], axis: int) -> Any:
     """Join along an axis."""
-    return _core.concat(list(values), axis)
+    return _core.concat(list(_alike(*values)), axis)
 
 
 def stack(values: Iterable[ArrayLike], axis: int = 0) -> Any:
     """Join along a new axis."""
-    return _core.stack(list(values), axis)
+    return _core.stack(list(_alike(*values)), axis)
 
 
 def unstack(value: ArrayLike, num: int | None = None, axis: int = 0) -> list[Array]:
@@ -82,7 +100,8 @@ def unstack(value: ArrayLike, num: int | None = None, axis: int = 0) -> list[Arr
 
 def gather(params: ArrayLike, indices: ArrayLike, *, axis: int = 0) -> Any:
     """The slices at `indices` along an axis."""
-    return _core.gather(params, indices, axis)
+    is_empty_list = type(indices) is list and not indices  # Which NumPy takes for floats.
+    return _core.gather(params, np.zeros(0, int) if is_empty_list else indices, axis)
 
 
 def unique(x: ArrayLike, out_idx: Any = "int32") -> Unique:
@@ -95,33 +114,41 @@ def unique_with_counts(x: ArrayLike, out_idx: Any = "int32") -> UniqueWithCounts
     return UniqueWithCounts(*_core.unique(x, dtype_name(out_idx), True))
 
 
+def _scatter(
+    op: Callable[..., Any], tensor: ArrayLike, indices: ArrayLike, updates: ArrayLike
+) -> Any:
+    tensor, updates = _alike(tensor, updates)
+    return op(tensor, indices, updates)
+
+
 def tensor_scatter_nd_update(tensor: ArrayLike, indices: ArrayLike, updates: ArrayLike) -> Any:
     """A copy with some slices replaced, in order."""
-    return _core.scatter_update(tensor, indices, _like(updates, tensor))
+    return _scatter(_core.scatter_update, tensor, indices, updates)
 
 
 def tensor_scatter_nd_add(tensor: ArrayLike, indices: ArrayLike, updates: ArrayLike) -> Any:
     """A copy with `updates` added to some slices."""
-    return _core.scatter_add(tensor, indices, _like(updates, tensor))
+    return _scatter(_core.scatter_add, tensor, indices, updates)
 
 
 def tensor_scatter_nd_sub(tensor: ArrayLike, indices: ArrayLike, updates: ArrayLike) -> Any:
     """A copy with `updates` taken from some slices."""
-    return _core.scatter_sub(tensor, indices, _like(updates, tensor))
+    return _scatter(_core.scatter_sub, tensor, indices, updates)
 
 
 def tensor_scatter_nd_min(tensor: ArrayLike, indices: ArrayLike, updates: ArrayLike) -> Any:
     """A copy with some slices lowered to `updates`."""
-    return _core.scatter_min(tensor, indices, _like(updates, tensor))
+    return _scatter(_core.scatter_min, tensor, indices, updates)
 
 
 def tensor_scatter_nd_max(tensor: ArrayLike, indices: ArrayLike, updates: ArrayLike) -> Any:
     """A copy with some slices raised to `updates`."""
-    return _core.scatter_max(tensor, indices, _like(updates, tensor))
+    return _scatter(_core.scatter_max, tensor, indices, updates)
 
 
 def tensordot(a: ArrayLike, b: ArrayLike, axes: int | Sequence[int | Sequence[int]]) -> Any:
     """Sum products over the last `axes` of `a` and the first of `b`, or over two lists of axes."""
+    a, b = _alike(a, b)
     if isinstance(axes, int | np.integer):
         return _core.tensordot(a, b, int(axes))
     a_axes, b_axes = (_sizes(np.atleast_1d(each)) for each in axes)
@@ -130,12 +157,12 @@ def tensordot(a: ArrayLike, b: ArrayLike, axes: int | Sequence[int | Sequence[in
 
 def truncatediv(x: ArrayLike, y: ArrayLike) -> Any:
     """x / y rounded towards 0, with broadcasting."""
-    return _core.truncatediv(_like(x, y), _like(y, x))
+    return _core.truncatediv(*_alike(x, y))
 
 
 def truncatemod(x: ArrayLike, y: ArrayLike) -> Any:
     """The remainder of truncatediv(), with the sign of x."""
-    return _core.truncatemod(_like(x, y), _like(y, x))
+    return _core.truncatemod(*_alike(x, y))
 
 
 def unravel_index(indices: ArrayLike, dims: ArrayLike) -> Any:
@@ -145,13 +172,22 @@ def unravel_index(indices: ArrayLike, dims: ArrayLike) -> Any:
 
 def clip_by_global_norm(
     t_list: Iterable[ArrayLike], clip_norm: float, use_norm: float | None = None
-) -> tuple[list[Array | None], float]:
+) -> tuple[list[Any], float]:
     """The tensors scaled down to a joint norm, and the norm that they had. None stays None."""
     given = list(t_list)
-    present = [each for each in given if each is not None]
+    present = [
+        each.values if isinstance(each, IndexedSlices) else each
+        for each in given
+        if each is not None
+    ]
     clipped, norm = _core.clip_by_global_norm(present, clip_norm, _optional(use_norm))
     results = iter(clipped)
-    return [None if each is None else next(results) for each in given], norm
+
+    def result_for(each: Any) -> Any:
+        values = None if each is None else next(results)
+        return each._replace(values=values) if isinstance(each, IndexedSlices) else values
+
+    return [result_for(each) for each in given], norm
 
 
 def health_pill(input: ArrayLike, lower_bound: float = -np.inf, upper_bound: float = np.inf) -> Any:
@@ -166,7 +202,7 @@ def timestamp() -> float:
 
 def embedding_lookup(params: ArrayLike, ids: ArrayLike, max_norm: float | None = None) -> Any:
     """The rows for `ids`, each scaled down to `max_norm` if it is longer."""
-    return _core.embedding_lookup(params, ids, _optional(max_norm))
+    return _core.embedding_lookup(_table(params), ids, _optional(max_norm))
 
 
 def safe_embedding_lookup_sparse(
@@ -185,5 +221,5 @@ def safe_embedding_lookup_sparse(
         ids.append(sparse_weights.values)
     how = ["mean", "sum", "sqrtn"].index(combiner)
     return _core.combine_embeddings(
-        embedding_weights, ids, how, _optional(default_id), _optional(max_norm)
+        _table(embedding_weights), ids, how, _optional(default_id), _optional(max_norm)
     )

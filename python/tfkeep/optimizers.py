@@ -1,11 +1,12 @@
 """Optimizers with Keras 3's keywords, defaults and arithmetic, which step arrays in place."""
 
-import threading
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple
 
 from tfkeep import _core
 from tfkeep._arrays import Array, ArrayLike
+from tfkeep._process import Lock
 
 
 class IndexedSlices(NamedTuple):
@@ -13,6 +14,19 @@ class IndexedSlices(NamedTuple):
 
     values: ArrayLike
     indices: ArrayLike
+
+
+def _rows_if_sparse(gradient: Any) -> Any:
+    """TensorFlow's and PyTorch's sparse gradients as IndexedSlices."""
+    if not hasattr(gradient, "indices") or isinstance(gradient, tuple):
+        return gradient
+    if not callable(gradient.indices):
+        return IndexedSlices(gradient.values, gradient.indices)
+    if not gradient.is_sparse:
+        return gradient
+    if gradient.sparse_dim() > 1:
+        return gradient.to_dense()
+    return IndexedSlices(gradient._values(), gradient._indices()[0])
 
 
 class DynamicLossScale(NamedTuple):
@@ -51,7 +65,7 @@ class Optimizer:
         kind = next(each.__name__ for each in type(self).__mro__ if each.__module__ == __name__)
         self.name = name or kind.lower()
         self._schedule = learning_rate if callable(learning_rate) else None
-        settings["learning_rate"] = learning_rate(0) if callable(learning_rate) else learning_rate
+        settings["learning_rate"] = None if callable(learning_rate) else learning_rate
         given = {key: float(value) for key, value in settings.items() if value is not None}
         scale = None
         if loss_scale == "dynamic":
@@ -61,7 +75,9 @@ class Optimizer:
         elif loss_scale is not None:
             scale = _core.LossScale.fixed(float(loss_scale))
         self._native = _core.Optimizer(kind, given, scale, master_weights)
-        self._lock = threading.RLock()
+        if self._schedule:
+            self._native.follow_schedule(self._schedule)
+        self._lock = Lock()
 
     def build(self, weights: Iterable[ArrayLike]) -> None:
         """Create the slots, which a Checkpoint needs. Weights are known by their memory."""
@@ -69,17 +85,23 @@ class Optimizer:
             self._native.build(list(weights))
 
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, ArrayLike]]) -> Step:
-        """Take one step. A gradient is an array, IndexedSlices, or None to skip its weight."""
+        """Take one step. A gradient is an array, a sparse one, or None to skip its weight."""
         pairs = list(grads_and_vars)
+        gradients, weights = (
+            [_rows_if_sparse(each[0]) for each in pairs],
+            [each[1] for each in pairs],
+        )
         with self._lock:
-            if self._schedule:
-                self._native.set_learning_rate(self.learning_rate)
-            return Step(
-                *self._native.apply([each[0] for each in pairs], [each[1] for each in pairs])
+            step = Step(*self._native.apply(gradients, weights))
+        if torch := sys.modules.get("torch"):
+            # So that autograd refuses to differentiate with the old values.
+            torch.autograd.graph.increment_version(
+                [each for each in weights if isinstance(each, torch.Tensor)]
             )
+        return step
 
     def exclude_from_weight_decay(self, var_list: Iterable[ArrayLike]) -> None:
-        """Exempt these weights."""
+        """Exempt these weights, before or after build()."""
         with self._lock:
             for weight in var_list:
                 self._native.exclude_from_weight_decay(weight)
@@ -120,15 +142,14 @@ class Optimizer:
     def learning_rate(self) -> float:
         """For the next step. Setting it replaces a schedule."""
         with self._lock:
-            if self._schedule:
-                return float(self._schedule(self.iterations))
             return self._native.learning_rate()
 
     @learning_rate.setter
     def learning_rate(self, rate: float) -> None:
         with self._lock:
-            self._native.set_learning_rate(rate)
+            self._native.drop_schedule()
             self._schedule = None
+            self._native.set_learning_rate(rate)
 
 
 class SGD(Optimizer):

@@ -182,3 +182,38 @@ def test_python_state_is_kept_and_a_plain_number_is_refused(tmp_path):
         report.assert_consumed()
     with pytest.raises(TypeError, match="state/step is a int"):
         tfkeep.Checkpoint(state={"step": 3}).save(tmp_path / "c")
+
+
+def test_a_tensor_without_memory_of_its_own_is_refused(torch, tmp_path):
+    class Wrapper(torch.Tensor):
+        @classmethod
+        def __torch_dispatch__(cls, *_):
+            raise AssertionError
+
+    freed = torch.ones(4)
+    freed.untyped_storage().resize_(0)
+    for tensor in freed, torch.Tensor._make_wrapper_subclass(Wrapper, (4,)):
+        with pytest.raises((ValueError, TypeError), match=r"no memory|elements elsewhere"):
+            tfkeep.save_checkpoint(tmp_path / "c", {"w": tensor})
+
+
+def test_a_checkpoints_attributes_are_tracked_as_in_tensorflow(tf, tmp_path):
+    ours = tfkeep.Checkpoint(inner=tfkeep.Checkpoint(a=np.float32([1])))
+    assert ours.restore(tfkeep.latest_checkpoint(tmp_path)).missing == ["inner"]
+    ours.inner.b = np.float32([2])
+    theirs = tf.train.Checkpoint(
+        inner=tf.train.Checkpoint(a=tf.Variable([0.0]), b=tf.Variable([0.0]))
+    )
+    theirs.restore(str(ours.save(tmp_path / "c"))).assert_consumed()
+    assert (theirs.inner.a.numpy(), theirs.inner.b.numpy()) == (1, 2)
+
+
+def test_arrays_of_any_layout_are_restored(torch, tmp_path):
+    values = np.arange(24, dtype=np.float32).reshape(1, 2, 3, 4)
+    targets = dict(
+        a=np.zeros_like(values, order="F"),
+        b=torch.nn.Parameter(torch.zeros(values.shape).to(memory_format=torch.channels_last)),
+    )
+    prefix = tfkeep.Checkpoint(a=values, b=values.copy()).save(tmp_path / "c")
+    tfkeep.Checkpoint(**targets).restore(prefix)
+    assert [each.tolist() for each in targets.values()] == [values.tolist()] * 2

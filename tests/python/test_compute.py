@@ -27,6 +27,10 @@ OPS = [
     ("tensordot", dict(a=CUBE, b=CUBE.T, axes=1)),
     ("tensordot", dict(a=CUBE, b=CUBE, axes=[[0, 2], [0, 2]])),
     ("truncatediv", dict(x=IDS.astype(np.int32), y=2)),
+    ("truncatediv", dict(x=np.float32(7.5), y=2)),
+    ("concat", dict(values=[CUBE[0, 0], [1.0]], axis=0)),
+    ("stack", dict(values=[CUBE[0, 0], [1, 2, 3, 4]])),
+    ("tensordot", dict(a=CUBE, b=[1.0, 2, 3, 4], axes=1)),
     ("truncatemod", dict(x=IDS, y=3)),
     ("unravel_index", dict(indices=np.int32([4, 1]), dims=[2, 3])),
 ]
@@ -151,3 +155,67 @@ def test_a_step_on_a_checkpoint_takes_the_commands_choices():
     assert (stepped["kernel"], stepped["bias"]) == (0.5, 1)
     with pytest.raises(ValueError, match="family"):
         tfkeep.apply_to_checkpoint(weights, zeros, "sgd", family="jax", **settings)
+
+
+def test_python_numbers_and_tables_in_parts():
+    assert ops.truncatediv(7.5, 2) == 3 and ops.gather(CUBE, []).shape == (0, 3, 4)
+    assert_same(ops.embedding_lookup([CUBE[0]], [1]), CUBE[0, 1:2])
+    with pytest.raises(TypeError, match="join its parts"):
+        ops.embedding_lookup(list(CUBE), [1])
+    (rows,), norm = ops.clip_by_global_norm([optimizers.IndexedSlices(np.float32([[4]]), [7])], 2)
+    assert (rows.values, rows.indices, norm) == (2, [7], 4)
+
+
+def test_gradients_as_numpy_tensorflow_and_pytorch_make_them(tf, torch):
+    table = torch.nn.Embedding(3, 1, sparse=True)
+    table(torch.tensor([1, 1])).sum().backward()
+    for gradient in [
+        np.array([[0.0], [2], [0]]),
+        tf.IndexedSlices(tf.ones((2, 1)), tf.constant([1, 1])),
+        table.weight.grad,
+        torch.tensor([[0.0], [2], [0]]).to_sparse(),
+    ]:
+        weights = np.zeros((3, 1), np.float32)
+        optimizers.SGD(1).apply_gradients([(gradient, weights)])
+        assert weights.tolist() == [[0], [-2], [0]]
+
+
+def test_pytorch_notices_a_step_between_its_passes(torch):
+    weight = torch.nn.Parameter(torch.ones(1))
+    loss = (weight * weight).sum()
+    optimizers.SGD(1).apply_gradients([(torch.ones(1), weight)])
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_weights_are_excluded_from_decay_before_the_first_step_as_in_keras():
+    kernel, bias = np.ones((2, 1), np.float32)
+    optimizer = optimizers.SGD(0.5, weight_decay=1)
+    optimizer.exclude_from_weight_decay([bias])
+    optimizer.apply_gradients([(0 * each, each) for each in (kernel, bias, bias[:0])])
+    assert (kernel, bias) == (0.5, 1)
+
+
+def test_keras_and_tfkeep_resume_each_others_run_under_a_schedule(tf, tmp_path):
+    schedule = tf.keras.optimizers.schedules.ExponentialDecay(0.1, 1, 0.5)
+    variable, theirs = tf.Variable([1.0]), tf.keras.optimizers.Adam(schedule)
+    theirs.apply_gradients([(tf.ones(1), variable)])
+    their_state = tf.train.Checkpoint(w=variable, optimizer=theirs)
+    weight, ours = np.zeros(1, np.float32), optimizers.Adam(schedule)
+    ours.build([weight])
+    state = tfkeep.Checkpoint(w=weight, optimizer=ours)
+    state.restore(their_state.save(tmp_path / "theirs")).assert_consumed()
+    ours.apply_gradients([(np.ones_like(weight), weight)])
+    theirs.apply_gradients([(tf.ones(1), variable)])
+    np.testing.assert_allclose(weight, variable.numpy(), 1e-6)
+    their_state.restore(str(state.save(tmp_path / "ours"))).assert_consumed()
+
+
+def test_an_optimizer_built_in_another_order_is_not_given_the_wrong_slots(tmp_path):
+    def state(order):
+        model, optimizer = {"a": np.ones(2), "b": np.ones(2)}, optimizers.Adam()
+        optimizer.build(model[name] for name in order)
+        return tfkeep.Checkpoint(model=model, optimizer=optimizer)
+
+    with pytest.raises(ValueError, match="model/b is also optimizer/_trainable_variables/0"):
+        state("ba").restore(state("ab").save(tmp_path / "c"))

@@ -132,3 +132,22 @@ def test_logs_become_dataframes():
     histograms = tfkeep.read_summaries(logdir, runs="version-2", plugins="histograms")
     _, points = loaded(logdir)["version-2"][histograms[0].tag]
     np.testing.assert_array_equal(histograms[0].value, points[0][1])
+
+
+def test_arguments_that_pytorch_takes_do_not_end_the_run(tmp_path):
+    with tfkeep.SummaryWriter(tmp_path) as writer:
+        points = np.full((1, 3, 3), 7.5)
+        writer.add_mesh("mesh", points, colors=points, faces=[[[0, 1, 2], [-1, -1, -1]]])
+        writer.add_histogram("spread", np.array([1.0, 3, 4]), bins=[-np.inf, 2, np.inf])
+        writer.add_image_with_boxes("boxes", np.full((3, 8, 8), 100), np.zeros((0, 4)))
+    values = {tag: points[0][1] for tag, (_, points) in loaded(tmp_path)["."].items()}
+    assert (values["mesh_COLOR"] == 7).all() and values["mesh_FACE"].min() == -1
+    assert values["spread"][:, 2].tolist() == [1, 2]
+    assert Image.open(io.BytesIO(values["boxes"][2])).getpixel((4, 4)) == (100, 100, 100)
+
+
+def test_a_run_whose_name_is_not_utf8_is_read(tmp_path):
+    with tfkeep.SummaryWriter(tmp_path / "caf\udce9") as writer:
+        writer.add_scalar("x", 1, 0)
+    assert tfkeep.read_scalars(tmp_path)["run"].tolist() == ["caf\\xe9"]
+    assert tfkeep.read_summaries(tmp_path)[0].run == "caf\\xe9"

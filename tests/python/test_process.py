@@ -128,3 +128,35 @@ def test_the_manuals_examples_run(tmp_path):
     printed = python("\n".join(blocks), cwd=tmp_path).stdout
     shown = re.findall(r"print\(.*\)  # (.*)", "".join(blocks))
     assert len(shown) > 5 and printed.splitlines() == shown
+
+
+def test_a_worker_that_ends_without_closing_loses_nothing(tf, tmp_path):
+    code = """
+        import multiprocessing, numpy, tfkeep
+        def work():
+            global writer, checkpoint
+            writer, checkpoint = tfkeep.SummaryWriter("log"), tfkeep.Checkpoint(w=numpy.ones(1 << 22))
+            writer.add_scalar("x", 1, 0)
+            checkpoint.write("c", asynchronous=True)
+        multiprocessing.get_context("fork").Process(target=work).start()
+    """
+    assert python(code, cwd=tmp_path).stderr == ""
+    assert scalars_of(loaded(tmp_path / "log")) == [(".", "x", 0, 1)]
+    assert tf.train.load_variable(str(tmp_path / "c"), "w/.ATTRIBUTES/VARIABLE_VALUE").all()
+
+
+def test_an_asynchronous_save_outlasts_a_fork_and_a_change_of_folder(tf, tmp_path):
+    code = """
+        import os, sys, numpy, tfkeep
+        os.mkdir("other")
+        checkpoint = tfkeep.Checkpoint(w=numpy.ones(1 << 23))
+        tfkeep.CheckpointManager(checkpoint, "run", asynchronous=True).save()
+        os.chdir("other")
+        if os.fork() == 0:
+            checkpoint.write("child")
+            sys.exit(0)
+        assert os.wait()[1] == 0
+    """
+    assert python(code, cwd=tmp_path).stderr == ""
+    assert tf.train.latest_checkpoint(tmp_path / "run") == str(tmp_path / "run/ckpt-1")
+    assert (tmp_path / "other/child.index").exists()

@@ -131,7 +131,7 @@ class Checkpoint : public Trackable {
   /// Forgets every object but the save counter, so that they can be added anew.
   void clear();
 
-  /// Waits for an asynchronous save, and throws its error.
+  /// Waits for this process's asynchronous save, and throws its error.
   void sync();
 
   [[nodiscard]] std::int64_t save_counter() const { return save_counter_; }
@@ -147,6 +147,7 @@ class Checkpoint : public Trackable {
 
   std::int64_t save_counter_ = 0;
   std::future<void> writing_;
+  int writing_process_ = 0;
 };
 
 }  // namespace tfkeep

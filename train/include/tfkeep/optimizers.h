@@ -54,6 +54,7 @@ class Optimizer {
   /// Creates the slots, once.
   void build(const std::vector<Tensor>& weights);
   [[nodiscard]] bool built() const noexcept;
+  /// Before or after that.
   void exclude_from_weight_decay(const Tensor& weight);
 
   /// A gradient for each of the weights that it was built with, in that order.
@@ -74,6 +75,8 @@ class Optimizer {
   /// For the next step. Like Keras, it holds the rate as a float32.
   [[nodiscard]] double learning_rate() const;
   void set_learning_rate(double rate);
+  /// Replaces OptimizerOptions::schedule; an empty one goes back to the rate that was set.
+  void set_schedule(std::function<double(std::int64_t)> schedule);
   /// Null if it has none.
   [[nodiscard]] const LossScale* loss_scale() const noexcept;
   /// With the defaults filled in.
