@@ -5,11 +5,13 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <exception>
 #include <limits>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <unsupported/Eigen/CXX11/ThreadPool>
 
 namespace tfkeep {
@@ -35,30 +37,43 @@ Eigen::ThreadPool& pool_of_at_least(std::size_t size) {
   return pool->threads;
 }
 
+/// Sleeping and being woken takes as long as a whole op on a million elements.
+template <class Condition>
+void wait_awake_briefly(Condition is_met) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point end = Clock::now() + std::chrono::microseconds(50);
+  while (!is_met() && Clock::now() < end) std::this_thread::yield();
+}
+
 /// Runs work(worker) on the caller and on whichever helpers start before the caller is done.
 /// Not waiting for the others is what lets calls nest. `work` must not throw.
 void run_on_workers(std::size_t workers, const std::function<void(std::size_t)>& work) {
   struct Crew {
     std::mutex mutex;
     std::condition_variable idle;
-    std::size_t running = 0;
+    std::atomic<std::size_t> running{0};
     bool closed = false;
   };
   if (workers <= 1) return work(0);
+  static std::atomic<std::size_t> calls{0};
   const auto crew = std::make_shared<Crew>();
   Eigen::ThreadPool& pool = pool_of_at_least(std::max(workers, thread_count()) - 1);
+  const std::size_t call = calls + 1;
   for (std::size_t worker = 1; worker < workers; ++worker) {
-    pool.Schedule([crew, &work, worker] {
-      std::unique_lock lock(crew->mutex);
-      if (crew->closed) return;
-      ++crew->running;
-      lock.unlock();
-      work(worker);
-      lock.lock();
-      if (--crew->running == 0) crew->idle.notify_one();
+    pool.Schedule([crew, &work, worker, call] {
+      if (std::unique_lock lock(crew->mutex); !crew->closed) {
+        ++crew->running;
+        lock.unlock();
+        work(worker);
+        lock.lock();
+        if (--crew->running == 0) crew->idle.notify_one();
+      }
+      wait_awake_briefly([call] { return calls > call; });
     });
   }
+  ++calls;
   work(0);
+  wait_awake_briefly([&] { return crew->running == 0; });
   std::unique_lock lock(crew->mutex);
   crew->closed = true;
   crew->idle.wait(lock, [&] { return crew->running == 0; });
