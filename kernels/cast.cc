@@ -38,8 +38,19 @@ void cast_range(const Tensor& from, const Tensor& to, std::size_t begin, std::si
   }
 }
 
-/// Goes through a type that holds every value of `dtype`.
-auto cast_function(DType dtype) {
+template <class Float>
+void load_range(const Tensor& from, const Tensor& to, std::size_t begin, std::size_t end) {
+  load_numbers(from.dtype(), from.bytes().data() + begin * dtype_size(from.dtype()), end - begin,
+               to.mutable_values<Float>().data() + begin);
+}
+
+/// Converts in one pass where it can, and otherwise through a type that holds every value.
+auto cast_function(DType dtype, const Tensor& target) {
+  if (parts_of(dtype) == 1 &&
+      reinterpret_cast<std::uintptr_t>(target.address()) % dtype_size(target.dtype()) == 0) {
+    if (target.dtype() == DType::Float32) return load_range<float>;
+    if (target.dtype() == DType::Float64) return load_range<double>;
+  }
   const DTypeKind kind = dtype_kind(dtype);
   if (kind == DTypeKind::Float || kind == DTypeKind::Complex)
     return fits_float(dtype) ? cast_range<float> : cast_range<double>;
@@ -73,7 +84,7 @@ void cast_into(const Tensor& tensor, const Tensor& target) {
                             target.shape().to_string()));
   }
   const std::size_t count = tensor.element_count();
-  const auto convert = cast_function(tensor.dtype());
+  const auto convert = cast_function(tensor.dtype(), target);
   parallel_for((count + elements_per_task - 1) / elements_per_task, thread_count(),
                [&](std::size_t task, std::size_t) {
                  convert(tensor, target, task * elements_per_task,

@@ -128,10 +128,10 @@ Bags Bags::made_safe(Combiner combiner, std::optional<std::int64_t> default_id) 
   const auto weight_drops = [&](double weight) {
     return combiner != Combiner::Sum && !(weight > 0);
   };
-  if (!default_id &&
-      std::reduce(all_ids.begin(), all_ids.end(), std::int64_t{0}, std::bit_or()) >= 0 &&
-      std::ranges::none_of(all_weights, weight_drops))
-    return *this;
+  std::int64_t signs = 0;
+#pragma omp simd reduction(| : signs)
+  for (std::size_t i = 0; i < all_ids.size(); ++i) signs |= all_ids[i];
+  if (!default_id && signs >= 0 && std::ranges::none_of(all_weights, weight_drops)) return *this;
 
   const auto bounds = splits.values<std::int64_t>();
   Builder builder;

@@ -9,6 +9,7 @@
 #include "base/simd.h"
 #include "kernels/blocks.h"
 #include "kernels/reductions.h"
+#include "kernels/results.h"
 #include "train/bags.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -40,17 +41,22 @@ void sum_in_registers(const TableRows& table, const Bags& bags, Combiner combine
       const auto row_of = [&](std::int64_t entry) {
         return reinterpret_cast<const Float*>(table.row(ids[entry])) + column;
       };
-      Float sum[Count * lanes] = {};
+      hn::Vec<decltype(tag)> sums[Count];
+#pragma GCC unroll 4
+      for (auto& sum : sums) sum = hn::Zero(tag);
       for (std::int64_t entry = splits[bag]; entry < splits[bag + 1]; ++entry) {
         const Float* const later = row_of(std::min(entry + rows_ahead, last));
-        for (std::size_t i = 0; i < Count * lanes; i += cache_line / sizeof(Float))
-          __builtin_prefetch(later + i);
         const Float* const row = row_of(entry);
-#pragma omp simd
-        for (std::size_t i = 0; i < Count * lanes; ++i) sum[i] += row[i];
+#pragma GCC unroll 4
+        for (std::size_t i = 0; i < Count; ++i) {
+          __builtin_prefetch(later + i * lanes);
+          sums[i] = hn::Add(sums[i], hn::LoadU(tag, row + i * lanes));
+        }
       }
       Float* const result = reinterpret_cast<Float*>(output + bag * table.row_bytes()) + column;
-      for (std::size_t i = 0; i < Count * lanes; ++i) result[i] = scale * sum[i];
+#pragma GCC unroll 4
+      for (std::size_t i = 0; i < Count; ++i)
+        hn::StoreU(hn::Mul(hn::Set(tag, scale), sums[i]), tag, result + i * lanes);
     }
   }
 }
@@ -119,8 +125,7 @@ Tensor combine(const TableRows& table, const Bags& bags, Combiner combiner,
   const TraceSpan span("tfkeep embedding lookup");
   if (max_norm && !(*max_norm > 0))
     throw Error(ErrorCode::InvalidArgument, "embedding lookup: max_norm must be positive");
-  table.check(bags.ids.values<std::int64_t>());
-  Tensor result = Tensor::uninitialized(table.dtype(), table.shape_under(bags.shape));
+  Tensor result = new_result(table.dtype(), table.shape_under(bags.shape));
   const auto combine_range = fits_float(table.dtype()) ? TFKEEP_SIMD_DISPATCH(combine_bags<float>)
                                                        : TFKEEP_SIMD_DISPATCH(combine_bags<double>);
 
@@ -130,8 +135,12 @@ Tensor combine(const TableRows& table, const Bags& bags, Combiner combiner,
       std::min(count, 1 + bags.ids.element_count() * std::max<std::size_t>(table.row_bytes(), 64) /
                               bytes_per_task);
   parallel_for(tasks, thread_count(), [&](std::size_t task, std::size_t) {
-    combine_range(table, bags, combiner, max_norm, count * task / tasks, count * (task + 1) / tasks,
-                  result.mutable_bytes().data());
+    const std::size_t begin = count * task / tasks;
+    const std::size_t end = count * (task + 1) / tasks;
+    const auto splits = bags.splits.values<std::int64_t>();
+    table.check(
+        bags.ids.values<std::int64_t>().subspan(splits[begin], splits[end] - splits[begin]));
+    combine_range(table, bags, combiner, max_norm, begin, end, result.mutable_bytes().data());
   });
   return result;
 }

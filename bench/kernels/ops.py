@@ -105,6 +105,12 @@ def other_ops(scratch: Path, size: int) -> Iterator[Row]:
     image = floats(size // 768, 16, 16, 3)
     whole, divisors = RANDOM.integers(1, [[[size]], [[99]]], (2, side, side), np.int32)
     rows, positions = RANDOM.integers(0, side, side), whole.ravel() % side**2
+    flat, tall, points, turn = (
+        floats(8, size // 8),
+        floats(size // 8, 8),
+        floats(size // 3, 3),
+        floats(3, 3),
+    )
     quarter, half = side // 4, side // 2
     scatter = {"tensor": x, "indices": rows[:, None], "updates": y}
     cases: list[tuple[str, str, dict[str, Any], Callable[[], object] | None]] = [
@@ -140,6 +146,18 @@ def other_ops(scratch: Path, size: int) -> Iterator[Row]:
             lambda: np.tensordot(square, square, 1),
         ),
         (" with a vector", "tensordot", {"a": x, "b": y[0], "axes": 1}, lambda: x @ y[0]),
+        (
+            " over a long axis",
+            "tensordot",
+            {"a": flat, "b": tall, "axes": 1},
+            lambda: flat @ tall,
+        ),
+        (
+            " of three columns",
+            "tensordot",
+            {"a": points, "b": turn, "axes": 1},
+            lambda: points @ turn,
+        ),
         ("", "truncatediv", {"x": whole, "y": divisors}, lambda: whole // divisors),
         ("", "truncatemod", {"x": x, "y": y}, lambda: np.fmod(x, y)),
         ("", "unique_with_counts", {"x": positions}, None),

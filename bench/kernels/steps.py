@@ -29,13 +29,16 @@ def step_rows(program: Path, device: str, targets: dict[str, float]) -> Iterator
     for kind, target in targets.items():
         peer = [python_of("torch"), "-m", "bench.kernels.torch_steps"]
         peer_seconds, *theirs = map(float, run(*peer, device, kind, *SIZES).split())
-        seconds, *ours = map(float, run(program, device, kind, *SIZES).split())
+        line, *limits = run(program, device, kind, *SIZES).splitlines()
+        seconds, *ours = map(float, line.split())
         tolerance = 1e-2 if kind == "bfloat16" else 1e-3
         if not all(
             math.isclose(a, b, rel_tol=tolerance) for a, b in zip(ours, theirs, strict=True)
         ):
             raise RuntimeError(f"tfkeep and PyTorch disagree on {kind}: {ours}, {theirs}")
         yield Row(STEPS[kind], "PyTorch, fused and foreach", peer_seconds, seconds, target)
+        for limit in limits:
+            yield Row("The same", "a bare loop over the same arrays", float(limit), seconds)
 
 
 def dense_rules(_: Path) -> Iterator[Row]:

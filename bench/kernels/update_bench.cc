@@ -2,7 +2,8 @@
 // and that of the streaming limit: a bare loop over the same arrays, or on a GPU a copy of as many
 // bytes.
 // update_bench DEVICE adam|bfloat16|whole SIZE...: the time of a step over tensors of those sizes,
-// then what torch_steps.py also prints of the first step.
+// then what torch_steps.py also prints of the first step, and for the CPU's whole step a line with
+// a bare loop's time.
 
 #include <fmt/core.h>
 #include <tfkeep/cast.h>
@@ -76,6 +77,43 @@ double streaming_seconds(const Update& update, double budget) {
       [&] { run_ranges(update.weights.element_count(), 4 * (2 + slots), range); }, budget);
 }
 
+/// The whole step's traffic alone: one pass over the gradients, and then one over everything.
+double bare_step_seconds(std::span<const Update> updates) {
+  struct Piece {
+    const float* read;
+    std::array<float*, 4> written;
+    std::size_t begin, end;
+  };
+  const auto floats = [](const Tensor& tensor) { return tensor.mutable_values<float>().data(); };
+  constexpr std::size_t length = 256 << 10;
+  std::vector<Piece> pieces;
+  for (const Update& update : updates) {
+    const std::size_t count = update.weights.element_count();
+    for (std::size_t begin = 0; begin < count; begin += length) {
+      pieces.push_back({floats(update.gradient),
+                        {floats(update.weights), floats(update.slots[0]), floats(update.slots[1]),
+                         floats(*update.average)},
+                        begin,
+                        std::min(count, begin + length)});
+    }
+  }
+  const auto for_pieces = [&](auto visit) {
+    parallel_for(pieces.size(), thread_count(),
+                 [&](std::size_t index, std::size_t) { visit(pieces[index]); });
+  };
+  return bench::best_seconds(
+      [&] {
+        for_pieces([](const Piece& piece) {
+          for (std::size_t i = piece.begin; i < piece.end; i += 16)
+            static_cast<const volatile float*>(piece.read)[i];
+        });
+        for_pieces([](const Piece& piece) {
+          stream<4>(piece.read, piece.written, piece.begin, piece.end);
+        });
+      },
+      0.3);
+}
+
 void time_rules(Device device) {
   using namespace rules;
   const std::pair<const char*, Rule> named[] = {
@@ -139,6 +177,7 @@ void time_step(Device device, std::string_view kind, std::span<char*> sizes) {
   }
   const double seconds = seconds_on(device, [&] { apply_updates(rule, updates, options); }, 0.3);
   fmt::print("{} {} {} {}\n", seconds, sums[0], sums[1], sums[2]);
+  if (kind == "whole" && device.is_cpu()) fmt::print("{}\n", bare_step_seconds(updates));
 }
 
 }  // namespace

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
-#include <numeric>
 
 #include "base/simd.h"
 #include "kernels/tasks.h"
@@ -85,10 +84,11 @@ std::size_t covered_by_tile(std::size_t columns) {
   return std::max(std::bit_ceil(columns), hn::MaxLanes(hn::ScalableTag<T>()));
 }
 
-/// Up to tile_rows by `columns` of the result. The panel is padded to whole tiles.
+/// Up to tile_rows by `columns` of the result. The panel is padded to whole tiles. With
+/// `may_spill`, each row may be written past its end, over later rows.
 template <class T>
 void multiply_strip(Matrix<const T> a, std::size_t rows, Matrix<const T> panel, std::size_t depth,
-                    Matrix<T> c, std::size_t columns, bool adding) {
+                    Matrix<T> c, std::size_t columns, bool adding, bool may_spill) {
   constexpr std::size_t lanes = hn::MaxLanes(hn::ScalableTag<T>());
   constexpr std::size_t width = tile_vectors * lanes;
   const std::size_t covered = covered_by_tile<T>(columns);
@@ -97,7 +97,7 @@ void multiply_strip(Matrix<const T> a, std::size_t rows, Matrix<const T> panel, 
   const auto narrow =
       covered == lanes ? multiply_tile<tile_rows, 1, T> : multiply_tile<tile_rows, 2, T>;
   const auto tile = covered == width ? widest : narrow;
-  if (columns == covered) return tile(a, rows, panel, depth, c, adding);
+  if (columns == covered || may_spill) return tile(a, rows, panel, depth, c, adding);
   T edge[tile_rows * width];
   tile(a, rows, panel, depth, {edge, width}, false);
   for (std::size_t i = 0; i < rows; ++i) {
@@ -111,11 +111,13 @@ void multiply_strip(Matrix<const T> a, std::size_t rows, Matrix<const T> panel, 
 template <class T>
 void multiply_block(const MatrixProduct<T>& product, std::size_t top, std::size_t bottom,
                     std::size_t left, std::size_t right) {
-  constexpr std::size_t width = tile_vectors * hn::MaxLanes(hn::ScalableTag<T>());
+  constexpr std::size_t lanes = hn::MaxLanes(hn::ScalableTag<T>());
+  constexpr std::size_t width = tile_vectors * lanes;
+  const T* const end_of_b = product.b + product.depth * product.columns;
   const std::size_t panels = (right - left + width - 1) / width;
   // With one strip each element of `b` is used once, so it is read where it lies, a few rows at a
   // time.
-  const bool in_place = product.rows <= tile_rows;
+  const bool in_place = product.rows <= tile_rows && right - left >= width;
   const std::size_t most_depth = std::min<std::size_t>(in_place ? 16 : panel_depth, product.depth);
   const std::size_t panel_size = most_depth * width;
   const auto memory = std::make_unique_for_overwrite<T[]>(panels * panel_size + 64);
@@ -128,23 +130,29 @@ void multiply_block(const MatrixProduct<T>& product, std::size_t top, std::size_
       for (std::size_t panel = first_packed; panel < panels; ++panel) {
         const T* from = b + k * product.columns + panel * width;
         T* to = packed + panel * panel_size + k * width;
-        if (const std::size_t rest = right - left - panel * width; rest >= width) {
-          std::memcpy(to, from, width * sizeof(T));
+        // Sums in the columns past `rest` are dropped, so any numbers will do there.
+        const std::size_t rest = right - left - panel * width;
+        if (static_cast<std::size_t>(end_of_b - from) >= width) {
+          rest > lanes ? std::memcpy(to, from, width * sizeof(T))
+                       : std::memcpy(to, from, lanes * sizeof(T));
         } else {
           std::fill(std::copy_n(from, rest, to), to + covered_by_tile<T>(rest), 0);
         }
       }
     }
     for (std::size_t row = top; row < bottom; row += tile_rows) {
+      const bool may_spill =
+          first == 0 && product.columns < width &&
+          (row + tile_rows) * product.columns + width <= bottom * product.columns;
       for (std::size_t panel = 0; panel < panels; ++panel) {
         const std::size_t column = left + panel * width;
-        multiply_strip<T>({product.a + row * product.depth + first, product.depth},
+        multiply_strip<T>({product.a + row * product.a_stride + first, product.a_stride},
                           std::min(tile_rows, bottom - row),
                           panel < first_packed
                               ? Matrix<const T>{b + panel * width, product.columns}
                               : Matrix<const T>{packed + panel * panel_size, width},
                           depth, {product.c + row * product.columns + column, product.columns},
-                          std::min(width, right - column), first > 0);
+                          std::min(width, right - column), first > 0, may_spill);
       }
     }
   }
@@ -156,22 +164,26 @@ void multiply_column(const MatrixProduct<T>& product, std::size_t top) {
   const hn::ScalableTag<T> tag;
   const std::size_t depth = product.depth;
   const std::size_t whole = depth - depth % hn::Lanes(tag);
-  const T* a = product.a + top * depth;
+  const T* a = product.a + top * product.a_stride;
   hn::Vec<decltype(tag)> sums[Rows];
 #pragma GCC unroll 8
   for (auto& sum : sums) sum = hn::Zero(tag);
   for (std::size_t k = 0; k < whole; k += hn::Lanes(tag)) {
 #pragma GCC unroll 8
     for (std::size_t i = 0; i < Rows; ++i)
-      sums[i] =
-          add_product(sums[i], hn::LoadU(tag, a + i * depth + k), hn::LoadU(tag, product.b + k));
+      sums[i] = add_product(sums[i], hn::LoadU(tag, a + i * product.a_stride + k),
+                            hn::LoadU(tag, product.b + k));
   }
+  T totals[Rows] = {};
+  if (whole > 0) {
 #pragma GCC unroll 8
-  for (std::size_t i = 0; i < Rows; ++i) {
-    product.c[top + i] =
-        std::inner_product(product.b + whole, product.b + depth, a + i * depth + whole,
-                           hn::GetLane(hn::SumOfLanes(tag, sums[i])));
+    for (std::size_t i = 0; i < Rows; ++i) totals[i] = hn::GetLane(hn::SumOfLanes(tag, sums[i]));
   }
+  for (std::size_t k = whole; k < depth; ++k) {
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < Rows; ++i) totals[i] += a[i * product.a_stride + k] * product.b[k];
+  }
+  std::copy_n(totals, Rows, product.c + top);
 }
 
 template <class T>
@@ -182,7 +194,7 @@ void multiply_part(const MatrixProduct<T>& product, std::size_t top, std::size_t
       T* to = product.c + row * product.columns;
       std::fill(to + left, to + right, 0);
       for (std::size_t k = 0; k < product.depth; ++k) {
-        const T factor = product.a[row * product.depth + k];
+        const T factor = product.a[row * product.a_stride + k];
         const T* b = product.b + k * product.columns;
 #pragma omp simd
         for (std::size_t j = left; j < right; ++j) to[j] += factor * b[j];
@@ -202,20 +214,50 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tfkeep {
 
+namespace {
+
+std::size_t pieces(std::size_t size, std::size_t piece) { return (size + piece - 1) / piece; }
+
+/// For a result that is too small to share out: each task sums a layer of the depth.
+template <class T>
+void multiply_in_layers(const MatrixProduct<T>& product, std::size_t thickness, std::size_t cost) {
+  const std::size_t size = product.rows * product.columns;
+  const std::size_t layers = pieces(product.depth, thickness);
+  // Padded so that two threads never write to one cache line.
+  const std::size_t pitch = size + 128 / sizeof(T);
+  const auto sums = std::make_unique_for_overwrite<T[]>(layers * pitch);
+  run_tasks(layers, cost, [&](std::size_t layer) {
+    const std::size_t first = layer * thickness;
+    const MatrixProduct<T> part{
+        product.a + first, product.b + first * product.columns,        &sums[layer * pitch],
+        product.rows,      std::min(thickness, product.depth - first), product.columns,
+        product.a_stride};
+    TFKEEP_SIMD_DISPATCH(multiply_part<T>)(part, 0, part.rows, 0, part.columns);
+  });
+  std::copy_n(sums.get(), size, product.c);
+  for (std::size_t layer = 1; layer < layers; ++layer) {
+#pragma omp simd
+    for (std::size_t i = 0; i < size; ++i) product.c[i] += sums[layer * pitch + i];
+  }
+}
+
+}  // namespace
+
 template <class T>
 void multiply(const MatrixProduct<T>& product) {
-  const auto pieces = [](std::size_t size, std::size_t piece) {
-    return (size + piece - 1) / piece;
-  };
   // In bytes of traffic that take as long.
   const std::size_t cost = (product.rows * product.columns / 64 + product.rows + product.columns) *
                                product.depth * sizeof(T) +
                            product.rows * product.columns * sizeof(T);
   const std::size_t width = (product.rows <= 6 ? 4096 : 1024) / sizeof(T);
   const std::size_t across = pieces(product.columns, width);
+  if (across == 1 && product.rows <= 48 && cost >= least_parallel_bytes) {
+    const std::size_t layers = std::min<std::size_t>(4 * cost / least_parallel_bytes, 64);
+    return multiply_in_layers(product, 64 * pieces(product.depth, 64 * layers), cost);
+  }
   const std::size_t workers = workers_for(cost);
   const std::size_t wanted_down = workers > 1 ? pieces(2 * workers, across) : 1;
-  const std::size_t height = 48 * pieces(pieces(product.rows, wanted_down), 48);
+  const std::size_t height = 24 * pieces(pieces(product.rows, wanted_down), 24);
   run_tasks(across * pieces(product.rows, height), cost, [&](std::size_t task) {
     const std::size_t top = task / across * height;
     const std::size_t left = task % across * width;

@@ -11,6 +11,8 @@ struct MatrixProduct {
   const T* b;
   T* c;
   std::size_t rows, depth, columns;
+  /// From one row of `a` to the next.
+  std::size_t a_stride = depth;
 };
 
 /// T is float, double, std::uint32_t or std::uint64_t. The thread count does not change the order

@@ -163,7 +163,8 @@ def test_tensordot(check, random):
         ((3, 4), (4, 5), 1), ((2, 3), (4,), 0), ((2, 3, 4), (3, 4), 2), ((5,), (5,), 1),
         ((3, 0), (0, 2), 1), ((0, 3), (3, 2), 1), ((2, 3, 4), (4, 5, 2), [[0, -1], [2, 0]]),
         ((1, 70), (70, 131), 1), ((77, 70), (70,), 1), ((103, 401), (401, 270), 1),
-        ((5, 40), (1100, 40), [[1], [1]]),
+        ((5, 40), (1100, 40), [[1], [1]]), ((300, 3), (3, 3), 1), ((90, 400), (400, 21), 1),
+        ((200, 5), (5,), 1),
     ]  # fmt: skip
     for dtypes, tolerance in [
         ([np.float64, np.complex128, np.int32, np.int64], 1e-11),
@@ -177,6 +178,11 @@ def test_tensordot(check, random):
             for dtype, (a, b, axes) in itertools.product(dtypes, layouts)
         ]
         check(cases, tolerance)
+    # Deep enough to be summed in layers; small whole numbers keep every order exact.
+    for rows, columns in (1, 1), (9, 1), (1, 17), (7, 5):
+        a, b = (random.integers(-2, 3, shape) for shape in ((rows, 300_001), (300_001, columns)))
+        dtypes = np.float32, np.int64
+        check([("tensordot", {"a": a.astype(t), "b": b.astype(t), "axes": 1}) for t in dtypes])
     small = [random.integers(-3, 4, shape) for shape in ((4, 9), (9, 5))]
     check(
         [
