@@ -12,18 +12,13 @@
 #include "base/text.h"
 #include "events/file_names.h"
 #include "events/table_rows.h"
+#include "formats/cell_text.h"
 
 namespace tfkeep {
 namespace {
 
 using Path = std::filesystem::path;
 using Names = std::initializer_list<std::string_view>;
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view spaces = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
-  return text.substr(0, text.find_last_not_of(spaces) + 1);
-}
 
 /// Whether `text` is `word`, which is in lower case, in any case.
 bool spells(std::string_view text, std::string_view word) {
@@ -32,20 +27,9 @@ bool spells(std::string_view text, std::string_view word) {
 }
 
 bool is_missing(std::string_view cell) {
-  const Names words = {"", "na", "n/a", "#n/a", "null", "none", "<na>", "-"};
-  return std::ranges::any_of(words, [&](auto word) { return spells(cell, word); });
-}
-
-/// True of "0,5", "1 200", "12%" or "$3": taking them for text would drop a column of numbers.
-bool is_dressed_number(std::string_view cell) {
-  std::string bare;
-  for (const char each : cell) {
-    if (static_cast<unsigned char>(each) < 0x80 &&
-        std::string_view(",.' %$()_+").find(each) == std::string_view::npos)
-      bare += each;
-  }
-  return std::ranges::any_of(bare, [](char each) { return each >= '0' && each <= '9'; }) &&
-         parse_scalar(bare);
+  const Names words = {"", "na", "n/a", "null", "none", "-"};
+  return is_placeholder(cell) ||
+         std::ranges::any_of(words, [&](auto word) { return spells(cell, word); });
 }
 
 /// Opens a writer for each run when it is first needed, and keeps only so many open.
@@ -90,13 +74,19 @@ class Importer {
       if (writers_ == nullptr) return;
       for (const auto& [tag, value] : scalars_) writers_->of(run_).add_scalar(tag, value, moment_);
     };
-    const std::size_t titles =
-        read_table_rows(file, options_, {on_row, [&](const BadRow& row) { refuse(row); }});
+    const auto on_layout = [&](const CsvLayout& layout) {
+      if (options_.decimal_comma || options_.decimal_point || layout.dialect.delimiter == ',')
+        return;
+      has_decimal_commas_ = layout.decimal_mark == ',';
+      doubts_points_ = layout.decimal_mark == '\0' && layout.dialect.delimiter == ';';
+    };
+    report_.notes = read_table_rows(file, options_,
+                                    {on_layout, on_row, [&](const BadRow& row) { refuse(row); }});
     if (report_.scalars == 0) {
       throw Error(ErrorCode::WrongKind, Location{path_}, "the table has no number to log",
                   "give it a header, and a column of numbers besides the steps");
     }
-    add_notes(titles);
+    add_notes();
     return report_;
   }
 
@@ -150,11 +140,14 @@ class Importer {
   }
 
   std::optional<double> number_in(std::string_view cell) const {
-    if (!options_.decimal_comma) return parse_scalar(cell);
-    if (cell.find('.') != std::string_view::npos) return std::nullopt;
-    std::string pointed(cell);
-    std::ranges::replace(pointed, ',', '.');
-    return parse_scalar(pointed);
+    if (has_decimal_commas_ ? cell.find('.') != std::string_view::npos
+                            : doubts_points_ && has_doubtful_mark(cell)) {
+      return std::nullopt;
+    }
+    if (const std::optional<double> number = parse_scalar(cell)) return number;
+    PlainNumber plain = undress_number(cell).value_or(PlainNumber{std::string(cell)});
+    if (has_decimal_commas_) std::ranges::replace(plain.text, ',', '.');
+    return plain.is_certain ? parse_scalar(plain.text) : std::nullopt;
   }
 
   std::optional<std::int64_t> step_in(std::string_view cell) const {
@@ -198,9 +191,10 @@ class Importer {
       if (!number) {
         if (is_missing(cell)) continue;
         if (column.role != Role::Value || column.has_numbers ||
-            (column.texts == 0 && is_dressed_number(cell))) {
-          return fault("is not a plain number",
-                       "mend it, pass --decimal , for 0,5, or leave the column out with --skip");
+            (column.texts == 0 && shape_of(cell) == CellShape::Number)) {
+          return fault(
+              "is not a plain number",
+              "mend it, name its mark with --decimal, or leave the column out with --skip");
         }
         if (column.texts++ == 0) column.first_text_line = line;
         continue;
@@ -232,9 +226,8 @@ class Importer {
     return std::nullopt;
   }
 
-  void add_notes(std::size_t titles) {
+  void add_notes() {
     std::vector<std::string>& notes = report_.notes;
-    if (titles > 0) notes.push_back("skipped " + counted(titles, "row") + " above the header");
     if (!step_column_) notes.emplace_back("no column gives steps, so rows are numbered from 0");
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       if (columns_[i].role == Role::Step && !options_.step_column && !spells(names_[i], "step")) {
@@ -256,6 +249,8 @@ class Importer {
   LogTableReport report_;
   NameTable names_;
   std::vector<Column> columns_;
+  bool has_decimal_commas_ = options_.decimal_comma;
+  bool doubts_points_ = false;  ///< Whether 1.200 may be over a thousand.
   bool has_roles_ = false;
   std::optional<std::string> step_column_;
   std::uint64_t bad_rows_ = 0;

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/text.h"
+#include "formats/cell_text.h"
 #include "formats/csv_reader.h"
 #include "formats/json_reader.h"
+#include "formats/json_start.h"
 
 namespace tfkeep {
 namespace {
@@ -51,20 +54,15 @@ class RewindablePipe final : public File {
 };
 
 /// Also true of JSON Lines below a few other lines, so that those get the blame.
-bool starts_like_json(const std::shared_ptr<File>& file, const std::string& encoding) {
+bool holds_json(const std::shared_ptr<File>& file, const std::string& encoding) {
   TextStream text(file, encoding, Pace::Live);
   Buffer buffer;
   std::string start;
-  bool has_object_line = false;
-  while (start.size() < 2 && !text.ended()) {
+  while (trimmed(start).size() < 2 && !text.ended()) {
     const std::span<char> piece = text.next(buffer, 4096);
-    has_object_line |=
-        std::string_view(piece.data(), piece.size()).find("\n{\"") != std::string::npos;
-    std::ranges::copy_if(piece, std::back_inserter(start),
-                         [](unsigned char each) { return each > ' '; });
+    start.append(piece.begin(), piece.end());
   }
-  return has_object_line || start.starts_with('{') || start.starts_with("[{") ||
-         start.starts_with("[]");
+  return starts_like_json(start) || start.find("\n{\"") != std::string::npos;
 }
 
 /// Passes a chunk's sound and bad rows in the order of their lines.
@@ -99,11 +97,11 @@ void flatten(const JsonValue& object, const std::string& prefix, std::deque<std:
 
 }  // namespace
 
-std::size_t read_table_rows(std::shared_ptr<File> file, const LogTableOptions& options,
-                            const TableVisitor& visitor) {
+std::vector<std::string> read_table_rows(std::shared_ptr<File> file, const LogTableOptions& options,
+                                         const TableVisitor& visitor) {
   const auto pipe = file->size() ? nullptr : std::make_shared<RewindablePipe>(file);
   if (pipe) file = pipe;
-  const bool is_json = options.is_json || starts_like_json(file, options.encoding);
+  const bool is_json = options.is_json || holds_json(file, options.encoding);
   if (pipe) pipe->rewind();
 
   if (is_json) {
@@ -116,18 +114,25 @@ std::size_t read_table_rows(std::shared_ptr<File> file, const LogTableOptions& o
         flatten(chunk.row(row), "", names, cells);
       });
     }
-    return 0;
+    return {};
   }
   CsvReader reader(file, options.csv, options.encoding, Pace::Live);
   const std::vector<std::string>& names = reader.layout().names;
+  visitor.on_layout(reader.layout());
+  std::uint64_t framing_rows = 0;
   for (CsvChunk chunk; reader.read(chunk);) {
     reader.split(chunk);
+    framing_rows += chunk.framing_rows();
     visit_chunk(chunk, visitor, [&](std::size_t row, std::vector<NamedCell>& cells) {
       for (std::size_t i = 0; i < names.size(); ++i)
         cells.push_back({names[i], chunk.cell(row, i)});
     });
   }
-  return reader.layout().title_rows;
+  std::vector<std::string> notes;
+  if (const std::size_t titles = reader.layout().title_rows; titles != 0)
+    notes.push_back("skipped " + counted(titles, "row") + " above the header");
+  if (framing_rows != 0) notes.push_back(describe_framing_rows(framing_rows));
+  return notes;
 }
 
 }  // namespace tfkeep

@@ -7,7 +7,7 @@
 #include <span>
 #include <string_view>
 
-#include "formats/text_stream.h"
+#include "formats/csv_layout.h"
 
 namespace tfkeep {
 
@@ -18,13 +18,14 @@ struct NamedCell {
 };
 
 struct TableVisitor {
+  std::function<void(const CsvLayout&)> on_layout;  ///< Before the rows of CSV.
   std::function<void(std::span<const NamedCell> cells, std::uint64_t line)> on_row;
   std::function<void(const BadRow&)> on_bad_row;
 };
 
 /// Passes the rows of CSV or JSON, whichever the content is, in order and as soon as they arrive.
-/// Returns how many title rows stood above a CSV header.
-std::size_t read_table_rows(std::shared_ptr<File> file, const LogTableOptions& options,
-                            const TableVisitor& visitor);
+/// Returns notes on the rows that were no data.
+std::vector<std::string> read_table_rows(std::shared_ptr<File> file, const LogTableOptions& options,
+                                         const TableVisitor& visitor);
 
 }  // namespace tfkeep

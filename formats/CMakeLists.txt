@@ -6,12 +6,16 @@ tfkeep_library(formats
     file_piece.cc
     shard_files.cc
 
+    cell_text.cc
     csv_layout.cc
     csv_reader.cc
+    csv_sample.cc
     csv_scan.cc
     deflater.cc
+    foreign_files.cc
     idx.cc
     input_stream.cc
+    json_start.cc
     record_boundary.cc
     record_reader.cc
     record_salvage.cc

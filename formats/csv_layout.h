@@ -15,15 +15,15 @@ struct CsvLayout {
   CsvDialect dialect;
   /// An unnamed column is "column_N", counted from 1.
   std::vector<std::string> names;
+  std::vector<std::string> header;  ///< The cells as they stand; empty without a header.
   /// A row may stop after this many cells: the columns past them are unnamed.
   std::size_t least_width = 0;
-  std::size_t title_rows = 0;  ///< Rows above the header that are not blank.
+  std::size_t title_rows = 0;   ///< Rows above the header that are not blank.
+  std::uint64_t rule_line = 0;  ///< Of the dashes that underline the header, if any do.
+  char decimal_mark = '\0';     ///< If a comma may be one, and the first rows leave no doubt.
   std::size_t data_offset = 0;
   std::uint64_t data_line = 1;
 };
-
-/// Whether a cell is one of the words, such as NA, that stand for a missing number.
-bool is_placeholder(std::string_view cell);
 
 /// Works out the layout from the start of a file, or from all of it if `is_whole`. Returns nullopt
 /// if it needs a longer start. Throws where the content is ambiguous, naming the option to use.

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text.h"
+#include "formats/cell_text.h"
 
 namespace tfkeep {
 namespace {
@@ -27,6 +29,53 @@ std::size_t cut_after_last_row(std::string_view text, bool is_final, CsvIndex& i
     if (!may_be_half_of_crlf) return end + 1;
   }
   return 0;
+}
+
+std::string_view text_at(const char* text, CsvCell cell) { return {text + cell.begin, cell.size}; }
+
+/// As where files were joined with cat. The first cell may then have a byte-order mark.
+bool repeats_header(const char* text, std::span<const CsvCell> row, const CsvLayout& layout) {
+  const std::vector<std::string>& header = layout.header;
+  const std::size_t last = layout.least_width - 1;
+  if (layout.least_width < 2 || row.size() != header.size() ||
+      text[row[last].begin] != header[last][0]) {
+    return false;
+  }
+  std::string_view first = text_at(text, row[0]);
+  if (first.starts_with(byte_order_mark)) {
+    first.remove_prefix(byte_order_mark.size());
+    if (first.size() >= 2 && first.starts_with('"')) first = first.substr(1, first.size() - 2);
+  }
+  return first == header[0] &&
+         std::ranges::equal(row.subspan(1), std::span(header).subspan(1), {},
+                            [&](CsvCell cell) { return text_at(text, cell); });
+}
+
+/// "(3 rows)" or "(3 rows affected)".
+bool counts_rows(std::string_view cell) {
+  const std::string_view words =
+      cell.substr(std::min(cell.find_first_not_of("(0123456789"), cell.size()));
+  return cell.starts_with('(') && words.starts_with(" row") && words.ends_with(')');
+}
+
+/// Whether a row of several lines is as good a table without its quotes. Many TSV files never
+/// quote, and two stray quotes would then join all the rows between them into one cell.
+bool swallows_rows(std::string_view lines, std::size_t width) {
+  std::vector<CellShape> first;
+  std::vector<CellShape> shapes;
+  for (const auto line : lines | std::views::split('\n')) {
+    shapes.clear();
+    for (const auto cell : line | std::views::split('\t'))
+      shapes.push_back(shape_of({cell.begin(), cell.end()}));
+    if (first.empty()) first = shapes;
+    if (shapes.size() != width) return false;
+    if (std::ranges::mismatch(first, shapes, [](CellShape above, CellShape below) {
+          return above != CellShape::Number || below != CellShape::Number;
+        }).in1 == first.end()) {
+      return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace
@@ -91,12 +140,15 @@ void CsvReader::split(CsvChunk& chunk) const {
   chunk.cells_.clear();
   chunk.lines_.clear();
   chunk.bad_rows_.clear();
-  chunk.blank_rows_ = 0;
+  chunk.blank_rows_ = chunk.framing_rows_ = 0;
   CsvRowCursor cursor(chunk.text_, layout_.dialect, chunk.index_, chunk.first_line_);
   for (std::size_t kept = 0; cursor.next(chunk.cells_); chunk.cells_.resize(kept)) {
     const std::span<const CsvCell> row = std::span(chunk.cells_).subspan(kept);
     if (are_blank(chunk.text(), row)) {
       ++chunk.blank_rows_;
+    } else if (cursor.line() == layout_.rule_line || repeats_header(chunk.text(), row, layout_) ||
+               (row.size() == 1 && width > 1 && counts_rows(text_at(chunk.text(), row[0])))) {
+      ++chunk.framing_rows_;
     } else if (cursor.has_stray_quote()) {
       chunk.bad_rows_.push_back({cursor.line(), "a quoted cell goes on after its closing quote",
                                  "double the quotes inside it, or pass --no-quotes"});
@@ -106,12 +158,27 @@ void CsvReader::split(CsvChunk& chunk) const {
                                  fmt::format("the row has {}, but the table has {}",
                                              counted(row.size(), "cell"), counted(width, "column")),
                                  "mend the row"});
+    } else if (cursor.next_line() != cursor.line() + 1 && layout_.dialect.delimiter == '\t' &&
+               swallows_rows(
+                   {chunk.text() + row[0].begin, chunk.text() + row.back().begin + row.back().size},
+                   width)) {
+      chunk.bad_rows_.push_back(
+          {cursor.line(),
+           fmt::format("a quote here closes only on line {}, and the lines between look like rows",
+                       cursor.next_line() - 1),
+           "pass --no-quotes if quotes are ordinary text"});
     } else {
       kept += width;
       while (chunk.cells_.size() < kept) chunk.cells_.push_back({});
       chunk.lines_.push_back(cursor.line());
     }
   }
+}
+
+std::string describe_framing_rows(std::uint64_t count) {
+  return fmt::format(
+      "skipped {} without data: the header again, dashes below it, or a count of rows",
+      counted(count, "row"));
 }
 
 }  // namespace tfkeep

@@ -22,8 +22,10 @@ class CsvChunk {
   [[nodiscard]] std::span<const CsvCell> cells() const noexcept { return cells_; }
   [[nodiscard]] const char* text() const noexcept { return text_.data(); }
 
-  /// Neither of these is among rows().
+  /// None of these is among rows().
   [[nodiscard]] std::uint64_t blank_rows() const noexcept { return blank_rows_; }
+  /// The header again, the dashes below it, or an SQL shell's count of the rows.
+  [[nodiscard]] std::uint64_t framing_rows() const noexcept { return framing_rows_; }
   [[nodiscard]] const std::vector<BadRow>& bad_rows() const noexcept { return bad_rows_; }
   /// How much of the file had been read; for progress.
   [[nodiscard]] std::uint64_t file_offset() const noexcept { return file_offset_; }
@@ -40,6 +42,7 @@ class CsvChunk {
   Array<CsvCell> cells_;
   Array<std::uint64_t> lines_;
   std::uint64_t blank_rows_ = 0;
+  std::uint64_t framing_rows_ = 0;
   std::vector<BadRow> bad_rows_;
 };
 
@@ -67,5 +70,8 @@ class CsvReader {
   CsvLayout layout_;
   std::uint64_t line_ = 1;
 };
+
+/// The line for stderr that accounts for `count` framing rows.
+std::string describe_framing_rows(std::uint64_t count);
 
 }  // namespace tfkeep

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "base/simd.h"
+#include "formats/cell_text.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "formats/csv_scan.cc"
 #include <hwy/foreach_target.h>
@@ -49,7 +50,7 @@ HWY_INLINE std::uint64_t running_parity(std::uint64_t bits) {
 /// Whether the quote at `at` is the first thing in its cell, after the dialect's one space.
 inline bool follows_padded_delimiter(std::string_view text, std::size_t at,
                                      const CsvDialect& dialect) {
-  return dialect.space_follows_delimiter && at >= 2 && text[at - 1] == ' ' &&
+  return dialect.padding != CsvPadding::None && at >= 2 && text[at - 1] == ' ' &&
          text[at - 2] == dialect.delimiter;
 }
 
@@ -135,17 +136,23 @@ bool CsvRowCursor::next(Array<CsvCell>& cells) {
   line_ = next_line_++;
   has_stray_quote_ = false;
 
-  if (dialect_.space_follows_delimiter) {
-    for (CsvCell* cell = first + 1; cell != out; ++cell) {
-      if (cell->size != 0 && text[cell->begin] == ' ') *cell = {cell->begin + 1, cell->size - 1};
-    }
-  }
+  if (dialect_.padding != CsvPadding::None) unpad({first, out});
   if (index_.has_quotes) {
     for (CsvCell* cell = first; cell != out; ++cell) {
-      if (text[cell->begin] == '"') unquote(*cell);
+      if (text[cell->begin] == '"' && cell->size != 0) unquote(*cell);
     }
   }
   return true;
+}
+
+void CsvRowCursor::unpad(std::span<CsvCell> row) const {
+  const bool is_aligned = dialect_.padding == CsvPadding::Aligned;
+  for (CsvCell& cell : row.subspan(is_aligned ? 0 : 1)) {
+    std::string_view text(text_.data() + cell.begin, cell.size);
+    text = is_aligned ? trimmed(text) : text.substr(text.starts_with(' ') ? 1 : 0);
+    cell = {static_cast<std::uint32_t>(text.data() - text_.data()),
+            static_cast<std::uint32_t>(text.size())};
+  }
 }
 
 inline void CsvRowCursor::unquote(CsvCell& cell) {

@@ -13,10 +13,13 @@
 
 namespace tfkeep {
 
+/// The spaces around a cell that are no part of it.
+enum class CsvPadding : std::uint8_t { None, OneSpace, Aligned };
+
 struct CsvDialect {
   char delimiter = ',';
   bool quotes = true;
-  bool space_follows_delimiter = false;
+  CsvPadding padding = CsvPadding::None;
 };
 
 /// Where the cells of a piece of text end.
@@ -61,6 +64,7 @@ class CsvRowCursor {
   [[nodiscard]] bool has_stray_quote() const noexcept { return has_stray_quote_; }
 
  private:
+  void unpad(std::span<CsvCell> row) const;
   void unquote(CsvCell& cell);
 
   std::span<char> text_;

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "formats/cell_text.h"
 #include "formats/json_parser.h"
 
 namespace tfkeep {
@@ -30,12 +31,61 @@ std::optional<std::size_t> bracketed_size(std::string_view text) {
   return std::nullopt;
 }
 
-/// Whether the first object spreads over several lines. A broken first line is told from that by
-/// the next one opening another object.
-bool is_indented(std::string_view text) {
+/// The size of what may stand before a row: the byte-order mark of a file that was joined on, or
+/// the record separator of RFC 7464.
+std::size_t lead_of(std::string_view text) {
+  return text.starts_with(byte_order_mark) ? byte_order_mark.size()
+         : text.starts_with('\x1e')        ? 1
+                                           : 0;
+}
+
+/// Whether the first object spreads over several lines, or shares its line. A broken first line is
+/// told from that by the next one opening another object.
+bool ignores_lines(std::string_view text) {
   const std::size_t line_end = text.find_first_of("\r\n");
-  if (line_end == std::string_view::npos || bracketed_size(text.substr(0, line_end))) return false;
+  const std::string_view line = text.substr(0, line_end);
+  if (const auto size = bracketed_size(line)) return trimmed(line.substr(*size)).starts_with('{');
+  if (line_end == std::string_view::npos) return false;
   return text.substr(line_end + (text.substr(line_end).starts_with("\r\n") ? 2 : 1), 1) != "{";
+}
+
+bool is_numbered(const JsonValue& object) {
+  if (object.type != JsonValue::Type::Object || object.extent == 1) return false;
+  for (const JsonValue& member : object) {
+    if (shape_of(member.key) != CellShape::Number) return false;
+  }
+  return true;
+}
+
+/// Throws if a file's only object is a whole table, which would else become one row.
+void refuse_packed_table(const JsonValue& object, const std::filesystem::path& path) {
+  using Type = JsonValue::Type;
+  constexpr std::string_view usual_keys[] = {"data",  "rows",    "records",
+                                             "items", "results", "value"};
+  const auto refuse = [&](const std::string& cause, const std::string& remedy) {
+    throw Error(ErrorCode::WrongKind, Location{path}, "the file is one object, " + cause,
+                remedy + "; or if it is one row, put it in [ ]");
+  };
+  bool has_columns = object.extent > 1;
+  bool has_rows = is_numbered(object);
+  bool has_names = false;
+  for (const JsonValue& member : object) {
+    has_columns &= is_numbered(member);
+    has_rows &= member.type == Type::Object;
+    const bool is_list = member.type == Type::Array && member.extent > 1;
+    has_names |= is_list && member.key == "columns";
+    if (!is_list || std::ranges::count(usual_keys, member.key) == 0) continue;
+    if ((*member.begin()).type == Type::Object) {
+      refuse(fmt::format("whose {} seems to hold the rows", quote(member.key)),
+             fmt::format("take them out, as with `jq -c '.{}[]'`", member.key));
+    }
+    if (has_names && (*member.begin()).type == Type::Array) {
+      has_rows = true;
+      break;
+    }
+  }
+  if (has_columns || has_rows)
+    refuse("which seems to be a whole table from pandas", "save it with to_json(orient='records')");
 }
 
 }  // namespace
@@ -59,15 +109,17 @@ bool JsonReader::read(JsonChunk& chunk) {
     }
     if (const std::size_t first = text.find_first_not_of(spaces);
         form_ == Form::Unknown && first != std::string_view::npos) {
-      form_ = text[first] == '['                ? Form::Array
-              : is_indented(text.substr(first)) ? Form::Objects
-                                                : Form::Lines;
+      if (text.substr(0, 4).find('\0') != std::string_view::npos) throw not_utf8(text_.path());
+      form_ = text[first] == '['                  ? Form::Array
+              : ignores_lines(text.substr(first)) ? Form::Objects
+                                                  : Form::Lines;
     }
     const std::size_t used =
         form_ == Form::Lines ? cut_lines(piece, chunk) : cut_objects(piece, chunk);
     text_.give_back(text.substr(used), line_);
   }
   chunk.file_offset_ = text_.file_offset();
+  chunk.is_whole_file_ = !std::exchange(has_read_, true) && text_.ended() && form_ != Form::Array;
   return true;
 }
 
@@ -80,6 +132,7 @@ std::size_t JsonReader::cut_lines(std::span<char> text, JsonChunk& chunk) {
   while (at < view.size()) {
     const std::size_t end = std::min(view.find(has_feeds ? '\n' : '\r', at), view.size());
     if (end == view.size() && !text_.ended()) return at;
+    at += lead_of(view.substr(at));
     chunk.texts_.push_back({text.subspan(at, end - at), line_++});
     at = end + 1;
   }
@@ -88,7 +141,7 @@ std::size_t JsonReader::cut_lines(std::span<char> text, JsonChunk& chunk) {
 
 bool JsonReader::take_punctuation(char character) {
   if (form_ != Form::Array) return false;
-  if (character == '[' && expect_ == Expect::Bracket) {
+  if (character == '[' && (expect_ == Expect::Bracket || expect_ == Expect::Nothing)) {
     expect_ = Expect::FirstRow;
   } else if (character == ',' && expect_ == Expect::Comma) {
     expect_ = Expect::Row;
@@ -107,9 +160,15 @@ std::size_t JsonReader::cut_objects(std::span<char> text, JsonChunk& chunk) {
       line_ += view[at++] == '\n' ? 1 : 0;
       continue;
     }
+    if (const std::size_t lead = lead_of(view.substr(at)); lead != 0) {
+      at += lead;
+      continue;
+    }
     const bool wants_row =
         form_ != Form::Array || expect_ == Expect::FirstRow || expect_ == Expect::Row;
     if (view[at] != '{' || !wants_row) {
+      require_utf8(view.substr(at, std::max<std::size_t>(utf8_character_size(view.substr(at)), 1)),
+                   text_.path(), line_);
       throw BadRow{line_, fmt::format("{} is not expected here", quote(view.substr(at, 1))),
                    "give one object for each row, on its own line or in one array"}
           .error_in(text_.path());
@@ -148,6 +207,7 @@ void JsonReader::split(JsonChunk& chunk) const {
       chunk.lines_.push_back(line);
     }
   }
+  if (chunk.is_whole_file_ && chunk.rows() == 1) refuse_packed_table(chunk.row(0), text_.path());
 }
 
 std::optional<std::string> decode_base64(std::string_view text) {

@@ -75,6 +75,7 @@ class JsonChunk {
   std::uint64_t blank_rows_ = 0;
   std::vector<BadRow> bad_rows_;
   std::uint64_t file_offset_ = 0;
+  bool is_whole_file_ = false;  ///< And that is no array.
 };
 
 /// Reads JSON objects, plain or gzipped: one on each line, in one array, or one after another over
@@ -87,7 +88,7 @@ class JsonReader {
 
   /// Takes the next rows' text; false at the end. One thread at a time.
   bool read(JsonChunk& chunk);
-  /// Parses that text. Any thread may call it.
+  /// Parses that text. Any thread may call it. Throws WrongKind for a table packed in one object.
   void split(JsonChunk& chunk) const;
 
  private:
@@ -103,6 +104,7 @@ class JsonReader {
   Form form_ = Form::Unknown;
   Expect expect_ = Expect::Bracket;
   std::uint64_t line_ = 1;
+  bool has_read_ = false;
 };
 
 /// Nullopt unless `text` is padded base64 in the standard alphabet.

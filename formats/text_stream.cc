@@ -13,7 +13,6 @@ namespace tfkeep {
 namespace {
 
 constexpr std::size_t longest_row = std::size_t{64} << 20;
-constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
 
 }  // namespace
 
@@ -40,6 +39,11 @@ void require_utf8(std::string_view text, const std::filesystem::path& path,
                fmt::format("byte {:#04x} is not UTF-8", static_cast<std::uint8_t>(text[sound])),
                "if this is text, name its encoding, as in --encoding windows-1252 or utf-16"}
       .error_in(path);
+}
+
+Error not_utf8(const std::filesystem::path& path) {
+  return {ErrorCode::WrongKind, Location{path}, "line 1: this is not UTF-8 text",
+          "if it is text, name its encoding, as in --encoding utf-16"};
 }
 
 TextStream::TextStream(std::shared_ptr<File> file, const std::string& encoding, Pace pace)
@@ -97,10 +101,12 @@ std::span<char> TextStream::next(Buffer& buffer, std::size_t size) {
     const MutableBytes room = buffer.bytes().subspan(held, size);
     end += decoder_ ? read_and_decode(room) : read(room);
   }
+  if (ended_ && end != 0 && data[end - 1] == '\x1a') --end;  // Windows' `copy` ends a file so.
   std::fill_n(data + end, padding, '\0');
-  const bool has_mark = !started_ && std::string_view(data, end).starts_with(byte_order_mark);
+  std::string_view text(data, end);
+  while (!started_ && text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   started_ = true;
-  return std::span(data, end).subspan(has_mark ? byte_order_mark.size() : 0);
+  return std::span(data, end).last(text.size());
 }
 
 void TextStream::give_back(std::string_view rest, std::uint64_t line) {

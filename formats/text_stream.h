@@ -10,6 +10,8 @@
 
 namespace tfkeep {
 
+inline constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+
 /// A row of a text file that cannot be read, and that a caller may choose to skip.
 struct BadRow {
   std::uint64_t line = 0;
@@ -25,6 +27,9 @@ std::uint64_t count_line_ends(std::string_view text);
 /// Throws Corrupt, naming the line, unless `text` is UTF-8.
 void require_utf8(std::string_view text, const std::filesystem::path& path,
                   std::uint64_t first_line);
+
+/// For text with zeros in it, as UTF-16 has.
+Error not_utf8(const std::filesystem::path& path);
 
 /// Whether to wait for a pipe to fill each piece, or to pass its text on as it arrives.
 enum class Pace { Batched, Live };

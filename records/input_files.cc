@@ -8,9 +8,11 @@
 #include <array>
 
 #include "base/text.h"
+#include "formats/foreign_files.h"
 #include "formats/idx.h"
 #include "formats/image.h"
 #include "formats/input_stream.h"
+#include "formats/json_start.h"
 #include "formats/record_frame.h"
 #include "records/shard_names.h"
 
@@ -20,23 +22,14 @@ namespace {
 using Path = std::filesystem::path;
 using namespace std::string_view_literals;
 
-/// Reads past a byte-order mark, and the zeros of UTF-16.
-InputFormat detect_text_format(std::string_view head) {
-  // A comment or a code fence above JSON must not make it a table of one column.
-  if (head.starts_with("```") || head.starts_with("//") || head.starts_with('#')) {
-    head.remove_prefix(std::min(head.find('\n'), head.size()));
-  }
-  std::string start;
-  for (const char character : head) {
-    if (start.size() < 2 &&
-        " \t\r\n\0\xef\xbb\xbf\xfe\xff"sv.find(character) == std::string_view::npos) {
-      start += character;
-    }
-  }
-  // A header may start like "[id],[name]".
-  const bool is_json =
-      start.starts_with('{') || start == "[" || start == "[{" || start == "[]" || start == "[[";
-  return is_json ? InputFormat::Json : InputFormat::Table;
+/// Text that lies beside data, and would pass for a table of one column or a row of JSON.
+bool is_named_like_notes(const Path& file) {
+  constexpr std::string_view suffixes[] = {".md",  ".rst",  ".py",  ".sh",    ".ipynb",  ".yaml",
+                                           ".yml", ".toml", ".log", ".names", ".sha256", ".md5"};
+  constexpr std::string_view stems[] = {"README", "readme", "LICENSE", "dataset_info",
+                                        "dataset_infos"};
+  return std::ranges::count(suffixes, file.extension().string()) != 0 ||
+         std::ranges::count(stems, file.stem().string()) != 0;
 }
 
 std::vector<Path> files_of_folder(const Path& folder, std::vector<std::string>& notices) {
@@ -50,9 +43,11 @@ std::vector<Path> files_of_folder(const Path& folder, std::vector<std::string>& 
       format = InputFormat::Records;
     } else if (is_file(path)) {
       format = detect_format(file_system().open(path));
+      const bool is_text = format == InputFormat::Table || format == InputFormat::Json;
+      if (is_text && is_named_like_notes(path)) format = InputFormat::Unknown;
     }
     found.emplace_back(path, format);
-    if (format != InputFormat::Unknown && format != InputFormat::Empty)
+    if (format != InputFormat::Empty && format < InputFormat::Foreign)
       ++counts[static_cast<int>(format)];
   }
   const auto* const most = std::ranges::max_element(counts);
@@ -99,8 +94,8 @@ std::vector<Path> files_matching(const Path& name) {
 }  // namespace
 
 std::string_view format_name(InputFormat format) {
-  constexpr std::string_view names[] = {"empty", "TFRecord", "CSV", "JSON",  "Parquet",
-                                        "npy",   "npz",      "IDX", "image", "unknown"};
+  constexpr std::string_view names[] = {"empty", "TFRecord", "CSV",   "JSON",    "Parquet", "npy",
+                                        "npz",   "IDX",      "image", "foreign", "unknown"};
   return names[static_cast<int>(format)];
 }
 
@@ -115,6 +110,7 @@ InputFormat detect_format(const std::shared_ptr<File>& file) {
   if (stream.compression() == Compression::Zlib) {  // Or text that happens to start like it.
     head = text_of(Bytes(buffer).first(file->read_at(0, buffer)));
   }
+  if (foreign_file_error(head, {})) return InputFormat::Foreign;
   if (is_idx(bytes_of(head))) return InputFormat::Idx;
   if (is_plain && image_format(bytes_of(head))) return InputFormat::Image;
   if (is_plain && head.starts_with("PAR1\x15")) return InputFormat::Parquet;
@@ -124,7 +120,7 @@ InputFormat detect_format(const std::shared_ptr<File>& file) {
   // No encoding of text has this many zeros in a row, and a short length does.
   if (head.substr(0, frame_header_size).find("\0\0\0\0"sv) != std::string_view::npos)
     return InputFormat::Unknown;
-  return detect_text_format(head);
+  return starts_like_json(head) ? InputFormat::Json : InputFormat::Table;
 }
 
 bool is_named_like_records(const Path& file) {

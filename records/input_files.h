@@ -10,7 +10,20 @@
 
 namespace tfkeep {
 
-enum class InputFormat { Empty, Records, Table, Json, Parquet, Npy, Npz, Idx, Image, Unknown };
+/// A Foreign file is one that foreign_file_error() knows.
+enum class InputFormat {
+  Empty,
+  Records,
+  Table,
+  Json,
+  Parquet,
+  Npy,
+  Npz,
+  Idx,
+  Image,
+  Foreign,
+  Unknown
+};
 
 /// "CSV", "TFRecord" and so on.
 std::string_view format_name(InputFormat format);

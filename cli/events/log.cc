@@ -41,6 +41,7 @@ void log_words(const Arguments& arguments) {
 void log_rows(Arguments& arguments) {
   arguments.options.csv = arguments.csv.options();
   arguments.options.decimal_comma = arguments.decimal == ",";
+  arguments.options.decimal_point = arguments.decimal == ".";
   const LogTableReport report =
       log_table(arguments.input.value_or("-"), arguments.folder, arguments.options);
   print_notes(report.notes);

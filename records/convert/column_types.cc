@@ -42,13 +42,15 @@ std::string explain(const std::string& name, const Evidence& column) {
     return because(any_wide, "is whole, like the rest, and float32 would change it", "");
   }
   if (kind != FeatureKind::Bytes) return {};
+  if (has(traits, trait::dressed))
+    return because(trait::dressed, "may be a formatted number", "; --type reads it as one");
   if (has(traits, trait::separated)) {
     return because(trait::separated, "may have separators of thousands or another decimal mark",
                    "; --type with --decimal reads it as a number");
   }
   if (has(traits, trait::identifier))
     return because(trait::identifier, "would change as a number", "");
-  if (!has(traits, trait::fits_float & ~trait::not_finite)) return {};
+  if (!has(traits, (trait::fits_float & ~trait::not_finite) | trait::above_numbers)) return {};
   if (has(traits, trait::text)) return because(trait::text, "is not a number", "");
   if (has(traits, any_point) && has(traits, any_comma)) {
     return because(any_comma, "has a comma where others have a point",

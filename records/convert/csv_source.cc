@@ -35,6 +35,7 @@ class CsvTable final : public TableReader {
     reader.split(chunk);
     builder.bad_rows = chunk.bad_rows();
     builder.blank_rows = chunk.blank_rows();
+    builder.framing_rows = chunk.framing_rows();
     builder.share_done = static_cast<double>(chunk.file_offset()) / file_size_;
     builder.start(chunk.lines());
     for (std::size_t column = 0; column < columns.size(); ++column) {

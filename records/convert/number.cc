@@ -11,7 +11,7 @@
 #include <optional>
 #include <string>
 
-#include "formats/csv_layout.h"
+#include "formats/cell_text.h"
 
 namespace tfkeep {
 namespace {
@@ -111,10 +111,15 @@ std::optional<Number> read_decimal(std::string_view cell, DecimalMarks marks) {
   std::int32_t exponent = 0;
   std::from_chars(power.data(), power.data() + power.size(), exponent);
   const std::int64_t last_place = (is_tiny ? -exponent : exponent) - std::ssize(decimals);
+  // R writes whole numbers so too, whenever that is shorter.
+  const bool is_whole =
+      last_place > 0 && std::abs(exact) < 0x1p53 && cell.find("e+") != std::string_view::npos;
+  if (is_whole) number.integer = static_cast<std::int64_t>(exact);
   const bool vanished = number.real == 0 && (!decimals.empty() ||
                                              lead.find_first_not_of('0') != std::string_view::npos);
   const bool lost_digits = vanished || std::abs(number.real - exact) > half_unit(last_place);
-  number.traits |= trait::fraction | (lost_digits ? trait::rounded : 0);
+  number.traits |=
+      (is_whole ? trait::whole_decimal : trait::fraction) | (lost_digits ? trait::rounded : 0);
   return number;
 }
 
@@ -145,9 +150,15 @@ Number read_number(std::string_view cell, DecimalMarks marks) {
   while (cell.ends_with(' ') || cell.ends_with('\t')) cell.remove_suffix(1);
   if (cell.empty()) return {.traits = trait::placeholder};
   if (const std::optional<Number> number = read_decimal(cell, marks)) return *number;
-  const bool is_numeric = cell.find_first_not_of("0123456789+-.,") == std::string_view::npos &&
-                          std::ranges::any_of(cell, is_digit);
-  return is_numeric ? read_separated(cell, marks) : read_word(cell);
+  if (cell.starts_with('#') || std::ranges::none_of(cell, is_digit)) return read_word(cell);
+  if (const std::optional<PlainNumber> plain = undress_number(cell)) {
+    Number number = read_number(plain->text, marks);
+    if (!plain->is_certain && (number.traits & trait::text) == 0) number.traits |= trait::dressed;
+    return number;
+  }
+  if (cell.find_first_not_of("0123456789+-.,") != std::string_view::npos)
+    return {.traits = trait::text};
+  return read_separated(cell, marks);
 }
 
 Number number_of(double value) {

@@ -24,15 +24,17 @@ inline constexpr Traits comma_or_group = 1 << 9;  ///< 1,234
 inline constexpr Traits not_finite = 1 << 10;     ///< nan, inf
 inline constexpr Traits placeholder = 1 << 11;    ///< NA, or only spaces
 inline constexpr Traits text = 1 << 12;
-inline constexpr Traits identifier = 1 << 13;  ///< 007, +1555, or too large for its type
-inline constexpr Traits separated = 1 << 14;   ///< 1,234,567, or the wrong decimal mark
-inline constexpr Traits flat = 1 << 15;        ///< A JSON scalar, or a list of them
-inline constexpr Traits nested = 1 << 16;      ///< A JSON list of lists
+inline constexpr Traits identifier = 1 << 13;     ///< 007, +1555, or too large for its type
+inline constexpr Traits separated = 1 << 14;      ///< 1,234,567, or the wrong decimal mark
+inline constexpr Traits flat = 1 << 15;           ///< A JSON scalar, or a list of them
+inline constexpr Traits nested = 1 << 16;         ///< A JSON list of lists
+inline constexpr Traits dressed = 1 << 17;        ///< $5, 5%, (5)
+inline constexpr Traits above_numbers = 1 << 18;  ///< Text, where mostly numbers follow
 
 inline constexpr Traits fits_int64 = integer | wide_integer | whole_decimal | wide_decimal;
 inline constexpr Traits fits_float = fits_int64 | fraction | not_finite;
 /// No later cell can make such a column anything but text.
-inline constexpr Traits final = text | identifier | separated;
+inline constexpr Traits final = text | identifier | separated | dressed;
 }  // namespace trait
 
 struct Number {

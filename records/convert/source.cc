@@ -37,6 +37,7 @@ InputFormat common_format(const Dataset& files) {
   for (std::size_t index = 0; index < files.files().size(); ++index) {
     const std::shared_ptr<File> file = files.open_file(index);
     InputFormat format = detect_format(file);
+    if (format == InputFormat::Foreign) format = InputFormat::Table;  // Its reader says what it is.
     if (format == InputFormat::Npz || format == InputFormat::Idx) format = InputFormat::Npy;
     if (format == InputFormat::Unknown ||
         (format == InputFormat::Empty && is_named_like_records(file->path()))) {

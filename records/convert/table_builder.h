@@ -69,6 +69,7 @@ class TableBuilder {
   FrameBuffer records;
   std::vector<BadRow> bad_rows;
   std::uint64_t blank_rows = 0;
+  std::uint64_t framing_rows = 0;
   double share_done = 0;  ///< Of the file, for progress.
   [[nodiscard]] std::string place_of(std::uint64_t line) const;
 

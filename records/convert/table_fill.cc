@@ -83,6 +83,17 @@ template <class Cells, class Visit>
   }
 }
 
+/// Judged by a few cells from `first` on.
+template <class Cells>
+bool are_mostly_numbers(const Cells& cells, std::size_t first) {
+  int lead = 0;
+  for (std::size_t at = first; at < std::min(first + 16, cells.count); ++at) {
+    const Traits traits = cells.number(at).traits;
+    lead += (traits & trait::text) != 0 ? -1 : (traits & trait::fits_float) != 0 ? 1 : 0;
+  }
+  return lead > 0;
+}
+
 template <class Cells>
 void fill_as_text(Column& column, const Cells& cells) {
   column.kind = FeatureKind::Bytes;
@@ -149,7 +160,8 @@ void TableBuilder::examine(std::size_t index, const Cells& cells) {
                          quote(columns_[index].name), kind_name(*field.forced)),
              "check --type and --decimal");
     } else {
-      observe(index, shown, row, cells.text(at));
+      const bool is_odd_one = (shown & trait::text) != 0 && are_mostly_numbers(cells, at + 1);
+      observe(index, shown | (is_odd_one ? trait::above_numbers : 0), row, cells.text(at));
       if ((shown & trait::final) != 0) return;
     }
   }

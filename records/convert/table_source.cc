@@ -13,7 +13,7 @@ namespace tfkeep {
 bool TableSource::read(const Receiver& receiver) {
   types_.start_pass();
   skipped_ = SkippedRows(context.options);
-  rows_ = blank_rows_ = 0;
+  rows_ = blank_rows_ = framing_rows_ = 0;
   total_bytes_ = files.size();
   bool types_hold = true;
   std::uint64_t bytes_before = 0;
@@ -58,7 +58,7 @@ bool TableSource::read_table(TableReader& reader, const std::filesystem::path& p
     TableBuilder& builder = workers[worker];
     builder.records.clear();
     builder.bad_rows.clear();
-    builder.blank_rows = 0;
+    builder.blank_rows = builder.framing_rows = 0;
     const bool delivers = delivering;
     builder.needs_frames = delivers && receiver.needs_frames;
     reader.build(worker, builder);
@@ -75,6 +75,7 @@ bool TableSource::read_table(TableReader& reader, const std::filesystem::path& p
     if (!builder.merge_into(types_, path)) delivering = false;
     rows_ += builder.records.count;
     blank_rows_ += builder.blank_rows;
+    framing_rows_ += builder.framing_rows;
     if (delivering) receiver.consume(builder.records.block(), worker, path);
     if (context.options.progress)
       context.options.progress(
@@ -95,6 +96,7 @@ void TableSource::describe(ConvertRecordsReport& report) const {
   report.notices.insert(report.notices.end(), notices.begin(), notices.end());
   report.blank_rows = blank_rows_;
   if (blank_rows_ != 0) report.notices.push_back("skipped " + counted(blank_rows_, "blank row"));
+  if (framing_rows_ != 0) report.notices.push_back(describe_framing_rows(framing_rows_));
   skipped_.describe(report);
   types_.describe(rows_, report);
 }

@@ -44,6 +44,7 @@ class TableSource : public Source {
   SkippedRows skipped_;
   std::uint64_t rows_ = 0;
   std::uint64_t blank_rows_ = 0;
+  std::uint64_t framing_rows_ = 0;
   std::uint64_t total_bytes_ = 0;
 };
 

@@ -66,10 +66,10 @@ def test_tables_as_people_save_them(tmp_path, table, options):
     [
         ("", "no header and no rows"),
         ("step,name\n1,a\n", "no number to log"),
-        ("step;x\n1;0,5\n", 'line 2: "0,5" in the column "x" is not a plain number'),
+        ('step,x\n1,"0,5"\n', 'line 2: "0,5" in the column "x" is not a plain number'),
         ("step,x\n1,12%\n", 'line 2: "12%"'),
         ("step,x\n1,1\n2,oops\n", 'line 3: "oops"'),
-        ("step,x\n1,#DIV/0!\n2,1\n", 'line 3: "1" in the column "x" is a number, but line 2'),
+        ("step,x\n1,failed\n2,1\n", 'line 3: "1" in the column "x" is a number, but line 2'),
         ('# run 3\n{"x":1}\n', "line 1: the row is not"),
         ("step,x\n1,1\n1.5,1\n", 'line 3: "1.5" in the column "step" is not a whole number'),
         ("step,x\n1,1\n1.000,1\n", 'line 3: "1.000"'),

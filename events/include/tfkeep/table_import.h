@@ -16,7 +16,7 @@ struct LogTableOptions {
   /// has, in any case. Without one, rows are numbered from 0.
   std::optional<std::string> step_column;
   std::vector<std::string> skipped_columns;
-  /// Numbers are written as 0,5.
+  /// Numbers are written as 0,5. The first rows of a file usually show that themselves.
   bool decimal_comma = false;
   /// Count a bad row and go on, instead of throwing.
   bool skip_bad_rows = false;
@@ -26,6 +26,7 @@ struct LogTableOptions {
   /// A name that iconv knows; empty for UTF-8.
   std::string encoding;
   std::optional<std::int64_t> resume_step;  ///< As for a SummaryWriter.
+  bool decimal_point = false;  ///< Numbers are written as 0.5, even between semicolons.
 };
 
 struct LogTableReport {
