@@ -71,7 +71,7 @@ endif()
 
 if(tfkeep_with_records)
   tfkeep_library(images
-    SOURCES image.cc
+    SOURCES image.cc jpeg_scan.cc
     PUBLIC tfkeep::base
     PRIVATE JPEG::JPEG PkgConfig::tfkeep_spng)
 

@@ -15,6 +15,7 @@
 // clang-format on
 
 #include "base/buffer.h"
+#include "formats/jpeg_scan.h"
 
 namespace tfkeep {
 namespace {
@@ -39,6 +40,7 @@ bool run_jpeg_decoder(jpeg_decompress_struct& jpeg, JpegErrors& errors, Bytes fi
   jpeg.scale_denom = 8;
   if (jpeg.jpeg_color_space == JCS_YCbCr) jpeg.out_color_space = JCS_GRAYSCALE;
   jpeg_start_decompress(&jpeg);
+  if (is_flawless_scan(jpeg)) return true;
   JSAMPARRAY row = jpeg.mem->alloc_sarray(reinterpret_cast<j_common_ptr>(&jpeg), JPOOL_IMAGE,
                                           jpeg.output_width * 4, 1);
   while (jpeg.output_scanline < jpeg.output_height) jpeg_read_scanlines(&jpeg, row, 1);

@@ -43,6 +43,34 @@ def test_a_cut_image_is_found_by_decoding(tf, tmp_path, photos, name, kept):
     assert (len(found), report["skipped_rows"]) == (2, 1)
 
 
+def test_no_jpeg_that_tensorflow_refuses_is_accepted(tf, tmp_path):
+    rng = np.random.default_rng(0)
+    smooth = Image.fromarray(rng.integers(0, 256, (30, 40, 3), np.uint8)).resize((333, 250))
+    noise = Image.fromarray(rng.integers(0, 256, (90, 120, 3), np.uint8))
+    ways = [
+        (smooth, {"quality": 80}),
+        (smooth, {"optimize": True, "subsampling": 1, "restart_marker_blocks": 7}),
+        (smooth.convert("CMYK"), {}),
+        (smooth, {"progressive": True}),
+        (noise, {"quality": 100, "subsampling": 0}),
+        (noise.convert("L"), {"quality": 98, "optimize": True}),
+    ]
+    (folder := tmp_path / "photos").mkdir()
+    for way, (image, options) in enumerate(ways):
+        image.save(folder / f"{way}.jpg", **options)
+        sound = (folder / f"{way}.jpg").read_bytes()
+        for number in range(60):
+            damaged = bytearray(sound)
+            at = rng.integers(700 if number % 3 == 0 else len(sound))
+            damaged[at : at + (1 if number % 4 else 300)] = [damaged[at] ^ 1 << rng.integers(8)]
+            (folder / f"{way}-{number}.jpg").write_bytes(damaged)
+    found, report = convert(tf, tmp_path, folder, "--skip-bad-rows")
+    assert {row["image/filename"][0] for row in found} > {b"%d.jpg" % way for way in range(6)}
+    assert report["skipped_rows"] > 90
+    for row in found:
+        tf.io.decode_jpeg(row["image/encoded"][0])
+
+
 def test_a_column_can_name_images(tf, tmp_path, photos):
     table = "file,age\ndog/c.jpeg,3\n,4\n"
     found, _ = convert(
