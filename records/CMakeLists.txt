@@ -16,6 +16,7 @@ tfkeep_library(records
     schema_collector.cc
     shard_names.cc
     shuffler.cc
+    slice_decoder.cc
     spec_parser.cc
     wire.cc
   PUBLIC tfkeep::formats)

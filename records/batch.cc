@@ -51,7 +51,11 @@ void Column::append_values(const Column& source, std::size_t first, std::size_t 
   if (kind == FeatureKind::Int64) int64s.append(std::span(source.int64s).subspan(first, count));
   if (kind == FeatureKind::Float) floats.append(std::span(source.floats).subspan(first, count));
   if (kind != FeatureKind::Bytes) return;
-  for (std::size_t value = first; value < first + count; ++value) push_bytes(source.bytes(value));
+  const std::span<const std::int64_t> ends =
+      std::span(source.byte_offsets).subspan(first, count + 1);
+  const std::int64_t shift = std::ssize(byte_data) - ends.front();
+  byte_data.append({source.byte_data.data() + ends.front(), source.byte_data.data() + ends.back()});
+  for (const std::int64_t end : ends.subspan(1)) byte_offsets.push_back(end + shift);
 }
 
 void Column::append_values(const Feature& feature) {

@@ -107,12 +107,6 @@ char* FeatureBytes::write(char* out) const {
 }
 
 void BatchEncoder::make_plans(std::span<Column> columns, std::size_t rows) {
-  const auto name = [&](std::size_t index) -> const std::string& { return columns[index].name; };
-  if (order_.size() != columns.size() || !std::ranges::is_sorted(order_, {}, name)) {
-    order_.resize(columns.size());
-    std::iota(order_.begin(), order_.end(), 0);
-    std::ranges::sort(order_, {}, name);
-  }
   features_.clear();
   feature_lists_.clear();
   size_bound_ = rows * (frame_overhead + 12) + overrun;
@@ -194,6 +188,20 @@ char* BatchEncoder::put_features(std::span<const Plan> plans, std::size_t row, c
 }
 
 void BatchEncoder::encode(std::span<Column> columns, std::size_t rows, FrameBuffer& out) {
+  std::vector<std::size_t> all(columns.size());
+  std::iota(all.begin(), all.end(), 0);
+  used_ = order_ = {};
+  encode(columns, all, rows, out);
+}
+
+void BatchEncoder::encode(std::span<Column> columns, std::span<const std::size_t> used,
+                          std::size_t rows, FrameBuffer& out) {
+  if (!std::ranges::equal(used, used_)) {
+    used_.assign(used.begin(), used.end());
+    order_ = used_;
+    std::ranges::sort(order_, {},
+                      [&](std::size_t index) -> std::string_view { return columns[index].name; });
+  }
   make_plans(columns, rows);
   std::byte* frame = out.frames.room(size_bound_);
   std::size_t features_size = 0;

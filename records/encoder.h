@@ -32,6 +32,9 @@ class BatchEncoder {
  public:
   /// Columns may come in any order, and may share a name if no row has it twice.
   void encode(std::span<Column> columns, std::size_t rows, FrameBuffer& out);
+  /// Takes only the columns at `used`. The name at an index must be the same in every call.
+  void encode(std::span<Column> columns, std::span<const std::size_t> used, std::size_t rows,
+              FrameBuffer& out);
 
  private:
   /// What the loop over the rows needs of a column, in two cache lines.
@@ -49,7 +52,8 @@ class BatchEncoder {
   void make_plans(std::span<Column> columns, std::size_t rows);
   static char* put_features(std::span<const Plan> plans, std::size_t row, char* out);
 
-  std::vector<std::size_t> order_;
+  std::vector<std::size_t> used_;
+  std::vector<std::size_t> order_;  ///< The same, by name.
   std::vector<Plan> features_;
   std::vector<const Column*> feature_lists_;
   std::size_t size_bound_ = 0;

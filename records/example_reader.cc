@@ -1,3 +1,4 @@
+#include <atomic>
 #include <deque>
 #include <exception>
 
@@ -47,7 +48,7 @@ class ExampleReader::State {
   };
 
   void read_ahead() {
-    std::size_t bytes = 0;
+    std::atomic<std::size_t> bytes = 0;
     try {
       run_pipeline(
           slots_.size(),
@@ -57,7 +58,13 @@ class ExampleReader::State {
             bytes += slots_[worker].records.frames.size() * 2 + 4096;
             return true;
           },
-          [&](std::size_t worker) { parse(slots_[worker]); },
+          [&](std::size_t worker) {
+            Slot& slot = slots_[worker];
+            parse(slot);
+            // So does one of many features that few records have.
+            const std::size_t offsets = slot.batch.rows * slot.batch.columns.size() * 8;
+            bytes += offsets - std::min(offsets, slot.records.frames.size());
+          },
           [&](std::size_t worker) { ready_.push_back(std::move(slots_[worker].batch)); });
     } catch (...) {
       failure_ = std::current_exception();

@@ -1,7 +1,8 @@
 #include "records/schema_collector.h"
 
+#include <map>
+
 #include "base/text.h"
-#include "records/frame_buffer.h"
 
 namespace tfkeep {
 namespace {
@@ -23,6 +24,7 @@ CountRange lengths_of(const Lists& lists, bool counts_missing) {
 
 bool holds_text(const Column& column) {
   const std::string_view data(column.byte_data.data(), column.byte_data.size());
+  if (is_ascii(data)) return true;
   // Values that are UTF-8 when joined may still each be half of a character.
   return is_utf8(data) && std::ranges::none_of(column.byte_offsets, [&](std::int64_t offset) {
            const auto at = static_cast<std::size_t>(offset);
@@ -32,21 +34,13 @@ bool holds_text(const Column& column) {
 
 }  // namespace
 
-void decode_in_slices(BatchDecoder& decoder, RecordBlock block, const std::filesystem::path& path,
-                      const std::function<void(const Batch&)>& visit) {
-  while (block.count != 0) visit(decoder.decode(take_front(block, 256), path));
-}
-
-SchemaCollector::SchemaCollector() : workers_(RecordReader::max_workers()) {
-  for (Worker& worker : workers_) worker.decoder.refuse_unknown_fields();
-}
+SchemaCollector::SchemaCollector() : workers_(RecordReader::max_workers()) {}
 
 void SchemaCollector::add(const RecordBlock& block, std::size_t worker,
-                          const std::filesystem::path& path,
-                          const std::function<void(const Batch&)>& also) {
+                          const std::filesystem::path& path, const Visitor& also) {
   Worker& own = workers_[worker];
   own.records += block.count;
-  decode_in_slices(own.decoder, block, path, [&](const Batch& batch) {
+  own.decoder.decode(block, path, [&](const Batch& batch) {
     own.of_column.resize(batch.columns.size());
     for (std::size_t index = 0; index < batch.columns.size(); ++index) {
       const Column& column = batch.columns[index];
@@ -66,14 +60,14 @@ void SchemaCollector::add(const RecordBlock& block, std::size_t worker,
       widen(feature->length, lengths_of(column.value_lists(), column.is_feature_list));
       if (column.is_feature_list) widen(feature->steps, lengths_of(column.rows, false));
       feature->is_text = feature->is_text && holds_text(column);
+      if (also) also(*feature, column);
     }
-    if (also) also(batch);
   });
 }
 
 DatasetSchema SchemaCollector::schema() const {
   DatasetSchema schema;
-  Found all;
+  std::map<Key, FeatureSchema> all;
   for (const Worker& worker : workers_) {
     schema.records += worker.records;
     for (const auto& [key, part] : worker.found) {

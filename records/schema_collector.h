@@ -3,33 +3,33 @@
 #include <tfkeep/dataset_schema.h>
 
 #include <functional>
-#include <map>
+#include <unordered_map>
 
-#include "records/decoder.h"
+#include "records/slice_decoder.h"
 
 namespace tfkeep {
-
-/// Decodes a block a few rows at a time, which bounds memory where records share few features.
-void decode_in_slices(BatchDecoder& decoder, RecordBlock block, const std::filesystem::path& path,
-                      const std::function<void(const Batch&)>& visit);
 
 /// Gathers a schema from blocks, on several workers at once.
 class SchemaCollector {
  public:
   SchemaCollector();
 
-  /// `also` is shown each batch on the way.
+  /// Sees each column that has rows, with the worker's own entry for it, which never moves.
+  using Visitor = std::function<void(const FeatureSchema& feature, const Column& column)>;
+
   void add(const RecordBlock& block, std::size_t worker, const std::filesystem::path& path,
-           const std::function<void(const Batch&)>& also = {});
+           const Visitor& also = {});
   [[nodiscard]] DatasetSchema schema() const;
 
  private:
   using Key = std::tuple<std::string, bool, FeatureKind>;
-  using Found = std::map<Key, FeatureSchema, std::less<>>;
+  struct Hash {
+    std::size_t operator()(const Key& key) const { return std::hash<std::string>{}(get<0>(key)); }
+  };
   struct alignas(128) Worker {
-    BatchDecoder decoder;
+    SliceDecoder decoder;
     std::uint64_t records = 0;
-    Found found;
+    std::unordered_map<Key, FeatureSchema, Hash> found;
     std::vector<FeatureSchema*> of_column;  ///< Spares most look-ups in `found`.
   };
   std::vector<Worker> workers_;

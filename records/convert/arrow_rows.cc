@@ -124,7 +124,7 @@ void ArrowRows::build(const ArrowSchema& schema, const ArrowArray& batch, std::u
   builder_.start(static_cast<std::size_t>(batch.length), first_row);
   Places places;
   for (std::int64_t row = 0; row < batch.length; ++row) places.push_back(row);
-  in_batch_.clear();
+  next_column_ = 0;
   add("", schema, batch, std::move(places));
   builder_.finish();
 }
@@ -173,15 +173,17 @@ void ArrowRows::add(const std::string& name, const ArrowSchema& schema, const Ar
 
 void ArrowRows::add_values(const std::string& name, const ArrowSchema& schema,
                            const ArrowArray& array, Places& places) {
-  auto found = columns_.find(name);
-  if (found == columns_.end()) {
+  if (next_column_ == columns_.size()) {
     const auto kind = kinds_ == Kinds::FromTypes ? kind_of_format(schema.format) : std::nullopt;
-    found = columns_.emplace(name, builder_.add_column(name, levels_.size() == 2, kind)).first;
+    if (columns_.emplace_back(builder_.add_column(name, levels_.size() == 2, kind))) {
+      if (!names_.insert(name).second) refuse(name, "appears twice");
+      if (levels_.size() > 2)
+        refuse(name, "nests more than two lists, and a feature list nests two");
+    }
   }
-  if (!found->second) return;
-  if (!in_batch_.insert(name).second) refuse(name, "appears twice");
-  if (levels_.size() > 2) refuse(name, "nests more than two lists, and a feature list nests two");
-  const std::size_t index = *found->second;
+  const std::optional<std::size_t> kept_column = columns_[next_column_++];
+  if (!kept_column) return;
+  const std::size_t index = *kept_column;
   Column& column = builder_.column(index);
   std::size_t kept = 0;
   if (levels_.empty()) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <set>
 
 #include "records/arrow_abi.h"
@@ -38,8 +37,10 @@ class ArrowRows {
 
   TableBuilder& builder_;
   Kinds kinds_;
-  std::map<std::string, std::optional<std::size_t>> columns_;
-  std::set<std::string> in_batch_;
+  /// For each array of values, which every batch has in the same order.
+  std::vector<std::optional<std::size_t>> columns_;
+  std::size_t next_column_ = 0;
+  std::set<std::string> names_;
   std::vector<Lists> levels_;  ///< The lists around the array being added.
   Array<TextValue> texts_;
 };

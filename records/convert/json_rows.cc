@@ -35,7 +35,7 @@ bool is_list(const JsonValue& value) { return value.type == Type::Array || list_
 
 std::vector<const JsonValue*> items_of(const JsonValue& list) {
   std::vector<const JsonValue*> items;
-  items.reserve(list.extent);
+  items.reserve(list.extent - 1);
   for (const JsonValue& item : list.type == Type::Array ? list : *list.begin())
     items.push_back(&item);
   return items;
@@ -47,21 +47,32 @@ std::string joined(std::string_view parent, std::string_view key) {
 
 }  // namespace
 
-void JsonRows::build(const JsonChunk& chunk, std::size_t first, std::size_t count) {
-  builder_.start(chunk.lines().subspan(first, count));
-  rows_ = count;
-  decoded_.clear();
-  for (row_ = 0; row_ < count; ++row_) {
-    ++row_number_;
-    for (const JsonValue& member : chunk.row(first + row_)) add_value(member.key, member);
+void JsonRows::build(const JsonChunk& chunk) {
+  for (std::size_t first = 0; first < chunk.rows(); first += rows_) {
+    rows_ = std::min(sizer_.rows(), chunk.rows() - first);
+    builder_.start(chunk.lines().subspan(first, rows_));
+    decoded_.clear();
+    for (row_ = 0; row_ < rows_; ++row_) {
+      ++row_number_;
+      for (const JsonValue& member : chunk.row(first + row_)) add_value(member.key, member);
+    }
+    finish_slice();
   }
-  for (std::size_t column = 0; column < gathered_.size(); ++column) {
+}
+
+void JsonRows::finish_slice() {
+  std::ranges::sort(started_);  // The same order in each slice spares the encoder a sort by name.
+  std::size_t present = 0;
+  for (const std::size_t column : started_) {
     Gathered& gathered = gathered_[column];
-    if (!std::exchange(gathered.is_started, false)) continue;
     finish_rows(builder_.column(column).rows);
+    present += builder_.column(column).rows.present_count();
     builder_.fill(column, gathered.values);
     gathered.values.clear();
+    gathered.is_started = false;
   }
+  sizer_.learn(rows_ * started_.size(), present);
+  started_.clear();
   builder_.finish();
 }
 
@@ -200,8 +211,10 @@ std::optional<std::size_t> JsonRows::start_row(std::string_view name, bool is_fe
     reject(name, "appears twice");
     return std::nullopt;
   }
-  if (!std::exchange(gathered_[*column].is_started, true))
+  if (!std::exchange(gathered_[*column].is_started, true)) {
     start_rows(builder_.column(*column).rows, rows_);
+    started_.push_back(*column);
+  }
   return column;
 }
 

@@ -6,6 +6,7 @@
 #include "base/name_table.h"
 #include "formats/json_reader.h"
 #include "records/convert/table_builder.h"
+#include "records/slice_sizer.h"
 
 namespace tfkeep {
 
@@ -14,8 +15,7 @@ class JsonRows {
  public:
   explicit JsonRows(TableBuilder& builder) : builder_(builder) {}
 
-  /// Builds `count` of the chunk's rows from `first` on.
-  void build(const JsonChunk& chunk, std::size_t first, std::size_t count);
+  void build(const JsonChunk& chunk);
 
  private:
   using Items = std::vector<const JsonValue*>;
@@ -33,6 +33,7 @@ class JsonRows {
     bool is_started = false;
   };
 
+  void finish_slice();
   void add_value(std::string_view name, const JsonValue& value);
   void add_list(std::string_view name, const Items& items, Tag tag);
   void add_steps(std::string_view name, const Items& steps, bool is_tagged);
@@ -47,7 +48,9 @@ class JsonRows {
   TableBuilder& builder_;
   NameTable names_;
   std::vector<Name> entries_;
-  std::vector<Gathered> gathered_;  ///< For each of the builder's columns.
+  std::vector<Gathered> gathered_;    ///< For each of the builder's columns.
+  std::vector<std::size_t> started_;  ///< The columns that this slice has.
+  SliceSizer sizer_{512};
   std::deque<std::string> decoded_;
   std::size_t rows_ = 0;
   std::size_t row_ = 0;

@@ -5,9 +5,6 @@
 namespace tfkeep {
 namespace {
 
-// Each key costs memory for every row of a slice, however few of them have it.
-constexpr std::size_t slice_rows = 512;
-
 class JsonTable final : public TableReader {
  public:
   JsonTable(const std::shared_ptr<File>& file, const std::string& encoding)
@@ -24,9 +21,7 @@ class JsonTable final : public TableReader {
     builder.bad_rows = chunk.bad_rows();
     builder.blank_rows = chunk.blank_rows();
     builder.share_done = static_cast<double>(chunk.file_offset()) / file_size_;
-    for (std::size_t first = 0; first < chunk.rows(); first += slice_rows) {
-      rows->build(chunk, first, std::min(slice_rows, chunk.rows() - first));
-    }
+    rows->build(chunk);
   }
 
  private:

@@ -10,9 +10,13 @@
 namespace tfkeep {
 namespace {
 
-constexpr std::size_t piece_size = std::size_t{2} << 20;
 // In bytes of records. Arrow holds a row group in memory until it is complete.
-constexpr std::size_t row_group_size = std::size_t{48} << 20;
+constexpr std::size_t row_group_size = std::size_t{40} << 20;
+
+/// Arrow spends microseconds on each column of a batch, so a wide table needs long ones.
+std::size_t piece_size(std::size_t columns) {
+  return std::clamp(columns * 3072, std::size_t{2} << 20, std::size_t{8} << 20);
+}
 
 Error unwritable(const std::filesystem::path& path) {
   return {ErrorCode::Unsupported, Location{path}, "Arrow cannot write these records",
@@ -21,8 +25,15 @@ Error unwritable(const std::filesystem::path& path) {
 
 class ParquetSink final : public Sink {
  public:
-  ParquetSink(OutputFile& file, const DatasetSchema& schema) : fault_(unwritable(file.target())) {
-    for (const FeatureSchema& feature : schema.features) {
+  ParquetSink(OutputFile& file, const SinkContext& context)
+      : fault_(unwritable(file.target())),
+        // Splits are written side by side.
+        most_group_size_(row_group_size / std::max<std::size_t>(context.options.splits.size(), 1)),
+        pieces_(std::min(piece_size(context.schema.features.size()), most_group_size_ / 2),
+                context.schema.features.size(), [this](FrameBuffer& piece) {
+                  jobs_.start([this, own = std::exchange(piece, {})] { return decode(own); });
+                }) {
+    for (const FeatureSchema& feature : context.schema.features) {
       if (feature.kind == FeatureKind::None) continue;
       columns_.emplace_back(feature.name, feature.kind, feature.is_feature_list);
       forms_.push_back({feature.is_scalar(), feature.is_text});
@@ -59,27 +70,26 @@ class ParquetSink final : public Sink {
     ArrowOwner<ArrowArray> batch;
     export_to_arrow(piece.batch, forms_, types, batch);
     calling_arrow(fault_, [&] {
-      if (group_size_ >= row_group_size) writer_->start_row_group();
+      if (group_size_ >= most_group_size_) writer_->start_row_group();
       writer_->write(batch);
     });
-    group_size_ = (group_size_ >= row_group_size ? 0 : group_size_) + piece.size;
+    group_size_ = (group_size_ >= most_group_size_ ? 0 : group_size_) + piece.size;
   }
 
   Error fault_;
   std::vector<Column> columns_;
   std::vector<ArrowForm> forms_;
   std::unique_ptr<ParquetWriter> writer_;
+  std::size_t most_group_size_;
   std::size_t group_size_ = 0;
-  OrderedJobs<Piece> jobs_{3, [this](const Piece& piece) { write(piece); }};
-  PieceCutter pieces_{piece_size, [this](FrameBuffer piece) {
-                        jobs_.start([this, own = std::move(piece)] { return decode(own); });
-                      }};
+  OrderedJobs<Piece> jobs_{2, [this](const Piece& piece) { write(piece); }};
+  PieceCutter pieces_;
 };
 
 }  // namespace
 
 std::unique_ptr<Sink> parquet_sink(OutputFile& file, SinkContext& context) {
-  return std::make_unique<ParquetSink>(file, context.schema);
+  return std::make_unique<ParquetSink>(file, context);
 }
 
 void check_parquet_schema(const SinkContext& context, std::vector<std::string>& notices) {

@@ -45,23 +45,29 @@ Error changed_input();
 /// Cuts records into pieces at places that depend only on the records.
 class PieceCutter {
  public:
-  PieceCutter(std::size_t piece_size, std::function<void(FrameBuffer)> take)
-      : piece_size_(piece_size), take_(std::move(take)) {}
+  /// A piece ends at `size` bytes, or sooner if every row is to have a cell for `columns`. `take`
+  /// may swap it for a buffer to use next.
+  PieceCutter(std::size_t size, std::size_t columns, std::function<void(FrameBuffer&)> take)
+      : size_(size),
+        most_records_(std::clamp<std::size_t>(most_cells / (columns + 1), 16, 16384)),
+        take_(std::move(take)) {}
 
   void append(const RecordBlock& block) {
     for (const Bytes payload : block) {
       piece_.add(block_around(payload));
-      if (piece_.frames.size() >= piece_size_ || piece_.count == most_records) flush();
+      if (piece_.frames.size() >= size_ || piece_.count == most_records_) flush();
     }
   }
   void flush() {
-    if (piece_.count != 0) take_(std::exchange(piece_, {}));
+    if (piece_.count != 0) take_(piece_);
+    piece_.clear();
   }
 
  private:
-  static constexpr std::size_t most_records = 4096;
-  std::size_t piece_size_;
-  std::function<void(FrameBuffer)> take_;
+  static constexpr std::size_t most_cells = std::size_t{1} << 20;
+  std::size_t size_;
+  std::size_t most_records_;
+  std::function<void(FrameBuffer&)> take_;
   FrameBuffer piece_;
 };
 

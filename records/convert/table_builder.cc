@@ -13,6 +13,7 @@ std::optional<std::size_t> TableBuilder::add_column(std::string_view name, bool 
   if (chosen != context_.options.types.end() && tag != FeatureKind::None) tag = chosen->second;
   if (!tag && name == context_.options.image_column && !name.empty()) tag = FeatureKind::Bytes;
   fields_.push_back({.forced = tag, .evidence = {.traits = types_.settled_traits(name)}});
+  mark_unmerged(columns_.size() - 1);
   return columns_.size() - 1;
 }
 
@@ -24,13 +25,14 @@ void TableBuilder::start(std::span<const std::uint64_t> lines) {
 void TableBuilder::start(std::size_t rows, std::uint64_t first_row) {
   // Among very many keys, each of which few rows have, none may keep memory for every row.
   constexpr std::size_t many_columns = 2048;
-  for (Column& column : columns_) {
-    if (column.rows.size() == 0) continue;
-    if (columns_.size() > many_columns && column.rows.present_count() * 8 < rows_) {
+  for (const std::size_t index : filled_) {
+    Column& column = columns_[index];
+    if (columns_.size() > many_columns && column.rows.present_count() * 32 < rows_) {
       column = Column(std::move(column.name), column.kind, column.is_feature_list);
     }
     column.clear();
   }
+  filled_.clear();
   rows_ = rows;
   lines_ = {};
   first_row_ = first_row;
@@ -69,7 +71,8 @@ std::size_t TableBuilder::row_of_value(std::size_t index, std::size_t value) con
 }
 
 void TableBuilder::finish() {
-  for (std::size_t index = 0; index < columns_.size(); ++index) {
+  for (const std::size_t index : filled_) {
+    mark_unmerged(index);
     const Column& column = columns_[index];
     std::size_t present = column.rows.present_count();
     if (present == 0) continue;
@@ -87,10 +90,10 @@ void TableBuilder::finish() {
     records.count +=
         rows_ - static_cast<std::size_t>(std::count(rejected_.begin(), rejected_.end(), true));
   } else if (rejected_.empty()) {
-    encoder_.encode(columns_, rows_, records);
+    encoder_.encode(columns_, filled_, rows_, records);
   } else {
     FrameBuffer all;
-    encoder_.encode(columns_, rows_, all);
+    encoder_.encode(columns_, filled_, rows_, all);
     std::size_t row = 0;
     for (const Bytes payload : all.block()) {
       if (!rejected_[row++]) records.add(block_around(payload));
@@ -100,12 +103,14 @@ void TableBuilder::finish() {
 
 bool TableBuilder::merge_into(ColumnTypes& types, const std::filesystem::path& path) {
   bool holds = true;
-  for (std::size_t index = 0; index < fields_.size(); ++index) {
+  for (const std::size_t index : unmerged_) {
     Field& field = fields_[index];
+    field.is_unmerged = false;
     if (field.total == nullptr) field.total = &types.total_of(columns_[index].name);
     for (Witness& cell : field.evidence.witnesses) cell.path = path;
     holds &= ColumnTypes::merge(field.evidence, *field.total);
   }
+  unmerged_.clear();
   return holds;
 }
 

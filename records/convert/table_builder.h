@@ -78,7 +78,11 @@ class TableBuilder {
     std::optional<FeatureKind> forced;
     Evidence evidence;
     Evidence* total = nullptr;
+    bool is_unmerged = false;
   };
+  void mark_unmerged(std::size_t index) {
+    if (!std::exchange(fields_[index].is_unmerged, true)) unmerged_.push_back(index);
+  }
   template <class Cells>
   void fill_from(std::size_t index, const Cells& cells);
   template <class Cells>
@@ -93,6 +97,9 @@ class TableBuilder {
   SourceContext context_;
   std::vector<Column> columns_;
   std::vector<Field> fields_;
+  // With these two, no step costs anything for the columns that its rows lack.
+  std::vector<std::size_t> filled_;    ///< In this slice.
+  std::vector<std::size_t> unmerged_;  ///< Added or filled since merge_into().
   std::size_t rows_ = 0;
   std::span<const std::uint64_t> lines_;
   std::uint64_t first_row_ = 0;

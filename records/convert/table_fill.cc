@@ -210,6 +210,7 @@ template <class Cells>
 void TableBuilder::fill_from(std::size_t index, const Cells& cells) {
   const Field& field = fields_[index];
   Column& column = columns_[index];
+  filled_.push_back(index);
   if constexpr (Cells::are_rows) column.rows.offsets.resize(cells.count + 1);
   const bool is_text = field.forced ? field.forced == FeatureKind::Bytes
                                     : (field.evidence.traits & trait::final) != 0;

@@ -47,9 +47,7 @@ bool TableSource::read_table(TableReader& reader, const std::filesystem::path& p
     using TableBuilder::TableBuilder;
   };
   std::deque<Worker> workers;
-  // More would cost memory, and only wait for the reading and the disk.
-  constexpr std::size_t most_workers = 8;
-  while (workers.size() < std::min(buffered_worker_count(), most_workers))
+  while (workers.size() < std::min(buffered_worker_count(), reader.most_workers()))
     workers.emplace_back(types_, context);
   // Once a type has changed, the rest of the pass only learns the others.
   std::atomic<bool> delivering = types_hold;

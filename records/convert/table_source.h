@@ -10,6 +10,8 @@ namespace tfkeep {
 class TableReader {
  public:
   virtual ~TableReader() = default;
+  /// More would cost memory, and only wait for the reading and the disk.
+  [[nodiscard]] virtual std::size_t most_workers() const { return 8; }
   /// Takes the next chunk for a worker; false at the end. One call at a time.
   virtual bool take_chunk(std::size_t worker) = 0;
   /// Gives that chunk's rows to the worker's builder. Workers call it side by side.

@@ -1,13 +1,15 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <deque>
 
 #include "base/text.h"
 #include "formats/csv_writer.h"
 #include "formats/deflater.h"
+#include "formats/ordered_jobs.h"
 #include "records/convert/sink.h"
 #include "records/feature_json.h"
-#include "records/schema_collector.h"
+#include "records/slice_decoder.h"
 
 namespace tfkeep {
 namespace {
@@ -38,40 +40,45 @@ std::vector<Field> fields_of(const DatasetSchema& schema) {
   return fields;
 }
 
-struct Text {
-  std::string text;
-  std::uint64_t guarded_cells = 0;
-};
-
-/// Turns batches into lines. One for each piece.
+/// Turns one piece after another into lines, and keeps its memory between them.
 class Renderer {
  public:
   Renderer(const std::vector<Field>& fields, const SinkContext& context)
       : fields_(fields), format_(context.format), csv_(out_, context.options.raw_csv) {}
 
-  Text render(const FrameBuffer& piece) {
-    out_.reserve(piece.frames.size());
-    BatchDecoder decoder;
-    decode_in_slices(decoder, piece.block(), {}, [&](const Batch& batch) {
+  void render() {
+    out_.clear();
+    decoder_.decode(piece.block(), {}, [&](const Batch& batch) {
       match_columns(batch);
       for (std::size_t row = 0; row < batch.rows; ++row) {
         format_ == DatasetFormat::Csv ? add_csv_row(row) : add_json_row(row);
       }
     });
-    return {std::move(out_), csv_.guarded_cells()};
   }
+  [[nodiscard]] Bytes text() const { return bytes_of(out_); }
+  /// In all its pieces.
+  [[nodiscard]] std::uint64_t guarded_cells() const { return csv_.guarded_cells(); }
+
+  FrameBuffer piece;
 
  private:
   using Match = std::pair<const Field*, const Column*>;
 
   void match_columns(const Batch& batch) {
     matches_.clear();
-    for (const Column& column : batch.columns) {
-      const auto field = std::ranges::lower_bound(fields_, column.name, {}, &Field::name);
-      if (field == fields_.end() || field->name != column.name) throw changed_input();
-      matches_.emplace_back(&*field, &column);
+    field_of_column_.resize(batch.columns.size());
+    for (std::size_t index = 0; index < batch.columns.size(); ++index) {
+      const Column& column = batch.columns[index];
+      if (column.rows.present_count() == 0) continue;
+      const Field*& field = field_of_column_[index];
+      if (field == nullptr || field->name != column.name) {
+        const auto found = std::ranges::lower_bound(fields_, column.name, {}, &Field::name);
+        if (found == fields_.end() || found->name != column.name) throw changed_input();
+        field = &*found;
+      }
+      matches_.emplace_back(field, &column);
     }
-    std::ranges::sort(matches_);
+    if (!std::ranges::is_sorted(matches_)) std::ranges::stable_sort(matches_);
   }
 
   void add_json_row(std::size_t row) {
@@ -122,6 +129,8 @@ class Renderer {
   std::string out_;
   std::string cell_;
   CsvWriter csv_;
+  SliceDecoder decoder_;
+  std::vector<const Field*> field_of_column_;  ///< In the last batch.
   std::vector<Match> matches_;
 };
 
@@ -145,28 +154,39 @@ class TextSink final : public Sink {
   void finish() override {
     pieces_.flush();
     jobs_.finish();
+    for (const Renderer& renderer : renderers_) context_.guarded_cells += renderer.guarded_cells();
     if (context_.format == DatasetFormat::JsonArray) output_.append(bytes_of("\n]\n"));
     output_.finish();
   }
 
  private:
-  void write(const Text& piece) {
+  void start(FrameBuffer& piece) {
+    if (idle_.empty()) idle_.push_back(&renderers_.emplace_back(fields_, context_));
+    Renderer* const renderer = idle_.back();
+    idle_.pop_back();
+    std::swap(renderer->piece, piece);
+    jobs_.start([renderer] {
+      renderer->render();
+      return renderer;
+    });
+  }
+
+  void write(Renderer* renderer) {
     const bool drops_comma =
         std::exchange(is_first_, false) && context_.format == DatasetFormat::JsonArray;
-    output_.append(bytes_of(piece.text).subspan(drops_comma ? 1 : 0));
-    context_.guarded_cells += piece.guarded_cells;
+    output_.append(renderer->text().subspan(drops_comma ? 1 : 0));
+    idle_.push_back(renderer);
   }
 
   SinkContext& context_;
   std::vector<Field> fields_;
   Deflater output_;
   bool is_first_ = true;
-  OrderedJobs<Text> jobs_{6, [this](const Text& piece) { write(piece); }};
-  PieceCutter pieces_{piece_size, [this](FrameBuffer piece) {
-                        jobs_.start([this, own = std::move(piece)] {
-                          return Renderer(fields_, context_).render(own);
-                        });
-                      }};
+  std::deque<Renderer> renderers_;
+  std::vector<Renderer*> idle_;
+  OrderedJobs<Renderer*> jobs_{6, std::bind_front(&TextSink::write, this)};
+  PieceCutter pieces_{piece_size, context_.format == DatasetFormat::Csv ? fields_.size() : 0,
+                      std::bind_front(&TextSink::start, this)};
 };
 
 }  // namespace

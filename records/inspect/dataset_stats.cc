@@ -1,6 +1,7 @@
 #include <tfkeep/inspect_records.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "base/name_table.h"
@@ -10,6 +11,7 @@ namespace tfkeep {
 namespace {
 
 constexpr std::size_t longest_key = 64;
+constexpr std::size_t bytes_per_visit = 4096;
 // Shared among the features.
 constexpr std::size_t most_counters = 400'000;
 
@@ -72,35 +74,72 @@ class TopValues {
   bool is_exact_ = true;
 };
 
-using Key = std::tuple<std::string, bool, FeatureKind>;
-using Values = std::map<Key, Column, std::less<>>;
+/// All that is learnt of one feature.
+struct Tally {
+  FeatureStats stats;
+  std::optional<TopValues> top;
+  Column waiting;  ///< Values that are too few yet to be worth a visit.
+};
 
-/// Shows `visit` each block's values, a column for each feature, in the dataset's order.
-void read_values(const Dataset& dataset, SchemaCollector& collector, const Progress& progress,
-                 const std::function<void(const Key&, const Column&)>& visit) {
-  std::vector<Values> values(RecordReader::max_workers());
+using Key = std::tuple<std::string, bool, FeatureKind>;
+using Tallies = std::map<Key, Tally>;
+
+Tally& tally_of(Tallies& tallies, const FeatureSchema& feature) {
+  Tally& tally = tallies[{feature.name, feature.is_feature_list, feature.kind}];
+  tally.waiting.kind = feature.kind;
+  return tally;
+}
+
+/// The values of one block, on their way from a worker to the tallies.
+struct alignas(128) Gathered {
+  struct Run {
+    const FeatureSchema* feature;
+    std::size_t first;
+    std::size_t count;
+  };
+
+  void add(const FeatureSchema& feature, const Column& column) {
+    Column& pool = pools[static_cast<std::size_t>(column.kind)];
+    pool.kind = column.kind;
+    runs.push_back({&feature, pool.value_count(), column.value_count()});
+    pool.append_values(column, 0, column.value_count());
+  }
+
+  std::array<Column, 4> pools;
+  std::vector<Run> runs;
+  std::unordered_map<const FeatureSchema*, Tally*> tallies;
+};
+
+/// Shows `visit` each feature's values, some hundreds at a time, in the dataset's order.
+DatasetSchema read_values(const Dataset& dataset, Tallies& tallies, const Progress& progress,
+                          const std::function<void(Tally&, const Column&)>& visit) {
+  const auto flush = [&](Tally& tally) {
+    if (tally.waiting.value_count() != 0) visit(tally, tally.waiting);
+    tally.waiting = Column({}, tally.waiting.kind);
+  };
+  SchemaCollector collector;
+  std::vector<Gathered> workers(RecordReader::max_workers());
   dataset.read_blocks(
       [&](const RecordBlock& block, std::size_t worker, std::size_t file) {
-        collector.add(block, worker, dataset.files()[file], [&](const Batch& batch) {
-          for (const Column& column : batch.columns) {
-            if (column.value_count() == 0) continue;
-            const auto key = std::tie(column.name, column.is_feature_list, column.kind);
-            auto gathered = values[worker].find(key);
-            if (gathered == values[worker].end())
-              gathered = values[worker].try_emplace(key, "", column.kind).first;
-            gathered->second.append_values(column, 0, column.value_count());
-          }
-        });
+        collector.add(block, worker, dataset.files()[file],
+                      std::bind_front(&Gathered::add, &workers[worker]));
       },
       [&](const RecordBlock&, std::size_t worker, std::size_t) {
-        std::erase_if(values[worker],
-                      [](const auto& entry) { return entry.second.value_count() == 0; });
-        for (auto& [key, column] : values[worker]) {
-          visit(key, column);
-          column.clear();
+        Gathered& own = workers[worker];
+        for (const auto& [feature, first, count] : own.runs) {
+          Tally*& tally = own.tallies[feature];
+          if (tally == nullptr) tally = &tally_of(tallies, *feature);
+          Column& waiting = tally->waiting;
+          waiting.append_values(own.pools[static_cast<std::size_t>(feature->kind)], first, count);
+          if (waiting.value_count() * 8 + waiting.byte_data.size() >= bytes_per_visit)
+            flush(*tally);
         }
+        own.runs.clear();
+        for (Column& pool : own.pools) pool.clear();
       },
       progress);
+  for (auto& [key, tally] : tallies) flush(tally);
+  return collector.schema();
 }
 
 void add_numbers(FeatureStats& stats, const Column& column) {
@@ -135,20 +174,17 @@ void add_to_histogram(FeatureStats& stats, const Column& column, std::size_t buc
 
 DatasetStats dataset_stats(const Dataset& dataset, const StatsOptions& options) {
   const Dataset files = dataset.spooled();
-  std::map<Key, FeatureStats> features;
-  SchemaCollector collector;
-  read_values(files, collector, options.progress,
-              [&](const Key& key, const Column& column) { add_numbers(features[key], column); });
-  const DatasetSchema schema = collector.schema();
+  Tallies tallies;
+  const DatasetSchema schema =
+      read_values(files, tallies, options.progress,
+                  [](Tally& tally, const Column& column) { add_numbers(tally.stats, column); });
 
   const std::size_t capacity =
       std::clamp<std::size_t>(most_counters / (schema.features.size() + 1), 16, 4096);
-  std::map<Key, TopValues> tops;
-  read_values(files, collector, options.progress, [&](const Key& key, const Column& column) {
-    if (features[key].numbers.finite() != 0)
-      add_to_histogram(features[key], column, options.buckets);
+  read_values(files, tallies, options.progress, [&](Tally& tally, const Column& column) {
+    if (tally.stats.numbers.finite() != 0) add_to_histogram(tally.stats, column, options.buckets);
     if (column.kind == FeatureKind::Float) return;
-    TopValues& top = tops.try_emplace(key, capacity).first->second;
+    TopValues& top = tally.top ? *tally.top : tally.top.emplace(capacity);
     for (const std::int64_t& value : column.int64s)
       top.add(text_of(std::as_bytes(std::span(&value, 1))));
     for (std::size_t at = 0; at + 1 < column.byte_offsets.size(); ++at) top.add(column.bytes(at));
@@ -156,11 +192,10 @@ DatasetStats dataset_stats(const Dataset& dataset, const StatsOptions& options) 
 
   DatasetStats stats{schema.records};
   for (const FeatureSchema& feature : schema.features) {
-    const Key key{feature.name, feature.is_feature_list, feature.kind};
-    FeatureStats& added = stats.features.emplace_back(std::move(features[key]));
+    Tally& tally = tally_of(tallies, feature);
+    FeatureStats& added = stats.features.emplace_back(std::move(tally.stats));
     added.schema = feature;
-    if (const auto top = tops.find(key); top != tops.end())
-      top->second.describe(options.top_values, added);
+    if (tally.top) tally.top->describe(options.top_values, added);
   }
   return stats;
 }

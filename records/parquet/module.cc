@@ -3,8 +3,10 @@
 #include <arrow/buffer.h>
 #include <arrow/c/bridge.h>
 #include <arrow/io/interfaces.h>
+#include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
+#include <arrow/util/byte_size.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/writer.h>
 #include <parquet/file_reader.h>
@@ -18,7 +20,10 @@ namespace tfkeep {
 namespace {
 
 constexpr int many_columns = 200;
-constexpr std::int64_t batch_bytes = std::int64_t{2} << 20;
+constexpr std::int64_t first_batch_rows = 1;
+
+// Arrow's own allocator keeps what it frees, and a heap for each thread.
+arrow::MemoryPool* pool() { return arrow::system_memory_pool(); }
 
 /// Carries a callback's exception past Arrow, which passes only statuses.
 class Failure {
@@ -77,7 +82,8 @@ class Input final : public arrow::io::RandomAccessFile, public Failure {
   }
   arrow::Result<std::shared_ptr<arrow::Buffer>> Read(std::int64_t size) override {
     size = std::clamp<std::int64_t>(size_ - position_, 0, size);
-    ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Buffer> buffer, arrow::AllocateBuffer(size));
+    ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Buffer> buffer,
+                          arrow::AllocateBuffer(size, pool()));
     ARROW_ASSIGN_OR_RAISE(const std::int64_t count, Read(size, buffer->mutable_data()));
     return arrow::SliceBuffer(buffer, 0, count);
   }
@@ -114,26 +120,16 @@ class Output final : public arrow::io::OutputStream, public Failure {
 class Reader final : public ParquetReader {
  public:
   Reader(std::shared_ptr<Input> input, bool use_threads) : input_(std::move(input)) {
-    parquet::ReaderProperties properties;
+    parquet::ReaderProperties properties(pool());
     properties.enable_buffered_stream();  // Or each column of a row group is read whole.
     properties.set_page_checksum_verification(true);
     parquet::arrow::FileReaderBuilder builder;
     input_->require(builder.Open(input_, properties));
-    const std::shared_ptr<parquet::FileMetaData> metadata = builder.raw_reader()->metadata();
-    rows_ = static_cast<std::uint64_t>(metadata->num_rows());
-    std::int64_t row_bytes = 1;
-    for (int index = 0; index < metadata->num_row_groups(); ++index) {
-      const std::unique_ptr<parquet::RowGroupMetaData> group = metadata->RowGroup(index);
-      std::int64_t values = 0;
-      for (int column = 0; column < group->num_columns(); ++column)
-        values += group->ColumnChunk(column)->num_values();
-      row_bytes = std::max(row_bytes, (group->total_byte_size() + values * 8) /
-                                          std::max<std::int64_t>(group->num_rows(), 1));
-    }
+    rows_ = static_cast<std::uint64_t>(builder.raw_reader()->metadata()->num_rows());
     parquet::ArrowReaderProperties arrow_properties(use_threads);
     arrow_properties.set_pre_buffer(false);
-    arrow_properties.set_batch_size(std::clamp<std::int64_t>(batch_bytes / row_bytes, 1, 4096));
-    file_ = input_->require(builder.properties(arrow_properties)->Build());
+    arrow_properties.set_batch_size(first_batch_rows);
+    file_ = input_->require(builder.memory_pool(pool())->properties(arrow_properties)->Build());
     batches_ = input_->require(file_->GetRecordBatchReader());
   }
 
@@ -146,11 +142,23 @@ class Reader final : public ParquetReader {
     const std::shared_ptr<arrow::RecordBatch> read = input_->require(batches_->Next());
     if (!read) return false;
     input_->require(read->Validate());
+    file_->set_batch_size(rows_after(*read));
     input_->require(arrow::ExportRecordBatch(*read, &batch));
     return true;
   }
 
  private:
+  /// The footer cannot tell how large rows are, as a dictionary's value may stand in all of them.
+  /// Arrow spends microseconds on each column of a batch, so a wide table needs long ones.
+  static std::int64_t rows_after(const arrow::RecordBatch& batch) {
+    const std::int64_t bytes =
+        std::clamp<std::int64_t>(batch.num_columns() * 2048L, 1 << 20, 6 << 20);
+    const std::int64_t rows = std::max<std::int64_t>(batch.num_rows(), 1);
+    const std::int64_t row_bytes =
+        arrow::util::TotalBufferSize(batch) / rows + batch.num_columns() + 1;
+    return std::clamp<std::int64_t>(bytes / row_bytes, 1, std::min<std::int64_t>(rows * 8, 4096));
+  }
+
   std::shared_ptr<Input> input_;
   std::unique_ptr<parquet::arrow::FileReader> file_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
@@ -162,13 +170,19 @@ class Writer final : public ParquetWriter {
   Writer(std::shared_ptr<Output> output, ArrowSchema& schema, bool use_threads)
       : output_(std::move(output)), schema_(output_->require(arrow::ImportSchema(&schema))) {
     parquet::WriterProperties::Builder properties;
-    properties.compression(parquet::Compression::SNAPPY)->enable_page_checksum();
+    properties.memory_pool(pool())
+        ->compression(parquet::Compression::SNAPPY)
+        ->enable_page_checksum();
     // Each column's dictionary costs memory, and so does each page being filled.
-    if (schema_->num_fields() > many_columns)
-      properties.disable_dictionary()->data_pagesize(8 << 10);
-    file_ = output_->require(parquet::arrow::FileWriter::Open(
-        *schema_, arrow::default_memory_pool(), output_, properties.build(),
-        parquet::ArrowWriterProperties::Builder().set_use_threads(use_threads)->build()));
+    properties.dictionary_pagesize_limit(64 << 10)->data_pagesize(256 << 10);
+    const bool is_wide = schema_->num_fields() > many_columns;
+    if (is_wide)
+      properties.disable_dictionary()->disable_write_page_index()->data_pagesize(8 << 10);
+    file_ = output_->require(
+        parquet::arrow::FileWriter::Open(*schema_, pool(), output_, properties.build(),
+                                         parquet::ArrowWriterProperties::Builder()
+                                             .set_use_threads(use_threads && !is_wide)
+                                             ->build()));
   }
   ~Writer() override { output_->abandon(); }
 

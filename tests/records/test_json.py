@@ -6,7 +6,7 @@ import struct
 import pytest
 
 from tests.records.helpers import convert, f32, payloads, refusal, same, write
-from tests.support import corpus_case, corpus_cases, error_of, expected_of, tfkeep
+from tests.support import corpus_case, corpus_cases, error_of, expected_of, tfkeep, tfkeep_json
 
 OBJECTS = [
     {"n": 1, "ok": True, "a": {"b": "é\n"}, "v": [1, 2], "s": [[1], []], "e": []},
@@ -52,6 +52,24 @@ def test_a_late_row_gives_empty_lists_their_kind_and_form(tf, tmp_path):
     assert first.context.feature["a"].WhichOneof("kind") == "float_list"
     assert first.context.feature["c"].bytes_list.value == [b"1"]
     assert list(first.feature_lists.feature_list) == ["b"]
+
+
+def test_rows_that_share_few_keys_keep_their_values(tf, tmp_path):
+    rng = random.Random(0)
+    sparse = [{f"k{rng.randrange(9000)}": row for _ in range(8)} for row in range(3000)]
+    objects = sparse[:1500] + [{"k1": 1, "k2": 2}] * 2000 + sparse[1500:]
+    found, _ = convert(tf, tmp_path, "".join(json.dumps(row) + "\n" for row in objects))
+    same(found, [{key: [value] for key, value in row.items()} for row in objects])
+    back = tfkeep("records", "convert", tmp_path / "out", "-o", "-", "--format", "jsonl").stdout
+    assert list(map(json.loads, back.splitlines())) == objects
+    columns = {}
+    for row in objects:
+        for key, value in row.items():
+            columns.setdefault(key, []).append(value)
+    features = tfkeep_json("records", "stats", tmp_path / "out")["features"]
+    assert {each["name"]: (each["records"], each["max"]) for each in features} == {
+        key: (len(values), max(values)) for key, values in columns.items()
+    }
 
 
 @pytest.mark.parametrize(
