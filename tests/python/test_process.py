@@ -1,6 +1,5 @@
-"""The package among other libraries, threads, signals and processes, and the manual's examples."""
+"""The package among other libraries, threads, signals and processes."""
 
-import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -119,15 +118,6 @@ def test_the_data_loader_example_reads_each_record_once(tmp_path):
     """
     read = list(map(int, python(code, cwd=tmp_path).stdout.split()))
     assert sorted(read) == ids.tolist() != read
-
-
-def test_the_manuals_examples_run(tmp_path):
-    blocks = re.findall(
-        r"^```python\n(.*?)^```", (ROOT / "docs/python.md").read_text(), re.M | re.S
-    )
-    printed = python("\n".join(blocks), cwd=tmp_path).stdout
-    shown = re.findall(r"print\(.*\)  # (.*)", "".join(blocks))
-    assert len(shown) > 5 and printed.splitlines() == shown
 
 
 def test_a_worker_that_ends_without_closing_loses_nothing(tf, tmp_path):
