@@ -40,8 +40,9 @@ void scan_piece(const TensorSource& source, const TensorInfo& tensor, std::size_
                 const std::function<void(std::uint64_t first, const Tensor& chunk)>& take) {
   const bool checked = source.origin().has_checksums;
   const std::size_t size = dtype_size(tensor.dtype);
-  const std::uint64_t step =
-      std::min(element_count, scan_chunk_bytes / (size != 0 ? size : sizeof(std::string)));
+  const std::uint64_t width =
+      size != 0 ? size : sizeof(std::string) + tensor.bytes / tensor.shape.element_count();
+  const std::uint64_t step = std::clamp<std::uint64_t>(scan_chunk_bytes / width, 1, element_count);
   const auto reader = source.open_piece(tensor, piece);
   std::vector<Tensor> memory(buffered_worker_count());
   parallel_for(

@@ -48,9 +48,12 @@ std::int64_t integer_of(std::string_view message, field::Number number) {
         case key(event::summary, delimited):
           content = Content::Values;
           // A message that comes in parts is their sum.
-          summary = summary.empty()
-                        ? view_of(reader)
-                        : joined_summaries_ = std::string(summary).append(view_of(reader));
+          if (summary.empty()) {
+            summary = view_of(reader);
+          } else {
+            if (summary.data() != joined_summaries_.data()) joined_summaries_ = summary;
+            summary = joined_summaries_ += view_of(reader);
+          }
           break;
         case key(event::graph_def, delimited):
           set_graph(plugin::graph_tag, plugin::graphs, view_of(reader));

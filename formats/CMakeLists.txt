@@ -17,6 +17,7 @@ tfkeep_library(formats
     input_stream.cc
     json_start.cc
     record_boundary.cc
+    record_checks.cc
     record_reader.cc
     record_salvage.cc
     record_writer.cc
@@ -47,6 +48,7 @@ if(tfkeep_with_tensor_bundle)
 
   tfkeep_library(checkpoint_formats
     SOURCES
+      large_record.cc
       table_reader.cc
       table_writer.cc
       ${generated}/tfkeep/checkpoint.pb.cc

@@ -17,7 +17,7 @@ void swap_byte_order(const Tensor& tensor) {
 
 class FilePiece final : public PieceReader {
  public:
-  explicit FilePiece(FileRange range) : range_(std::move(range)) {}
+  explicit FilePiece(StoredRange range) : range_(std::move(range)) {}
 
   void read(std::uint64_t first, const Tensor& target) override {
     const MutableBytes bytes = target.mutable_bytes();
@@ -36,13 +36,13 @@ class FilePiece final : public PieceReader {
   }
 
  private:
-  FileRange range_;
+  StoredRange range_;
   std::atomic<std::uint32_t> crc_{0};
 };
 
 }  // namespace
 
-std::unique_ptr<PieceReader> piece_in_file(FileRange range) {
+std::unique_ptr<PieceReader> piece_in_file(StoredRange range) {
   return std::make_unique<FilePiece>(std::move(range));
 }
 

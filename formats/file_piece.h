@@ -22,7 +22,7 @@ struct RangeChecksum {
 };
 
 /// Fixed-size elements that follow each other in a file.
-struct FileRange {
+struct StoredRange {
   std::shared_ptr<const File> file;
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
@@ -30,6 +30,6 @@ struct FileRange {
   std::optional<RangeChecksum> checksum;
 };
 
-std::unique_ptr<PieceReader> piece_in_file(FileRange range);
+std::unique_ptr<PieceReader> piece_in_file(StoredRange range);
 
 }  // namespace tfkeep

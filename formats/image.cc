@@ -15,10 +15,17 @@
 // clang-format on
 
 #include "base/buffer.h"
+#include "base/text.h"
 #include "formats/jpeg_scan.h"
 
 namespace tfkeep {
 namespace {
+
+// TensorFlow decodes no image that large. Only a JPEG in several scans must be held whole.
+constexpr std::uint64_t most_held_samples = std::uint64_t{1} << 29;
+// Each may pass over the whole image in a few bytes. Encoders write about ten.
+constexpr int most_scans = 500;
+constexpr std::size_t most_png_metadata = std::size_t{64} << 20;
 
 Error damage(std::string_view format, std::string_view reason) {
   return {ErrorCode::Corrupt, fmt::format("the {} image is damaged ({})", format, reason),
@@ -27,6 +34,7 @@ Error damage(std::string_view format, std::string_view reason) {
 
 struct JpegErrors : jpeg_error_mgr {
   std::jmp_buf escape;
+  jpeg_progress_mgr scan_counter;
 };
 
 /// Apart from its caller, because nothing with a destructor may lie between setjmp and longjmp.
@@ -36,6 +44,16 @@ bool run_jpeg_decoder(jpeg_decompress_struct& jpeg, JpegErrors& errors, Bytes fi
   jpeg_mem_src(&jpeg, reinterpret_cast<const unsigned char*>(file.data()), file.size());
   jpeg_read_header(&jpeg, TRUE);
   if (!decode) return true;
+  const std::uint64_t samples =
+      std::uint64_t{jpeg.image_width} * jpeg.image_height * jpeg.num_components;
+  if (jpeg_has_multiple_scans(&jpeg) != 0 && samples >= most_held_samples) {
+    throw Error(
+        ErrorCode::Unsupported,
+        fmt::format("a progressive JPEG of {}x{} is past the limit of {} samples", jpeg.image_width,
+                    jpeg.image_height, with_separators(most_held_samples)),
+        "make it smaller");
+  }
+  jpeg.progress = &errors.scan_counter;
   // Damage shows while the coefficients are read, so the pixels may be few and grey.
   jpeg.scale_denom = 8;
   if (jpeg.jpeg_color_space == JCS_YCbCr) jpeg.out_color_space = JCS_GRAYSCALE;
@@ -55,6 +73,10 @@ ImageInfo read_jpeg(Bytes file, bool decode) {
   errors.error_exit = [](j_common_ptr failed) {
     std::longjmp(static_cast<JpegErrors*>(failed->err)->escape, 1);
   };
+  errors.scan_counter.progress_monitor = [](j_common_ptr running) {
+    if (reinterpret_cast<j_decompress_ptr>(running)->input_scan_number > most_scans)
+      ERREXIT(running, JERR_BAD_SCAN_SCRIPT);
+  };
   // libjpeg only warns of lost pixels. The warnings let through here lose none.
   errors.emit_message = [](j_common_ptr warned, int level) {
     const int code = warned->err->msg_code;
@@ -66,6 +88,11 @@ ImageInfo read_jpeg(Bytes file, bool decode) {
   const std::unique_ptr<jpeg_decompress_struct, void (*)(j_decompress_ptr)> owner(
       &jpeg, jpeg_destroy_decompress);
   if (!run_jpeg_decoder(jpeg, errors, file, decode)) {
+    if (jpeg.input_scan_number > most_scans) {
+      throw Error(ErrorCode::Unsupported,
+                  fmt::format("the JPEG image is past the limit of {} scans", most_scans),
+                  "save it again");
+    }
     char reason[JMSG_LENGTH_MAX];
     errors.format_message(reinterpret_cast<j_common_ptr>(&jpeg), reason);
     throw damage("JPEG", reason);
@@ -82,10 +109,16 @@ ImageInfo read_png(Bytes file, bool decode) {
   const std::unique_ptr<spng_ctx, void (*)(spng_ctx*)> png(spng_ctx_new(0), spng_ctx_free);
   if (!png) throw std::bad_alloc();
   const auto require = [](int status) {
+    if (status == SPNG_ECHUNK_LIMITS) {
+      throw Error(ErrorCode::Unsupported,
+                  "the PNG image's metadata is past the limit of " + byte_size(most_png_metadata),
+                  "save it without");
+    }
     if (status != SPNG_OK) throw damage("PNG", spng_strerror(status));
   };
   constexpr std::uint32_t longest_side = 1'000'000;  // As in libpng, which TensorFlow uses.
   require(spng_set_image_limits(png.get(), longest_side, longest_side));
+  require(spng_set_chunk_limits(png.get(), most_png_metadata, most_png_metadata));
   require(spng_set_png_buffer(png.get(), file.data(), file.size()));
   spng_ihdr header{};
   require(spng_get_ihdr(png.get(), &header));

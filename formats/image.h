@@ -23,8 +23,9 @@ struct ImageInfo {
   std::uint32_t channels = 0;
 };
 
-/// These are in the target tfkeep::images. Both throw WrongKind for another format and Corrupt for
-/// damage, without a path. The first reads only the header; the second decodes every pixel's data.
+/// These are in the target tfkeep::images. Both throw WrongKind for another format, Corrupt for
+/// damage and Unsupported past a limit, without a path. The first reads only the header; the second
+/// decodes every pixel's data.
 ImageInfo read_image_header(Bytes file);
 ImageInfo check_image(Bytes file);
 

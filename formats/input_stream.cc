@@ -4,6 +4,7 @@
 #include <isa-l/igzip_lib.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "formats/record_frame.h"
 
@@ -15,13 +16,17 @@ constexpr std::size_t lookahead_size = sizeof(inflate_state::read_in);
 // Holds the longest gzip extra field, and a name besides.
 constexpr std::size_t longest_member_header = std::size_t{128} << 10;
 
+constexpr std::string_view gzip_magic = "\x1f\x8b\x08";
+// The lengths of an empty stored block.
+constexpr std::string_view flush_marker{"\0\0\xff\xff", 4};
+
 }  // namespace
 
 struct InputStream::Inflater : inflate_state {};
 
 Compression detect_compression(Bytes head) {
   if (head.size() >= frame_header_size && frame_payload_size(head.data())) return Compression::None;
-  if (text_of(head).starts_with("\x1f\x8b\x08")) return Compression::Gzip;
+  if (text_of(head).starts_with(gzip_magic)) return Compression::Gzip;
   if (head.size() < 8) return Compression::None;
   const unsigned first = std::to_integer<unsigned>(head[0]);
   const unsigned second = std::to_integer<unsigned>(head[1]);
@@ -55,7 +60,7 @@ std::size_t InputStream::read_file(MutableBytes target) {
 
 /// Tries to have `wanted` unused bytes at hand; false if there are none.
 bool InputStream::fetch(std::size_t wanted) {
-  if (unused_.size() >= wanted) return true;
+  if (unused_.size() >= wanted || fetched_ == file_->size()) return !unused_.empty();
   const MutableBytes room = input_.bytes().subspan(lookahead_size);
   std::memmove(room.data(), unused_.data(), unused_.size());
   const std::size_t count = read_file(room.subspan(unused_.size()));
@@ -91,10 +96,20 @@ bool InputStream::start_member() {
   while (fetch(1) && unused_.front() == std::byte{0}) unused_ = unused_.subspan(1);
   // ISA-L 2.30 loses its place in a header that arrives in two parts.
   if (!fetch(longest_member_header)) return false;
-  isal_inflate_init(inflater_.get());
-  inflater_->crc_flag = compression_ == Compression::Gzip ? ISAL_GZIP : ISAL_ZLIB;
-  in_member_ = true;
+  start_inflating(true);
   return true;
+}
+
+void InputStream::start_inflating(bool at_header) {
+  isal_inflate_init(inflater_.get());
+  if (compression_ == Compression::Gzip) {
+    inflater_->crc_flag = at_header ? ISAL_GZIP : ISAL_GZIP_NO_HDR_VER;
+  } else {
+    inflater_->crc_flag = at_header ? ISAL_ZLIB : ISAL_ZLIB_NO_HDR_VER;
+  }
+  in_member_ = true;
+  lacks_start_ = !at_header;
+  member_offset_ = file_offset();
 }
 
 /// Takes back the bytes that ISA-L has read past the member's end.
@@ -117,10 +132,15 @@ std::size_t InputStream::inflate(MutableBytes target) {
     inflater_->next_out = reinterpret_cast<std::uint8_t*>(target.data() + done);
     inflater_->avail_out = room;
     const int status = isal_inflate(inflater_.get());
-    unused_ = unused_.last(inflater_->avail_in);
+    // Not by avail_in, which ISA-L 2.30 leaves wrapped round after some damage.
+    const auto* const next = reinterpret_cast<const std::byte*>(inflater_->next_in);
+    unused_ = unused_.subspan(std::min<std::size_t>(next - unused_.data(), unused_.size()));
     done += room - inflater_->avail_out;
-    if (status != ISAL_DECOMP_OK) {
-      damage_ = status == ISAL_INCORRECT_CHECKSUM ? "fails its checksum" : "is damaged";
+    if (status == ISAL_INCORRECT_CHECKSUM) {
+      if (!lacks_start_) damage_ = "fails its checksum";
+      end_member();
+    } else if (status != ISAL_DECOMP_OK) {
+      damage_ = "is damaged";
     } else if (inflater_->block_state == ISAL_BLOCK_FINISH) {
       end_member();
     } else if (!has_input && inflater_->avail_out == room) {
@@ -128,6 +148,22 @@ std::size_t InputStream::inflate(MutableBytes target) {
     }
   }
   return done;
+}
+
+bool InputStream::skip_damage() {
+  if (damage_.empty()) return false;
+  damage_.clear();
+  if (!std::exchange(in_member_, false)) return fetch(1);
+  // A header that is refused unread must not be tried again.
+  if (!lacks_start_ && file_offset() == member_offset_ && fetch(1)) unused_ = unused_.subspan(1);
+  for (; fetch(flush_marker.size()); unused_ = unused_.subspan(1)) {
+    if (compression_ == Compression::Gzip && text_of(unused_).starts_with(gzip_magic)) return true;
+    if (!text_of(unused_).starts_with(flush_marker)) continue;
+    unused_ = unused_.subspan(flush_marker.size());
+    start_inflating(false);
+    return true;
+  }
+  return false;
 }
 
 std::optional<Error> InputStream::fault() const {

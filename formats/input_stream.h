@@ -46,12 +46,18 @@ class InputStream {
   /// Truncated or Corrupt, if the compressed stream is why the last read() came short.
   [[nodiscard]] std::optional<Error> fault() const;
 
+  /// After a Corrupt fault, moves on to where inflating can begin afresh: the next gzip member, or
+  /// the next full flush, which tfkeep makes every megabyte. False if the file ends first.
+  /// What follows a flush has lost the stream's checksum, so the caller needs checksums of its own.
+  bool skip_damage();
+
  private:
   struct Inflater;
   std::size_t read_file(MutableBytes target);
   std::size_t take_unused(MutableBytes target);
   bool fetch(std::size_t wanted);
   bool start_member();
+  void start_inflating(bool at_header);
   void end_member();
   std::size_t inflate(MutableBytes target);
 
@@ -63,6 +69,8 @@ class InputStream {
   std::uint64_t fetched_ = 0;
   std::unique_ptr<Inflater> inflater_;
   bool in_member_ = false;
+  bool lacks_start_ = false;  ///< Of this member, and so its checksum cannot hold.
+  std::uint64_t member_offset_ = 0;
   std::string damage_;
 };
 

@@ -6,7 +6,22 @@
 
 namespace tfkeep {
 
+bool nests_too_deeply(std::string_view json) {
+  std::int64_t depth = 0;
+  bool in_string = false;
+  for (std::size_t at = 0; at < json.size(); ++at) {
+    const char character = json[at];
+    if (character == '\\') ++at;
+    if (character == '"') in_string = !in_string;
+    if (in_string) continue;
+    if (character == ']' || character == '}') --depth;
+    if ((character == '[' || character == '{') && ++depth > deepest_json_document) return true;
+  }
+  return false;
+}
+
 std::optional<Metadata> parse_metadata(std::string_view json) {
+  if (nests_too_deeply(json)) return std::nullopt;
   try {
     return nlohmann::json::parse(json).get<Metadata>();
   } catch (const nlohmann::json::exception&) {

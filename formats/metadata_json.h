@@ -12,6 +12,10 @@ namespace tfkeep {
 /// Where safetensors, and tfkeep's .npz files, keep text that is not a tensor.
 inline constexpr std::string_view metadata_key = "__metadata__";
 
+/// Far more than these formats use. Each level would cost a parser about 100 bytes for one.
+inline constexpr int deepest_json_document = 64;
+bool nests_too_deeply(std::string_view json);
+
 /// nullopt unless `json` is an object of strings.
 std::optional<Metadata> parse_metadata(std::string_view json);
 

@@ -16,7 +16,8 @@
 namespace tfkeep {
 namespace {
 
-constexpr std::size_t longest_header = std::size_t{1} << 20;
+// NumPy itself refuses more than 10,000 bytes.
+constexpr std::size_t longest_header = std::size_t{16} << 10;
 
 constexpr std::pair<DType, std::string_view> type_codes[] = {
     {DType::Bool, "b1"},      {DType::Int8, "i1"},       {DType::Int16, "i2"},
@@ -118,33 +119,59 @@ void transpose_box(const Shape& box, std::size_t width, const std::byte* from, s
   }
 }
 
+/// Reads short runs of a range through a buffer, so that neighbours share a read.
+class RunReader {
+ public:
+  explicit RunReader(const StoredRange& range) : range_(range) {}
+
+  /// Offsets must not fall from one call to the next.
+  void read(std::uint64_t offset, MutableBytes target) {
+    if (target.size() >= buffer_.size())
+      return range_.file->read_exactly(range_.offset + offset, target);
+    if (offset + target.size() > end_) {
+      begin_ = offset;
+      end_ = std::min(offset + buffer_.size(), range_.size);
+      range_.file->read_exactly(range_.offset + begin_, buffer_.bytes().first(end_ - begin_));
+    }
+    std::memcpy(target.data(), buffer_.data() + (offset - begin_), target.size());
+  }
+
+ private:
+  const StoredRange& range_;
+  Buffer buffer_{8192};
+  std::uint64_t begin_ = 0;
+  std::uint64_t end_ = 0;
+};
+
+void verify_checksum(const StoredRange& range) {
+  if (!range.checksum) return;
+  const Buffer chunk(std::min<std::uint64_t>(range.size, 256 << 10));
+  const auto bytes = piece_in_file(range);
+  for (std::uint64_t at = 0; at < range.size; at += chunk.size())
+    bytes->read(at, bytes_in(chunk, std::min<std::uint64_t>(chunk.size(), range.size - at)));
+  bytes->verify();
+}
+
 /// Rewrites Fortran-ordered data to a scratch file in row-major order, a window at a time.
-FileRange in_row_major_order(const NpyHeader& header, const FileRange& data) {
+StoredRange in_row_major_order(const NpyHeader& header, const StoredRange& data) {
   constexpr std::size_t window_bytes = std::size_t{16} << 20;
   const std::size_t width = header.item_size;
-  const std::uint64_t step = std::max<std::size_t>((256 << 10) / width, 1);
-  const std::uint64_t total = header.shape.element_count();
   const auto reversed = [](const Slice& slice) {
     const auto& sizes = slice.shape.sizes();
     return Slice{{slice.start.rbegin(), slice.start.rend()},
                  Shape(std::vector<std::int64_t>(sizes.rbegin(), sizes.rend()))};
   };
   const Slice stored = reversed(Slice::all_of(header.shape));
-  const Buffer chunk(step * width);
+  verify_checksum(data);
   ScratchFile scratch;
   for (const Slice& window : cut_in_order(header.shape, window_bytes / width)) {
     const Buffer gathered(window.shape.element_count() * width);
-    const auto bytes = piece_in_file(data);
-    for (std::uint64_t first = 0; first < total; first += step) {
-      const std::uint64_t count = std::min(step, total - first);
-      bytes->read(first * width, bytes_in(chunk, count * width));
-      for_each_shared_run(
-          stored, first, first + count, reversed(window), [&](const SharedRun& run) {
-            std::memcpy(gathered.data() + run.in_second * width,
-                        chunk.data() + (run.in_first - first) * width, run.count * width);
-          });
-    }
-    bytes->verify();
+    RunReader runs(data);
+    for_each_shared_run(
+        stored, 0, header.shape.element_count(), reversed(window), [&](const SharedRun& run) {
+          runs.read(run.in_first * width,
+                    gathered.bytes().subspan(run.in_second * width, run.count * width));
+        });
     const Buffer ordered(gathered.size());
     transpose_box(window.shape, width, gathered.data(), ordered.data());
     scratch.writer->write(ordered.bytes(), File::Cache::Use);
@@ -155,7 +182,7 @@ FileRange in_row_major_order(const NpyHeader& header, const FileRange& data) {
 /// Elements of a fixed width, padded with zeros.
 class PaddedStrings final : public PieceReader {
  public:
-  PaddedStrings(const NpyHeader& header, FileRange data)
+  PaddedStrings(const NpyHeader& header, StoredRange data)
       : header_(header), bytes_(piece_in_file(std::move(data))) {}
 
   void read(std::uint64_t first, const Tensor& target) override {
@@ -186,7 +213,13 @@ NpyHeader NpyHeader::read(const std::function<std::string(std::size_t)>& head, s
   const std::size_t lead = start[6] == 1 ? 10 : 12;
   const std::size_t length =
       lead + (lead == 10 ? load<std::uint16_t>(&start[8]) : load<std::uint32_t>(&start[8]));
-  if (length > longest_header || length > size) malformed();
+  if (length > size) malformed();
+  if (length > longest_header) {
+    throw Error(ErrorCode::Unsupported,
+                fmt::format("its header of {} is past the limit of {}", byte_size(length),
+                            byte_size(longest_header)),
+                "if it is an array of records, save each field as an array of its own");
+  }
 
   NpyHeader header{head(length)};
   const std::string_view dict = std::string_view(header.bytes).substr(lead);
@@ -207,7 +240,7 @@ NpyHeader NpyHeader::read(const std::function<std::string(std::size_t)>& head, s
   return header;
 }
 
-std::unique_ptr<PieceReader> npy_elements(const NpyHeader& header, FileRange data) {
+std::unique_ptr<PieceReader> npy_elements(const NpyHeader& header, StoredRange data) {
   if (header.fortran_order && header.shape.rank() > 1) data = in_row_major_order(header, data);
   if (header.dtype == DType::String)
     return std::make_unique<PaddedStrings>(header, std::move(data));

@@ -36,7 +36,7 @@ struct NpyHeader {
 };
 
 /// The elements in `data`, in row-major order whichever way they are stored.
-std::unique_ptr<PieceReader> npy_elements(const NpyHeader& header, FileRange data);
+std::unique_ptr<PieceReader> npy_elements(const NpyHeader& header, StoredRange data);
 
 /// NumPy's name for a dtype, such as "<f4"; nullopt if it has none.
 std::optional<std::string> npy_descr(DType dtype);

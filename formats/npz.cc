@@ -18,6 +18,7 @@ namespace tfkeep {
 namespace {
 
 constexpr std::string_view npy_suffix = ".npy";
+constexpr std::uint64_t largest_deflated_metadata = std::uint64_t{32} << 20;
 
 class NumpyReader final : public TensorSource {
  public:
@@ -79,11 +80,13 @@ class NumpyReader final : public TensorSource {
     const NpyHeader& header = array.header;
     return npy_elements(header, archive_
                                     ? open_member(file_, array.member, header.bytes)
-                                    : FileRange{file_, header.bytes.size(), header.data_size()});
+                                    : StoredRange{file_, header.bytes.size(), header.data_size()});
   }
 
   bool take_metadata(const Array& array, Metadata& metadata) const {
     if (array.header.dtype != DType::String || array.header.shape.rank() != 0) return false;
+    // tfkeep stores its own uncompressed; a few bytes must not make opening a file take gigabytes.
+    if (array.member.deflated && array.member.size > largest_deflated_metadata) return false;
     const Tensor json = Tensor::of_strings({""});
     const auto elements = elements_of(array);
     elements->read(0, json);

@@ -14,6 +14,11 @@ namespace tfkeep {
 inline constexpr std::size_t frame_header_size = 12;
 inline constexpr std::size_t frame_overhead = 16;
 
+/// Low enough that no offset overflows. In a plain file, its size is the only other limit.
+inline constexpr std::uint64_t largest_record = (std::uint64_t{1} << 62) - 1;
+/// Of a compressed file or a pipe, where only holding a record shows whether it is all there.
+inline constexpr std::uint64_t largest_streamed_record = std::uint64_t{4} << 30;
+
 inline void store_frame_header(std::byte* frame, std::uint64_t payload_size) {
   store(frame, payload_size);
   store(frame + 8, masked_crc({frame, 8}));

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "formats/input_stream.h"
 #include "formats/record_boundary.h"
+#include "formats/record_checks.h"
 #include "formats/record_frame.h"
 
 namespace tfkeep {
@@ -38,40 +39,14 @@ struct Piece {
   std::exception_ptr fault;
 };
 
-struct Walk {
-  std::uint64_t size = 0;  ///< Of the frames passed; the last may reach past the bytes at hand.
-  std::uint64_t last_size = 0;
-  std::size_t count = 0;
-  bool bad_length = false;
-};
-
-/// Follows the frames whose headers lie in `bytes`, checking their lengths.
-Walk walk_frames(Bytes bytes) {
-  Walk walk;
-  while (walk.size + frame_header_size <= bytes.size()) {
-    const std::optional<std::uint64_t> payload = frame_payload_size(bytes.data() + walk.size);
-    if (!payload || *payload >> 62 != 0) {
-      walk.bad_length = true;
-      break;
-    }
-    walk.last_size = *payload + frame_overhead;
-    walk.size += walk.last_size;
-    ++walk.count;
-  }
-  return walk;
-}
-
-void drop_last_frame(Walk& walk) {
-  walk.size -= walk.last_size;
-  --walk.count;
-}
-
 }  // namespace
 
 class RecordReader::State {
  public:
   State(std::shared_ptr<File> input, ReadOptions options)
-      : file(std::move(input)), options_(std::move(options)) {
+      : file(std::move(input)),
+        asked_compression_(options.compression),
+        faults_{*file, std::move(options.repair_command)} {
     open_stream();
   }
 
@@ -106,7 +81,7 @@ class RecordReader::State {
   /// The part that threads do side by side.
   void load(Piece& piece) {
     if (is_plain_file) read_from_file(piece);
-    verify_payloads(piece);
+    if (std::exception_ptr fault = faults_.in_payloads(piece.block)) piece.fault = std::move(fault);
   }
 
   void throw_fault_of(Piece& piece) {
@@ -159,10 +134,10 @@ class RecordReader::State {
     is_plain_file = size && found == Compression::None;
     provisional_ = size && *size < compression_head_size;
     carried_.clear();
-    if (options_.compression.value_or(found) != found && stream->file().size() != 0) {
+    if (asked_compression_.value_or(found) != found && stream->file().size() != 0) {
       throw Error(ErrorCode::WrongKind, Location{file->path()},
                   fmt::format("compression \"{}\" was asked for, but the content shows \"{}\"",
-                              compression_name(*options_.compression), compression_name(found)),
+                              compression_name(*asked_compression_), compression_name(found)),
                   "leave the option out");
     }
   }
@@ -183,11 +158,11 @@ class RecordReader::State {
     const Position first = walked_;
     const std::uint64_t lead = first.offset - piece.start;
     const bool has_frames = !stopped_ && !piece.fault && lead < piece.size;
-    Walk walk;
+    FrameWalk walk;
     bool is_cut = false;
     if (has_frames) {
       if (lead < held) walk = walk_frames(piece.buffer.bytes().subspan(lead, held - lead));
-      if (first.offset + walk.size > file_size_ && walk.count != 0) drop_last_frame(walk);
+      if (first.offset + walk.size > file_size_ && walk.count != 0) walk.drop_last_frame();
       walked_ = {first.offset + walk.size, first.index + walk.count};
       walked_offset_ = walked_.offset;
       is_cut = walked_.offset < std::min(file_size_, piece.start + piece.size);
@@ -204,93 +179,48 @@ class RecordReader::State {
     }
     piece.block = {piece.buffer.bytes().subspan(lead, walk.size), walk.count, first.offset,
                    first.index, first.offset + walk.size};
-    if (is_cut) piece.fault = fault_after(piece, walk, held - std::min(held, end));
+    if (!is_cut) return;
+    piece.fault = limit && !walk.bad_length
+                      ? std::make_exception_ptr(uncuttable(first.offset + walk.size))
+                      : faults_.after(piece.block, walk.bad_length, held - std::min(held, end));
   }
 
   bool read_from_stream(Piece& piece) {
     std::size_t held = carried_.size();
     piece.buffer.grow(held + stream_block_size);
     std::ranges::copy(bytes_of(carried_), piece.buffer.data());
-    Walk walk;
+    FrameWalk walk;
     bool ended = false;
+    bool is_too_long = false;
     // The buffer grows with the bytes that arrive, never on a length's word alone.
-    while (walk.count == 0 && !walk.bad_length && !ended) {
+    while (walk.count == 0 && !walk.bad_length && !ended && !is_too_long) {
       piece.buffer.grow(held + stream_block_size, held);
       const std::size_t count = stream->read(piece.buffer.bytes().subspan(held, stream_block_size));
       ended = count < stream_block_size;
       held += count;
       walk = walk_frames(piece.buffer.bytes().first(held));
-      if (walk.size > held) drop_last_frame(walk);
+      is_too_long = walk.last_size > largest_streamed_record + frame_overhead;
+      if (walk.size > held) walk.drop_last_frame();
     }
     piece.block = {piece.buffer.bytes().first(walk.size), walk.count, walked_.offset, walked_.index,
                    stream->file_offset()};
     walked_ = {walked_.offset + walk.size, walked_.index + walk.count};
     carried_ = text_of(piece.buffer.bytes().subspan(walk.size, held - walk.size));
-    stopped_ = ended || walk.bad_length;
-    if (const auto broken = ended && !walk.bad_length ? stream->fault() : std::nullopt) {
-      piece.fault = fault(
+    stopped_ = ended || walk.bad_length || is_too_long;
+    if (is_too_long) {
+      piece.fault = faults_.too_long(piece.block, walk.last_size - frame_overhead);
+    } else if (const auto broken = ended && !walk.bad_length ? stream->fault() : std::nullopt) {
+      piece.fault = faults_.at(
           broken->code(), walked_.offset,
           fmt::format("{} after {}", broken->cause(), counted(walked_.index, "whole record")));
     } else if (stopped_ && !carried_.empty()) {
-      piece.fault = fault_after(piece, walk, carried_.size());
+      piece.fault = faults_.after(piece.block, walk.bad_length, carried_.size());
     }
     return walk.count != 0 || piece.fault;
   }
 
-  void verify_payloads(Piece& piece) const {
-    RecordBlock& block = piece.block;
-    std::size_t sound = 0;
-    for (const Bytes payload : block) {
-      const auto stored = tfkeep::load<MaskedCrc>(payload.data() + payload.size());
-      const MaskedCrc computed = masked_crc(payload);
-      if (stored != computed) [[unlikely]] {
-        const std::uint64_t offset = block.offset_of(payload);
-        piece.fault =
-            fault(ErrorCode::Corrupt, offset,
-                  fmt::format("record {} fails its payload checksum {}", block.first_index + sound,
-                              describe_mismatch(stored, computed)));
-        block.frames = block.frames.first(offset - block.offset);
-        block.count = sound;
-        return;
-      }
-      ++sound;
-    }
-  }
-
-  /// Says why the `left` bytes that follow a piece's block are no record.
-  std::exception_ptr fault_after(const Piece& piece, const Walk& walk, std::size_t left) const {
-    const RecordBlock& block = piece.block;
-    const std::uint64_t offset = block.offset + block.frames.size();
-    const std::uint64_t index = block.first_index + block.count;
-    const std::byte* const header = block.frames.data() + block.frames.size();
-    // A first length with so many high bits is not even a damaged one.
-    std::uint64_t length = 0;
-    std::memcpy(&length, header, std::min(left, sizeof length));
-    if (offset == 0 && std::popcount(length >> 32) > 1 &&
-        (walk.bad_length || left < frame_header_size)) {
-      return std::make_exception_ptr(Error(
-          ErrorCode::WrongKind, Location{file->path(), 0}, "this is not a file of TFRecords",
-          fmt::format("see what it is with `tfkeep info`; if only its start is damaged, use `{}`",
-                      options_.repair_command)));
-    }
-    if (walk.bad_length) {
-      return fault(ErrorCode::Corrupt, offset,
-                   fmt::format("record {} fails its length checksum", index));
-    }
-    if (limit) return std::make_exception_ptr(uncuttable(offset));
-    return fault(ErrorCode::Truncated, offset,
-                 fmt::format("the file is cut short inside a record, after {}",
-                             counted(index, "whole record")));
-  }
-
-  std::exception_ptr fault(ErrorCode code, std::uint64_t offset, std::string cause) const {
-    return std::make_exception_ptr(
-        Error(code, Location{file->path(), offset}, std::move(cause),
-              fmt::format("copy the file again, or keep the intact records with `{}`",
-                          options_.repair_command)));
-  }
-
-  ReadOptions options_;
+  std::optional<Compression> asked_compression_;
+  RecordFaults faults_;
   bool provisional_ = false;  ///< The file was too short to show its compression.
   std::exception_ptr damage_;
   std::string carried_;

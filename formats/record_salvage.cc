@@ -2,7 +2,7 @@
 #include <tfkeep/record_salvage.h>
 
 #include <algorithm>
-#include <array>
+#include <unordered_map>
 #include <utility>
 
 #include "base/text.h"
@@ -28,11 +28,18 @@ class Window {
   /// Whether the stream has `size` more bytes, which data() then holds.
   bool has(std::uint64_t size) {
     if (end_ - begin_ >= size) return true;
-    if (stream.compression() == Compression::None && file_size_ && offset() + size > *file_size_) {
+    const bool is_plain_file = stream.compression() == Compression::None && file_size_;
+    if (is_plain_file ? offset() + size > *file_size_
+                      : size > largest_streamed_record + frame_overhead + frame_header_size)
       return false;
-    }
     while (end_ - begin_ < size && !ended_) read_more();
     return end_ - begin_ >= size;
+  }
+
+  /// At the end of what can be inflated, goes on to the next part that can; false if there is none.
+  bool skip_damage() {
+    ended_ = !stream.skip_damage();
+    return !ended_;
   }
 
   /// The checksum of a range, in constant time on average. Overlapping false frames would make
@@ -83,7 +90,7 @@ class Window {
 std::optional<std::uint64_t> whole_frame(Window& window) {
   if (!window.has(frame_header_size)) return std::nullopt;
   const std::optional<std::uint64_t> size = frame_payload_size(window.data());
-  if (!size || *size >> 62 != 0 || !window.has(*size + frame_overhead)) return std::nullopt;
+  if (!size || *size > largest_record || !window.has(*size + frame_overhead)) return std::nullopt;
   return size;
 }
 
@@ -94,16 +101,31 @@ bool payload_is_sound(Window& window, std::uint64_t size, bool after_damage) {
                                                  : masked_crc({payload, size}));
 }
 
+constexpr std::uint32_t unmask(MaskedCrc crc) {
+  return std::rotl(static_cast<std::uint32_t>(crc) - static_cast<std::uint32_t>(mask(0)), 15);
+}
+
 /// What a header's length was, if at most one byte of the header has changed.
 std::optional<std::uint64_t> mended_length(const std::byte* frame) {
-  std::array<std::byte, frame_header_size> header{};
-  std::copy_n(frame, header.size(), header.begin());
-  for (std::byte& byte : header) {
-    for (int step = 0; step < 256; ++step) {
-      if (const auto size = frame_payload_size(header.data())) return size;
-      byte = std::byte(std::to_integer<int>(byte) + 1);
+  const auto crc_of = [](std::uint64_t length) {
+    return crc32c(std::as_bytes(std::span(&length, 1)));
+  };
+  // A CRC is linear, so a change to the length always makes the same change to it.
+  static const auto length_changes = [&] {
+    std::unordered_map<std::uint32_t, std::uint64_t> changes;
+    for (int shift = 0; shift < 64; shift += 8) {
+      for (std::uint64_t byte = 1; byte < 256; ++byte)
+        changes[crc_of(byte << shift) ^ crc_of(0)] = byte << shift;
     }
-  }
+    return changes;
+  }();
+  const auto length = load<std::uint64_t>(frame);
+  const auto stored = load<MaskedCrc>(frame + 8);
+  const auto change = length_changes.find(crc_of(length) ^ unmask(stored));
+  if (change != length_changes.end()) return length ^ change->second;
+  const auto wrong =
+      static_cast<std::uint32_t>(stored) ^ static_cast<std::uint32_t>(mask(crc_of(length)));
+  if (wrong == 0 || wrong >> (std::countr_zero(wrong) & 24) < 256) return length;
   return std::nullopt;
 }
 
@@ -113,7 +135,7 @@ void step_over_damage(Window& window) {
   const auto size = window.has(frame_header_size) ? mended_length(window.data()) : std::nullopt;
   const std::uint64_t extent = size.value_or(0) + frame_overhead;
   const bool ends_at_a_frame =
-      size && *size >> 62 == 0 && window.has(extent) &&
+      size && *size <= largest_record && window.has(extent) &&
       (!window.has(extent + 1) ||
        (window.has(extent + frame_header_size) && frame_payload_size(window.data() + extent)));
   window.advance(ends_at_a_frame ? extent : 1);
@@ -132,52 +154,75 @@ RecordDamage describe_damage(Window& window, std::uint64_t records_before) {
   return damage;
 }
 
-void add(SalvageReport& report, RecordDamage damage) {
-  ++report.damage_count;
-  report.skipped_bytes += damage.size;
-  if (report.damage.size() < SalvageReport::most_listed) report.damage.push_back(std::move(damage));
-}
+class Salvager {
+ public:
+  Salvager(const std::filesystem::path& path, const std::function<void(Bytes)>& keep,
+           const Progress& progress)
+      : window_(path, progress), keep_(keep) {}
+
+  SalvageReport run() && {
+    do {
+      while (window_.has(1)) step();
+    } while (pass_broken_stream());
+    end_damage();
+    return std::move(report_);
+  }
+
+ private:
+  void step() {
+    const std::optional<std::uint64_t> size = whole_frame(window_);
+    if (size && payload_is_sound(window_, *size, report_.damage_count != 0 || open_)) {
+      if (open_) {
+        open_->is_unfinished_tail = false;
+        end_damage();
+      }
+      if (keep_) keep_({window_.data() + frame_header_size, *size});
+      ++report_.records;
+      window_.advance(*size + frame_overhead);
+    } else if (!open_ || size) {
+      if (!open_) open_ = describe_damage(window_, report_.records);
+      step_over_damage(window_);
+    } else {
+      window_.advance(1);
+    }
+  }
+
+  /// Notes why the bytes have ended, unless they did so cleanly. False if no more follow.
+  bool pass_broken_stream() {
+    const std::optional<Error> broken = window_.stream.fault();
+    if (!broken) return false;
+    if (!open_) open_ = RecordDamage{window_.offset(), 0, report_.records, true};
+    open_->is_unfinished_tail &= broken->code() == ErrorCode::Truncated;
+    open_->cause = broken->cause();
+    const std::uint64_t stop = window_.stream.file_offset();
+    const bool goes_on = window_.skip_damage();
+    not_inflated_ += window_.stream.file_offset() - stop;
+    return goes_on;
+  }
+
+  void end_damage() {
+    if (!open_) return;
+    open_->size = window_.offset() - open_->offset;
+    if (const std::uint64_t lost = std::exchange(not_inflated_, 0))
+      open_->cause += fmt::format(", and {} of it cannot be inflated", counted(lost, "byte"));
+    ++report_.damage_count;
+    report_.skipped_bytes += open_->size;
+    if (report_.damage.size() < SalvageReport::most_listed) report_.damage.push_back(*open_);
+    open_.reset();
+  }
+
+  Window window_;
+  const std::function<void(Bytes)>& keep_;
+  SalvageReport report_;
+  std::optional<RecordDamage> open_;  ///< The damage since the last intact record.
+  std::uint64_t not_inflated_ = 0;    ///< In it, in bytes of the file.
+};
 
 }  // namespace
 
 SalvageReport salvage_records(const std::filesystem::path& path,
                               const std::function<void(Bytes)>& keep, const Progress& progress) {
-  Window window(path, progress);
-  SalvageReport report;
-  std::optional<RecordDamage> open;
-  while (window.has(1)) {
-    const std::optional<std::uint64_t> size = whole_frame(window);
-    if (size && payload_is_sound(window, *size, report.damage_count != 0 || open)) {
-      if (open) {
-        open->size = window.offset() - open->offset;
-        open->is_unfinished_tail = false;
-        add(report, *std::exchange(open, std::nullopt));
-      }
-      if (keep) keep({window.data() + frame_header_size, *size});
-      ++report.records;
-      window.advance(*size + frame_overhead);
-    } else if (!open || size) {
-      if (!open) open = describe_damage(window, report.records);
-      step_over_damage(window);
-    } else {
-      window.advance(1);
-    }
-  }
-  if (const std::optional<Error> broken = window.stream.fault()) {
-    if (!open) open = RecordDamage{window.offset(), 0, report.records, true};
-    open->is_unfinished_tail &= broken->code() == ErrorCode::Truncated;
-    open->cause = broken->cause();
-    const std::uint64_t used = window.stream.file_offset();
-    if (const std::uint64_t total = window.stream.file().size().value_or(0); total > used) {
-      open->cause +=
-          fmt::format(", and its last {} cannot be inflated", counted(total - used, "byte"));
-    }
-  }
-  if (open) {
-    open->size = window.offset() - open->offset;
-    add(report, *open);
-  }
-  return report;
+  return Salvager(path, keep, progress).run();
 }
 
 }  // namespace tfkeep

@@ -52,6 +52,11 @@ struct Stored {
 }
 
 Json parse_object(std::string_view text, const Path& path, std::uint64_t offset) {
+  if (nests_too_deeply(text)) {
+    throw Error(
+        ErrorCode::Unsupported, Location{path, offset},
+        fmt::format("the JSON nests deeper than the limit of {} levels", deepest_json_document));
+  }
   try {
     Json parsed = Json::parse(text);
     if (!parsed.is_object()) damaged(path, offset, "the JSON is not an object");

@@ -10,6 +10,8 @@
 
 namespace tfkeep {
 
+class LargeRecord;
+
 /// Whether `path` is a file that ends as a table does.
 bool is_sorted_table(const std::filesystem::path& path);
 
@@ -22,12 +24,14 @@ class SortedTableReader {
   explicit SortedTableReader(const std::filesystem::path& path);
   ~SortedTableReader();
 
-  /// No table of this size holds more bytes than this, however well compressed.
+  /// The limit on what a table of this size may expand to, through Snappy and shared prefixes.
   [[nodiscard]] std::uint64_t most_content() const noexcept;
-  /// Visits every record, in the order of the keys.
+  /// Visits every record, in the order of the keys. Throws Unsupported if they pass most_content().
   void for_each(const Visit& visit) const;
-  /// Visits the record with that key; false if there is none.
+  /// Visits the record with that key; false if there is none. `visit` must not use the table.
   bool find(std::string_view key, const Visit& visit) const;
+  /// Null unless that record can be read in parts.
+  [[nodiscard]] const LargeRecord* find_large(std::string_view key) const;
 
  private:
   class Impl;

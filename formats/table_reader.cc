@@ -7,12 +7,14 @@
 #include <tfkeep/error.h>
 
 #include <exception>
+#include <map>
 #include <mutex>
 #include <protozero/varint.hpp>
 #include <utility>
 
 #include "base/file.h"
 #include "formats/crc32c.h"
+#include "formats/large_record.h"
 #include "formats/shard_files.h"
 #include "formats/sorted_table.h"
 
@@ -25,6 +27,9 @@ constexpr std::size_t trailer_size = 5;  // After each block: its compression, a
 constexpr char snappy_block = 1;
 // No Snappy element stands for more than 64 bytes, and one that does takes 3.
 constexpr std::size_t most_snappy_expansion = 22;
+// Shared prefixes save at most 15 in 16 bytes, and each entry has a checksum that cannot shrink.
+constexpr std::uint64_t most_expansion = 256;
+constexpr std::size_t largest_kept_value = std::size_t{1} << 20;
 
 bool ends_with_magic(const File& file, std::uint64_t size) {
   std::byte last[8];
@@ -63,6 +68,9 @@ class GuardedFile final : public leveldb::RandomAccessFile {
   }
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
+  [[nodiscard]] const std::filesystem::path& path() const { return file_->path(); }
+
+  std::map<std::string, LargeRecord, std::less<>> large_records;
 
   leveldb::Status Read(std::uint64_t offset, std::size_t count, leveldb::Slice* result,
                        char* scratch) const override {
@@ -138,7 +146,7 @@ class GuardedFile final : public leveldb::RandomAccessFile {
     return expanded;
   }
 
-  void check_index_block() const {
+  void check_index_block() {
     const std::string block = read_index_block();
     const std::uint64_t restarts =
         block.size() < 4 ? 0 : load<std::uint32_t>(&block[block.size() - 4]);
@@ -147,6 +155,7 @@ class GuardedFile final : public leveldb::RandomAccessFile {
     // A search jumps to the restart points, so they too must be records that were checked.
     const char* const restart_points = records.data() + records.size();
     std::uint64_t restart = 0;
+    std::uint64_t blocks_end = 0;
     while (!records.empty()) {
       const auto at = static_cast<std::uint64_t>(records.data() - block.data());
       if (restart < restarts && load<std::uint32_t>(restart_points + 4 * restart) == at) ++restart;
@@ -157,13 +166,18 @@ class GuardedFile final : public leveldb::RandomAccessFile {
         throw damage("the list of blocks is cut short");
       }
       std::string_view value = records.substr(key_size, value_size);
-      take_handle(value);
+      const Handle handle = take_handle(value);
+      if (handle.offset < blocks_end) throw damage("its blocks overlap");
+      blocks_end = handle.offset + handle.size + trailer_size;
+      if (blocks_end > size_) throw damage("a block lies outside the file");
+      if (const auto large = LargeRecord::in_block(file_, handle.offset, handle.size))
+        large_records.emplace(large->key(), *large);
       records.remove_prefix(key_size + value_size);
     }
     if (restart != restarts) throw damage("the list of blocks has a stray restart point");
   }
 
-  std::unique_ptr<File> file_;
+  std::shared_ptr<const File> file_;
   std::uint64_t size_;
   mutable std::uint64_t last_offset_ = 0;
   mutable std::exception_ptr failure_;
@@ -194,6 +208,8 @@ class SortedTableReader::Impl {
   GuardedFile file;
   std::unique_ptr<leveldb::Table> table;
   std::mutex mutex;
+  /// Of the last search, because it holds the block in which the next key is likely to lie.
+  std::unique_ptr<leveldb::Iterator> finder;
 };
 
 SortedTableReader::SortedTableReader(const std::filesystem::path& path)
@@ -202,7 +218,7 @@ SortedTableReader::SortedTableReader(const std::filesystem::path& path)
 SortedTableReader::~SortedTableReader() = default;
 
 std::uint64_t SortedTableReader::most_content() const noexcept {
-  return impl_->file.size() * most_snappy_expansion;
+  return impl_->file.size() * most_expansion;
 }
 
 void SortedTableReader::for_each(const Visit& visit) const {
@@ -210,26 +226,39 @@ void SortedTableReader::for_each(const Visit& visit) const {
   const auto records = impl_->iterator();
   std::string previous;
   bool first = true;
+  std::uint64_t content = 0;
   // The iterator skips a bad block and carries on, so its status is checked at each step.
   for (records->SeekToFirst(); impl_->file.check(records->status()), records->Valid();
        records->Next()) {
     const std::string_view key = view_of(records->key());
     if (!std::exchange(first, false) && key <= previous)
       throw impl_->file.damage("its keys are out of order");
+    content += key.size() + records->value().size();
+    if (content > most_content()) {
+      throw Error(
+          ErrorCode::Unsupported, Location{impl_->file.path()},
+          fmt::format("the table expands past the limit of {} times its size", most_expansion));
+    }
     previous = key;
     visit(key, view_of(records->value()));
   }
 }
 
 bool SortedTableReader::find(std::string_view key, const Visit& visit) const {
-  std::unique_lock lock(impl_->mutex);
-  const auto records = impl_->iterator();
+  const std::lock_guard lock(impl_->mutex);
+  auto records = impl_->finder ? std::move(impl_->finder) : impl_->iterator();
   records->Seek({key.data(), key.size()});
   impl_->file.check(records->status());
-  lock.unlock();
-  if (!records->Valid() || view_of(records->key()) != key) return false;
-  visit(key, view_of(records->value()));
-  return true;
+  if (!records->Valid()) return false;
+  const bool is_found = view_of(records->key()) == key;
+  if (is_found) visit(key, view_of(records->value()));
+  if (records->value().size() <= largest_kept_value) impl_->finder = std::move(records);
+  return is_found;
+}
+
+const LargeRecord* SortedTableReader::find_large(std::string_view key) const {
+  const auto found = impl_->file.large_records.find(key);
+  return found == impl_->file.large_records.end() ? nullptr : &found->second;
 }
 
 }  // namespace tfkeep

@@ -172,6 +172,7 @@ std::vector<ZipMember> list_zip(const File& file) {
     damaged(file, directory.offset + at, "the archive's list of members is damaged");
   };
   std::vector<ZipMember> members;
+  U64 stored = 0;
   for (std::size_t at = 0; at < entries.size();) {
     const std::string_view entry = std::string_view(entries).substr(at);
     if (entry.size() < central_size || load<U32>(entry.data()) != central_signature) broken(at);
@@ -194,6 +195,8 @@ std::vector<ZipMember> list_zip(const File& file) {
     }
     take_wide_sizes(entry.substr(central_size + name_size, extra_size), member);
     locate_data(file, member, directory.offset);
+    stored += member.stored_size;
+    if (stored > directory.offset) damaged(file, member.offset, "the archive's members overlap");
     members.push_back(std::move(member));
     at += size;
   }
@@ -209,15 +212,15 @@ std::string head_of(const File& file, const ZipMember& member, std::size_t count
   return head;
 }
 
-FileRange open_member(std::shared_ptr<const File> file, const ZipMember& member,
-                      std::string_view head) {
+StoredRange open_member(std::shared_ptr<const File> file, const ZipMember& member,
+                        std::string_view head) {
   const auto check = [file, member](U32 computed) {
     if (computed == member.crc) return;
     damaged(*file, member.offset,
             fmt::format("member {} fails its checksum (stored {:#010x}, computed {:#010x})",
                         quote(member.name), member.crc, computed));
   };
-  FileRange range{std::move(file), member.offset + head.size(), member.size - head.size()};
+  StoredRange range{std::move(file), member.offset + head.size(), member.size - head.size()};
   range.checksum = RangeChecksum{crc32_of, crc32_join, crc32_of(bytes_of(head), 0), check};
   if (member.deflated) {
     ScratchFile scratch;

@@ -33,8 +33,8 @@ std::string head_of(const File& file, const ZipMember& member, std::size_t count
 
 /// A member's content after `head`, its first bytes, with the checksum of the whole.
 /// A deflated member is inflated to a scratch file first.
-FileRange open_member(std::shared_ptr<const File> file, const ZipMember& member,
-                      std::string_view head);
+StoredRange open_member(std::shared_ptr<const File> file, const ZipMember& member,
+                        std::string_view head);
 
 /// Writes members uncompressed, in one pass.
 class ZipWriter {

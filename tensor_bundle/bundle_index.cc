@@ -89,13 +89,14 @@ class IndexParser {
   }
 
   [[nodiscard]] Placement::StoredSlice stored_slice(const TensorInfo& tensor,
-                                                    const proto::TensorSlice& listed) const {
+                                                    const proto::TensorSlice& listed) {
     Slice slice = slice_in_entry(listed, tensor.shape);
-    const auto found = slice_entries_.find(slice_key(tensor.name, listed));
-    if (found == slice_entries_.end())
-      throw Error(ErrorCode::Corrupt, "the slice " + slice.to_string() + " has no entry");
+    const auto found = slice_entries_.extract(slice_key(tensor.name, listed));
+    if (found.empty())
+      throw Error(ErrorCode::Corrupt,
+                  "the slice " + slice.to_string() + " has no entry of its own");
     proto::BundleEntry entry;
-    parse(entry, found->second);
+    parse(entry, found.mapped());
     if (dtype_in_entry(entry.dtype()) != tensor.dtype ||
         shape_in_entry(entry.shape()) != slice.shape) {
       throw Error(ErrorCode::Corrupt,
@@ -109,6 +110,26 @@ class IndexParser {
   proto::BundleEntry entry_;
   std::unordered_map<std::string, std::string> slice_entries_;
 };
+
+/// A small index could otherwise have a data file read, or held, any number of times over.
+void limit_shared_bytes(const BundleIndex& index, const std::filesystem::path& path) {
+  constexpr int most_uses = 16;
+  std::vector<double> shard_sizes(index.header.shard_count);
+  double claimed = 0;
+  const auto add = [&](const Extent& extent) {
+    claimed += static_cast<double>(extent.size);
+    double& size = shard_sizes[extent.shard];
+    size = std::max(size, static_cast<double>(extent.offset + extent.size));
+  };
+  for (const Placement& placement : index.placements) {
+    add(placement.whole);
+    for (const auto& stored : placement.slices) add(stored.extent);
+  }
+  if (claimed <= most_uses * std::reduce(shard_sizes.begin(), shard_sizes.end())) return;
+  throw Error(
+      ErrorCode::Unsupported, Location{path},
+      fmt::format("its tensors share the same bytes past the limit of {} times over", most_uses));
+}
 
 void put_entry(proto::BundleEntry& entry, DType dtype, const Shape& shape, const Extent& extent) {
   entry.Clear();
@@ -155,6 +176,7 @@ BundleIndex BundleIndex::read(const std::filesystem::path& path) {
       throw blame_entry(fault, path, key);
     }
   });
+  limit_shared_bytes(index, path);
   return index;
 }
 

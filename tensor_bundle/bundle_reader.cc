@@ -2,9 +2,7 @@
 
 #include <utility>
 
-#include "base/buffer.h"
 #include "base/tensor_scan.h"
-#include "base/tensor_stream.h"
 #include "base/text.h"
 #include "formats/file_piece.h"
 #include "formats/shard_files.h"
@@ -76,7 +74,7 @@ class BundleReader final : public TensorSource {
                                                         std::size_t piece) const override {
     const Extent& extent = extent_of(tensor, piece);
     const std::shared_ptr<const File> file = shards_.open(extent.shard);
-    if (dtype_size(tensor.dtype) == 0) return piece_in_memory(read_strings(*file, tensor, piece));
+    if (dtype_size(tensor.dtype) == 0) return open_strings(file, tensor, piece);
     const auto check = [&tensor, &extent, &file = *file](std::uint32_t crc) {
       check_crc(file, tensor, extent, mask(crc));
     };
@@ -90,8 +88,9 @@ class BundleReader final : public TensorSource {
     return placement.slices.empty() ? placement.whole : placement.slices[piece].extent;
   }
 
-  [[nodiscard]] Tensor read_strings(const File& file, const TensorInfo& tensor,
-                                    std::size_t piece) const {
+  [[nodiscard]] std::unique_ptr<PieceReader> open_strings(const std::shared_ptr<const File>& file,
+                                                          const TensorInfo& tensor,
+                                                          std::size_t piece) const {
     if (big_endian_ && tensor.dtype == DType::Variant) {
       throw Error(
           ErrorCode::Unsupported, Location{origin().path},
@@ -102,12 +101,12 @@ class BundleReader final : public TensorSource {
     check_piece(tensor, piece);
     const Extent& extent = extent_of(tensor, piece);
     const auto& slices = placements_[index_of(tensor)].slices;
-    const Buffer stored(extent.size);
-    file.read_exactly(extent.offset, stored.bytes());
-    Tensor strings = Tensor::uninitialized(
-        tensor.dtype, slices.empty() ? tensor.shape : slices[piece].slice.shape);
-    check_crc(file, tensor, extent, decode_strings(text_of(stored.bytes()), big_endian_, strings));
-    return strings;
+    const Shape& shape = slices.empty() ? tensor.shape : slices[piece].slice.shape;
+    return stored_strings(tensor.dtype, shape.element_count(),
+                          {file, extent.offset, extent.size, big_endian_},
+                          [file, &tensor, &extent](std::optional<MaskedCrc> computed) {
+                            check_crc(*file, tensor, extent, computed);
+                          });
   }
 
   std::vector<Placement> placements_;

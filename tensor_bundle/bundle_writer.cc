@@ -57,7 +57,6 @@ class BundleWriter::Impl {
   }
 
   void add(const TensorSource& source, const TensorGroup& tensors, const Progress& progress) {
-    std::vector<std::string> strings;  // All their lengths are stored first, so they cannot stream.
     TensorScan scan = TensorScan::of(source, tensors);
     scan.progress = progress;
     scan.merge = [&](ScanChunk& chunk) {
@@ -69,9 +68,11 @@ class BundleWriter::Impl {
                                  : std::vector{Slice::all_of(tensor.shape)});
       }
       if (!values.holds_strings()) return put_elements(values.bytes());
-      std::ranges::move(values.mutable_strings(), std::back_inserter(strings));
-      if (chunk.last)
-        put_strings(Tensor::of_strings(std::exchange(strings, {}), tensor.shape, tensor.dtype));
+      if (!chunk.last) return;
+      if (chunk.first == 0) return put_strings(values);
+      put_strings(tensor.dtype, [&](const auto& take) {  // Read again, rather than held.
+        source.read_in_chunks(tensor.name, [&](std::uint64_t, const Tensor& part) { take(part); });
+      });
     };
     scan.run();
   }
@@ -144,11 +145,15 @@ class BundleWriter::Impl {
   }
 
   void put_strings(const Tensor& strings) {
+    put_strings(strings.dtype(), [&](const auto& take) { take(strings); });
+  }
+
+  void put_strings(DType dtype, const StringParts& parts) {
     std::uint64_t size = 0;
     if (options_.max_shard_size != 0)
-      encode_strings(strings, [&](Bytes bytes) { size += bytes.size(); });
+      encode_strings(dtype, parts, [&](Bytes bytes) { size += bytes.size(); });
     begin_piece(size, 1);
-    end_piece(encode_strings(strings, [&](Bytes bytes) { staging_->append(bytes); }));
+    end_piece(encode_strings(dtype, parts, [&](Bytes bytes) { staging_->append(bytes); }));
   }
 
   std::filesystem::path prefix_;

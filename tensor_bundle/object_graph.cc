@@ -1,9 +1,12 @@
 #include <tfkeep/object_graph.h>
 
+#include <fmt/core.h>
 #include <tfkeep/checkpoint.pb.h>
 
 #include <algorithm>
+#include <numeric>
 
+#include "base/text.h"
 #include "formats/shard_files.h"
 
 namespace tfkeep {
@@ -13,6 +16,20 @@ std::string unknown_fields_of(const google::protobuf::Message& message) {
   std::string fields;
   message.GetReflection()->GetUnknownFields(message).SerializeToString(&fields);
   return fields;
+}
+
+/// The bytes in the paths of all nodes together, which grow with the square of the graph's depth.
+std::uint64_t size_of_paths(const ObjectGraph& graph) {
+  std::vector<std::uint64_t> sizes(graph.nodes.size());
+  std::vector<std::size_t> queue{0};
+  for (std::size_t next = 0; next < queue.size(); ++next) {
+    for (const ObjectGraph::Edge& edge : graph.nodes[queue[next]].children) {
+      if (edge.node == 0 || sizes[edge.node] != 0) continue;
+      sizes[edge.node] = sizes[queue[next]] + edge.name.size() + 1;
+      queue.push_back(edge.node);
+    }
+  }
+  return std::reduce(sizes.begin(), sizes.end());
 }
 
 }  // namespace
@@ -56,6 +73,13 @@ std::optional<ObjectGraph> ObjectGraph::of(const TensorSource& checkpoint) {
       node.slots.push_back({checked(slot.variable()), slot.name(), checked(slot.node())});
     }
     node.other_fields = unknown_fields_of(from);
+  }
+  // The graph itself spells out the path of every node that has a value.
+  const std::uint64_t limit = (std::uint64_t{128} << 20) + 16 * stored->bytes;
+  if (size_of_paths(graph) > limit) {
+    throw Error(ErrorCode::Unsupported, Location{checkpoint.origin().path},
+                fmt::format("the object graph is so deep that its paths pass the limit of {}",
+                            byte_size(limit)));
   }
   return graph;
 }

@@ -6,19 +6,28 @@
 #include <tfkeep/tensor.h>
 
 #include <functional>
+#include <memory>
 #include <optional>
-#include <string_view>
 
 #include "formats/crc32c.h"
+#include "formats/file_piece.h"
 
 namespace tfkeep {
 
-/// Passes the stored form of a String or Variant tensor to `write`, and returns its checksum.
-MaskedCrc encode_strings(const Tensor& tensor, const std::function<void(Bytes)>& write);
+/// Passes a tensor's elements to `take`, in order and in any number of parts.
+using StringParts = std::function<void(const std::function<void(const Tensor& part)>& take)>;
 
-/// Fills `target` from its stored form, and returns the checksum to compare with the entry's;
-/// nullopt if the lengths do not add up or fail their own checksum.
-std::optional<MaskedCrc> decode_strings(std::string_view stored, bool big_endian,
-                                        const Tensor& target);
+/// Passes the stored form of a String or Variant tensor to `write`, and returns its checksum.
+/// Strings are gone through twice, because all their lengths are stored first.
+MaskedCrc encode_strings(DType dtype, const StringParts& parts,
+                         const std::function<void(Bytes)>& write);
+
+/// Gets the checksum to compare with the entry's, or nullopt if the lengths do not add up or fail
+/// their own checksum. It must throw for nullopt.
+using StringCheck = std::function<void(std::optional<MaskedCrc> computed)>;
+
+/// The `count` elements in `stored`. Strings are read as they are asked for, and variants at once.
+std::unique_ptr<PieceReader> stored_strings(DType dtype, std::uint64_t count, StoredRange stored,
+                                            const StringCheck& check);
 
 }  // namespace tfkeep

@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <protozero/varint.hpp>
 #include <utility>
 
 #include "base/bytes.h"
 #include "base/file.h"
 #include "base/tensor_stream.h"
+#include "formats/large_record.h"
 #include "formats/shard_files.h"
 #include "formats/sorted_table.h"
 #include "tensor_bundle/checkpoint_files.h"
@@ -73,6 +75,54 @@ Tensor decode(const Values& values, DType dtype, const Shape& shape) {
   }
 }
 
+/// The field of Values whose packed bytes are this dtype's elements; 0 if they are varints.
+int raw_field_of(DType dtype) {
+  switch (dtype) {
+    case DType::Float32:
+      return Values::kFloatsFieldNumber;
+    case DType::Float64:
+      return Values::kDoublesFieldNumber;
+    case DType::Complex64:
+      return Values::kComplex64PartsFieldNumber;
+    case DType::Complex128:
+      return Values::kComplex128PartsFieldNumber;
+    default:
+      return 0;
+  }
+}
+
+std::string field_start(int number, std::uint64_t size) {
+  std::string start(1, static_cast<char>(number << 3 | 2));
+  protozero::write_varint(std::back_inserter(start), size);
+  return start;
+}
+
+/// Whether a record that starts with `head` goes on with just `size` bytes of that field of Values.
+bool leads_up_to_values(std::string_view head, int field, std::uint64_t size) {
+  std::string last = field_start(field, size);
+  last.insert(0, field_start(proto::V1Record::Piece::kValuesFieldNumber, last.size() + size));
+  if (!head.ends_with(last)) return false;
+  for (std::size_t lead = 2; lead <= 6 && lead + last.size() <= head.size(); ++lead) {
+    if (head.substr(0, lead) !=
+        field_start(proto::V1Record::kPieceFieldNumber, head.size() - lead + size))
+      continue;
+    proto::V1Record::Piece before;
+    return before.ParseFromArray(&head[lead], static_cast<int>(head.size() - lead - last.size())) &&
+           !before.has_values();
+  }
+  return false;
+}
+
+/// A large slice of floats, to be read in parts from where it lies; null for any other.
+std::unique_ptr<PieceReader> values_in_place(const LargeRecord* record, DType dtype,
+                                             const Shape& shape) {
+  if (record == nullptr || raw_field_of(dtype) == 0) return nullptr;
+  const std::uint64_t size = shape.element_count() * dtype_size(dtype);
+  const std::optional<std::string_view> head = record->head(size);
+  if (!head || !leads_up_to_values(*head, raw_field_of(dtype), size)) return nullptr;
+  return piece_in_file(record->tail(size));
+}
+
 bool read_record(const SortedTableReader& table, std::string_view key, proto::V1Record& record) {
   bool parsed = false;
   table.find(key, [&](std::string_view, std::string_view value) {
@@ -106,9 +156,12 @@ class V1Reader final : public TensorSource {
   [[nodiscard]] std::unique_ptr<PieceReader> open_piece(const TensorInfo& tensor,
                                                         std::size_t index) const override {
     const Piece& piece = pieces_[index_of(tensor)][index];
+    const SortedTableReader& table = *tables_[piece.file];
+    if (auto values = values_in_place(table.find_large(piece.key), tensor.dtype, piece.slice.shape))
+      return values;
     try {
       proto::V1Record record;
-      if (!read_record(*tables_[piece.file], piece.key, record)) {
+      if (!read_record(table, piece.key, record)) {
         throw Error(ErrorCode::Corrupt,
                     "the values of " + piece.slice.to_string() + " are missing");
       }
@@ -144,19 +197,21 @@ class V1Reader final : public TensorSource {
           "if it is a bundle's index, name it PREFIX.index and keep the data files beside it");
     }
     std::string_view name;
+    std::uint64_t room = table.most_content();
     try {
       check_version(record.listing().version());
       for (const auto& tensor : record.listing().tensors()) {
         name = tensor.name();
-        add_listed(tensor, file, listed[tensor.name()]);
+        add_listed(tensor, file, listed[tensor.name()], room);
       }
     } catch (const Error& fault) {
       throw blame_entry(fault, files_[file], name);
     }
   }
 
-  void add_listed(const proto::V1Record::Listing::Tensor& message, std::size_t file,
-                  Listed& listed) {
+  /// `room` is what the file can still hold: each key and element takes a byte of it or more.
+  static void add_listed(const proto::V1Record::Listing::Tensor& message, std::size_t file,
+                         Listed& listed, std::uint64_t& room) {
     TensorInfo tensor = TensorInfo::numeric(message.name(), dtype_in_entry(message.dtype()),
                                             shape_in_entry(message.shape()));
     if (!listed.pieces.empty() &&
@@ -166,10 +221,13 @@ class V1Reader final : public TensorSource {
     for (const proto::TensorSlice& slice : message.slices()) {
       listed.pieces.push_back(
           {slice_in_entry(slice, tensor.shape), file, slice_key(tensor.name, slice)});
-      if (listed.pieces.back().slice.shape.element_count() > tables_[file]->most_content()) {
+      const Piece& piece = listed.pieces.back();
+      const std::uint64_t least_size = piece.key.size() + piece.slice.shape.element_count();
+      if (least_size > room) {
         throw Error(ErrorCode::Corrupt,
                     "the file is too small to hold " + tensor.shape.to_string());
       }
+      room -= least_size;
     }
     listed.tensor = std::move(tensor);
   }

@@ -165,7 +165,13 @@ class ArraySource final : public TableSource {
           "these arrays are not named like those before them, which their rows would follow",
           "name the files in pairs, as images, labels, images, labels");
     }
-
+    // A header alone can claim any number of such rows.
+    constexpr std::uint64_t most_empty_rows = 65536;
+    if (!table.empty() && table[0].rows() > most_empty_rows &&
+        std::ranges::all_of(table, [](const RowArray& array) { return array.row_size() == 0; })) {
+      throw Error(ErrorCode::Unsupported, Location{table[0].path},
+                  fmt::format("its {} hold no values", counted(table[0].rows(), "row")));
+    }
     return std::make_unique<ArrayTable>(std::move(table));
   }
 

@@ -7,3 +7,6 @@ tfkeep_tests(formats
     record_test.cc
     text_reader_test.cc
   LIBRARIES tfkeep::formats tfkeep::images tfkeep::json tfkeep::png)
+
+tfkeep_tests(salvage_cost SOURCES salvage_cost_test.cc LIBRARIES tfkeep::formats)
+target_link_options(salvage_cost_tests PRIVATE LINKER:--wrap=crc32_iscsi)

@@ -193,6 +193,49 @@ TEST(Salvage, FindsRecordsAppendedAfterATornOne) {
   EXPECT_EQ(report.skipped_bytes, 23 + 5);
 }
 
+TEST(Salvage, StepsOverARecordWhoseHeaderHasAnyOneWrongByte) {
+  const std::string file = file_of({"a", file_of({"inner"}) + "!", "b"});
+  for (std::size_t at = 17; at < 17 + frame_header_size; ++at) {
+    for (const char change : {'\x01', '\x5a', '\xff'}) {
+      std::string damaged = file;
+      damaged[at] = static_cast<char>(damaged[at] ^ change);
+      EXPECT_EQ(salvage(damaged).first, (Records{"a", "b"})) << at;
+    }
+  }
+}
+
+TEST(Salvage, GoesOnAtTheNextFlushOfACompressedFile) {
+  Records records;
+  for (int index = 0; index < 4000; ++index)
+    records.push_back(random_bytes(500, index) + std::string(484, 'x'));
+  for (const Compression kind : {Compression::Gzip, Compression::Zlib}) {
+    for (const int level : {1, 6}) {
+      // The second megabyte now starts with a block of the reserved type.
+      std::string file = file_of(records, {kind, level});
+      file.at(file.find(from_hex("00 00 ff ff"), 400'000) + 4) = '\x06';
+      const auto [kept, report] = salvage(file);
+      Records expected = records;
+      expected.erase(expected.begin() + (1 << 20) / 1000, expected.begin() + (2 << 20) / 1000 + 1);
+      EXPECT_TRUE(kept == expected) << kept.size();
+      ASSERT_EQ(report.damage.size(), 1);
+      EXPECT_THAT(report.damage[0].cause, HasSubstr("bytes of it cannot be inflated"));
+    }
+  }
+}
+
+TEST(Salvage, GoesOnAtTheNextGzipMemberAndReportsOneThatIsLostWhole) {
+  const std::string member = contents_of(testdata("records/examples.tfrecord.gz"));
+  std::string no_block = member;
+  no_block[10] = '\x07';
+  const std::pair<std::string, std::size_t> cases[] = {
+      {no_block, 6}, {flip_bit(member, 0), 6}, {flip_bit(member, member.size() - 8), 9}};
+  for (const auto& [damaged, count] : cases) {
+    const auto [kept, report] = salvage(member + damaged + member);
+    EXPECT_EQ(kept.size(), count);
+    EXPECT_EQ(report.damage_count, 1);
+  }
+}
+
 TEST(Salvage, GetsThroughOverlappingFalseFrames) {
   std::string header(frame_header_size, '\0');
   store_frame_header(reinterpret_cast<std::byte*>(header.data()), 2'000'001);

@@ -50,11 +50,17 @@ TEST(Damage, EveryCutAndFlippedBitIsReportedOrChangesNothing) {
       put_file(folder / name, content);
       try {
         EXPECT_EQ(everything_in(folder / prefix), sound) << name;
+        EXPECT_TRUE(load_checkpoint(folder / prefix)->verify().empty()) << name;
         return false;
       } catch (const Error& error) {
         EXPECT_EQ(error.path(), folder / name) << error.what();
-        return true;
       }
+      try {
+        EXPECT_FALSE(load_checkpoint(folder / prefix)->verify().empty()) << name;
+      } catch (const Error& error) {
+        EXPECT_EQ(error.path(), folder / name) << error.what();
+      }
+      return true;
     };
     for (const std::string& name : folder.names()) {
       const std::string content = contents_of(folder / name);

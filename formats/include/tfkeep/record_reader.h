@@ -56,8 +56,9 @@ struct ReadOptions {
 /// Reads a TFRecord file or event log in order, verifying both checksums. One thread at a time.
 ///
 /// Reading throws Truncated if the file stops inside a record: call again once it has grown. It
-/// throws Corrupt if a checksum fails, and WrongKind for a file of another format. Every record
-/// before a failure is delivered first, and no failure advances offset().
+/// throws Corrupt if a checksum fails, WrongKind for a file of another format, and Unsupported for
+/// a record of over 4 GiB in a compressed file or a pipe. Every record before a failure is
+/// delivered first, and no failure advances offset().
 class RecordReader {
  public:
   /// "-" is stdin. Throws NotFound or Io if `path` cannot be opened.

@@ -32,8 +32,9 @@ struct SalvageReport {
 };
 
 /// Passes every intact record of a file to `keep`, in order, and accounts for every other byte.
-/// Takes time linear in the file's size, whatever the damage. A compressed file is read as far as
-/// it can be inflated. Throws only if the file cannot be read, or `keep` throws.
+/// Takes time linear in the file's size, whatever the damage. Where a compressed file cannot be
+/// inflated, it goes on at the next gzip member or full flush. Throws only if the file cannot be
+/// read, or `keep` throws.
 SalvageReport salvage_records(const std::filesystem::path& path,
                               const std::function<void(std::span<const std::byte> payload)>& keep,
                               const Progress& progress = {});

@@ -43,7 +43,8 @@ struct ObjectGraph {
   /// Never empty, and every number in it is a node's.
   std::vector<Node> nodes{1};
 
-  /// nullopt for a name-based checkpoint. Throws Corrupt if the graph is malformed.
+  /// nullopt for a name-based checkpoint. Throws Corrupt if the graph is malformed, and
+  /// Unsupported if it is thousands of levels deep.
   static std::optional<ObjectGraph> of(const TensorSource& checkpoint);
   [[nodiscard]] std::string serialize() const;
 };
