@@ -3,10 +3,13 @@ add_custom_command(
   COMMAND protobuf::protoc --cpp_out=${CMAKE_CURRENT_BINARY_DIR} -I${CMAKE_CURRENT_SOURCE_DIR} example.proto
   DEPENDS example.proto)
 
+add_library(tfkeep_example_oracle STATIC example_oracle.cc ${CMAKE_CURRENT_BINARY_DIR}/example.pb.cc)
+target_include_directories(tfkeep_example_oracle PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(tfkeep_example_oracle SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(tfkeep_example_oracle PUBLIC protobuf::libprotobuf)
+
 tfkeep_tests(records
   SOURCES
     dataset_test.cc
     parser_test.cc
-    ${CMAKE_CURRENT_BINARY_DIR}/example.pb.cc
-  LIBRARIES tfkeep::record_tools protobuf::libprotobuf)
-target_include_directories(records_tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+  LIBRARIES tfkeep::record_tools tfkeep_example_oracle)

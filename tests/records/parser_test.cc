@@ -1,12 +1,9 @@
-#include <example.pb.h>
 #include <gmock/gmock.h>
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
-#include <google/protobuf/stubs/logging.h>
 
 #include "records/convert/number_block.h"
 #include "records/decoder.h"
 #include "records/encoder.h"
+#include "tests/records/example_oracle.h"
 #include "tests/support/property.h"
 #include "tests/support/support.h"
 
@@ -49,29 +46,6 @@ SequenceExample random_record(Random& random) {
     while (random() % 3 != 0) steps.push_back(random_feature(random, random() % 5 == 0 ? 0 : kind));
   }
   return record;
-}
-
-std::string deterministic_bytes(const oracle::Record& record) {
-  std::string bytes;
-  {
-    google::protobuf::io::StringOutputStream stream(&bytes);
-    google::protobuf::io::CodedOutputStream coded(&stream);
-    coded.SetSerializationDeterministic(true);
-    record.SerializeToCodedStream(&coded);
-  }
-  return bytes;
-}
-
-/// What libprotobuf reads, written again in the one form that tfkeep writes.
-std::optional<std::string> read_by_libprotobuf(const std::string& bytes) {
-  const google::protobuf::LogSilencer quiet;
-  oracle::Record record;
-  if (!record.ParseFromString(bytes)) return std::nullopt;
-  record.DiscardUnknownFields();
-  if (record.lists().entries().empty()) record.clear_lists();
-  if (record.context().entries().empty()) record.clear_context();
-  if (!record.has_lists()) record.mutable_context();
-  return deterministic_bytes(record);
 }
 
 /// Encodings that no writer prefers and every parser must take, and plain damage.
