@@ -106,6 +106,12 @@ def load_and_save_one(scratch: Path, size: tuple[int, tuple[int, ...]]) -> Itera
         "`RestoreV2`": best_time(lambda: restore(prefix, count), 3),
         "safetensors": best_time(lambda: load_file(file), 3),
     }
+
+    def bare_loop(work: str, seconds: float) -> Iterator[Row]:
+        if size == LARGE:
+            limit = float(run(BIN / "bare_read", f"{prefix}.data-00000-of-00001", work))
+            yield Row("The same", "a bare loop that reads and checksums", limit, seconds)
+
     for work, peers, arguments, target in [
         ("Load into memory", loading, [], 3),
         ("Save and sync", saving, [output / "model"], 2),
@@ -113,10 +119,13 @@ def load_and_save_one(scratch: Path, size: tuple[int, tuple[int, ...]]) -> Itera
         peer = min(peers, key=peers.__getitem__)
         seconds = float(run(BIN / "checkpoint_bench", prefix, *arguments))
         yield Row(f"{work}, {SIZES[size]}", peer, peers[peer], seconds, target)
+        if peers is loading:
+            yield from bare_loop("load", seconds)
     check_same(output / "model", arrays, "the saved tensors")
 
     seconds = best_time(lambda: run(TFKEEP, "ckpt", "verify", prefix))
     yield Row(f"`ckpt verify`, {SIZES[size]}", "`RestoreV2`", loading["`RestoreV2`"], seconds, 6)
+    yield from bare_loop("verify", seconds)
 
 
 def load_save_verify(scratch: Path) -> Iterator[Row]:

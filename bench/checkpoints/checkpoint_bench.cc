@@ -5,28 +5,12 @@
 #include <tfkeep/bundle_writer.h>
 #include <tfkeep/checkpoint_reader.h>
 
-#include <algorithm>
-#include <chrono>
 #include <cstdio>
 
-namespace {
-
-template <class Work, class Before>
-double best_time(Work work, Before before) {
-  using Clock = std::chrono::steady_clock;
-  Clock::duration best = Clock::duration::max();
-  for (int repeat = 0; repeat < 5; ++repeat) {
-    before();
-    const Clock::time_point start = Clock::now();
-    work();
-    best = std::min(best, Clock::now() - start);
-  }
-  return std::chrono::duration<double>(best).count();
-}
-
-}  // namespace
+#include "bench/checkpoints/best_time.h"
 
 int main(int count, char** words) try {
+  using tfkeep::bench::best_time;
   tfkeep::NamedTensors tensors;
   const auto load = [&] { tensors = tfkeep::load_checkpoint(words[1])->read_all(); };
   if (count == 2) {
