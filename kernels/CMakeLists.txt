@@ -26,6 +26,7 @@ tfkeep_library(ops
     ops/tensor_array.cc
     ops/tensordot.cc
     ops/unique.cc
+    ops/unravel.cc
     refusal.cc
     squared_norm.cc
   PUBLIC tfkeep::kernels)

@@ -6,6 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(tfkeep_python NB_SUPPRESS_WARNINGS NOMINSIZE
   bindings/arrays.cc
+  bindings/checkpoint_objects.cc
   bindings/checkpoints.cc
   bindings/events.cc
   bindings/module.cc

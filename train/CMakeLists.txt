@@ -4,6 +4,7 @@ tfkeep_library(train
     checkpoint_diff.cc
     checkpoint_edit.cc
     checkpoint_history.cc
+    checkpoint_order.cc
     checkpoint_statistics.cc
     derived_source.cc
     element_text.cc

@@ -10,6 +10,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+#include <tfkeep/bundle_writer.h>
 #include <tfkeep/error.h>
 #include <tfkeep/runtime.h>
 #include <tfkeep/tensor_source.h>
@@ -28,6 +29,7 @@ using Strings = std::vector<std::string>;
 
 void bind_arrays(nb::module_& module);
 void bind_checkpoints(nb::module_& module);
+void bind_checkpoint_objects(nb::module_& module);
 void bind_events(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_optimizers(nb::module_& module);
@@ -65,6 +67,7 @@ void take(nb::dict& keywords, const char* name, Value& target) {
     throw nb::type_error((std::string(name) + " cannot be " + nb::repr(value).c_str()).c_str());
   }
 }
+SaveOptions save_options(nb::dict& keywords);
 /// Throws TypeError for an entry that take() has left.
 void require_all_taken(const nb::dict& keywords);
 

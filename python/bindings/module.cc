@@ -103,6 +103,7 @@ NB_MODULE(_core, module) {
              "Set thread_count() for the whole process; 0 restores the default.");
   bind_arrays(module);
   bind_checkpoints(module);
+  bind_checkpoint_objects(module);
   bind_events(module);
   bind_ops(module);
   bind_optimizers(module);

@@ -137,6 +137,16 @@ TEST(ExponentialMovingAverage, FollowsTensorFlowsFormulas) {
   EXPECT_THAT(floats_of(plain.state().at("v/ExponentialMovingAverage")), ElementsAre(16.25));
   EXPECT_THAT(floats_of(debiased.average("v")),
               ElementsAre(FloatEq((0.75 * 2.5 + 5) / (1 - 0.75 * 0.75))));
+  EXPECT_EQ(plain.variables_to_restore().at("v/ExponentialMovingAverage").address(),
+            variable.address());
+}
+
+TEST(Embedding, ATableThatLostItsPartsIsLoadedInThoseItWasTrainedIn) {
+  // Under Mod, the first of two parts holds the even ids.
+  const auto exported = source_of({{"t", floats({0, 2, 4, 1, 3}, Shape{5, 1})}});
+  const Variable table = load_table(*exported, "t", fixed_size_partitioner(2));
+  EXPECT_THAT(floats_of(embedding_lookup(table, ids({3, 2, 1}), {PartitionStrategy::Mod})),
+              ElementsAre(3, 2, 1));
 }
 
 TEST(EmbeddingTables, AdamHasNoBiasCorrectionAndIsLazyUnlessTold) {

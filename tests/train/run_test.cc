@@ -54,6 +54,9 @@ TEST(RunConfig, PlacesEachTaskAsTheEstimatorDoes) {
     EXPECT_EQ(row.config.master(), row.master);
   }
   const RunConfig worker = task("worker", "2");
+  EXPECT_EQ(worker.task_id(), 2);
+  EXPECT_EQ(worker.server_def().job_name, "worker");
+  EXPECT_EQ(worker.server_def().protocol, "grpc");
   EXPECT_THAT(worker.device_filters(), ElementsAre("/job:ps", "/job:worker/task:2"));
   EXPECT_THAT(worker.cluster_spec().jobs(), ElementsAre("ps", "worker", "aux", "chief"));
   EXPECT_THAT(worker.cluster_spec().job_tasks("worker"), ElementsAre("w0", std::nullopt, "w2"));
@@ -98,6 +101,8 @@ TEST(Coordinator, StopsAllThreadsAndCarriesOnlyTheFirstError) {
   });
   EXPECT_FALSE(coordinator.wait_for_stop(Coordinator::Seconds(0.001)));
   coordinator.spawn([](const std::stop_token&) { throw Error(ErrorCode::Io, "first"); });
+  coordinator.wait_for_stop();
+  EXPECT_EQ(error_from([&] { coordinator.raise_requested_exception(); }).cause(), "first");
   EXPECT_EQ(error_from([&] { coordinator.join(); }).cause(), "first");
   EXPECT_EQ(error_from([&] {
               coordinator.request_stop(std::make_exception_ptr(Error(ErrorCode::Io, "late")));
