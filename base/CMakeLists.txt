@@ -7,6 +7,8 @@ tfkeep_library(base
     error.cc
     file.cc
     file_set.cc
+    folder_lock.cc
+    local_path.cc
     name_table.cc
     output_file.cc
     parallel.cc
@@ -20,6 +22,7 @@ tfkeep_library(base
     slicing.cc
     staging.cc
     suggest.cc
+    temporary_names.cc
     tensor.cc
     tensor_scan.cc
     tensor_source.cc
@@ -27,6 +30,7 @@ tfkeep_library(base
     tensor_stream.cc
     text.cc
     trace.cc
+    workspace.cc
   PRIVATE Threads::Threads)
 target_include_directories(tfkeep_base SYSTEM PRIVATE ${EIGEN_INCLUDE_DIR})
 set_source_files_properties(runtime.cc PROPERTIES

@@ -4,12 +4,14 @@
 
 #include <utility>
 
+#include "base/temporary_names.h"
+
 namespace tfkeep {
 namespace {
 
 std::string compose(const Location& location, const std::string& cause, const std::string& remedy) {
   std::string message;
-  if (!location.path.empty()) message += location.path.string() + ": ";
+  if (!location.path.empty()) message += without_temporary_names(location.path).string() + ": ";
   if (location.offset) message += fmt::format("byte {}: ", *location.offset);
   message += cause;
   if (!remedy.empty()) message += "; " + remedy;

@@ -5,6 +5,8 @@
 
 #include <atomic>
 
+#include "base/temporary_names.h"
+
 namespace tfkeep {
 namespace {
 
@@ -59,7 +61,7 @@ void create_folders(const std::filesystem::path& folder) {
   const std::filesystem::path parent = folder_of(folder);
   if (parent != folder) create_folders(parent);
   if (file_system().create_folder(folder)) {
-    file_system().sync_folder(parent);
+    if (!is_temporary_path(folder)) file_system().sync_folder(parent);  // Else, if it is published.
   } else if (!is_folder(folder)) {
     throw Error(ErrorCode::WrongKind, Location{folder}, "this is a file, but a folder is needed",
                 "choose another name");

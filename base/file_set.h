@@ -1,16 +1,48 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <vector>
+
+#include "base/file.h"
 
 namespace tfkeep {
 
-/// Gives finished files of one folder their `names`, by calling publish(index) for each, and syncs
-/// the folder. The files in `old` step aside first, so that a failure can put them back and a kill
-/// never leaves a set that looks whole but is half old.
-void publish_together(const std::vector<std::filesystem::path>& names,
-                      const std::function<void(std::size_t index)>& publish,
-                      std::vector<std::filesystem::path> old);
+/// Changes to a folder that belong together. The last move decides: a failure or a kill before it
+/// is undone, and after it, completed. Names are relative to the folder.
+struct FileSet {
+  using Path = std::filesystem::path;
+  struct Move {
+    Path staged;  ///< A synced file in the workspace.
+    Path name;
+  };
+
+  std::vector<Move> moves;
+  FileSystem::Existing existing = FileSystem::Existing::Refuse;
+  /// Subfolders that the moves need, each after its parent.
+  std::vector<Path> new_folders;
+  /// Files that step aside first, so that no kill leaves a set that looks whole but is half old.
+  std::vector<Path> replaced;
+  /// Files that are in use until the last move, and are removed after it.
+  std::vector<Path> obsolete;
+};
+
+/// Makes the changes, durably, in the folder that holds `workspace`. Hold its FolderLock.
+void publish_set(FileSet set, const std::filesystem::path& workspace);
+
+/// Undoes or completes a publish_set() that never returned, if there was one. Hold the FolderLock.
+void settle_set(const std::filesystem::path& workspace);
+
+/// Until its set is settled, a workspace may hold the only copy of the replaced files.
+bool has_unsettled_set(const std::filesystem::path& workspace);
+
+/// Syncs files or folders that are closed. Many syncs at once share the disk's waits.
+void sync_files(const std::vector<std::filesystem::path>& files);
+void sync_folders(const std::vector<std::filesystem::path>& folders);
+
+/// Leaves a folder that holds anything, a file and a link.
+void discard_empty_folder(const std::filesystem::path& folder) noexcept;
+
+/// Whether `inner` really lies in `folder`, and not behind ".." or a link that leads out of it.
+bool lies_in(const std::filesystem::path& folder, const std::filesystem::path& inner);
 
 }  // namespace tfkeep

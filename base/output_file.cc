@@ -1,19 +1,21 @@
 #include "base/output_file.h"
 
-#include <fmt/core.h>
 #include <tfkeep/error.h>
 #include <tfkeep/runtime.h>
 
-#include <random>
 #include <utility>
 
 #include "base/block_writer.h"
+#include "base/workspace.h"
 
 namespace tfkeep {
 namespace {
 
-constexpr std::string_view temporary_prefix = ".tfkeep-partial-";
-constexpr std::size_t temporary_digits = 16;
+/// Once for a run of files in one folder, which would otherwise take quadratic time.
+void clear_killed_writes_once(const std::filesystem::path& folder) {
+  thread_local std::filesystem::path cleared;
+  if (std::exchange(cleared, folder) != folder) clear_killed_writes(folder);
+}
 
 }  // namespace
 
@@ -32,10 +34,11 @@ void OutputFile::blaming_target(Action action) {
   }
 }
 
-OutputFile::OutputFile(std::filesystem::path target, Existing existing,
-                       const std::filesystem::path& staging)
+OutputFile::OutputFile(std::filesystem::path target, Existing existing, Workspace* workspace)
     : target_(std::move(target)), existing_(existing) {
+  const bool is_in_set = workspace != nullptr || is_temporary_path(target_);
   const bool is_stdout = target_ == "-" || target_ == "/dev/stdout";
+  if (!is_in_set && !is_stdout) clear_killed_writes_once(folder_of(target_));
   const FileStatus old = is_stdout ? FileStatus{FileKind::Other} : file_system().status(target_);
   const FileKind kind = old.kind;
   if (kind == FileKind::Folder || !target_.has_filename()) {
@@ -45,10 +48,11 @@ OutputFile::OutputFile(std::filesystem::path target, Existing existing,
   if (kind == FileKind::Regular && existing == Existing::Refuse) throw refusal_to_replace(target_);
 
   if (kind == FileKind::Other) {
-    file_ = is_stdout ? standard_output() : open_device(target_);
+    file_ = open_device(is_stdout ? "-" : target_);
   } else {
-    create_folders(folder_of(target_));
-    temporary_ = temporary_path_in(staging.empty() ? folder_of(target_) : staging);
+    if (!is_in_set) workspace = (own_workspace_ = std::make_unique<Workspace>(target_)).get();
+    if (workspace == nullptr) create_folders(folder_of(target_));
+    temporary_ = workspace != nullptr ? workspace->fresh_path() : target_;
     // A private file must not become readable by being replaced.
     blaming_target([&] { file_ = file_system().create(temporary_, old.permissions); });
   }
@@ -57,11 +61,7 @@ OutputFile::OutputFile(std::filesystem::path target, Existing existing,
       *file_, temporary_.empty() ? File::Cache::Use : File::Cache::Bypass);
 }
 
-OutputFile::~OutputFile() {
-  writer_.reset();
-  file_.reset();
-  if (!temporary_.empty()) discard(temporary_);
-}
+OutputFile::~OutputFile() = default;
 
 void OutputFile::append(Bytes bytes) {
   blaming_target([&] { writer_->append(bytes); });
@@ -75,30 +75,25 @@ void OutputFile::finish() {
   if (!writer_) return;
   blaming_target([&] {
     writer_->flush();
-    if (!temporary_.empty()) file_->sync();
+    if (own_workspace_) file_->sync();
     file_->close();
   });
   finished_size_ = writer_->size();
   writer_.reset();
 }
 
-void OutputFile::publish_as(const std::filesystem::path& name) {
-  if (temporary_.empty()) return;
-  try {
-    blaming_target([&] { file_system().rename(temporary_, name, existing_); });
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::AlreadyExists) throw refusal_to_replace(name);
-    throw;
-  }
-  temporary_.clear();
-}
-
 void OutputFile::commit() {
   finish();
-  if (temporary_.empty()) return;
+  if (!own_workspace_) return;
   throw_if_interrupted();
-  publish();
+  try {
+    file_system().rename(temporary_, target_, existing_);
+  } catch (const Error& error) {
+    throw error.code() == ErrorCode::AlreadyExists ? refusal_to_replace(target_)
+                                                   : error.at({target_});
+  }
   file_system().sync_folder(folder_of(target_));
+  own_workspace_.reset();
 }
 
 void write_file(const std::filesystem::path& path, std::string_view content,
@@ -106,16 +101,6 @@ void write_file(const std::filesystem::path& path, std::string_view content,
   OutputFile file(path, existing);
   file.append(content);
   file.commit();
-}
-
-std::filesystem::path temporary_path_in(const std::filesystem::path& folder) {
-  std::random_device random;
-  return folder / fmt::format("{}{:08x}{:08x}", temporary_prefix, random(), random());
-}
-
-bool is_temporary_name(std::string_view name) {
-  return name.starts_with(temporary_prefix) &&
-         name.size() == temporary_prefix.size() + temporary_digits;
 }
 
 }  // namespace tfkeep

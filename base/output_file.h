@@ -9,10 +9,12 @@
 #include <string_view>
 
 #include "base/file.h"
+#include "base/temporary_names.h"
 
 namespace tfkeep {
 
 class BlockWriter;
+class Workspace;
 
 /// An output that is whole or absent: written under a temporary name, synced, then renamed.
 /// Destroying it before commit() removes the temporary file. Errors name the target. One thread at
@@ -22,10 +24,10 @@ class OutputFile {
   using Existing = FileSystem::Existing;
 
   /// Creates the target's folder if needed. Throws AlreadyExists at once where `existing` refuses.
-  /// "-" is stdout; it, a pipe and a device are written in place.
-  /// The temporary file goes into `staging`, or else beside the target.
-  OutputFile(std::filesystem::path target, Existing existing,
-             const std::filesystem::path& staging = {});
+  /// "-" is stdout; it, a pipe and a device are written in place, and a terminal gets its text
+  /// escaped. One file of a set goes into the set's `workspace`; the set's writer then syncs and
+  /// publishes temporary_path(). A StagedFolder does the same for a `target` in it.
+  OutputFile(std::filesystem::path target, Existing existing, Workspace* workspace = nullptr);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
@@ -34,13 +36,9 @@ class OutputFile {
   void append(std::string_view text) { append(bytes_of(text)); }
   [[nodiscard]] std::uint64_t size() const noexcept;
 
-  /// Syncs the content and frees the buffers; nothing may be appended afterwards.
-  /// For a set of files, finish() all, then publish() each, then sync the folder.
+  /// Writes what is buffered and closes the file; nothing may be appended afterwards.
   void finish();
-  /// Gives the finished file its name, or another in the same folder.
-  void publish() { publish_as(target_); }
-  void publish_as(const std::filesystem::path& name);
-  /// finish(), publish(), and sync the folder.
+  /// Finishes the file and gives it its name, durably.
   void commit();
 
   [[nodiscard]] const std::filesystem::path& target() const noexcept { return target_; }
@@ -53,6 +51,7 @@ class OutputFile {
 
   std::filesystem::path target_;
   Existing existing_;
+  std::unique_ptr<Workspace> own_workspace_;  // Null in a set, and for a stream.
   std::filesystem::path temporary_;
   std::unique_ptr<File> file_;
   std::unique_ptr<BlockWriter> writer_;
@@ -69,8 +68,8 @@ Error refusal_to_replace(const std::filesystem::path& target);
 void write_file(const std::filesystem::path& path, std::string_view content,
                 OutputFile::Existing existing);
 
-/// A fresh hidden name in `folder` that no pattern for shards, checkpoints or event files matches.
-std::filesystem::path temporary_path_in(const std::filesystem::path& folder);
-bool is_temporary_name(std::string_view name);
+/// Whether a thread is writing to a pipe or a terminal, which may never take the bytes. Safe to
+/// call from a signal handler.
+bool is_writing_to_stream() noexcept;
 
 }  // namespace tfkeep

@@ -11,12 +11,16 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
 #include <utility>
 
 #include "base/file.h"
+#include "base/local_path.h"
+#include "base/output_file.h"
+#include "base/text.h"
 
 namespace tfkeep {
 namespace {
@@ -28,6 +32,7 @@ constexpr std::size_t direct_alignment = 4096;
 constexpr std::size_t largest_transfer = std::size_t{64} << 20;
 
 [[noreturn]] void fail(const Path& path, const char* action, int number = errno) {
+  if (number == ENOENT) refuse_if_url(path);
   ErrorCode code = ErrorCode::Io;
   const char* remedy = "";
   switch (number) {
@@ -69,7 +74,9 @@ auto retrying(Call call) {
   return result;
 }
 
-class PosixFile final : public File {
+std::atomic<int> stream_writes{0};
+
+class PosixFile : public File {
  public:
   PosixFile(Path path, int descriptor) : File(std::move(path)), descriptor_(descriptor) {}
   ~PosixFile() override {
@@ -80,10 +87,18 @@ class PosixFile final : public File {
   }
 
   [[nodiscard]] std::optional<std::uint64_t> size() const override {
+    const std::uint64_t before = known_size_;
     struct stat status{};
     if (fstat(descriptor_, &status) != 0) fail(path(), "examine");
     if (!S_ISREG(status.st_mode)) return std::nullopt;
-    return status.st_size;
+    const auto size = static_cast<std::uint64_t>(status.st_size);
+    // Most formats cannot tell an end that was cut off from their true one, so it is caught here.
+    if (size < before) {
+      throw Error(ErrorCode::Io, Location{path()}, "the file shrank while it was being read",
+                  "try again once nothing is changing it");
+    }
+    known_size_ = size;
+    return size;
   }
 
   std::size_t read(MutableBytes target) override {
@@ -92,6 +107,7 @@ class PosixFile final : public File {
       return ::read(descriptor_, target.data(), std::min(target.size(), largest_transfer));
     });
     if (count < 0) fail(path(), "read");
+    if (count == 0 && known_size_ != 0) std::ignore = size();
     return static_cast<std::size_t>(count);
   }
 
@@ -105,7 +121,10 @@ class PosixFile final : public File {
                      static_cast<off_t>(offset + done));
       });
       if (count < 0) fail(path(), "read");
-      if (count == 0) break;
+      if (count == 0) {
+        if (offset + done < known_size_) std::ignore = size();
+        break;
+      }
       done += static_cast<std::size_t>(count);
     }
     return done;
@@ -160,6 +179,9 @@ class PosixFile final : public File {
     if (::close(std::exchange(descriptor_, -1)) != 0 && errno != EINTR) fail(path(), "close");
   }
 
+ protected:
+  [[nodiscard]] bool is_terminal() const { return isatty(descriptor_) != 0; }
+
  private:
   // Polls, because the signal behind an interrupt may have gone to another thread.
   void wait_until(short event) const {
@@ -177,23 +199,71 @@ class PosixFile final : public File {
   }
 
   int descriptor_;
+  mutable std::atomic<std::uint64_t> known_size_{0};
   std::uint64_t written_ = 0;
   bool direct_ = false;
   pid_t locked_by_ = 0;
 };
 
-std::unique_ptr<File> open_with(const Path& path, int flags, const char* action,
+/// Stdout, a pipe or a device.
+class OutputStream final : public PosixFile {
+ public:
+  using PosixFile::PosixFile;
+
+  void write(Bytes bytes, Cache cache) override {
+    ++stream_writes;
+    const std::unique_ptr<std::atomic<int>, void (*)(std::atomic<int>*)> counted(
+        &stream_writes, [](std::atomic<int>* count) { --*count; });
+    throw_if_interrupted();
+    if (!escapes_) return PosixFile::write(bytes, cache);
+    std::string shown;
+    for (std::string_view rest = text_of(bytes); !rest.empty();) {
+      const std::string_view line = rest.substr(0, rest.find('\n'));
+      shown.append(printable(line)).append(rest.substr(line.size(), 1));
+      rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    }
+    PosixFile::write(bytes_of(shown), cache);
+  }
+
+  /// Keeps the data's control characters from acting on a terminal.
+  void escape_if_terminal() { escapes_ = is_terminal(); }
+
+ private:
+  bool escapes_ = false;
+};
+
+/// A copy of `descriptor` that is none of the three standard ones.
+int duplicate(int descriptor, const Path& name) {
+  const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  if (copy < 0) fail(name, "open");
+  return copy;
+}
+
+template <class Kind = PosixFile>
+std::unique_ptr<Kind> open_with(const Path& path, int flags, const char* action,
                                 unsigned permissions = 0) {
-  const int descriptor =
-      retrying([&] { return ::open(path.c_str(), flags | O_CLOEXEC, permissions); });
+  const int descriptor = retrying([&] {
+    const int result = ::open(path.c_str(), flags | O_CLOEXEC, permissions);
+    if (result < 0 && errno == EINTR) throw_if_interrupted();  // A pipe waits for its other end.
+    return result;
+  });
   if (descriptor < 0) fail(path, action);
-  return std::make_unique<PosixFile>(path, descriptor);
+  auto file = std::make_unique<Kind>(path, descriptor);
+  // In the place of a closed stdout or stderr, the file would get what the program prints.
+  if (descriptor <= STDERR_FILENO) file = std::make_unique<Kind>(path, duplicate(descriptor, path));
+  return file;
+}
+
+std::unique_ptr<OutputStream> open_stdout() {
+  return std::make_unique<OutputStream>("stdout", duplicate(STDOUT_FILENO, "stdout"));
 }
 
 class PosixFileSystem final : public FileSystem {
  public:
   std::unique_ptr<File> open(const Path& path) override {
-    return open_with(path, O_RDONLY, "open");
+    std::unique_ptr<File> file = open_with(path, O_RDONLY, "open");
+    std::ignore = file->size();  // From here on, shrinking is noticed.
+    return file;
   }
 
   std::unique_ptr<File> create(const Path& path, unsigned permissions) override {
@@ -203,8 +273,9 @@ class PosixFileSystem final : public FileSystem {
   FileStatus status(const Path& path) override {
     struct stat status{};
     if (stat(path.c_str(), &status) != 0) {
-      if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP) return {};
-      fail(path, "examine");
+      if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP) fail(path, "examine");
+      refuse_if_url(path);
+      return {};
     }
     FileKind kind = FileKind::Other;
     if (S_ISREG(status.st_mode)) kind = FileKind::Regular;
@@ -261,12 +332,6 @@ class PosixFileSystem final : public FileSystem {
   }
 };
 
-std::unique_ptr<File> duplicate(int descriptor, const char* name) {
-  const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 3);
-  if (copy < 0) fail(name, "open");
-  return std::make_unique<PosixFile>(name, copy);
-}
-
 }  // namespace
 
 FileSystem& operating_system_files() {
@@ -275,10 +340,18 @@ FileSystem& operating_system_files() {
   return *files;
 }
 
-std::unique_ptr<File> standard_input() { return duplicate(STDIN_FILENO, "stdin"); }
+std::unique_ptr<File> standard_input() {
+  return std::make_unique<PosixFile>("stdin", duplicate(STDIN_FILENO, "stdin"));
+}
 
-std::unique_ptr<File> standard_output() { return duplicate(STDOUT_FILENO, "stdout"); }
+std::unique_ptr<File> standard_output() { return open_stdout(); }
 
-std::unique_ptr<File> open_device(const Path& path) { return open_with(path, O_WRONLY, "open"); }
+std::unique_ptr<File> open_device(const Path& path) {
+  auto stream = path == "-" ? open_stdout() : open_with<OutputStream>(path, O_WRONLY, "open");
+  stream->escape_if_terminal();
+  return stream;
+}
+
+bool is_writing_to_stream() noexcept { return stream_writes.load() != 0; }
 
 }  // namespace tfkeep

@@ -1,21 +1,17 @@
 #include "base/scratch_file.h"
 
 #include "base/buffer.h"
-#include "base/output_file.h"
+#include "base/workspace.h"
 
 namespace tfkeep {
 
 ScratchFile::ScratchFile(const std::filesystem::path& folder) {
-  const std::filesystem::path path =
-      temporary_path_in(folder.empty() ? std::filesystem::temp_directory_path() : folder);
+  const std::filesystem::path place =
+      folder.empty() ? std::filesystem::temp_directory_path() : folder;
+  Workspace workspace(place, place);
+  const std::filesystem::path path = workspace.fresh_path();
   writer = file_system().create(path, 0600);
-  try {
-    reader = file_system().open(path);
-  } catch (...) {
-    discard(path);
-    throw;
-  }
-  discard(path);
+  reader = file_system().open(path);
 }
 
 std::unique_ptr<File> copy_to_scratch(File& pipe) {

@@ -1,28 +1,32 @@
 #include "base/staged_folder.h"
 
 #include <tfkeep/error.h>
-#include <tfkeep/runtime.h>
 
+#include <algorithm>
+#include <set>
 #include <vector>
 
 #include "base/output_file.h"
 
 namespace tfkeep {
+namespace {
 
-void StagedFolder::walk(const Path& root, const Path& inner,
-                        const std::function<void(const Path&, bool is_folder)>& visit) {
+using Path = std::filesystem::path;
+using Existing = FileSystem::Existing;
+
+/// Visits what is below `root`, by its path from there, and a folder before what it holds.
+/// Workspaces stay out.
+void walk(const Path& root, const Path& inner,
+          const std::function<void(const Path&, bool is_folder)>& visit) {
   for (const std::string& name : file_system().list(root / inner)) {
     const bool descends = is_folder(root / inner / name);
-    if (descends) walk(root, inner / name, visit);
+    if (descends && is_temporary_name(name)) continue;
     visit(inner / name, descends);
+    if (descends) walk(root, inner / name, visit);
   }
 }
 
-bool StagedFolder::lies_in(const Path& folder, const Path& inner) {
-  std::error_code failure;
-  return weakly_canonical(folder / inner.parent_path() / "x", failure) ==
-         weakly_canonical(folder, failure) / inner.parent_path() / "x";
-}
+}  // namespace
 
 StagedFolder::StagedFolder(const Path& target, bool replace)
     : target_(target.has_filename() ? target : target.parent_path()), replace_(replace) {
@@ -32,56 +36,98 @@ StagedFolder::StagedFolder(const Path& target, bool replace)
     throw Error(ErrorCode::InvalidArgument, Location{target_}, "the output must be a folder",
                 "choose another name");
   }
-  if (fills_existing_ && !replace && !file_system().list(target_).empty()) {
-    throw Error(ErrorCode::AlreadyExists, Location{target_}, "the folder already exists",
-                "choose another name, or ask to replace its files (--force)");
-  }
-  temporary_ = temporary_path_in(fills_existing_ ? target_ : folder_of(target_));
-  try {
-    create_folders(temporary_);
-  } catch (const Error& error) {
-    discard(temporary_);
-    throw error.at({target_});
-  }
+  clear_killed_writes(folder_of(target_));
+  clear_killed_writes(target_);
+  require_room();
+  workspace_.emplace(target_, fills_existing_ ? target_ : folder_of(target_));
+  temporary_ = workspace_->path() / staged_tree_name;
+  if (!fills_existing_) temporary_ /= target_.filename();
+  workspace_->blaming_destination([&] { create_folders(temporary_); });
 }
 
-StagedFolder::~StagedFolder() {
-  try {
-    if (!is_folder(temporary_)) return;
-    walk(temporary_, "", [&](const Path& inner, bool) { discard(temporary_ / inner); });
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it would hide the first error
+void StagedFolder::require_room() const {
+  if (replace_ || !is_folder(target_) ||
+      std::ranges::all_of(file_system().list(target_), is_temporary_name)) {
+    return;
   }
-  discard(temporary_);
+  throw Error(ErrorCode::AlreadyExists, Location{target_}, "the folder already exists",
+              "choose another name, or ask to replace its files (--force)");
 }
 
 void StagedFolder::put_file(const Path& path, std::string_view content) {
-  OutputFile file(path, OutputFile::Existing::Refuse);
-  file.append(content);
-  file.finish();
-  file.publish();
+  write_file(path, content, Existing::Refuse);
 }
 
-void StagedFolder::commit() {
-  throw_if_interrupted();
+Path StagedFolder::disguised(const Path& path) {
+  Path disguise = temporary_path_in(path.parent_path());
+  const std::lock_guard lock(disguising_);
+  true_names_[disguise.filename()] = path.filename();
+  return disguise;
+}
+
+void StagedFolder::commit(const IsStale& is_stale) {
+  std::vector<Path> folders;
   std::vector<Path> files;
-  std::vector<Path> folders{""};
   walk(temporary_, "",
        [&](const Path& inner, bool is_folder) { (is_folder ? folders : files).push_back(inner); });
+  sync_files(staged(files));
+  const FolderLock lock = workspace_->lock_folder();
+  require_room();
+  const auto true_name = [&](Path inner) {
+    const auto found = true_names_.find(inner.filename());
+    return found == true_names_.end() ? inner : inner.replace_filename(found->second);
+  };
+
   if (!fills_existing_) {
-    for (const Path& inner : folders) file_system().sync_folder(temporary_ / inner);
-    file_system().rename(temporary_, target_, FileSystem::Existing::Refuse);
-    return file_system().sync_folder(folder_of(target_));
+    for (const Path& inner : files) {
+      if (const Path name = true_name(inner); name != inner)
+        file_system().rename(temporary_ / inner, temporary_ / name, Existing::Refuse);
+    }
+    return become_target(folders);
   }
-  for (const Path& inner : files) {
-    if (lies_in(target_, inner)) continue;
-    throw Error(ErrorCode::InvalidArgument, Location{target_ / inner.parent_path()},
-                "this is a link to another folder", "choose another output");
+  FileSet set{.existing = replace_if(replace_)};
+  for (const Path& inner : files) set.moves.push_back({temporary_ / inner, true_name(inner)});
+  for (const Path& inner : folders) {
+    if (!is_folder(target_ / inner)) set.new_folders.push_back(inner);
   }
-  for (const Path& inner : folders) create_folders(target_ / inner);
-  for (const Path& inner : files) {
-    file_system().rename(temporary_ / inner, target_ / inner, replace_if(replace_));
+  set.replaced = files_in_the_way(set.moves, is_stale);
+  if (!set.moves.empty()) workspace_->publish(std::move(set), lock);
+}
+
+std::vector<Path> StagedFolder::staged(std::vector<Path> inner) const {
+  for (Path& path : inner) path = temporary_ / path;
+  return inner;
+}
+
+void StagedFolder::become_target(const std::vector<Path>& folders) {
+  sync_folders(staged(folders));
+  file_system().sync_folder(temporary_);
+  try {
+    file_system().rename(temporary_, target_, Existing::Refuse);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::AlreadyExists) throw;
+    throw Error(error.code(), Location{target_}, "the folder already exists: it appeared meanwhile",
+                "choose another name, or try again");
   }
-  for (const Path& inner : folders) file_system().sync_folder(target_ / inner);
+  file_system().sync_folder(folder_of(target_));
+}
+
+std::vector<Path> StagedFolder::files_in_the_way(const std::vector<FileSet::Move>& moves,
+                                                 const IsStale& is_stale) const {
+  std::set<Path> found;
+  for (const FileSet::Move& move : moves) {
+    if (!lies_in(target_, move.name)) {
+      throw Error(ErrorCode::InvalidArgument, Location{target_ / move.name.parent_path()},
+                  "this is a link to another folder", "choose another output");
+    }
+    if (is_file(target_ / move.name)) found.insert(move.name);
+  }
+  if (is_stale) {
+    walk(target_, "", [&](const Path& inner, bool is_folder) {
+      if (!is_folder && is_stale(inner, found.contains(inner))) found.insert(inner);
+    });
+  }
+  return {found.begin(), found.end()};
 }
 
 }  // namespace tfkeep

@@ -2,47 +2,55 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
 #include <string_view>
 
-#include "base/file.h"
+#include "base/workspace.h"
 
 namespace tfkeep {
 
-/// A folder of outputs that is whole or absent: it is filled under a temporary name, which is
-/// removed unless it is committed.
+/// A folder of outputs that is whole or absent: it is filled in a workspace, which is removed
+/// unless it is committed.
 class StagedFolder {
  public:
   using Path = std::filesystem::path;
 
   /// Throws AlreadyExists if `target` holds anything, unless `replace`.
   StagedFolder(const Path& target, bool replace);
-  StagedFolder(const StagedFolder&) = delete;
-  StagedFolder& operator=(const StagedFolder&) = delete;
-  ~StagedFolder();
 
   [[nodiscard]] const Path& target() const noexcept { return target_; }
   /// Where the files go until the commit.
   [[nodiscard]] const Path& temporary_path() const noexcept { return temporary_; }
 
-  /// Writes a new file below temporary_path(). commit() syncs the folders, once each.
+  /// Writes a new file below temporary_path(). commit() syncs all at once.
   static void put_file(const Path& path, std::string_view content);
 
-  /// In a folder that exists, replaces files of the same names and leaves all others.
-  void commit();
+  /// Where to write the file `path`, which lies below temporary_path(), if other programs look for
+  /// its name even in hidden folders. It gets that name in commit(). Any thread may ask.
+  [[nodiscard]] Path disguised(const Path& path);
 
- protected:
-  [[nodiscard]] bool fills_existing() const noexcept { return fills_existing_; }
-  /// Visits what is below `root`, by its path from there, and a folder after what it holds.
-  static void walk(const Path& root, const Path& inner,
-                   const std::function<void(const Path&, bool is_folder)>& visit);
-  /// Whether `inner` really lies in `folder`, and not behind a link that leads out of it.
-  static bool lies_in(const Path& folder, const Path& inner);
+  /// Asked about each file that an existing folder holds, by its path from there.
+  using IsStale = std::function<bool(const Path& inner, bool is_replaced)>;
+  /// In a folder that exists, replaces files of the same names, removes those that are stale, and
+  /// leaves all others.
+  void commit(const IsStale& is_stale = {});
 
  private:
+  void require_room() const;
+  [[nodiscard]] std::vector<Path> staged(std::vector<Path> inner) const;
+  void become_target(const std::vector<Path>& folders);
+  [[nodiscard]] std::vector<Path> files_in_the_way(const std::vector<FileSet::Move>& moves,
+                                                   const IsStale& is_stale) const;
+
   Path target_;
-  Path temporary_;
   bool replace_;
   bool fills_existing_;
+  std::optional<Workspace> workspace_;
+  Path temporary_;
+  std::mutex disguising_;
+  std::map<std::string, Path> true_names_;
 };
 
 }  // namespace tfkeep

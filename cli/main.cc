@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <new>
 
+#include "base/output_file.h"
 #include "base/text.h"
 #include "cli/groups.h"
 #include "cli/output.h"
@@ -19,12 +20,21 @@ constexpr int exit_error = 2;
 
 std::atomic<int> caught_signal{0};
 
+/// Ends as the signal would have, which is how a shell knows to stop its own loop.
+int die_of(int number) {
+  std::signal(number, SIG_DFL);
+  std::raise(number);
+  return exit_error;
+}
+
 /// Turns signals into errors, so that temporary files are removed. A second signal kills at once.
 void catch_signals() {
   struct sigaction action{};
   action.sa_handler = [](int number) {
     caught_signal = number;
     request_interrupt();
+    // Such a write may never return, and a verb that is printing has no temporary file.
+    if (is_writing_to_stream()) die_of(number);
   };
   action.sa_flags = static_cast<int>(SA_RESETHAND);
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
@@ -34,13 +44,6 @@ void catch_signals() {
   }
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-}
-
-/// Ends as the signal would have, which is how a shell knows to stop its own loop.
-int die_of(int number) {
-  std::signal(number, SIG_DFL);
-  std::raise(number);
-  return exit_error;
 }
 
 int report(std::string_view message) {

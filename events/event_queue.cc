@@ -77,6 +77,9 @@ void EventQueue::open(Lock& /*held*/) {
     filling_.add(event.size(), false,
                  [&](std::byte* target) { std::memcpy(target, event.data(), event.size()); });
   }
+  write(filling_);  // A reader takes an empty file for one that was cut short.
+  written_ = taken_ = filling_.size();
+  filling_.begin = filling_.end;
   auto worker = std::make_unique<Worker>();
   worker->thread = std::thread([this] { run(); });
   worker_ = std::move(worker);

@@ -206,12 +206,12 @@ FolderReport convert_log(const std::vector<std::filesystem::path>& inputs,
   parallel_for(outputs.size(), workers, [&](std::size_t index, std::size_t) {
     auto& [place, sources] = outputs[index];
     std::ranges::stable_sort(sources, {}, start_time);
-    RecordWriter writer(place / converted_file_name);
+    RecordWriter writer(folder.disguised(place / converted_file_name));
     writer.write(encode_version_event(start_time(sources.front())));
     for (Source& source : sources) values += copy_run(log, source, options, writer);
     writer.close();
   });
-  folder.commit_log();
+  folder.commit_log(log.runs());
 
   for (const auto& [place, sources] : outputs) note_overlap(sources, report.notes);
   report.runs = outputs.size();

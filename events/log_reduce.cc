@@ -52,10 +52,9 @@ class Reducer {
         counts_(counts),
         at_step_(tags.size()) {}
 
-  void open(const OutputFolder& folder, const std::string& group) {
+  void open(OutputFolder& folder, const std::string& group) {
     for (const char* statistic : statistics) {
-      writers_.emplace_back(folder.folder_of_run(joined_run_name(statistic, group)) /
-                            converted_file_name);
+      writers_.emplace_back(folder.event_file(joined_run_name(statistic, group)));
       writers_.back().write(encode_version_event(0));
     }
   }
@@ -166,7 +165,7 @@ FolderReport reduce_log(const std::vector<std::filesystem::path>& inputs,
     throw Error(ErrorCode::NotFound,
                 fmt::format("no step was logged by {}", counted(options.least_seeds, "seed")));
   }
-  folder.commit_log();
+  folder.commit_log(log.runs());
 
   report.items = counts.values;
   const auto note = [&](std::uint64_t count, std::string_view noun, std::string_view rest) {

@@ -102,12 +102,12 @@ std::vector<EventFileCheck> repair_log(const Path& input, const Path& output, bo
   const std::vector<Run> runs = find_logs({input}, {.excluded = output}).runs;
   OutputFolder folder(output, replace);
   auto checks = check_each(runs, progress, [&](const Run& run, const Path& file) {
-    RecordWriter writer(folder.folder_of_run(run.name) / file.filename(), plain);
+    RecordWriter writer(folder.event_file(run.name, file.filename()), plain);
     EventFileCheck check = copy_events(file, writer);
     writer.close();
     return check;
   });
-  folder.commit_log();
+  folder.commit_log(runs);
   return checks;
 }
 

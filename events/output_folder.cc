@@ -2,9 +2,8 @@
 
 #include <tfkeep/error.h>
 
-#include <vector>
+#include <set>
 
-#include "base/output_file.h"
 #include "events/file_names.h"
 
 namespace tfkeep {
@@ -13,24 +12,28 @@ std::filesystem::path OutputFolder::folder_of_run(std::string_view run) const {
   return tfkeep::folder_of_run(temporary_path(), run);
 }
 
-void OutputFolder::commit_log() {
-  std::vector<Path> stale;
-  if (fills_existing()) {
-    walk(target(), "", [&](const Path& inner, bool is_folder) {
-      if (is_folder || is_temporary_name(inner.begin()->string()) ||
-          !is_event_file_name(inner.filename().string()) || is_file(temporary_path() / inner)) {
-        return;
-      }
-      if (inner.filename() != converted_file_name || !lies_in(target(), inner)) {
-        throw Error(ErrorCode::AlreadyExists, Location{target() / inner},
-                    "the output folder holds another log, whose points would mix with these",
-                    "choose another folder");
-      }
-      stale.push_back(inner);
-    });
+void OutputFolder::commit_log(std::span<const Run> inputs) {
+  std::set<decltype(FileStatus::identity)> read;
+  if (is_folder(target())) {
+    for (const Run& run : inputs) {
+      for (const Run::EventFile& file : run.files)
+        read.insert(file_system().status(file.path).identity);
+    }
   }
-  commit();
-  for (const Path& inner : stale) file_system().remove(target() / inner);
+  commit([&](const Path& inner, bool is_replaced) {
+    if (!is_event_file_name(inner.filename().string())) return false;
+    if (read.contains(file_system().status(target() / inner).identity)) {
+      throw Error(ErrorCode::InvalidArgument, Location{target() / inner},
+                  "this input lies in the output, and a log is never changed in place",
+                  "choose another folder");
+    }
+    if (!is_replaced && (inner.filename() != converted_file_name || !lies_in(target(), inner))) {
+      throw Error(ErrorCode::AlreadyExists, Location{target() / inner},
+                  "the output folder holds another log, whose points would mix with these",
+                  "choose another folder");
+    }
+    return true;
+  });
 }
 
 }  // namespace tfkeep

@@ -3,6 +3,7 @@
 #include <tfkeep/event_log.h>
 
 #include <filesystem>
+#include <span>
 #include <string_view>
 
 #include "base/staged_folder.h"
@@ -26,9 +27,14 @@ class OutputFolder : public StagedFolder {
   /// Where a run's files go until the commit. No name leads outside.
   [[nodiscard]] Path folder_of_run(std::string_view run) const;
 
+  /// Where to write a run's event file, so that TensorBoard sees it only after the commit.
+  [[nodiscard]] Path event_file(std::string_view run, const Path& name = converted_file_name) {
+    return disguised(folder_of_run(run) / name);
+  }
+
   /// commit() for a log, which must not be mixed with another: event files that an earlier
-  /// conversion left are removed, and any others are a reason to refuse.
-  void commit_log();
+  /// conversion left are removed, and any others are a reason to refuse. So is a file of `inputs`.
+  void commit_log(std::span<const Run> inputs);
 };
 
 }  // namespace tfkeep

@@ -6,8 +6,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/folder_lock.h"
 #include "base/output_file.h"
-#include "base/staging.h"
 #include "base/text.h"
 #include "events/file_names.h"
 #include "events/image_batch.h"

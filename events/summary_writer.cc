@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/local_path.h"
 #include "base/text.h"
 #include "events/file_names.h"
 #include "events/summary_state.h"
@@ -35,7 +36,7 @@ void refuse_summary(std::string_view tag, const std::string& cause) {
 
 SummaryWriter::State::State(const std::filesystem::path& run_folder,
                             SummaryWriterOptions writer_options)
-    : folder(std::filesystem::absolute(run_folder.empty() ? "." : run_folder)),
+    : folder(anchored(run_folder.empty() ? "." : run_folder)),
       options(std::move(writer_options)),
       queue(folder, options) {}
 

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "base/name_table.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "events/file_names.h"
 #include "events/table_rows.h"
@@ -49,7 +50,10 @@ class RunWriters {
   }
 
   void close() {
-    for (auto& [run, writer] : open_) writer.close();
+    std::vector<SummaryWriter*> writers;
+    for (auto& [run, writer] : open_) writers.push_back(&writer);
+    // Syncs that wait together share the disk's work.
+    parallel_for(writers.size(), 32, [&](std::size_t at, std::size_t) { writers[at]->close(); });
     open_.clear();
   }
 

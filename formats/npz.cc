@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/staging.h"
 #include "base/tensor_scan.h"
 #include "base/tensor_stream.h"
 #include "base/text.h"
@@ -121,9 +120,7 @@ bool starts_like_numpy(std::string_view head) {
 void write_npz(const TensorSource& source, const std::filesystem::path& path, bool replace,
                const Progress& progress) {
   for (const TensorInfo& tensor : source.tensors()) require_text_name(tensor, path);
-  create_folders(folder_of(path));
-  const Staging staging(path, default_permissions, FolderLock(folder_of(path)));
-  OutputFile output(path, replace_if(replace), staging.folder());
+  OutputFile output(path, replace_if(replace));
   ZipWriter zip(output);
   TensorScan scan = TensorScan::of_all(source);
   scan.progress = progress;

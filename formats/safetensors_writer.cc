@@ -80,6 +80,7 @@ ShardNaming naming_for(const std::vector<TensorGroup>& groups, const Path& path,
 std::vector<std::string> shards_on_disk(const Path& path) {
   const std::string pattern = path.stem().native() + "-#####-of-#####" + path.extension().native();
   const std::size_t literal = path.stem().native().size();
+  if (!is_folder(folder_of(path))) return {};
   std::vector<std::string> names = file_system().list(folder_of(path));
   std::erase_if(names, [&](std::string name) {
     for (std::size_t at = literal; at < name.size(); ++at)
@@ -103,7 +104,6 @@ bool index_uses(const Path& index, const std::string& shard) {
 
 void write_safetensors(const TensorSource& source, std::vector<TensorGroup> groups,
                        const Path& path, bool replace, const Progress& progress) {
-  const Path folder = folder_of(path);
   const Path index = path.native() + std::string(safetensors_index_suffix);
   const auto check_replacement = [&] {
     if (!replace && (is_file(path) || is_file(index) || !shards_on_disk(path).empty()))
@@ -113,22 +113,20 @@ void write_safetensors(const TensorSource& source, std::vector<TensorGroup> grou
   for (TensorGroup& group : groups)
     std::ranges::stable_sort(group, std::greater{},
                              [](const TensorInfo* tensor) { return dtype_size(tensor->dtype); });
-  create_folders(folder);
-  check_replacement();
-
   Metadata metadata = source.origin().metadata;
-  Staging staging(path, file_system().status(is_file(path) ? path : index).permissions,
-                  FolderLock(folder));
-  if (groups.size() == 1) {
-    OutputFile output(path, replace_if(replace), staging.folder());
+  if (const FileKind kind = file_system().status(path).kind;
+      kind == FileKind::Other || kind == FileKind::Folder) {  // A pipe is written in place.
+    OutputFile output(path, replace_if(replace));
+    if (groups.size() > 1)
+      throw Error(ErrorCode::InvalidArgument, Location{path}, "a stream cannot take several files");
     write_shard(source, groups[0], metadata, path, progress,
                 [&](Bytes bytes) { output.append(bytes); });
-    output.commit();
-    file_system().remove(index);
-    for (const std::string& name : shards_on_disk(path)) file_system().remove(folder / name);
-    return;
+    return output.commit();
   }
+  clear_killed_writes(folder_of(path));
+  check_replacement();
 
+  Staging staging(path, file_system().status(is_file(path) ? path : index).permissions);
   for_each_group(groups, progress, [&](const TensorGroup& group, const Progress& within) {
     staging.start_shard();
     write_shard(source, group, metadata, path, within, [&](Bytes bytes) { staging.append(bytes); });
@@ -137,16 +135,18 @@ void write_safetensors(const TensorSource& source, std::vector<TensorGroup> grou
   });
   staging.finish_shard();
 
-  const FolderLock lock(folder);
+  const FolderLock lock = staging.lock_folder();
   check_replacement();
+  std::vector<std::string> old = shards_on_disk(path);
+  if (groups.size() == 1) {
+    if (is_file(index)) old.insert(old.begin(), index.filename());
+    return staging.publish_alone(path, replace, old, lock);
+  }
+  if (is_file(path)) old.push_back(path.filename());
   const ShardNaming naming = naming_for(groups, path, groups.size());
   std::optional<ShardNaming> detour;
   if (index_uses(index, naming.shards[0])) detour = naming_for(groups, path, groups.size() + 1);
-  const std::vector<std::string> kept = staging.publish(index, naming, detour);
-  file_system().remove(path);
-  for (const std::string& name : shards_on_disk(path)) {
-    if (std::ranges::find(kept, name) == kept.end()) file_system().remove(folder / name);
-  }
+  staging.publish(index, naming, detour, std::move(old), lock);
 }
 
 }  // namespace tfkeep

@@ -4,10 +4,10 @@
 #include <mutex>
 #include <utility>
 
-#include "base/file_set.h"
 #include "base/output_file.h"
 #include "base/parallel.h"
 #include "base/scratch_file.h"
+#include "base/workspace.h"
 #include "records/input_files.h"
 #include "records/shard_names.h"
 
@@ -194,13 +194,16 @@ std::vector<std::filesystem::path> publish_shards(
   std::vector<std::filesystem::path> names;
   while (names.size() < finished.size())
     names.push_back(folder / ShardName{stem, names.size(), finished.size(), suffix}.to_string());
-  publish_together(
-      names,
-      [&](std::size_t index) {
-        const bool replaces = std::ranges::count(old, names[index]) != 0;
-        file_system().rename(finished[index], names[index], replace_if(replaces));
-      },
-      old);
+  Workspace workspace(names[0], folder);
+  const FolderLock lock = workspace.lock_folder();
+  FileSet set;
+  for (std::size_t index = 0; index < finished.size(); ++index) {
+    set.moves.push_back({workspace.fresh_path(), names[index].filename()});
+    file_system().rename(finished[index], set.moves.back().staged, FileSystem::Existing::Refuse);
+  }
+  for (const auto& path : old)
+    set.replaced.push_back(absolute(path).lexically_relative(absolute(folder)));
+  workspace.publish(std::move(set), lock);
   return names;
 }
 

@@ -15,22 +15,14 @@ namespace {
 using Path = std::filesystem::path;
 
 void refuse_to_replace(const Path& prefix) {
-  bool exists = is_file(prefix) || is_file(index_path(prefix));
-  for (const std::string& name : file_system().list(folder_of(prefix))) {
-    const auto data = parse_data_file_name(name);
-    exists = exists || (data && data->prefix == prefix.filename());
-  }
-  if (exists) throw refusal_to_replace(prefix);
-}
-
-/// 0 if there is no index.
-std::size_t shard_count_of(const Path& prefix) {
-  return is_file(index_path(prefix)) ? BundleIndex::read_header(index_path(prefix)).shard_count : 0;
+  if (is_file(prefix) || is_file(index_path(prefix)) || !data_files_of(prefix).empty())
+    throw refusal_to_replace(prefix);
 }
 
 bool index_uses_count(const Path& prefix, std::size_t count) {
   try {
-    return shard_count_of(prefix) == count;
+    return is_file(index_path(prefix)) &&
+           BundleIndex::read_header(index_path(prefix)).shard_count == count;
   } catch (const Error& error) {
     if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
     return false;  // An index that cannot be read protects no data.
@@ -45,8 +37,6 @@ ShardNaming naming_for(const Path& prefix, BundleIndex& index, std::size_t count
   return naming;
 }
 
-Path parts_folder(const Path& prefix) { return prefix.native() + "_temp"; }
-
 }  // namespace
 
 void check_bundle_destination(const Path& prefix, bool replace) {
@@ -56,24 +46,13 @@ void check_bundle_destination(const Path& prefix, bool replace) {
                 "a checkpoint is several files, named by a prefix",
                 "give a prefix such as folder/model");
   }
-  if (!replace && is_file(index_path(prefix))) refuse_to_replace(prefix);
-}
-
-void clear_killed_saves(const Path& folder, const FolderLock& lock) {
-  Staging::clear_leftovers(
-      folder, lock, [](const Path& killed) { remove_data_files(killed, shard_count_of(killed)); });
+  if (!replace) refuse_to_replace(prefix);
 }
 
 std::unique_ptr<Staging> stage_bundle(const Path& prefix, const BundleOptions& options) {
+  clear_killed_writes(folder_of(prefix));
   check_bundle_destination(prefix, options.replace);
-  const Path folder = folder_of(prefix);
-  create_folders(folder);
-  const FolderLock lock(folder);
-  clear_killed_saves(folder, lock);
-
-  if (!options.replace) refuse_to_replace(prefix);
-  return std::make_unique<Staging>(prefix, file_system().status(index_path(prefix)).permissions,
-                                   lock);
+  return std::make_unique<Staging>(prefix, file_system().status(index_path(prefix)).permissions);
 }
 
 void commit_bundle(Staging& staging, BundleIndex index, const Path& prefix,
@@ -90,12 +69,12 @@ void commit_bundle(Staging& staging, BundleIndex index, const Path& prefix,
   const ShardNaming naming = naming_for(prefix, index, count);
   staging.finish_shard();
 
-  const FolderLock lock(folder_of(prefix));
-  if (!options.replace) refuse_to_replace(prefix);
+  const FolderLock lock = staging.lock_folder();
+  if (!options.replace) refuse_to_replace(prefix);  // Another writer may have been quicker.
   // The index names its data files through their count, so another count gives unused names.
   std::optional<ShardNaming> detour;
   if (index_uses_count(prefix, count)) detour = naming_for(prefix, index, count + 1);
-  remove_data_files(prefix, staging.publish(index_path(prefix), naming, detour).size());
+  staging.publish(index_path(prefix), naming, detour, data_files_of(prefix), lock);
 }
 
 Path part_prefix(const Path& prefix, std::size_t index, std::size_t count) {
@@ -140,7 +119,7 @@ void merge_bundles(std::span<const Path> parts, const Path& prefix, const Bundle
   }
   commit_bundle(*staging, std::move(merged), prefix, options);
   for (const Path& part : parts) remove_checkpoint(part);
-  if (is_folder(parts_folder(prefix))) discard(parts_folder(prefix));  // Goes only if it is empty.
+  discard_empty_folder(parts_folder(prefix));
 }
 
 }  // namespace tfkeep

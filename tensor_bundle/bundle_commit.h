@@ -10,7 +10,7 @@
 
 namespace tfkeep {
 
-/// Prepares to write a bundle: checks the prefix, creates its folder, clears killed saves.
+/// Prepares to write a bundle: clears killed saves, and checks the prefix.
 std::unique_ptr<Staging> stage_bundle(const std::filesystem::path& prefix,
                                       const BundleOptions& options);
 
@@ -20,8 +20,5 @@ void commit_bundle(Staging& staging, BundleIndex index, const std::filesystem::p
 
 /// Throws if `prefix` cannot be one, or a bundle is there that may not be replaced.
 void check_bundle_destination(const std::filesystem::path& prefix, bool replace);
-
-/// Removes what killed saves of any format left.
-void clear_killed_saves(const std::filesystem::path& folder, const FolderLock& lock);
 
 }  // namespace tfkeep

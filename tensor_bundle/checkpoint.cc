@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "base/local_path.h"
 #include "base/parallel.h"
 #include "base/tensor_stream.h"
 #include "base/text.h"
@@ -166,7 +167,7 @@ void Checkpoint::write(const Path& prefix, const CheckpointOptions& options) {
   NamedVariables values = TrackedObjects(*this).values();
   if (options.async) detach(values);
   // The program may change its folder while a thread writes.
-  auto work = [prefix = options.async ? absolute(prefix) : prefix, options,
+  auto work = [prefix = options.async ? anchored(prefix) : prefix, options,
                values = std::move(values)]() mutable {
     // The future keeps this function, and should not keep the snapshot too.
     save_together(prefix, std::exchange(values, {}), options.worker.value_or(Worker{}),

@@ -102,14 +102,17 @@ std::map<std::int64_t, Path> numbered_checkpoints(const Path& prefix) {
   return numbered;
 }
 
-void remove_data_files(const Path& prefix, std::size_t kept_count) {
-  for (const std::string& name : file_system().list(folder_of(prefix))) {
+std::vector<std::string> data_files_of(const Path& prefix) {
+  if (!is_folder(folder_of(prefix))) return {};
+  std::vector<std::string> names = file_system().list(folder_of(prefix));
+  std::erase_if(names, [&](const std::string& name) {
     const auto data = parse_data_file_name(name);
-    if (data && data->prefix == prefix.filename() && data->count != kept_count) {
-      file_system().remove(folder_of(prefix) / name);
-    }
-  }
+    return !data || data->prefix != prefix.filename();
+  });
+  return names;
 }
+
+Path parts_folder(const Path& prefix) { return prefix.native() + std::string(parts_folder_suffix); }
 
 void remove_checkpoint(const Path& prefix) {
   if (!is_folder(folder_of(prefix))) return;
@@ -119,7 +122,8 @@ void remove_checkpoint(const Path& prefix) {
   } else if (prefix.extension() != ".index") {  // Another checkpoint's index is a table too.
     for (const Path& file : v1_files(prefix)) file_system().remove(file);
   }
-  remove_data_files(prefix);
+  for (const std::string& name : data_files_of(prefix))
+    file_system().remove(folder_of(prefix) / name);
   const auto shards = parse_shard_name(prefix.native());
   const Path graph = (shards && shards->is_pattern ? shards->stem : prefix.native()) + ".meta";
   if (is_file(graph)) file_system().remove(graph);

@@ -8,6 +8,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace tfkeep {
@@ -41,8 +42,12 @@ std::string version_of(const std::filesystem::path& prefix);
 std::map<std::int64_t, std::filesystem::path> numbered_checkpoints(
     const std::filesystem::path& prefix);
 
-/// Removes the prefix's data files, except those of a bundle with `kept_count` shards.
-void remove_data_files(const std::filesystem::path& prefix, std::size_t kept_count = 0);
+/// The names of the prefix's data files in its folder, whatever their count.
+std::vector<std::string> data_files_of(const std::filesystem::path& prefix);
+
+/// Where several workers put their parts of one checkpoint.
+std::filesystem::path parts_folder(const std::filesystem::path& prefix);
+inline constexpr std::string_view parts_folder_suffix = "_temp";
 
 /// Removes all of a checkpoint's files, the index first, so that no half of one is ever offered.
 void remove_checkpoint(const std::filesystem::path& prefix);

@@ -4,7 +4,7 @@
 #include <thread>
 #include <utility>
 
-#include "base/staging.h"
+#include "base/folder_lock.h"
 #include "tensor_bundle/checkpoint_files.h"
 
 namespace tfkeep {

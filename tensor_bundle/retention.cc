@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/tensor_scan.h"
+#include "base/workspace.h"
 #include "tensor_bundle/checkpoint_files.h"
 
 namespace tfkeep {
@@ -47,6 +48,7 @@ PruneResult Retention::sweep(const std::vector<CheckpointState::Entry>& expired,
   }
   if (dry_run) return result;
 
+  clear_killed_writes(lock_);
   write_metrics();
   if (!result.deleted.empty()) {
     CheckpointState with_expired = state;

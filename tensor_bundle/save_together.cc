@@ -1,5 +1,6 @@
 // The chief asks for a save by writing a request with a fresh token. Workers name their parts after
-// it, which keeps those of an earlier, killed attempt out. Removing the request says "done".
+// it, which keeps those of an earlier, killed attempt out. Removing the request, with a new
+// checkpoint in place, says "done". The chief's lock on a file tells that it is alive.
 
 #include <fmt/core.h>
 #include <tfkeep/bundle_writer.h>
@@ -10,6 +11,7 @@
 
 #include "base/output_file.h"
 #include "base/text.h"
+#include "base/workspace.h"
 #include "formats/crc32c.h"
 #include "tensor_bundle/checkpoint_files.h"
 
@@ -47,19 +49,96 @@ NamedVariables share_of(const NamedVariables& variables, bool is_chief) {
   return share;
 }
 
+constexpr const char* request_name = "request";
+constexpr const char* chief_name = ".tfkeep-chief";
+
+/// Ends an attempt, however far it came. A later save takes over whatever fails here.
+void clear_attempt(const Path& folder) noexcept {
+  try {
+    for (const std::string& name : file_system().list(folder)) {
+      if (name.starts_with("part-")) file_system().remove(folder / name);
+    }
+    file_system().remove(folder / request_name);
+    clear_killed_writes(folder);
+    file_system().remove(folder / chief_name);
+    discard_empty_folder(folder);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+/// Clears the attempts in `folder` whose chief was killed.
+void clear_killed_attempts(const FolderLock& lock) {
+  for (const std::string& name : file_system().list(lock.folder())) {
+    const Path attempt = lock.folder() / name;
+    if (!name.ends_with(parts_folder_suffix) || is_symlink(attempt)) continue;
+    try {
+      if (file_system().open(attempt / chief_name)->try_lock(File::Lock::Shared) ==
+          File::LockResult::Taken) {
+        clear_attempt(attempt);
+      }
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is another program's or user's
+    }
+  }
+}
+
+/// Opens an attempt at `prefix`, and returns the locked file that shows it to be a live one.
+std::unique_ptr<File> begin_attempt(const Path& prefix) {
+  create_folders(folder_of(prefix));
+  const FolderLock lock(folder_of(prefix));
+  clear_killed_attempts(lock);
+  create_folders(parts_folder(prefix));
+  file_system().remove(parts_folder(prefix) / chief_name);
+  auto file = file_system().create(parts_folder(prefix) / chief_name, default_permissions);
+  file->try_lock(File::Lock::Exclusive);
+  return file;
+}
+
 class JointSave {
  public:
   JointSave(const Path& prefix, const NamedVariables& variables, const Worker& worker,
             const SaveOptions& options)
       : prefix_(prefix),
-        folder_(folder_of(part_prefix(prefix, 0, 1))),
-        request_(folder_ / "request"),
+        folder_(parts_folder(prefix)),
+        request_(folder_ / request_name),
         signature_(signature_of(variables, worker.count)),
         share_(share_of(variables, worker.index == 0)),
         worker_(worker),
         options_(options) {}
 
   void lead() const {
+    std::unique_ptr<File> alive;
+    try {
+      alive = begin_attempt(prefix_);
+      gather_and_merge();
+    } catch (...) {
+      clear_attempt(folder_);
+      throw;
+    }
+    clear_attempt(folder_);
+  }
+
+  void follow() const {
+    std::string served;
+    std::string old_version;
+    std::string fault = "the chief did not ask for it";
+    const auto is_done = [&] {
+      const std::string token = current_request();
+      if (token.empty()) return !served.empty() && version_of(prefix_) != old_version;
+      if (!token.starts_with(signature_)) {
+        fault = "this worker's variables, or its number of workers, differ from the chief's";
+      } else if (token != served) {
+        old_version = version_of(prefix_);
+        write_share(served = token);
+        fault = "the chief did not merge the parts";
+      }
+      return false;
+    };
+    wait_until(is_done, fault);
+    discard_empty_folder(folder_);  // This worker may have been the last in it.
+  }
+
+ private:
+  void gather_and_merge() const {
     std::random_device random;
     const std::string token = fmt::format("{}{:08x}{:08x}", signature_, random(), random());
     write_file(request_, token, OutputFile::Existing::Replace);
@@ -70,34 +149,10 @@ class JointSave {
       wait_until([&] { return is_file(index_path(parts.back())); },
                  fmt::format("worker {} did not write its part", index));
     }
-    // Every worker is past any stale request by now.
-    for (const std::string& name : file_system().list(folder_)) {
-      if (name.starts_with("part-") && name.find(token) == std::string::npos)
-        file_system().remove(folder_ / name);
-    }
     merge_bundles(parts, prefix_, options_.bundle);
     file_system().remove(request_);
-    discard(folder_);
   }
 
-  void follow() const {
-    std::string served;
-    std::string fault = "the chief did not ask for it";
-    const auto is_done = [&] {
-      const std::string token = current_request();
-      if (token.empty()) return !served.empty();
-      if (!token.starts_with(signature_)) {
-        fault = "this worker's variables, or its number of workers, differ from the chief's";
-      } else if (token != served) {
-        write_share(served = token);
-        fault = "the chief did not merge the parts";
-      }
-      return false;
-    };
-    wait_until(is_done, fault);
-  }
-
- private:
   [[nodiscard]] Path part_of(const std::string& token, std::size_t index) const {
     return folder_ / fmt::format("part-{}-{}", token, index);
   }

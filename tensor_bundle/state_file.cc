@@ -9,6 +9,7 @@
 #include <cmath>
 #include <set>
 
+#include "base/output_file.h"
 #include "tensor_bundle/checkpoint_files.h"
 
 namespace tfkeep {
@@ -42,10 +43,11 @@ void read_text_file(const Path& path, protobuf::Message& message, const char* re
     throw Error(ErrorCode::Corrupt, Location{path}, complaint.text, remedy);
 }
 
-void write_text_file(const Path& path, const protobuf::Message& message, const FolderLock& lock) {
-  ShardNaming content;
-  protobuf::TextFormat::PrintToString(message, &content.index);
-  Staging(path, file_system().status(path).permissions, lock).publish(path, content, std::nullopt);
+void write_text_file(const Path& path, const protobuf::Message& message,
+                     const FolderLock& /*lock*/) {
+  std::string text;
+  protobuf::TextFormat::PrintToString(message, &text);
+  write_file(path, text, OutputFile::Existing::Replace);
 }
 
 /// One spelling for each checkpoint in the folder, so that prefixes can be compared.

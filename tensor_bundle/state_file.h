@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "base/staging.h"
+#include "base/folder_lock.h"
 
 namespace tfkeep {
 

@@ -159,13 +159,9 @@ std::vector<std::string> save_tensors(const std::shared_ptr<const TensorSource>&
   };
   const auto fitted = npz || safetensors ? with_stand_ins(source, holds, notes) : source;
 
-  if (!npz && !safetensors) {
-    check_bundle_destination(path, options.replace);
-  } else if (!options.replace && (is_file(path) || is_file(index_of_set(path)))) {
+  if (options.dry_run && !npz && !safetensors) check_bundle_destination(path, options.replace);
+  if (options.dry_run && !options.replace && (is_file(path) || is_file(index_of_set(path))))
     throw refusal_to_replace(path);
-  } else if (!options.dry_run && is_folder(folder_of(path))) {
-    clear_killed_saves(folder_of(path), FolderLock(folder_of(path)));
-  }
 
   if (options.dry_run) {
     TensorScan scan = TensorScan::of_all(*fitted);

@@ -51,6 +51,7 @@ class Conversion {
 
  private:
   std::unique_ptr<Source> open(const std::vector<Path>& inputs) {
+    DatasetWriter::require_apart(names_, options_, inputs);
     return open_source(inputs, {options_, filter_}, report_.notices);
   }
   std::unique_ptr<Source> open(ArrowArrayStream& table) {
@@ -148,7 +149,12 @@ class Conversion {
 
 ConvertRecordsReport convert_records(const std::vector<Path>& inputs, const Path& output,
                                      const ConvertRecordsOptions& options) {
-  return Conversion(inputs, output, options).run();
+  try {
+    return Conversion(inputs, output, options).run();
+  } catch (const Error& error) {
+    if (inputs.size() == 1 && error.cause() == changed_input().cause()) throw error.at({inputs[0]});
+    throw;
+  }
 }
 
 ConvertRecordsReport convert_records(ArrowArrayStream& table, const Path& output,

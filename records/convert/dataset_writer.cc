@@ -5,8 +5,8 @@
 #include <cmath>
 #include <set>
 
-#include "base/file_set.h"
 #include "base/text.h"
+#include "records/input_files.h"
 #include "records/shuffler.h"
 
 namespace tfkeep {
@@ -16,6 +16,16 @@ using Path = std::filesystem::path;
 
 std::vector<Split> splits_of(const ConvertRecordsOptions& options) {
   return options.splits.empty() ? std::vector<Split>{{"", 1}} : options.splits;
+}
+
+/// The files that the output would replace.
+std::vector<Path> earlier_files(const OutputNames& names, const ConvertRecordsOptions& options,
+                                bool has_label_map) {
+  std::vector<Path> files;
+  for (const Split& split : splits_of(options))
+    std::ranges::copy(names.existing(split.name), std::back_inserter(files));
+  if (has_label_map && is_file(names.label_map())) files.push_back(names.label_map());
+  return files;
 }
 
 /// `left` times `right` over `divisor`, rounded up.
@@ -29,6 +39,7 @@ std::uint64_t scaled(std::uint64_t left, std::uint64_t right, std::uint64_t divi
 DatasetWriter::DatasetWriter(const OutputNames& names, SinkContext& context,
                              std::optional<std::uint64_t> total)
     : names_(names), context_(context), total_(total) {
+  if (!names.is_in_place) workspace_ = std::make_unique<Workspace>(names.file(""));
   const std::vector<Split> splits = splits_of(context.options);
   double fractions = 0;
   std::uint64_t given = 0;
@@ -44,12 +55,42 @@ DatasetWriter::DatasetWriter(const OutputNames& names, SinkContext& context,
 
 void DatasetWriter::require_room(const OutputNames& names, const ConvertRecordsOptions& options,
                                  bool has_label_map) {
+  if (names.is_in_place) return;
+  clear_killed_writes(folder_of(names.file("")));
   if (options.write.replace) return;
-  for (const Split& split : splits_of(options)) {
-    if (const std::vector<Path> old = names.existing(split.name); !old.empty())
-      throw refusal_to_replace(old[0]);
+  if (const std::vector<Path> old = earlier_files(names, options, has_label_map); !old.empty())
+    throw refusal_to_replace(old[0]);
+}
+
+void DatasetWriter::require_apart(const OutputNames& names, const ConvertRecordsOptions& options,
+                                  const std::vector<Path>& inputs) {
+  std::set<decltype(FileStatus::identity)> old;
+  for (const Path& file : earlier_files(names, options, false))
+    old.insert(file_system().status(file).identity);
+  const auto is_old = [&](const Path& file) {
+    return old.contains(file_system().status(file).identity);
+  };
+  for (const Path& input : old.empty() ? std::vector<Path>() : inputs) {
+    std::vector<std::string> ignored;
+    std::vector<Path> files;
+    try {
+      files = expand_name(input, ignored);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::NotFound) throw;  // A folder of images has no data files.
+    }
+    const auto found = std::ranges::find_if(files, is_old);
+    if (found == files.end() || std::ranges::all_of(files, is_old)) continue;
+    throw Error(ErrorCode::InvalidArgument, Location{*found},
+                fmt::format("this earlier output is also among the files of {}, so its records "
+                            "would be copied again",
+                            quote(input.native())),
+                "write to another folder, or name the input files");
   }
-  if (has_label_map && is_file(names.label_map())) throw refusal_to_replace(names.label_map());
+}
+
+std::unique_ptr<OutputFile> DatasetWriter::open(const Path& path) const {
+  return std::make_unique<OutputFile>(path, replace_if(context_.options.write.replace),
+                                      workspace_.get());
 }
 
 void DatasetWriter::append(const RecordBlock& block) {
@@ -102,8 +143,7 @@ void DatasetWriter::start_shard(Part& part) {
   const Path path = names_.is_sharded
                         ? names_.shard(part.name, part.shards.size(), names_.shards.value_or(0))
                         : names_.file(part.name);
-  part.shards.push_back(
-      {std::make_unique<OutputFile>(path, replace_if(context_.options.write.replace))});
+  part.shards.push_back({open(path)});
   part.sink = open_sink(*part.shards.back().file, context_);
 }
 
@@ -115,9 +155,7 @@ void DatasetWriter::finish_shard(Part& part) {
 void DatasetWriter::commit(const std::vector<std::string>& class_names,
                            ConvertRecordsReport& report) {
   if (total_.value_or(written_) != written_) throw changed_input();
-  std::vector<OutputFile*> files;
-  std::vector<Path> paths;
-  std::vector<Path> old;
+  FileSet set;
   for (Part& part : parts_) {
     while (part.shards.size() < names_.shards) start_shard(part);
     finish_shard(part);
@@ -125,31 +163,31 @@ void DatasetWriter::commit(const std::vector<std::string>& class_names,
       const Shard& shard = part.shards[index];
       const Path path = names_.is_sharded ? names_.shard(part.name, index, part.shards.size())
                                           : shard.file->target();
-      files.push_back(shard.file.get());
-      paths.push_back(path);
+      set.moves.push_back({shard.file->temporary_path(), path.filename()});
       report.files.push_back({path, shard.records, shard.file->size()});
     }
-    if (context_.options.write.replace)
-      std::ranges::copy(names_.existing(part.name), std::back_inserter(old));
   }
   report.records = written_;
   if (names_.is_in_place) return;
 
-  std::optional<OutputFile> label_map;
   if (!class_names.empty()) {
     report.label_map = names_.label_map();
-    label_map.emplace(report.label_map, replace_if(context_.options.write.replace));
+    const std::unique_ptr<OutputFile> label_map = open(report.label_map);
     for (std::size_t label = 0; label < class_names.size(); ++label) {
       label_map->append(fmt::format("{}:{}\n", label, printable(class_names[label])));
     }
     label_map->finish();
-    files.push_back(&*label_map);
-    paths.push_back(report.label_map);
-    if (context_.options.write.replace && is_file(report.label_map))
-      old.push_back(report.label_map);
+    set.moves.push_back({label_map->temporary_path(), report.label_map.filename()});
   }
-  publish_together(
-      paths, [&](std::size_t index) { files[index]->publish_as(paths[index]); }, std::move(old));
+  std::vector<Path> staged;
+  std::ranges::transform(set.moves, std::back_inserter(staged), &FileSet::Move::staged);
+  workspace_->blaming_destination([&] { sync_files(staged); });
+  const FolderLock lock = workspace_->lock_folder();
+  for (const Path& old : earlier_files(names_, context_.options, !class_names.empty())) {
+    if (!context_.options.write.replace) throw refusal_to_replace(old);
+    set.replaced.push_back(old.filename());
+  }
+  workspace_->publish(std::move(set), lock);
 }
 
 }  // namespace tfkeep

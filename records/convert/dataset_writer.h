@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "base/workspace.h"
 #include "records/convert/output_names.h"
 #include "records/convert/sink.h"
 
@@ -17,6 +18,11 @@ class DatasetWriter {
   /// Throws AlreadyExists if files would be replaced, and the options do not allow it.
   static void require_room(const OutputNames& names, const ConvertRecordsOptions& options,
                            bool has_label_map);
+
+  /// Throws InvalidArgument if a folder or pattern among `inputs` takes in an earlier output beside
+  /// other files, whose records it would then hold twice.
+  static void require_apart(const OutputNames& names, const ConvertRecordsOptions& options,
+                            const std::vector<std::filesystem::path>& inputs);
 
   void append(const RecordBlock& block);
   /// Writes a label map too, if there are `class_names`.
@@ -41,11 +47,13 @@ class DatasetWriter {
   void start_shard(Part& part);
   static void finish_shard(Part& part);
   Part& draw_part();
+  [[nodiscard]] std::unique_ptr<OutputFile> open(const std::filesystem::path& path) const;
 
   const OutputNames& names_;
   SinkContext& context_;
   std::optional<std::uint64_t> total_;
   std::uint64_t written_ = 0;
+  std::unique_ptr<Workspace> workspace_;  ///< Null for an output written in place.
   std::deque<Part> parts_;
 };
 

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <fstream>
 
+#include "base/workspace.h"
 #include "events/event_decoder.h"
 #include "events/step_sorter.h"
 #include "tests/events/support.h"
@@ -220,6 +221,8 @@ TEST(OutputFolder, IsWholeOrAbsentWhicheverWriteFails) {
     for (int failing = 0;; ++failing) {
       const TempFolder folder;
       const bool failed = run_with_failing_call(failing, [&] { job(folder / "out"); });
+      // What failed may have been the clearing up after the rename.
+      if (is_folder(folder / "out")) clear_killed_writes(folder.path());
       if (!folder.names().empty()) {
         ASSERT_EQ(folder.names(), whole.names()) << "call " << failing;
       }

@@ -29,19 +29,20 @@ int in_child(const std::function<void()>& action) {
   return status;
 }
 
-class WriterProcess : public testing::Test {
-#if defined(__SANITIZE_THREAD__)
-  void SetUp() override { GTEST_SKIP() << "ThreadSanitizer allows no new thread after a fork"; }
-#endif
-};
+TEST(WriterFailure, ANewWritersFileIsAlreadyALog) {
+  const TempFolder folder;
+  const SummaryWriter writer(folder.path());
+  EXPECT_THAT(contents_of(folder / folder.names().at(0)), testing::HasSubstr("brain.Event:2"));
+}
 
 TEST(WriterFailure, ASlowDiskStopsCallsOnlyOnceTheQueueIsFull) {
   const TempFolder folder;
-  std::atomic<bool> stalled{true};
+  std::atomic<bool> stalled{false};
   const FaultyFiles files([&](const FileCall& call) {
     if (call.name == "write") stalled.wait(true);
   });
   SummaryWriter writer(folder.path(), {.queue_bytes = 40'000});
+  stalled = true;
   log_steps(writer, "x", 0, 100);
 
   std::atomic<int> logged{100};
@@ -72,7 +73,7 @@ TEST(WriterFailure, EveryFailedFileCallReachesTheCaller) {
   }
 }
 
-TEST_F(WriterProcess, AFileSizeLimitIsReportedAgainAndAgainAndKeepsWhatWasWritten) {
+TEST(WriterProcess, AFileSizeLimitIsReportedAgainAndAgainAndKeepsWhatWasWritten) {
   const TempFolder folder;
   EXPECT_EQ(0, in_child([&] {
               const rlimit limit{20'000, 20'000};
@@ -100,7 +101,7 @@ TEST(WriterFailure, TheDestructorTellsOfAFailureThatNoCallCouldThrow) {
   EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("events were lost"));
 }
 
-TEST_F(WriterProcess, AnExitWithoutCloseLosesNothing) {
+TEST(WriterProcess, AnExitWithoutCloseLosesNothing) {
   const TempFolder folder;
   in_child([&] {
     static SummaryWriter* writer = nullptr;
@@ -112,7 +113,7 @@ TEST_F(WriterProcess, AnExitWithoutCloseLosesNothing) {
   EXPECT_EQ(steps_in(folder.path(), "x"), steps_below(500));
 }
 
-TEST_F(WriterProcess, EventsReachTheFileUnaskedAndSurviveAKill) {
+TEST(WriterProcess, EventsReachTheFileUnaskedAndSurviveAKill) {
   const TempFolder folder;
   const int status = in_child([&] {
     SummaryWriter writer(folder.path());
@@ -126,7 +127,7 @@ TEST_F(WriterProcess, EventsReachTheFileUnaskedAndSurviveAKill) {
   EXPECT_EQ(steps_in(folder.path(), "x"), steps_below(50));
 }
 
-TEST_F(WriterProcess, ForkedChildrenLogToFilesOfTheirOwn) {
+TEST(WriterProcess, ForkedChildrenLogToFilesOfTheirOwn) {
   const TempFolder folder;
   SummaryWriter writer(folder.path(), {.resume_step = 0});
   std::jthread busy([&] { log_steps(writer, "parent", 0, 200'000); });

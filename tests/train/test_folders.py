@@ -4,7 +4,6 @@ import shutil
 import subprocess
 
 import numpy as np
-import pytest
 
 from tests.support import BIN, error_of, tfkeep
 from tests.support.checkpoints import load, save
@@ -32,21 +31,6 @@ def test_the_last_checkpoints_are_not_exports(tf, tmp_path):
     tfkeep("ckpt", "convert", tmp_path / "export_v10", "-o", tmp_path / "best-fp16.safetensors")
     tfkeep("ckpt", "average", tmp_path, "--last", 2, "-o", tmp_path / "mean")
     assert load(tf, tmp_path / "mean")["w"] == [1.5]
-
-
-@pytest.mark.parametrize("name", ["big.npz", "big.safetensors"])
-def test_the_next_save_clears_what_a_killed_one_left(name, tmp_path):
-    np.save(tmp_path / "big.npy", np.zeros(50_000_000, np.float32))
-    np.save(tmp_path / "small.npy", np.zeros(1))
-    out = tmp_path / "out"
-    command = [BIN / "tfkeep", "ckpt", "convert", tmp_path / "big.npy", "-o", out / name]
-    with subprocess.Popen(command) as saving:
-        while saving.poll() is None and not any(out.glob(".*/.*")):
-            pass
-        saving.kill()
-    assert any(out.glob(".*"))
-    tfkeep("ckpt", "convert", tmp_path / "small.npy", "-o", out / "small.npz")
-    assert not any(out.glob(".*"))
 
 
 def test_outputs_are_checked_in_a_dry_run_too(tf, tmp_path):

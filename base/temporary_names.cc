@@ -1,0 +1,47 @@
+#include "base/temporary_names.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <random>
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+
+constexpr std::string_view temporary_prefix = ".tfkeep-partial-";
+constexpr std::size_t temporary_digits = 16;
+
+}  // namespace
+
+Path temporary_path_in(const Path& folder) {
+  std::random_device random;
+  return folder / fmt::format("{}{:08x}{:08x}", temporary_prefix, random(), random());
+}
+
+bool is_temporary_name(std::string_view name) {
+  return name.starts_with(temporary_prefix) &&
+         name.size() == temporary_prefix.size() + temporary_digits &&
+         name.find_first_not_of("0123456789abcdef", temporary_prefix.size()) == std::string::npos;
+}
+
+bool is_temporary_path(const Path& path) {
+  return std::ranges::any_of(path,
+                             [](const Path& part) { return is_temporary_name(part.native()); });
+}
+
+Path without_temporary_names(const Path& path) {
+  if (!is_temporary_path(path)) return path;
+  Path known;
+  for (auto part = path.begin(); part != path.end(); ++part) {
+    if (!is_temporary_name(part->native())) {
+      if (!part->empty() && *part != ".") known /= *part;
+    } else if (++part == path.end() || *part != staged_tree_name) {
+      break;
+    }
+  }
+  return known.empty() ? "." : known;
+}
+
+}  // namespace tfkeep
