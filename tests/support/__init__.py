@@ -49,11 +49,15 @@ def error_of(*arguments, **options):
     return lines[0]
 
 
-def peak_megabytes(*arguments):
+def peak_megabytes(*arguments, **options):
     """The most memory that a successful run of the command used."""
+    if os.environ.get("TFKEEP_SANITIZED"):
+        pytest.skip("a sanitizer has memory of its own")
     # A child of this process would inherit its peak, TensorFlow included; time(1) is small.
     command = ["/usr/bin/time", "-f", "%M", BIN / "tfkeep", *map(str, arguments)]
-    result = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    result = subprocess.run(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options
+    )
     assert result.returncode == 0, result.stderr
     return int(result.stderr.splitlines()[-1]) / 1024
 
