@@ -26,12 +26,11 @@ set(cxx_options
   -ffp-contract=off                # Fused multiply-adds make instruction sets disagree.
   -fno-semantic-interposition)
 
-if(TFKEEP_SANITIZERS)
-  list(APPEND cxx_options -fsanitize=${TFKEEP_SANITIZERS} -fno-sanitize-recover=all -O1 -g1)
-  add_link_options(-fsanitize=${TFKEEP_SANITIZERS})
-endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
 
+if(TFKEEP_SANITIZERS)
+  include(cmake/sanitizers.cmake)
+endif()
 if(TFKEEP_CUDA)
   include(cmake/cuda.cmake)
 endif()

@@ -7,6 +7,13 @@ function(tfkeep_export name)
   install(TARGETS tfkeep_${name} EXPORT tfkeep)
 endfunction()
 
+# Where cmake/sanitizers.cmake has precompiled the standard headers, uses them.
+function(tfkeep_use_precompiled target)
+  if(TARGET tfkeep_precompiled)
+    target_precompile_headers(${target} REUSE_FROM tfkeep_precompiled)
+  endif()
+endfunction()
+
 # tfkeep_library(NAME SOURCES files... [PUBLIC libraries...] [PRIVATE libraries...])
 # Public headers are those in the calling folder's include/; the others are named from the root.
 function(tfkeep_library name)
@@ -24,6 +31,7 @@ function(tfkeep_library name)
   endif()
   target_link_libraries(tfkeep_tfkeep INTERFACE tfkeep_${name})
   set_property(GLOBAL APPEND PROPERTY tfkeep_archives -ltfkeep_${name})
+  tfkeep_use_precompiled(tfkeep_${name})
   tfkeep_export(${name})
 endfunction()
 
@@ -35,4 +43,5 @@ function(tfkeep_program name)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} fmt::fmt)
   target_link_options(${name} PRIVATE LINKER:--as-needed)
+  tfkeep_use_precompiled(${name})
 endfunction()
