@@ -18,9 +18,11 @@ from bench.harness import BIN, TFKEEP, Row, best_time, check_equal, run, sync
 Tensors = dict[str, Any]
 
 # The number of float32 tensors, and their shape.
+Size = tuple[int, tuple[int, ...]]
 LARGE = (64, (2048, 2048))
 TINY = (100_000, (16,))
-SIZES = {LARGE: "1 GiB in 64 tensors", TINY: "100,000 tiny tensors"}
+ONE = (1, (16384, 16384))
+SIZES = {LARGE: "1 GiB in 64 tensors", ONE: "one tensor of 1 GiB", TINY: "100,000 tiny tensors"}
 
 
 def save(prefix: Path, tensors: Tensors) -> None:
@@ -47,7 +49,7 @@ def restore(prefix: Path, count: int) -> Tensors:
     return dict(zip(names, tensors, strict=True))
 
 
-def checkpoint(scratch: Path, size: tuple[int, tuple[int, ...]], seed: int = 0) -> Path:
+def checkpoint(scratch: Path, size: Size, seed: int = 0) -> Path:
     count, shape = size
     prefix = scratch / f"input-{count}-{seed}" / "model"
     if not prefix.parent.exists():
@@ -83,7 +85,7 @@ def ls(scratch: Path) -> Iterator[Row]:
     )
 
 
-def load_and_save_one(scratch: Path, size: tuple[int, tuple[int, ...]]) -> Iterator[Row]:
+def load_save_verify(scratch: Path, size: Size) -> Iterator[Row]:
     prefix, count = checkpoint(scratch, size), size[0]
     tensors = restore(prefix, count)
     arrays = {name: np.asarray(tensor) for name, tensor in tensors.items()}
@@ -128,17 +130,9 @@ def load_and_save_one(scratch: Path, size: tuple[int, tuple[int, ...]]) -> Itera
     yield from bare_loop("verify", seconds)
 
 
-def load_save_verify(scratch: Path) -> Iterator[Row]:
-    yield from load_and_save_one(scratch, LARGE)
-
-
-def tiny_tensors(scratch: Path) -> Iterator[Row]:
-    yield from load_and_save_one(scratch, TINY)
-
-
-def diff(scratch: Path) -> Iterator[Row]:
-    count = LARGE[0]
-    paths = [checkpoint(scratch, LARGE, seed) for seed in (0, 1)]
+def diff(scratch: Path, size: Size) -> Iterator[Row]:
+    count = size[0]
+    paths = [checkpoint(scratch, size, seed) for seed in (0, 1)]
 
     def largest_change(before: Any, after: Any) -> float:
         change = np.subtract(after, before)
@@ -149,20 +143,24 @@ def diff(scratch: Path) -> Iterator[Row]:
         with ThreadPoolExecutor() as pool:
             return max(pool.map(largest_change, before, after))
 
-    def ours() -> float:
+    def ours() -> bytes:
         command: list[str | Path] = [TFKEEP, "ckpt", "diff", *paths, "--json"]
-        return float(
-            json.loads(subprocess.run(command, capture_output=True).stdout)["max_absolute"]
-        )
+        return subprocess.run(command, capture_output=True).stdout
 
-    check_equal(np.float32(ours()), np.float32(theirs()), "the largest change")
+    check_equal(
+        np.float32(json.loads(ours())["max_absolute"]), np.float32(theirs()), "the largest change"
+    )
     yield Row(
-        "`ckpt diff`, 1 GiB", "`RestoreV2` and NumPy", best_time(theirs, 3), best_time(ours), 6
+        f"`ckpt diff`, {SIZES[size]}",
+        "`RestoreV2` and NumPy",
+        best_time(theirs, 3),
+        best_time(ours),
+        6,
     )
 
 
-def stats(scratch: Path) -> Iterator[Row]:
-    prefix = checkpoint(scratch, LARGE)
+def stats(scratch: Path, size: Size) -> Iterator[Row]:
+    prefix = checkpoint(scratch, size)
 
     def describe(tensor: Any) -> tuple[Any, ...]:
         array = np.asarray(tensor)
@@ -173,21 +171,25 @@ def stats(scratch: Path) -> Iterator[Row]:
 
     def theirs() -> list[tuple[Any, ...]]:
         with ThreadPoolExecutor() as pool:
-            return list(pool.map(describe, restore(prefix, LARGE[0]).values()))
+            return list(pool.map(describe, restore(prefix, size[0]).values()))
 
-    def ours() -> Any:
-        return json.loads(run(TFKEEP, "ckpt", "stats", prefix, "--json"))["tensors"]
+    def ours() -> str:
+        return run(TFKEEP, "ckpt", "stats", prefix, "--json")
 
     fields = ["nan", "infinite", "zero", "negative", "min", "max"]
-    found = [tuple(row[field] for field in fields) for row in ours()]
+    found = [tuple(row[field] for field in fields) for row in json.loads(ours())["tensors"]]
     check_equal(found, [row[: len(fields)] for row in theirs()], "the statistics")
     yield Row(
-        "`ckpt stats`, 1 GiB", "`RestoreV2` and NumPy", best_time(theirs, 2), best_time(ours), 6
+        f"`ckpt stats`, {SIZES[size]}",
+        "`RestoreV2` and NumPy",
+        best_time(theirs, 2),
+        best_time(ours),
+        6,
     )
 
 
-def average(scratch: Path) -> Iterator[Row]:
-    paths = [checkpoint(scratch, LARGE, seed) for seed in range(3)]
+def average(scratch: Path, size: Size) -> Iterator[Row]:
+    paths = [checkpoint(scratch, size, seed) for seed in range(3)]
     output = scratch / "output"
 
     def mean(first: Any, *others: Any) -> Any:
@@ -198,9 +200,9 @@ def average(scratch: Path) -> Iterator[Row]:
         return total.astype(np.float32)
 
     def theirs() -> Tensors:
-        inputs = [restore(path, LARGE[0]).values() for path in paths]
+        inputs = [restore(path, size[0]).values() for path in paths]
         with ThreadPoolExecutor() as pool:
-            means = dict(zip(names_of(LARGE[0]), pool.map(mean, *inputs), strict=True))
+            means = dict(zip(names_of(size[0]), pool.map(mean, *inputs), strict=True))
         save(output / "model", means)
         sync(*output.iterdir(), output)
         return means
@@ -212,7 +214,25 @@ def average(scratch: Path) -> Iterator[Row]:
     seconds = best_time(ours, 5, lambda: empty(output))
     check_same(output / "ours", theirs(), "the average")
     peer = "`RestoreV2`, NumPy, `SaveV2` and fsync"
-    yield Row("`ckpt average` of three, 1 GiB", peer, peer_seconds, seconds, 3)
+    yield Row(f"`ckpt average` of three, {SIZES[size]}", peer, peer_seconds, seconds, 3)
 
 
-BENCHMARKS = [ls, load_save_verify, tiny_tensors, diff, stats, average]
+def all_on(scratch: Path, size: Size) -> Iterator[Row]:
+    for benchmark in load_save_verify, diff, stats, average:
+        yield from benchmark(scratch, size)
+    empty(scratch)  # So that the page cache has room for the next.
+
+
+def large_tensors(scratch: Path) -> Iterator[Row]:
+    return all_on(scratch, LARGE)
+
+
+def one_tensor(scratch: Path) -> Iterator[Row]:
+    return all_on(scratch, ONE)
+
+
+def tiny_tensors(scratch: Path) -> Iterator[Row]:
+    return all_on(scratch, TINY)
+
+
+BENCHMARKS = [ls, large_tensors, one_tensor, tiny_tensors]

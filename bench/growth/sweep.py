@@ -13,7 +13,7 @@ from typing import ClassVar, NamedTuple
 
 from bench.harness import ROOT, TFKEEP, duration
 
-# A job is repeated until it has taken this long in all.
+# The first run warms the page cache. A quick job is repeated until it has taken this long.
 ENOUGH_SECONDS = 0.3
 
 
@@ -79,7 +79,7 @@ class Call:
 def least_cost(job: Verb | Call, folder: Path) -> Cost:
     costs: list[Cost] = []
     start = time.perf_counter()
-    while len(costs) < 5 and time.perf_counter() - start < ENOUGH_SECONDS:
+    while len(costs) < 2 or (len(costs) < 5 and time.perf_counter() - start < ENOUGH_SECONDS):
         (folder / "out").mkdir()
         costs.append(job.cost(folder))
         shutil.rmtree(folder / "out")

@@ -34,9 +34,7 @@ def load_and_save(scratch: Path) -> Iterator[Row]:
     yield from load_and_save_one(scratch, checkpoints.TINY, None)
 
 
-def load_and_save_one(
-    scratch: Path, size: tuple[int, tuple[int, ...]], near: float | None
-) -> Iterator[Row]:
+def load_and_save_one(scratch: Path, size: checkpoints.Size, near: float | None) -> Iterator[Row]:
     prefix, output = checkpoints.checkpoint(scratch, size), scratch / "output"
     arrays = tfkeep.load_checkpoint(prefix).read_all()
     tensors = {name: tf.constant(array) for name, array in arrays.items()}
