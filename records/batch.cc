@@ -80,9 +80,20 @@ void Column::clear() {
 }
 
 const Column& Batch::at(std::string_view name) const {
+  const Column* found = nullptr;
   for (const Column& column : columns) {
-    if (column.name == name) return column;
+    if (column.name != name) continue;
+    if (found == nullptr || found->kind == FeatureKind::None) {
+      found = &column;
+    } else if (column.kind != FeatureKind::None &&
+               column.is_feature_list == found->is_feature_list) {
+      throw Error(ErrorCode::WrongKind,
+                  fmt::format("feature {} is {} in some records and {} in others", quote(name),
+                              kind_name(found->kind), kind_name(column.kind)),
+                  "see the kinds with `tfkeep records schema`");
+    }
   }
+  if (found != nullptr) return *found;
   throw Error(ErrorCode::NotFound, fmt::format("the batch has no feature {}", quote(name)));
 }
 

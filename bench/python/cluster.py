@@ -96,3 +96,17 @@ def spark(scratch: Path) -> Iterator[Row]:
         peer_seconds = best_time(lambda: digests.append(digest(peer)), 2)
         check_equal(len(set(digests)), 1, "the rows")
         yield Row("Spark: reading it back", PEER, peer_seconds, seconds, 10)
+
+        parsed, ready = back.toArrow().combine_chunks(), scratch / "batches.arrow"
+        with pa.ipc.new_file(ready, parsed.schema) as file:
+            file.write_table(parsed, 8192)
+
+        def replay(halves: Iterable[Any]) -> Iterator[Any]:
+            file = pa.ipc.open_file(pa.memory_map(str(ready)))
+            for half in next(iter(halves))["id"].to_pylist():
+                yield from map(file.get_batch, range(half, file.num_record_batches, 2))
+
+        replayed = cluster.range(2, numPartitions=2).mapInArrow(replay, back.schema)
+        floor = best_time(lambda: digests.append(digest(replayed)), 4)
+        check_equal(len(set(digests)), 1, "the rows")
+        yield Row("The same", "Spark taking ready batches from Python, and no more", floor, seconds)

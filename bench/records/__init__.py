@@ -4,6 +4,7 @@ from bench.records import converting, reading
 
 BENCHMARKS = [
     converting.csv_beside_tensorflow,
+    converting.ten_times_the_table,
     converting.formats_beside_tfx,
     converting.long_rows_beside_tfx,
     converting.other_shapes_beside_tfx,

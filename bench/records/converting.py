@@ -10,7 +10,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from bench.harness import ROOT, TFKEEP, Row, best_time, check_equal, python_of, run, sync
+from bench.harness import BIN, ROOT, TFKEEP, Row, best_time, check_equal, python_of, run, sync
 from bench.records.inputs import image_folder, table_file
 
 FORMATS = {"csv": "CSV", "jsonl": "JSON Lines", "parquet": "Parquet"}
@@ -89,6 +89,27 @@ def csv_beside_tensorflow(scratch: Path) -> Iterator[Row]:
         check_examples(ours, payloads_of(theirs))
         peer = f"`csv` and `TFRecordWriter`, filling `tf.train.Example` {way}"
         yield Row("CSV to TFRecord, 200,000 rows of 40 columns", peer, peer_seconds, seconds, 100)
+    copy = partial(run, BIN / "bare_copy", source, ours.stat().st_size, theirs)
+    floor = best_time(copy, 15, theirs.unlink)
+    yield Row("The same", "a bare loop that reads and writes as many bytes", floor, seconds)
+
+
+def ten_times_the_table(scratch: Path) -> Iterator[Row]:
+    source, large = table_file(scratch, "40 columns", "csv"), scratch / "large.csv"
+    header, rows = source.read_bytes().split(b"\n", 1)
+    large.write_bytes(header + b"\n" + rows * 10)
+    sync(large)
+    once, ours = scratch / "a", scratch / "b"
+    usual_seconds = time_convert(source, once)
+    seconds = time_convert(large, ours, repeats=3)
+    records = once.read_bytes()
+    with ours.open("rb") as file:
+        copies = [piece == records for piece in iter(partial(file.read, len(records)), b"")]
+    check_equal(copies, [True] * 10, "the records")
+    large.unlink()
+    ours.unlink()
+    peer = "ten times tfkeep's time for 200,000"
+    yield Row("CSV to TFRecord, 2 million rows of 40 columns", peer, 10 * usual_seconds, seconds)
 
 
 def beside_tfx(scratch: Path, name: str, suffix: str) -> Row:
@@ -112,7 +133,7 @@ def long_rows_beside_tfx(scratch: Path) -> Iterator[Row]:
 
 
 def other_shapes_beside_tfx(scratch: Path) -> Iterator[Row]:
-    for name in ("3 columns", "3,000 columns", "quoted text"):
+    for name in ("3 columns", "3,000 columns", "quoted text", "1 MB rows"):
         yield beside_tfx(scratch, name, "csv")
 
 

@@ -55,6 +55,7 @@ TABLES: dict[str, Callable[[], Table]] = {
     "3,000 columns": lambda: mixed_table(2_500, 3_000),
     "quoted text": lambda: text_table(100_000, 80),
     "100 KB rows": lambda: text_table(1_000, 15_000),
+    "1 MB rows": lambda: text_table(100, 150_000),
 }
 
 

@@ -1,6 +1,7 @@
 """Verifying, parsing, and gzip in both directions."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ def batches_of(path: Path, size: int = 1024, compression: str = "") -> tf.data.D
     return tf.data.TFRecordDataset(str(path), compression, buffer_size=1 << 20).batch(size)
 
 
-def beside_dataset(work: str, path: Path, batches: tf.data.Dataset, target: float) -> Row:
+def beside_dataset(work: str, path: Path, batches: tf.data.Dataset, target: float | None) -> Row:
     def count() -> int:
         return sum(len(batch) for batch in batches)
 
@@ -25,7 +26,7 @@ def beside_dataset(work: str, path: Path, batches: tf.data.Dataset, target: floa
 
 
 def verify(scratch: Path) -> Iterator[Row]:
-    for name, size, target in (("40 columns", 1024, 10), ("100 KB rows", 16, 5)):
+    for name, size, target in (("40 columns", 1024, 10), ("100 KB rows", 16, 5), ("1 MB rows", 2, None)):
         path = table_file(scratch, name, "tfrecord")
         yield beside_dataset(f"`records verify`, {name}", path, batches_of(path, size), target)
 
@@ -85,4 +86,8 @@ def gzip(scratch: Path) -> Iterator[Row]:
         growth = ours.stat().st_size / theirs.stat().st_size - 1
         label = f"Write gzip{work}, size {growth:+.0%}"
         yield Row(label, "`TFRecordWriter`", peer_seconds, seconds, target)
-    yield beside_dataset("Read one gzip file", theirs, batches_of(theirs, 1024, "GZIP"), 3.5)
+    row = beside_dataset("Read one gzip file", theirs, batches_of(theirs, 1024, "GZIP"), 3.5)
+    yield row
+    inflate = partial(run, BIN / "bare_inflate", theirs)
+    check_equal(int(inflate()), source.stat().st_size, "the inflated size")
+    yield Row("The same", "a bare loop of ISA-L's inflate", best_time(inflate, 15), row.seconds)

@@ -28,6 +28,7 @@ def read(path: Path) -> pa.Table:
         return pyarrow.json.read_json(path)
     return pyarrow.csv.read_csv(
         path,
+        read_options=pyarrow.csv.ReadOptions(block_size=4 << 20 if "MB" in path.name else None),
         parse_options=pyarrow.csv.ParseOptions(newlines_in_values="columns" not in path.name),
         convert_options=pyarrow.csv.ConvertOptions(strings_can_be_null=True),
     )

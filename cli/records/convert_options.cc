@@ -12,7 +12,9 @@
 namespace tfkeep::cli::records {
 namespace {
 
-std::vector<std::string> formats() { return {"tfrecord", "jsonl", "json", "csv", "parquet"}; }
+std::vector<std::string> formats() {
+  return {std::begin(dataset_format_names), std::end(dataset_format_names)};
+}
 std::vector<std::string> compressions() { return {"none", "gzip", "zlib"}; }
 
 [[noreturn]] void refuse(std::string_view option, std::string_view form, std::string_view word) {
@@ -109,8 +111,10 @@ ConvertRecordsOptions ConvertArguments::options() const {
   }
   options.select = items_of(select_);
   options.drop = items_of(drop_);
-  for (const std::string& item : items_of(rename_))
-    options.rename.insert(pair_of(item, "--rename", "OLD=NEW"));
+  for (const std::string& item : items_of(rename_)) {
+    if (!options.rename.insert(pair_of(item, "--rename", "OLD=NEW")).second)
+      refuse("--rename", "each name once", item);
+  }
   for (const std::string& item : items_of(types_)) {
     const auto [name, kind] = pair_of(item, "--type", "COLUMN=KIND");
     options.types[name] = kind_named(kind);

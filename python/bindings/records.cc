@@ -26,6 +26,14 @@ Compression compression_named(std::string_view name) {
               "compression is none, gzip or zlib, not " + std::string(name));
 }
 
+DatasetFormat format_named(std::string_view name) {
+  const auto* const found = std::ranges::find(dataset_format_names, name);
+  if (found != std::end(dataset_format_names))
+    return static_cast<DatasetFormat>(found - dataset_format_names);
+  throw Error(ErrorCode::InvalidArgument,
+              "a format is tfrecord, jsonl, json, csv or parquet, not " + std::string(name));
+}
+
 Feature feature_of(const Tensor& tensor) {
   const auto list = [](auto values) { return std::vector(values.begin(), values.end()); };
   if (tensor.holds_strings()) return list(tensor.strings());
@@ -59,6 +67,14 @@ Struct& add_capsule(nb::list& capsules, const char* name) {
 }
 
 struct ParsedBatch {
+  /// Python takes a Feature without a kind as missing, as parse_example does, and so has one column
+  /// for a name.
+  static ParsedBatch of(Batch batch, std::shared_ptr<const ParseSpec> spec) {
+    std::erase_if(batch.columns,
+                  [](const Column& column) { return column.kind == FeatureKind::None; });
+    return {std::make_shared<Batch>(std::move(batch)), std::move(spec)};
+  }
+
   std::shared_ptr<const Batch> batch;
   std::shared_ptr<const ParseSpec> spec;
 
@@ -136,7 +152,7 @@ void bind_examples(nb::module_& module) {
            [](const BatchReader& reader) -> std::optional<ParsedBatch> {
              std::optional<Batch> batch = blocking([&] { return reader.next(); });
              if (!batch) return std::nullopt;
-             return ParsedBatch{std::make_shared<Batch>(std::move(*batch)), reader.spec};
+             return ParsedBatch::of(std::move(*batch), reader.spec);
            })
       .def("to_arrow", [](const BatchReader& reader) {
         nb::list capsules;
@@ -154,8 +170,7 @@ void bind_examples(nb::module_& module) {
     const auto spec = std::make_shared<ParseSpec>(spec_of(entries));
     std::vector<Bytes> payloads(records.size());
     std::ranges::transform(records, payloads.begin(), bytes_in);
-    return ParsedBatch{
-        std::make_shared<Batch>(computing([&] { return parse_examples(payloads, *spec); })), spec};
+    return ParsedBatch::of(computing([&] { return parse_examples(payloads, *spec); }), spec);
   });
 }
 
@@ -257,8 +272,14 @@ ConvertRecordsOptions convert_options(nb::dict& keywords) {
   take(keywords, "types", types);
   take(keywords, "splits", splits);
   for (const auto& [name, kind] : types) options.types[name] = kind_named(kind);
-  for (const auto& [name, fraction] : splits)
-    options.splits.push_back({nb::cast<std::string>(name), nb::cast<double>(fraction)});
+  for (const auto& [name, fraction] : splits) {
+    Split& split = options.splits.emplace_back();
+    if (!nb::try_cast(name, split.name) || !nb::try_cast(fraction, split.fraction))
+      throw nb::type_error("splits maps names to fractions");
+  }
+  std::optional<std::string> format;
+  take(keywords, "format", format);
+  if (format) options.format = format_named(*format);
   take(keywords, "delimiter", options.csv.delimiter);
   take(keywords, "header_line", options.csv.header_line);
   take(keywords, "quotes", options.csv.quotes);

@@ -1,6 +1,6 @@
 """Examples and SequenceExamples as batches of columns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
 from tfkeep import _core
@@ -14,7 +14,7 @@ from tfkeep._features import (
     spec_of,
 )
 from tfkeep._records import Records, dataset_of
-from tfkeep.errors import NotFoundError
+from tfkeep.errors import InvalidArgumentError, NotFoundError
 
 
 class Ragged(NamedTuple):
@@ -35,6 +35,9 @@ class Batch:
 
     def __contains__(self, name: str) -> bool:
         return name in self.keys()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
 
     def __getitem__(self, name: str) -> Array:
         """A feature as an array with a row for each record; rows of any length are padded."""
@@ -68,10 +71,11 @@ def _infer(
     features: dict[str, Feature] = {}
     sequences: dict[str, Feature] = {}
     rows = dataset.infer(limit, columns)
-    for name in sorted(set(columns or ()) - {row[0] for row in rows}):
-        raise NotFoundError(f"no record has values for a feature {name!r}")
+    if absent := set(columns or ()) - {row[0] for row in rows}:
+        raise NotFoundError(f"no record has values for a feature {min(absent)!r}")
     if columns:
-        rows.sort(key=lambda row: columns.index(row[0]))
+        places = {name: place for place, name in enumerate(columns)}
+        rows.sort(key=lambda row: places[row[0]])
     for name, kind, is_fixed, shape, in_sequence, allow_missing, is_text in rows:
         dtype = "text" if is_text else "float32" if kind == "float" else kind
         feature: Feature = VarLenFeature(dtype)
@@ -87,6 +91,8 @@ def infer_features(
     paths: Records, *, columns: Iterable[str] | None = None, limit: int | None = None
 ) -> tuple[dict[str, Feature], dict[str, Feature]]:
     """The `features` and `sequence_features` that fit every record, or the first `limit`."""
+    if isinstance(columns, str):
+        raise TypeError("columns is a list of names")
     return _infer(dataset_of(paths), limit, None if columns is None else list(columns))
 
 
@@ -98,6 +104,8 @@ class ExampleReader:
     """
 
     def __init__(self, dataset: _core.Dataset, batch_size: int, spec: list[dict[str, Any]]) -> None:
+        if batch_size < 1:
+            raise InvalidArgumentError(f"the batch size is {batch_size}")
         self._dataset = dataset
         self._batch_size = batch_size
         self._has_spec = bool(spec)
@@ -142,4 +150,7 @@ def parse_examples(
     sequence_features: Features | None = None,
 ) -> Batch:
     """Parse payloads that you hold, as `tf.io.parse_example` does."""
-    return Batch(_core.parse_examples(list(records), spec_of(features, sequence_features)))
+    if isinstance(records, bytes):
+        raise TypeError("records is a list of payloads; put a single one in [ ]")
+    payloads = [each if type(each) is bytes else bytes(memoryview(each)) for each in records]
+    return Batch(_core.parse_examples(payloads, spec_of(features, sequence_features)))

@@ -67,9 +67,9 @@ def _entry(name: str, feature: Feature, in_sequence: bool) -> dict[str, Any]:
     if default is not None and kind == "bytes":
         default = np.asarray(default, object)
     elif default is not None:
-        default = np.asarray(default).astype(
-            "float32" if kind == "float" else kind, casting="same_kind"
-        )
+        given = np.asarray(default)
+        casting: Any = "unsafe" if not given.size else "safe" if kind == "int64" else "same_kind"
+        default = given.astype("float32" if kind == "float" else kind, casting=casting)
     is_steps = in_sequence and form == "FixedLenSequenceFeature"
     return dict(
         name=name,

@@ -1,8 +1,11 @@
 """Writing datasets. Every output is whole or absent."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypedDict, Unpack
+
+import numpy as np
 
 from tfkeep import _core
 from tfkeep._paths import PathLike, Paths, path_list
@@ -21,6 +24,7 @@ class ConvertOptions(TypedDict, total=False):
     rename: Mapping[str, str]
     skip: int
     take: int
+    format: Literal["tfrecord", "jsonl", "json", "csv", "parquet"]
     compression: Compression
     level: int
     replace: bool
@@ -54,17 +58,31 @@ def _reported(result: tuple[Any, ...]) -> Conversion:
     return conversion
 
 
+def _column_of(values: Any) -> Any:
+    """What Arrow would refuse or cut short: rows of several values, and text with zeros in it."""
+    import pyarrow
+
+    if not isinstance(values, np.ndarray) or not values.ndim:
+        return values
+    flat = values.reshape(-1)
+    items = pyarrow.array(flat.tolist() if flat.dtype.kind in "SU" else flat)
+    if values.ndim == 1:
+        return items
+    offsets = np.arange(len(values) + 1) * math.prod(values.shape[1:])
+    return pyarrow.LargeListArray.from_arrays(offsets, items)
+
+
 def write_examples(path: PathLike, table: Any, **options: Unpack[ConvertOptions]) -> Conversion:
     """Write a record for each row of a table with `__arrow_c_stream__`: pyarrow, polars, pandas.
 
     Integers, booleans and times become int64, floats float32, and the rest bytes. A null is a
     missing feature. A column of lists of lists makes the records SequenceExamples. A dict of
-    columns works too, if pyarrow is installed.
+    columns works too, if pyarrow is installed; each row of a NumPy array is stored flat.
     """
     if isinstance(table, Mapping):
         import pyarrow
 
-        table = pyarrow.table(dict(table))
+        table = pyarrow.table({name: _column_of(values) for name, values in table.items()})
     if not hasattr(table, "__arrow_c_stream__"):
         raise TypeError(f"a {type(table).__name__} has no __arrow_c_stream__, so it is not a table")
     return _reported(_core.convert_stream(table.__arrow_c_stream__(), path, dict(options)))

@@ -244,18 +244,20 @@ void ArrowRows::fill(std::size_t index, std::string_view format, const ArrowArra
     }
   }
   if (is_bytes && !builder_.forced_kind(index)) builder_.observe(index, trait::text, 0);
+  if (format == "b" && !builder_.forced_kind(index)) builder_.observe(index, trait::integer, 0);
   builder_.fill(index, texts_);
 }
 
-void ArrowRows::describe(const ArrowSchema& schema, const std::string& name,
-                         std::set<std::string>& notices) {
+void ArrowNotes::add(const ArrowSchema& schema, const std::string& name) {
+  if (schema.dictionary != nullptr) return add(*schema.dictionary, name);
   const std::string_view format = schema.format;
   for (const ArrowSchema* child :
        std::span(schema.children, static_cast<std::size_t>(schema.n_children))) {
-    describe(*child, format == "+s" ? name_below(name, *child) : name, notices);
+    add(*child, format == "+s" ? name_below(name, *child) : name);
   }
+  if (schema.n_children != 0 || !filter_.keeps(name)) return;
   if (format.starts_with("d:")) {
-    notices.insert(fmt::format(
+    notices_.insert(fmt::format(
         "column {} is a decimal, kept exactly as text unless --type says otherwise", quote(name)));
   } else if (format.starts_with('t') && dtype_of_format(format)) {
     constexpr std::string_view units[] = {"days", "seconds", "milliseconds", "microseconds",
@@ -263,8 +265,15 @@ void ArrowRows::describe(const ArrowSchema& schema, const std::string& name,
     const std::string_view start = format[1] == 't'   ? " since midnight"
                                    : format[1] == 'D' ? ""
                                                       : " since 1970";
-    notices.insert(fmt::format("column {} counts {}{}", quote(name),
-                               units[std::string_view("Dsmun").find(format[2])], start));
+    const std::string unit =
+        std::string(units[std::string_view("Dsmun").find(format[2])]).append(start);
+    if (const std::string& first = units_.try_emplace(name, unit).first->second; first != unit) {
+      throw Error(
+          ErrorCode::WrongKind,
+          fmt::format("column {} counts {}, but in an earlier file {}", quote(name), unit, first),
+          "save the files with one unit, or leave it out with --drop");
+    }
+    notices_.insert(fmt::format("column {} counts {}", quote(name), unit));
   }
 }
 

@@ -1,11 +1,27 @@
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "records/arrow_abi.h"
 #include "records/convert/table_builder.h"
 
 namespace tfkeep {
+
+/// Says which columns change their form, over all the tables of one conversion.
+class ArrowNotes {
+ public:
+  ArrowNotes(const FeatureFilter& filter, std::set<std::string>& notices)
+      : filter_(filter), notices_(notices) {}
+
+  /// Throws WrongKind, without a location, if a time has another unit than in an earlier table.
+  void add(const ArrowSchema& schema, const std::string& name = {});
+
+ private:
+  const FeatureFilter& filter_;
+  std::set<std::string>& notices_;
+  std::map<std::string, std::string> units_;
+};
 
 /// Spreads Arrow record batches over a builder's columns: a struct's fields become "a/b", a list of
 /// structs a list for each field, and a list of lists a feature list. One for each worker.
@@ -19,10 +35,6 @@ class ArrowRows {
 
   /// Throws Unsupported, without a location, for a column that no feature can hold.
   void build(const ArrowSchema& schema, const ArrowArray& batch, std::uint64_t first_row);
-
-  /// Sentences on the columns of `schema` whose values change their form.
-  static void describe(const ArrowSchema& schema, const std::string& name,
-                       std::set<std::string>& notices);
 
  private:
   /// Which items of an array are meant, in order; negative for one whose parent is null.

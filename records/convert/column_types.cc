@@ -119,7 +119,7 @@ bool ColumnTypes::merge(Evidence& part, Evidence& total) {
 
 void ColumnTypes::check(const ConvertRecordsOptions& options, bool expects_commas) const {
   for (const auto& [name, kind] : options.types) {
-    if (totals_.contains(name)) continue;
+    if (totals_.empty() || totals_.contains(name)) continue;
     std::vector<std::string_view> names;
     for (const auto& column : totals_) names.push_back(column.first);
     throw Error(ErrorCode::NotFound,

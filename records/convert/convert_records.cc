@@ -82,7 +82,8 @@ class Conversion {
       const RecordBlock chosen = take_front(rest, to_take);
       to_take -= chosen.count;
       in_order(chosen, worker, origin);
-      if (to_take == 0 && source_->can_stop_early()) throw RangeIsFull{};
+      if (to_take == 0 && source_->can_stop_early() && filter_.has_seen_all_names())
+        throw RangeIsFull{};
     };
     try {
       if (!source_->read(

@@ -24,6 +24,9 @@ class FeatureFilter {
   /// Replaces `out` with the block's records, filtered. Their values are copied unread.
   void rewrite(const RecordBlock& block, const std::filesystem::path& path, FrameBuffer& out) const;
 
+  [[nodiscard]] bool has_seen_all_names() const {
+    return std::ranges::all_of(rules_, [](const auto& rule) { return rule.second.seen.load(); });
+  }
   /// Throws NotFound if an option names a feature that was never seen.
   void require_names_seen() const;
 

@@ -1,4 +1,7 @@
+#include <fmt/core.h>
+
 #include "base/parallel.h"
+#include "base/text.h"
 #include "records/convert/arrow_rows.h"
 #include "records/convert/table_source.h"
 #include "records/parquet/loader.h"
@@ -13,7 +16,7 @@ Error unreadable(const std::filesystem::path& path) {
 
 class ParquetTable final : public TableReader {
  public:
-  ParquetTable(const std::shared_ptr<File>& file, std::set<std::string>& notices)
+  explicit ParquetTable(const std::shared_ptr<File>& file)
       : fault_(unreadable(file->path())), workers_(buffered_worker_count()) {
     ParquetModule& module = parquet_module();
     calling_arrow(fault_, [&] {
@@ -22,8 +25,9 @@ class ParquetTable final : public TableReader {
                             *file->size(), thread_count());
       reader_->export_schema(schema_);
     });
-    ArrowRows::describe(schema_, "", notices);
   }
+
+  [[nodiscard]] const ArrowSchema& schema() const { return schema_; }
 
   /// Arrow reads few columns no faster than one worker encodes them, and very many fill the memory.
   [[nodiscard]] std::size_t most_workers() const override {
@@ -78,8 +82,35 @@ class ParquetSource final : public TableSource {
 
  private:
   std::unique_ptr<TableReader> open(std::size_t& next) override {
-    return std::make_unique<ParquetTable>(files.open_file(next++), notices);
+    const std::shared_ptr<File> file = files.open_file(next++);
+    auto table = std::make_unique<ParquetTable>(file);
+    try {
+      notes_.add(table->schema());
+    } catch (const Error& error) {
+      throw error.at(Location{file->path()});
+    }
+    note_partitions(file->path().parent_path(), table->schema());
+    return table;
   }
+
+  /// Spark and Hive keep some columns only in the names of folders, such as year=2024.
+  void note_partitions(std::filesystem::path folder, const ArrowSchema& schema) {
+    for (; folder.filename().string().find('=') != std::string::npos;
+         folder = folder.parent_path()) {
+      std::string key = folder.filename().string();
+      key.erase(key.find('='));
+      const std::span columns(schema.children, static_cast<std::size_t>(schema.n_children));
+      if (std::ranges::any_of(columns,
+                              [&](const ArrowSchema* column) { return column->name == key; }))
+        continue;
+      notices.insert(
+          fmt::format("column {} is only in the folders' names, and was left out; "
+                      "`python -m tfkeep.spark` keeps it",
+                      quote(key)));
+    }
+  }
+
+  ArrowNotes notes_{context.filter, notices};
 };
 
 }  // namespace

@@ -32,12 +32,12 @@ std::int64_t weight_of(const ArrowSchema& schema, const ArrowArray& array) {
 /// Cuts the stream's batches, which may be whole tables, into chunks that fit a core's cache.
 class StreamTable final : public TableReader {
  public:
-  StreamTable(ArrowArrayStream& stream, std::set<std::string>& notices)
+  StreamTable(ArrowArrayStream& stream, ArrowNotes notes)
       : stream_(stream), workers_(buffered_worker_count()) {
     check(stream_.get_schema(&stream_, &schema_));
     if (std::string_view(schema_.format) != "+s")
       throw Error(ErrorCode::InvalidArgument, "the stream holds one array, not a table of columns");
-    ArrowRows::describe(schema_, "", notices);
+    notes.add(schema_);
   }
 
   bool take_chunk(std::size_t worker) override {
@@ -106,7 +106,7 @@ class StreamSource final : public TableSource {
  public:
   StreamSource(ArrowArrayStream& stream, bool is_read_twice, SourceContext given)
       : TableSource(Dataset(std::vector<std::filesystem::path>{}), given),
-        table_(stream, notices),
+        table_(stream, {given.filter, notices}),
         is_read_twice_(is_read_twice) {}
 
   bool read(const Receiver& receiver) override {

@@ -32,6 +32,7 @@ struct TextValues {
   const TextValue* values;
   std::size_t count;
   bool reads_strings;
+  DecimalMarks string_marks;
   DecimalMarks marks;
 
   [[nodiscard]] std::string_view text(std::size_t at) const { return values[at].text; }
@@ -42,7 +43,7 @@ struct TextValues {
     const auto [text, form] = values[at];
     if (form == TextValue::Form::Number) return read_number(text, marks);
     if (form == TextValue::Form::Boolean) return number_of(std::int64_t{text == "true"});
-    const Number read = reads_strings ? read_number(text, {}) : Number{};
+    const Number read = reads_strings ? read_number(text, string_marks) : Number{};
     return (read.traits & trait::fits_float) != 0 ? read : Number{.traits = trait::text};
   }
 };
@@ -226,7 +227,10 @@ void TableBuilder::fill(std::size_t index, const CsvChunk& chunk, std::size_t co
 }
 
 void TableBuilder::fill(std::size_t index, std::span<const TextValue> values) {
-  fill_from(index, TextValues{values.data(), values.size(), fields_[index].forced.has_value()});
+  const char mark = context_.options.decimal_mark.value_or('.');
+  fill_from(
+      index,
+      TextValues{values.data(), values.size(), fields_[index].forced.has_value(), {mark, mark}});
 }
 
 void TableBuilder::fill(std::size_t index, const Tensor& numbers) {

@@ -190,7 +190,10 @@ class Writer final : public ParquetWriter {
     output_->require(
         file_->WriteRecordBatch(*output_->require(arrow::ImportRecordBatch(&batch, schema_))));
   }
-  void start_row_group() override { output_->require(file_->NewBufferedRowGroup()); }
+  void start_row_group() override {
+    output_->require(file_->NewBufferedRowGroup());
+    pool()->ReleaseUnused();  // Or each thread that decoded a batch keeps as much.
+  }
   void close() override { output_->require(file_->Close()); }
 
  private:

@@ -165,3 +165,33 @@ def test_a_cut_inside_a_record_of_records_is_an_error_and_so_is_damage(tf, tmp_p
     inner.write_bytes(damaged)
     with pytest.raises(errors.DataLossError):
         shares_of(inner, 2)
+
+
+def test_a_batch_never_shows_only_some_of_a_features_values(tf):
+    records = [tf.train.Example() for _ in range(3)]
+    records[0].features.feature["a"].SetInParent()  # As tfx-bsl writes a missing value.
+    records[1].features.feature["a"].float_list.value.append(2.5)
+    records[2].features.feature["a"].int64_list.value.append(1)
+    serialized = [memoryview(record.SerializeToString()) for record in records]
+    batch = tfkeep.parse_examples(serialized[:2])
+    assert (list(batch), batch.ragged("a").values.tolist()) == (["a"], [2.5])
+    assert pa.record_batch(batch).to_pydict() == {"a": [None, [2.5]]}
+    with pytest.raises(tfkeep.Error, match="float in some records and int64 in others"):
+        tfkeep.parse_examples(serialized)["a"]
+
+
+def test_a_default_that_would_wrap_is_refused():
+    with pytest.raises(TypeError, match="uint64"):
+        tfkeep.parse_examples([b""], {"a": tfkeep.FixedLenFeature((), "int64", 2**63)})
+
+
+def test_numpy_columns_keep_their_rows_and_their_zeros(tf, tmp_path):
+    table = {"x": np.arange(8).reshape(2, 2, 2), "key": np.array([b"a\0b", b"c"])}
+    tfkeep.write_examples(tmp_path / "out", table)
+    spec = {"x": tf.io.FixedLenFeature([2, 2], tf.int64), "key": tf.io.FixedLenFeature([], tf.string)}
+    parsed = tf.io.parse_example(payloads(tf, tmp_path / "out"), spec)
+    assert {name: parsed[name].numpy().tolist() for name in spec} == {
+        name: values.tolist() for name, values in table.items()
+    }
+    tfkeep.convert_records(tmp_path / "out", tmp_path / "text", format="jsonl", select=["x"])
+    assert (tmp_path / "text").read_text() == '{"x":[0,1,2,3]}\n{"x":[4,5,6,7]}\n'

@@ -94,6 +94,17 @@ def test_a_bad_row_is_named_or_skipped(tf, tmp_path, row, message):
     assert report["skipped_rows"] == 1
 
 
+def test_a_name_may_be_dropped_that_comes_only_after_the_range(tf, tmp_path):
+    convert(tf, tmp_path, '{"a": 1}\n' * 100_000 + '{"b": 1}')
+    source = (tmp_path / "out").rename(tmp_path / "records")
+    assert convert(tf, tmp_path, source, "--drop", "b", "--take", 1)[0] == [{"a": [1]}]
+
+
+def test_numbers_in_strings_follow_the_decimal_mark(tf, tmp_path):
+    found, _ = convert(tf, tmp_path, '{"a": "1,5"}\n{"a": 2.5}', "--type=a=float", "--decimal=,")
+    assert found == [{"a": [1.5]}, {"a": [2.5]}]
+
+
 def test_a_key_cannot_be_both_a_list_and_a_list_of_lists(tmp_path):
     assert "line 2" in refusal(tmp_path, '{"a": [1]}\n{"a": [[1]]}\n')
 

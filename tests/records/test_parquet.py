@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.records.helpers import convert, example, f32, refusal, rows, same, write
-from tests.support import TESTDATA, error_of, tfkeep
+from tests.support import TESTDATA, error_of, peak_megabytes, tfkeep
 
 
 def parquet(folder, **columns):
@@ -54,6 +54,31 @@ def test_structs_become_paths(tf, tmp_path):
 def test_rows_stay_in_order_over_many_row_groups(tf, tmp_path):
     path = parquet(tmp_path, n=list(range(10_000)), v=[[n] * (n % 3) for n in range(10_000)])
     same(convert(tf, tmp_path, path)[0], [{"n": [n], "v": [n] * (n % 3)} for n in range(10_000)])
+
+
+def test_times_in_two_units_are_not_joined(tf, tmp_path):
+    for unit in "ms", "us":
+        pq.write_table(pa.table({"t": pa.array([1], pa.timestamp(unit)), "n": [7]}), tmp_path / unit)
+    assert "us: column \"t\" counts microseconds" in refusal(tmp_path, tmp_path / "ms", tmp_path / "us")
+    found, report = convert(tf, tmp_path, tmp_path / "ms", tmp_path / "us", "--drop", "t")
+    assert (found, report["notices"]) == ([{"n": [7]}] * 2, [])
+
+
+def test_a_column_in_the_names_of_folders_is_not_lost_silently(tf, tmp_path):
+    pq.write_to_dataset(pa.table({"year": [2024], "n": [7]}), tmp_path / "t", ["year"])
+    (notice,) = convert(tf, tmp_path, tmp_path / "t" / "year=2024")[1]["notices"]
+    assert '"year" is only in the folders' in notice
+
+
+def test_a_table_without_rows_still_has_its_columns(tf, tmp_path):
+    path = parquet(tmp_path, x=pa.array([], pa.int64()))
+    assert convert(tf, tmp_path, path, "--select", "x", "--type", "x=float")[0] == []
+
+
+def test_a_value_that_every_row_repeats_is_not_held_for_all(tmp_path):
+    column = pa.DictionaryArray.from_arrays([0] * 3000, ["x" * 100_000])
+    pq.write_table(pa.table({"x": column}), tmp_path / "t", store_schema=False)
+    assert peak_megabytes("records", "convert", tmp_path / "t", "-o", "/dev/null") < 128
 
 
 def test_what_no_feature_can_hold_is_refused(tf, tmp_path):

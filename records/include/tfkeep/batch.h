@@ -92,7 +92,8 @@ struct Batch {
   std::size_t rows = 0;
   std::vector<Column> columns;
 
-  /// The first column of that name. Throws NotFound.
+  /// The first column of that name that has a kind, or else the one without. Throws NotFound, and
+  /// WrongKind if the feature has one kind in some rows and another in others.
   [[nodiscard]] const Column& at(std::string_view name) const;
 };
 

@@ -15,6 +15,8 @@
 namespace tfkeep {
 
 enum class DatasetFormat { Records, JsonLines, JsonArray, Csv, Parquet };
+inline constexpr const char* dataset_format_names[] = {"tfrecord", "jsonl", "json", "csv",
+                                                       "parquet"};
 
 struct Split {
   std::string name;
