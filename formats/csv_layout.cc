@@ -13,6 +13,7 @@ namespace tfkeep {
 namespace {
 
 constexpr std::size_t enough_text = std::size_t{1} << 20;
+constexpr std::size_t longest_header = std::size_t{16} << 20;
 
 [[noreturn]] void refuse(const std::filesystem::path& path, std::uint64_t line, std::string cause,
                          std::string remedy) {
@@ -92,6 +93,8 @@ void name_columns(CsvLayout& layout, const SampleRow& header, bool has_names,
 std::optional<CsvLayout> find_csv_layout(std::string_view start, bool is_whole,
                                          const CsvOptions& options,
                                          const std::filesystem::path& path, bool is_live) {
+  is_whole &= start.size() <= longest_header;
+  start = start.substr(0, longest_header);
   const std::string_view first_line = start.substr(0, start.find_first_of("\r\n"));
   require_text(start, first_line, is_whole, path);
   // Excel reads a first line such as "sep=;" as the delimiter.
@@ -110,8 +113,20 @@ std::optional<CsvLayout> find_csv_layout(std::string_view start, bool is_whole,
       samples.push_back(sample_with({delimiter, options.quotes}));
   }
   CsvSample sample = choose_delimiter(std::move(samples), path);
-  const std::size_t wanted_rows = start.size() < enough_text && !is_live ? sampled_rows : 2;
-  if (!is_whole && sample.rows.size() < wanted_rows) return std::nullopt;
+  if (sample.is_too_wide && sample.rows.empty()) {
+    throw Error(
+        ErrorCode::Unsupported, Location{path},
+        fmt::format("the table has more than {} columns", with_separators(most_csv_columns)),
+        "check --delimiter");
+  }
+  if (start.size() < longest_header) {
+    const std::size_t wanted_rows = start.size() < enough_text && !is_live ? sampled_rows : 2;
+    if (!is_whole && sample.rows.size() < wanted_rows) return std::nullopt;
+  } else if (sample.rows.empty()) {
+    throw Error(ErrorCode::Unsupported, Location{path},
+                "the first row is longer than " + byte_size(longest_header),
+                "look there for a quote that is never closed");
+  }
   if (sample.rows.empty()) {
     throw Error(ErrorCode::WrongKind, Location{path},
                 sample.has_open_quote ? "the first row has a quote that is never closed"

@@ -102,9 +102,14 @@ CsvSample::CsvSample(std::string_view start, bool is_whole, CsvDialect given,
   copy.append(TextStream::padding, '\0');
   CsvIndex index;
   index_csv({copy.data(), size}, dialect, index);
-  while (!index.ends.empty() && index.ends.back() < CsvIndex::row_end) {
-    index.ends.resize(index.ends.size() - 1);
+  // Keeps whole rows, and only as many as take little memory.
+  std::size_t kept = 0;
+  for (std::size_t at = 0; at < index.ends.size() && kept < most_csv_columns && !is_too_wide;
+       ++at) {
+    is_too_wide = at - kept >= most_csv_columns;
+    if (index.ends[at] >= CsvIndex::row_end && !is_too_wide) kept = at + 1;
   }
+  index.ends.resize(kept);
   has_open_quote = index.ends_inside_quotes;
   CsvRowCursor cursor({copy.data(), size}, dialect, index, 1);
   std::map<std::size_t, std::size_t> widths;

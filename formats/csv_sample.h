@@ -12,6 +12,7 @@
 namespace tfkeep {
 
 inline constexpr std::size_t sampled_rows = 50;
+inline constexpr std::size_t most_csv_columns = 1'000'000;
 
 struct SampleRow {
   std::vector<std::string> cells;
@@ -32,6 +33,7 @@ struct CsvSample {
   std::size_t width = 1;  ///< The most common.
   std::size_t agreeing = 0;
   bool has_open_quote = false;
+  bool is_too_wide = false;  ///< The row after `rows` is.
 };
 
 /// How many rows stand above the header; nullopt if the first may be a title or the header.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/buffer.h"
 #include "base/parallel.h"
 #include "base/scratch_file.h"
 #include "base/text.h"
@@ -39,6 +40,8 @@ class ImageSource : public Source {
       FrameBuffer records;
     };
     std::vector<Chunk> chunks(buffered_worker_count());
+    // Until glibc has freed a block this large, it shrinks its heap after every image.
+    Buffer(2 * bytes_per_chunk).bytes()[0] = {};
     std::uint64_t done = 0;
     skipped = SkippedRows(options);
     const auto produce = [&](std::size_t worker) {

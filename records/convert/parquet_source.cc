@@ -29,10 +29,7 @@ class ParquetTable final : public TableReader {
 
   [[nodiscard]] const ArrowSchema& schema() const { return schema_; }
 
-  /// Arrow reads few columns no faster than one worker encodes them, and very many fill the memory.
-  [[nodiscard]] std::size_t most_workers() const override {
-    return schema_.n_children < 8 || schema_.n_children > 200 ? 2 : 4;
-  }
+  [[nodiscard]] std::size_t most_workers() const override { return reader_->is_heavy() ? 2 : 4; }
 
   bool take_chunk(std::size_t worker) override {
     Worker& own = workers_[worker];

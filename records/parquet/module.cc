@@ -3,7 +3,6 @@
 #include <arrow/buffer.h>
 #include <arrow/c/bridge.h>
 #include <arrow/io/interfaces.h>
-#include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 #include <arrow/util/byte_size.h>
@@ -16,14 +15,35 @@
 #include <mutex>
 #include <stdexcept>
 
+#include "records/parquet/memory_pool.h"
+
 namespace tfkeep {
 namespace {
 
 constexpr int many_columns = 200;
 constexpr std::int64_t first_batch_rows = 1;
 
-// Arrow's own allocator keeps what it frees, and a heap for each thread.
-arrow::MemoryPool* pool() { return arrow::system_memory_pool(); }
+/// The system's heap takes less memory than Arrow's allocator, which is faster. Neither pool is
+/// destroyed: Arrow's threads may free a buffer while the process exits.
+arrow::MemoryPool* lean_pool() {
+  static auto* const pool = new ReturningPool(arrow::system_memory_pool());
+  return pool;
+}
+arrow::MemoryPool* fast_pool() {
+  static auto* const pool = new ReturningPool(arrow::default_memory_pool());
+  return pool;
+}
+
+bool has_heavy_pages(const parquet::FileMetaData& file) {
+  if (file.num_columns() > many_columns) return true;
+  for (int index = 0; index < file.num_row_groups(); ++index) {
+    // Writers end a page only after a thousand values or so.
+    const std::unique_ptr<parquet::RowGroupMetaData> group = file.RowGroup(index);
+    if (group->total_byte_size() / std::max<std::int64_t>(group->num_rows(), 1024) > 32 << 10)
+      return true;
+  }
+  return false;
+}
 
 /// Carries a callback's exception past Arrow, which passes only statuses.
 class Failure {
@@ -83,7 +103,7 @@ class Input final : public arrow::io::RandomAccessFile, public Failure {
   arrow::Result<std::shared_ptr<arrow::Buffer>> Read(std::int64_t size) override {
     size = std::clamp<std::int64_t>(size_ - position_, 0, size);
     ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Buffer> buffer,
-                          arrow::AllocateBuffer(size, pool()));
+                          arrow::AllocateBuffer(size, lean_pool()));
     ARROW_ASSIGN_OR_RAISE(const std::int64_t count, Read(size, buffer->mutable_data()));
     return arrow::SliceBuffer(buffer, 0, count);
   }
@@ -120,16 +140,20 @@ class Output final : public arrow::io::OutputStream, public Failure {
 class Reader final : public ParquetReader {
  public:
   Reader(std::shared_ptr<Input> input, bool use_threads) : input_(std::move(input)) {
-    parquet::ReaderProperties properties(pool());
+    parquet::arrow::FileReaderBuilder builder;
+    input_->require(builder.Open(input_));
+    const std::shared_ptr<parquet::FileMetaData> metadata = builder.raw_reader()->metadata();
+    rows_ = static_cast<std::uint64_t>(metadata->num_rows());
+    is_heavy_ = has_heavy_pages(*metadata);
+    arrow::MemoryPool* const pool = is_heavy_ ? lean_pool() : fast_pool();
+    parquet::ReaderProperties properties(pool);
     properties.enable_buffered_stream();  // Or each column of a row group is read whole.
     properties.set_page_checksum_verification(true);
-    parquet::arrow::FileReaderBuilder builder;
-    input_->require(builder.Open(input_, properties));
-    rows_ = static_cast<std::uint64_t>(builder.raw_reader()->metadata()->num_rows());
-    parquet::ArrowReaderProperties arrow_properties(use_threads);
+    input_->require(builder.Open(input_, properties, metadata));
+    parquet::ArrowReaderProperties arrow_properties(use_threads && !is_heavy_);
     arrow_properties.set_pre_buffer(false);
     arrow_properties.set_batch_size(first_batch_rows);
-    file_ = input_->require(builder.memory_pool(pool())->properties(arrow_properties)->Build());
+    file_ = input_->require(builder.memory_pool(pool)->properties(arrow_properties)->Build());
     batches_ = input_->require(file_->GetRecordBatchReader());
   }
 
@@ -137,6 +161,7 @@ class Reader final : public ParquetReader {
     input_->require(arrow::ExportSchema(*batches_->schema(), &schema));
   }
   [[nodiscard]] std::uint64_t rows() const override { return rows_; }
+  [[nodiscard]] bool is_heavy() const override { return is_heavy_; }
 
   bool next(ArrowArray& batch) override {
     const std::shared_ptr<arrow::RecordBatch> read = input_->require(batches_->Next());
@@ -163,6 +188,7 @@ class Reader final : public ParquetReader {
   std::unique_ptr<parquet::arrow::FileReader> file_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
   std::uint64_t rows_ = 0;
+  bool is_heavy_ = false;
 };
 
 class Writer final : public ParquetWriter {
@@ -170,16 +196,17 @@ class Writer final : public ParquetWriter {
   Writer(std::shared_ptr<Output> output, ArrowSchema& schema, bool use_threads)
       : output_(std::move(output)), schema_(output_->require(arrow::ImportSchema(&schema))) {
     parquet::WriterProperties::Builder properties;
-    properties.memory_pool(pool())
+    properties.memory_pool(lean_pool())
         ->compression(parquet::Compression::SNAPPY)
         ->enable_page_checksum();
     // Each column's dictionary costs memory, and so does each page being filled.
     properties.dictionary_pagesize_limit(64 << 10)->data_pagesize(256 << 10);
     const bool is_wide = schema_->num_fields() > many_columns;
+    if (is_wide) lean_pool()->ReleaseUnused();  // What the survey of the columns left behind.
     if (is_wide)
       properties.disable_dictionary()->disable_write_page_index()->data_pagesize(8 << 10);
     file_ = output_->require(
-        parquet::arrow::FileWriter::Open(*schema_, pool(), output_, properties.build(),
+        parquet::arrow::FileWriter::Open(*schema_, lean_pool(), output_, properties.build(),
                                          parquet::ArrowWriterProperties::Builder()
                                              .set_use_threads(use_threads && !is_wide)
                                              ->build()));
@@ -192,7 +219,7 @@ class Writer final : public ParquetWriter {
   }
   void start_row_group() override {
     output_->require(file_->NewBufferedRowGroup());
-    pool()->ReleaseUnused();  // Or each thread that decoded a batch keeps as much.
+    lean_pool()->ReleaseUnused();  // Or each thread that decoded a batch keeps as much.
   }
   void close() override { output_->require(file_->Close()); }
 

@@ -18,6 +18,8 @@ class ParquetReader {
   virtual ~ParquetReader() = default;
   virtual void export_schema(ArrowSchema& schema) = 0;
   [[nodiscard]] virtual std::uint64_t rows() const = 0;
+  /// Whether the pages are so large or so many that the caller should keep few batches.
+  [[nodiscard]] virtual bool is_heavy() const = 0;
   /// The next few thousand rows; false at the end.
   virtual bool next(ArrowArray& batch) = 0;
 };
