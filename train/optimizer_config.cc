@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "train/json_document.h"
 #include "train/standard_names.h"
 
 namespace tfkeep {
@@ -50,7 +51,7 @@ void read_into(OptimizerConfig& config, const Json& object, int depth) {
 
 OptimizerConfig OptimizerConfig::parse(std::string_view json) {
   OptimizerConfig config;
-  read_into(config, Json::parse(json, nullptr, /*allow_exceptions=*/false), 0);
+  read_into(config, parse_document<Json>(json, "the optimizer's config"), 0);
   return config;
 }
 

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "train/json_document.h"
 
 namespace tfkeep {
 namespace {
@@ -94,7 +95,7 @@ RunConfig::RunConfig(RunSettings settings, const std::string& tf_config)
 }
 
 void RunConfig::read_tf_config() {
-  const Json config = Json::parse(tf_config_, nullptr, /*allow_exceptions=*/false);
+  const Json config = parse_document<Json>(tf_config_, "it");
   require(config.is_object(), "it is not a JSON object");
   if (config.contains("model_dir")) {
     const std::filesystem::path folder = text_in(config, "model_dir");

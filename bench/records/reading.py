@@ -26,7 +26,11 @@ def beside_dataset(work: str, path: Path, batches: tf.data.Dataset, target: floa
 
 
 def verify(scratch: Path) -> Iterator[Row]:
-    for name, size, target in (("40 columns", 1024, 10), ("100 KB rows", 16, 5), ("1 MB rows", 2, None)):
+    for name, size, target in (
+        ("40 columns", 1024, 10),
+        ("100 KB rows", 16, 5),
+        ("1 MB rows", 2, None),
+    ):
         path = table_file(scratch, name, "tfrecord")
         yield beside_dataset(f"`records verify`, {name}", path, batches_of(path, size), target)
 

@@ -188,7 +188,10 @@ def test_a_default_that_would_wrap_is_refused():
 def test_numpy_columns_keep_their_rows_and_their_zeros(tf, tmp_path):
     table = {"x": np.arange(8).reshape(2, 2, 2), "key": np.array([b"a\0b", b"c"])}
     tfkeep.write_examples(tmp_path / "out", table)
-    spec = {"x": tf.io.FixedLenFeature([2, 2], tf.int64), "key": tf.io.FixedLenFeature([], tf.string)}
+    spec = {
+        "x": tf.io.FixedLenFeature([2, 2], tf.int64),
+        "key": tf.io.FixedLenFeature([], tf.string),
+    }
     parsed = tf.io.parse_example(payloads(tf, tmp_path / "out"), spec)
     assert {name: parsed[name].numpy().tolist() for name in spec} == {
         name: values.tolist() for name, values in table.items()

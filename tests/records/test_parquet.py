@@ -58,8 +58,12 @@ def test_rows_stay_in_order_over_many_row_groups(tf, tmp_path):
 
 def test_times_in_two_units_are_not_joined(tf, tmp_path):
     for unit in "ms", "us":
-        pq.write_table(pa.table({"t": pa.array([1], pa.timestamp(unit)), "n": [7]}), tmp_path / unit)
-    assert "us: column \"t\" counts microseconds" in refusal(tmp_path, tmp_path / "ms", tmp_path / "us")
+        pq.write_table(
+            pa.table({"t": pa.array([1], pa.timestamp(unit)), "n": [7]}), tmp_path / unit
+        )
+    assert 'us: column "t" counts microseconds' in refusal(
+        tmp_path, tmp_path / "ms", tmp_path / "us"
+    )
     found, report = convert(tf, tmp_path, tmp_path / "ms", tmp_path / "us", "--drop", "t")
     assert (found, report["notices"]) == ([{"n": [7]}] * 2, [])
 

@@ -7,6 +7,7 @@ import json
 import lzma
 import zipfile
 
+import numpy as np
 import pytest
 
 from tests.events.logs import loaded, scalars_of
@@ -193,3 +194,17 @@ def test_the_notes_in_a_folder_are_no_tables(tf, tmp_path):
     found, report = convert(tf, tmp_path, tmp_path / "data")
     same(found, ROWS)
     assert "passed over 2 other entries" in report["notices"][0]
+
+
+def test_a_config_written_by_hand_may_have_comments_and_its_faults_are_located(tmp_path):
+    np.savez(tmp_path / "w.npz", w=np.ones(1, np.float32))
+    tfkeep("ckpt", "convert", tmp_path / "w.npz", "-o", tmp_path / "ckpt")
+    config = tmp_path / "config.json"
+    apply = ["ckpt", "apply", tmp_path / "ckpt", "--gradients", tmp_path / "w.npz"]
+    apply += ["--config", config, "-o", tmp_path / "stepped"]
+    config.write_text('{"name": "SGD",\n"learning_rate": 0.25,\n}')
+    assert "line 3" in error_of(*apply)
+    config.write_text('\ufeff// Slow\r\n{"name": "SGD", "learning_rate": 0.25}')
+    tfkeep(*apply)
+    tfkeep("ckpt", "convert", tmp_path / "stepped", "-o", tmp_path / "stepped.npz")
+    assert np.load(tmp_path / "stepped.npz")["w"].tolist() == [0.75]
