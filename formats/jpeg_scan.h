@@ -1,6 +1,6 @@
 #pragma once
 
-struct jpeg_decompress_struct;
+struct jpeg_decompress_struct;  // NOLINT(readability-identifier-naming): libjpeg's
 
 namespace tfkeep {
 

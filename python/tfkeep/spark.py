@@ -60,17 +60,30 @@ def _feature_for(field: types.StructField) -> tuple[Feature, bool]:
     value, depth = field.dataType, 0
     while isinstance(value, types.ArrayType):
         value, depth = value.elementType, depth + 1
-    if isinstance(value, types.IntegralType | types.BooleanType | types.TimestampType):
+    times = types.DateType | types.TimestampType | types.TimestampNTZType
+    if isinstance(value, types.IntegralType | types.BooleanType | times):
         dtype = "int64"
     elif isinstance(value, types.FloatType | types.DoubleType):
         dtype = "float32"
+    elif isinstance(value, types.StringType | types.DecimalType):
+        dtype = "text"
     else:
-        dtype = {types.StringType: "text", types.BinaryType: "bytes"}.get(type(value), "")
+        dtype = "bytes" if isinstance(value, types.BinaryType) else ""
     if not dtype or depth > 2:
         raise TypeError(f"no feature can be read as {field.simpleString()}")
     if depth:
         return tfkeep.VarLenFeature(dtype), depth == 2
     return tfkeep.FixedLenFeature((), dtype, allow_missing=field.nullable), False
+
+
+def _cast(column: Any, field: Any) -> Any:
+    """Arrow's cast refuses what does not fit, but makes no date of an int64, and True of any."""
+    values, wanted, as_days = column, field.type, pa.int32()
+    while pa.types.is_list(wanted) or pa.types.is_large_list(wanted):
+        values, wanted, as_days = values.flatten(), wanted.value_type, pa.list_(as_days)
+    if wanted == pa.bool_() and not set(values.unique().to_pylist()) <= {0, 1, None}:
+        raise ValueError(f"feature {field.name!r} has values other than 0 and 1")
+    return (column.cast(as_days) if wanted == pa.date32() else column).cast(field.type)
 
 
 class _Reader(datasource.DataSourceReader):
@@ -100,8 +113,9 @@ class _Reader(datasource.DataSourceReader):
             features=self.features,
             sequence_features=self.sequences,
         )
-        for batch in batches:
-            yield pa.record_batch(batch).select(self.schema.names).cast(self.schema)
+        for batch in map(pa.record_batch, batches):
+            columns = [_cast(batch[field.name], field) for field in self.schema]
+            yield pa.record_batch(columns, schema=self.schema) if columns else batch
 
     @staticmethod
     def _rows_that_fit(share: tfkeep.Share) -> int:
@@ -162,6 +176,11 @@ class _Writer(datasource.DataSourceArrowWriter):
         suffix = _SUFFIXES[self.compression]
         _core.publish_shards(files, self.folder, stem, suffix, old if self.overwrite else [])
         shutil.rmtree(self.staging, ignore_errors=True)
+        others = [
+            each for each in self.folder.glob("[!._]*") if not _OUR_SHARD.fullmatch(each.name)
+        ]
+        if self.overwrite and others:
+            print(f"tfkeep: kept what it did not write, such as {min(others)}", file=sys.stderr)
         for notice in dict.fromkeys(notice for each in written for notice in each.notices):
             print(f"tfkeep: in one task, {notice}", file=sys.stderr)
 

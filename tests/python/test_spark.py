@@ -112,6 +112,18 @@ def test_one_large_file_is_split_between_tasks(spark, tmp_path):
     assert set(read["task"]) == {0, 1, 2}
 
 
+def test_a_table_reads_back_under_its_own_schema_or_not_at_all(spark, tmp_path):
+    table = spark.sql(
+        "select 2 n, true flag, 1.50 price, array(date'2020-01-02') days,"
+        " timestamp_ntz'2020-01-02 03:04:05' time"
+    )
+    table.write.format("tfkeep").mode("overwrite").save(str(tmp_path))
+    reader = spark.read.format("tfkeep")
+    assert reader.schema(table.schema).load(str(tmp_path)).collect() == table.collect()
+    with pytest.raises(Exception, match="other than 0 and 1"):
+        reader.schema("n boolean").load(str(tmp_path)).collect()
+
+
 def test_the_manuals_example_and_command(spark, tf, tmp_path, monkeypatch):
     page = (ROOT / "docs/spark.md").read_text().replace("/data/", f"{tmp_path}/")
     (tmp_path / "parquet").mkdir()
