@@ -51,6 +51,7 @@ class RunWriters {
 
   void close() {
     std::vector<SummaryWriter*> writers;
+    writers.reserve(open_.size());
     for (auto& [run, writer] : open_) writers.push_back(&writer);
     // Syncs that wait together share the disk's work.
     parallel_for(writers.size(), 32, [&](std::size_t at, std::size_t) { writers[at]->close(); });
