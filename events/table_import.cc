@@ -160,7 +160,7 @@ class Importer {
     const auto [end, failure] = std::from_chars(cell.begin(), cell.end(), step);
     if (failure == std::errc() && end == cell.end()) return step;
     // Pandas writes "10.0", but "1.000" may be a thousand.
-    if (cell.size() > 4 && cell.ends_with("000") && !std::isdigit(cell[cell.size() - 4])) return {};
+    if (has_doubtful_mark(cell)) return std::nullopt;
     const double number = number_in(cell).value_or(NAN);
     if (number != std::floor(number) || std::abs(number) > 0x1p53) return std::nullopt;
     return static_cast<std::int64_t>(number);

@@ -12,7 +12,7 @@ from tests.support import BIN, ROOT, error_of, run, shell, tfkeep, tfkeep_json
 def test_run_is_silent_once_built_and_leaves_stdin_to_the_command(tmp_path):
     (tmp_path / "t.csv").write_text("a\n1\n2\n")
     result = shell(
-        f"{ROOT}/scripts/run records convert - -o - <t.csv 2>/dev/null"
+        f"cat t.csv | {ROOT}/scripts/run records convert - -o - 2>/dev/null"
         f" | {ROOT}/scripts/run records count - --json",
         cwd=tmp_path,
     )

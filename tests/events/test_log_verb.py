@@ -91,6 +91,11 @@ def test_an_export_comes_back_as_it_was(tmp_path, options):
     assert tfkeep("events", "export", tmp_path, *options).stdout == table
 
 
+def test_steps_may_have_their_thousands_set_apart(tmp_path):
+    tfkeep("events", "log", tmp_path, input="step;loss\n2\u00a0000;0,5\n")
+    assert scalars_of(loaded(tmp_path)) == [(".", "loss", 2000, 0.5)]
+
+
 def test_a_real_training_history(tmp_path):
     (path,) = corpus_case("tables", "training-history-jsonl").glob("*.jsonl")
     notes = tfkeep("events", "log", tmp_path, "-i", path).stderr

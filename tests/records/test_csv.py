@@ -157,6 +157,11 @@ def test_bad_input_gets_one_message(tmp_path, content, options, message):
     assert message in refusal(tmp_path, content, *options)
 
 
+@pytest.mark.parametrize(("filler", "message"), [(b"x", "longer than 16"), (b",", "columns")])
+def test_a_header_past_the_limits_is_refused(tmp_path, filler, message):
+    assert message in refusal(tmp_path, gzip.compress(b"a," + filler * (40 << 20), 1))
+
+
 @pytest.mark.parametrize("case", corpus_cases("tables", "spectrum-*"))
 def test_csv_spectrum(tf, tmp_path, case):
     expected = expected_of(case)
