@@ -40,7 +40,9 @@ def main() -> None:
         log=True,
     )
     axes.bar_label(bars, [f"{row.ratio:g}x" for row in rows], padding=6)
-    marks = axes.scatter([row.target for row in rows], range(len(rows)), 70, "black", "|")
+    marks = axes.scatter(
+        [row.target for row in rows], range(len(rows)), s=70, c="black", marker="|"
+    )
     axes.legend([Patch(color=MET), Patch(color=MISSED), marks], ["met", "missed", "target"])
     axes.set(xlim=(0.5, 3000), ylim=(-1, len(rows)), xlabel="Times as fast as the peer")
     axes.xaxis.set_major_formatter("{x:g}")

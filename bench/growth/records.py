@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +39,7 @@ JOBS: list[str | Call] = [
 
 def mixed_columns(rows: int, columns: int) -> dict[str, Any]:
     random = np.random.default_rng(1)
-    kinds = [
+    kinds: list[Callable[[], Any]] = [
         lambda: random.integers(-50, 10**6, rows),
         lambda: random.standard_normal(rows, np.float32),
         lambda: random.choice(["ash", "birch", "cedar of Lebanon"], rows),

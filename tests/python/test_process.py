@@ -125,7 +125,8 @@ def test_a_worker_that_ends_without_closing_loses_nothing(tf, tmp_path):
         import multiprocessing, numpy, tfkeep
         def work():
             global writer, checkpoint
-            writer, checkpoint = tfkeep.SummaryWriter("log"), tfkeep.Checkpoint(w=numpy.ones(1 << 22))
+            writer = tfkeep.SummaryWriter("log")
+            checkpoint = tfkeep.Checkpoint(w=numpy.ones(1 << 22))
             writer.add_scalar("x", 1, 0)
             checkpoint.write("c", asynchronous=True)
         multiprocessing.get_context("fork").Process(target=work).start()
