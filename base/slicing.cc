@@ -42,6 +42,14 @@ std::size_t most_divided_axis(std::span<const Slice> slices) {
   return best.second;
 }
 
+bool overlap(const Slice& left, const Slice& right) {
+  for (std::size_t axis = 0; axis < left.start.size(); ++axis) {
+    if (left.start[axis] >= end_of(right, axis) || right.start[axis] >= end_of(left, axis))
+      return false;
+  }
+  return true;
+}
+
 std::optional<std::string> find_overlap(std::vector<Slice> slices) {
   if (slices.size() < 2) return std::nullopt;
   if (slices.front().start.empty()) return "it is stored twice";
@@ -49,12 +57,14 @@ std::optional<std::string> find_overlap(std::vector<Slice> slices) {
   std::sort(slices.begin(), slices.end(), [axis](const Slice& left, const Slice& right) {
     return left.start[axis] < right.start[axis];
   });
+  // Enough for a grid of half a million slices.
+  std::uint64_t pairs_left = std::uint64_t{1} << 28;
   for (auto one = slices.begin(); one != slices.end(); ++one) {
     for (auto other = one + 1; other != slices.end() && other->start[axis] < end_of(*one, axis);
          ++other) {
-      if (const Slice both = intersect(*one, *other); both.shape.element_count() > 0) {
-        return "its slices overlap at " + both.to_string();
-      }
+      if (overlap(*one, *other))
+        return "its slices overlap at " + intersect(*one, *other).to_string();
+      if (--pairs_left == 0) return "its slices are too many, and too irregular, to check";
     }
   }
   return std::nullopt;

@@ -124,9 +124,10 @@ ImageInfo read_png(Bytes file, bool decode) {
   require(spng_get_ihdr(png.get(), &header));
   const bool has_colour = (header.color_type & 2) != 0;
   spng_trns transparency{};
-  const bool has_alpha =
-      (header.color_type & 4) != 0 || spng_get_trns(png.get(), &transparency) == SPNG_OK;
+  const int found = spng_get_trns(png.get(), &transparency);  // Reads all before the pixels.
+  const bool has_alpha = (header.color_type & 4) != 0 || found == SPNG_OK;
   if (decode) {
+    if (found != SPNG_ECHUNKAVAIL) require(found);
     const Buffer row(std::size_t{header.width} * 8);
     int status = spng_decode_image(png.get(), nullptr, 0, SPNG_FMT_RAW, SPNG_DECODE_PROGRESSIVE);
     while (status == SPNG_OK) status = spng_decode_scanline(png.get(), row.data(), row.size());

@@ -1,5 +1,6 @@
 # An object library, because nothing refers to a target: each registers itself.
 add_library(tfkeep_fuzz_targets OBJECT
+  ${PROJECT_SOURCE_DIR}/cli/values.cc
   target.cc
   targets/bundle.cc
   targets/csv.cc
@@ -15,7 +16,7 @@ add_library(tfkeep_fuzz_targets OBJECT
 target_include_directories(tfkeep_fuzz_targets SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})
 target_link_libraries(tfkeep_fuzz_targets PUBLIC
   tfkeep::checkpoint_formats tfkeep::events tfkeep::images tfkeep::json tfkeep::record_tools
-  tfkeep::train tfkeep_example_oracle tfkeep_test_support fmt::fmt ZLIB::ZLIB)
+  tfkeep::train tfkeep_example_oracle tfkeep_test_support fmt::fmt JPEG::JPEG ZLIB::ZLIB)
 
 tfkeep_tests(fuzz SOURCES replay_test.cc sweep_test.cc LIBRARIES tfkeep_fuzz_targets)
 

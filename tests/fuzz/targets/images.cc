@@ -3,6 +3,15 @@
 #include <tfkeep/convert_records.h>
 #include <zlib.h>
 
+#include <csetjmp>
+#include <cstdio>
+
+// Each of these needs the header before it, and does not include it.
+// clang-format off
+#include <jpeglib.h>
+#include <jerror.h>
+// clang-format on
+
 #include "formats/image.h"
 #include "formats/media.h"
 #include "tests/fuzz/target.h"
@@ -19,6 +28,25 @@ void seal_chunks(std::string& png) {
     store(&png[at + 8 + size], __builtin_bswap32(static_cast<std::uint32_t>(crc)));
     at += size + 12;
   }
+}
+
+/// Whether libjpeg, reading every coefficient, meets no error and misses no data.
+bool libjpeg_reads(const std::string& file) {
+  static std::jmp_buf escape;
+  static jpeg_error_mgr errors;
+  static jpeg_decompress_struct jpeg;
+  jpeg_destroy_decompress(&jpeg);
+  jpeg.err = jpeg_std_error(&errors);
+  errors.error_exit = [](j_common_ptr) { std::longjmp(escape, 1); };
+  errors.emit_message = [](j_common_ptr, int) {
+    if (errors.msg_code == JWRN_HIT_MARKER || errors.msg_code == JWRN_JPEG_EOF)
+      std::longjmp(escape, 1);
+  };
+  if (setjmp(escape) != 0) return false;
+  jpeg_create_decompress(&jpeg);
+  jpeg_mem_src(&jpeg, reinterpret_cast<const unsigned char*>(file.data()), file.size());
+  jpeg_read_header(&jpeg, TRUE);
+  return jpeg_read_coefficients(&jpeg) != nullptr;
 }
 
 void check_idx(const std::string& content, const Path& folder) {
@@ -39,6 +67,7 @@ void run(std::string_view input, const Path& folder) {
   // Larger ones are within the limits, but need more memory than a fuzzer allows.
   if (std::uint64_t{header.width} * header.height > 1 << 22) return;
   if (refusal_of([&] { decoded = check_image(bytes_of(file)); })) return;
+  require(decoded.format != "JPEG" || libjpeg_reads(file), "libjpeg reads a JPEG that passes");
   require(header.width == decoded.width && header.height == decoded.height &&
               header.channels == decoded.channels,
           "the header describes the image");

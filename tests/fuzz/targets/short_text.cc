@@ -6,6 +6,8 @@
 #include <tfkeep/tensor_text.h>
 
 #include "base/text.h"
+#include "cli/values.h"
+#include "events/file_names.h"
 #include "formats/json_reader.h"
 #include "records/shard_names.h"
 #include "tensor_bundle/checkpoint_files.h"
@@ -45,14 +47,22 @@ void read_name(const std::string& name) {
     require(Device::parse(device.to_string()) == device, "a device's name comes back");
   });
   refusal_of([&] { as_dtype(name); });
+  refusal_of([&] { require(cli::parse_byte_size(name, "--size") > 0, "a size is not zero"); });
   parse_scalar(name);
   decode_base64(name);
+}
+
+void follow_event_file(const std::string& name, const Path& folder) {
+  const std::string earlier = "events.out.tfevents." + escaped_file_name(name).substr(0, 200);
+  test::put_file(folder / earlier, "");
+  require(is_event_file_name(next_event_file_name(folder, "")), "TensorBoard finds the next file");
 }
 
 void run(std::string_view input, const Path& folder) {
   const unsigned kind = take_choice(input);
   if (kind == 'S') return read_state(input, folder);
   if (kind == '[') return select(input);
+  if (kind == 'E') return follow_event_file(std::string(input), folder);
   read_name(std::string(input));
 }
 
@@ -67,7 +77,7 @@ const Registration registration(
                    {R"(Smodel_checkpoint_path: "C:\\runs\\v1-?????-of-00002")",
                     R"(Skeep_best: 1 checkpoint { name: "a/ckpt-1" metric: 0.5 held: true })",
                     "[[0:3:2, ..., -1]", "[::-1", "Ntrain-00002-of-00004.gz", "Ntrain@4",
-                    "Nc.data-00000-of-00001", "Ncuda:1", "Nbfloat16", "N-1.5e3", "N/w=="}});
+                    "Nc.data-00000-of-00001", "Ncuda:1", "Nbfloat16", "N-1.5e3", "N/w==", "N1.5GiB", "E9999999990.~000001.host"}});
 
 }  // namespace
 }  // namespace tfkeep::fuzz
