@@ -132,6 +132,8 @@ REFUSALS = {
         "not an Example",
     ),
     "CSV row": (lambda: gzip_bomb(b'a,b\n1,2\n3,"', b"x", 4096), CONVERT, "longer than 64.0 MiB"),
+    "CSV header": (lambda: gzip_bomb(b"a,", b"x", 4096), CONVERT, "16.0 MiB"),
+    "CSV columns": (lambda: gzip_bomb(b"a", b",", 8), CONVERT, "columns"),
     "JSON row": (lambda: gzip_bomb(b'{"a": "', b"x", 4096), CONVERT, "longer than 64.0 MiB"),
     "JSON nesting": (lambda: b'{"a":' + b"[" * 10**6 + b"]" * 10**6 + b"}", CONVERT, "deep"),
     "IDX size": (lambda: struct.pack(">4I", 0x803, 9, 2**20, 2**20), CONVERT, "ends before"),
