@@ -90,9 +90,9 @@ exclusively() {
   ) 9<"$root/build"
 }
 
-# prepare_tests [LIST...]: installs what the tests need, and the packages of those lists.
+# prepare_tests LIST...: installs what the tests need, and the packages of those lists.
 prepare_tests() {
-  exclusively install_packages build test "$@"
+  exclusively install_packages test "$@"
   exclusively make_environment test tests/requirements.txt
   "$root/scripts/parquet"
 }

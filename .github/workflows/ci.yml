@@ -11,7 +11,10 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-latest
-    container: debian:12
+    container:
+      image: debian:12
+      # ThreadSanitizer turns address randomization down, which Docker's default profile forbids.
+      options: --security-opt seccomp=unconfined
     timeout-minutes: 60
     env:
       # The corpus of real files lies outside the repository; its tests skip without it.
@@ -21,3 +24,9 @@ jobs:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory '*'
       - run: .ci/run
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: sanitizer-reports
+          path: build/*/reports
+          if-no-files-found: ignore

@@ -16,7 +16,10 @@ from tests.faults.verbs import LOG, READERS, WRITERS
 from tests.support import peak_megabytes, tfkeep
 
 # Whatever is held whole shows in the growth from one size to the other. Try larger ones by hand.
-MEGABYTES = int(os.environ.get("TFKEEP_TEST_MEGABYTES", "48"))
+MEGABYTES = int(os.environ.get("TFKEEP_TEST_MEGABYTES", "96"))
+SMALL = 4 if os.environ.get("TFKEEP_SANITIZED") else 12
+# These fill a buffer that is larger than the inputs here; tests of their own go past it.
+BUFFERING = ("--shuffle", "reduce")
 
 
 def make_large_inputs(folder, megabytes):
@@ -33,8 +36,8 @@ def make_large_inputs(folder, megabytes):
     steps = np.arange(size // 100)
     history = pa.table({"step": steps, "loss": random.random(len(steps))})
     pyarrow.csv.write_csv(history, folder / "history.csv")
-    for index in range(8):
-        image = png(index) + bytes(size // 8 if size < 1 << 26 else 1 << 23)
+    for index in range(megabytes * 2):
+        image = png(index) + bytes(1 << 19)
         (folder / "images/class10" / f"large{index}.png").write_bytes(image)
     shutil.rmtree(folder / "log")
     for run in "ab":
@@ -80,7 +83,7 @@ def words_for_large_inputs(row):
 def test_the_thread_count_changes_no_byte(sized, row):
     outputs = []
     for threads in (1, 2, 7):
-        folder = sized(6)
+        folder = sized(SMALL)
         environment = os.environ | {"TFKEEP_THREADS": str(threads)}
         tfkeep(*words_for_large_inputs(row), cwd=folder, env=environment)
         files = [path for path in (folder / "out").rglob("*") if path.is_file()]
@@ -91,7 +94,9 @@ def test_the_thread_count_changes_no_byte(sized, row):
 @pytest.mark.parametrize("row", READERS, ids=str)
 def test_the_thread_count_changes_no_report(sized, row):
     one, seven = (
-        tfkeep(*row.words(), cwd=sized(6), env=os.environ | {"TFKEEP_THREADS": count}, text=False)
+        tfkeep(
+            *row.words(), cwd=sized(SMALL), env=os.environ | {"TFKEEP_THREADS": count}, text=False
+        )
         for count in "17"
     )
     assert one.stdout and one.stdout == seven.stdout
@@ -102,7 +107,8 @@ def test_memory_stays_bounded(sized, row):
     environment = os.environ | {"TFKEEP_THREADS": "2"}
     small, large = (
         peak_megabytes(*words_for_large_inputs(row), cwd=sized(size), env=environment)
-        for size in (6, MEGABYTES)
+        for size in (SMALL, MEGABYTES)
     )
-    print(f"PEAK {small:.0f} {large:.0f} {row}")
+    print(f"{small:.0f} MB, then {large:.0f} MB: {row}")
     assert large < 256
+    assert large - small < (MEGABYTES - SMALL) * 0.7 or set(BUFFERING) & set(row.words())
