@@ -8,6 +8,7 @@
 #include <tfkeep/runtime.h>
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <sstream>
 
@@ -144,8 +145,7 @@ class Journal {
   }
 
   void discard_if_empty(const std::set<Path>& folders) const {
-    for (auto inner = folders.rbegin(); inner != folders.rend(); ++inner)
-      discard_empty_folder(folder_ / *inner);
+    for (const Path& inner : folders | std::views::reverse) discard_empty_folder(folder_ / inner);
   }
 
   void remove_unchanged(Kind kind) const {
