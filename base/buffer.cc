@@ -11,15 +11,11 @@
 namespace tfkeep {
 namespace {
 
+constexpr std::size_t cache_line = 64;
 constexpr std::size_t page = 4096;
 constexpr std::size_t huge_page = std::size_t{2} << 20;
 
 std::size_t round_up(std::size_t size, std::size_t unit) { return (size + unit - 1) / unit * unit; }
-
-/// Aligned allocation fragments the heap, which costs a small buffer more than it gains.
-std::align_val_t alignment_for(std::size_t size) {
-  return std::align_val_t{size < page ? alignof(std::max_align_t) : 64};
-}
 
 std::byte* map_huge_pages(std::size_t size) {
   if (size > std::numeric_limits<std::size_t>::max() / 2) throw std::bad_alloc();
@@ -38,7 +34,13 @@ std::byte* map_huge_pages(std::size_t size) {
 
 std::byte* allocate(std::size_t size) {
   if (size >= huge_page) return map_huge_pages(size);
-  return static_cast<std::byte*>(::operator new(size, alignment_for(size)));
+  if (size < page) return static_cast<std::byte*>(::operator new(size));
+  // glibc cannot reuse a freed aligned block for the next one, so the heap would grow with each
+  // file.
+  auto* const block = static_cast<std::byte*>(::operator new(size + cache_line));
+  const std::size_t lead = cache_line - reinterpret_cast<std::uintptr_t>(block) % cache_line;
+  block[lead - 1] = static_cast<std::byte>(lead);
+  return block + lead;
 }
 
 }  // namespace
@@ -56,7 +58,7 @@ void Buffer::Release::operator()(std::byte* data) const noexcept {
   if (size >= huge_page) {
     munmap(data, size);
   } else {
-    ::operator delete(data, alignment_for(size));
+    ::operator delete(size < page ? data : data - std::to_integer<std::size_t>(data[-1]));
   }
 }
 

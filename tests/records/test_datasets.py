@@ -273,3 +273,13 @@ def test_the_example_program(tf, tmp_path):
         run("write_and_parse_records", cwd=tmp_path).stdout == "64 rows from 0\n36 rows from 64\n"
     )
     assert rows(tf, tmp_path / "squares.tfrecord")[9] == {"n": [9], "square": [81.0]}
+
+
+def test_memory_does_not_grow_by_a_buffer_for_each_shard(tmp_path):
+    table = tmp_path / "t.csv"
+    table.write_text("id,name\n" + "".join(f"{row},abc\n" for row in range(100_000)))
+    peaks = []
+    for shards in 20, 2000:
+        tfkeep("records", "convert", table, "-o", tmp_path / f"{shards}/t", "--shards", shards)
+        peaks.append(peak_megabytes("records", "count", tmp_path / str(shards)))
+    assert peaks[1] < peaks[0] + 6
