@@ -230,7 +230,7 @@ TEST(Salvage, GoesOnAtTheNextGzipMemberAndReportsOneThatIsLostWhole) {
   const std::pair<std::string, std::size_t> cases[] = {
       {no_block, 6}, {flip_bit(member, 0), 6}, {flip_bit(member, member.size() - 8), 9}};
   for (const auto& [damaged, count] : cases) {
-    const auto [kept, report] = salvage(member + damaged + member);
+    const auto [kept, report] = salvage(std::string(member).append(damaged).append(member));
     EXPECT_EQ(kept.size(), count);
     EXPECT_EQ(report.damage_count, 1);
   }

@@ -47,19 +47,22 @@ std::string nested_records(std::size_t size) {
   return file;
 }
 
-const std::string empty_record = header_of(0) + from_hex("d8 ea 82 a2");
+std::string empty_record() { return header_of(0) + from_hex("d8 ea 82 a2"); }
 
-const std::pair<const char*, std::string (*)(std::size_t)> hard_files[] = {
+const struct {
+  const char* name;
+  std::string (*make)(std::size_t size);
+} hard_files[] = {
     {"zeros", [](std::size_t size) { return std::string(size, '\0'); }},
     {"headers that reach halfway",
      [](std::size_t size) { return repeated(header_of(size / 2 + 1), size); }},
     {"headers that reach past the end",
      [](std::size_t size) { return repeated(header_of(size), size); }},
     {"such headers between records",
-     [](std::size_t size) { return repeated(header_of(size / 2 + 1) + empty_record, size); }},
+     [](std::size_t size) { return repeated(header_of(size / 2 + 1) + empty_record(), size); }},
     {"nested records", nested_records},
     {"damage between all records",
-     [](std::size_t size) { return repeated(empty_record + "x", size); }},
+     [](std::size_t size) { return repeated(empty_record() + "x", size); }},
     {"gzip headers", [](std::size_t size) { return repeated("\x1f\x8b\x08\xe0", size); }},
     {"flushes before bad blocks", [](std::size_t size) {
        return from_hex("78 9c") + repeated(from_hex("07 00 00 ff ff"), size);

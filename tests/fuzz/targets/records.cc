@@ -28,7 +28,7 @@ std::string content_of(const Strings& parts) {
       store_frame_header(header, length);
       content += text_of(header);
     } else if (kind == 'N') {
-      content = framed(content + std::string(part));
+      content = framed(content.append(part));
     } else if (kind == 'L' && content.size() < 500'000) {
       content += framed(std::string((384 << 10) - 64 + take_choice(part), 'x'));  // About a block.
     } else {
