@@ -49,7 +49,7 @@ std::string nested_records(std::size_t size) {
 
 std::string empty_record() { return header_of(0) + from_hex("d8 ea 82 a2"); }
 
-const struct {
+constexpr struct {
   const char* name;
   std::string (*make)(std::size_t size);
 } hard_files[] = {
