@@ -233,6 +233,8 @@ class Importer {
 
   void add_notes() {
     std::vector<std::string>& notes = report_.notes;
+    if (has_decimal_commas_ && !options_.decimal_comma)
+      notes.emplace_back("took commas for decimal marks");
     if (!step_column_) notes.emplace_back("no column gives steps, so rows are numbered from 0");
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       if (columns_[i].role == Role::Step && !options_.step_column && !spells(names_[i], "step")) {

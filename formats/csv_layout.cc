@@ -49,10 +49,10 @@ CsvSample choose_delimiter(std::vector<CsvSample> samples, const std::filesystem
   return samples[0].width == 1 && splits_header != samples.end() ? *splits_header : samples[0];
 }
 
-/// A space may just be text, so it is a delimiter only where it gives a whole table with numbers.
-bool is_table_of_words(const CsvSample& spaced) {
-  return spaced.width > 1 && spaced.rows.size() > 1 && has_column_of_numbers(spaced.rows) &&
-         (spaced.agreeing == spaced.rows.size() || has_row_names(spaced.rows));
+/// A space is more often just text, as in "70 kg" or "1 200".
+bool is_split_by_spaces(const CsvSample& spaced) {
+  return has_row_names(spaced.rows) || (spaced.width > 2 && spaced.agreeing == spaced.rows.size() &&
+                                        has_only_numbers(spaced.rows));
 }
 
 /// Throws if the first of `rows` may not be the one and only header.
@@ -85,7 +85,6 @@ void name_columns(CsvLayout& layout, const SampleRow& header, bool has_names,
              "rename one of them, or pass --no-header if this line is data");
     }
   }
-  if (has_names) layout.header = header.cells;
 }
 
 }  // namespace
@@ -134,7 +133,7 @@ std::optional<CsvLayout> find_csv_layout(std::string_view start, bool is_whole,
                 "check that it was saved whole");
   }
   if (sample.width == 1 && delimiters.size() > 1) {
-    if (CsvSample spaced = sample_with({' ', options.quotes}); is_table_of_words(spaced))
+    if (CsvSample spaced = sample_with({' ', options.quotes}); is_split_by_spaces(spaced))
       sample = std::move(spaced);
   }
 
@@ -147,7 +146,8 @@ std::optional<CsvLayout> find_csv_layout(std::string_view start, bool is_whole,
            "this is either a title, or a header with fewer names than the rows below have cells",
            "give the header's line with --header-line, or check --delimiter");
   }
-  const bool is_ruled = has_header && has_rule(SampleRows(sample.rows).subspan(*titles));
+  const bool is_ruled = !options.header_line && has_rule(SampleRows(sample.rows).subspan(*titles),
+                                                         sample.dialect.delimiter);
   if (is_ruled ||
       pads_every_delimiter(SampleRows(sample.rows).subspan(*titles), sample.dialect.delimiter)) {
     sample.dialect.padding = is_ruled ? CsvPadding::Aligned : CsvPadding::OneSpace;
@@ -167,6 +167,7 @@ std::optional<CsvLayout> find_csv_layout(std::string_view start, bool is_whole,
   require_utf8(start.substr(0, header.end), path, 1);
   if (!options.header_line && !is_ruled) require_plain_header(rows, path);
   name_columns(layout, header, has_header, path);
+  if (!options.header_line && is_unlike_data(rows)) layout.header = header.cells;
   if (layout.dialect.delimiter != ',') layout.decimal_mark = decimal_mark_of(rows);
   if (has_header || declares) {
     layout.data_offset =

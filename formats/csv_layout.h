@@ -15,7 +15,8 @@ struct CsvLayout {
   CsvDialect dialect;
   /// An unnamed column is "column_N", counted from 1.
   std::vector<std::string> names;
-  std::vector<std::string> header;  ///< The cells as they stand; empty without a header.
+  /// The cells as they stand, if a row that repeats them cannot be data; else empty.
+  std::vector<std::string> header;
   /// A row may stop after this many cells: the columns past them are unnamed.
   std::size_t least_width = 0;
   std::size_t title_rows = 0;   ///< Rows above the header that are not blank.

@@ -67,10 +67,19 @@ bool is_like_its_column(SampleRows rows, std::size_t column) {
   const CellShape shape = shape_of(top);
   const SampleRows below = rows.subspan(1);
   if (shape == CellShape::Word) {
+    // A label recurs often; a column's name, among free text, only by chance.
     return std::ranges::count_if(below, [&](const SampleRow& row) {
              return cell_of(row, column) == top && row.cells.back() != rows[0].cells.back();
-           }) > 1;
+           }) > std::max<std::ptrdiff_t>(std::ssize(below) / 8, 1);
   }
+  // Neither "25%" above plain numbers nor "128" above fractions is one of them.
+  const auto form_of = [](std::string_view cell) {
+    return std::pair(cell.ends_with('%'), cell.find_first_of(".,") != std::string_view::npos);
+  };
+  if (std::ranges::none_of(below, [&](const SampleRow& row) {
+        return !cell_of(row, column).empty() && form_of(cell_of(row, column)) == form_of(top);
+      }))
+    return false;
   const bool names_a_year = is_year(top) && !std::ranges::all_of(below, [&](const SampleRow& row) {
                               return is_year(cell_of(row, column));
                             });
@@ -80,6 +89,7 @@ bool is_like_its_column(SampleRows rows, std::size_t column) {
 /// The size of a block of notes, such as "Date,2024-01-01", that a blank row parts from a table
 /// with more columns; 0 if there is none.
 std::size_t count_notes(SampleRows rows) {
+  if (cell_of(rows[0], 0).empty()) return 0;  // A header whose first column has no name.
   std::size_t most_filled = 0;
   for (std::size_t at = 1; at < rows.size(); ++at) {
     most_filled = std::max(most_filled, rows[at - 1].filled);
@@ -146,6 +156,8 @@ std::optional<std::size_t> count_titles(const CsvSample& sample) {
   if (body != rows.begin() && body != rows.end() && sample.width > 1) {
     const auto comments = static_cast<std::size_t>(body - rows.begin());
     const bool names_follow = !has_number(*body) && count_names(rows.subspan(comments)) != 0;
+    const auto fills_table = [&](const SampleRow& row) { return row.filled == sample.width; };
+    if (!names_follow && std::all_of(rows.begin(), body, fills_table)) return 0;
     if (body->cells.size() == sample.width && body->filled > 1)
       return comments - (body[-1].filled == sample.width && !names_follow ? 1 : 0);
   }
@@ -158,9 +170,9 @@ std::optional<std::size_t> count_titles(const CsvSample& sample) {
   const auto header = std::ranges::find_if_not(rows, is_title);
   if (sample.width == 1 || header == rows.begin() || header == rows.end()) return 0;
   const bool is_set_apart = header->line > header[-1].next_line;
-  const bool is_unlike_data =
+  const bool has_names_only =
       !has_number(*header) && std::any_of(header + 1, rows.end(), has_number);
-  if (is_set_apart || is_unlike_data) return header - rows.begin();
+  if (is_set_apart || has_names_only) return header - rows.begin();
   if (has_number(*header) && rows[0].cells.size() >= sample.width) return 0;
   return std::nullopt;
 }
@@ -177,18 +189,32 @@ bool starts_with_data(SampleRows rows) {
   return (is_alike || numbers == first.filled) && !counts_up(first) && count_names(rows) == 0;
 }
 
+bool is_unlike_data(SampleRows rows) {
+  std::vector<SampleRow> distinct{rows[0]};
+  // A joined file's byte-order mark spoils a repeat's first cell.
+  std::ranges::copy_if(rows, std::back_inserter(distinct), [&](const SampleRow& row) {
+    return !row.cells.back().ends_with(rows[0].cells.back()) ||
+           !row.cells[0].ends_with(rows[0].cells[0]);
+  });
+  return count_names(distinct) != 0;
+}
+
 bool has_second_header(SampleRows rows) {
   return rows.size() >= 4 && !has_number(rows[1]) && count_names(rows.subspan(1)) > 1;
 }
 
-bool has_rule(SampleRows rows) {
-  if (rows.size() < 2) return false;
+bool has_rule(SampleRows rows, char delimiter) {
+  if (rows.size() < 2 || rows[0].filled < 2) return false;
   std::string line;
   for (const std::string& cell : rows[1].cells) line += cell;
-  return line.find_first_not_of("-+: ") == std::string::npos &&
-         std::ranges::any_of(rows[1].cells, [](const std::string& cell) {
-           return cell.find("--") != std::string::npos;
-         });
+  if (line.find_first_not_of("-+: ") != std::string::npos || line.find("--") == std::string::npos)
+    return false;
+  // Elsewhere than between bars, "--" is a common way to write a missing value.
+  for (std::size_t column = 0; delimiter != '|' && column < rows[0].cells.size(); ++column) {
+    if (cell_of(rows[1], column).size() < std::min<std::size_t>(cell_of(rows[0], column).size(), 3))
+      return false;
+  }
+  return true;
 }
 
 bool has_row_names(SampleRows rows) {
@@ -210,11 +236,11 @@ bool pads_every_delimiter(SampleRows rows, char delimiter) {
          });
 }
 
-bool has_column_of_numbers(SampleRows rows) {
+bool has_only_numbers(SampleRows rows) {
   for (std::size_t column = 0; column < rows.back().cells.size(); ++column) {
-    if (shape_of_column(rows.subspan(1), column) == CellShape::Number) return true;
+    if (shape_of_column(rows.subspan(1), column) != CellShape::Number) return false;
   }
-  return false;
+  return true;
 }
 
 char decimal_mark_of(SampleRows rows) {

@@ -43,16 +43,18 @@ std::optional<std::size_t> count_titles(const CsvSample& sample);
 
 /// Whether the header is more like the rows below it than like their names.
 bool starts_with_data(SampleRows rows);
+/// Whether the header has a word above numbers or dates, its own repeats aside.
+bool is_unlike_data(SampleRows rows);
 /// Whether the row below the header has words above several columns of numbers, as units do.
 bool has_second_header(SampleRows rows);
 /// Whether the header is underlined with dashes, as SQL shells and Markdown do.
-bool has_rule(SampleRows rows);
+bool has_rule(SampleRows rows, char delimiter);
 /// Whether each row starts with a number that the header has no name for, as R writes them.
 bool has_row_names(SampleRows rows);
 /// True of "a, b, c", where the space belongs to the delimiter and not to the cell.
 bool pads_every_delimiter(SampleRows rows, char delimiter);
-/// Whether a column holds nothing but numbers.
-bool has_column_of_numbers(SampleRows rows);
+/// Whether there are rows below the header, and each column of them holds numbers.
+bool has_only_numbers(SampleRows rows);
 /// The decimal mark, if the numbers show one and only one beyond doubt; else '\0'.
 char decimal_mark_of(SampleRows rows);
 

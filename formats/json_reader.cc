@@ -60,6 +60,8 @@ bool is_numbered(const JsonValue& object) {
 /// Throws if a file's only object is a whole table, which would else become one row.
 void refuse_packed_table(const JsonValue& object, const std::filesystem::path& path) {
   using Type = JsonValue::Type;
+  const std::string name = path.filename();
+  if (name.find(".jsonl") != std::string::npos || name.find(".ndjson") != std::string::npos) return;
   constexpr std::string_view usual_keys[] = {"data",  "rows",    "records",
                                              "items", "results", "value"};
   const auto refuse = [&](const std::string& cause, const std::string& remedy) {

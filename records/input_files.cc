@@ -24,8 +24,8 @@ using namespace std::string_view_literals;
 
 /// Text that lies beside data, and would pass for a table of one column or a row of JSON.
 bool is_named_like_notes(const Path& file) {
-  constexpr std::string_view suffixes[] = {".md",  ".rst",  ".py",  ".sh",    ".ipynb",  ".yaml",
-                                           ".yml", ".toml", ".log", ".names", ".sha256", ".md5"};
+  constexpr std::string_view suffixes[] = {".md",  ".rst",  ".py",    ".sh",     ".ipynb", ".yaml",
+                                           ".yml", ".toml", ".names", ".sha256", ".md5"};
   constexpr std::string_view stems[] = {"README", "readme", "LICENSE", "dataset_info",
                                         "dataset_infos"};
   return std::ranges::count(suffixes, file.extension().string()) != 0 ||

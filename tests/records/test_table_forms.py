@@ -47,7 +47,6 @@ FORMS = {
     "gzip": gzip.compress(CLEAN.encode()),
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
-    "spaces": missing_as("NA").replace(",", " "),
     "Hive": missing_as("\\N").replace(",", "\x01"),
     "typed by hand": CLEAN.replace(",", ", "),
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -85,7 +84,8 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_gives_the_clean_records_and_scalars(tf, tmp_path, form):
     same(convert(tf, tmp_path, FORMS[form])[0], ROWS)
-    tfkeep("events", "log", tmp_path / "run", "-i", tmp_path / "input")
+    notes = tfkeep("events", "log", tmp_path / "run", "-i", tmp_path / "input").stderr
+    assert ("decimal marks" in notes) == form.startswith(("German", "French", "Swedish"))
     assert scalars_of(loaded(tmp_path / "run")) == [
         (".", "price", 1, 1.5),
         (".", "price", 2, -1220.25),
@@ -149,6 +149,19 @@ def test_another_encoding_is_read_once_it_is_named(tf, tmp_path, encoding, text)
         ("#id,name\n#x,ann\n", {"#id": [b"#x"], "name": [b"ann"]}),
         ('"a" "b"\n"1" 1.5 "x y"\n', {"column_1": [1], "a": [1.5], "b": [b"x y"]}),
         ("full name\nAnn Lee\n", {"full name": [b"Ann Lee"]}),
+        ("product name\niPhone 12\nPixel 7\n", {"product name": [b"iPhone 12"]}),
+        ("a b c\n1 2.5 3\n", {"a": [1], "b": [2.5], "c": [3]}),
+        ("#tag,user\n#ml,a\n#ai,b\nnone,c\n", {"#tag": [b"#ml"], "user": [b"a"]}),
+        (
+            "source,target\nsource,target\nbye,ciao\n",
+            {"source": [b"source"], "target": [b"target"]},
+        ),
+        ("name,team\n--,--\nbob,red\n", {"name": [b"--"], "team": [b"--"]}),
+        ("morse\n---\n.-\n", {"morse": [b"---"]}),
+        (",a,b\n\nx,y,z\nq,1,2\n", {"column_1": [b"x"], "a": [b"y"], "b": [b"z"]}),
+        ("name,25%\nx,3\n", {"name": [b"x"], "25%": [3]}),
+        ("model,128\nx,0.5\n", {"model": [b"x"], "128": [0.5]}),
+        ("word,pos\n" + "the,DT\n" * 30 + "word,NN\n" * 2, {"word": [b"the"], "pos": [b"DT"]}),
         ("n\n1e+08\n123456789\n", {"n": [10**8]}),
         ('id\tcode\n1\t"if x:\n\ty"\n', {"id": [1], "code": [b"if x:\n\ty"]}),
         ('[{"data": [{"a": 1}]}]', {"data/a": [1]}),
@@ -181,6 +194,17 @@ def test_a_formatted_number_stays_text_until_its_type_is_given(tf, tmp_path, cel
 def test_text_above_numbers_is_pointed_out(tf, tmp_path):
     (notice,) = convert(tf, tmp_path, "k,x\na,about 3\nb,4\nc,5\n")[1]["notices"]
     assert '"about 3" on line 2 is not a number' in notice
+
+
+def test_json_lines_of_one_row_or_named_as_logs_are_data(tf, tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/0.log").write_text('{"items": [{"s": 1}]}\n' * 2)
+    (tmp_path / "data/1.jsonl").write_text('{"items": [{"s": 2}]}\n')
+    assert [row["items/s"] for row in convert(tf, tmp_path, tmp_path / "data")[0]] == [
+        [1],
+        [1],
+        [2],
+    ]
 
 
 def test_the_notes_in_a_folder_are_no_tables(tf, tmp_path):
