@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(tfkeep VERSION 0.1.0 LANGUAGES CXX
+project(tfkeep VERSION 0.2.0 LANGUAGES CXX
   DESCRIPTION "TensorFlow's checkpoints, TFRecord datasets and TensorBoard logs, without TensorFlow")
 
 option(TFKEEP_TESTS "Build the tests" OFF)

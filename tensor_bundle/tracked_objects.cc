@@ -98,11 +98,12 @@ std::vector<std::optional<std::size_t>> TrackedObjects::pair_with(const ObjectGr
       const auto found = theirs.find(edge.name);
       if (found == theirs.end() || partners[edge.node] == found->second) continue;
       if (partners[edge.node]) {
-        // As when an optimizer was built with its weights in another order.
-        if (objects_[edge.node]->variable_) {
+        // An optimizer that was built with its weights in another order would get others' slots.
+        const std::string path = paths_[paired[next]] + "/" + escape_edge_name(edge.name);
+        if ((path + paths_[edge.node]).find(trained_weights_edge) != std::string::npos) {
           report.mismatched.push_back(
-              fmt::format("{} is also {}/{}, but the checkpoint has two variables there",
-                          paths_[edge.node], paths_[paired[next]], escape_edge_name(edge.name)));
+              fmt::format("{} is also {}, but the checkpoint has two variables there",
+                          paths_[edge.node], path));
         }
         continue;
       }

@@ -20,7 +20,7 @@ class TrackedObjects {
 
  private:
   std::size_t add_node(const Trackable& object, std::string path);
-  /// For each node here, the node of `stored` that the same names lead to. Reports a variable
+  /// For each node here, the node of `stored` that the same names lead to. Reports a trained weight
   /// whose names lead to several.
   [[nodiscard]] std::vector<std::optional<std::size_t>> pair_with(const ObjectGraph& stored,
                                                                   RestoreReport& report) const;

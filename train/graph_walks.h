@@ -25,8 +25,6 @@ std::vector<std::string> shortest_paths(const ObjectGraph& graph, const std::vec
 /// How the key of a variable's value ends.
 inline constexpr std::string_view value_ending = "/.ATTRIBUTES/VARIABLE_VALUE";
 
-/// Keras 3's optimizers list their weights here, and may be their only parent.
-inline constexpr std::string_view trained_weights_edge = "_trainable_variables";
 inline constexpr std::string_view moving_averages_edge = "_model_variables_moving_average";
 
 /// The items of a Keras 2 or 3 optimizer's lists of slots, each named by its place in its list.

@@ -21,6 +21,11 @@ void require(bool holds, const std::string& rule) {
   if (!holds) throw Error(ErrorCode::InvalidArgument, rule);
 }
 
+double checked_rate(double rate) {
+  require(rate >= 0 && std::isfinite(rate), "learning_rate must be 0 or more");
+  return rate;
+}
+
 /// Tensors without elements may share an address with any other.
 using Identity = std::pair<const void*, bool>;
 Identity identity_of(const Tensor& weight) {
@@ -234,14 +239,13 @@ void Optimizer::track(Trackable& checkpoint, const std::string& name) const {
 std::int64_t Optimizer::iterations() const { return impl_->iterations.values<std::int64_t>()[0]; }
 
 double Optimizer::learning_rate() const {
-  return impl_->options.schedule ? impl_->options.schedule(iterations())
+  return impl_->options.schedule ? checked_rate(impl_->options.schedule(iterations()))
                                  : impl_->rate.values<float>()[0];
 }
 
 void Optimizer::set_learning_rate(double rate) {
   require(!impl_->options.schedule, "the learning rate follows a schedule");
-  require(rate >= 0 && std::isfinite(rate), "learning_rate must be 0 or more");
-  impl_->rate.mutable_values<float>()[0] = static_cast<float>(rate);
+  impl_->rate.mutable_values<float>()[0] = static_cast<float>(checked_rate(rate));
 }
 
 void Optimizer::set_schedule(std::function<double(std::int64_t)> schedule) {

@@ -51,10 +51,13 @@ class Checkpoint:
         return self.objects[name]
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name == "objects" or name.startswith("_") or hasattr(type(self), name):
-            super().__setattr__(name, value)
-        else:
+        objects = vars(self).get("objects")
+        is_own = objects is None or name.startswith("_") or name == "objects"
+        if not is_own and (name in self.objects or _is_trackable(value)):
+            vars(self).pop(name, None)
             self.objects[name] = value
+        else:
+            super().__setattr__(name, value)
 
     @property
     def save_counter(self) -> int:
@@ -131,6 +134,14 @@ class Checkpoint:
             yield
             for value, copy in copies:
                 (value.detach() if hasattr(value, "detach") else value)[...] = copy
+
+
+def _is_trackable(value: Any) -> bool:
+    if isinstance(value, Mapping | list | tuple):
+        return all(_is_trackable(item) for _, item in _children(value))
+    return isinstance(value, Optimizer | Checkpoint) or any(
+        hasattr(value, method) for method in ("__dlpack__", "deserialize")
+    )
 
 
 def _children(container: Any) -> Iterator[tuple[Any, Any]]:

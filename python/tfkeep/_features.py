@@ -68,7 +68,8 @@ def _entry(name: str, feature: Feature, in_sequence: bool) -> dict[str, Any]:
         default = np.asarray(default, object)
     elif default is not None:
         given = np.asarray(default)
-        casting: Any = "unsafe" if not given.size else "safe" if kind == "int64" else "same_kind"
+        is_exact = not given.size or (given.dtype.kind == "u" and given.max() < 2**63)
+        casting: Any = "unsafe" if is_exact else "safe" if kind == "int64" else "same_kind"
         default = given.astype("float32" if kind == "float" else kind, casting=casting)
     is_steps = in_sequence and form == "FixedLenSequenceFeature"
     return dict(

@@ -44,11 +44,13 @@ def _alike(*operands: ArrayLike) -> Sequence[ArrayLike]:
     arrays = [each for each in operands if type(each) not in _PYTHON_VALUES]
     if len(arrays) == len(operands):
         return operands
-    dtype = _core.as_array(arrays[0] if arrays else operands[0]).dtype
+    typed = arrays[:1] or [each for each in operands if np.size(each)] or operands
+    dtype = np.result_type(*(_core.as_array(each).dtype for each in typed))
 
     def converted(value: ArrayLike) -> Array:
-        if dtype.kind in "iu" and np.asarray(value).dtype.kind == "f" and np.size(value):
-            raise TypeError(f"floats cannot be combined with {dtype}")
+        given = np.asarray(value).dtype
+        if (dtype.kind + given.kind) in ("if", "uf", "bf", "bi") and np.size(value):
+            raise TypeError(f"{given} cannot be combined with {dtype}")
         return np.asarray(value, dtype)
 
     return [converted(each) if type(each) in _PYTHON_VALUES else each for each in operands]

@@ -123,6 +123,8 @@ def test_scaling_schedules_and_sparse_gradients():
         rows = optimizers.IndexedSlices(np.float32([[optimizer.scale_loss(1)]]), [1])
         optimizer.apply_gradients([(rows, weights)])
     assert weights.tolist() == [[0], [-3]] and optimizer.loss_scale == 4
+    with pytest.raises(ValueError, match="learning_rate"):
+        optimizers.SGD(lambda _: np.nan).apply_gradients([(weights + 1, weights)])
     with pytest.raises(ValueError, match="beta_1"):
         optimizers.Adam(beta1=0.9)
 
@@ -159,6 +161,7 @@ def test_a_step_on_a_checkpoint_takes_the_commands_choices():
 
 def test_python_numbers_and_tables_in_parts():
     assert ops.truncatediv(7.5, 2) == 3 and ops.gather(CUBE, []).shape == (0, 3, 4)
+    assert ops.concat([[], [True], [2**60 + 1]], 0).tolist() == [1, 2**60 + 1]
     assert_same(ops.embedding_lookup([CUBE[0]], [1]), CUBE[0, 1:2])
     with pytest.raises(TypeError, match="join its parts"):
         ops.embedding_lookup(list(CUBE), [1])
@@ -219,3 +222,6 @@ def test_an_optimizer_built_in_another_order_is_not_given_the_wrong_slots(tmp_pa
 
     with pytest.raises(ValueError, match="model/b is also optimizer/_trainable_variables/0"):
         state("ba").restore(state("ab").save(tmp_path / "c"))
+    tied = np.zeros(2)
+    tfkeep.Checkpoint(model={"a": tied, "b": tied}).restore(tmp_path / "c-1")
+    assert tied.all()

@@ -60,5 +60,7 @@ std::string unescape_edge_name(std::string_view escaped);
 /// What parts an object's path from the attribute's name in a key, and a variable's from a slot's.
 inline constexpr std::string_view attributes_marker = "/.ATTRIBUTES/";
 inline constexpr std::string_view slot_marker = "/.OPTIMIZER_SLOT/";
+/// Keras 3's optimizers list their weights here, and may be their only parent.
+inline constexpr std::string_view trained_weights_edge = "_trainable_variables";
 
 }  // namespace tfkeep
