@@ -2,6 +2,7 @@ tfkeep_library(base
   SOURCES
     block_writer.cc
     buffer.cc
+    claim.cc
     device.cc
     dtype.cc
     error.cc

@@ -12,7 +12,10 @@
 #include <set>
 #include <sstream>
 
+#include "base/entry_status.h"
+#include "base/folder_lock.h"
 #include "base/parallel.h"
+#include "base/text.h"
 
 namespace tfkeep {
 namespace {
@@ -23,11 +26,7 @@ using Existing = FileSystem::Existing;
 constexpr const char* journal_name = "journal";
 constexpr std::uint64_t largest_journal = std::uint64_t{1} << 30;
 
-/// Tells a file from any other that has had its name. A rename keeps it.
-std::string stamp_of(const Path& path) {
-  const FileStatus status = file_system().status(path);
-  return fmt::format("{} {} {}", status.identity.second, status.size, status.modified);
-}
+std::string stamp_of(const Path& path) { return entry_status(path).stamp; }
 
 /// A few are not worth starting a thread for.
 std::size_t waiters_for(std::size_t count) { return std::clamp<std::size_t>(count / 8, 1, 32); }
@@ -36,13 +35,15 @@ class Journal {
  public:
   Journal(const Path& workspace, const FileSet& set) : Journal(workspace) {
     for (const Path& name : set.new_folders) steps_.push_back({Kind::Folder, name});
-    for (const Path& name : set.replaced)
-      steps_.push_back({Kind::Aside, name, fmt::format("old-{}", steps_.size())});
+    for (const Path& name : set.replaced) {
+      steps_.push_back(
+          {Kind::Aside, name, stamp_of(folder_ / name), fmt::format("old-{}", steps_.size())});
+    }
     for (const auto& [staged, name] : set.moves)
-      steps_.push_back({Kind::Move, name, stamp_of(staged)});
+      steps_.push_back({Kind::Move, name, stamp_of(staged), staged.lexically_relative(workspace)});
     for (const Path& name : set.obsolete)
       steps_.push_back({Kind::Obsolete, name, stamp_of(folder_ / name)});
-    steps_.push_back({Kind::End, set.moves.back().staged.lexically_relative(workspace)});
+    steps_.push_back({Kind::End});
   }
 
   /// What the workspace's file says; no steps if it is cut short, since none was taken then.
@@ -50,13 +51,11 @@ class Journal {
     Journal journal(workspace);
     std::istringstream text(read_file(workspace / journal_name, largest_journal));
     std::string name;
-    std::string detail;
-    for (char kind = 0; text.get(kind) && getline(text, name, '\0') &&
-                        getline(text, detail, '\0') && !text.eof();) {
-      const bool leads_out = !lies_in(journal.folder_, name) ||
-                             (Kind{kind} == Kind::Aside && detail.find('/') != std::string::npos);
-      if (leads_out) throw Error(ErrorCode::Corrupt, Location{workspace}, "this is not tfkeep's");
-      journal.steps_.push_back({Kind{kind}, name, detail});
+    std::string stamp;
+    std::string place;
+    for (char kind = 0; text.get(kind) && getline(text, name, '\0') && getline(text, stamp, '\0') &&
+                        getline(text, place, '\0') && !text.eof();) {
+      journal.steps_.push_back({Kind{kind}, name, stamp, place});
     }
     if (journal.steps_of(Kind::End).empty()) journal.steps_.clear();
     return journal;
@@ -64,8 +63,10 @@ class Journal {
 
   void write() const {
     std::string text;
-    for (const auto& [kind, name, detail] : steps_)
-      text.append(1, static_cast<char>(kind)).append(name.native() + '\0').append(detail + '\0');
+    for (const auto& [kind, name, stamp, place] : steps_) {
+      text += static_cast<char>(kind);
+      for (const std::string& field : {name.native(), stamp, place.native()}) text += field + '\0';
+    }
     // Otherwise a kill or a power loss that finds no journal leaves only litter.
     const bool guards_data = !steps_of(Kind::Aside).empty();
     try {
@@ -83,7 +84,7 @@ class Journal {
     for (const Step& step : steps_of(Kind::Folder))
       file_system().create_folder(folder_ / step.name);
     for (const Step& step : steps_of(Kind::Aside))
-      file_system().rename(folder_ / step.name, workspace_ / step.detail, Existing::Refuse);
+      file_system().rename(folder_ / step.name, workspace_ / step.place, Existing::Refuse);
     for (const FileSet::Move& move : set.moves) {
       if (&move == &set.moves.back() && set.moves.size() > 1) sync_changes();
       file_system().rename(move.staged, folder_ / move.name, set.existing);
@@ -92,11 +93,12 @@ class Journal {
 
   void complete() const {
     sync_changes();
-    remove_unchanged(Kind::Obsolete);
+    for (const Step& step : steps_of(Kind::Obsolete)) {
+      if (is_in_folder(step)) file_system().remove(folder_ / step.name);
+    }
     // A subfolder that held only replaced files goes with them.
     std::set<Path> emptied;
     for (const Step& step : steps_of(Kind::Aside)) {
-      if (!lies_in(folder_, step.name)) continue;
       for (Path above = step.name.parent_path(); !above.empty(); above = above.parent_path())
         emptied.insert(above);
     }
@@ -104,19 +106,34 @@ class Journal {
     forget();
   }
 
-  void settle() const {
-    if (steps_of(Kind::Move).empty()) return forget();
-    if (is_file(workspace_ / steps_.back().name)) return undo();
-    const Step& last = steps_of(Kind::Move).back();
-    stamp_of(folder_ / last.name) == last.detail ? complete() : forget();
+  enum class Outcome { Settled, PutBack, Abandoned };
+
+  [[nodiscard]] Outcome settle() const {
+    const std::span<const Step> moves = steps_of(Kind::Move);
+    const bool has_aside = std::ranges::any_of(steps_of(Kind::Aside), [&](const Step& step) {
+      return !stamp_of(workspace_ / step.place).empty();
+    });
+    if (moves.empty() || stamp_of(workspace_ / moves.back().place).empty()) {
+      !moves.empty() && is_in_folder(moves.back()) ? complete() : forget();
+    } else if (is_as_it_was_left()) {
+      undo();
+      if (has_aside) return Outcome::PutBack;
+    } else if (has_aside) {
+      abandon();
+      return Outcome::Abandoned;
+    } else {
+      forget();
+    }
+    return Outcome::Settled;
   }
 
  private:
   enum class Kind : char { Folder = 'F', Aside = 'A', Move = 'M', Obsolete = 'O', End = 'E' };
   struct Step {
     Kind kind;
-    Path name;           // For End, that of the last move's file in the workspace.
-    std::string detail;  // The file's stamp; for Aside, its name in the workspace.
+    Path name;  // In the folder.
+    std::string stamp;
+    Path place;  // In the workspace.
   };
 
   explicit Journal(const Path& workspace)
@@ -129,13 +146,37 @@ class Journal {
     return {first, std::find_if_not(first, steps_.end(), is_wanted)};
   }
 
+  [[nodiscard]] static bool holds(const Path& folder, const Path& name, const Step& step) {
+    return !step.stamp.empty() && lies_in(folder, name) && stamp_of(folder / name) == step.stamp;
+  }
+  [[nodiscard]] bool is_in_folder(const Step& step) const {
+    return holds(folder_, step.name, step);
+  }
+
+  /// Whether each file is in one of its two places, and each old one can have its name back.
+  [[nodiscard]] bool is_as_it_was_left() const {
+    std::set<Path> moved;
+    for (const Step& step : steps_of(Kind::Move)) {
+      if (holds(workspace_, step.place, step)) continue;
+      if (!is_in_folder(step) || !lies_in(workspace_, step.place)) return false;
+      moved.insert(step.name);
+    }
+    return std::ranges::all_of(steps_of(Kind::Aside), [&](const Step& step) {
+      if (!holds(workspace_, step.place, step)) return stamp_of(folder_ / step.name) == step.stamp;
+      return lies_in(folder_, step.name) && is_folder(folder_of(folder_ / step.name)) &&
+             (moved.contains(step.name) || stamp_of(folder_ / step.name).empty());
+    });
+  }
+
+  /// Only renames, so that a kill in here leaves a state that it can go on from.
   void undo() const {
-    remove_unchanged(Kind::Move);
+    for (const Step& step : steps_of(Kind::Move)) {
+      if (!holds(workspace_, step.place, step) && is_in_folder(step))
+        file_system().rename(folder_ / step.name, workspace_ / step.place, Existing::Refuse);
+    }
     for (const Step& step : steps_of(Kind::Aside)) {
-      const Path aside = workspace_ / step.detail;
-      std::error_code missing;
-      if (is_symlink(aside, missing) || file_system().status(aside).kind != FileKind::Missing)
-        file_system().rename(aside, folder_ / step.name, Existing::Refuse);
+      if (holds(workspace_, step.place, step) && lies_in(folder_, step.name))
+        file_system().rename(workspace_ / step.place, folder_ / step.name, Existing::Refuse);
     }
     std::set<Path> created;
     for (const Step& step : steps_of(Kind::Folder)) created.insert(step.name);
@@ -144,13 +185,26 @@ class Journal {
     forget();
   }
 
-  void discard_if_empty(const std::set<Path>& folders) const {
-    for (const Path& inner : folders | std::views::reverse) discard_empty_folder(folder_ / inner);
+  /// Under its new name no writer looks at the workspace again.
+  void abandon() const {
+    const std::string hidden = workspace_.filename();
+    const Path kept = folder_ / ("tfkeep-replaced" + hidden.substr(hidden.rfind('-')));
+    file_system().rename(workspace_, kept, Existing::Refuse);
+    tell(kept,
+         "a killed write had moved these files aside; the output has changed since, so they were "
+         "not put back, and names.txt says what they were");
+    std::string names;
+    for (const Step& step : steps_of(Kind::Aside))
+      names +=
+          fmt::format("{} {}\n", printable(step.place.native()), printable(step.name.native()));
+    file_system()
+        .create(kept / "names.txt", default_permissions)
+        ->write(bytes_of(names), File::Cache::Use);
   }
 
-  void remove_unchanged(Kind kind) const {
-    for (const Step& step : steps_of(kind)) {
-      if (stamp_of(folder_ / step.name) == step.detail) file_system().remove(folder_ / step.name);
+  void discard_if_empty(const std::set<Path>& folders) const {
+    for (const Path& inner : folders | std::views::reverse) {
+      if (lies_in(folder_, inner)) discard_empty_folder(folder_ / inner);
     }
   }
 
@@ -172,26 +226,31 @@ class Journal {
 
 }  // namespace
 
-void publish_set(FileSet set, const Path& workspace) {
+void publish_set(FileSet set, Claim& workspace) {
   // One rename replaces one file.
   if (set.moves.size() == 1 && std::erase(set.replaced, set.moves[0].name) != 0)
     set.existing = Existing::Replace;
-  const Journal journal(workspace, set);
+  const Journal journal(workspace.path(), set);
   try {
     journal.write();
     journal.move_in(set);
     journal.complete();
   } catch (...) {
     try {
-      journal.settle();
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): left to the folder's next writer
+      std::ignore = journal.settle();
+    } catch (const Error&) {
+      workspace.keep();  // It may hold the only copy of the replaced files.
     }
     throw;
   }
 }
 
-void settle_set(const Path& workspace) {
-  if (has_unsettled_set(workspace)) Journal::read(workspace).settle();
+bool settle_set(const Path& workspace) {
+  if (!has_unsettled_set(workspace)) return true;
+  const Journal::Outcome outcome = Journal::read(workspace).settle();
+  if (outcome == Journal::Outcome::PutBack)
+    tell(folder_of(workspace), "put back the files that a killed write had begun to replace");
+  return outcome != Journal::Outcome::Abandoned;
 }
 
 bool has_unsettled_set(const Path& workspace) { return is_file(workspace / journal_name); }
@@ -206,10 +265,6 @@ void sync_files(const std::vector<Path>& files) {
 void sync_folders(const std::vector<Path>& folders) {
   parallel_for(folders.size(), waiters_for(folders.size()),
                [&](std::size_t index, std::size_t) { file_system().sync_folder(folders[index]); });
-}
-
-void discard_empty_folder(const Path& folder) noexcept {
-  if (std::error_code missing; is_directory(symlink_status(folder, missing))) discard(folder);
 }
 
 bool lies_in(const Path& folder, const Path& inner) {

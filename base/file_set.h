@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "base/file.h"
+#include "base/claim.h"
 
 namespace tfkeep {
 
@@ -27,10 +27,12 @@ struct FileSet {
 };
 
 /// Makes the changes, durably, in the folder that holds `workspace`. Hold its FolderLock.
-void publish_set(FileSet set, const std::filesystem::path& workspace);
+void publish_set(FileSet set, Claim& workspace);
 
 /// Undoes or completes a publish_set() that never returned, if there was one. Hold the FolderLock.
-void settle_set(const std::filesystem::path& workspace);
+/// If its files have changed since, it touches none. The workspace then gets a visible name if it
+/// holds replaced files, and the result is false.
+bool settle_set(const std::filesystem::path& workspace);
 
 /// Until its set is settled, a workspace may hold the only copy of the replaced files.
 bool has_unsettled_set(const std::filesystem::path& workspace);
@@ -38,9 +40,6 @@ bool has_unsettled_set(const std::filesystem::path& workspace);
 /// Syncs files or folders that are closed. Many syncs at once share the disk's waits.
 void sync_files(const std::vector<std::filesystem::path>& files);
 void sync_folders(const std::vector<std::filesystem::path>& folders);
-
-/// Leaves a folder that holds anything, a file and a link.
-void discard_empty_folder(const std::filesystem::path& folder) noexcept;
 
 /// Whether `inner` really lies in `folder`, and not behind ".." or a link that leads out of it.
 bool lies_in(const std::filesystem::path& folder, const std::filesystem::path& inner);

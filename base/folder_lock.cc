@@ -3,12 +3,22 @@
 #include <tfkeep/runtime.h>
 
 #include <chrono>
+#include <cstdio>
 #include <thread>
+
+#include "base/text.h"
 
 namespace tfkeep {
 
+void tell(const std::filesystem::path& folder, const std::string& news) {
+  std::fprintf(stderr, "note: %s\n", printable(folder.native() + ": " + news).c_str());
+}
+
 FolderLock::FolderLock(const std::filesystem::path& folder) : folder_(file_system().open(folder)) {
-  while (folder_->try_lock(File::Lock::Exclusive) == File::LockResult::Busy) {
+  constexpr int tries_in_silence = 1500;
+  for (int tries = 1; folder_->try_lock(File::Lock::Exclusive) == File::LockResult::Busy; ++tries) {
+    if (tries == tries_in_silence)
+      tell(folder, "waiting for another program's lock on this folder");
     throw_if_interrupted();
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }

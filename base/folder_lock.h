@@ -11,7 +11,7 @@ namespace tfkeep {
 /// Keeps other threads and processes from changing which outputs a folder holds.
 class FolderLock {
  public:
-  /// Waits for its turn.
+  /// Waits for its turn, and says so if that takes seconds.
   explicit FolderLock(const std::filesystem::path& folder);
   /// The lock, if nobody holds it right now.
   static std::optional<FolderLock> if_free(const std::filesystem::path& folder);
@@ -23,5 +23,8 @@ class FolderLock {
 
   std::unique_ptr<File> folder_;
 };
+
+/// A line on stderr about a folder, for what the caller did not ask for and must know.
+void tell(const std::filesystem::path& folder, const std::string& news);
 
 }  // namespace tfkeep

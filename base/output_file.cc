@@ -9,36 +9,17 @@
 #include "base/workspace.h"
 
 namespace tfkeep {
-namespace {
-
-/// Once for a run of files in one folder, which would otherwise take quadratic time.
-void clear_killed_writes_once(const std::filesystem::path& folder) {
-  thread_local std::filesystem::path cleared;
-  if (std::exchange(cleared, folder) != folder) clear_killed_writes(folder);
-}
-
-}  // namespace
 
 Error refusal_to_replace(const std::filesystem::path& target) {
   return {ErrorCode::AlreadyExists, Location{target}, "the output already exists",
           "choose another name, or ask to replace it (--force)"};
 }
 
-template <class Action>
-void OutputFile::blaming_target(Action action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    if (!temporary_.empty() && error.path() == temporary_) throw error.at(Location{target_});
-    throw;
-  }
-}
-
 OutputFile::OutputFile(std::filesystem::path target, Existing existing, Workspace* workspace)
     : target_(std::move(target)), existing_(existing) {
-  const bool is_in_set = workspace != nullptr || is_temporary_path(target_);
+  const bool is_in_set = workspace != nullptr || is_in_staged_tree(target_);
   const bool is_stdout = target_ == "-" || target_ == "/dev/stdout";
-  if (!is_in_set && !is_stdout) clear_killed_writes_once(folder_of(target_));
+  if (!is_in_set && !is_stdout) clear_killed_writes(folder_of(target_), KilledSets::Leave);
   const FileStatus old = is_stdout ? FileStatus{FileKind::Other} : file_system().status(target_);
   const FileKind kind = old.kind;
   if (kind == FileKind::Folder || !target_.has_filename()) {
@@ -49,22 +30,27 @@ OutputFile::OutputFile(std::filesystem::path target, Existing existing, Workspac
 
   if (kind == FileKind::Other) {
     file_ = open_device(is_stdout ? "-" : target_);
+  } else if (!is_in_set) {
+    // A private file must not become readable by being replaced.
+    blaming(target_, [&] {
+      claim_ = std::make_unique<Claim>(folder_of(target_), FileKind::Regular, old.permissions);
+    });
+    temporary_ = claim_->path();
   } else {
-    if (!is_in_set) workspace = (own_workspace_ = std::make_unique<Workspace>(target_)).get();
     if (workspace == nullptr) create_folders(folder_of(target_));
     temporary_ = workspace != nullptr ? workspace->fresh_path() : target_;
-    // A private file must not become readable by being replaced.
-    blaming_target([&] { file_ = file_system().create(temporary_, old.permissions); });
+    blaming(target_, [&] { file_ = file_system().create(temporary_, old.permissions); });
   }
   // What is synced anyway reaches the disk twice as fast past the page cache.
-  writer_ = std::make_unique<BlockWriter>(
-      *file_, temporary_.empty() ? File::Cache::Use : File::Cache::Bypass);
+  writer_ =
+      std::make_unique<BlockWriter>(claim_ ? claim_->file() : *file_,
+                                    temporary_.empty() ? File::Cache::Use : File::Cache::Bypass);
 }
 
 OutputFile::~OutputFile() = default;
 
 void OutputFile::append(Bytes bytes) {
-  blaming_target([&] { writer_->append(bytes); });
+  blaming(target_, [&] { writer_->append(bytes); });
 }
 
 std::uint64_t OutputFile::size() const noexcept {
@@ -73,10 +59,9 @@ std::uint64_t OutputFile::size() const noexcept {
 
 void OutputFile::finish() {
   if (!writer_) return;
-  blaming_target([&] {
+  blaming(target_, [&] {
     writer_->flush();
-    if (own_workspace_) file_->sync();
-    file_->close();
+    claim_ ? claim_->file().sync() : file_->close();  // Its lock is needed up to the rename.
   });
   finished_size_ = writer_->size();
   writer_.reset();
@@ -84,7 +69,7 @@ void OutputFile::finish() {
 
 void OutputFile::commit() {
   finish();
-  if (!own_workspace_) return;
+  if (!claim_) return;
   throw_if_interrupted();
   try {
     file_system().rename(temporary_, target_, existing_);
@@ -92,8 +77,10 @@ void OutputFile::commit() {
     throw error.code() == ErrorCode::AlreadyExists ? refusal_to_replace(target_)
                                                    : error.at({target_});
   }
+  claim_->keep();
+  blaming(target_, [&] { claim_->file().close(); });
   file_system().sync_folder(folder_of(target_));
-  own_workspace_.reset();
+  claim_.reset();
 }
 
 void write_file(const std::filesystem::path& path, std::string_view content,

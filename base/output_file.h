@@ -14,6 +14,7 @@
 namespace tfkeep {
 
 class BlockWriter;
+class Claim;
 class Workspace;
 
 /// An output that is whole or absent: written under a temporary name, synced, then renamed.
@@ -36,7 +37,7 @@ class OutputFile {
   void append(std::string_view text) { append(bytes_of(text)); }
   [[nodiscard]] std::uint64_t size() const noexcept;
 
-  /// Writes what is buffered and closes the file; nothing may be appended afterwards.
+  /// Writes what is buffered; nothing may be appended afterwards.
   void finish();
   /// Finishes the file and gives it its name, durably.
   void commit();
@@ -46,14 +47,11 @@ class OutputFile {
   [[nodiscard]] const std::filesystem::path& temporary_path() const noexcept { return temporary_; }
 
  private:
-  template <class Action>
-  void blaming_target(Action action);
-
   std::filesystem::path target_;
   Existing existing_;
-  std::unique_ptr<Workspace> own_workspace_;  // Null in a set, and for a stream.
+  std::unique_ptr<Claim> claim_;  // The file of an output that stands alone.
   std::filesystem::path temporary_;
-  std::unique_ptr<File> file_;
+  std::unique_ptr<File> file_;  // That of any other.
   std::unique_ptr<BlockWriter> writer_;
   std::uint64_t finished_size_ = 0;
 };

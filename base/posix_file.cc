@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -17,6 +18,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/entry_status.h"
 #include "base/file.h"
 #include "base/local_path.h"
 #include "base/output_file.h"
@@ -258,6 +260,11 @@ std::unique_ptr<OutputStream> open_stdout() {
   return std::make_unique<OutputStream>("stdout", duplicate(STDOUT_FILENO, "stdout"));
 }
 
+FileKind kind_of(const struct stat& status) {
+  if (S_ISREG(status.st_mode)) return FileKind::Regular;
+  return S_ISDIR(status.st_mode) ? FileKind::Folder : FileKind::Other;
+}
+
 class PosixFileSystem final : public FileSystem {
  public:
   std::unique_ptr<File> open(const Path& path) override {
@@ -277,10 +284,7 @@ class PosixFileSystem final : public FileSystem {
       refuse_if_url(path);
       return {};
     }
-    FileKind kind = FileKind::Other;
-    if (S_ISREG(status.st_mode)) kind = FileKind::Regular;
-    if (S_ISDIR(status.st_mode)) kind = FileKind::Folder;
-    return {.kind = kind,
+    return {.kind = kind_of(status),
             .size = static_cast<std::uint64_t>(status.st_size),
             .permissions = status.st_mode & 0777,
             .modified = static_cast<double>(status.st_mtim.tv_sec) +
@@ -338,6 +342,17 @@ FileSystem& operating_system_files() {
   // Never destroyed, so that objects with static lifetime can still close their files.
   static auto* const files = new PosixFileSystem;
   return *files;
+}
+
+EntryStatus entry_status(const Path& path) {
+  struct stat status{};
+  if (lstat(path.c_str(), &status) != 0) {
+    if (errno != ENOENT && errno != ENOTDIR) fail(path, "examine");
+    return {};
+  }
+  return {kind_of(status), status.st_uid == geteuid(),
+          fmt::format("{} {} {}.{}", status.st_ino, status.st_size, status.st_mtim.tv_sec,
+                      status.st_mtim.tv_nsec)};
 }
 
 std::unique_ptr<File> standard_input() {

@@ -1,17 +1,16 @@
 #include "base/scratch_file.h"
 
 #include "base/buffer.h"
-#include "base/workspace.h"
+#include "base/claim.h"
 
 namespace tfkeep {
 
 ScratchFile::ScratchFile(const std::filesystem::path& folder) {
   const std::filesystem::path place =
       folder.empty() ? std::filesystem::temp_directory_path() : folder;
-  Workspace workspace(place, place);
-  const std::filesystem::path path = workspace.fresh_path();
-  writer = file_system().create(path, 0600);
-  reader = file_system().open(path);
+  const Claim hidden(place, FileKind::Folder);
+  writer = file_system().create(hidden.path() / "scratch", 0600);
+  reader = file_system().open(writer->path());
 }
 
 std::unique_ptr<File> copy_to_scratch(File& pipe) {

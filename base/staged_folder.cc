@@ -1,6 +1,7 @@
 #include "base/staged_folder.h"
 
 #include <tfkeep/error.h>
+#include <tfkeep/runtime.h>
 
 #include <algorithm>
 #include <set>
@@ -36,7 +37,8 @@ StagedFolder::StagedFolder(const Path& target, bool replace)
     throw Error(ErrorCode::InvalidArgument, Location{target_}, "the output must be a folder",
                 "choose another name");
   }
-  clear_killed_writes(folder_of(target_));
+  // A folder is staged in its parent until it exists, and nothing else there is ours to change.
+  clear_killed_writes(folder_of(target_), KilledSets::Leave);
   clear_killed_writes(target_);
   require_room();
   workspace_.emplace(target_, fills_existing_ ? target_ : folder_of(target_));
@@ -71,8 +73,7 @@ void StagedFolder::commit(const IsStale& is_stale) {
   walk(temporary_, "",
        [&](const Path& inner, bool is_folder) { (is_folder ? folders : files).push_back(inner); });
   sync_files(staged(files));
-  const FolderLock lock = workspace_->lock_folder();
-  require_room();
+  throw_if_interrupted();
   const auto true_name = [&](Path inner) {
     const auto found = true_names_.find(inner.filename());
     return found == true_names_.end() ? inner : inner.replace_filename(found->second);
@@ -85,6 +86,8 @@ void StagedFolder::commit(const IsStale& is_stale) {
     }
     return become_target(folders);
   }
+  const FolderLock lock = workspace_->lock_folder();
+  require_room();
   FileSet set{.existing = replace_if(replace_)};
   for (const Path& inner : files) set.moves.push_back({temporary_ / inner, true_name(inner)});
   for (const Path& inner : folders) {

@@ -21,6 +21,7 @@ Path temporary_path_in(const Path& folder) {
 }
 
 bool is_temporary_name(std::string_view name) {
+  if (name.ends_with(claimed_file_suffix)) name.remove_suffix(claimed_file_suffix.size());
   return name.starts_with(temporary_prefix) &&
          name.size() == temporary_prefix.size() + temporary_digits &&
          name.find_first_not_of("0123456789abcdef", temporary_prefix.size()) == std::string::npos;
@@ -29,6 +30,12 @@ bool is_temporary_name(std::string_view name) {
 bool is_temporary_path(const Path& path) {
   return std::ranges::any_of(path,
                              [](const Path& part) { return is_temporary_name(part.native()); });
+}
+
+bool is_in_staged_tree(const Path& path) {
+  return std::adjacent_find(path.begin(), path.end(), [](const Path& outer, const Path& inner) {
+           return is_temporary_name(outer.native()) && inner == staged_tree_name;
+         }) != path.end();
 }
 
 Path without_temporary_names(const Path& path) {

@@ -9,6 +9,7 @@
 #include <random>
 #include <thread>
 
+#include "base/entry_status.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "base/workspace.h"
@@ -70,12 +71,10 @@ void clear_attempt(const Path& folder) noexcept {
 void clear_killed_attempts(const FolderLock& lock) {
   for (const std::string& name : file_system().list(lock.folder())) {
     const Path attempt = lock.folder() / name;
-    if (!name.ends_with(parts_folder_suffix) || is_symlink(attempt)) continue;
+    if (!name.ends_with(parts_folder_suffix)) continue;
     try {
-      if (file_system().open(attempt / chief_name)->try_lock(File::Lock::Shared) ==
-          File::LockResult::Taken) {
+      if (entry_status(attempt).kind == FileKind::Folder && lock_if_dead(attempt / chief_name))
         clear_attempt(attempt);
-      }
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is another program's or user's
     }
   }

@@ -10,6 +10,7 @@
 #include <cctype>
 #include <set>
 
+#include "base/entry_status.h"
 #include "base/file.h"
 #include "base/shard_plan.h"
 #include "base/text.h"
@@ -172,7 +173,7 @@ struct FolderSurvey {
         ++images;
       } else if (is_folder(path)) {
         if (depth == 0) subfolders.push_back(path);
-        if (depth < deepest && !has_events && !is_symlink(path)) look_into(path, depth + 1);
+        if (depth < deepest && !has_events && entry_status(path).kind != FileKind::Other) look_into(path, depth + 1);
       } else if (is_event_file(path)) {
         has_events = true;
       } else if (depth == 0 && is_file(path) && is_record_file(path)) {

@@ -117,7 +117,7 @@ class Conversion {
   }
 
   bool write() {
-    DatasetWriter writer(names_, sinks_, total_);
+    DatasetWriter writer(names_, sinks_, total_, !source_->class_names().empty());
     Shuffler shuffler(options_.seed, names_.is_in_place ? Path() : folder_of(names_.file("")));
     const bool holds = pass(true, {}, [&](const RecordBlock& block, std::size_t, const Path&) {
       options_.shuffle ? shuffler.add(block) : writer.append(block);

@@ -37,9 +37,10 @@ std::uint64_t scaled(std::uint64_t left, std::uint64_t right, std::uint64_t divi
 }  // namespace
 
 DatasetWriter::DatasetWriter(const OutputNames& names, SinkContext& context,
-                             std::optional<std::uint64_t> total)
+                             std::optional<std::uint64_t> total, bool has_label_map)
     : names_(names), context_(context), total_(total) {
-  if (!names.is_in_place) workspace_ = std::make_unique<Workspace>(names.file(""));
+  const bool is_a_set = names.is_sharded || !context.options.splits.empty() || has_label_map;
+  if (is_a_set && !names.is_in_place) workspace_ = std::make_unique<Workspace>(names.file(""));
   const std::vector<Split> splits = splits_of(context.options);
   double fractions = 0;
   std::uint64_t given = 0;
@@ -168,7 +169,7 @@ void DatasetWriter::commit(const std::vector<std::string>& class_names,
     }
   }
   report.records = written_;
-  if (names_.is_in_place) return;
+  if (!workspace_) return parts_[0].shards[0].file->commit();
 
   if (!class_names.empty()) {
     report.label_map = names_.label_map();

@@ -13,7 +13,8 @@ namespace tfkeep {
 class DatasetWriter {
  public:
   /// `total`, the number of records to come, is needed for splits and for a number of shards.
-  DatasetWriter(const OutputNames& names, SinkContext& context, std::optional<std::uint64_t> total);
+  DatasetWriter(const OutputNames& names, SinkContext& context, std::optional<std::uint64_t> total,
+                bool has_label_map);
 
   /// Throws AlreadyExists if files would be replaced, and the options do not allow it.
   static void require_room(const OutputNames& names, const ConvertRecordsOptions& options,
@@ -53,7 +54,7 @@ class DatasetWriter {
   SinkContext& context_;
   std::optional<std::uint64_t> total_;
   std::uint64_t written_ = 0;
-  std::unique_ptr<Workspace> workspace_;  ///< Null for an output written in place.
+  std::unique_ptr<Workspace> workspace_;  ///< Null for a single file.
   std::deque<Part> parts_;
 };
 

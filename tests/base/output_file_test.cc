@@ -34,13 +34,11 @@ TEST(OutputFile, SyncsTheContentBeforeTheNameAndTheNameBeforeReturning) {
   const TempFolder folder;
   std::vector<std::string_view> calls;
   const FaultyFiles files([&](const FileCall& call) {
-    const bool is_upkeep = call.path.filename() == "lock" || call.name == "status" ||
-                           call.name == "open" || call.name == "list" ||
-                           call.name == "create_folder" || call.name == "remove";
+    const bool is_upkeep = call.name == "status" || call.name == "list";
     if (!is_upkeep) calls.push_back(call.name);
   });
   write_file(folder / "out", "abc", Existing::Refuse);
-  EXPECT_THAT(calls, ElementsAre("create", "write", "sync", "close", "rename", "sync_folder"));
+  EXPECT_THAT(calls, ElementsAre("create", "write", "sync", "rename", "close", "sync_folder"));
 }
 
 TEST(OutputFile, AnyFailedCallLeavesTheOldFileOrTheNewAndNoLitter) {

@@ -5,10 +5,11 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support import BIN
+from tests.support import BIN, ROOT
 
 HIDDEN = ".tfkeep-partial-"
 CHANGES = {"create", "write", "mkdir", "link", "rename", "remove"}
@@ -114,6 +115,13 @@ class Scene:
         for name, data in state.items():
             path = self.root / name
             path.mkdir() if data is None else path.write_bytes(data)
+
+
+def python_in(scene, *options):
+    """The same scene, with Python and the package in the place of the command."""
+    python = Scene(scene.root, [sys.executable, *options])
+    python.environment["PYTHONPATH"] = f"{ROOT}:{ROOT}/build/python"
+    return python
 
 
 def each(operations, names=None):

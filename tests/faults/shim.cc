@@ -126,6 +126,10 @@ int stat(const char* path, struct stat* status) noexcept {
   return fails("stat", path) ? -1 : REAL(stat)(path, status);
 }
 
+int lstat(const char* path, struct stat* status) noexcept {
+  return fails("stat", path) ? -1 : REAL(lstat)(path, status);
+}
+
 int fstat(int file, struct stat* status) noexcept {
   return fails("size", file) ? -1 : REAL(fstat)(file, status);
 }

@@ -198,18 +198,16 @@ def test_only_our_own_files_are_deleted(scene, row):
             if "tfevents" not in alike:
                 path.with_name(alike).write_bytes(data)
     out, digits = scene.root / "out", "0123456789abcde"
-    # Named as ours would be: a file, a link, a folder without a lock, and a journal that leads out.
+    # Named as ours would be: a file, a link, and a folder without a lock.
     (out / f"{HIDDEN}{digits}0").write_text("mine")
     (out / f"{HIDDEN}{digits}1").symlink_to("../old")
     for folder, files in {
         f"{HIDDEN}{digits}2": {"notes": "mine"},
-        f"{HIDDEN}{digits}3": {"lock": "", "0": "", "journal": "F../old/empty\0\0Mx\0y\0E0\0\0"},
         "c_temp": {"part-0": "mine"},
     }.items():
         (out / folder).mkdir()
         for name, content in files.items():
             (out / folder / name).write_text(content)
-    (scene.root / "old/empty").mkdir()
     mine = {
         name: data
         for name, data in scene.output().items()
@@ -217,7 +215,6 @@ def test_only_our_own_files_are_deleted(scene, row):
     }
     scene.succeed(row.words() + ["--force"] * (row != PRUNE))
     assert mine.items() <= scene.output().items() and (out / f"{HIDDEN}{digits}1").is_symlink()
-    (scene.root / "old/empty").rmdir()
 
 
 @pytest.mark.parametrize("row", [*WRITERS, PRUNE, LOG], ids=str)

@@ -1,23 +1,17 @@
 """The Python package's writers keep the command's promises."""
 
 import os
-import sys
-from pathlib import Path
 
 import pytest
 import tfkeep
 
 from tests.faults.python_writers import WRITERS
-from tests.faults.scene import Scene
-from tests.support import ROOT
+from tests.faults.scene import python_in
 
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_each_operation_fails_is_interrupted_or_is_killed(scene, name):
-    python = Scene(scene.root, [sys.executable, "-m", "tests.faults.python_writers"])
-    package = Path(tfkeep.__file__).parents[1]
-    python.environment["PYTHONPATH"] = f"{ROOT}:{package}"
-    python.succeed([name], idle=1)
+    python_in(scene, "-m", "tests.faults.python_writers").succeed([name], idle=1)
 
 
 @pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])

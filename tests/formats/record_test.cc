@@ -89,7 +89,7 @@ TEST(RecordWriter, LeavesNothingUnlessClosedAndReportsAFailedClose) {
   RecordWriter(folder / "data").write("abc");
   RecordWriter* failing = nullptr;
   const FaultyFiles files([&](const FileCall& call) {
-    if (failing != nullptr && call.name == "close") fail_call(call);
+    if (failing != nullptr && call.name == "sync") fail_call(call);
   });
   RecordWriter writer(folder / "data");
   failing = &writer;

@@ -1,0 +1,114 @@
+#include "base/claim.h"
+
+#include <tfkeep/runtime.h>
+#include <unistd.h>
+
+#include <utility>
+
+#include "base/entry_status.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+
+// In a claimed folder. A file, because NFS does not share a folder's locks.
+constexpr const char* lock_name = "lock";
+
+/// Removes all that `folder` holds, except `spared`, and follows no link.
+void empty_folder(const Path& folder, std::string_view spared = {}) {
+  for (const std::string& name : file_system().list(folder)) {
+    if (name == spared) continue;
+    if (entry_status(folder / name).kind == FileKind::Folder) empty_folder(folder / name);
+    file_system().remove(folder / name);
+  }
+}
+
+/// The lock's file goes last, since only a folder that has it is ever emptied by another process.
+void remove_folder(const Path& path, std::unique_ptr<File> lock) {
+  empty_folder(path, lock_name);
+  file_system().remove(path / lock_name);
+  lock.reset();  // NFS cannot remove a folder in which a file is open.
+  file_system().remove(path);
+}
+
+}  // namespace
+
+Claim::Claim(const Path& folder, FileKind kind, unsigned permissions)
+    : kind_(kind), process_(getpid()) {
+  try {
+    // Another writer may remove the empty folder, or take this claim for dead before it is locked.
+    constexpr int most_attempts = 20;
+    for (int attempt = 1;; ++attempt) {
+      try {
+        if (try_to_create(folder, permissions)) return;
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::NotFound || attempt >= most_attempts) throw;
+      }
+      throw_if_interrupted();
+    }
+  } catch (...) {
+    remove();
+    throw;
+  }
+}
+
+bool Claim::try_to_create(const Path& folder, unsigned permissions) {
+  for (Path above = folder;
+       file_system().status(above).kind == FileKind::Missing && above != folder_of(above);
+       above = folder_of(above)) {
+    new_folders_.push_back(above);
+  }
+  create_folders(folder);
+  path_ = temporary_path_in(folder == "." ? Path() : folder);  // Not "./", which messages show.
+  if (kind_ == FileKind::Folder) {
+    file_system().create_folder(path_);
+  } else {
+    path_ += claimed_file_suffix;
+  }
+  lock_ = file_system().create(kind_ == FileKind::Folder ? path_ / lock_name : path_, permissions);
+  return lock_->try_lock(File::Lock::Exclusive) != File::LockResult::Busy && is_file(lock_->path());
+}
+
+Claim::~Claim() {
+  if (process_ == getpid()) remove();  // A forked child that exits leaves its parent's work alone.
+}
+
+void Claim::remove() noexcept {
+  try {
+    if (!is_kept_ && !path_.empty() && kind_ == FileKind::Folder) {
+      remove_folder(path_, std::move(lock_));
+    } else if (!is_kept_ && !path_.empty()) {
+      lock_.reset();
+      file_system().remove(path_);
+    }
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next writer clears it
+  }
+  for (const Path& folder : new_folders_) discard_empty_folder(folder);
+}
+
+void Claim::clear_if_dead(const Path& path, const std::function<bool()>& may_go) {
+  if (path.extension() == claimed_file_suffix) {
+    if (const auto lock = lock_if_dead(path)) file_system().remove(path);
+    return;
+  }
+  if (const EntryStatus entry = entry_status(path); entry.kind != FileKind::Folder || !entry.is_own)
+    return;
+  if (!is_file(path / lock_name)) return discard_empty_folder(path);
+  if (auto lock = lock_if_dead(path / lock_name); lock && may_go())
+    remove_folder(path, std::move(lock));
+}
+
+std::unique_ptr<File> lock_if_dead(const Path& path) {
+  const EntryStatus entry = entry_status(path);
+  if (entry.kind != FileKind::Regular || !entry.is_own) return nullptr;
+  std::unique_ptr<File> file = file_system().open(path);
+  if (file->try_lock(File::Lock::Shared) != File::LockResult::Taken) return nullptr;
+  return file;
+}
+
+void discard_empty_folder(const Path& folder) noexcept {
+  if (std::error_code missing; is_directory(symlink_status(folder, missing))) discard(folder);
+}
+
+}  // namespace tfkeep
