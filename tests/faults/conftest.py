@@ -22,3 +22,4 @@ def scene(inputs, tmp_path):
     for name in ("old", "new"):
         assert snapshot(root, name) == snapshot(inputs, name)
     assert {path.name for path in root.iterdir()} <= {"old", "new", "out"}
+    shutil.rmtree(root)  # Quick while its files have not reached the disk.
