@@ -173,7 +173,8 @@ struct FolderSurvey {
         ++images;
       } else if (is_folder(path)) {
         if (depth == 0) subfolders.push_back(path);
-        if (depth < deepest && !has_events && entry_status(path).kind != FileKind::Other) look_into(path, depth + 1);
+        if (depth < deepest && !has_events && entry_status(path).kind != FileKind::Other)
+          look_into(path, depth + 1);
       } else if (is_event_file(path)) {
         has_events = true;
       } else if (depth == 0 && is_file(path) && is_record_file(path)) {

@@ -77,7 +77,8 @@ const Registration registration(
                    {R"(Smodel_checkpoint_path: "C:\\runs\\v1-?????-of-00002")",
                     R"(Skeep_best: 1 checkpoint { name: "a/ckpt-1" metric: 0.5 held: true })",
                     "[[0:3:2, ..., -1]", "[::-1", "Ntrain-00002-of-00004.gz", "Ntrain@4",
-                    "Nc.data-00000-of-00001", "Ncuda:1", "Nbfloat16", "N-1.5e3", "N/w==", "N1.5GiB", "E9999999990.~000001.host"}});
+                    "Nc.data-00000-of-00001", "Ncuda:1", "Nbfloat16", "N-1.5e3", "N/w==", "N1.5GiB",
+                    "E9999999990.~000001.host"}});
 
 }  // namespace
 }  // namespace tfkeep::fuzz
