@@ -130,7 +130,7 @@ Bags Bags::made_safe(Combiner combiner, std::optional<std::int64_t> default_id) 
   };
   std::int64_t signs = 0;
 #pragma omp simd reduction(| : signs)
-  for (std::size_t i = 0; i < all_ids.size(); ++i) signs |= all_ids[i];
+  for (const std::int64_t id : all_ids) signs |= id;
   if (!default_id && signs >= 0 && std::ranges::none_of(all_weights, weight_drops)) return *this;
 
   const auto bounds = splits.values<std::int64_t>();
