@@ -6,6 +6,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/ops/indices.h"
+
 namespace tfkeep {
 namespace {
 
@@ -128,10 +130,8 @@ Bags Bags::made_safe(Combiner combiner, std::optional<std::int64_t> default_id) 
   const auto weight_drops = [&](double weight) {
     return combiner != Combiner::Sum && !(weight > 0);
   };
-  std::int64_t signs = 0;
-#pragma omp simd reduction(| : signs)
-  for (const std::int64_t id : all_ids) signs |= id;
-  if (!default_id && signs >= 0 && std::ranges::none_of(all_weights, weight_drops)) return *this;
+  const bool has_negative = first_outside(all_ids, std::uint64_t{1} << 63) < all_ids.size();
+  if (!default_id && !has_negative && std::ranges::none_of(all_weights, weight_drops)) return *this;
 
   const auto bounds = splits.values<std::int64_t>();
   Builder builder;
