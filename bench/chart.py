@@ -32,14 +32,15 @@ def main() -> None:
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "tfkeep", "font.size": 8})
     figure = Figure((11, 0.19 * len(rows) + 0.8), layout="constrained")
     axes = figure.subplots()
-    bars = axes.barh(
+    axes.barh(
         range(len(rows)),
         [row.ratio for row in rows],
         color=[MET if row.ratio >= row.target else MISSED for row in rows],
         tick_label=[row.label for row in rows],
         log=True,
     )
-    axes.bar_label(bars, [f"{row.ratio:g}x" for row in rows], padding=6)
+    for place, row in enumerate(rows):
+        axes.text(1.15 * max(row.ratio, row.target), place, f"{row.ratio:g}x", va="center")
     marks = axes.scatter(
         [row.target for row in rows], range(len(rows)), s=70, c="black", marker="|"
     )
