@@ -85,6 +85,15 @@ Tensor new_result(DType dtype, Shape shape) {
   return Tensor::view_of_bytes(dtype, std::move(shape), loan->buffer.bytes().first(size), loan);
 }
 
+Tensor zeroed_result(DType dtype, Shape shape) {
+  Tensor zeros = new_result(dtype, std::move(shape));
+  std::byte* bytes = zeros.mutable_bytes().data();
+  run_ranges(zeros.byte_count(), 1, [&](std::size_t begin, std::size_t end) {
+    std::fill(bytes + begin, bytes + end, std::byte{0});
+  });
+  return zeros;
+}
+
 Tensor copy_as_result(const Tensor& tensor) {
   if (tensor.holds_strings()) return tensor.clone();
   const std::byte* from = tensor.bytes().data();

@@ -8,6 +8,9 @@ namespace tfkeep {
 /// prefers the memory of a dropped result to fresh pages, which the system must first zero.
 Tensor new_result(DType dtype, Shape shape);
 
+/// new_result(), zeroed on all cores if it is large.
+Tensor zeroed_result(DType dtype, Shape shape);
+
 /// Tensor::clone() into new_result(), on all cores if it is large.
 Tensor copy_as_result(const Tensor& tensor);
 

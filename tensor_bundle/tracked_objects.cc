@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 #include <unordered_map>
@@ -123,12 +124,43 @@ std::vector<std::optional<std::size_t>> TrackedObjects::pair_with(const ObjectGr
   return partners;
 }
 
+TrackedObjects::Plans TrackedObjects::plan_restores(const TensorSource& checkpoint,
+                                                    const ObjectGraph& stored,
+                                                    const Partners& partners,
+                                                    RestoreReport& report) const {
+  // So far, only an optimizer with its weights in another order has been reported.
+  const bool slots_belong_to_others = !report.mismatched.empty();
+  std::unordered_map<const Trackable*, std::optional<std::size_t>> by_object;
+  const auto partner_of = [&](const Trackable& object) {
+    for (std::size_t id = by_object.size(); id < objects_.size(); ++id)
+      by_object[objects_[id]] = partners[id];
+    return by_object.at(&object);
+  };
+  Plans plans;
+  for (std::size_t id = 0; id < first_slot_; ++id) {
+    if (!objects_[id]->planner_ || !partners[id]) continue;
+    RestorePlan plan =
+        objects_[id]->planner_({checkpoint, stored, *partners[id], paths_[id], partner_of});
+    std::ranges::move(plan.missing, std::back_inserter(report.missing));
+    std::ranges::move(plan.mismatched, std::back_inserter(report.mismatched));
+    plans.used.insert(plans.used.end(), plan.used.begin(), plan.used.end());
+    if (plan.fill && !slots_belong_to_others) plans.fills.push_back(std::move(plan.fill));
+    for (std::vector<std::size_t> parents{id}; !parents.empty();) {
+      const std::size_t parent = parents.back();
+      parents.pop_back();
+      for (const ObjectGraph::Edge& edge : graph_.nodes[parent].children) {
+        if (edge.name != trained_weights_edge && plans.covered.insert(edge.node).second)
+          parents.push_back(edge.node);
+      }
+    }
+  }
+  return plans;
+}
+
 std::vector<const TensorInfo*> TrackedObjects::find_values(const TensorSource& checkpoint,
                                                            const std::optional<ObjectGraph>& stored,
-                                                           RestoreReport& report) const {
+                                                           const Partners& partners) const {
   std::vector<const TensorInfo*> values(objects_.size());
-  const auto partners =
-      stored ? pair_with(*stored, report) : std::vector<std::optional<std::size_t>>();
   for (std::size_t id = 0; id < objects_.size(); ++id) {
     for (const ObjectGraph::Attribute& ours : graph_.nodes[id].attributes) {
       if (!stored) {
@@ -146,9 +178,12 @@ std::vector<const TensorInfo*> TrackedObjects::find_values(const TensorSource& c
 RestoreReport TrackedObjects::restore(const TensorSource& checkpoint,
                                       const CheckpointOptions& options) const {
   RestoreReport report;
-  const std::vector<const TensorInfo*> values =
-      find_values(checkpoint, ObjectGraph::of(checkpoint), report);
+  const std::optional<ObjectGraph> stored = ObjectGraph::of(checkpoint);
+  const Partners partners = stored ? pair_with(*stored, report) : Partners();
+  const Plans plans = stored ? plan_restores(checkpoint, *stored, partners, report) : Plans();
+  const std::vector<const TensorInfo*> values = find_values(checkpoint, stored, partners);
   std::set<const TensorInfo*> used(values.begin(), values.end());
+  used.insert(plans.used.begin(), plans.used.end());
   if (options.skip_slot_variables) add_slot_tensors(checkpoint, used);
   for (const TensorInfo& tensor : checkpoint.tensors()) {
     if (!used.contains(&tensor) && !describes_the_checkpoint(tensor.name))
@@ -160,7 +195,7 @@ RestoreReport TrackedObjects::restore(const TensorSource& checkpoint,
   std::vector<const Trackable::Mirror*> mirrors;
   for (std::size_t id = 0; id < (options.skip_slot_variables ? first_slot_ : objects_.size());
        ++id) {
-    if (graph_.nodes[id].attributes.empty()) continue;
+    if (graph_.nodes[id].attributes.empty() || plans.covered.contains(id)) continue;
     if (values[id] == nullptr) {
       // TensorFlow's write() leaves the counter out.
       if (paths_[id] != save_counter_name) report.missing.push_back(paths_[id]);
@@ -186,6 +221,7 @@ RestoreReport TrackedObjects::restore(const TensorSource& checkpoint,
 
   fill_variables(checkpoint, assignments);
   for (const Trackable::Mirror* mirror : mirrors) mirror->put();
+  for (const auto& fill : plans.fills) fill();
   for (const auto& [id, state] : states)
     objects_[id]->deserialize_(state.parts()[0].tensor.strings()[0]);
   return report;

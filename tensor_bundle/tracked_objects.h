@@ -3,6 +3,7 @@
 #include <tfkeep/checkpoint.h>
 #include <tfkeep/object_graph.h>
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,15 +20,25 @@ class TrackedObjects {
   RestoreReport restore(const TensorSource& checkpoint, const CheckpointOptions& options) const;
 
  private:
+  using Partners = std::vector<std::optional<std::size_t>>;
+  /// What the objects that restore themselves take on.
+  struct Plans {
+    std::set<std::size_t> covered;  ///< Nodes here.
+    std::vector<const TensorInfo*> used;
+    std::vector<std::function<void()>> fills;
+  };
+
   std::size_t add_node(const Trackable& object, std::string path);
   /// For each node here, the node of `stored` that the same names lead to. Reports a trained weight
   /// whose names lead to several.
   [[nodiscard]] std::vector<std::optional<std::size_t>> pair_with(const ObjectGraph& stored,
                                                                   RestoreReport& report) const;
+  [[nodiscard]] Plans plan_restores(const TensorSource& checkpoint, const ObjectGraph& stored,
+                                    const Partners& partners, RestoreReport& report) const;
   /// For each node here, the tensor that holds its value, or null.
   [[nodiscard]] std::vector<const TensorInfo*> find_values(const TensorSource& checkpoint,
                                                            const std::optional<ObjectGraph>& stored,
-                                                           RestoreReport& report) const;
+                                                           const Partners& partners) const;
 
   ObjectGraph graph_;
   std::vector<const Trackable*> objects_;

@@ -26,7 +26,10 @@ tfkeep_library(optimizers
     exponential_moving_average.cc
     gradient_pairing.cc
     loss_scale.cc
+    optimizer_checkpoint.cc
+    optimizer_class.cc
     optimizer_config.cc
+    optimizer_restore.cc
     optimizer_settings.cc
     optimizer_state_writer.cc
     optimizers.cc

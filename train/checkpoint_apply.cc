@@ -6,11 +6,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <set>
 #include <utility>
 
 #include "base/text.h"
 #include "train/gradient_pairing.h"
+#include "train/optimizer_class.h"
 #include "train/optimizer_state_writer.h"
 #include "train/recipe.h"
 #include "train/stepped_tensors.h"
@@ -49,10 +51,39 @@ std::optional<double> stored_setting(const TensorSource& source, const StoredOpt
   return proved ? std::optional(1.0) : std::nullopt;
 }
 
+/// Whether the classes that tfkeep has keep a variable of that name.
+bool is_known_scalar(std::string_view name) {
+  constexpr std::string_view others[] = {
+      "beta1_power", "beta2_power", "current_learning_rate", "current_loss_scale", "global_step",
+      "good_steps",  "iterations",  "outer_iterations",      "skipped_steps"};
+  const auto fields = OptimizerSettings::fields();
+  return std::ranges::find(others, name) != std::end(others) ||
+         std::ranges::find(fields, name, &OptimizerSettings::Field::name) != fields.end();
+}
+
+void refuse_unknown_class(const StoredOptimizer& optimizer, const ApplyOptions& options) {
+  const OptimizerConfig& config = options.config;
+  for (const std::string& name : {optimizer.name, config.name}) {
+    const bool is_explained = name == options.name || (name == config.name && config.kind);
+    if (name.empty() || recorded_kind(name) || is_explained) continue;
+    refuse_class(name, fmt::format("take this step in TensorFlow; or if it is one of them under a "
+                                   "name of its own, say so (--name {})",
+                                   name));
+  }
+  if (optimizer.layout == Layout::Suffixes) return;
+  for (const auto& [name, scalar] : optimizer.scalars) {
+    if (is_known_scalar(name)) continue;
+    throw Error(ErrorCode::Unsupported,
+                fmt::format("its optimizer has the variable {}, which none of tfkeep's has",
+                            quote(scalar->name)),
+                "take this step in TensorFlow");
+  }
+}
+
 void check_class(const StoredOptimizer& optimizer, OptimizerKind kind,
                  const OptimizerSettings& settings) {
   using enum OptimizerKind;
-  const OptimizerKind named = optimizer.named_kind.value_or(kind);
+  const OptimizerKind named = recorded_kind(optimizer.name).value_or(kind);
   // With a weight decay, Adam and AdamW are the same.
   if (named == kind || (named == Adam && kind == AdamW) ||
       (named == AdamW && kind == Adam && settings.weight_decay))
@@ -87,6 +118,17 @@ Recipe resolve_settings(const TensorSource& source, const StoredOptimizer& optim
            "give this step's (--learning-rate)");
   }
   Recipe recipe(step.kind, optimizer.family, settings);
+  if (settings.decay.value_or(0) != 0 && !recipe.settings().decay)
+    step.notes.emplace_back("decay is ignored, as Keras 3 ignores it");
+  const bool has_accumulators = has_slot(optimizer, {Recipe::accumulator_slot().list});
+  if (recipe.calls_per_step() > 1 && !has_accumulators) {
+    refuse("gradient_accumulation_steps needs the accumulators that a Keras 3 optimizer saves",
+           "give the mean of the gradients instead");
+  }
+  if (recipe.calls_per_step() == 1 && has_accumulators) {
+    refuse("its optimizer accumulates gradients",
+           "say over how many calls (--gradient-accumulation-steps)");
+  }
   for (const OptimizerSettings::Field& field : OptimizerSettings::fields()) {
     if (const auto value = recipe.settings().*field.member)
       step.hyperparameters.push_back({field.name, *value, origins[field.name], field.is_flag});
@@ -105,14 +147,15 @@ class Stepper {
         step_(step),
         writer(catalog, optimizer) {}
 
+  /// False if the gradients are only to be accumulated.
+  [[nodiscard]] bool ends_step() const {
+    return (calls_before().value_or(0) + 1) % recipe_.calls_per_step() == 0;
+  }
+
   /// Counts the step, and gives the rule for it.
   Rule advance_counters(bool in_double) {
-    const TensorInfo* counter = optimizer_.scalar("iterations") != nullptr || !optimizer_.exists
-                                    ? optimizer_.scalar("iterations")
-                                    : optimizer_.scalar("global_step");
-    if (counter != nullptr)
-      step_.steps_before = static_cast<std::int64_t>(value_of(source_, *counter));
-    for (const char* name : {"iterations", "global_step"}) {
+    if (const auto calls = calls_before()) step_.steps_before = *calls / recipe_.calls_per_step();
+    for (const char* name : {"iterations", "outer_iterations", "global_step"}) {
       if (const TensorInfo* scalar = optimizer_.scalar(name))
         writer.set_scalar(name, value_of(source_, *scalar) + 1);
     }
@@ -143,30 +186,50 @@ class Stepper {
   }
 
   WeightPlan plan(const TensorInfo& weight, const TensorInfo* gradient) {
-    std::vector<SlotKind> kinds = recipe_.slots();
-    if (recipe_.uses_average()) kinds.push_back(Recipe::average_slot());
+    std::vector<SlotKind> kinds = recipe_.all_slots();
     const auto found = optimizer_.slots.find(&weight);
     const auto* stored = found != optimizer_.slots.end() ? &found->second : nullptr;
     check_slots(weight, kinds, stored);
-    if (gradient == nullptr) kinds.erase(kinds.begin(), kinds.end() - 1);
+    if (recipe_.calls_per_step() > 1) kinds.pop_back();
+    if (gradient == nullptr)
+      kinds.erase(kinds.begin(), kinds.end() - (recipe_.uses_average() ? 1 : 0));
 
-    WeightPlan plan{.states = {{weight, &weight}}, .gradient = gradient};
+    WeightPlan plan{.states = {state_of(weight)}, .gradient = gradient};
     for (const SlotKind& kind : kinds) {
       const std::string name = writer.name_of(kind);
       const TensorInfo* slot = stored != nullptr ? stored->at(name) : nullptr;
-      if (slot != nullptr &&
-          (slot->shape != weight.shape || dtype_kind(slot->dtype) != DTypeKind::Float))
-        refuse("the slot " + quote(slot->name) + " does not fit its weight", "");
       if (slot == nullptr) ++step_.fresh_slot_count;
       const bool is_average = kind.list == Recipe::average_slot().list;
-      plan.states.push_back({slot != nullptr ? *slot : writer.add_slot(weight, name), slot,
-                             is_average ? std::nullopt : std::optional(kind.initial),
-                             kind.stands_alone});
+      WeightPlan::State& state = plan.states.emplace_back(
+          slot != nullptr ? state_of(*slot) : WeightPlan::State{writer.add_slot(weight, name)});
+      if (!is_average) state.initial = kind.initial;
+      state.stands_alone = kind.stands_alone;
     }
     return plan;
   }
 
+  /// A stored weight or slot, which is stepped in its float32 original if it has one.
+  [[nodiscard]] WeightPlan::State state_of(const TensorInfo& tensor) const {
+    const auto found = optimizer_.masters.find(&tensor);
+    if (found == optimizer_.masters.end()) return {tensor, &tensor};
+    const TensorInfo& master = *found->second;
+    if (master.shape != tensor.shape || master.dtype != DType::Float32 ||
+        dtype_size(tensor.dtype) != 2) {
+      refuse(quote(master.name) + " is not the float32 original of a 16-bit " + quote(tensor.name),
+             "leave the originals out with `tfkeep ckpt convert --exclude '_master_*'`");
+    }
+    return {.info = master, .stored = &master, .rounded = &tensor};
+  }
+
  private:
+  [[nodiscard]] std::optional<std::int64_t> calls_before() const {
+    const TensorInfo* counter = optimizer_.scalar("iterations") != nullptr || !optimizer_.exists
+                                    ? optimizer_.scalar("iterations")
+                                    : optimizer_.scalar("global_step");
+    if (counter == nullptr) return std::nullopt;
+    return static_cast<std::int64_t>(value_of(source_, *counter));
+  }
+
   double advance_power(const char* name, double beta) {
     const TensorInfo* stored = optimizer_.scalar(name);
     if (optimizer_.exists && (stored == nullptr || optimizer_.ambiguous.contains(name))) {
@@ -207,7 +270,11 @@ class Stepper {
                  : "leave the gradients of weights that it does not train out");
     }
     std::set<std::string> present;
-    for (const auto& [name, slot] : *stored) present.insert(name);
+    for (const auto& [name, slot] : *stored) {
+      if (slot->shape != weight.shape || dtype_kind(slot->dtype) != DTypeKind::Float)
+        refuse("the slot " + quote(slot->name) + " does not fit its weight", "");
+      present.insert(name);
+    }
     if (present == needed) return;
     refuse(
         fmt::format("the slots of {} are [{}], but {} with these settings has [{}]",
@@ -249,16 +316,63 @@ double measure_gradients(const TensorSource& gradients, std::vector<WeightPlan>&
   return joint;
 }
 
+const TensorInfo& accumulator_of(const StoredOptimizer& optimizer, const TensorInfo& weight) {
+  return *optimizer.slots.at(&weight).find(Recipe::accumulator_slot().list)->second;
+}
+
+/// Adds each gradient to its accumulator. If that ends a step, the sums become the plan's gradients
+/// and all accumulators start again; otherwise only the averages are left to move.
+std::vector<DerivedTensor> accumulate(StepPlan& plan, const StoredOptimizer& optimizer,
+                                      const Stepper& stepper, std::int64_t calls_per_step) {
+  const auto adding = std::make_shared<StepPlan>(StepPlan{.checkpoint = plan.checkpoint,
+                                                          .gradients = plan.gradients,
+                                                          .rule = rules::GradientDescent{-1}});
+  for (const WeightPlan& weight : plan.weights) {
+    if (weight.gradient == nullptr) continue;
+    adding->weights.push_back(
+        {.states = {stepper.state_of(accumulator_of(optimizer, weight.weight()))},
+         .gradient = weight.gradient});
+  }
+  if (!stepper.ends_step()) {
+    if (!plan.options.average_decay) plan.weights.clear();
+    for (WeightPlan& weight : plan.weights) {
+      weight.gradient = nullptr;
+      weight.states = {weight.states.front(), weight.states.back()};
+    }
+    return stepped_tensors(adding);
+  }
+
+  plan.gradients = derive(plan.checkpoint, stepped_tensors(adding), {});
+  plan.options.loss_scale = static_cast<double>(calls_per_step);
+  auto sum = adding->weights.begin();
+  for (WeightPlan& weight : plan.weights) {
+    if (weight.gradient != nullptr)
+      weight.gradient = &plan.gradients->info((sum++)->states[0].info.name);
+  }
+  std::vector<DerivedTensor> zeros;
+  for (const auto& [weight, slots] : optimizer.slots) {
+    const auto accumulator = slots.find(Recipe::accumulator_slot().list);
+    if (accumulator == slots.end()) continue;
+    const WeightPlan::State state = stepper.state_of(*accumulator->second);
+    zeros.push_back(zeroed(state.info));
+    if (state.rounded != nullptr) zeros.push_back(zeroed(*state.rounded));
+  }
+  return zeros;
+}
+
 AppliedStep apply(const std::shared_ptr<const TensorSource>& checkpoint,
                   const std::shared_ptr<const TensorSource>& gradients,
                   const ApplyOptions& options) {
   const auto kind = options.kind ? options.kind : options.config.kind;
-  if (!kind)
+  if (!kind) {
+    refuse_unknown_class({}, options);
     refuse("a checkpoint does not record its optimizer",
            "name it (--optimizer), or give its get_config() (--config)");
+  }
   require_device(options.device);
   const TensorCatalog catalog(*checkpoint);
   const StoredOptimizer optimizer = StoredOptimizer::find(*checkpoint, catalog, *kind, options);
+  refuse_unknown_class(optimizer, options);
   AppliedStep step{.kind = *kind, .family = optimizer.family};
   const Recipe recipe = resolve_settings(*checkpoint, optimizer, options, step);
   auto pairs = pair_gradients(catalog, optimizer, *gradients);
@@ -276,7 +390,7 @@ AppliedStep apply(const std::shared_ptr<const TensorSource>& checkpoint,
   if (!options.no_decay.empty()) {
     const auto exempt = catalog.select({.include = options.no_decay});
     for (WeightPlan& weight : weights)
-      weight.decays = !std::ranges::binary_search(exempt, weight.states[0].stored);
+      weight.decays = !std::ranges::binary_search(exempt, &weight.weight());
   }
   if (!optimizer.exists && catalog.graph() && step.fresh_slot_count > 0 &&
       optimizer.family != OptimizerFamily::TensorFlow1)
@@ -289,12 +403,20 @@ AppliedStep apply(const std::shared_ptr<const TensorSource>& checkpoint,
       std::make_shared<StepPlan>(StepPlan{checkpoint, gradients, rule, recipe.step_options(steps),
                                           recipe.overwrites_weights(steps), options.device});
   plan->options.loss_scale = 1;  // The gradients come unscaled.
-  if (plan->options.clip_norm || plan->options.clip_global_norm ||
-      optimizer.scalar("current_loss_scale") != nullptr) {
-    plan->options.known_global_norm = measure_gradients(*gradients, weights);
-  }
   plan->weights = std::move(weights);
-  step.tensors = stepper.writer.finish(checkpoint, stepped_tensors(plan));
+  const auto measure = [&] {
+    plan->options.known_global_norm = measure_gradients(*plan->gradients, plan->weights);
+  };
+  const bool must_be_finite = optimizer.scalar("current_loss_scale") != nullptr;
+  if (must_be_finite) measure();
+  std::vector<DerivedTensor> accumulators;
+  if (recipe.calls_per_step() > 1)
+    accumulators = accumulate(*plan, optimizer, stepper, recipe.calls_per_step());
+  const bool is_measured = must_be_finite && plan->gradients == gradients;
+  if ((plan->options.clip_norm || plan->options.clip_global_norm) && !is_measured) measure();
+  std::vector<DerivedTensor> tensors = stepped_tensors(plan);
+  std::ranges::move(accumulators, std::back_inserter(tensors));
+  step.tensors = stepper.writer.finish(checkpoint, std::move(tensors));
   return step;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace tfkeep {
 
@@ -9,9 +10,9 @@ LossScale::LossScale(double initial, std::int64_t period, double multiplier)
     : value_(Tensor::scalar(static_cast<float>(initial))),
       period_(period),
       multiplier_(static_cast<float>(multiplier)) {
-  if (!(initial >= 1) || std::isinf(value()) || period < 1 || !(multiplier >= 1)) {
+  if (!(value() > 0) || std::isinf(value()) || period < 1 || !(multiplier >= 1)) {
     throw Error(ErrorCode::InvalidArgument,
-                "a loss scale, its period and its multiplier must each be at least 1");
+                "a loss scale must be positive, and its period and multiplier at least 1");
   }
 }
 
@@ -26,7 +27,7 @@ void LossScale::update(bool gradients_were_finite) {
   std::int64_t& good = good_steps_.mutable_values<std::int64_t>()[0];
   if (!gradients_were_finite) {
     ++skipped_steps_.mutable_values<std::int64_t>()[0];
-    scale = std::max(scale / multiplier_, 1.0F);
+    scale = std::max(scale / multiplier_, std::numeric_limits<float>::min());
     good = 0;
   } else if (++good >= period_) {
     if (std::isfinite(scale * multiplier_)) scale *= multiplier_;
@@ -34,13 +35,15 @@ void LossScale::update(bool gradients_were_finite) {
   }
 }
 
-void LossScale::track(Trackable& node) const {
+NamedTensors LossScale::state() const {
+  NamedTensors state{{"skipped_steps", skipped_steps_}};
   // A fixed scale is the program's choice, which a checkpoint should not override.
-  if (multiplier_ != 1) {
-    node.add("current_loss_scale", value_);
-    node.add("good_steps", good_steps_);
-  }
-  node.add("skipped_steps", skipped_steps_);
+  if (is_dynamic()) state.insert({{"current_loss_scale", value_}, {"good_steps", good_steps_}});
+  return state;
+}
+
+void LossScale::track(Trackable& node) const {
+  for (const auto& [name, tensor] : state()) node.add(name, tensor);
 }
 
 }  // namespace tfkeep

@@ -4,19 +4,17 @@
 
 #include "base/text.h"
 #include "train/json_document.h"
-#include "train/standard_names.h"
+#include "train/optimizer_class.h"
 
 namespace tfkeep {
 namespace {
 
 using Json = nlohmann::json;
 
-std::optional<OptimizerKind> kind_in(const Json& object, const char* key) {
-  if (!object.contains(key) || !object[key].is_string()) return std::nullopt;
-  std::string name = object[key];
-  name.erase(0, name.rfind('>') + 1);  // Keras 2 may write "Custom>Adam".
-  refuse_unknown_arithmetic(name);
-  return optimizer_named(name);
+std::string name_in(const Json& object, const char* key) {
+  if (!object.contains(key) || !object[key].is_string()) return "";
+  const std::string name = object[key];
+  return name.substr(name.rfind('>') + 1);  // Keras 2 may write "Custom>Adam".
 }
 
 void read_into(OptimizerConfig& config, const Json& object, int depth) {
@@ -25,8 +23,12 @@ void read_into(OptimizerConfig& config, const Json& object, int depth) {
                 "write it with json.dumps(optimizer.get_config(), default=float)");
   }
   if (object.contains("config")) {
+    const std::string name = name_in(object, "class_name");
+    const std::optional<OptimizerKind> kind = optimizer_named(name);
+    if (!kind && !name.empty() && !object["config"].contains("inner_optimizer"))
+      refuse_class(name, "take this step in TensorFlow");
     read_into(config, object["config"], depth + 1);
-    if (const auto kind = kind_in(object, "class_name")) config.kind = kind;
+    if (kind) config.kind = kind;
     return;
   }
   if (object.contains("inner_optimizer")) {
@@ -35,7 +37,8 @@ void read_into(OptimizerConfig& config, const Json& object, int depth) {
       config.dynamic_growth_steps = object["dynamic_growth_steps"];
     return read_into(config, object["inner_optimizer"], depth + 1);
   }
-  config.kind = kind_in(object, "name");
+  config.name = name_in(object, "name");
+  config.kind = optimizer_named(config.name);
   for (const auto& [key, value] : object.items()) {
     const bool irrelevant = key == "name" || key == "jit_compile" || key == "is_legacy_optimizer" ||
                             (key == "adaptive_epsilon" && value == false);

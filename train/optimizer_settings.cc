@@ -58,6 +58,7 @@ std::span<const OptimizerSettings::Field> OptimizerSettings::fields() {
       {"ema_momentum", &S::ema_momentum},
       {"ema_overwrite_frequency", &S::ema_overwrite_frequency},
       {"loss_scale_factor", &S::loss_scale_factor},
+      {"gradient_accumulation_steps", &S::gradient_accumulation_steps},
       {"decay", &S::decay}};
   return all;
 }

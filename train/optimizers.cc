@@ -1,16 +1,16 @@
 #include <tfkeep/optimizers.h>
 
 #include <fmt/core.h>
-#include <tfkeep/cast.h>
 
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <utility>
 
 #include "base/text.h"
 #include "kernels/cuda/cuda.h"
-#include "train/graph_walks.h"
+#include "train/optimizer_checkpoint.h"
 #include "train/recipe.h"
 #include "train/training_state.h"
 
@@ -22,8 +22,34 @@ void require(bool holds, const std::string& rule) {
 }
 
 double checked_rate(double rate) {
-  require(rate >= 0 && std::isfinite(rate), "learning_rate must be 0 or more");
+  require(std::isfinite(rate), "learning_rate must be finite");
   return rate;
+}
+
+/// Keras casts a gradient to its weight's dtype. A step can read any mix of the narrower floats.
+Tensor usable_gradient(const Tensor& gradient, const Tensor& weight) {
+  const DType dtype = state_dtype(weight.dtype());
+  const DTypeKind kind = dtype_kind(gradient.dtype());
+  const bool needs_cast =
+      kind == DTypeKind::Float
+          ? dtype_size(gradient.dtype()) < 2 || state_dtype(gradient.dtype()) != dtype
+          : kind == DTypeKind::Signed || kind == DTypeKind::Unsigned;
+  return needs_cast ? converted_copy(gradient, dtype) : gradient;
+}
+
+void fill_with_zeros(const Tensor& tensor, const Stream& stream) {
+  if (tensor.device().is_cpu()) {
+    std::ranges::fill(tensor.mutable_bytes(), std::byte{0});
+  } else {
+    cuda::start_zeroing(tensor.device(), tensor.address(), tensor.byte_count(), stream);
+  }
+}
+
+/// The names of all the lists of state that a recipe needs.
+std::vector<std::string_view> lists_of(const Recipe& recipe) {
+  std::vector<std::string_view> lists;
+  for (const SlotKind& kind : recipe.all_slots()) lists.push_back(kind.list);
+  return lists;
 }
 
 /// Tensors without elements may share an address with any other.
@@ -36,17 +62,25 @@ Identity identity_of(const Tensor& weight) {
 
 class Optimizer::Impl {
  public:
-  Impl(OptimizerKind kind, const OptimizerSettings& settings, OptimizerOptions given)
-      : recipe(kind, OptimizerFamily::Keras3, settings),
+  Impl(OptimizerKind of_kind, const OptimizerSettings& settings, OptimizerOptions given)
+      : kind(of_kind),
+        recipe(kind, OptimizerFamily::Keras3, settings),
         options(std::move(given)),
         rate(Tensor::scalar(static_cast<float>(*recipe.settings().learning_rate))) {}
 
-  Update& find(const Tensor& weight) {
+  [[nodiscard]] std::optional<std::size_t> place_of(const Tensor& weight) const {
     const auto found = places.find(identity_of(weight));
-    require(found != places.end() && weights[found->second].weights.shape() == weight.shape() &&
-                weights[found->second].weights.dtype() == weight.dtype(),
+    if (found == places.end()) return std::nullopt;
+    const Tensor& known = weights[found->second].weights;
+    if (known.shape() != weight.shape() || known.dtype() != weight.dtype()) return std::nullopt;
+    return found->second;
+  }
+
+  [[nodiscard]] std::size_t find(const Tensor& weight) const {
+    const std::optional<std::size_t> place = place_of(weight);
+    require(place.has_value(),
             "the optimizer was not built with this weight: call build() with all of them first");
-    return weights[found->second];
+    return *place;
   }
 
   [[nodiscard]] Update with_state(const Tensor& weight) const {
@@ -60,89 +94,130 @@ class Optimizer::Impl {
     return update;
   }
 
-  StepResult step(const std::vector<Gradient>& gradients, const std::vector<const Update*>& stepped,
+  /// In the order of Recipe::all_slots().
+  [[nodiscard]] std::vector<Tensor> all_slots(std::size_t place) const {
+    std::vector<Tensor> slots = weights[place].slots;
+    if (weights[place].average) slots.push_back(*weights[place].average);
+    if (!accumulators.empty()) slots.push_back(accumulators[place]);
+    return slots;
+  }
+
+  [[nodiscard]] std::int64_t& calls() const { return counter.mutable_values<std::int64_t>()[0]; }
+
+  /// `stepped` has the place of each gradient's weight.
+  StepResult step(const std::vector<Gradient>& gradients, const std::vector<std::size_t>& stepped,
                   double learning_rate) {
     require(gradients.size() == stepped.size(),
             fmt::format("{} for {}", counted(gradients.size(), "gradient"),
                         counted(stepped.size(), "weight")));
     std::vector<Update> updates;
-    std::vector<bool> has_gradient(weights.size());
+    std::vector<std::size_t> moved;
     for (std::size_t index = 0; index < gradients.size(); ++index) {
-      const Tensor& weight = stepped[index]->weights;
-      if (!gradients[index].values && options.unconnected == UnconnectedGradients::None) continue;
-      Update& update = updates.emplace_back(*stepped[index]);
-      update.gradient = gradients[index].values ? *gradients[index].values
-                                                : zeros_on(weight.device(), weight.dtype(),
-                                                           weight.shape(), options.stream);
-      // NumPy's arithmetic drifts into float64, and Keras casts it back.
-      if (update.gradient.dtype() == DType::Float64 && weight.dtype() != DType::Float64)
-        update.gradient = converted_copy(update.gradient, DType::Float32);
-      update.indices = gradients[index].indices;
-      has_gradient[stepped[index] - weights.data()] = true;
+      const auto& [values, indices] = gradients[index];
+      if (!values && options.unconnected == UnconnectedGradients::None) continue;
+      Update& update = updates.emplace_back(weights[stepped[index]]);
+      const Tensor& weight = update.weights;
+      update.gradient =
+          values ? usable_gradient(*values, weight)
+                 : zeros_on(weight.device(), weight.dtype(), weight.shape(), options.stream);
+      update.indices = indices;
+      moved.push_back(stepped[index]);
     }
     require(!updates.empty(), "no weight has a gradient");
-    if (!std::exchange(has_stepped_, true)) refresh_masters();
 
-    std::int64_t& steps = iterations.mutable_values<std::int64_t>()[0];
-    StepOptions step_options = recipe.step_options(steps);
-    step_options.stream = options.stream;
-    step_options.skip_nonfinite = options.loss_scale.has_value();
-    if (options.loss_scale) step_options.loss_scale *= options.loss_scale->value();
-    const bool in_double = std::ranges::all_of(
-        updates, [](const Update& update) { return update.weights.dtype() == DType::Float64; });
-    const StepResult result =
-        apply_updates(recipe.rule(steps, learning_rate, in_double), updates, step_options);
+    const std::int64_t calls_per_step = recipe.calls_per_step();
+    const std::int64_t steps = calls() / calls_per_step;
+    const bool ends_step = (calls() + 1) % calls_per_step == 0;
+    StepOptions step_options = options_after(steps);
+    StepResult result;
+    if (calls_per_step > 1) {
+      result = accumulate(updates, moved, step_options);
+      step_options.loss_scale = static_cast<double>(calls_per_step);
+      step_options.skip_nonfinite = false;
+    }
+    if (result.applied && ends_step) {
+      const bool in_double = std::ranges::all_of(
+          updates, [](const Update& update) { return update.weights.dtype() == DType::Float64; });
+      result = apply_updates(recipe.rule(steps, learning_rate, in_double), updates, step_options);
+      for (const Tensor& accumulator : accumulators) fill_with_zeros(accumulator, options.stream);
+    }
     if (options.loss_scale) options.loss_scale->update(result.applied);
     if (!result.applied) return result;
 
-    if (step_options.average_decay) average_the_others(has_gradient, *step_options.average_decay);
-    if (recipe.overwrites_weights(steps++)) take_averages();
+    if (!ends_step) moved.clear();
+    if (step_options.average_decay) average_the_others(moved, *step_options.average_decay);
+    if (recipe.overwrites_weights(steps)) {
+      for (const Update& weight : weights) take_average(weight);
+    }
+    ++calls();
     return result;
   }
 
-  void take_averages() const {
-    for (const Update& weight : weights) {
-      if (weight.master) copy_into(*weight.average, *weight.master, options.stream);
-      synchronize(weight.weights.device(), options.stream);
-      copy_into(converted_copy(*weight.average, weight.weights.dtype()), weight.weights,
-                options.stream);
-    }
+  void take_average(const Update& weight) const {
+    if (weight.master) copy_into(*weight.average, *weight.master, options.stream);
+    copy_average(weight, weight.weights);
   }
 
+  void copy_average(const Update& weight, const Tensor& target) const {
+    synchronize(weight.weights.device(), options.stream);
+    copy_into(converted_copy(*weight.average, target.dtype()), target, options.stream);
+  }
+
+  OptimizerKind kind;
   Recipe recipe;
   OptimizerOptions options;
   Tensor rate;
-  Tensor iterations = Tensor::scalar(std::int64_t{0});
-  std::vector<Update> weights;  // Each with its state, and no gradient.
+  Tensor counter = Tensor::scalar(std::int64_t{0});
+  std::vector<Update> weights;       // Each with its state, and no gradient.
+  std::vector<Tensor> accumulators;  // One for each weight, or none.
   std::map<Identity, std::size_t> places;
   std::vector<Tensor> excluded_before_build;
 
  private:
-  /// Weights may have been loaded since build(), from a checkpoint that has no masters.
-  void refresh_masters() const {
-    for (const Update& weight : weights) {
-      if (!weight.master) continue;
-      synchronize(weight.weights.device(), options.stream);
-      const Tensor loaded = to_device(weight.weights, Device::cpu());
-      const Tensor rounded = cast(to_device(*weight.master, Device::cpu()), loaded.dtype());
-      if (!std::ranges::equal(rounded.bytes(), loaded.bytes()))
-        copy_into(converted_copy(weight.weights, weight.master->dtype()), *weight.master,
-                  options.stream);
-    }
+  [[nodiscard]] StepOptions options_after(std::int64_t steps) const {
+    StepOptions step_options = recipe.step_options(steps);
+    step_options.sparse = options.lazy ? SparseMode::Summed : SparseMode::Keras;
+    step_options.refresh_masters = true;
+    step_options.stream = options.stream;
+    step_options.skip_nonfinite = options.loss_scale.has_value();
+    if (options.loss_scale) step_options.loss_scale = options.loss_scale->value();
+    return step_options;
   }
 
-  void average_the_others(const std::vector<bool>& has_gradient, double decay) const {
+  /// Adds the unscaled gradients to their accumulators, which then take their place in `updates`.
+  StepResult accumulate(std::vector<Update>& updates, const std::vector<std::size_t>& moved,
+                        const StepOptions& step_options) const {
+    std::vector<Update> sums;
+    for (Update& update : updates) {
+      const Tensor& accumulator = accumulators[moved[sums.size()]];
+      sums.push_back({.weights = accumulator,
+                      .gradient = std::exchange(update.gradient, accumulator),
+                      .indices = std::exchange(update.indices, std::nullopt),
+                      .name = update.name});
+    }
+    return apply_updates(rules::GradientDescent{-1}, sums,
+                         {.loss_scale = step_options.loss_scale,
+                          .skip_nonfinite = step_options.skip_nonfinite,
+                          .stream = options.stream});
+  }
+
+  /// The step has moved the averages of the weights at the places `moved`.
+  void average_the_others(const std::vector<std::size_t>& moved, double decay) const {
+    std::vector<bool> has_moved(weights.size());
+    for (const std::size_t place : moved) has_moved[place] = true;
+    std::vector<Update> others;
     std::vector<Tensor> averages;
     std::vector<Tensor> values;
-    for (std::size_t index = 0; index < weights.size(); ++index) {
-      if (has_gradient[index]) continue;
-      averages.push_back(*weights[index].average);
-      values.push_back(weights[index].master.value_or(weights[index].weights));
+    for (std::size_t place = 0; place < weights.size(); ++place) {
+      if (has_moved[place]) continue;
+      const Update& weight = others.emplace_back(weights[place]);
+      averages.push_back(*weight.average);
+      values.push_back(weight.master.value_or(weight.weights));
     }
-    if (!averages.empty()) update_moving_averages(averages, values, decay, options.stream);
+    if (others.empty()) return;
+    refresh_masters(others, options.stream);
+    update_moving_averages(averages, values, decay, options.stream);
   }
-
-  bool has_stepped_ = false;
 };
 
 Gradient Gradient::sparse(Tensor rows, Tensor indices) {
@@ -162,15 +237,28 @@ Optimizer::~Optimizer() = default;
 bool Optimizer::built() const noexcept { return !impl_->weights.empty(); }
 
 void Optimizer::build(const std::vector<Tensor>& weights) {
-  require(!built(), "the optimizer has been built already");
+  if (built()) {
+    return require(std::ranges::equal(weights, impl_->weights,
+                                      [&](const Tensor& given, const Update& known) {
+                                        const auto place = impl_->place_of(given);
+                                        return place && &impl_->weights[*place] == &known;
+                                      }),
+                   "the optimizer has been built already, with other weights");
+  }
+  require(!impl_->options.lazy || impl_->recipe.calls_per_step() == 1,
+          "gradient_accumulation_steps makes every gradient dense, so it cannot be lazy");
   for (const Tensor& weight : weights) synchronize(weight.device(), impl_->options.stream);
   std::vector<Update> state;
+  std::vector<Tensor> accumulators;
   std::map<Identity, std::size_t> places;
   for (const Tensor& weight : weights) {
     require(places.emplace(identity_of(weight), state.size()).second,
             "the optimizer was given one weight twice");
     state.push_back(impl_->with_state(weight));
     state.back().name = fmt::format("weight {}", state.size() - 1);
+    if (impl_->recipe.calls_per_step() > 1)
+      accumulators.push_back(
+          filled(state_dtype(weight.dtype()), weight.shape(), 0, weight.device()));
   }
   for (const Tensor& weight : impl_->excluded_before_build) {
     const auto place = places.find(identity_of(weight));
@@ -181,65 +269,77 @@ void Optimizer::build(const std::vector<Tensor>& weights) {
   for (const Tensor& weight : weights) synchronize(weight.device());
   impl_->excluded_before_build.clear();
   impl_->weights = std::move(state);
+  impl_->accumulators = std::move(accumulators);
   impl_->places = std::move(places);
 }
 
 void Optimizer::exclude_from_weight_decay(const Tensor& weight) {
   if (!built()) return impl_->excluded_before_build.push_back(weight);
-  impl_->find(weight).decays = false;
+  impl_->weights[impl_->find(weight)].decays = false;
 }
 
 StepResult Optimizer::apply_gradients(const std::vector<Gradient>& gradients) {
-  std::vector<const Update*> stepped;
-  stepped.reserve(impl_->weights.size());
-  for (const Update& weight : impl_->weights) stepped.push_back(&weight);
+  std::vector<std::size_t> stepped(impl_->weights.size());
+  std::iota(stepped.begin(), stepped.end(), 0);
   return impl_->step(gradients, stepped, learning_rate());
 }
 
 StepResult Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
                                       const std::vector<Tensor>& weights) {
   if (!built()) build(weights);
-  std::vector<const Update*> stepped;
+  std::vector<std::size_t> stepped;
   stepped.reserve(weights.size());
-  for (const Tensor& weight : weights) stepped.push_back(&impl_->find(weight));
+  for (const Tensor& weight : weights) stepped.push_back(impl_->find(weight));
   return impl_->step(gradients, stepped, learning_rate());
 }
 
 void Optimizer::finalize_variable_values() {
-  // Before the first step the averages are still 0.
-  if (impl_->recipe.uses_average() && iterations() > 0) impl_->take_averages();
+  std::vector<Tensor> weights;
+  weights.reserve(impl_->weights.size());
+  for (const Update& weight : impl_->weights) weights.push_back(weight.weights);
+  finalize_variable_values(weights);
+}
+
+void Optimizer::finalize_variable_values(const std::vector<Tensor>& targets) {
+  // Before the first call the averages are still 0.
+  if (!impl_->recipe.uses_average() || impl_->calls() == 0) return;
+  const std::vector<Update>& weights = impl_->weights;
+  for (std::size_t index = 0; index < targets.size(); ++index) {
+    require(impl_->place_of(targets[index]) ||
+                (targets.size() == weights.size() && targets[index].writable() &&
+                 targets[index].shape() == weights[index].weights.shape()),
+            "the averages go to the optimizer's weights, or to a tensor shaped like each of them");
+  }
+  for (std::size_t index = 0; index < targets.size(); ++index) {
+    const std::optional<std::size_t> place = impl_->place_of(targets[index]);
+    place ? impl_->take_average(weights[*place])
+          : impl_->copy_average(weights[index], targets[index]);
+  }
 }
 
 void Optimizer::track(Trackable& checkpoint, const std::string& name) const {
   require(built(), "build() the optimizer before adding it to a checkpoint");
-  const auto present = checkpoint.variables_by_address();
-  Trackable& node = checkpoint.child(name);
-  node.add("_iterations", impl_->iterations);
-  if (!impl_->options.schedule) node.add("_learning_rate", impl_->rate);
-  if (impl_->options.loss_scale) impl_->options.loss_scale->track(node.child("loss_scale"));
-  const std::vector<SlotKind> kinds = impl_->recipe.slots();
-  for (std::size_t index = 0; index < impl_->weights.size(); ++index) {
-    const Update& weight = impl_->weights[index];
-    const std::string item = std::to_string(index);
-    const auto add_to = [&](std::string_view list, const Tensor& tensor) {
-      track_tensor(node.child(std::string(list)), item, tensor);
-    };
-    if (const auto found = present.find(weight.weights.address()); found != present.end()) {
-      node.child(std::string(trained_weights_edge)).link(item, *found->second);
-    } else {
-      add_to(trained_weights_edge, weight.weights);
-    }
-    for (std::size_t slot = 0; slot < kinds.size(); ++slot)
-      add_to(kinds[slot].list, weight.slots[slot]);
-    if (weight.average) add_to(moving_averages_edge, *weight.average);
-    if (weight.master) add_to("_master_weights", *weight.master);
+  OptimizerState state{.kind = impl_->kind,
+                       .name = impl_->options.name,
+                       .iterations = impl_->counter,
+                       .loss_scale = impl_->options.loss_scale};
+  if (!impl_->options.schedule) state.learning_rate = impl_->rate;
+  for (const std::string_view list : lists_of(impl_->recipe)) state.lists.push_back({list});
+  for (std::size_t place = 0; place < impl_->weights.size(); ++place) {
+    state.weights.push_back(impl_->weights[place].weights);
+    state.masters.push_back(impl_->weights[place].master);
+    auto list = state.lists.begin();
+    for (Tensor& slot : impl_->all_slots(place)) (list++)->slots.push_back(std::move(slot));
   }
+  track_optimizer(checkpoint, name, std::move(state));
 }
 
-std::int64_t Optimizer::iterations() const { return impl_->iterations.values<std::int64_t>()[0]; }
+std::int64_t Optimizer::iterations() const {
+  return impl_->calls() / impl_->recipe.calls_per_step();
+}
 
 double Optimizer::learning_rate() const {
-  return impl_->options.schedule ? checked_rate(impl_->options.schedule(iterations()))
+  return impl_->options.schedule ? checked_rate(impl_->options.schedule(impl_->calls()))
                                  : impl_->rate.values<float>()[0];
 }
 
@@ -258,14 +358,42 @@ const LossScale* Optimizer::loss_scale() const noexcept {
 
 const OptimizerSettings& Optimizer::settings() const noexcept { return impl_->recipe.settings(); }
 
+void Optimizer::set_settings(const OptimizerSettings& settings) {
+  const Recipe recipe(impl_->kind, OptimizerFamily::Keras3, settings);
+  require(!built() || lists_of(recipe) == lists_of(impl_->recipe),
+          "these settings need other slots than the optimizer was built with");
+  impl_->recipe = recipe;
+}
+
 NamedTensors Optimizer::slots(const Tensor& weight) const {
-  const Update& state = impl_->find(weight);
+  const std::size_t place = impl_->find(weight);
+  const std::vector<Tensor> tensors = impl_->all_slots(place);
   NamedTensors slots;
-  for (const SlotKind& kind : impl_->recipe.slots())
-    slots.emplace(kind.name, state.slots[slots.size()]);
-  if (state.average) slots["average"] = *state.average;
-  if (state.master) slots["master"] = *state.master;
+  for (const SlotKind& kind : impl_->recipe.all_slots())
+    slots.emplace(kind.name, tensors[slots.size()]);
+  if (const Update& state = impl_->weights[place]; state.master) {
+    refresh_masters({&state, 1}, impl_->options.stream);
+    slots["master"] = *state.master;
+  }
   return slots;
+}
+
+std::vector<Tensor> Optimizer::variables() const {
+  std::vector<Tensor> variables;
+  if (const LossScale* scale = loss_scale(); scale != nullptr && scale->is_dynamic()) {
+    // A LossScaleOptimizer starts with a counter and a rate that it never uses.
+    variables = {Tensor::scalar(std::int64_t{0}), Tensor::scalar(0.0F),
+                 scale->state().at("good_steps"), scale->state().at("current_loss_scale")};
+  }
+  variables.push_back(impl_->counter);
+  if (!impl_->options.schedule) variables.push_back(impl_->rate);
+  for (const std::vector<std::size_t>& group : impl_->recipe.creation_order()) {
+    for (std::size_t place = 0; place < impl_->weights.size(); ++place) {
+      const std::vector<Tensor> slots = impl_->all_slots(place);
+      for (const std::size_t slot : group) variables.push_back(slots[slot]);
+    }
+  }
+  return variables;
 }
 
 Trackable& track_tensor(Trackable& parent, const std::string& name, const Tensor& tensor,

@@ -43,24 +43,57 @@ Defaults own_defaults(OptimizerKind kind, bool tf1) {
   }
 }
 
+bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+/// Only Keras's own limits: it takes a negative rate or beta, which some methods use.
 void check_range(std::string_view name, double value) {
-  const bool is_fraction = name == "beta_1" || name == "beta_2" || name == "rho" ||
-                           name == "momentum" || name == "ema_momentum";
-  const bool is_positive =
-      name.find("clip") != std::string_view::npos || name == "loss_scale_factor";
+  const bool is_count = value >= 0 && value < 1e18 && value == std::trunc(value);
   const char* rule = nullptr;
-  if (name == "learning_rate_power") {
-    if (!(value <= 0)) rule = "0 or less";
+  if (is_one_of(name, {"rho", "momentum", "ema_momentum"})) {
+    if (!(value >= 0 && value <= 1)) rule = "from 0 to 1";
   } else if (name == "ema_overwrite_frequency") {
-    if (!(value >= 1 && value < 1e18) || value != std::trunc(value))
-      rule = "a whole number, 1 or more";
-  } else if (!std::isfinite(value) || value < 0 || (is_fraction && value > 1) ||
-             (is_positive && value == 0)) {
-    rule = is_fraction ? "from 0 to 1" : is_positive ? "positive" : "0 or more";
+    if (!is_count) rule = "a whole number";
+  } else if (name == "gradient_accumulation_steps") {
+    if (!is_count || value == 1) rule = "a whole number, 2 or more";
+  } else if (std::isnan(value) ||
+             (std::isinf(value) && name.find("clip") == std::string_view::npos)) {
+    rule = "finite";
+  } else if (name == "learning_rate_power") {
+    if (value > 0) rule = "0 or less";
+  } else if (name == "loss_scale_factor") {
+    if (value <= 0) rule = "positive";
+  } else if (name == "initial_accumulator_value" || name.ends_with("_strength")) {
+    if (value < 0) rule = "0 or more";
   }
   if (rule != nullptr)
     throw Error(ErrorCode::InvalidArgument,
                 fmt::format("{} must be {}, not {}", name, rule, value));
+}
+
+void check_clipping(const OptimizerSettings& settings, OptimizerFamily family) {
+  // Keras 2 takes a clipvalue beside a norm, and then ignores it.
+  const std::array limits{settings.clipnorm, settings.global_clipnorm,
+                          family == Keras2 ? std::nullopt : settings.clipvalue};
+  if (std::ranges::count(limits, std::optional<double>()) < 2) {
+    throw Error(ErrorCode::InvalidArgument,
+                "give at most one of clipnorm, clipvalue and global_clipnorm");
+  }
+}
+
+void set_clipping(StepOptions& options, const OptimizerSettings& settings, OptimizerFamily family) {
+  const auto in_effect = [](std::optional<double> limit) {
+    return limit > 0 && std::isfinite(*limit) ? limit : std::nullopt;
+  };
+  options.clip_norm = in_effect(settings.clipnorm);
+  options.clip_global_norm = in_effect(settings.global_clipnorm);
+  if (in_effect(settings.clipvalue) && !options.clip_norm && !options.clip_global_norm)
+    options.clip_value = Bounds{-*settings.clipvalue, *settings.clipvalue};
+  // Only the legacy classes take a limit of 0 at its word.
+  if (family == Keras2Legacy &&
+      (settings.clipnorm == 0 || settings.global_clipnorm == 0 || settings.clipvalue == 0))
+    options.clip_value = Bounds{0, 0};
 }
 
 }  // namespace
@@ -79,8 +112,9 @@ Defaults Recipe::defaults(OptimizerKind kind, OptimizerFamily family) {
   Defaults all = own_defaults(kind, family == TensorFlow1);
   all.insert(all.begin(), {"learning_rate", kind == SGD ? 0.01 : 0.001});
   all.emplace_back("weight_decay", kind == AdamW ? std::optional(0.004) : std::nullopt);
-  for (const char* name : {"clipnorm", "clipvalue", "global_clipnorm", "use_ema", "ema_momentum",
-                           "ema_overwrite_frequency", "loss_scale_factor", "decay"})
+  for (const char* name :
+       {"clipnorm", "clipvalue", "global_clipnorm", "use_ema", "ema_momentum",
+        "ema_overwrite_frequency", "loss_scale_factor", "gradient_accumulation_steps", "decay"})
     all.emplace_back(name, std::nullopt);
   return all;
 }
@@ -95,15 +129,19 @@ Recipe::Recipe(OptimizerKind kind, OptimizerFamily family, const OptimizerSettin
       throw Error(ErrorCode::InvalidArgument,
                   fmt::format("{} has no setting {}", optimizer_name(kind), field.name));
     }
-    if (value) check_range(field.name, *value);
+    if (value && (uses_average() || !field.name.starts_with("ema_")))
+      check_range(field.name, *value);
     if (!value && found != known.end()) value = found->second;
   }
   if (uses_average() && !settings_.ema_momentum) settings_.ema_momentum = 0.99;
-  if (std::ranges::count(
-          std::array{settings_.clipnorm, settings_.clipvalue, settings_.global_clipnorm},
-          std::optional<double>()) < 2) {
+  check_clipping(settings_, family);
+  if (family == Keras3) settings_.decay.reset();
+  if (family != Keras2Legacy && settings_.decay.value_or(0) != 0) {
     throw Error(ErrorCode::InvalidArgument,
-                "give at most one of clipnorm, clipvalue and global_clipnorm");
+                fmt::format("the family {} has no setting decay", family_name(family)),
+                kind == RMSprop && family == TensorFlow1
+                    ? "give RMSProp's decay as rho"
+                    : "give this step's learning rate instead");
   }
   if (family == TensorFlow1 && (kind == Adamax || settings_.amsgrad.value_or(0) != 0)) {
     throw Error(ErrorCode::InvalidArgument, "TensorFlow 1 has neither Adamax nor AMSGrad",
@@ -118,6 +156,13 @@ bool Recipe::has_momentum_slot() const {
 
 SlotKind Recipe::average_slot() {
   return {moving_averages_edge, "average", "average", "ExponentialMovingAverage", 0, false};
+}
+
+SlotKind Recipe::accumulator_slot() { return {"_accumulated_gradients", "gradient_accumulator"}; }
+
+std::int64_t Recipe::calls_per_step() const {
+  return std::max<std::int64_t>(
+      static_cast<std::int64_t>(settings_.gradient_accumulation_steps.value_or(1)), 1);
 }
 
 std::vector<SlotKind> Recipe::slots() const {
@@ -152,6 +197,30 @@ std::vector<SlotKind> Recipe::slots() const {
               {"_linears", "linear", "linear", "Ftrl_1", 0, false}};
   }
   return slots;
+}
+
+std::vector<SlotKind> Recipe::all_slots() const {
+  std::vector<SlotKind> all = slots();
+  if (uses_average()) all.push_back(average_slot());
+  if (calls_per_step() > 1) all.push_back(accumulator_slot());
+  return all;
+}
+
+std::vector<std::vector<std::size_t>> Recipe::creation_order() const {
+  const std::size_t own = slots().size();
+  std::vector<std::vector<std::size_t>> groups;
+  for (std::size_t place = own; place < all_slots().size(); ++place) groups.push_back({place});
+  if (kind_ == RMSprop) {
+    // The rule takes the centre first, and Keras creates it last.
+    const std::size_t first = *settings_.centered != 0 ? 1 : 0;
+    for (std::size_t count = 0; count < own; ++count) groups.push_back({(first + count) % own});
+  } else if (own == 1) {
+    groups.push_back({0});
+  } else if (own > 1) {
+    groups.push_back({0, 1});
+    if (own == 3) groups.push_back({2});
+  }
+  return groups;
 }
 
 Rule Recipe::rule(std::int64_t steps, double learning_rate, bool in_double) const {
@@ -210,11 +279,8 @@ Rule Recipe::rule(std::int64_t steps, double learning_rate, bool in_double) cons
 
 StepOptions Recipe::step_options(std::int64_t steps) const {
   StepOptions options;
-  options.sparse = SparseMode::Summed;
   options.loss_scale = settings_.loss_scale_factor.value_or(1);
-  options.clip_norm = settings_.clipnorm;
-  options.clip_global_norm = settings_.global_clipnorm;
-  if (settings_.clipvalue) options.clip_value = Bounds{-*settings_.clipvalue, *settings_.clipvalue};
+  set_clipping(options, settings_, family_);
   options.weight_decay = settings_.weight_decay.value_or(0);
   options.round_hyperparameters = family_ == Keras2Legacy || family_ == TensorFlow1;
   // Keras 3 starts its averages at 0, and overwrites them in the first step.
@@ -224,8 +290,9 @@ StepOptions Recipe::step_options(std::int64_t steps) const {
 }
 
 bool Recipe::overwrites_weights(std::int64_t steps) const {
+  if (!uses_average()) return false;
   const auto frequency = static_cast<std::int64_t>(settings_.ema_overwrite_frequency.value_or(0));
-  return uses_average() && frequency > 0 && (steps + 1) % frequency == 0;
+  return frequency > 0 && (steps + 1) % frequency == 0;
 }
 
 }  // namespace tfkeep

@@ -34,7 +34,15 @@ class Recipe {
   [[nodiscard]] bool uses_average() const noexcept { return settings_.use_ema.value_or(0) != 0; }
   /// In the rule's order.
   [[nodiscard]] std::vector<SlotKind> slots() const;
+  /// Those, then the average and the accumulator if it has them.
+  [[nodiscard]] std::vector<SlotKind> all_slots() const;
+  /// Places in all_slots(). Keras 3 creates one group for every weight before the next group.
+  [[nodiscard]] std::vector<std::vector<std::size_t>> creation_order() const;
   static SlotKind average_slot();
+  /// The sum of the gradients since the last step, if calls_per_step() is above 1.
+  static SlotKind accumulator_slot();
+  /// Keras's counter counts the calls. The `steps` below are that count divided by this.
+  [[nodiscard]] std::int64_t calls_per_step() const;
 
   /// For the step after `steps` finished ones. Keras raises the betas to their powers in the
   /// weights' own precision.

@@ -3,10 +3,7 @@
 #include <tfkeep/object_graph.h>
 
 #include <algorithm>
-#include <cctype>
 #include <initializer_list>
-
-#include "base/text.h"
 
 namespace tfkeep {
 namespace {
@@ -30,17 +27,6 @@ bool is_optimizer_class(std::string_view name) {
   return is_one_of(name,
                    {"Adadelta", "Adagrad", "AdagradDA", "Adam", "AdaMax", "Adamax", "AdamW", "Ftrl",
                     "Momentum", "Nadam", "ProximalAdagrad", "RMSProp", "RMSprop", "SGD"});
-}
-
-void refuse_unknown_arithmetic(std::string_view optimizer) {
-  std::string name(optimizer);
-  std::ranges::transform(name, name.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
-  if (!is_one_of(name, {"adafactor", "adagradda", "lamb", "lars", "lion", "muon", "nadam",
-                        "proximaladagrad"}))
-    return;
-  throw Error(ErrorCode::Unsupported, "tfkeep does not have the arithmetic of " + quote(optimizer),
-              "take this step in TensorFlow");
 }
 
 bool is_named_after_a_weight(const TensorSource& source, std::string_view name) {

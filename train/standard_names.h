@@ -24,7 +24,4 @@ bool is_named_as_optimizer_state(const TensorSource& source, const TensorInfo& t
 /// Whether a tensor of an optimizer is a slot by its name, as WEIGHT/Adam and Adam/WEIGHT/m are.
 bool is_named_after_a_weight(const TensorSource& source, std::string_view name);
 
-/// Throws for a class, such as Nadam, whose slots could pass for those of one that tfkeep has.
-void refuse_unknown_arithmetic(std::string_view optimizer);
-
 }  // namespace tfkeep

@@ -25,6 +25,8 @@ class SteppedPiece final : public PieceReader {
                              ? std::make_unique<TensorStream>(*step.checkpoint, *stored)
                              : nullptr);
     }
+    if (const TensorInfo* rounded = weight.states[0].rounded; rounded != nullptr && is_needed(0))
+      rounded_weight_.emplace(*step.checkpoint, *rounded);
   }
 
   void read(std::uint64_t first, const Tensor& target) override {
@@ -45,9 +47,11 @@ class SteppedPiece final : public PieceReader {
       std::vector<Tensor> values;
       values.reserve(memory.size());
       for (const Tensor& tensor : memory) values.push_back(tensor.flat_range(0, count));
-      values[output_] = target.flat_range(done, count);
+      const bool rounds = target.dtype() != values[output_].dtype();
+      if (!rounds) values[output_] = target.flat_range(done, count);
       load(first + done, values);
       take_step(values);
+      if (rounds) cast_into(values[output_], target.flat_range(done, count));
       done += count;
     } while (done < total);
   }
@@ -68,6 +72,13 @@ class SteppedPiece final : public PieceReader {
                   values[index]);
       }
     }
+    if (!rounded_weight_) return;
+    // The weight may have been assigned between the last step and the save.
+    const Update weight{
+        .weights = Tensor::uninitialized(weight_.states[0].rounded->dtype, values[0].shape()),
+        .master = values[0]};
+    rounded_weight_->read(first, weight.weights);
+    refresh_masters({&weight, 1});
   }
 
   void take_step(const std::vector<Tensor>& values) const {
@@ -101,18 +112,33 @@ class SteppedPiece final : public PieceReader {
   const WeightPlan& weight_;
   std::size_t output_;
   std::optional<TensorStream> gradient_;
+  std::optional<TensorStream> rounded_weight_;
   std::vector<std::unique_ptr<TensorStream>> streams_;
 };
 
+class Zeros final : public PieceReader {
+ public:
+  void read(std::uint64_t /*first*/, const Tensor& target) override {
+    std::ranges::fill(target.mutable_bytes(), std::byte{0});
+  }
+};
+
 }  // namespace
+
+DerivedTensor zeroed(const TensorInfo& tensor) {
+  return {.info = tensor, .compute = [] { return std::make_unique<Zeros>(); }};
+}
 
 std::vector<DerivedTensor> stepped_tensors(const std::shared_ptr<const StepPlan>& step) {
   std::vector<DerivedTensor> tensors;
   for (const WeightPlan& weight : step->weights) {
     for (std::size_t output = 0; output < weight.states.size(); ++output) {
-      tensors.push_back({.info = weight.states[output].info, .compute = [step, &weight, output] {
-                           return std::make_unique<SteppedPiece>(*step, weight, output);
-                         }});
+      const WeightPlan::State& state = weight.states[output];
+      const auto compute = [step, &weight, output] {
+        return std::make_unique<SteppedPiece>(*step, weight, output);
+      };
+      tensors.push_back({.info = state.info, .compute = compute});
+      if (state.rounded != nullptr) tensors.push_back({.info = *state.rounded, .compute = compute});
     }
   }
   return tensors;

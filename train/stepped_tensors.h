@@ -19,6 +19,8 @@ struct WeightPlan {
     const TensorInfo* stored = nullptr;
     std::optional<double> initial;
     bool stands_alone = false;
+    /// If this is a float32 original: its 16-bit rounding, which is written too.
+    const TensorInfo* rounded = nullptr;
   };
   /// The weight, the rule's slots, and then the average if the step keeps one.
   std::vector<State> states;
@@ -26,6 +28,10 @@ struct WeightPlan {
   const TensorInfo* gradient = nullptr;
   std::optional<double> gradient_norm;
   bool decays = true;
+
+  [[nodiscard]] const TensorInfo& weight() const {
+    return states[0].rounded != nullptr ? *states[0].rounded : *states[0].stored;
+  }
 };
 
 /// One step.
@@ -42,5 +48,8 @@ struct StepPlan {
 /// The tensors that the step changes or adds. A file holds them one after another, so each takes
 /// the step again as it is read; that costs less than holding the others until their turn.
 std::vector<DerivedTensor> stepped_tensors(const std::shared_ptr<const StepPlan>& step);
+
+/// The tensor, with zeros for its values.
+DerivedTensor zeroed(const TensorInfo& tensor);
 
 }  // namespace tfkeep

@@ -8,6 +8,8 @@
 
 #include "base/text.h"
 #include "train/graph_walks.h"
+#include "train/optimizer_checkpoint.h"
+#include "train/optimizer_class.h"
 #include "train/standard_names.h"
 
 namespace tfkeep {
@@ -73,13 +75,17 @@ class GraphSearch {
 
     result_ = {.exists = true, .path = *path, .node = all.at(*path)};
     const ObjectGraph::Node* node = &graph_.nodes[*result_.node];
-    if (const auto inner = node->child("inner_optimizer")) {
+    if (const auto inner = node->child(inner_optimizer_edge)) {
       add_scalars(*node);
       std::erase_if(result_.scalars, [](const auto& entry) {
         return entry.first == "iterations" || entry.first == "learning_rate";
       });
+      // Keras leaves the wrapper's counter at 0, and tfkeep keeps it level with the inner one.
+      if (const Entry* counter = at(node->child("_iterations")); counter && node->child(class_edge))
+        add_scalar(result_, "outer_iterations", *counter->tensor);
       node = &graph_.nodes[*(result_.node = inner)];
     }
+    result_.name = recorded_name(graph_, *node);
     add_scalars(*node);
     if (const auto scale = node->child("loss_scale")) add_scalars(graph_.nodes[*scale]);
     node->child("_iterations") ? read_lists(*node) : read_slots(*node);
@@ -102,13 +108,6 @@ class GraphSearch {
     return found;
   }
 
-  void note_name(const Entry& entry) {
-    for (const std::string& part : split_path(scope_of(entry.readable_name))) {
-      refuse_unknown_arithmetic(part);
-      if (!result_.named_kind) result_.named_kind = optimizer_named(part);
-    }
-  }
-
   void add_scalars(const ObjectGraph::Node& node) {
     for (const ObjectGraph::Edge& edge : node.children) {
       if (const Entry* entry = at(edge.node)) add_scalar(result_, edge.name, *entry->tensor);
@@ -118,7 +117,6 @@ class GraphSearch {
   void read_slots(const ObjectGraph::Node& node) {
     result_.layout = Layout::Slots;
     result_.family = node.child("iter") ? Keras2Legacy : TensorFlow1;
-    if (const Entry* counter = at(node.child("iter"))) note_name(*counter);
     for (const ObjectGraph::Slot& slot : node.slots) {
       if (at(slot.variable) != nullptr && at(slot.node) != nullptr)
         result_.slots[at(slot.variable)->tensor][slot.name] = at(slot.node)->tensor;
@@ -129,7 +127,6 @@ class GraphSearch {
     const auto weights = node.child(trained_weights_edge);
     result_.layout = Layout::Lists;
     result_.family = weights ? Keras3 : Keras2;
-    if (const Entry* counter = at(node.child("_iterations"))) note_name(*counter);
     std::map<std::string_view, const Entry*> trained;
     for (const ObjectGraph::Edge& item : graph_.nodes[weights.value_or(0)].children) {
       if (weights && at(item.node) != nullptr)
@@ -149,6 +146,18 @@ class GraphSearch {
         }
       }
     }
+    separate_masters();
+  }
+
+  void separate_masters() {
+    for (auto& [weight, slots] : result_.slots) {
+      const auto separate = [&, &slots = slots](const std::string& list,
+                                                const TensorInfo* rounded) {
+        if (auto master = slots.extract(list)) result_.masters[rounded] = master.mapped();
+      };
+      separate(std::string(master_weights_edge), weight);
+      for (const auto& [list, slot] : slots) separate(master_list(list), slot);
+    }
   }
 
   /// Keras 2 names a slot [SCOPE/]SLOT/WEIGHT, and records nothing else. The longest name wins.
@@ -164,9 +173,6 @@ class GraphSearch {
       if (fitting.empty()) continue;
       if (fitting.size() > 1) result_.ambiguous[weight] = slot.tensor;
       if (fitting.size() == 1) result_.slots[fitting[0]][list] = slot.tensor;
-      const std::string scope = name.substr(0, name.find('/'));
-      refuse_unknown_arithmetic(scope);
-      if (!result_.named_kind) result_.named_kind = optimizer_named(scope);
       return;
     }
   }
@@ -179,8 +185,7 @@ class GraphSearch {
 
 void read_scope(StoredOptimizer& optimizer, const TensorSource& source,
                 const TensorCatalog& catalog) {
-  refuse_unknown_arithmetic(last_part(optimizer.path));
-  optimizer.named_kind = optimizer_named(last_part(optimizer.path));
+  optimizer.name = last_part(optimizer.path);
   for (const Entry& entry : catalog.entries()) {
     if (!entry.tensor->name.starts_with(optimizer.path + "/")) continue;
     const std::string_view below =
@@ -247,8 +252,8 @@ StoredOptimizer find_by_names(const TensorSource& source, const TensorCatalog& c
 
 }  // namespace
 
-const TensorInfo* StoredOptimizer::scalar(std::string_view name) const {
-  const auto found = scalars.find(name);
+const TensorInfo* StoredOptimizer::scalar(std::string_view key) const {
+  const auto found = scalars.find(key);
   return found == scalars.end() ? nullptr : found->second;
 }
 
@@ -257,7 +262,6 @@ StoredOptimizer StoredOptimizer::find(const TensorSource& source, const TensorCa
   StoredOptimizer optimizer = catalog.graph()
                                   ? GraphSearch(catalog).find(options.optimizer_path)
                                   : find_by_names(source, catalog, kind, options.optimizer_path);
-  if (optimizer.scalar("u_product") != nullptr) refuse_unknown_arithmetic("Nadam");
   const Metadata& metadata = source.origin().metadata;
   if (optimizer.exists && optimizer.family == Keras2Legacy && metadata.contains(family_key)) {
     optimizer.family = family_named(metadata.at(family_key)).value_or(optimizer.family);

@@ -35,10 +35,12 @@ struct StoredOptimizer {
   std::map<const TensorInfo*, std::map<std::string, const TensorInfo*, std::less<>>> slots;
   /// Slots whose weight is one of several with the same name, by that name.
   std::map<std::string, const TensorInfo*, std::less<>> ambiguous;
-  /// The class that its variables are named after, if any.
-  std::optional<OptimizerKind> named_kind;
+  /// The float32 originals that tfkeep saves beside 16-bit weights and slots.
+  std::map<const TensorInfo*, const TensorInfo*> masters;
+  /// What its variables are named after, if anything; see recorded_name().
+  std::string name;
 
-  [[nodiscard]] const TensorInfo* scalar(std::string_view name) const;
+  [[nodiscard]] const TensorInfo* scalar(std::string_view key) const;
 
   /// Throws InvalidArgument if there are several and `options` does not pick one.
   static StoredOptimizer find(const TensorSource& source, const TensorCatalog& catalog,

@@ -8,5 +8,6 @@ sys.path.extend(map(str, ROOT.glob(".venv/pytorch/lib/python*/site-packages")))
 
 from bench.python.calls import import_time, load_and_save, parse, scalars, small_calls, write
 from bench.python.cluster import spark
+from bench.python.sparse import sparse_steps
 
-BENCHMARKS = [import_time, load_and_save, parse, write, scalars, small_calls, spark]
+BENCHMARKS = [import_time, load_and_save, parse, write, scalars, small_calls, sparse_steps, spark]

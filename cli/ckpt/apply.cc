@@ -112,6 +112,8 @@ void define_apply(Command& group) {
               "Whose arithmetic, if it has none");
   verb.option("--no-decay", "PATTERN", &arguments.options.no_decay,
               "Weights that are excluded from weight decay");
+  verb.option("--name", "NAME", &arguments.options.name,
+              "Keras's name, if the optimizer was given one");
   verb.option("--device", "DEVICE", &arguments.device, "cpu or cuda");
   for (const OptimizerSettings::Field& field : OptimizerSettings::fields()) {
     std::string option = "--" + std::string(field.name);

@@ -47,6 +47,9 @@ struct alignas(Size * sizeof(T)) Packet {
   TFKEEP_KERNEL_INLINE Packet<int, Size> operator<(const Packet& other) const {
     return Packet<int, Size>::of([&](int i) { return lanes[i] < other.lanes[i]; });
   }
+  TFKEEP_KERNEL_INLINE Packet<int, Size> operator==(const Packet& other) const {
+    return Packet<int, Size>::of([&](int i) { return lanes[i] == other.lanes[i]; });
+  }
 };
 
 template <class T, int Size>
@@ -146,6 +149,11 @@ struct PacketMemory<float, true> {
     };
     *reinterpret_cast<Pairs*>(floats.data + 2 * at) =
         Pairs::of([&](int i) { return code(2 * i) | code(2 * i + 1) << 16; });
+  }
+
+  TFKEEP_KERNEL_INLINE static Number rounded_to(DType dtype, const Number& value) {
+    return Number::of(
+        [&](int i) { return ScalarMemory<float, true>::rounded_to(dtype, value.lanes[i]); });
   }
 };
 

@@ -5,14 +5,12 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <cstring>
 #include <limits>
 
 #include "kernels/blocks.h"
 #include "kernels/ops/indices.h"
 #include "kernels/refusal.h"
 #include "kernels/results.h"
-#include "kernels/tasks.h"
 
 namespace tfkeep {
 namespace {
@@ -74,12 +72,8 @@ class Keys {
 
 template <class T>
 T* zeroed(Tensor& owner, std::size_t count) {
-  owner = new_result(DType::UInt8, {static_cast<std::int64_t>(count * sizeof(T))});
-  std::byte* bytes = owner.mutable_bytes().data();
-  run_ranges(owner.byte_count(), 1, [&](std::size_t begin, std::size_t end) {
-    std::memset(bytes + begin, 0, end - begin);
-  });
-  return reinterpret_cast<T*>(bytes);
+  owner = zeroed_result(DType::UInt8, {static_cast<std::int64_t>(count * sizeof(T))});
+  return reinterpret_cast<T*>(owner.mutable_bytes().data());
 }
 
 /// Numbers elements in order of first appearance. Tables hold a number plus one, or 0 for none.

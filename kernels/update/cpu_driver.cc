@@ -1,10 +1,14 @@
 #include <algorithm>
+#include <bit>
 #include <iterator>
+#include <map>
+#include <numeric>
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 #endif
 
+#include "kernels/results.h"
 #include "kernels/squared_norm.h"
 #include "kernels/tasks.h"
 #include "kernels/update/cpu_loops.h"
@@ -67,13 +71,82 @@ void update_share(const formulas::Formula<T>& formula, const Job<T>& job, std::s
   }
 }
 
+/// The rows of a padded job, in the order of the variable. Dealing them into buckets first leaves
+/// little to sort.
+template <class T>
+std::vector<Stretch> sorted_rows(const Job<T>& job) {
+  const std::size_t count = job.rows.size();
+  const auto bucket_bits = std::bit_width(job.padded_length / (count + 1));
+  const auto start_of = [&](std::size_t entry) {
+    return static_cast<std::size_t>(job.rows[entry]) * job.length;
+  };
+  // Each bound begins as the end of its bucket, and moves back as the bucket fills from behind.
+  std::vector<std::size_t> bounds((job.padded_length >> bucket_bits) + 2);
+  for (std::size_t entry = 0; entry < count; ++entry) ++bounds[start_of(entry) >> bucket_bits];
+  std::partial_sum(bounds.begin(), bounds.end(), bounds.begin());
+  std::vector<Stretch> rows(count);
+  for (std::size_t entry = 0; entry < count; ++entry)
+    rows[--bounds[start_of(entry) >> bucket_bits]] = {start_of(entry), entry * job.length};
+  for (std::size_t bucket = 0; bucket + 1 < bounds.size(); ++bucket)
+    std::ranges::sort(rows.data() + bounds[bucket], rows.data() + bounds[bucket + 1], {},
+                      &Stretch::at);
+  return rows;
+}
+
+/// Updates the elements of a padded job from `first` up to `limit`. The dense gradient exists only
+/// a tile at a time, in the nearest cache, so rows of any width get the dense loop's speed.
+template <class T>
+void update_padded(const formulas::Formula<T>& formula, const Job<T>& job,
+                   std::span<const Stretch> rows, std::size_t first, std::size_t limit) {
+  constexpr std::size_t tile_length = 2048;
+  alignas(64) T values[tile_length] = {};
+  alignas(64) T sizes[tile_length] = {};
+  const auto* given_values = reinterpret_cast<const T*>(job.pass.gradient.data);
+  const auto* given_sizes = reinterpret_cast<const T*>(job.pass.gradient_sizes.data);
+  Job<T> tiled = job;
+  tiled.pass.gradient.data = reinterpret_cast<std::byte*>(values);
+  if (given_sizes != nullptr) tiled.pass.gradient_sizes.data = reinterpret_cast<std::byte*>(sizes);
+
+  auto next = std::ranges::partition_point(
+      rows, [&](const Stretch& row) { return row.at + job.length <= first; });
+  for (std::size_t begin = first; begin < limit; begin += tile_length) {
+    const std::size_t end = std::min(limit, begin + tile_length);
+    const auto for_each_overlap = [&](auto visit) {
+      for (auto row = next; row != rows.end() && row->at < end; ++row) {
+        const std::size_t start = std::max(row->at, begin);
+        visit(start - begin, row->from + (start - row->at),
+              std::min(row->at + job.length, end) - start);
+      }
+    };
+    for_each_overlap([&](std::size_t place, std::size_t from, std::size_t count) {
+      std::copy_n(given_values + from, count, values + place);
+      if (given_sizes != nullptr) std::copy_n(given_sizes + from, count, sizes + place);
+    });
+    const Stretch tile{.at = begin, .from = 0};
+    update(formula, tiled, {&tile, 1}, end - begin);
+    for_each_overlap([&](std::size_t place, std::size_t /*from*/, std::size_t count) {
+      std::fill_n(values + place, count, T(0));
+      if (given_sizes != nullptr) std::fill_n(sizes + place, count, T(0));
+    });
+    while (next != rows.end() && next->at + job.length <= end) ++next;
+  }
+}
+
+/// How many elements the job goes through in order; 0 if it visits scattered rows.
+template <class T>
+std::size_t streamed_length(const Job<T>& job) {
+  if (job.padded_length > 0) return job.padded_length;
+  return job.rows.empty() ? job.length : 0;
+}
+
 template <class T>
 std::size_t traffic_of(const Job<T>& job) {
+  const std::size_t streamed = streamed_length(job);
   std::size_t bytes = 0;
   job.pass.for_each_array([&](const Floats& floats) {
-    const std::size_t row = job.length * floats.element_size();
+    const std::size_t size = floats.element_size();
     // A scattered row costs as much as several cache lines in a stream.
-    bytes += job.rows.empty() ? row : job.rows.size() * (row + 256);
+    bytes += streamed > 0 ? streamed * size : job.rows.size() * (job.length * size + 256);
   });
   return bytes;
 }
@@ -85,7 +158,13 @@ void run_jobs(const formulas::Formula<T>& formula, std::span<const Job<T>> jobs)
     const Job<T>* job;
     std::size_t first, limit;
   };
+  std::map<const Job<T>*, std::vector<Stretch>> padded_rows;
+  for (const Job<T>& job : jobs) {
+    if (job.padded_length > 0) padded_rows[&job] = sorted_rows(job);
+  }
   const auto run = [&](const Task& task) {
+    if (task.job->padded_length > 0)
+      return update_padded(formula, *task.job, padded_rows.at(task.job), task.first, task.limit);
     if (!task.job->rows.empty()) return update_share(formula, *task.job, task.first, task.limit);
     const Stretch stretch{task.first, task.first};
     update(formula, *task.job, {&stretch, 1}, task.limit - task.first);
@@ -94,15 +173,15 @@ void run_jobs(const formulas::Formula<T>& formula, std::span<const Job<T>> jobs)
   std::size_t bytes = 0;
   for (const Job<T>& job : jobs) bytes += traffic_of(job);
   if (workers_for(bytes) == 1) {
-    for (const Job<T>& job : jobs) run({&job, 0, job.rows.empty() ? job.length : 1});
+    for (const Job<T>& job : jobs) run({&job, 0, std::max<std::size_t>(streamed_length(job), 1)});
     return;
   }
   const std::size_t piece = bytes < 16 * least_parallel_bytes ? 16 << 10 : 256 << 10;
   std::vector<Task> tasks;
   for (const Job<T>& job : jobs) {
-    if (job.rows.empty()) {
-      for (std::size_t first = 0; first < job.length; first += piece) {
-        tasks.push_back({&job, first, std::min(job.length, first + piece)});
+    if (const std::size_t length = streamed_length(job); length > 0) {
+      for (std::size_t first = 0; first < length; first += piece) {
+        tasks.push_back({&job, first, std::min(length, first + piece)});
       }
     } else {
       const std::size_t shares = workers_for(traffic_of(job));
@@ -114,6 +193,7 @@ void run_jobs(const formulas::Formula<T>& formula, std::span<const Job<T>> jobs)
 
 class CpuDriver final : public Driver {
  public:
+  [[nodiscard]] bool pads_gradients() const override { return true; }
   void run(const formulas::Formula<float>& formula, std::span<const Job<float>> jobs) override {
     run_jobs(formula, jobs);
   }
@@ -124,7 +204,8 @@ class CpuDriver final : public Driver {
     return cpu_squared_norms(tensors);
   }
   Tensor scratch(DType dtype, Shape shape) override {
-    return Tensor::zeros(dtype, std::move(shape));
+    // Fresh pages would cost a sparse step more than its arithmetic.
+    return zeroed_result(dtype, std::move(shape));
   }
 };
 

@@ -27,8 +27,8 @@ template <class T>
 [[gnu::noinline]] void prefetch(const Pass<T>& pass, Stretch stretch, std::size_t length) {
   pass.for_each_array([&](const Floats& floats) {
     const std::size_t size = floats.element_size();
-    const std::byte* row =
-        floats.data + (&floats == &pass.gradient ? stretch.from : stretch.at) * size;
+    const bool is_gradient = &floats == &pass.gradient || &floats == &pass.gradient_sizes;
+    const std::byte* row = floats.data + (is_gradient ? stretch.from : stretch.at) * size;
     const std::size_t bytes = std::min<std::size_t>(length * size, 512);
     for (std::size_t offset = 0; offset < bytes; offset += 64) __builtin_prefetch(row + offset);
     __builtin_prefetch(row + bytes - 1);
@@ -37,7 +37,7 @@ template <class T>
 }
 
 // The copies cannot alias what the loop stores, so they stay in registers.
-template <class Access, class Formula, class T>
+template <class Access, bool HasExtras, class Formula, class T>
 [[gnu::flatten, gnu::noinline]] void loop(const Formula& shared_formula, const Pass<T>& shared_pass,
                                           std::span<const Stretch> stretches, std::size_t begin,
                                           std::size_t end) {
@@ -45,7 +45,8 @@ template <class Access, class Formula, class T>
   // Only the first loop over a row fetches it. The loads of short rows overlap without help.
   const bool prefetches = begin == 0 && end > 2;
   const Formula formula = shared_formula;
-  const Pass<T> pass = shared_pass;
+  Pass<T> pass = shared_pass;
+  pass.has_extras = HasExtras;  // Lets the compiler drop their code, which crowds the registers.
   for (std::size_t i = 0; i < stretches.size(); ++i) {
     if (prefetches && i + ahead < stretches.size())
       prefetch(shared_pass, stretches[i + ahead], end);
@@ -64,8 +65,12 @@ std::size_t update_vectors(const formulas::Formula<T>& formula, const Pass<T>& p
   using Access = Memory<T, Mixed>;
   const std::size_t end = length - (length - begin) % Access::width;
   if (begin < end) {
-    std::visit([&](const auto& chosen) { loop<Access>(chosen, pass, stretches, begin, end); },
-               formula);
+    std::visit(
+        [&](const auto& chosen) {
+          pass.has_extras ? loop<Access, true>(chosen, pass, stretches, begin, end)
+                          : loop<Access, false>(chosen, pass, stretches, begin, end);
+        },
+        formula);
   }
   return end;
 }

@@ -9,6 +9,22 @@
 
 namespace tfkeep::formulas {
 
+/// An element's gradient. If a sparse gradient repeats its row, `value` is the sum of the entries,
+/// and Keras 3 also squares each entry, or takes its magnitude, before it adds them up.
+template <class Number>
+struct Gradient {
+  Number value;
+  /// With `has_sizes`: the sum of the entries' squares, or for AdaMax of their magnitudes.
+  Number sizes;
+  bool has_sizes;
+
+  TFKEEP_KERNEL_INLINE Number square() const { return has_sizes ? sizes : value * value; }
+  TFKEEP_KERNEL_INLINE Number size() const { return has_sizes ? sizes : magnitude(value); }
+  TFKEEP_KERNEL_INLINE Gradient times(const Number& factor) const {
+    return {factor * value, factor * factor * sizes, has_sizes};
+  }
+};
+
 /// A running mean. TensorFlow writes it in two ways, which round differently.
 template <class T>
 struct Mean {
@@ -38,8 +54,8 @@ struct Descent {
   static constexpr int slot_count = 0;
   T rate;
   template <class Number>
-  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad) const {
-    weight = weight - grad * rate;
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Gradient<Number>& grad) const {
+    weight = weight - grad.value * rate;
   }
 };
 
@@ -49,8 +65,30 @@ struct Follow {
   static constexpr int slot_count = 0;
   Mean<T> mean;
   template <class Number>
-  TFKEEP_KERNEL_INLINE void operator()(Number& average, const Number& value) const {
-    mean.approach(average, value);
+  TFKEEP_KERNEL_INLINE void operator()(Number& average, const Gradient<Number>& target) const {
+    mean.approach(average, target.value);
+  }
+};
+
+/// Takes no step, for a pass that only does what comes before and after a rule.
+template <class T>
+struct Keep {
+  static constexpr int slot_count = 0;
+  template <class Number>
+  TFKEEP_KERNEL_INLINE void operator()(Number& /*weight*/, const Gradient<Number>& /*grad*/) const {
+  }
+};
+
+/// Adds an entry of a sparse gradient to the two sums of a Gradient.
+template <class T>
+struct AddEntry {
+  static constexpr int slot_count = 1;
+  bool squares;
+  template <class Number>
+  TFKEEP_KERNEL_INLINE void operator()(Number& sum, const Gradient<Number>& entry,
+                                       Number& sizes) const {
+    sum = sum + entry.value;
+    sizes = sizes + (squares ? entry.square() : entry.size());
   }
 };
 
@@ -59,8 +97,8 @@ struct ProximalDescent {
   static constexpr int slot_count = 0;
   T rate, l1, l2;
   template <class Number>
-  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad) const {
-    at_rate(Number(rate), weight, grad);
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Gradient<Number>& grad) const {
+    at_rate(Number(rate), weight, grad.value);
   }
   template <class Number>
   TFKEEP_KERNEL_INLINE void at_rate(const Number& step, Number& weight, const Number& grad) const {
@@ -75,8 +113,9 @@ struct Momentum {
   T momentum, gather_rate, use_rate;
   bool nesterov;
   template <class Number>
-  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& velocity) const {
-    const Number push = grad * gather_rate;
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Gradient<Number>& grad,
+                                       Number& velocity) const {
+    const Number push = grad.value * gather_rate;
     velocity = velocity * momentum + push;
     if (nesterov) {
       weight = weight + (push * use_rate + velocity * momentum * use_rate);
@@ -93,9 +132,10 @@ struct Adagrad {
   Root<T> root;
   bool update_slots;
   template <class Number>
-  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& squares) const {
-    if (update_slots) squares = squares + grad * grad;
-    weight = weight - grad * rate / root(squares);
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Gradient<Number>& grad,
+                                       Number& squares) const {
+    if (update_slots) squares = squares + grad.square();
+    weight = weight - grad.value * rate / root(squares);
   }
 };
 
@@ -104,9 +144,10 @@ struct ProximalAdagrad {
   static constexpr int slot_count = 1;
   ProximalDescent<T> descent;
   template <class Number>
-  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& squares) const {
-    squares = squares + grad * grad;
-    descent.at_rate(Number(descent.rate) / square_root(squares), weight, grad);
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Gradient<Number>& grad,
+                                       Number& squares) const {
+    squares = squares + grad.square();
+    descent.at_rate(Number(descent.rate) / square_root(squares), weight, grad.value);
   }
 };
 
@@ -115,10 +156,10 @@ struct DualAveraging {
   static constexpr int slot_count = 2;
   T rate, threshold, damping;
   template <class Number>
-  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& sum,
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Gradient<Number>& grad, Number& sum,
                                        Number& squares) const {
-    sum = sum + grad;
-    squares = squares + grad * grad;
+    sum = sum + grad.value;
+    squares = squares + grad.square();
     weight = shrunk(sum, Number(threshold)) * -rate / (square_root(squares) + damping);
   }
 };
@@ -129,12 +170,13 @@ struct Adadelta {
   T rate, epsilon;
   Mean<T> mean;
   template <class Number>
-  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& squares,
-                                       Number& steps) const {
-    mean.mix(squares, grad * grad);
-    const Number step = square_root(steps + epsilon) / square_root(squares + epsilon) * grad;
-    weight = weight - step * rate;
-    mean.mix(steps, step * step);
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Gradient<Number>& grad,
+                                       Number& squares, Number& steps) const {
+    mean.mix(squares, grad.square());
+    const Gradient<Number> step =
+        grad.times(square_root(steps + epsilon) / square_root(squares + epsilon));
+    weight = weight - step.value * rate;
+    mean.mix(steps, step.square());
   }
 };
 
@@ -146,15 +188,15 @@ struct RMSProp {
   Root<T> root;
   bool centered, has_velocity;
   template <class Number>
-  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& centre,
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Gradient<Number>& grad, Number& centre,
                                        Number& squares, Number& velocity) const {
-    mean.approach(squares, grad * grad);
+    mean.approach(squares, grad.square());
     Number variance = squares;
     if (centered) {
-      mean.approach(centre, grad);
+      mean.approach(centre, grad.value);
       variance = squares - centre * centre;
     }
-    const Number step = grad * rate / root(variance);
+    const Number step = grad.value * rate / root(variance);
     velocity = has_velocity ? velocity * momentum + step : step;
     weight = weight - velocity;
   }
@@ -168,13 +210,13 @@ struct Adam {
   Root<T> root;
   bool nesterov, amsgrad;
   template <class Number>
-  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& mean,
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Gradient<Number>& grad, Number& mean,
                                        Number& squares, Number& peak) const {
-    first.approach(mean, grad);
-    second.approach(squares, grad * grad);
+    first.approach(mean, grad.value);
+    second.approach(squares, grad.square());
     peak = amsgrad ? larger(peak, squares) : squares;
     Number direction = mean;
-    if (nesterov) first.mix(direction, grad);
+    if (nesterov) first.mix(direction, grad.value);
     weight = weight - direction * rate / root(peak);
   }
 };
@@ -185,10 +227,10 @@ struct AdaMax {
   T rate, peak_decay, epsilon;
   Mean<T> first;
   template <class Number>
-  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& mean,
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Gradient<Number>& grad, Number& mean,
                                        Number& peak) const {
-    first.approach(mean, grad);
-    peak = larger(peak * peak_decay, magnitude(grad));
+    first.approach(mean, grad.value);
+    peak = larger(peak * peak_decay, grad.size());
     weight = weight - mean / (peak + epsilon) * rate;
   }
 };
@@ -200,12 +242,12 @@ struct Ftrl {
   T exponent, grad_factor, power_factor, threshold, damping, shrinkage;
   bool keep_nan;
   template <class Number>
-  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& squares,
-                                       Number& linear) const {
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Gradient<Number>& grad,
+                                       Number& squares, Number& linear) const {
     const Number before = power_of(squares);
-    squares = squares + grad * grad;
+    squares = squares + grad.square();
     const Number after = power_of(squares);
-    const Number pull = shrinkage != 0 ? grad + weight * shrinkage : grad;
+    const Number pull = shrinkage != 0 ? grad.value + weight * shrinkage : grad.value;
     linear = linear + (pull * grad_factor - (after - before) * power_factor * weight);
     const auto active = Number(threshold) < magnitude(linear);
     // Times 0 gives 0, or passes a NaN on.
@@ -228,20 +270,21 @@ struct Sign {
   T agreeing_rate, neutral_rate, opposed_rate;
   Mean<T> first;
   template <class Number>
-  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Number& grad, Number& mean) const {
-    first.mix(mean, grad);
-    const Number agreement = sign_of(grad) * mean;
+  TFKEEP_KERNEL_INLINE void operator()(Number& weight, const Gradient<Number>& grad,
+                                       Number& mean) const {
+    first.mix(mean, grad.value);
+    const Number agreement = sign_of(grad.value) * mean;
     // What is neither above nor below 0 is 0 or NaN, and the sum passes a NaN on.
     const Number rate =
         select(Number(0) < agreement, Number(agreeing_rate),
                select(agreement < Number(0), Number(opposed_rate), agreement + neutral_rate));
-    weight = weight - rate * grad;
+    weight = weight - rate * grad.value;
   }
 };
 
 template <class T>
-using Formula = std::variant<Descent<T>, Follow<T>, ProximalDescent<T>, Momentum<T>, Adagrad<T>,
-                             ProximalAdagrad<T>, DualAveraging<T>, Adadelta<T>, RMSProp<T>, Adam<T>,
-                             AdaMax<T>, Ftrl<T>, Sign<T>>;
+using Formula = std::variant<Descent<T>, Follow<T>, Keep<T>, AddEntry<T>, ProximalDescent<T>,
+                             Momentum<T>, Adagrad<T>, ProximalAdagrad<T>, DualAveraging<T>,
+                             Adadelta<T>, RMSProp<T>, Adam<T>, AdaMax<T>, Ftrl<T>, Sign<T>>;
 
 }  // namespace tfkeep::formulas

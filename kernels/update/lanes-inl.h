@@ -45,6 +45,9 @@ struct Lanes {
   Condition<T> operator<(const Lanes& other) const {
     return Condition<T>(hn::Lt(vector, other.vector));
   }
+  Condition<T> operator==(const Lanes& other) const {
+    return Condition<T>(hn::Eq(vector, other.vector));
+  }
 
   hn::Vec<Tag> vector;
 };
@@ -89,10 +92,8 @@ struct VectorMemory {
   static Number load(const Floats& floats, std::size_t at) {
     if constexpr (Mixed) {
       if (floats.dtype != DType::Float32) {
-        const auto codes = hn::LoadU(Codes(), reinterpret_cast<std::uint16_t*>(floats.data) + at);
-        if (floats.dtype == DType::Float16)
-          return hn::PromoteTo(Tag(), hn::BitCast(Halves(), codes));
-        return hn::BitCast(Tag(), hn::ShiftLeft<16>(hn::PromoteTo(Words(), codes)));
+        return widened(floats.dtype,
+                       hn::LoadU(Codes(), reinterpret_cast<std::uint16_t*>(floats.data) + at));
       }
     }
     return hn::LoadU(Tag(), reinterpret_cast<T*>(floats.data) + at);
@@ -101,18 +102,26 @@ struct VectorMemory {
   static void store(const Floats& floats, std::size_t at, const Number& value) {
     if constexpr (Mixed) {
       if (floats.dtype != DType::Float32) {
-        return hn::StoreU(floats.dtype == DType::Float16
-                              ? hn::BitCast(Codes(), hn::DemoteTo(Halves(), value.vector))
-                              : bfloat16_codes(value),
-                          Codes(), reinterpret_cast<std::uint16_t*>(floats.data) + at);
+        return hn::StoreU(narrowed(floats.dtype, value), Codes(),
+                          reinterpret_cast<std::uint16_t*>(floats.data) + at);
       }
     }
     hn::StoreU(value.vector, Tag(), reinterpret_cast<T*>(floats.data) + at);
   }
 
+  static Number rounded_to(DType dtype, const Number& value) {
+    return widened(dtype, narrowed(dtype, value));
+  }
+
  private:
-  // Highway's own conversion truncates. Rounding could carry a NaN's payload into its sign.
-  static auto bfloat16_codes(const Number& value) {
+  static Number widened(DType dtype, hn::Vec<Codes> codes) {
+    if (dtype == DType::Float16) return hn::PromoteTo(Tag(), hn::BitCast(Halves(), codes));
+    return hn::BitCast(Tag(), hn::ShiftLeft<16>(hn::PromoteTo(Words(), codes)));
+  }
+
+  static hn::Vec<Codes> narrowed(DType dtype, const Number& value) {
+    if (dtype == DType::Float16) return hn::BitCast(Codes(), hn::DemoteTo(Halves(), value.vector));
+    // Highway's own conversion truncates. Rounding could carry a NaN's payload into its sign.
     const Lanes<std::uint32_t> bits = hn::BitCast(Words(), value.vector);
     const auto is_number = hn::RebindMask(Words(), hn::Eq(value.vector, value.vector));
     const auto rounded = hn::IfThenElse(is_number, with_rounding<16>(bits).vector, bits.vector);

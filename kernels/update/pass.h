@@ -34,10 +34,14 @@ struct Pass {
   Floats weights;
   Floats rounded_weights;
   Floats gradient;
+  /// Laid out like the gradient; see formulas::Gradient.
+  Floats gradient_sizes;
   Floats average;
   Floats slots[3];
-  /// Whether any field below, `rounded_weights` or `average` is in use.
+  /// Whether any field below, `rounded_weights`, `gradient_sizes` or `average` is in use.
   bool has_extras = false;
+  /// Whether one of `rounded_weights` that is not the rounding of its weight replaces that.
+  bool rounded_weights_count = false;
   T gradient_factor = 1;
   Clip<T> gradient_clip;
   T weight_decay = 0;
@@ -47,8 +51,8 @@ struct Pass {
   /// Calls visit(floats) for each that is in use.
   template <class Visit>
   void for_each_array(Visit visit) const {
-    for (const Floats* floats :
-         {&weights, &rounded_weights, &gradient, &average, &slots[0], &slots[1], &slots[2]}) {
+    for (const Floats* floats : {&weights, &rounded_weights, &gradient, &gradient_sizes, &average,
+                                 &slots[0], &slots[1], &slots[2]}) {
       if (floats->data != nullptr) visit(*floats);
     }
   }
@@ -64,7 +68,11 @@ TFKEEP_KERNEL_INLINE void update_at(const Formula& formula, const Pass<T>& pass,
   const bool has_first = slots > 0 && (slots < 3 || pass.slots[0].data != nullptr);
   const bool has_third = slots > 2 && pass.slots[2].data != nullptr;
   const bool has_average = pass.has_extras && pass.average.data != nullptr;
+  const bool has_sizes = slots > 0 && pass.has_extras && pass.gradient_sizes.data != nullptr;
+  const bool checks_rounded = Memory::mixes_types && pass.has_extras && pass.rounded_weights_count;
   const Loaded loaded_grad = Memory::load(pass.gradient, from);
+  const Loaded loaded_sizes = has_sizes ? Memory::load(pass.gradient_sizes, from) : Loaded(0);
+  const Loaded loaded_rounded = checks_rounded ? Memory::load(pass.rounded_weights, at) : Loaded(0);
   const Loaded loaded_weight = Memory::load(pass.weights, at);
   const Loaded loaded_first = has_first ? Memory::load(pass.slots[0], at) : Loaded(0);
   const Loaded loaded_second = slots > 1 ? Memory::load(pass.slots[1], at) : Loaded(0);
@@ -78,6 +86,13 @@ TFKEEP_KERNEL_INLINE void update_at(const Formula& formula, const Pass<T>& pass,
   Number third = loaded_third;
   // NOLINTEND(performance-unnecessary-copy-initialization)
 
+  if constexpr (Memory::mixes_types) {
+    if (checks_rounded) {
+      const Number rounded = loaded_rounded;  // NOLINT(performance-unnecessary-copy-initialization)
+      weight = select(Memory::rounded_to(pass.rounded_weights.dtype, weight) == rounded, weight,
+                      rounded);
+    }
+  }
   if (pass.has_extras) {
     grad = grad * pass.gradient_factor;
     if (pass.gradient_clip.on) {
@@ -86,10 +101,11 @@ TFKEEP_KERNEL_INLINE void update_at(const Formula& formula, const Pass<T>& pass,
     if (pass.weight_decay != 0) weight = weight - weight * pass.weight_decay;
   }
 
-  if constexpr (slots == 0) formula(weight, grad);
-  if constexpr (slots == 1) formula(weight, grad, first);
-  if constexpr (slots == 2) formula(weight, grad, first, second);
-  if constexpr (slots == 3) formula(weight, grad, first, second, third);
+  const formulas::Gradient<Number> gradient{grad, loaded_sizes, has_sizes};
+  if constexpr (slots == 0) formula(weight, gradient);
+  if constexpr (slots == 1) formula(weight, gradient, first);
+  if constexpr (slots == 2) formula(weight, gradient, first, second);
+  if constexpr (slots == 3) formula(weight, gradient, first, second, third);
 
   if (pass.has_extras) {
     if (pass.weight_clip.on) {
@@ -144,6 +160,11 @@ struct ScalarMemory {
       }
     }
     element<T>(floats, at)->value = value;
+  }
+
+  /// What a store in that 16-bit type would leave of `value`.
+  TFKEEP_KERNEL_INLINE static T rounded_to(DType dtype, T value) {
+    return widen_as(dtype, narrow_as(dtype, value));
   }
 
  private:

@@ -1,6 +1,7 @@
 // The training ops, and the optimizers with their state.
 
 #include <fmt/core.h>
+#include <tfkeep/cast.h>
 #include <tfkeep/checkpoint_apply.h>
 #include <tfkeep/optimizers.h>
 #include <tfkeep/raw_ops.h>
@@ -26,6 +27,7 @@ RawArgument raw_argument(nb::handle value, std::string_view name, RawOp::Role ro
 void run(const RawOp& op, const nb::kwargs& keywords) {
   RawArguments arguments;
   Device device;
+  nb::list foreign;
   for (const auto& [key, value] : keywords) {
     const auto name = nb::cast<std::string_view>(key);
     if (name == "name") continue;  // Of a node in TensorFlow's graph.
@@ -34,12 +36,16 @@ void run(const RawOp& op, const nb::kwargs& keywords) {
       throw nb::type_error(fmt::format("{}() has no argument {}", op.name, name).c_str());
     const RawArgument& argument = arguments[std::string(name)] =
         raw_argument(value, name, known->role);
-    if (known->role == RawOp::Role::Variable) device = std::get<Tensor>(argument).device();
+    if (known->role != RawOp::Role::Variable) continue;
+    device = std::get<Tensor>(argument).device();
+    // NumPy has no autograd, and a call into Python would slow a small op.
+    if (std::string_view(Py_TYPE(value.ptr())->tp_name) != "numpy.ndarray") foreign.append(value);
   }
   computing([&] {
     run_raw_op(op.name, arguments);
     finish_on(device);
   });
+  if (!foreign.empty()) nb::module_::import_("tfkeep._autograd").attr("mark_changed")(foreign);
 }
 
 void bind_raw_ops(nb::module_& module) {
@@ -74,6 +80,28 @@ OptimizerSettings settings_of(const Settings& given) {
   return settings;
 }
 
+Settings values_of(const OptimizerSettings& settings) {
+  Settings values;
+  for (const OptimizerSettings::Field& field : OptimizerSettings::fields()) {
+    if (const auto value = settings.*field.member) values.emplace(field.name, *value);
+  }
+  return values;
+}
+
+void set_variables(const std::vector<Tensor>& variables, const nb::list& arrays) {
+  std::vector<Tensor> values;
+  for (const nb::handle array : arrays) values.push_back(to_device(to_read(array), Device::cpu()));
+  if (!std::ranges::equal(values, variables, {}, &Tensor::shape, &Tensor::shape)) {
+    throw Error(
+        ErrorCode::InvalidArgument,
+        fmt::format("the optimizer takes {} arrays, shaped like its variables", variables.size()));
+  }
+  for (std::size_t index = 0; index < values.size(); ++index)
+    values[index] = cast(values[index], variables[index].dtype());
+  for (std::size_t index = 0; index < values.size(); ++index)
+    copy_into(values[index], variables[index]);
+}
+
 OptimizerKind kind_named(const std::string& name) {
   if (const auto kind = optimizer_named(name)) return *kind;
   throw Error(ErrorCode::InvalidArgument, "there is no optimizer named " + name);
@@ -102,12 +130,26 @@ void bind_optimizer(nb::module_& module) {
       .def(
           "__init__",
           [](Optimizer* self, const std::string& kind, const Settings& settings,
-             const LossScale* scale, std::optional<bool> master_weights) {
-            new (self) Optimizer(
-                kind_named(kind), settings_of(settings),
-                {scale != nullptr ? std::optional(*scale) : std::nullopt, master_weights});
+             const LossScale* scale, std::optional<bool> master_weights, bool lazy,
+             const std::string& name) {
+            new (self)
+                Optimizer(kind_named(kind), settings_of(settings),
+                          {.loss_scale = scale != nullptr ? std::optional(*scale) : std::nullopt,
+                           .master_weights = master_weights,
+                           .lazy = lazy,
+                           .name = name});
           },
-          "kind"_a, "settings"_a, "scale"_a.none(), "master_weights"_a.none())
+          "kind"_a, "settings"_a, "scale"_a.none(), "master_weights"_a.none(), "lazy"_a, "name"_a)
+      .def("settings", [](const Optimizer& optimizer) { return values_of(optimizer.settings()); })
+      .def("set_settings",
+           [](Optimizer& optimizer, const Settings& settings) {
+             optimizer.set_settings(settings_of(settings));
+           })
+      .def("variables", &Optimizer::variables)
+      .def("set_variables",
+           [](const Optimizer& optimizer, const nb::list& arrays) {
+             set_variables(optimizer.variables(), arrays);
+           })
       .def("build",
            [](Optimizer& optimizer, const nb::list& arrays) {
              const std::vector<Tensor> weights = weights_of(arrays);
@@ -130,7 +172,10 @@ void bind_optimizer(nb::module_& module) {
              optimizer.exclude_from_weight_decay(to_write(weight, "a weight"));
            })
       .def("finalize",
-           [](Optimizer& optimizer) { computing([&] { optimizer.finalize_variable_values(); }); })
+           [](Optimizer& optimizer, const nb::list& arrays) {
+             const std::vector<Tensor> targets = weights_of(arrays);
+             computing([&] { optimizer.finalize_variable_values(targets); });
+           })
       .def("slots", [](const Optimizer& optimizer,
                        nb::handle weight) { return optimizer.slots(to_write(weight, "a weight")); })
       .def("loss_scale",
@@ -154,22 +199,24 @@ void bind_optimizer(nb::module_& module) {
       .def("learning_rate", &Optimizer::learning_rate)
       .def("set_learning_rate", &Optimizer::set_learning_rate);
 
-  module.def("apply_to_checkpoint", [](const Source& checkpoint, const Source& gradients,
-                                       const std::string& kind, const Settings& settings,
-                                       const std::string& family, const std::string& optimizer_path,
-                                       const std::vector<std::string>& no_decay) {
-    const ApplyOptions options{.kind = kind_named(kind),
-                               .settings = settings_of(settings),
-                               .family = family_named(family),
-                               .optimizer_path = optimizer_path,
-                               .no_decay = no_decay};
-    if (!family.empty() && !options.family)
-      throw Error(ErrorCode::InvalidArgument, "family must be keras3, keras2, legacy or tf1");
-    const AppliedStep step = blocking(
-        [&] { return apply_to_checkpoint(checkpoint.tensors, gradients.tensors, options); });
-    warn(step.notes);
-    return Source{step.tensors};
-  });
+  module.def(
+      "apply_to_checkpoint",
+      [](const Source& checkpoint, const Source& gradients, const std::string& kind,
+         const Settings& settings, const std::string& family, const std::string& optimizer_path,
+         const std::vector<std::string>& no_decay, const std::string& name) {
+        const ApplyOptions options{.kind = kind_named(kind),
+                                   .settings = settings_of(settings),
+                                   .family = family_named(family),
+                                   .optimizer_path = optimizer_path,
+                                   .no_decay = no_decay,
+                                   .name = name};
+        if (!family.empty() && !options.family)
+          throw Error(ErrorCode::InvalidArgument, "family must be keras3, keras2, legacy or tf1");
+        const AppliedStep step = blocking(
+            [&] { return apply_to_checkpoint(checkpoint.tensors, gradients.tensors, options); });
+        warn(step.notes);
+        return Source{step.tensors};
+      });
 }
 
 }  // namespace

@@ -65,15 +65,18 @@ def apply_to_checkpoint(
     family: Literal["keras3", "keras2", "legacy", "tf1"] | None = None,
     optimizer_path: str = "",
     no_decay: str | Iterable[str] | None = None,
-    **settings: float,
+    name: str = "",
+    **settings: float | None,
 ) -> CheckpointReader:
     """The checkpoint after one step of the optimizer that wrote it. `settings` are Keras's.
 
     `family` picks the arithmetic if the checkpoint has no optimizer, and `optimizer_path` one of
-    several. `no_decay` has patterns for the weights that are excluded from weight decay.
+    several. `no_decay` has patterns for the weights that are excluded from weight decay. `name`
+    is the one that Keras's optimizer was given, if any.
     """
     sources = source_of(checkpoint), source_of(gradients)
+    given = {key: float(value) for key, value in settings.items() if value is not None}
     stepped = _core.apply_to_checkpoint(
-        *sources, optimizer, settings, family or "", optimizer_path, name_list(no_decay) or []
+        *sources, optimizer, given, family or "", optimizer_path, name_list(no_decay) or [], name
     )
     return CheckpointReader(stepped)

@@ -90,7 +90,8 @@ TEST_F(Gpu, AgreesOnEveryRuleDenseAndSparse) {
 
 TEST_F(Gpu, AgreesOnTheWholeStepInEverySparseMode) {
   const Rule rule = rules::Adam{.learning_rate = 0.1};
-  for (const SparseMode mode : {SparseMode::InOrder, SparseMode::Summed, SparseMode::AllRows}) {
+  for (const SparseMode mode :
+       {SparseMode::InOrder, SparseMode::Summed, SparseMode::AllRows, SparseMode::Keras}) {
     for (const std::optional<double> limit : {std::optional<double>(), std::optional(300.0)}) {
       std::vector<Update> updates;
       for (const DType dtype : float_types) {
@@ -109,6 +110,7 @@ TEST_F(Gpu, AgreesOnTheWholeStepInEverySparseMode) {
                         .weight_decay = 0.1,
                         .clip_weights = Bounds{-0.9, 0.9},
                         .average_decay = 0.9,
+                        .refresh_masters = true,
                         .stream = Stream(gpu)});
     }
   }

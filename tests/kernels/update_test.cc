@@ -1,5 +1,6 @@
 // The rules' arithmetic is checked against TensorFlow in test_training_ops.py.
 
+#include <tfkeep/ops.h>
 #include <tfkeep/raw_ops.h>
 #include <tfkeep/trace.h>
 #include <tfkeep/update.h>
@@ -140,7 +141,8 @@ TEST(Updates, TreatRepeatedRowsAsTheModeSays) {
     std::vector<double> weights;
   } cases[] = {{SparseMode::InOrder, {0, -4.75}},
                {SparseMode::Summed, {0, -3.5}},
-               {SparseMode::AllRows, {-0.5, -3.5}}};
+               {SparseMode::AllRows, {-0.5, -3.5}},
+               {SparseMode::Keras, {-0.5, -3.5}}};
   for (const auto& row : cases) {
     const Update update{.weights = floats({0, 0}),
                         .slots = {floats({1, 1})},
@@ -151,6 +153,47 @@ TEST(Updates, TreatRepeatedRowsAsTheModeSays) {
     EXPECT_EQ(numbers_of(update.weights), row.weights);
     EXPECT_THAT(numbers_of(*update.average),
                 ElementsAre(2 + row.weights[0] / 2, 2 + row.weights[1] / 2));
+  }
+}
+
+TEST(Updates, StepAllRowsAsWithTheDenseGradientAtAnyWidthAndThreadCount) {
+  std::mt19937_64 random(7);
+  // Rows that are narrower and wider than a tile, in tables that take several tasks.
+  for (const auto& [rows, width] : {std::pair(200'003, 1), {5001, 37}, {41, 5000}}) {
+    for (const DType dtype : {DType::Float32, DType::Float64}) {
+      Update sparse = random_update(random, rules::Adam{}, dtype, {rows, width});
+      Update dense = cloned(sparse);
+      make_sparse(random, sparse, rows / 3);
+      dense.gradient =
+          tensor_scatter_nd_add(Tensor::zeros(dtype, {rows, width}),
+                                sparse.indices->reshaped({rows / 3, 1}), sparse.gradient);
+      apply_update(rules::Adam{}, dense);
+      for (const std::size_t threads : {1, 3}) {
+        const ScopedThreadCount scope(threads);
+        const Update update = cloned(sparse);
+        apply_update(rules::Adam{}, update, {.sparse = SparseMode::AllRows});
+        EXPECT_TRUE(same_bits(update, dense)) << rows << " rows of " << dtype_name(dtype);
+      }
+    }
+  }
+}
+
+TEST(Updates, ReplaceOnlyThoseElementsOfAMasterWhoseWeightsWereWritten) {
+  constexpr float lost_in_rounding = 0x1p-15F;
+  std::vector<float> written(37, 1);
+  std::vector<double> expected(37, 1 + lost_in_rounding);
+  for (const std::size_t at : {0, 17, 36}) expected[at] = written[at] = 2;
+  for (const DType dtype : {DType::Float16, DType::BFloat16}) {
+    on_every_simd_target([&] {
+      const Update alone{.weights = cast(floats(written), dtype),
+                         .gradient = Tensor::zeros(dtype, {37}),
+                         .master = floats(std::vector(37, 1 + lost_in_rounding))};
+      const Update in_a_step = cloned(alone);
+      refresh_masters({&alone, 1});
+      apply_update(rules::GradientDescent{}, in_a_step, {.refresh_masters = true});
+      EXPECT_EQ(numbers_of(*alone.master), expected);
+      EXPECT_EQ(numbers_of(*in_a_step.master), expected);
+    });
   }
 }
 

@@ -21,14 +21,25 @@ Tensor floats(const std::vector<float>& values, std::optional<Shape> shape = {})
 }
 Tensor ids(const std::vector<std::int64_t>& values) { return Tensor::copy_of(values); }
 
-TEST(Optimizer, ASparseGradientIsSummedAndChangesOnlyItsRows) {
+TEST(Optimizer, ALazyStepSumsASparseGradientAndChangesOnlyItsRows) {
   const Tensor weights = floats({0, 0, 0}, Shape{3, 1});
-  optimizers::SGD sgd({.learning_rate = 1, .momentum = 0.5});
+  optimizers::SGD sgd({.learning_rate = 1, .momentum = 0.5}, {.lazy = true});
   sgd.apply_gradients({Gradient::sparse(floats({1, 2, 4}, Shape{3, 1}), ids({0, 2, 0}))},
                       {weights});
   sgd.apply_gradients({Gradient::sparse(floats({1}, Shape{1, 1}), ids({2}))});
   EXPECT_THAT(floats_of(weights), ElementsAre(-5, 0, -4));
   EXPECT_THAT(floats_of(sgd.slots(weights).at("momentum")), ElementsAre(-5, 0, -2));
+}
+
+TEST(Optimizer, ASparseStepAlsoMovesTheRowsThatItLeavesOut) {
+  const Tensor weights = floats({0, 0, 0}, Shape{3, 1});
+  optimizers::SGD sgd({.learning_rate = 1, .momentum = 0.5});
+  sgd.apply_gradients({Gradient::sparse(floats({1, 2, 4}, Shape{3, 1}), ids({0, 2, 0}))},
+                      {weights});
+  sgd.apply_gradients({Gradient::sparse(floats({1}, Shape{1, 1}), ids({2}))});
+  EXPECT_THAT(floats_of(weights), ElementsAre(-7.5, 0, -4));
+  sgd.apply_gradients({Gradient::sparse(floats({}, Shape{0, 1}), ids({}))});
+  EXPECT_THAT(floats_of(weights), ElementsAre(-8.75, 0, -5));
 }
 
 TEST(Optimizer, AnAbsentGradientIsNoneOrZero) {
@@ -61,13 +72,15 @@ TEST(Optimizer, ADynamicLossScaleSkipsCountsAndGrows) {
   EXPECT_EQ(sgd.loss_scale()->skipped_steps(), 2);
 }
 
-TEST(Optimizer, MasterWeightsFollowWeightsThatAreLoadedAfterBuilding) {
+TEST(Optimizer, MasterWeightsFollowWeightsThatAreAssigned) {
   const Tensor weight = cast(floats({1}), DType::BFloat16);
   optimizers::SGD sgd({.learning_rate = 1}, {.loss_scale = LossScale::fixed(1)});
   sgd.build({weight});
-  cast_into(floats({8}), weight);
-  sgd.apply_gradients({cast(floats({2}), DType::BFloat16)});
-  EXPECT_THAT(floats_of(cast(weight, DType::Float32)), ElementsAre(6));
+  for (const float assigned : {8.0F, 32.0F}) {
+    cast_into(floats({assigned}), weight);
+    sgd.apply_gradients({cast(floats({2}), DType::BFloat16)});
+    EXPECT_THAT(floats_of(cast(weight, DType::Float32)), ElementsAre(assigned - 2));
+  }
 }
 
 TEST(Optimizer, MasterWeightsKeepStepsThatBfloat16WouldLoseAcrossARestart) {
@@ -99,6 +112,8 @@ TEST(Optimizer, RefusesWhatKerasWouldAndChangesNothing) {
       {[] { optimizers::Adam({.momentum = 0.9}); }, "Adam has no setting momentum"},
       {[] { optimizers::SGD({.momentum = 2}); }, "from 0 to 1"},
       {[] { optimizers::SGD({.clipnorm = 1, .clipvalue = 1}); }, "at most one"},
+      {[&] { optimizers::SGD({.gradient_accumulation_steps = 2}, {.lazy = true}).build({weight}); },
+       "cannot be lazy"},
       {[] { optimizers::SGD().build({ids({1})}); }, "int64 weights cannot be trained"},
       {[&] { adam.apply_gradients({floats({1})}); }, "[1]"},
       {[&] { adam.apply_gradients({std::nullopt}); }, "no weight has a gradient"},

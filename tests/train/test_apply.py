@@ -129,12 +129,64 @@ def test_weights_can_be_excluded_from_decay(tf, tmp_path):
 
 @pytest.mark.parametrize(
     ("family", "name"),
-    [("keras3", "Nadam"), ("keras3", "Lamb"), ("keras2", "Nadam"), ("legacy", "Nadam")],
+    [("keras3", name) for name in ["Nadam", "Lamb", "Muon", "ScheduleFreeAdamW"]]
+    + [("keras2", "Nadam"), ("keras2", "Lion"), ("legacy", "Nadam")],
 )
 def test_a_class_with_adams_slots_is_not_stepped_as_adam(family, name, tf, tmp_path):
     prefix = trained(tf, tmp_path, family, getattr(keras_module(family), name)())[2]
-    error = error_of(*arguments(tmp_path, prefix, random_tensors(3), "--optimizer", "adam"))
-    assert name.lower() in error.lower()
+    error = error_of(*arguments(tmp_path, prefix, random_tensors(3), "--optimizer", "adamw"))
+    assert name.lower() in error.lower().replace("_", "") and "Adagrad, Adadelta" in error
+
+
+@pytest.mark.parametrize("family", ["keras3", "keras2", "legacy"])
+def test_a_class_that_nobody_has_heard_of_is_refused(family, tf, tmp_path):
+    class Novel(keras_module(family).Adam):
+        pass
+
+    optimizer = Novel(name="novel")
+    prefix = trained(tf, tmp_path, family, optimizer)[2]
+    config = json.dumps(optimizer.get_config(), default=float)
+    for options in [["--optimizer", "adam"], ["--config", config]]:
+        assert '"novel"' in error_of(*arguments(tmp_path, prefix, random_tensors(3), *options))
+
+
+@pytest.mark.parametrize("family", ["keras3", "keras2", "legacy"])
+def test_a_known_class_under_a_name_of_its_own_is_stepped_once_that_is_said(family, tf, tmp_path):
+    optimizer = keras_module(family).Adam(0.1, name="critic")
+    check_step(tf, tmp_path, family, optimizer, ["--optimizer", "adam", "--name", "critic"])
+
+
+@pytest.mark.filterwarnings("ignore:Argument `decay`")
+def test_decay_does_what_it_does_in_the_family(tf, tmp_path):
+    options = ["--optimizer", "sgd", "--decay", 1]
+    for family in ["keras3", "legacy"]:
+        check_step(tf, tmp_path, family, keras_module(family).SGD(0.1, decay=1.0), options)
+    with pytest.raises(ValueError, match="decay"):
+        keras_module("keras2").SGD(0.1, decay=1.0)
+    prefix = trained(tf, tmp_path, "keras2", keras_module("keras2").SGD(0.1))[2]
+    assert "no setting decay" in error_of(*arguments(tmp_path, prefix, random_tensors(3), *options))
+
+
+@pytest.mark.parametrize("family", ["keras3", "keras2", "legacy"])
+@pytest.mark.parametrize("limit", ["clipnorm", "clipvalue", "global_clipnorm"])
+def test_a_clipping_limit_of_zero_does_what_it_does_in_the_family(family, limit, tf, tmp_path):
+    optimizer = keras_module(family).SGD(0.1, **{limit: 0.0})
+    check_step(tf, tmp_path, family, optimizer, ["--optimizer", "sgd", *as_options({limit: 0})])
+
+
+@pytest.mark.parametrize("calls", [3, 4])
+def test_gradients_accumulate_as_in_keras(calls, tf, tmp_path):
+    optimizer = keras_module("keras3").Adam(
+        0.1, gradient_accumulation_steps=calls, use_ema=True, global_clipnorm=0.5
+    )
+    weights, checkpoint, prefix = trained(tf, tmp_path, "keras3", optimizer)
+    command = arguments(tmp_path, prefix, random_tensors(3))
+    assert "--gradient-accumulation-steps" in error_of(*command, "--optimizer", "adam")
+    tfkeep(*command, "--config", json.dumps(optimizer.get_config()))
+    step(tf, optimizer, weights, random_tensors(3))
+    ours, theirs = load(tf, tmp_path / "ours"), state_after(tf, tmp_path, checkpoint)
+    del ours["frozen" + VALUE], theirs["frozen" + VALUE]
+    assert_close(ours, theirs)
 
 
 @pytest.mark.parametrize("momentum", [0, 0.5])

@@ -45,7 +45,10 @@ struct Bounds {
 enum class SparseMode {
   InOrder,  ///< Each entry is a step on its row, so a repeated row takes several, as in the ops.
   Summed,   ///< Entries are first summed by row. Other rows and their slots stay as they are.
-  AllRows,  ///< Summed, then padded with zeros into a dense gradient, which takes that memory.
+  AllRows,  ///< Summed; the other rows take a step with zeros.
+  /// As Keras 3 steps: like AllRows, but norms and clipping see the entries before they are summed.
+  /// So do the rule's squares and magnitudes, except under `clip_global_norm`.
+  Keras,
 };
 
 /// What happens around the rule, in the order of these fields.
@@ -73,6 +76,8 @@ struct StepOptions {
   /// average -= (average - w) * (1 - average_decay).
   std::optional<double> average_decay;
 
+  /// Does the work of refresh_masters() first, within the same pass, wherever a master is read.
+  bool refresh_masters = false;
   Stream stream;
 };
 
@@ -101,6 +106,10 @@ inline StepResult apply_update(const Rule& rule, const Update& update,
 /// averages[i] -= (averages[i] - values[i]) * (1 - decay), with the dtypes of an Update.
 void update_moving_averages(std::span<const Tensor> averages, std::span<const Tensor> values,
                             double decay, const Stream& stream = {});
+
+/// Makes writes to 16-bit weights count: each element that is not the rounding of its master
+/// replaces that. Uses only the updates' `weights` and `master`.
+void refresh_masters(std::span<const Update> updates, const Stream& stream = {});
 
 /// The sum of the squares of each float tensor, in double, on the one device that holds them.
 std::vector<double> squared_norms(std::span<const Tensor> tensors, const Stream& stream = {});

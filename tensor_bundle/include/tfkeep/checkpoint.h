@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tfkeep/bundle_writer.h>
+#include <tfkeep/object_graph.h>
 #include <tfkeep/variable.h>
 
 #include <cstdint>
@@ -15,6 +16,28 @@
 #include <vector>
 
 namespace tfkeep {
+
+class Trackable;
+
+/// What the same names lead to in the checkpoint that is being restored.
+struct StoredObject {
+  const TensorSource& source;
+  const ObjectGraph& graph;
+  std::size_t node;
+  /// In the program.
+  std::string path;
+  /// The node of `graph` that another object of the program is paired with.
+  std::function<std::optional<std::size_t>(const Trackable&)> partner_of;
+};
+
+/// How an object is to be restored. The first two are as in a RestoreReport.
+struct RestorePlan {
+  std::vector<std::string> missing;
+  std::vector<std::string> mismatched;
+  std::vector<const TensorInfo*> used;
+  /// Runs if the restore goes ahead, once the other variables are filled.
+  std::function<void()> fill;
+};
 
 /// An object in a checkpoint, as a `tf.Module` or an optimizer is in TensorFlow. Name its children
 /// as the attributes of the Python object are named, and a list's items "0", "1", and so on.
@@ -52,6 +75,11 @@ class Trackable {
   /// Makes an object that lives elsewhere a child here too. It is saved once.
   void link(const std::string& name, Trackable& shared);
 
+  /// For an optimizer, which other programs lay out in other ways: `planner` restores all that is
+  /// below this object, apart from its "_trainable_variables". Not for a name-based restore.
+  using Planner = std::function<RestorePlan(const StoredObject&)>;
+  void restore_with(Planner planner) { planner_ = std::move(planner); }
+
   /// The nodes of the variables that were added here or below, by the address of their memory.
   [[nodiscard]] std::map<const void*, Trackable*> variables_by_address();
 
@@ -75,6 +103,7 @@ class Trackable {
   std::optional<Mirror> mirror_;
   std::function<std::string()> serialize_;
   std::function<void(std::string_view)> deserialize_;
+  Planner planner_;
 };
 
 struct CheckpointOptions {

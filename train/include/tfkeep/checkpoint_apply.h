@@ -27,8 +27,11 @@ struct OptimizerConfig {
   OptimizerSettings settings;
   /// Of a dynamic loss scale around the optimizer.
   std::int64_t dynamic_growth_steps = 2000;
+  /// The instance's name, which is its class's unless the program chose one.
+  std::string name;
 
-  /// Throws InvalidArgument for a setting that tfkeep would not follow.
+  /// Throws InvalidArgument for a setting that tfkeep would not follow, and Unsupported for a class
+  /// that it lacks.
   static OptimizerConfig parse(std::string_view json);
 };
 
@@ -46,6 +49,9 @@ struct ApplyOptions {
   Device device;
   /// Patterns for Keras's exclude_from_weight_decay(), which no checkpoint or config records.
   std::vector<std::string> no_decay;
+  /// The `name` that the optimizer was given, if any. State under another name than that of a class
+  /// that tfkeep has is Unsupported without this, since it may be any class's.
+  std::string name;
 };
 
 struct Hyperparameter {

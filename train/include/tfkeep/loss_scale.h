@@ -11,13 +11,13 @@ namespace tfkeep {
 /// the gradients by it, and skips a step whose gradients are not finite. Copies share their state.
 class LossScale {
  public:
-  /// Each throws InvalidArgument for a scale below 1.
+  /// Each throws InvalidArgument for a scale that is not positive.
   static LossScale fixed(double scale);
-  /// Grows by `multiplier` after `period` good steps in a row, and shrinks by it, to no less than
-  /// 1, at each bad one.
+  /// Grows by `multiplier` after `period` good steps in a row, and shrinks by it at each bad one.
   static LossScale dynamic(double initial = 32768, std::int64_t period = 2000,
                            double multiplier = 2);
 
+  [[nodiscard]] bool is_dynamic() const noexcept { return multiplier_ != 1; }
   [[nodiscard]] float value() const { return value_.values<float>()[0]; }
   [[nodiscard]] std::int64_t good_steps() const { return good_steps_.values<std::int64_t>()[0]; }
   [[nodiscard]] std::int64_t skipped_steps() const {
@@ -26,7 +26,10 @@ class LossScale {
 
   /// Takes note of a step.
   void update(bool gradients_were_finite);
-  /// Adds the state to `node`, under TensorFlow's names.
+  /// What changes, under the names of TensorFlow's class, and "skipped_steps". The memory is
+  /// shared.
+  [[nodiscard]] NamedTensors state() const;
+  /// Adds state() to `node`.
   void track(Trackable& node) const;
 
  private:

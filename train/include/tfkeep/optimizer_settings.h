@@ -33,7 +33,7 @@ struct OptimizerSettings {
   std::optional<double> beta;
 
   std::optional<double> weight_decay;
-  /// At most one of these three.
+  /// At most one of these three. 0 turns clipping off.
   std::optional<double> clipnorm;
   std::optional<double> clipvalue;
   std::optional<double> global_clipnorm;
@@ -42,7 +42,9 @@ struct OptimizerSettings {
   std::optional<double> ema_overwrite_frequency;
   /// Gradients are divided by this.
   std::optional<double> loss_scale_factor;
-  /// Keras 2's legacy optimizers divide the rate by 1 + decay * step.
+  /// Takes one step for this many calls, with the mean of their gradients.
+  std::optional<double> gradient_accumulation_steps;
+  /// Keras 2's legacy optimizers divide the rate by 1 + decay * step. Keras 3 ignores it.
   std::optional<double> decay;
 
   struct Field {

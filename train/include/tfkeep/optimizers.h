@@ -18,7 +18,7 @@ namespace tfkeep {
 struct Gradient {
   Gradient(std::nullopt_t /*none*/ = std::nullopt) {}
   Gradient(Tensor dense) : values(std::move(dense)) {}
-  /// One row of `rows` for each index. Rows are summed by index, and only those rows change.
+  /// One row of `rows` for each index. An index may be repeated.
   static Gradient sparse(Tensor rows, Tensor indices);
 
   std::optional<Tensor> values;
@@ -29,14 +29,22 @@ struct Gradient {
 enum class UnconnectedGradients { None, Zero };
 
 struct OptimizerOptions {
+  /// Takes the place of the setting `loss_scale_factor`.
   std::optional<LossScale> loss_scale;
-  /// Keeps a float32 original of each 16-bit weight, from which steps then overwrite the weight.
-  /// By default, if there is a loss scale.
+  /// Takes the steps on a float32 original of each 16-bit weight. By default, if there is a loss
+  /// scale. An element of the weight that is restored or assigned replaces its original.
   std::optional<bool> master_weights;
   UnconnectedGradients unconnected = UnconnectedGradients::None;
-  /// The learning rate from the number of finished steps, in place of the setting.
+  /// The learning rate from the number of finished steps, in place of the setting. Under gradient
+  /// accumulation it gets the number of calls, as in Keras.
   std::function<double(std::int64_t)> schedule;
   Stream stream;
+  /// Sums a sparse gradient by row, and then changes only those rows and their slots. Keras also
+  /// decays and moves the other rows, which takes a pass over the whole table. Not with
+  /// `gradient_accumulation_steps`.
+  bool lazy = false;
+  /// To restore a Keras optimizer that was given a `name`: that name. It hides the class.
+  std::string name;
 };
 
 /// An optimizer with its slots and step count, and Keras 3's arithmetic. It steps weights in place,
@@ -51,7 +59,7 @@ class Optimizer {
   Optimizer& operator=(Optimizer&&) noexcept;
   ~Optimizer();
 
-  /// Creates the slots, once.
+  /// Creates the slots. A second call must have the same weights, and does nothing.
   void build(const std::vector<Tensor>& weights);
   [[nodiscard]] bool built() const noexcept;
   /// Before or after that.
@@ -65,9 +73,13 @@ class Optimizer {
 
   /// With `use_ema`: gives the weights the values of their averages, as at the end of training.
   void finalize_variable_values();
+  /// Only for these: some of the weights, or tensors that stand for all of them, in their order.
+  void finalize_variable_values(const std::vector<Tensor>& targets);
 
   /// Adds the built optimizer to a checkpoint, as Keras 3 lays one out, so that each can resume the
   /// other's training. Add the weights first: any that are not there are saved only through it.
+  /// State of another class, or slots that this one has no place for, fail a restore as mismatched.
+  /// Keras has no count of skipped steps, so that is not saved.
   void track(Trackable& checkpoint, const std::string& name = "optimizer") const;
 
   /// How many steps have been applied. A skipped one does not count.
@@ -81,9 +93,14 @@ class Optimizer {
   [[nodiscard]] const LossScale* loss_scale() const noexcept;
   /// With the defaults filled in.
   [[nodiscard]] const OptimizerSettings& settings() const noexcept;
-  /// A weight's slots by their short names, such as "m", with "average" and "master" if it has
-  /// them.
+  /// Replaces them for the next steps, apart from the learning rate. Once it is built, they must
+  /// need the same slots.
+  void set_settings(const OptimizerSettings& settings);
+  /// A weight's slots by their short names, such as "m", with "average", "gradient_accumulator" and
+  /// "master" if it has them.
   [[nodiscard]] NamedTensors slots(const Tensor& weight) const;
+  /// The counter, the rate and the slots, in the order of Keras's `variables`.
+  [[nodiscard]] std::vector<Tensor> variables() const;
 
  private:
   class Impl;
