@@ -14,6 +14,9 @@ tfkeep_library(base
     output_file.cc
     parallel.cc
     posix_file.cc
+    process/exit.cc
+    process/gate.cc
+    process/signals.cc
     runtime.cc
     scratch_file.cc
     shape.cc

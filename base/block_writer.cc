@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/process/signals.h"
+
 namespace tfkeep {
 namespace {
 
@@ -25,13 +27,14 @@ BlockWriter::~BlockWriter() {
   if (last_write_.valid()) last_write_.wait();
 }
 
-void BlockWriter::append(Bytes bytes) {
+void BlockWriter::append(Bytes bytes, const CopyVisitor& visit_copy) {
   while (!bytes.empty()) {
     Block& block = blocks_[filling_];
     if (filled_ == 0) wait_for(block.written);
     const std::size_t count = std::min(bytes.size(), block_size - filled_);
     block.memory.grow(size_ + count <= first_buffer_size ? first_buffer_size : block_size, filled_);
     std::memcpy(block.memory.data() + filled_, bytes.data(), count);
+    if (visit_copy) visit_copy(block.memory.bytes().subspan(filled_, count));
     bytes = bytes.subspan(count);
     filled_ += count;
     size_ += count;
@@ -49,11 +52,10 @@ void BlockWriter::flush() {
 
 void BlockWriter::write_behind() {
   Block& block = blocks_[filling_];
-  block.written = last_write_ =
-      std::async(std::launch::async, [this, &block, before = last_write_]() mutable {
-        wait_for(std::exchange(before, {}));
-        file_.write(block.memory.bytes(), cache_);
-      });
+  block.written = last_write_ = base::start_thread([this, &block, before = last_write_]() mutable {
+    wait_for(std::exchange(before, {}));
+    file_.write(block.memory.bytes(), cache_);
+  });
   filling_ = (filling_ + 1) % blocks_.size();
   filled_ = 0;
 }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <future>
 
 #include "base/buffer.h"
@@ -19,7 +20,9 @@ class BlockWriter {
   BlockWriter& operator=(const BlockWriter&) = delete;
   ~BlockWriter();
 
-  void append(Bytes bytes);
+  /// Is shown the bytes that will be written, which no other thread can change any more.
+  using CopyVisitor = std::function<void(Bytes)>;
+  void append(Bytes bytes, const CopyVisitor& visit_copy = {});
   /// Returns once all that was appended is in the file.
   void flush();
   /// How many bytes have been appended.

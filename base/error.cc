@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "base/local_path.h"
 #include "base/temporary_names.h"
 
 namespace tfkeep {
@@ -11,7 +12,8 @@ namespace {
 
 std::string compose(const Location& location, const std::string& cause, const std::string& remedy) {
   std::string message;
-  if (!location.path.empty()) message += without_temporary_names(location.path).string() + ": ";
+  if (!location.path.empty())
+    message += without_temporary_names(as_named(location.path)).string() + ": ";
   if (location.offset) message += fmt::format("byte {}: ", *location.offset);
   message += cause;
   if (!remedy.empty()) message += "; " + remedy;
@@ -28,7 +30,9 @@ Error::Error(ErrorCode code, Location location, std::string cause, std::string r
       code_(code),
       location_(std::move(location)),
       cause_(std::move(cause)),
-      remedy_(std::move(remedy)) {}
+      remedy_(std::move(remedy)) {
+  location_.path = as_named(location_.path);
+}
 
 std::string Error::finding() const { return compose(location_, cause_, {}); }
 

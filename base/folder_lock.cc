@@ -6,12 +6,13 @@
 #include <cstdio>
 #include <thread>
 
+#include "base/local_path.h"
 #include "base/text.h"
 
 namespace tfkeep {
 
 void tell(const std::filesystem::path& folder, const std::string& news) {
-  std::fprintf(stderr, "note: %s\n", printable(folder.native() + ": " + news).c_str());
+  std::fprintf(stderr, "note: %s\n", printable(as_named(folder).native() + ": " + news).c_str());
 }
 
 FolderLock::FolderLock(const std::filesystem::path& folder) : folder_(file_system().open(folder)) {

@@ -2,6 +2,8 @@
 
 #include <tfkeep/error.h>
 
+#include <algorithm>
+
 namespace tfkeep {
 
 void refuse_if_url(const std::filesystem::path& path) {
@@ -16,8 +18,24 @@ void refuse_if_url(const std::filesystem::path& path) {
 }
 
 std::filesystem::path anchored(const std::filesystem::path& path) {
+  if (path.is_absolute() || path.empty() || path == "-") return path;
   refuse_if_url(path);
-  return absolute(path);
+  std::error_code gone;
+  const std::filesystem::path working = std::filesystem::current_path(gone);
+  if (gone) throw Error(ErrorCode::NotFound, Location{path}, "the working folder has been deleted");
+  return working / "." / path;
+}
+
+std::filesystem::path as_named(const std::filesystem::path& path) {
+  constexpr std::string_view joint = "/./";
+  const std::string& text = path.native();
+  const std::size_t at = text.find(joint);
+  if (at == std::string::npos || !path.is_absolute()) return path;
+  const std::filesystem::path anchor = text.substr(0, std::max<std::size_t>(at, 1));
+  const std::size_t rest = text.find_first_not_of('/', at + joint.size());
+  const std::filesystem::path named = rest == std::string::npos ? "." : text.substr(rest);
+  std::error_code gone;
+  return anchor == std::filesystem::current_path(gone) ? named : anchor / named;
 }
 
 }  // namespace tfkeep

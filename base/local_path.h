@@ -8,7 +8,12 @@ namespace tfkeep {
 /// never the one that is meant, unless there is a folder "gs:".
 void refuse_if_url(const std::filesystem::path& path);
 
-/// `path` as it stays whatever the working folder becomes. Refuses a URL.
+/// `path` as it stays whatever the working folder becomes: "WORKING_FOLDER/./path". Refuses a URL,
+/// and leaves "-" alone.
 std::filesystem::path anchored(const std::filesystem::path& path);
+
+/// An anchored path, or one made from it, for messages and results: as the caller spelt it, or
+/// absolute if the working folder has changed since.
+std::filesystem::path as_named(const std::filesystem::path& path);
 
 }  // namespace tfkeep

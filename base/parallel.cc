@@ -14,6 +14,8 @@
 #include <thread>
 #include <unsupported/Eigen/CXX11/ThreadPool>
 
+#include "base/process/signals.h"
+
 namespace tfkeep {
 namespace {
 
@@ -30,6 +32,7 @@ Eigen::ThreadPool& pool_of_at_least(std::size_t size) {
   const int wanted = static_cast<int>(size);
   Pool* pool = current.load();
   while (pool == nullptr || pool->process != getpid() || pool->threads.NumThreads() < wanted) {
+    const base::HeldSignals for_the_programs_own_threads;
     auto fresh = std::make_unique<Pool>(wanted);
     fresh->outgrown = pool;
     if (current.compare_exchange_strong(pool, fresh.get())) pool = fresh.release();

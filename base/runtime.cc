@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/process/interrupt.h"
+
 namespace tfkeep {
 namespace {
 
@@ -46,6 +48,8 @@ InterruptScope::InterruptScope(const std::atomic<bool>& flag) noexcept
     : outer_(std::exchange(thread_interrupted, &flag)) {}
 
 InterruptScope::~InterruptScope() { thread_interrupted = outer_; }
+
+const std::atomic<bool>* base::interrupt_flag() noexcept { return thread_interrupted; }
 
 void throw_if_interrupted() {
   if (interrupted.load() || (thread_interrupted != nullptr && thread_interrupted->load()))

@@ -20,8 +20,8 @@ void Staging::start_shard() {
   writer_ = std::make_unique<BlockWriter>(*shard_, File::Cache::Bypass);
 }
 
-void Staging::append(Bytes bytes) {
-  workspace_.blaming_destination([&] { writer_->append(bytes); });
+void Staging::append(Bytes bytes, const BlockWriter::CopyVisitor& visit_copy) {
+  workspace_.blaming_destination([&] { writer_->append(bytes, visit_copy); });
 }
 
 void Staging::finish_shard() {

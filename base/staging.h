@@ -28,7 +28,7 @@ class Staging {
 
   /// Syncs the current shard, if any, and starts the next.
   void start_shard();
-  void append(Bytes bytes);
+  void append(Bytes bytes, const BlockWriter::CopyVisitor& visit_copy = {});
   [[nodiscard]] std::uint64_t shard_size() const noexcept { return writer_ ? writer_->size() : 0; }
   [[nodiscard]] std::size_t shard_count() const noexcept { return shards_.size(); }
   /// Takes an existing file as the next shard, and leaves it in place.

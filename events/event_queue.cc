@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <cstdio>
 #include <protozero/pbf_writer.hpp>
 #include <utility>
 #include <vector>
@@ -45,22 +44,32 @@ std::vector<std::string> opening_events(std::optional<std::int64_t> resume_step)
   return events;
 }
 
+/// For a call that waits for the thread. A handler that ran meanwhile would find the gate open, and
+/// could hang inside the condition variables.
+struct NoHandlers : base::HeldSignals {
+  NoHandlers() { let_in_unhandled(); }
+};
+
 }  // namespace
 
 EventQueue::EventQueue(std::filesystem::path folder, SummaryWriterOptions options,
                        const EventQueue* parent)
     : folder_(std::move(folder)), options_(std::move(options)) {
-  if (parent != nullptr && parent->inherited_) mark_inherited();
+  inherited_ = parent != nullptr && parent->inherited_;
+  if (inherited_) leave_first_file();
   check_file_name(folder_, options_.file_name.empty() ? event_file_name(0, options_.file_suffix)
                                                       : options_.file_name);
   {
-    Lock lock(mutex_);
+    const NoHandlers no_handlers;
+    Lock lock(gate_);
     open(lock);
   }
   OpenQueues::get().add(this);
+  flush_at_exit_.emplace([this] { finish_quietly(&EventQueue::flush); });
 }
 
 EventQueue::~EventQueue() {
+  flush_at_exit_.reset();
   finish_quietly(&EventQueue::close);
   OpenQueues::get().remove(this);
   if (worker_) worker_->thread.join();
@@ -80,39 +89,43 @@ void EventQueue::open(Lock& /*held*/) {
   write(filling_);  // A reader takes an empty file for one that was cut short.
   written_ = taken_ = filling_.size();
   filling_.begin = filling_.end;
-  auto worker = std::make_unique<Worker>();
-  worker->thread = std::thread([this] { run(); });
-  worker_ = std::move(worker);
+  const base::HeldSignals not_for_the_thread;
+  std::thread thread([this] { run(); });
+  if (!worker_) worker_ = std::make_unique<Worker>();
+  if (worker_->thread.joinable()) worker_->thread.join();
+  worker_->thread = std::move(thread);
+  closing_ = stopped_ = urgent_ = failure_thrown_ = false;
+  failure_ = nullptr;
+  ++files_opened_;
 }
 
-void EventQueue::mark_inherited() {
-  inherited_ = true;
-  options_.resume_step.reset();  // A second restart would discard the parent's new points.
+void EventQueue::reopen(Lock& lock) {
+  if (worker_) worker_->progressed.wait(lock, [&] { return stopped_ || !closing_; });
+  if (!closing_) return;  // Another thread has done it.
+  if (!failure_thrown_) throw_if_failed();
+  leave_first_file();
+  open(lock);
+}
+
+void EventQueue::leave_first_file() {
+  options_.resume_step.reset();  // A second restart would discard the first file's points.
   options_.file_name.clear();
 }
 
 void EventQueue::restart_in_child() {
-  std::ignore = worker_.release();  // NOLINT(bugprone-unused-return-value): see Worker
+  base::leave_to_parent(std::move(worker_));
   filling_.begin = filling_.end = easy_end_ = taken_ = written_ = 0;
   stopped_ = failure_thrown_ = false;
   failure_ = nullptr;
-  mark_inherited();
-}
-
-/// The holder needs only nanoseconds, so sleeping in the kernel would cost far more than the wait.
-void EventQueue::contend(Lock& lock) {
-  for (int attempt = 0; attempt < 8; ++attempt) {
-    const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(2);
-    while (std::chrono::steady_clock::now() < until) {
-    }
-    if (lock.try_lock()) return;
-  }
-  lock.lock();
+  inherited_ = true;
+  leave_first_file();
 }
 
 void EventQueue::make_room(Lock& lock, std::size_t size) {
   const std::size_t capacity = options_.queue_bytes / 2;
+  const NoHandlers no_handlers;
   for (;;) {
+    if (closing_ && options_.reopen) reopen(lock);
     throw_unless_open();
     if (!worker_) open(lock);
     if (filling_.size() == 0 || filling_.size() + size <= capacity) break;
@@ -151,56 +164,60 @@ void EventQueue::throw_unless_open() {
 }
 
 void EventQueue::require_open() {
-  const Lock lock(mutex_);
-  throw_unless_open();
+  const Lock lock(gate_);
+  if (!closing_ || !options_.reopen) throw_unless_open();
 }
 
 void EventQueue::wait_until_written(Lock& lock) {
+  const NoHandlers no_handlers;
+  const std::uint64_t file = files_opened_;
   const std::uint64_t target = taken_ + filling_.size();
   if (filling_.size() > 0) hurry();
-  while (written_ < target && !failure_) worker_->progressed.wait(lock);
+  worker_->progressed.wait(lock,
+                           [&] { return written_ >= target || failure_ || files_opened_ != file; });
   throw_if_failed();
 }
 
 void EventQueue::flush() {
-  Lock lock(mutex_);
+  Lock lock(gate_);
   if (worker_) wait_until_written(lock);
 }
 
 void EventQueue::close() {
-  Lock lock(mutex_);
+  const NoHandlers no_handlers;
+  Lock lock(gate_);
   closing_ = true;
   easy_end_ = 0;
   if (!worker_) return;
   worker_->wanted.notify_one();
-  worker_->progressed.wait(lock, [&] { return stopped_; });
+  const std::uint64_t file = files_opened_;
+  worker_->progressed.wait(lock, [&] { return stopped_ || files_opened_ != file; });
   throw_if_failed();
 }
 
 void EventQueue::finish_quietly(void (EventQueue::*finish)()) noexcept {
-  Lock lock(mutex_);
-  if (failure_thrown_) return;
-  lock.unlock();
+  gate_.open_if_stuck(/*is_leaving_for_good=*/true);
   try {
+    if (const Lock lock(gate_); failure_thrown_) return;
     (this->*finish)();
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "tfkeep: events were lost: %s\n", printable(error.what()).c_str());
+    base::report_loss("events were lost", error);
   }
 }
 
 std::filesystem::path EventQueue::path() {
-  const Lock lock(mutex_);
+  const Lock lock(gate_);
   return file_->path();
 }
 
 void EventQueue::run() {
-  // Signals are for the program's own threads; and a file-size limit must fail a write, not kill.
+  // A limit on file size must fail a write, not kill the program.
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, nullptr);
 
   Batch writing;
-  Lock lock(mutex_);
+  Lock lock(gate_);
   try {
     for (;;) {
       worker_->wanted.wait(lock, [&] { return filling_.size() > 0 || closing_; });

@@ -11,6 +11,8 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/process/exit.h"
+#include "base/process/gate.h"
 #include "events/event_encoder.h"
 #include "formats/record_frame.h"
 
@@ -31,10 +33,7 @@ class EventQueue {
   /// which is replaced by the present if `stamp_now`.
   template <class Encode>
   void append(std::size_t size, bool stamp_now, Encode encode) {
-    Lock lock(mutex_, std::try_to_lock);
-    if (!lock) [[unlikely]] {
-      contend(lock);
-    }
+    Lock lock(gate_);
     if (filling_.end + size + frame_overhead > easy_end_) [[unlikely]] {
       make_room(lock, size + frame_overhead);
     }
@@ -61,6 +60,8 @@ class EventQueue {
       store<std::uint32_t>(frame + 8, stamp_now);
       encode(frame + frame_header_size);
       if (stamp_now) store(frame + frame_header_size + wall_time_offset, ticks_now());
+      // A signal handler may exit at any point, and then what lies before `end` is written.
+      std::atomic_signal_fence(std::memory_order_release);
       end += size + frame_overhead;
     }
     void seal();
@@ -73,15 +74,15 @@ class EventQueue {
   };
   /// What a forked child must abandon, because the threads that were using it are gone.
   struct Worker {
-    std::condition_variable wanted;
-    std::condition_variable progressed;
+    std::condition_variable_any wanted;
+    std::condition_variable_any progressed;
     std::thread thread;
   };
   friend class OpenQueues;
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<base::Gate>;
 
-  static void contend(Lock& lock);
   void open(Lock& lock);
+  void reopen(Lock& lock);
   void make_room(Lock& lock, std::size_t size);
   void wait_until_written(Lock& lock);
   void hurry();
@@ -89,14 +90,14 @@ class EventQueue {
   void throw_unless_open();
   void run();
   void write(Batch& batch);
-  void mark_inherited();
+  void leave_first_file();
   void restart_in_child();
   void finish_quietly(void (EventQueue::*finish)()) noexcept;
 
   const std::filesystem::path folder_;
   SummaryWriterOptions options_;
 
-  std::mutex mutex_;
+  base::Gate gate_{"the summary writer"};
   Batch filling_;
   std::size_t easy_end_ = 0;  // Up to here, an append needs no other check.
   bool inherited_ = false;
@@ -105,10 +106,12 @@ class EventQueue {
   bool urgent_ = false;
   bool closing_ = false;
   bool stopped_ = false;
+  std::uint64_t files_opened_ = 0;
   std::exception_ptr failure_;
   bool failure_thrown_ = false;
   std::unique_ptr<File> file_;
   std::unique_ptr<Worker> worker_;
+  std::optional<base::ExitDuty> flush_at_exit_;
 };
 
 }  // namespace tfkeep

@@ -2,15 +2,11 @@
 
 #include <pthread.h>
 
+#include <utility>
+
 #include "events/event_queue.h"
 
 namespace tfkeep {
-namespace {
-
-// Runs after static destructors and atexit handlers, which may still log.
-[[gnu::destructor]] void flush_at_exit() { OpenQueues::get().flush_all(); }
-
-}  // namespace
 
 OpenQueues& OpenQueues::get() {
   // Never destroyed, so that writers with static lifetime can still close.
@@ -19,38 +15,36 @@ OpenQueues& OpenQueues::get() {
 }
 
 OpenQueues::OpenQueues() {
-  pthread_atfork([] { get().lock_all(); }, [] { get().unlock_all(); },
+  pthread_atfork([] { get().enter_all(); }, [] { get().leave_all(); },
                  [] {
                    for (EventQueue* queue : get().queues_) queue->restart_in_child();
-                   get().unlock_all();
+                   get().leave_all();
                  });
 }
 
 void OpenQueues::add(EventQueue* queue) {
-  const std::lock_guard lock(mutex_);
+  const base::Turn turn(list_gate_);
   queues_.push_back(queue);
 }
 
 void OpenQueues::remove(EventQueue* queue) {
-  const std::lock_guard lock(mutex_);
+  const base::Turn turn(list_gate_);
   std::erase(queues_, queue);
 }
 
-void OpenQueues::flush_all() {
-  const std::lock_guard lock(mutex_);
-  for (EventQueue* queue : queues_) queue->finish_quietly(&EventQueue::flush);
+void OpenQueues::enter_all() {
+  std::vector<base::Gate*> entered;
+  const auto enter = [&](base::Gate& gate) {
+    if (gate.enter() == base::Gate::Entry::Taken) entered.push_back(&gate);
+  };
+  enter(shared_gate_);
+  enter(list_gate_);
+  for (EventQueue* queue : queues_) enter(queue->gate_);
+  entered_ = std::move(entered);
 }
 
-void OpenQueues::lock_all() {
-  shared_mutex_.lock();
-  mutex_.lock();
-  for (EventQueue* queue : queues_) queue->mutex_.lock();
-}
-
-void OpenQueues::unlock_all() {
-  for (EventQueue* queue : queues_) queue->mutex_.unlock();
-  mutex_.unlock();
-  shared_mutex_.unlock();
+void OpenQueues::leave_all() {
+  for (base::Gate* gate : std::exchange(entered_, {})) gate->leave();
 }
 
 }  // namespace tfkeep

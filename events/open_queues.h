@@ -1,32 +1,33 @@
 #pragma once
 
-#include <mutex>
 #include <vector>
+
+#include "base/process/gate.h"
 
 namespace tfkeep {
 
 class EventQueue;
 
-/// Looks after every EventQueue at a fork and at exit.
+/// Lets a fork happen only between the calls of every EventQueue, and restarts them in the child.
 class OpenQueues {
  public:
   static OpenQueues& get();
 
   void add(EventQueue* queue);
   void remove(EventQueue* queue);
-  void flush_all();
 
-  /// For writers' other shared state. No fork leaves it held.
-  static std::mutex& fork_safe_mutex() { return get().shared_mutex_; }
+  /// For writers' other shared state. No fork leaves it shut.
+  static base::Gate& fork_safe_gate() { return get().shared_gate_; }
 
  private:
   OpenQueues();
-  void lock_all();
-  void unlock_all();
+  void enter_all();
+  void leave_all();
 
-  std::mutex shared_mutex_;
-  std::mutex mutex_;
+  base::Gate shared_gate_{"the summary writer"};
+  base::Gate list_gate_{"the list of summary writers"};
   std::vector<EventQueue*> queues_;
+  std::vector<base::Gate*> entered_;
 };
 
 }  // namespace tfkeep

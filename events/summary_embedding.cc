@@ -79,7 +79,7 @@ std::pair<std::string, std::string> sprite_of(const ProjectorPoints& embedding, 
 
 /// Puts `line` in the configuration, in place of an earlier one with the same `start`.
 void list_embedding(const Path& folder, const std::string& start, const std::string& line) {
-  const std::lock_guard no_fork(OpenQueues::fork_safe_mutex());  // A child would hold the lock too.
+  const base::Turn no_fork(OpenQueues::fork_safe_gate());  // A child would hold the lock too.
   const FolderLock lock(folder);
   const Path path = folder / "projector_config.pbtxt";
   std::string config = is_file(path) ? read_file(path, std::uint64_t{1} << 30) : "";

@@ -28,7 +28,7 @@ struct SummaryWriter::State {
   const SummaryWriterOptions options;
   EventQueue queue;
 
-  // OpenQueues::fork_safe_mutex() guards these.
+  // OpenQueues::fork_safe_gate() guards these.
   std::map<std::string, EventQueue> runs_below;
   std::optional<std::string> hparams;  // Encoded, so that NaN equals NaN.
 };

@@ -12,6 +12,11 @@
 namespace tfkeep {
 namespace {
 
+std::filesystem::path absolute_folder(const std::filesystem::path& folder) {
+  refuse_if_url(folder);
+  return absolute(folder.empty() ? "." : folder);
+}
+
 double checked_wall_time(const Stamp& stamp) {
   if (!std::isfinite(stamp.wall_time.value_or(0))) {
     throw Error(ErrorCode::InvalidArgument, "a wall time must be a finite number of seconds");
@@ -36,7 +41,7 @@ void refuse_summary(std::string_view tag, const std::string& cause) {
 
 SummaryWriter::State::State(const std::filesystem::path& run_folder,
                             SummaryWriterOptions writer_options)
-    : folder(anchored(run_folder.empty() ? "." : run_folder)),
+    : folder(absolute_folder(run_folder)),
       options(std::move(writer_options)),
       queue(folder, options) {}
 
@@ -56,7 +61,7 @@ void SummaryWriter::State::add_tensor(const Stamp& stamp, std::string_view tag,
 }
 
 EventQueue& SummaryWriter::State::queue_of(const std::string& run) {
-  const std::lock_guard lock(OpenQueues::fork_safe_mutex());
+  const base::Turn turn(OpenQueues::fork_safe_gate());
   queue.require_open();
   if (const auto found = runs_below.find(run); found != runs_below.end()) return found->second;
   return runs_below.try_emplace(run, folder / run, options, &queue).first->second;
@@ -65,7 +70,7 @@ EventQueue& SummaryWriter::State::queue_of(const std::string& run) {
 void SummaryWriter::State::finish_all(void (EventQueue::*finish)()) {
   std::vector<EventQueue*> queues{&queue};
   {
-    const std::lock_guard lock(OpenQueues::fork_safe_mutex());
+    const base::Turn turn(OpenQueues::fork_safe_gate());
     for (auto& [run, below] : runs_below) queues.push_back(&below);
   }
   std::exception_ptr failure;

@@ -6,6 +6,7 @@
 #include <future>
 
 #include "base/parallel.h"
+#include "base/process/signals.h"
 
 namespace tfkeep {
 
@@ -22,7 +23,7 @@ class OrderedJobs {
   template <class Job>
   void start(Job job) {
     if (running_.size() == most_) take_oldest();
-    running_.push_back(std::async(std::launch::async, std::move(job)));
+    running_.push_back(base::start_thread(std::move(job)));
   }
   void finish() {
     while (!running_.empty()) take_oldest();

@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <map>
+#include <mutex>
 #include <utility>
 
 #include "base/parallel.h"
+#include "base/process/gate.h"
 #include "base/text.h"
 #include "formats/input_stream.h"
 #include "formats/record_boundary.h"
@@ -50,9 +53,23 @@ class RecordReader::State {
     open_stream();
   }
 
+  /// Keeps the payload that another thread got last valid, while this one reads on.
+  void pass_to_this_thread() {
+    if (last_thread != 0) {
+      if (!lent_buffer_) lent_buffer_ = std::make_shared<Buffer>();
+      borrowed_[last_thread] = lent_buffer_;
+    }
+    last_thread = base::this_thread_number();
+    borrowed_.erase(last_thread);
+  }
+
   /// Readies the next claim() to start at `delivered`.
   void restart() {
     if (damage_) std::rethrow_exception(damage_);
+    if (is_pipe_ && birthplace_.is_inherited()) {
+      throw Error(ErrorCode::InvalidArgument, Location{file->path()},
+                  "the parent of this process is reading this pipe", "save the records to a file");
+    }
     if (provisional_) open_stream();
     stopped_ = false;
     if (!is_plain_file) return;
@@ -67,7 +84,14 @@ class RecordReader::State {
     piece.fault = nullptr;
     piece.block = {};
     if (stopped_) return false;
-    if (!is_plain_file) return read_from_stream(piece);
+    if (!is_plain_file) {
+      try {
+        return read_from_stream(piece);
+      } catch (...) {
+        damage_ = std::current_exception();  // The bytes that it took cannot be read again.
+        throw;
+      }
+    }
     // Skips what a long record has covered, but on a fixed grid, so that the blocks are the same
     // whatever the timing.
     piece.start = std::max(claimed_, walked_offset_.load());
@@ -101,11 +125,30 @@ class RecordReader::State {
     while (unread.count == 0) {
       throw_fault_of(current);
       restart();
+      if (const auto lent = std::exchange(lent_buffer_, nullptr); lent.use_count() > 1)
+        *lent = std::move(current.buffer);
       if (!claim(current)) return false;
       load(current);
       unread = current.block;
     }
     return true;
+  }
+
+  std::optional<RecordBlock> next_block() {
+    if (!refill()) return std::nullopt;
+    deliver(unread);
+    return std::exchange(unread, {});
+  }
+
+  void seek(Position position) {
+    if (!is_plain_file) {
+      throw Error(ErrorCode::Unsupported, Location{file->path()},
+                  "a compressed file or a pipe can only be read in order",
+                  "make a plain copy with `tfkeep records convert`");
+    }
+    delivered = position;
+    unread = {};
+    current.fault = nullptr;
   }
 
   void deliver(const RecordBlock& block) {
@@ -118,6 +161,8 @@ class RecordReader::State {
             "read the file whole"};
   }
 
+  base::Gate gate{"the record reader"};
+  base::ThreadNumber last_thread = 0;  ///< To call next().
   std::shared_ptr<File> file;
   std::unique_ptr<InputStream> stream;
   bool is_plain_file = false;
@@ -132,6 +177,7 @@ class RecordReader::State {
     stream = std::make_unique<InputStream>(file);
     const Compression found = stream->compression();
     is_plain_file = size && found == Compression::None;
+    is_pipe_ = !size;
     provisional_ = size && *size < compression_head_size;
     carried_.clear();
     if (asked_compression_.value_or(found) != found && stream->file().size() != 0) {
@@ -221,6 +267,11 @@ class RecordReader::State {
 
   std::optional<Compression> asked_compression_;
   RecordFaults faults_;
+  base::Birthplace birthplace_;
+  bool is_pipe_ = false;
+  // Takes over the current buffer at the next refill, if other threads have payloads in it.
+  std::shared_ptr<Buffer> lent_buffer_;
+  std::map<base::ThreadNumber, std::shared_ptr<Buffer>> borrowed_;
   bool provisional_ = false;  ///< The file was too short to show its compression.
   std::exception_ptr damage_;
   std::string carried_;
@@ -242,6 +293,8 @@ RecordReader& RecordReader::operator=(RecordReader&&) noexcept = default;
 RecordReader::~RecordReader() = default;
 
 std::optional<Bytes> RecordReader::next() {
+  const std::lock_guard lock(state_->gate);
+  if (state_->last_thread != base::this_thread_number()) state_->pass_to_this_thread();
   RecordBlock& unread = state_->unread;
   if (unread.count == 0 && !state_->refill()) return std::nullopt;
   const Bytes payload = *unread.begin();
@@ -253,15 +306,15 @@ std::optional<Bytes> RecordReader::next() {
 }
 
 std::optional<RecordBlock> RecordReader::next_block() {
-  if (!state_->refill()) return std::nullopt;
-  state_->deliver(state_->unread);
-  return std::exchange(state_->unread, {});
+  const std::lock_guard lock(state_->gate);
+  return state_->next_block();
 }
 
 void RecordReader::read_blocks(const BlockVisitor& transform, const BlockVisitor& consume) {
   State& state = *state_;
+  const std::lock_guard lock(state.gate);
   // The first block is read alone, so that a small file starts no threads.
-  const std::optional<RecordBlock> first = next_block();
+  const std::optional<RecordBlock> first = state.next_block();
   if (!first) return;
   if (transform) transform(*first, 0);
   if (consume) consume(*first, 0);
@@ -292,20 +345,15 @@ Compression RecordReader::compression() const noexcept { return state_->stream->
 const std::filesystem::path& RecordReader::path() const noexcept { return state_->file->path(); }
 
 void RecordReader::seek(std::uint64_t offset, std::uint64_t index) {
-  if (!state_->is_plain_file) {
-    throw Error(ErrorCode::Unsupported, Location{path()},
-                "a compressed file or a pipe can only be read in order",
-                "make a plain copy with `tfkeep records convert`");
-  }
-  state_->delivered = {offset, index};
-  state_->unread = {};
-  state_->current.fault = nullptr;
+  const std::lock_guard lock(state_->gate);
+  state_->seek({offset, index});
 }
 
 void RecordReader::keep_to(std::uint64_t begin, std::uint64_t end) {
-  seek(0, 0);
+  const std::lock_guard lock(state_->gate);
+  state_->seek({});
   const File& file = *state_->file;
-  seek(record_boundary(file, begin), 0);
+  state_->seek({record_boundary(file, begin), 0});
   if (const std::uint64_t limit = record_boundary(file, end); limit < *file.size())
     state_->limit = limit;
   if (offset() > state_->limit.value_or(offset())) throw state_->uncuttable(offset());

@@ -12,6 +12,8 @@ nanobind_add_module(tfkeep_python NB_SUPPRESS_WARNINGS NOMINSIZE
   bindings/module.cc
   bindings/ops.cc
   bindings/optimizers.cc
+  bindings/process.cc
+  bindings/record_streams.cc
   bindings/records.cc)
 target_include_directories(tfkeep_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tfkeep_python PRIVATE tfkeep::tfkeep fmt::fmt Python::NumPy)
@@ -21,8 +23,10 @@ target_link_options(tfkeep_python PRIVATE LINKER:--as-needed,--exclude-libs,ALL)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tfkeep)
 set_target_properties(tfkeep_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
-nanobind_add_stub(tfkeep_python_stub
-  MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package} DEPENDS tfkeep_python)
+if(NOT TFKEEP_SANITIZERS)  # Python can import a sanitized module only with the runtime preloaded.
+  nanobind_add_stub(tfkeep_python_stub
+    MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package} DEPENDS tfkeep_python)
+endif()
 
 file(MAKE_DIRECTORY ${package})
 # A glob that CMake rechecks would make every build look out of date.

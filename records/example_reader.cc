@@ -1,8 +1,10 @@
 #include <atomic>
 #include <deque>
 #include <exception>
+#include <mutex>
 
 #include "base/parallel.h"
+#include "base/process/gate.h"
 #include "records/frame_buffer.h"
 #include "records/spec_parser.h"
 
@@ -25,6 +27,7 @@ class ExampleReader::State {
   }
 
   std::optional<Batch> next() {
+    const std::lock_guard lock(gate_);
     if (ready_.empty() && !failure_) read_ahead();
     if (ready_.empty() && failure_) std::rethrow_exception(failure_);
     if (ready_.empty()) return std::nullopt;
@@ -109,6 +112,7 @@ class ExampleReader::State {
     }
   }
 
+  base::Gate gate_{"the example reader"};
   Dataset dataset_;
   std::size_t batch_size_;
   std::vector<Slot> slots_;

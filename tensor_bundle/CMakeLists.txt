@@ -5,16 +5,23 @@ tfkeep_library(tensor_bundle
     bundle_reader.cc
     bundle_writer.cc
     checkpoint.cc
+    checkpoint_call.cc
     checkpoint_files.cc
     checkpoint_manager.cc
     checkpoint_reader.cc
     checkpoint_watcher.cc
     entry_fields.cc
+    latest.cc
+    ledger.cc
     object_graph.cc
+    prune.cc
+    reservation.cc
     retention.cc
+    save_job.cc
     save_together.cc
     state_file.cc
     string_coding.cc
+    trackable.cc
     tracked_objects.cc
     v1_reader.cc
     variable.cc

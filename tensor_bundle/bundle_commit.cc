@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <tfkeep/trace.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/output_file.h"
@@ -45,6 +46,14 @@ void check_bundle_destination(const Path& prefix, bool replace) {
     throw Error(ErrorCode::InvalidArgument, Location{prefix},
                 "a checkpoint is several files, named by a prefix",
                 "give a prefix such as folder/model");
+  }
+  constexpr std::string_view other_formats[] = {".safetensors", ".npz",   ".npy", ".h5",
+                                                ".hdf5",        ".keras", ".pt",  ".pth"};
+  if (std::ranges::find(other_formats, name.extension().native()) != std::end(other_formats)) {
+    throw Error(ErrorCode::InvalidArgument, Location{prefix},
+                fmt::format("this would be a TensorFlow checkpoint, not a {} file",
+                            name.extension().native()),
+                "leave the suffix out; save_tensors() writes .safetensors and .npz");
   }
   if (!replace) refuse_to_replace(prefix);
 }

@@ -7,6 +7,7 @@
 #include <map>
 #include <utility>
 
+#include "base/process/unfinished_output.h"
 #include "base/shard_plan.h"
 #include "base/slicing.h"
 #include "base/tensor_scan.h"
@@ -17,7 +18,7 @@
 namespace tfkeep {
 namespace {
 
-// Checksumming this much brings it into the cache for the copy that follows.
+// A copy of this much is still in the cache when it is checksummed.
 constexpr std::size_t checksum_step = std::size_t{64} << 10;
 
 bool tensorflow_joins_slices_of(DType dtype) {
@@ -38,11 +39,9 @@ std::vector<TensorGroup> shards_for(std::span<const TensorInfo> tensors,
   return groups;
 }
 
-}  // namespace
-
-class BundleWriter::Impl {
+class Bundle {
  public:
-  Impl(std::filesystem::path prefix, BundleOptions options)
+  Bundle(std::filesystem::path prefix, BundleOptions options)
       : prefix_(std::move(prefix)),
         options_(std::move(options)),
         staging_(stage_bundle(prefix_, options_)) {
@@ -136,8 +135,8 @@ class BundleWriter::Impl {
       if (unwritten_ == 0)
         begin_piece(unwritten_ = pieces_.front().shape.element_count() * width, width);
       const Bytes step = bytes.first(std::min({bytes.size(), unwritten_, checksum_step}));
-      crc_ = crc32c(step, crc_);
-      staging_->append(step);
+      // Of the copy, so that the file verifies even if another thread is changing the tensor.
+      staging_->append(step, [this](Bytes copy) { crc_ = crc32c(copy, crc_); });
       bytes = bytes.subspan(step.size());
       unwritten_ -= step.size();
       if (unwritten_ == 0) end_piece(mask(std::exchange(crc_, 0)));
@@ -169,38 +168,39 @@ class BundleWriter::Impl {
   std::uint32_t crc_ = 0;
 };
 
+}  // namespace
+
+struct BundleWriter::State : base::UnfinishedOutput<Bundle> {
+  using UnfinishedOutput::UnfinishedOutput;
+};
+
 BundleWriter::BundleWriter(const std::filesystem::path& prefix, BundleOptions options)
-    : impl_(std::make_unique<Impl>(prefix, std::move(options))) {}
+    : state_(std::make_unique<State>("the bundle writer", prefix, std::move(options))) {}
 
 BundleWriter::BundleWriter(BundleWriter&&) noexcept = default;
 BundleWriter& BundleWriter::operator=(BundleWriter&&) noexcept = default;
 BundleWriter::~BundleWriter() = default;
 
-template <class Action>
-void BundleWriter::use(Action action) {
-  if (!impl_) throw Error(ErrorCode::InvalidArgument, "this BundleWriter has committed or failed");
-  // Dropped if the action throws, so that a bundle with a hole can never be committed.
-  std::unique_ptr<Impl> impl = std::move(impl_);
-  action(*impl);
-  impl_ = std::move(impl);
+BundleWriter::State& BundleWriter::state() {
+  if (!state_) throw Error(ErrorCode::InvalidArgument, "the bundle writer has been moved from");
+  return *state_;
 }
 
 void BundleWriter::add(const std::string& name, const Variable& variable) {
-  use([&](Impl& impl) { impl.add(name, variable); });
+  state().add([&](Bundle& bundle) { bundle.add(name, variable); });
 }
 
 void BundleWriter::add(const TensorSource& source, const TensorGroup& tensors,
                        const Progress& progress) {
-  use([&](Impl& impl) { impl.add(source, tensors, progress); });
+  state().add([&](Bundle& bundle) { bundle.add(source, tensors, progress); });
 }
 
 void BundleWriter::start_shard() {
-  use([](Impl& impl) { impl.start_shard(); });
+  state().add([](Bundle& bundle) { bundle.start_shard(); });
 }
 
 void BundleWriter::commit() {
-  use([](Impl& impl) { impl.commit(); });
-  impl_.reset();
+  state().finish([](Bundle& bundle) { bundle.commit(); });
 }
 
 void save_checkpoint(const std::filesystem::path& prefix, const NamedVariables& variables,
@@ -215,7 +215,7 @@ void save_checkpoint(const std::filesystem::path& prefix, const NamedVariables& 
       tensors.back().bytes += TensorInfo::of({}, part.tensor).bytes;
     values.push_back(&variable);
   }
-  BundleWriter writer(prefix, options.bundle);
+  Bundle writer(anchored(prefix), options.bundle);
   for (const TensorGroup& shard : shards_for(tensors, options)) {
     writer.start_shard();
     for (const TensorInfo* tensor : shard)
@@ -229,7 +229,7 @@ void save_checkpoint(const std::filesystem::path& prefix, const TensorSource& so
   const TraceSpan span("tfkeep save_checkpoint");
   BundleOptions bundle = options.bundle;
   bundle.metadata.insert(source.origin().metadata.begin(), source.origin().metadata.end());
-  BundleWriter writer(prefix, std::move(bundle));
+  Bundle writer(anchored(prefix), std::move(bundle));
   for_each_group(shards_for(source.tensors(), options), options.progress,
                  [&](const TensorGroup& shard, const Progress& progress) {
                    writer.start_shard();

@@ -85,19 +85,27 @@ std::string version_of(const Path& prefix) {
                      status.modified);
 }
 
-std::map<std::int64_t, Path> numbered_checkpoints(const Path& prefix) {
+std::optional<NumberedName> parse_numbered_name(std::string_view name) {
   constexpr std::size_t most_digits = 18;
+  const std::size_t dash = name.rfind('-');
+  if (dash == std::string_view::npos) return std::nullopt;
+  const std::string digits(name.substr(dash + 1));
+  if (digits.empty() || digits.size() > most_digits || !is_number(digits)) return std::nullopt;
+  return NumberedName{std::string(name.substr(0, dash)), std::stoll(digits)};
+}
+
+std::map<std::int64_t, Path> numbered_checkpoints(const Path& prefix) {
+  constexpr std::string_view index_suffix = ".index";
   std::map<std::int64_t, Path> numbered;
   if (!is_folder(folder_of(prefix))) return numbered;
-  const std::string start = prefix.filename().native() + "-";
-  for (const std::string& name : file_system().list(folder_of(prefix))) {
-    if (!name.starts_with(start)) continue;
-    const std::string number =
-        name.substr(start.size(), name.find('.', start.size()) - start.size());
-    if (number.empty() || number.size() > most_digits || !is_number(number)) continue;
-    const Path found = prefix.native() + "-" + number;
-    if (name == index_path(found).filename() || (name == found.filename() && main_file_of(found)))
-      numbered[std::stoll(number)] = found;
+  const std::string stem = prefix.filename();
+  for (std::string_view name : file_system().list(folder_of(prefix))) {
+    const bool is_index = name.ends_with(index_suffix);
+    if (is_index) name.remove_suffix(index_suffix.size());
+    const auto parts = parse_numbered_name(name);
+    if (!parts || parts->stem != stem) continue;
+    const Path found = prefix.native() + std::string(name.substr(stem.size()));
+    if (is_index || main_file_of(found)) numbered[parts->number] = found;
   }
   return numbered;
 }

@@ -38,6 +38,13 @@ std::optional<std::filesystem::path> main_file_of(const std::filesystem::path& p
 /// Changes whenever that file is replaced; empty if there is none.
 std::string version_of(const std::filesystem::path& prefix);
 
+/// If `name` is like "ckpt-12", its two parts.
+struct NumberedName {
+  std::string stem;
+  std::int64_t number;
+};
+std::optional<NumberedName> parse_numbered_name(std::string_view name);
+
 /// The checkpoints named `prefix`-N in its folder, by N.
 std::map<std::int64_t, std::filesystem::path> numbered_checkpoints(
     const std::filesystem::path& prefix);

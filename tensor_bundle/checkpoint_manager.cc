@@ -1,115 +1,101 @@
 #include <tfkeep/checkpoint_manager.h>
 
 #include <algorithm>
-#include <chrono>
-#include <cmath>
 #include <cstdio>
 #include <set>
 #include <utility>
 
+#include "base/clock.h"
+#include "base/local_path.h"
 #include "base/text.h"
+#include "tensor_bundle/checkpoint_call.h"
 #include "tensor_bundle/checkpoint_files.h"
-#include "tensor_bundle/retention.h"
+#include "tensor_bundle/latest.h"
+#include "tensor_bundle/state_file.h"
 
 namespace tfkeep {
 namespace {
 
 using Path = std::filesystem::path;
-using Entry = CheckpointState::Entry;
-
-double system_time() {
-  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
-}
 
 void require(bool holds, const char* rule) {
   if (!holds) throw Error(ErrorCode::InvalidArgument, rule);
-}
-
-/// A damaged state file must not stop a run: without it, checkpoints are found by their names.
-std::optional<CheckpointState> readable_state(const Path& folder,
-                                              std::vector<PassedOver>& passed_over) {
-  try {
-    return get_checkpoint_state(folder);
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::Corrupt) throw;
-    passed_over.push_back({error.path(), error});
-    return std::nullopt;
-  }
-}
-
-void record_metric(CheckpointMetrics& metrics, const ManagerOptions& options, const Path& saved,
-                   std::optional<double> metric) {
-  if (options.keep_best > 0) {
-    metrics.keep_best = options.keep_best;
-    metrics.higher_is_better = options.better == Better::Higher;
-  }
-  std::erase_if(metrics.entries, [&](const auto& entry) { return entry.prefix == saved; });
-  if (metric) metrics.entries.push_back({saved, *metric});
-}
-
-/// Lists a checkpoint that is on disk, and applies TensorFlow's rules of retention.
-void record_save(const Path& folder, const ManagerOptions& options, double opened_at,
-                 const Path& saved, std::optional<double> metric) {
-  Retention retention(folder);
-  CheckpointState& state = retention.state;
-  std::vector<PassedOver> ignored;
-  state = readable_state(folder, ignored)
-              .value_or(CheckpointState{.last_preserved_time = opened_at - 1});
-
-  // Times are capped in case the clock has gone back. Entries that have none, or that are not after
-  // the last preserved one, are not a manager's to delete.
-  const double now = options.clock();
-  double& preserved_until = state.last_preserved_time =
-      std::min(state.last_preserved_time, std::nextafter(now, 0.0));
-  for (Entry& entry : state.all) entry.time = std::min(entry.time.value_or(preserved_until), now);
-  std::erase_if(state.all, [&](const Entry& entry) {
-    return *entry.time <= preserved_until || entry.prefix == saved;
-  });
-  state.all.push_back({saved, now});
-  state.latest = saved;
-  record_metric(retention.metrics, options, saved, metric);
-
-  std::vector<Entry> expired;
-  while (options.max_to_keep && state.all.size() > *options.max_to_keep) {
-    Entry oldest = std::move(state.all.front());
-    state.all.erase(state.all.begin());
-    const auto& hours = options.keep_checkpoint_every_n_hours;
-    if (hours && *oldest.time - *hours * 3600 >= preserved_until && main_file_of(oldest.prefix)) {
-      preserved_until = *oldest.time;
-    } else {
-      expired.push_back(std::move(oldest));
-    }
-  }
-  retention.sweep(expired);
-}
-
-/// Newest first: what the state file lists, then whatever else bears the manager's name.
-std::vector<Path> candidates_in(const Path& stem, const std::optional<CheckpointState>& state) {
-  std::vector<Path> candidates;
-  if (state) {
-    candidates.push_back(state->latest);
-    // Those after the latest were rolled back by hand.
-    auto entry =
-        std::ranges::find(state->all.rbegin(), state->all.rend(), state->latest, &Entry::prefix);
-    if (entry == state->all.rend()) entry = state->all.rbegin();
-    for (; entry != state->all.rend(); ++entry) candidates.push_back(entry->prefix);
-  }
-  const auto numbered = numbered_checkpoints(stem);
-  std::for_each(numbered.rbegin(), numbered.rend(),
-                [&](const auto& found) { candidates.push_back(found.second); });
-  std::set<Path> seen;
-  std::erase_if(candidates, [&](const Path& prefix) { return !seen.insert(prefix).second; });
-  return candidates;
 }
 
 void tell(const std::string& line) {
   std::fprintf(stderr, "tfkeep: %s\n", printable(line).c_str());
 }
 
+Series series_in(const Path& folder, const std::string& name) {
+  return Ledger(folder, readable_state(folder)).series[name];
+}
+
+/// What a manager could resume from, at one moment.
+struct Candidates {
+  Candidates(const Path& folder, const std::string& name) {
+    // A damaged state file must not stop a run.
+    const auto state = readable_state(folder, &state_fault);
+    Ledger ledger(folder, state);
+    const Series& series = ledger.series[name];
+
+    std::vector<Path> own;
+    for (const auto& entry : series.listed()) {
+      if (main_file_of(entry.prefix)) own.push_back(entry.prefix);
+    }
+    const Series* const saved_last = state ? ledger.owner_of(state->latest) : nullptr;
+    if (state && (own.empty() || saved_last == nullptr || saved_last == &series)) {
+      prefixes = newest_first(*state);
+      notes = state->notes;
+    }
+    prefixes.insert(prefixes.end(), own.rbegin(), own.rend());
+    const auto numbered = numbered_checkpoints(folder / name);
+    std::for_each(numbered.rbegin(), numbered.rend(),
+                  [&](const auto& found) { prefixes.push_back(found.second); });
+    std::set<Path> seen;
+    std::erase_if(prefixes, [&](const Path& prefix) { return !seen.insert(prefix).second; });
+  }
+
+  std::vector<Path> prefixes;  ///< In the order in which to try them.
+  std::vector<std::string> notes;
+  std::optional<Error> state_fault;
+};
+
+/// The first that verifies, held open so that no manager can take it away; or null.
+std::unique_ptr<TensorSource> open_first_sound(const Candidates& candidates,
+                                               Resumption& resumption) {
+  if (const auto& fault = candidates.state_fault)
+    resumption.passed_over.push_back({fault->path(), *fault});
+  for (const Path& prefix : candidates.prefixes) {
+    std::optional<Error> fault;
+    if (std::unique_ptr<TensorSource> source = open_verified(prefix, fault)) {
+      resumption.prefix = as_named(prefix);
+      return source;
+    }
+    resumption.passed_over.push_back({as_named(prefix), fault.value()});
+  }
+  return nullptr;
+}
+
+std::unique_ptr<TensorSource> open_newest_sound(const Path& folder, const std::string& name,
+                                                Resumption& resumption) {
+  for (Candidates candidates(folder, name);;) {
+    resumption = {};
+    std::unique_ptr<TensorSource> source = open_first_sound(candidates, resumption);
+    if (!resumption.passed_over.empty()) {
+      // What looked damaged may have been deleted by a running trainer, which has saved another.
+      const std::vector<Path> tried = std::exchange(candidates, {folder, name}).prefixes;
+      if (candidates.prefixes != tried) continue;
+    }
+    if (source) std::ranges::for_each(candidates.notes, [](const auto& note) { tell(note); });
+    return source;
+  }
+}
+
 }  // namespace
 
-CheckpointManager::CheckpointManager(Checkpoint& checkpoint, Path folder, ManagerOptions options)
-    : checkpoint_(checkpoint), folder_(std::move(folder)), options_(std::move(options)) {
+CheckpointManager::CheckpointManager(Checkpoint& checkpoint, const Path& folder,
+                                     ManagerOptions options)
+    : checkpoint_(checkpoint), folder_(anchored(folder)), options_(std::move(options)) {
   require(!folder_.empty(), "a CheckpointManager needs a folder");
   require(options_.max_to_keep != 0, "max_to_keep must be at least 1, or absent to keep all");
   require(options_.keep_checkpoint_every_n_hours.value_or(1) > 0,
@@ -119,99 +105,88 @@ CheckpointManager::CheckpointManager(Checkpoint& checkpoint, Path folder, Manage
   require(
       !options_.checkpoint_name.empty() && options_.checkpoint_name.find('/') == std::string::npos,
       "checkpoint_name must be a name, not a path");
-  const CheckpointMetrics metrics = CheckpointMetrics::read(folder_);
+  // One spelling, so that prefixes can be compared: "run/" and "run//" become "run".
+  folder_ = folder_of(folder_ / options_.checkpoint_name);
+  const auto state = readable_state(folder_);
+  const Series series = Ledger(folder_, state).series[options_.checkpoint_name];
   require(
-      options_.keep_best == 0 || metrics.keep_best == 0 ||
-          metrics.higher_is_better == (options_.better == Better::Higher),
+      options_.keep_best == 0 || series.keep_best == 0 ||
+          series.higher_is_better == (options_.better == Better::Higher),
       "this folder ranks its metric the other way round, so its best checkpoints would be deleted");
-  if (!options_.clock) options_.clock = system_time;
-  opened_at_ = options_.clock();
+  if (!options_.clock) options_.clock = unix_seconds_now;
+  first_preserved_until_ = state ? state->last_preserved_time : options_.clock() - 1;
 }
 
 std::optional<Path> CheckpointManager::save(const SaveRequest& request) {
+  CheckpointCall call(checkpoint_);
   std::optional<std::int64_t> step;
   if (options_.checkpoint_interval) {
     step = options_.step_counter();
-    const bool too_soon =
-        last_saved_step_ &&
-        (*step == *last_saved_step_ ||
-         (request.check_interval && *step < *last_saved_step_ + *options_.checkpoint_interval));
-    if (too_soon) {
-      // Reports a failed save at once, but does not make the training loop wait for a running one.
-      if (checkpoint_.has_finished_writing()) sync();
-      return std::nullopt;
+    // Reports a failed save at once, but does not make the training loop wait for a running one.
+    if (!call.is_saving()) call.sync();
+    if (last_saved_ && last_saved_->failures_before == call.failures()) {
+      const std::int64_t since = *step - last_saved_->step;
+      if (since == 0 || (request.check_interval && since < *options_.checkpoint_interval))
+        return std::nullopt;
     }
   }
-  sync();
-  // The record may outlive this manager, on the writing thread.
-  const auto record = [options = options_, opened_at = opened_at_,
-                       metric = request.metric](const Path& saved) {
-    record_save(folder_of(saved), options, opened_at, saved, metric);
-  };
-  Path saved = checkpoint_.save_numbered(folder_ / options_.checkpoint_name,
-                                         request.checkpoint_number, options_.checkpoint, record);
-  last_saved_step_ = step;
+  const std::uint64_t failures = call.failures();
+  Path saved =
+      call.save({.path = folder_ / options_.checkpoint_name,
+                 .options = options_.checkpoint,
+                 .is_numbered = true,
+                 .number = request.checkpoint_number,
+                 .managed = ManagedSave{options_, first_preserved_until_, request.metric}});
+  if (step) last_saved_ = {*step, failures};
   return saved;
 }
 
-void CheckpointManager::sync() {
-  try {
-    checkpoint_.sync();
-  } catch (...) {
-    last_saved_step_.reset();  // That step was not saved after all.
-    throw;
-  }
-}
+void CheckpointManager::sync() { checkpoint_.sync(); }
 
 Resumption CheckpointManager::restore_or_initialize() {
-  sync();
+  CheckpointCall call(checkpoint_, CheckpointCall::Handlers::Wait);
+  call.sync();
   Resumption resumption;
-  const auto state = readable_state(folder_, resumption.passed_over);
-  for (const Path& prefix : candidates_in(folder_ / options_.checkpoint_name, state)) {
-    if (const auto fault = first_fault_in(prefix)) {
-      resumption.passed_over.push_back({prefix, *fault});
-    } else {
-      resumption.prefix = prefix;
-      break;
-    }
-  }
-
-  if (!resumption.prefix && !resumption.passed_over.empty()) {
+  const auto source = open_newest_sound(folder_, options_.checkpoint_name, resumption);
+  if (!source && !resumption.passed_over.empty()) {
     const Error& newest = resumption.passed_over.front().error;
     throw Error(newest.code(), Location{newest.path(), newest.offset()},
                 newest.cause() + ", and no other checkpoint in the folder verifies",
                 "restore the folder from a copy, or move it away to start afresh");
   }
-  if (!resumption.prefix) {
-    if (options_.init_fn) options_.init_fn();
+  if (!source) {
+    if (options_.init_fn) call.run_with_signals(options_.init_fn);
     return resumption;
   }
-  for (const std::string& note : state ? state->notes : std::vector<std::string>()) tell(note);
-  for (const auto& [path, error] : resumption.passed_over) {
+  for (const auto& [path, error] : resumption.passed_over)
     tell("passing over " + path.native() + ": " + error.finding());
-  }
-  resumption.report = checkpoint_.restore(*resumption.prefix, options_.checkpoint);
-  if (options_.checkpoint_interval) last_saved_step_ = options_.step_counter();
+  resumption.report = call.restore(*source, options_.checkpoint);
+  if (options_.checkpoint_interval) last_saved_ = {options_.step_counter(), call.failures()};
   return resumption;
 }
 
 std::optional<Path> CheckpointManager::latest_checkpoint() {
   sync();
-  return tfkeep::latest_checkpoint(folder_);
+  for (const Path& prefix : Candidates(folder_, options_.checkpoint_name).prefixes) {
+    if (main_file_of(prefix)) return as_named(prefix);
+  }
+  const auto any = tfkeep::latest_checkpoint(folder_);
+  return any ? std::optional(as_named(*any)) : std::nullopt;
 }
 
 std::vector<Path> CheckpointManager::checkpoints() {
   sync();
-  const CheckpointState state = get_checkpoint_state(folder_).value_or(CheckpointState{});
   std::vector<Path> prefixes;
-  prefixes.reserve(state.all.size());
-  for (const Entry& entry : state.all) prefixes.push_back(entry.prefix);
+  for (const auto& entry : series_in(folder_, options_.checkpoint_name).listed())
+    prefixes.push_back(as_named(entry.prefix));
   return prefixes;
 }
 
 std::vector<Path> CheckpointManager::best_checkpoints() {
   sync();
-  return CheckpointMetrics::read(folder_).best();
+  std::vector<Path> prefixes = series_in(folder_, options_.checkpoint_name).best();
+  std::ranges::transform(prefixes, prefixes.begin(), as_named);
+  return prefixes;
 }
 
 }  // namespace tfkeep

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "formats/shard_files.h"
 #include "tensor_bundle/checkpoint_files.h"
+#include "tensor_bundle/latest.h"
 #include "tensor_bundle/readers.h"
 
 namespace tfkeep {
@@ -96,6 +97,14 @@ std::unique_ptr<TensorSource> open_without_main_file(const Path& prefix, Notes n
               suggest_among(checkpoints_in(folder)));
 }
 
+std::unique_ptr<TensorSource> open_checkpoint(const Path& path) {
+  Notes notes;
+  const Path prefix = prefix_of(path, notes);
+  if (is_file(index_path(prefix))) return open_bundle(prefix, notes);
+  if (main_file_of(prefix)) return open_v1(prefix, std::move(notes));
+  return open_without_main_file(prefix, std::move(notes));
+}
+
 std::string_view without_output_number(std::string_view name) {
   return name.ends_with(":0") ? name.substr(0, name.size() - 2) : name;
 }
@@ -153,11 +162,17 @@ void fill_variables(const TensorSource& source, const std::vector<Assignment>& a
 
 std::unique_ptr<TensorSource> load_checkpoint(const Path& path) {
   const TraceSpan span("tfkeep load_checkpoint");
-  Notes notes;
-  const Path prefix = prefix_of(path, notes);
-  if (is_file(index_path(prefix))) return open_bundle(prefix, notes);
-  if (main_file_of(prefix)) return open_v1(prefix, std::move(notes));
-  return open_without_main_file(prefix, std::move(notes));
+  if (!is_folder(path)) return open_checkpoint(path);
+  // A manager may delete the latest while its files are being opened. Then there is a newer one.
+  for (;;) {
+    const std::optional<Path> latest = recorded_latest(path);
+    try {
+      std::unique_ptr<TensorSource> source = open_checkpoint(path);
+      if (!latest || main_file_of(source->origin().path)) return source;
+    } catch (const Error&) {
+      if (recorded_latest(path) == latest) throw;
+    }
+  }
 }
 
 std::vector<TensorInfo> list_variables(const Path& path) {

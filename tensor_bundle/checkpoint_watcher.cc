@@ -5,41 +5,74 @@
 #include <utility>
 
 #include "base/folder_lock.h"
+#include "base/local_path.h"
+#include "base/process/gate.h"
 #include "tensor_bundle/checkpoint_files.h"
 
 namespace tfkeep {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-void pause_briefly() {
-  throw_if_interrupted();
-  std::this_thread::sleep_for(std::chrono::milliseconds(50));
-}
+using Path = std::filesystem::path;
 
 }  // namespace
 
-CheckpointWatcher::CheckpointWatcher(std::filesystem::path folder, WatchOptions options)
-    : folder_(std::move(folder)), options_(std::move(options)) {}
+class CheckpointWatcher::State {
+ public:
+  State(const Path& folder, WatchOptions options)
+      : folder_(anchored(folder)), options_(std::move(options)) {}
 
-std::optional<std::filesystem::path> CheckpointWatcher::next() {
-  while (!last_version_.empty() && Clock::now() - last_returned_ < options_.min_interval)
-    pause_briefly();
-  for (Clock::time_point start = Clock::now();; pause_briefly()) {
-    if (auto latest = latest_checkpoint(folder_)) {
-      // Waits out a save in progress, whose index passes through two versions.
-      const FolderLock lock(folder_of(*latest));
-      if (std::string version = version_of(*latest); !version.empty() && version != last_version_) {
-        last_version_ = std::move(version);
-        last_returned_ = Clock::now();
-        return latest;
+  std::optional<Path> next() {
+    for (Clock::time_point start = Clock::now();;) {
+      Path prefix;
+      const Finding finding = look(prefix);
+      if (finding == Finding::New) return as_named(prefix);
+      if (finding == Finding::TooSoon) start = Clock::now();
+      if (finding == Finding::Nothing && options_.timeout &&
+          Clock::now() - start >= *options_.timeout) {
+        if (!options_.give_up || options_.give_up()) return std::nullopt;
+        start = Clock::now();
       }
-    }
-    if (options_.timeout && Clock::now() - start >= *options_.timeout) {
-      if (!options_.give_up || options_.give_up()) return std::nullopt;
-      start = Clock::now();
+      throw_if_interrupted();
+      if (options_.while_waiting) options_.while_waiting();
+      std::this_thread::sleep_for(std::chrono::milliseconds(finding == Finding::Busy ? 2 : 50));
     }
   }
-}
+
+ private:
+  enum class Finding { New, Nothing, TooSoon, Busy };
+
+  Finding look(Path& prefix) {
+    gate_.open_if_stuck();
+    const base::Turn turn(gate_);
+    if (!last_version_.empty() && Clock::now() - last_returned_ < options_.min_interval)
+      return Finding::TooSoon;
+    const auto state = get_checkpoint_state(folder_);
+    if (!state || !main_file_of(state->latest)) return Finding::Nothing;
+    // A save in progress holds the lock while its index passes through two versions.
+    const auto lock = FolderLock::if_free(folder_of(state->latest));
+    if (!lock) return Finding::Busy;
+    std::string version = version_of(state->latest);
+    if (version.empty() || version == last_version_) return Finding::Nothing;
+    last_version_ = std::move(version);
+    last_returned_ = Clock::now();
+    prefix = state->latest;
+    return Finding::New;
+  }
+
+  const Path folder_;
+  const WatchOptions options_;
+  base::Gate gate_{"the checkpoint watcher"};
+  std::string last_version_;
+  Clock::time_point last_returned_;
+};
+
+CheckpointWatcher::CheckpointWatcher(const Path& folder, WatchOptions options)
+    : state_(std::make_unique<State>(folder, std::move(options))) {}
+CheckpointWatcher::CheckpointWatcher(CheckpointWatcher&&) noexcept = default;
+CheckpointWatcher& CheckpointWatcher::operator=(CheckpointWatcher&&) noexcept = default;
+CheckpointWatcher::~CheckpointWatcher() = default;
+
+std::optional<Path> CheckpointWatcher::next() { return state_->next(); }
 
 }  // namespace tfkeep

@@ -1,122 +1,121 @@
 #include "tensor_bundle/retention.h"
 
-#include <fmt/core.h>
 #include <tfkeep/checkpoint_reader.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <utility>
 
 #include "base/tensor_scan.h"
 #include "base/workspace.h"
 #include "tensor_bundle/checkpoint_files.h"
+#include "tensor_bundle/state_file.h"
 
 namespace tfkeep {
+namespace {
 
 using Path = std::filesystem::path;
+using enum Series::Standing;
+
+/// Takes the oldest off the list until max_to_keep are left, and returns all that have aged out.
+std::vector<Path> age(Series& series, const ManagerOptions& options) {
+  std::size_t listed = std::ranges::count(series.entries, Listed, &Series::Entry::standing);
+  std::vector<Path> expired;
+  for (Series::Entry& entry : series.entries) {
+    if (entry.standing == Listed && listed > options.max_to_keep.value_or(listed)) {
+      --listed;
+      const auto& hours = options.keep_checkpoint_every_n_hours;
+      const bool is_due = hours && entry.time - *hours * 3600 >= series.preserved_until;
+      entry.standing = is_due && main_file_of(entry.prefix) ? Preserved : Held;
+      if (entry.standing == Preserved) series.preserved_until = entry.time;
+    }
+    if (entry.standing == Held) expired.push_back(entry.prefix);
+  }
+  return expired;
+}
+
+void list_as_newest(Series& series, const Path& prefix, const ManagedSave& save) {
+  if (save.options.keep_best > 0) {
+    series.keep_best = save.options.keep_best;
+    series.higher_is_better = save.options.better == Better::Higher;
+  }
+  // The clock may have gone back.
+  const double now = save.options.clock();
+  series.preserved_until = std::min(series.preserved_until, std::nextafter(now, 0.0));
+  for (Series::Entry& entry : series.entries) entry.time = std::min(entry.time, now);
+
+  Series::Entry& entry = series.list(prefix, now);
+  if (save.metric) entry.metric = save.metric;
+}
+
+}  // namespace
 
 Retention::Retention(Path folder)
     : folder_(std::move(folder)),
       lock_(folder_),
-      metrics_on_disk_(CheckpointMetrics::read(folder_)) {
-  metrics = metrics_on_disk_;
-}
+      state(readable_state(folder_)),
+      ledger(folder_, state) {}
 
-void Retention::write_metrics() {
-  if (metrics == metrics_on_disk_) return;
-  metrics.write(folder_, lock_);
-  metrics_on_disk_ = metrics;
-}
-
-PruneResult Retention::sweep(const std::vector<CheckpointState::Entry>& expired, bool dry_run) {
-  PruneResult result;
-  for (const auto& entry : state.all) result.kept.push_back(entry.prefix);
-  std::set<Path> listed(result.kept.begin(), result.kept.end());
-  std::vector<Path> unlisted;
-  unlisted.reserve(expired.size());
-  for (const auto& entry : expired) unlisted.push_back(entry.prefix);
-  for (CheckpointMetrics::Entry& entry : metrics.entries) {
-    const bool expires_now = std::ranges::find(unlisted, entry.prefix) != unlisted.end();
-    if (entry.held && !expires_now && !listed.contains(entry.prefix))
-      unlisted.push_back(entry.prefix);
-    entry.held = entry.held || expires_now;
+PruneResult Retention::sweep(const std::vector<Path>& expired, bool dry_run) {
+  std::set<Path> best;
+  for (const auto& [name, series] : ledger.series) {
+    for (Path& prefix : series.best()) best.insert(std::move(prefix));
   }
-  const std::vector<Path> best = metrics.best();
-  for (const Path& prefix : unlisted) {
-    const bool spared = std::ranges::find(best, prefix) != best.end() || !inside(folder_, prefix);
-    (spared ? result.spared : result.deleted).push_back(prefix);
+  const auto reserved = expired.empty() ? std::set<std::string>() : Reservation::all_in(lock_);
+  PruneResult result;
+  for (const auto& entry : state.value().all) result.kept.push_back(entry.prefix);
+  for (const Path& prefix : expired) {
+    const auto name = inside(folder_, prefix);
+    if (!name) ledger.forget(prefix);
+    const bool is_spared = !name || best.contains(prefix) || reserved.contains(*name);
+    (is_spared ? result.spared : result.deleted).push_back(prefix);
   }
   if (dry_run) return result;
 
   clear_killed_writes(lock_);
-  write_metrics();
-  if (!result.deleted.empty()) {
-    CheckpointState with_expired = state;
-    with_expired.all.insert(with_expired.all.begin(), expired.begin(), expired.end());
-    write_checkpoint_state(folder_, with_expired, lock_);
-    for (const Path& prefix : result.deleted) remove_checkpoint(prefix);
+  ledger.write(lock_);
+  write_checkpoint_state(folder_, *state, lock_);
+  for (const Path& prefix : result.deleted) {
+    remove_checkpoint(prefix);
+    ledger.forget(prefix);
   }
-  write_checkpoint_state(folder_, state, lock_);
-  std::erase_if(metrics.entries, [](const auto& entry) { return !main_file_of(entry.prefix); });
-  write_metrics();
+  ledger.write(lock_);
   return result;
 }
 
-std::optional<Error> first_fault_in(const Path& prefix) {
+void record_save(const Reservation& saved, const std::optional<ManagedSave>& managed) {
+  const Path folder = folder_of(saved.prefix());
+  const Path prefix = folder / saved.prefix().filename();
+  Retention retention(folder);
+  if (!saved.is_replacement()) retention.ledger.forget(prefix);  // It was deleted by hand.
+  if (!managed) {
+    retention.state = {.latest = prefix, .all = {{prefix}}};
+    retention.sweep({});
+    return;
+  }
+  Series& series = retention.ledger.series
+                       .try_emplace(managed->options.checkpoint_name,
+                                    Series{.preserved_until = managed->preserved_until})
+                       .first->second;
+  list_as_newest(series, prefix, *managed);
+  const std::vector<Path> expired = age(series, managed->options);
+  retention.state = {prefix, series.listed(), series.preserved_until};
+  retention.sweep(expired);
+}
+
+std::unique_ptr<TensorSource> open_verified(const Path& prefix, std::optional<Error>& fault) {
   try {
     if (!main_file_of(prefix))
       throw Error(ErrorCode::NotFound, Location{index_path(prefix)}, "the index is missing");
-    TensorScan::of_all(*load_checkpoint(prefix)).run();
-    return std::nullopt;
+    std::unique_ptr<TensorSource> source = load_checkpoint(prefix);
+    TensorScan::of_all(*source).run();
+    return source;
   } catch (const Error& error) {
     if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
-    return error;
+    fault = error;
+    return nullptr;
   }
-}
-
-PruneResult prune_checkpoints(const Path& folder, std::size_t keep, bool dry_run) {
-  if (keep == 0) throw Error(ErrorCode::InvalidArgument, "at least one checkpoint must be kept");
-  if (!is_file(folder / state_file_name)) {
-    throw Error(
-        ErrorCode::NotFound, Location{folder},
-        "there is no state file here, and only the checkpoints that it lists are ever deleted",
-        "name the folder that holds the file `checkpoint`");
-  }
-  Retention retention(folder);
-  CheckpointState& state = retention.state = get_checkpoint_state(folder).value();
-  // Someone who edits the file to roll back changes only the latest; it must survive.
-  const auto latest = std::ranges::find(state.all, state.latest, &CheckpointState::Entry::prefix);
-  if (latest == state.all.end()) state.all.push_back({state.latest});
-
-  std::vector<CheckpointState::Entry> expired;
-  std::vector<Path> preserved;
-  std::vector<CheckpointState::Entry> listed = std::exchange(state.all, {});
-  for (; !listed.empty(); listed.pop_back()) {
-    const CheckpointState::Entry* const entry = &listed.back();
-    if (main_file_of(entry->prefix) && (state.all.size() < keep || entry->prefix == state.latest)) {
-      state.all.insert(state.all.begin(), *entry);
-    } else if (entry->time && *entry->time <= state.last_preserved_time) {
-      preserved.push_back(entry->prefix);
-    } else {
-      expired.insert(expired.begin(), *entry);
-    }
-  }
-
-  std::optional<Error> fault = Error(ErrorCode::NotFound, "none of them exists");
-  for (auto entry = state.all.rbegin(); fault && entry != state.all.rend(); ++entry)
-    fault = first_fault_in(entry->prefix);
-  if (fault) {
-    throw Error(
-        fault->code(), Location{folder},
-        fmt::format("nothing was deleted, because no checkpoint that would remain verifies ({})",
-                    fault->finding()),
-        "keep more of them; `tfkeep ckpt history` shows which are sound");
-  }
-  if (!main_file_of(state.latest)) state.latest = state.all.back().prefix;
-
-  PruneResult result = retention.sweep(expired, dry_run);
-  result.spared.insert(result.spared.begin(), preserved.rbegin(), preserved.rend());
-  return result;
 }
 
 }  // namespace tfkeep

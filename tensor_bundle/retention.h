@@ -3,38 +3,48 @@
 #include <tfkeep/checkpoint_manager.h>
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <vector>
 
-#include "tensor_bundle/state_file.h"
+#include "tensor_bundle/ledger.h"
+#include "tensor_bundle/reservation.h"
 
 namespace tfkeep {
 
 /// One change to which checkpoints a folder keeps. It holds the folder's lock while it lives.
 class Retention {
+  std::filesystem::path folder_;
+  FolderLock lock_;
+
  public:
   explicit Retention(std::filesystem::path folder);
 
-  /// What the state file is to say afterwards; the caller sets it.
-  CheckpointState state;
-  /// As on disk, until the caller changes it.
-  CheckpointMetrics metrics;
+  /// As on disk, until the caller changes them. A damaged state file counts as none.
+  std::optional<CheckpointState> state;
+  Ledger ledger;
 
-  /// Deletes `expired`, which the caller has taken out of `state`, and any checkpoints that are no
-  /// longer among the best. Spares the best, and any outside the folder. They all stay on record
-  /// until they are gone, so an interrupted sweep is completed by the next.
-  PruneResult sweep(const std::vector<CheckpointState::Entry>& expired, bool dry_run = false);
-
- private:
-  void write_metrics();
-
-  std::filesystem::path folder_;
-  FolderLock lock_;
-  CheckpointMetrics metrics_on_disk_;
+  /// Writes both files, and then deletes those of the `expired` that nothing protects: not the
+  /// best, those that are being saved again, or any outside the folder. The ledger lets go of each
+  /// only once it is gone, so an interrupted sweep is completed by the next.
+  PruneResult sweep(const std::vector<std::filesystem::path>& expired, bool dry_run = false);
 };
 
-/// Why a checkpoint cannot be restored; nullopt if all of it verifies. A failure of the system,
-/// which says nothing about the checkpoint, is thrown.
-std::optional<Error> first_fault_in(const std::filesystem::path& prefix);
+/// What a manager adds to a save.
+struct ManagedSave {
+  ManagerOptions options;
+  /// The series' preserved_until, if this is its first save.
+  double preserved_until = 0;
+  std::optional<double> metric;
+};
+
+/// Makes a checkpoint that is on disk the folder's latest. For a manager, lists it and applies
+/// TensorFlow's rules of retention to that manager's own.
+void record_save(const Reservation& saved, const std::optional<ManagedSave>& managed);
+
+/// Opens a checkpoint and reads all of it. Returns null, and sets `fault`, if it cannot be
+/// restored. A failure of the system, which says nothing about the checkpoint, is thrown.
+std::unique_ptr<TensorSource> open_verified(const std::filesystem::path& prefix,
+                                            std::optional<Error>& fault);
 
 }  // namespace tfkeep

@@ -6,9 +6,9 @@
 #include <tfkeep/checkpoint.pb.h>
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
+#include "base/local_path.h"
 #include "base/output_file.h"
 #include "tensor_bundle/checkpoint_files.h"
 
@@ -18,7 +18,6 @@ namespace {
 using Path = std::filesystem::path;
 namespace protobuf = google::protobuf;
 
-constexpr const char* metrics_file_name = "checkpoint.metrics";
 constexpr std::uint64_t largest_state_file = std::uint64_t{64} << 20;
 constexpr const char* state_remedy =
     "correct the file, or name a checkpoint in its folder by its prefix";
@@ -32,7 +31,9 @@ struct FirstComplaint final : protobuf::io::ErrorCollector {
   std::string text;
 };
 
-void read_text_file(const Path& path, protobuf::Message& message, const char* remedy) {
+}  // namespace
+
+void read_text_message(const Path& path, protobuf::Message& message, const char* remedy) {
   std::string text = read_file(path, largest_state_file);
   // Windows editors add this, and people do edit these files.
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
@@ -43,16 +44,15 @@ void read_text_file(const Path& path, protobuf::Message& message, const char* re
     throw Error(ErrorCode::Corrupt, Location{path}, complaint.text, remedy);
 }
 
-void write_text_file(const Path& path, const protobuf::Message& message,
-                     const FolderLock& /*lock*/) {
+void write_text_message(const Path& path, const protobuf::Message& message,
+                        const FolderLock& /*lock*/) {
   std::string text;
   protobuf::TextFormat::PrintToString(message, &text);
   write_file(path, text, OutputFile::Existing::Replace);
 }
 
-/// One spelling for each checkpoint in the folder, so that prefixes can be compared.
-Path resolve(const Path& folder, const std::string& recorded,
-             std::vector<std::string>* notes = nullptr) {
+Path recorded_prefix(const Path& folder, const std::string& recorded,
+                     std::vector<std::string>* notes) {
   Path prefix = folder / recorded;
   if (recorded.find_first_of("/\\") == std::string::npos) return prefix;
   // The path may come from Windows.
@@ -67,17 +67,15 @@ Path resolve(const Path& folder, const std::string& recorded,
   if ((gone || (!relative && Path(recorded).is_absolute())) && is_there(beside)) {
     if (notes != nullptr)
       notes->push_back(fmt::format("the state file names {}, which is {}; using {}", recorded,
-                                   gone ? "gone" : "in another folder", beside.native()));
+                                   gone ? "gone" : "in another folder", as_named(beside).native()));
     return beside;
   }
   return relative ? folder / *relative : prefix;
 }
 
 std::string recorded_name(const Path& folder, const Path& prefix) {
-  return inside(folder, prefix).value_or(absolute(prefix));
+  return inside(folder, prefix).value_or(absolute(as_named(prefix)));
 }
-
-}  // namespace
 
 std::optional<Path> inside(const Path& folder, const Path& prefix) {
   if (folder / prefix.filename() == prefix) return prefix.filename();
@@ -91,18 +89,19 @@ std::optional<CheckpointState> get_checkpoint_state(const Path& folder) {
   const Path path = folder / state_file_name;
   if (!is_file(path)) return std::nullopt;
   proto::CheckpointState message;
-  read_text_file(path, message, state_remedy);
+  read_text_message(path, message, state_remedy);
   if (message.model_checkpoint_path().empty()) {
     throw Error(ErrorCode::Corrupt, Location{path}, "the state file names no checkpoint",
                 state_remedy);
   }
   CheckpointState state{.last_preserved_time = message.last_preserved_timestamp()};
-  state.latest = resolve(folder, message.model_checkpoint_path(), &state.notes);
+  state.latest = recorded_prefix(folder, message.model_checkpoint_path(), &state.notes);
   const bool timed =
       message.all_model_checkpoint_timestamps_size() == message.all_model_checkpoint_paths_size();
   std::set<Path> seen;
   for (int index = message.all_model_checkpoint_paths_size(); index-- > 0;) {
-    CheckpointState::Entry entry{resolve(folder, message.all_model_checkpoint_paths(index))};
+    CheckpointState::Entry entry{
+        recorded_prefix(folder, message.all_model_checkpoint_paths(index))};
     if (timed) entry.time = message.all_model_checkpoint_timestamps(index);
     if (seen.insert(entry.prefix).second) state.all.push_back(std::move(entry));
   }
@@ -110,10 +109,14 @@ std::optional<CheckpointState> get_checkpoint_state(const Path& folder) {
   return state;
 }
 
-std::optional<Path> latest_checkpoint(const Path& folder) {
-  const auto state = get_checkpoint_state(folder);
-  if (!state || !main_file_of(state->latest)) return std::nullopt;
-  return state->latest;
+std::optional<CheckpointState> readable_state(const Path& folder, std::optional<Error>* fault) {
+  try {
+    return get_checkpoint_state(folder);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::Corrupt) throw;
+    if (fault != nullptr) *fault = error;
+    return std::nullopt;
+  }
 }
 
 void write_checkpoint_state(const Path& folder, const CheckpointState& state,
@@ -127,45 +130,7 @@ void write_checkpoint_state(const Path& folder, const CheckpointState& state,
     if (timed) message.add_all_model_checkpoint_timestamps(*time);
   }
   message.set_last_preserved_timestamp(state.last_preserved_time);
-  write_text_file(folder / state_file_name, message, lock);
-}
-
-CheckpointMetrics CheckpointMetrics::read(const Path& folder) {
-  if (!is_file(folder / metrics_file_name)) return {};
-  proto::CheckpointMetrics message;
-  read_text_file(folder / metrics_file_name, message,
-                 "correct the file, or delete it to forget which checkpoints are the best");
-  CheckpointMetrics metrics{message.keep_best(), message.higher_is_better()};
-  for (const auto& entry : message.checkpoint()) {
-    metrics.entries.push_back({resolve(folder, entry.name()), entry.metric(), entry.held()});
-  }
-  return metrics;
-}
-
-void CheckpointMetrics::write(const Path& folder, const FolderLock& lock) const {
-  proto::CheckpointMetrics message;
-  message.set_keep_best(keep_best);
-  message.set_higher_is_better(higher_is_better);
-  for (const Entry& entry : entries) {
-    auto& added = *message.add_checkpoint();
-    added.set_name(recorded_name(folder, entry.prefix));
-    added.set_metric(entry.metric);
-    added.set_held(entry.held);
-  }
-  write_text_file(folder / metrics_file_name, message, lock);
-}
-
-std::vector<Path> CheckpointMetrics::best() const {
-  std::vector<Entry> ranked = entries;
-  std::erase_if(ranked, [](const Entry& entry) { return std::isnan(entry.metric); });
-  std::ranges::stable_sort(ranked, {}, [&](const Entry& entry) {
-    return higher_is_better ? -entry.metric : entry.metric;
-  });
-  std::vector<Path> prefixes;
-  for (const Entry& entry : ranked) {
-    if (prefixes.size() < keep_best && main_file_of(entry.prefix)) prefixes.push_back(entry.prefix);
-  }
-  return prefixes;
+  write_text_message(folder / state_file_name, message, lock);
 }
 
 }  // namespace tfkeep

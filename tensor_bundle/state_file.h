@@ -1,46 +1,45 @@
 #pragma once
 
-// Writing the state file, and the file of metrics that tfkeep keeps beside it.
+// Writing the state file, and what it shares with the ledger beside it.
 
 #include <tfkeep/checkpoint_state.h>
+#include <tfkeep/error.h>
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/folder_lock.h"
 
+namespace google::protobuf {
+class Message;
+}
+
 namespace tfkeep {
 
-/// `prefix` relative to `folder`, if it lies inside it once symbolic links are followed.
-std::optional<std::filesystem::path> inside(const std::filesystem::path& folder,
-                                            const std::filesystem::path& prefix);
+/// Like get_checkpoint_state(), but a damaged file counts as none, and its error goes to `fault`.
+std::optional<CheckpointState> readable_state(const std::filesystem::path& folder,
+                                              std::optional<Error>* fault = nullptr);
 
 /// Durable. Prefixes inside the folder are written relative to it, so that it can be moved.
 void write_checkpoint_state(const std::filesystem::path& folder, const CheckpointState& state,
                             const FolderLock& lock);
 
-struct CheckpointMetrics {
-  struct Entry {
-    std::filesystem::path prefix;
-    double metric = 0;
-    /// It has left the state file, and only being among the best keeps it on disk.
-    bool held = false;
+/// `prefix` relative to `folder`, if it lies inside it once symbolic links are followed.
+std::optional<std::filesystem::path> inside(const std::filesystem::path& folder,
+                                            const std::filesystem::path& prefix);
 
-    bool operator==(const Entry&) const = default;
-  };
-  std::size_t keep_best = 0;
-  bool higher_is_better = false;
-  std::vector<Entry> entries;  ///< Oldest first.
+/// How a file in `folder` records a prefix, and back. Each checkpoint in the folder gets one
+/// spelling, so that prefixes can be compared.
+std::string recorded_name(const std::filesystem::path& folder, const std::filesystem::path& prefix);
+std::filesystem::path recorded_prefix(const std::filesystem::path& folder, const std::string& name,
+                                      std::vector<std::string>* notes = nullptr);
 
-  /// The default if the folder has no such file.
-  static CheckpointMetrics read(const std::filesystem::path& folder);
-  void write(const std::filesystem::path& folder, const FolderLock& lock) const;
-
-  /// Up to keep_best that exist, best first. Of equals the older wins; NaN never does.
-  [[nodiscard]] std::vector<std::filesystem::path> best() const;
-
-  bool operator==(const CheckpointMetrics&) const = default;
-};
+/// Protobuf's text format. Throws Corrupt, with `remedy`, for a file that it cannot parse.
+void read_text_message(const std::filesystem::path& path, google::protobuf::Message& message,
+                       const char* remedy);
+void write_text_message(const std::filesystem::path& path, const google::protobuf::Message& message,
+                        const FolderLock& lock);
 
 }  // namespace tfkeep

@@ -27,6 +27,30 @@ void add_slot_tensors(const TensorSource& checkpoint, std::set<const TensorInfo*
   }
 }
 
+bool holds_unused(const TensorSource& checkpoint, const ObjectGraph::Node& node,
+                  const std::set<const TensorInfo*>& used) {
+  for (const ObjectGraph::Attribute& attribute : node.attributes) {
+    for (const TensorInfo* tensor : tensors_of(checkpoint, attribute)) {
+      if (!used.contains(tensor) && !describes_the_checkpoint(tensor->name)) return true;
+    }
+  }
+  return false;
+}
+
+/// Whether a tensor that nothing restores lies at or below `first`. Skips what `seen` has.
+bool leads_to_unused(const TensorSource& checkpoint, const ObjectGraph& stored, std::size_t first,
+                     const std::set<const TensorInfo*>& used, std::vector<bool>& seen) {
+  for (std::vector<std::size_t> pending{first}; !pending.empty();) {
+    const std::size_t node = pending.back();
+    pending.pop_back();
+    if (seen[node]) continue;
+    seen[node] = true;
+    if (holds_unused(checkpoint, stored.nodes[node], used)) return true;
+    for (const ObjectGraph::Edge& edge : stored.nodes[node].children) pending.push_back(edge.node);
+  }
+  return false;
+}
+
 }  // namespace
 
 TrackedObjects::TrackedObjects(const Trackable& root) {
@@ -175,6 +199,41 @@ std::vector<const TensorInfo*> TrackedObjects::find_values(const TensorSource& c
   return values;
 }
 
+std::set<base::Gate*> TrackedObjects::gates() const {
+  std::set<base::Gate*> gates;
+  for (const Trackable* object : objects_) {
+    for (const auto& gate : object->gates_) gates.insert(gate.get());
+  }
+  return gates;
+}
+
+void TrackedObjects::report_left_out(const TensorSource& checkpoint, const ObjectGraph& stored,
+                                     const Partners& partners, const Plans& plans,
+                                     const std::set<const TensorInfo*>& used,
+                                     RestoreReport& report) const {
+  // What the program has elsewhere is judged there.
+  std::vector<bool> seen(stored.nodes.size());
+  for (const auto& partner : partners) {
+    if (partner) seen[*partner] = true;
+  }
+  for (std::size_t id = 1; id < first_slot_; ++id) {
+    const Trackable& object = *objects_[id];
+    const bool is_empty = object.children_.empty() && object.slots_.empty() &&
+                          graph_.nodes[id].attributes.empty() && !object.planner_;
+    if (!partners[id] || plans.covered.contains(id) || !(object.is_container_ || is_empty))
+      continue;
+    const ObjectGraph::Node& theirs = stored.nodes[*partners[id]];
+    if (holds_unused(checkpoint, theirs, used))
+      report.mismatched.push_back(paths_[id] + " is a variable in the checkpoint only");
+    for (const ObjectGraph::Edge& edge : theirs.children) {
+      if (!leads_to_unused(checkpoint, stored, edge.node, used, seen)) continue;
+      report.mismatched.push_back(
+          fmt::format("{} has an item {} in the checkpoint, and none in the program", paths_[id],
+                      quote(edge.name)));
+    }
+  }
+}
+
 RestoreReport TrackedObjects::restore(const TensorSource& checkpoint,
                                       const CheckpointOptions& options) const {
   RestoreReport report;
@@ -189,8 +248,11 @@ RestoreReport TrackedObjects::restore(const TensorSource& checkpoint,
     if (!used.contains(&tensor) && !describes_the_checkpoint(tensor.name))
       report.unused.push_back(tensor.name);
   }
+  if (stored && !report.unused.empty())
+    report_left_out(checkpoint, *stored, partners, plans, used, report);
 
   std::vector<Assignment> assignments;
+  std::vector<Assignment> checked_first;
   std::map<std::size_t, Variable> states;
   std::vector<const Trackable::Mirror*> mirrors;
   for (std::size_t id = 0; id < (options.skip_slot_variables ? first_slot_ : objects_.size());
@@ -208,8 +270,9 @@ RestoreReport TrackedObjects::restore(const TensorSource& checkpoint,
       report.mismatched.push_back(std::move(*mismatch));
       states.erase(id);
     } else {
-      assignments.push_back(assignment);
-      if (objects_[id]->mirror_) mirrors.push_back(&*objects_[id]->mirror_);
+      const auto& mirror = objects_[id]->mirror_;
+      (mirror && mirror->check ? checked_first : assignments).push_back(assignment);
+      if (mirror) mirrors.push_back(&*mirror);
     }
   }
   try {
@@ -219,11 +282,18 @@ RestoreReport TrackedObjects::restore(const TensorSource& checkpoint,
                 "set allow_partial to restore the rest");
   }
 
+  if (!checked_first.empty()) fill_variables(checkpoint, checked_first);
+  for (const Trackable::Mirror* mirror : mirrors) {
+    if (mirror->check) mirror->check();
+  }
   fill_variables(checkpoint, assignments);
   for (const Trackable::Mirror* mirror : mirrors) mirror->put();
   for (const auto& fill : plans.fills) fill();
   for (const auto& [id, state] : states)
     objects_[id]->deserialize_(state.parts()[0].tensor.strings()[0]);
+  for (const Trackable* object : objects_) {
+    if (object->after_restore_) object->after_restore_();
+  }
   return report;
 }
 

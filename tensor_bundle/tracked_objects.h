@@ -17,6 +17,9 @@ class TrackedObjects {
   /// Everything to save, by key, the graph included. The variables' memory is shared.
   [[nodiscard]] NamedVariables values() const;
 
+  /// What the objects are guarded with.
+  [[nodiscard]] std::set<base::Gate*> gates() const;
+
   RestoreReport restore(const TensorSource& checkpoint, const CheckpointOptions& options) const;
 
  private:
@@ -35,6 +38,10 @@ class TrackedObjects {
                                                                   RestoreReport& report) const;
   [[nodiscard]] Plans plan_restores(const TensorSource& checkpoint, const ObjectGraph& stored,
                                     const Partners& partners, RestoreReport& report) const;
+  /// Reports what is stored under a container, or under an empty object, and has no place in it.
+  void report_left_out(const TensorSource& checkpoint, const ObjectGraph& stored,
+                       const Partners& partners, const Plans& plans,
+                       const std::set<const TensorInfo*>& used, RestoreReport& report) const;
   /// For each node here, the tensor that holds its value, or null.
   [[nodiscard]] std::vector<const TensorInfo*> find_values(const TensorSource& checkpoint,
                                                            const std::optional<ObjectGraph>& stored,
@@ -47,5 +54,6 @@ class TrackedObjects {
 };
 
 inline constexpr const char* save_counter_name = "save_counter";
+inline constexpr const char* save_counter_key = "save_counter/.ATTRIBUTES/VARIABLE_VALUE";
 
 }  // namespace tfkeep

@@ -8,6 +8,7 @@
 #include <random>
 #include <utility>
 
+#include "base/process/gate.h"
 #include "base/text.h"
 #include "train/bags.h"
 #include "train/training_state.h"
@@ -129,7 +130,9 @@ NamedTensors serving_embedding_lookup(const FeatureInputs& inputs, const NamedVa
 EmbeddingTables::EmbeddingTables(std::vector<TableConfig> tables,
                                  std::vector<FeatureConfig> features,
                                  const TableOptimizer& optimizer)
-    : configs_(std::move(tables)), features_(std::move(features)) {
+    : gate_(std::make_shared<base::Gate>("the embedding tables")),
+      configs_(std::move(tables)),
+      features_(std::move(features)) {
   for (const FeatureConfig& feature : features_) {
     require(&named(features_, feature.name) == &feature, feature.name,
             "two features have this name");
@@ -162,7 +165,13 @@ EmbeddingTables::EmbeddingTables(std::vector<TableConfig> tables,
   }
 }
 
+NamedTensors EmbeddingTables::lookup(const FeatureInputs& inputs) const {
+  const base::Turn turn(*gate_);
+  return serving_embedding_lookup(inputs, tables_, configs_, features_);
+}
+
 void EmbeddingTables::apply_gradients(const FeatureInputs& inputs, const NamedTensors& gradients) {
+  const base::Turn turn(*gate_);
   std::map<std::size_t, RowGradients> by_table;
   for (const auto& [name, gradient] : gradients) {
     const FeatureConfig& feature = named(features_, name);
@@ -190,6 +199,7 @@ void EmbeddingTables::apply_gradients(const FeatureInputs& inputs, const NamedTe
 }
 
 void EmbeddingTables::track(Trackable& node) const {
+  node.guard_with(gate_);
   for (std::size_t index = 0; index < configs_.size(); ++index) {
     const std::string& name = configs_[index].name;
     Trackable& table = node.child("_variables").child(name);

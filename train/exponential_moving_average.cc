@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/process/gate.h"
 #include "base/text.h"
 #include "kernels/reductions.h"
 #include "train/standard_names.h"
@@ -13,7 +14,9 @@ namespace tfkeep {
 
 ExponentialMovingAverage::ExponentialMovingAverage(NamedTensors variables, double decay,
                                                    bool zero_debias)
-    : variables_(std::move(variables)), decay_(decay) {
+    : gate_(std::make_shared<base::Gate>("the moving average")),
+      variables_(std::move(variables)),
+      decay_(decay) {
   if (!(decay >= 0 && decay <= 1))
     throw Error(ErrorCode::InvalidArgument, "the decay of a moving average must be from 0 to 1");
   if (zero_debias) weight_ = Tensor::scalar(0.0);
@@ -26,6 +29,7 @@ ExponentialMovingAverage::ExponentialMovingAverage(NamedTensors variables, doubl
 
 void ExponentialMovingAverage::apply(std::optional<std::int64_t> num_updates,
                                      const Stream& stream) {
+  const base::Turn turn(*gate_);
   const auto updates = static_cast<double>(num_updates.value_or(0));
   // TensorFlow holds the decay as a float32, whatever the variables are.
   const double decay =
@@ -42,6 +46,7 @@ void ExponentialMovingAverage::apply(std::optional<std::int64_t> num_updates,
 }
 
 Tensor ExponentialMovingAverage::average(std::string_view name) const {
+  const base::Turn turn(*gate_);
   const auto found = shadows_.find(name);
   if (found == shadows_.end())
     throw Error(ErrorCode::NotFound, "there is no moving average of " + quote(name));
@@ -68,6 +73,7 @@ NamedTensors ExponentialMovingAverage::variables_to_restore() const {
 }
 
 void ExponentialMovingAverage::track(Trackable& node) const {
+  node.guard_with(gate_);
   for (const auto& [name, tensor] : state()) track_tensor(node, name, tensor, name);
 }
 

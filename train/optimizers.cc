@@ -8,6 +8,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/process/gate.h"
 #include "base/text.h"
 #include "kernels/cuda/cuda.h"
 #include "train/optimizer_checkpoint.h"
@@ -66,7 +67,29 @@ class Optimizer::Impl {
       : kind(of_kind),
         recipe(kind, OptimizerFamily::Keras3, settings),
         options(std::move(given)),
-        rate(Tensor::scalar(static_cast<float>(*recipe.settings().learning_rate))) {}
+        rate(Tensor::scalar(static_cast<float>(*recipe.settings().learning_rate))) {
+    follow(std::exchange(options.schedule, {}));
+  }
+
+  using Schedule = std::function<double(std::int64_t)>;
+  void follow(Schedule given) {
+    schedule = given ? std::make_shared<const Schedule>(std::move(given)) : nullptr;
+  }
+
+  /// Calls action(the next step's rate) in a turn. The schedule runs outside that turn, because it
+  /// is the program's own code, which may wait for a save that waits for this optimizer.
+  template <class Action>
+  auto with_next_rate(Action action) const {
+    for (std::optional<base::Turn> turn(std::in_place, *gate);;) {
+      const std::shared_ptr<const Schedule> followed = schedule;
+      if (!followed) return action(rate.values<float>()[0]);
+      const std::int64_t calls_before = calls();
+      turn.reset();
+      const double scheduled = checked_rate((*followed)(calls_before));
+      turn.emplace(*gate);
+      if (calls() == calls_before) return action(scheduled);
+    }
+  }
 
   [[nodiscard]] std::optional<std::size_t> place_of(const Tensor& weight) const {
     const auto found = places.find(identity_of(weight));
@@ -163,9 +186,11 @@ class Optimizer::Impl {
     copy_into(converted_copy(*weight.average, target.dtype()), target, options.stream);
   }
 
+  const std::shared_ptr<base::Gate> gate = std::make_shared<base::Gate>("the optimizer");
   OptimizerKind kind;
   Recipe recipe;
   OptimizerOptions options;
+  std::shared_ptr<const Schedule> schedule;  // In place of options.schedule.
   Tensor rate;
   Tensor counter = Tensor::scalar(std::int64_t{0});
   std::vector<Update> weights;       // Each with its state, and no gradient.
@@ -234,9 +259,13 @@ Optimizer::Optimizer(Optimizer&&) noexcept = default;
 Optimizer& Optimizer::operator=(Optimizer&&) noexcept = default;
 Optimizer::~Optimizer() = default;
 
-bool Optimizer::built() const noexcept { return !impl_->weights.empty(); }
+bool Optimizer::built() const {
+  const base::Turn turn(*impl_->gate);
+  return !impl_->weights.empty();
+}
 
 void Optimizer::build(const std::vector<Tensor>& weights) {
+  const base::Turn turn(*impl_->gate);
   if (built()) {
     return require(std::ranges::equal(weights, impl_->weights,
                                       [&](const Tensor& given, const Update& known) {
@@ -274,26 +303,32 @@ void Optimizer::build(const std::vector<Tensor>& weights) {
 }
 
 void Optimizer::exclude_from_weight_decay(const Tensor& weight) {
+  const base::Turn turn(*impl_->gate);
   if (!built()) return impl_->excluded_before_build.push_back(weight);
   impl_->weights[impl_->find(weight)].decays = false;
 }
 
 StepResult Optimizer::apply_gradients(const std::vector<Gradient>& gradients) {
-  std::vector<std::size_t> stepped(impl_->weights.size());
-  std::iota(stepped.begin(), stepped.end(), 0);
-  return impl_->step(gradients, stepped, learning_rate());
+  return impl_->with_next_rate([&](double rate) {
+    std::vector<std::size_t> stepped(impl_->weights.size());
+    std::iota(stepped.begin(), stepped.end(), 0);
+    return impl_->step(gradients, stepped, rate);
+  });
 }
 
 StepResult Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
                                       const std::vector<Tensor>& weights) {
-  if (!built()) build(weights);
-  std::vector<std::size_t> stepped;
-  stepped.reserve(weights.size());
-  for (const Tensor& weight : weights) stepped.push_back(impl_->find(weight));
-  return impl_->step(gradients, stepped, learning_rate());
+  return impl_->with_next_rate([&](double rate) {
+    if (impl_->weights.empty()) build(weights);
+    std::vector<std::size_t> stepped;
+    stepped.reserve(weights.size());
+    for (const Tensor& weight : weights) stepped.push_back(impl_->find(weight));
+    return impl_->step(gradients, stepped, rate);
+  });
 }
 
 void Optimizer::finalize_variable_values() {
+  const base::Turn turn(*impl_->gate);
   std::vector<Tensor> weights;
   weights.reserve(impl_->weights.size());
   for (const Update& weight : impl_->weights) weights.push_back(weight.weights);
@@ -301,6 +336,7 @@ void Optimizer::finalize_variable_values() {
 }
 
 void Optimizer::finalize_variable_values(const std::vector<Tensor>& targets) {
+  const base::Turn turn(*impl_->gate);
   // Before the first call the averages are still 0.
   if (!impl_->recipe.uses_average() || impl_->calls() == 0) return;
   const std::vector<Update>& weights = impl_->weights;
@@ -318,12 +354,13 @@ void Optimizer::finalize_variable_values(const std::vector<Tensor>& targets) {
 }
 
 void Optimizer::track(Trackable& checkpoint, const std::string& name) const {
+  const base::Turn turn(*impl_->gate);
   require(built(), "build() the optimizer before adding it to a checkpoint");
   OptimizerState state{.kind = impl_->kind,
                        .name = impl_->options.name,
                        .iterations = impl_->counter,
                        .loss_scale = impl_->options.loss_scale};
-  if (!impl_->options.schedule) state.learning_rate = impl_->rate;
+  if (!impl_->schedule) state.learning_rate = impl_->rate;
   for (const std::string_view list : lists_of(impl_->recipe)) state.lists.push_back({list});
   for (std::size_t place = 0; place < impl_->weights.size(); ++place) {
     state.weights.push_back(impl_->weights[place].weights);
@@ -332,33 +369,40 @@ void Optimizer::track(Trackable& checkpoint, const std::string& name) const {
     for (Tensor& slot : impl_->all_slots(place)) (list++)->slots.push_back(std::move(slot));
   }
   track_optimizer(checkpoint, name, std::move(state));
+  checkpoint.child(name).guard_with(impl_->gate);
 }
 
 std::int64_t Optimizer::iterations() const {
+  const base::Turn turn(*impl_->gate);
   return impl_->calls() / impl_->recipe.calls_per_step();
 }
 
 double Optimizer::learning_rate() const {
-  return impl_->options.schedule ? checked_rate(impl_->options.schedule(impl_->calls()))
-                                 : impl_->rate.values<float>()[0];
+  return impl_->with_next_rate([](double rate) { return rate; });
 }
 
 void Optimizer::set_learning_rate(double rate) {
-  require(!impl_->options.schedule, "the learning rate follows a schedule");
+  const base::Turn turn(*impl_->gate);
+  require(!impl_->schedule, "the learning rate follows a schedule");
   impl_->rate.mutable_values<float>()[0] = static_cast<float>(checked_rate(rate));
 }
 
 void Optimizer::set_schedule(std::function<double(std::int64_t)> schedule) {
-  impl_->options.schedule = std::move(schedule);
+  const base::Turn turn(*impl_->gate);
+  impl_->follow(std::move(schedule));
 }
 
 const LossScale* Optimizer::loss_scale() const noexcept {
   return impl_->options.loss_scale ? &*impl_->options.loss_scale : nullptr;
 }
 
-const OptimizerSettings& Optimizer::settings() const noexcept { return impl_->recipe.settings(); }
+OptimizerSettings Optimizer::settings() const {
+  const base::Turn turn(*impl_->gate);
+  return impl_->recipe.settings();
+}
 
 void Optimizer::set_settings(const OptimizerSettings& settings) {
+  const base::Turn turn(*impl_->gate);
   const Recipe recipe(impl_->kind, OptimizerFamily::Keras3, settings);
   require(!built() || lists_of(recipe) == lists_of(impl_->recipe),
           "these settings need other slots than the optimizer was built with");
@@ -366,6 +410,7 @@ void Optimizer::set_settings(const OptimizerSettings& settings) {
 }
 
 NamedTensors Optimizer::slots(const Tensor& weight) const {
+  const base::Turn turn(*impl_->gate);
   const std::size_t place = impl_->find(weight);
   const std::vector<Tensor> tensors = impl_->all_slots(place);
   NamedTensors slots;
@@ -379,6 +424,7 @@ NamedTensors Optimizer::slots(const Tensor& weight) const {
 }
 
 std::vector<Tensor> Optimizer::variables() const {
+  const base::Turn turn(*impl_->gate);
   std::vector<Tensor> variables;
   if (const LossScale* scale = loss_scale(); scale != nullptr && scale->is_dynamic()) {
     // A LossScaleOptimizer starts with a counter and a rate that it never uses.
@@ -386,7 +432,7 @@ std::vector<Tensor> Optimizer::variables() const {
                  scale->state().at("good_steps"), scale->state().at("current_loss_scale")};
   }
   variables.push_back(impl_->counter);
-  if (!impl_->options.schedule) variables.push_back(impl_->rate);
+  if (!impl_->schedule) variables.push_back(impl_->rate);
   for (const std::vector<std::size_t>& group : impl_->recipe.creation_order()) {
     for (std::size_t place = 0; place < impl_->weights.size(); ++place) {
       const std::vector<Tensor> slots = impl_->all_slots(place);

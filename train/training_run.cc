@@ -7,6 +7,8 @@
 #include <csignal>
 #include <utility>
 
+#include "base/local_path.h"
+
 namespace tfkeep {
 namespace {
 
@@ -74,6 +76,7 @@ class TrainingRun::Impl {
         is_chief_(config.is_chief()),
         checkpoint_(checkpoint),
         manager_(checkpoint, settings.model_dir, manager_options(settings, options_.checkpoint)) {
+    settings.model_dir = anchored(settings.model_dir);
     checkpoint.add("global_step", counter_);
     if (manager_.restore_or_initialize().prefix) saved_step_ = step();
     rate_step_ = step();
@@ -81,7 +84,7 @@ class TrainingRun::Impl {
     SummaryWriterOptions logging;
     // What an earlier process logged after its last save is about to happen again.
     logging.resume_step = step();
-    writer.emplace(settings.model_dir, logging);
+    writer.emplace(as_named(settings.model_dir), logging);
   }
 
   [[nodiscard]] std::int64_t step() const noexcept { return step_; }

@@ -26,18 +26,20 @@ std::string_view utf8_of(nb::handle text) {
   return {bytes, static_cast<std::size_t>(size)};
 }
 
-nb::object helper(const char* name) {
+template <class... Arguments>
+nb::object call_helper(const char* name, Arguments... arguments) {
   // Not a static initializer, whose lock a thread would wait for while it holds the GIL.
   static nb::handle helpers;
   if (!helpers.is_valid()) helpers = nb::module_::import_("tfkeep._arrays").release();
-  return helpers.attr(name);
+  return unless_python_exits([&] { return helpers.attr(name)(arguments...); });
 }
 
 PyArray_Descr* numpy_dtype(DType dtype) {
   static std::map<DType, PyObject*> known;
   auto found = known.find(dtype);
   if (found == known.end())
-    found = known.emplace(dtype, helper("numpy_dtype")(dtype_name(dtype)).release().ptr()).first;
+    found =
+        known.emplace(dtype, call_helper("numpy_dtype", dtype_name(dtype)).release().ptr()).first;
   return reinterpret_cast<PyArray_Descr*>(found->second);
 }
 
@@ -46,7 +48,7 @@ DType dtype_of_array(PyArrayObject* array) {
   const int number = PyArray_TYPE(array);
   if (const auto found = known.find(number); found != known.end()) return found->second;
   const nb::handle descriptor(reinterpret_cast<PyObject*>(PyArray_DESCR(array)));
-  const DType dtype = as_dtype(nb::cast<std::string>(helper("dtype_name")(descriptor)));
+  const DType dtype = as_dtype(nb::cast<std::string>(call_helper("dtype_name", descriptor)));
   if (number != NPY_VOID) known.emplace(number, dtype);
   return dtype;
 }
@@ -97,7 +99,7 @@ Tensor view_of(nb::object held) {
   const std::span bytes(static_cast<std::byte*>(PyArray_DATA(array)),
                         static_cast<std::size_t>(PyArray_NBYTES(array)));
   std::shared_ptr<const void> owner(held.release().ptr(), [](PyObject* object) {
-    const nb::gil_scoped_acquire gil;
+    const HeldGil gil;
     Py_DECREF(object);
   });
   if (PyArray_ISWRITEABLE(array))
@@ -159,8 +161,9 @@ Tensor to_tensor(nb::handle given, std::optional<std::string_view> written) {
     throw Error(ErrorCode::InvalidArgument,
                 fmt::format("{} cannot be updated in place, because it is {}", *written, fault));
   };
-  nb::object array = PyArray_CheckExact(given.ptr()) ? nb::borrow(given)
-                                                     : helper("plain")(given, written.has_value());
+  nb::object array = PyArray_CheckExact(given.ptr())
+                         ? nb::borrow(given)
+                         : call_helper("plain", given, written.has_value());
   if (array.is_none()) refuse("not a mutable array");
   if (!PyArray_Check(array.ptr())) {
     nb::ndarray<> writable;
@@ -191,7 +194,7 @@ Tensor to_tensor(nb::handle given, std::optional<std::string_view> written) {
     if (!has_layout) refuse("not C-contiguous, aligned and in this machine's byte order");
     if (dtype_of_array(as_array(array)) == DType::String) refuse("an array of strings");
   }
-  return view_of(has_layout ? std::move(array) : helper("laid_out")(array));
+  return view_of(has_layout ? std::move(array) : call_helper("laid_out", array));
 }
 
 Tensor on_cpu(Tensor tensor) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the binding files share: arrays, and calls that let other Python threads run.
+// What the binding files share: arrays, text and keywords.
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
@@ -12,13 +12,14 @@
 #include <nanobind/stl/vector.h>
 #include <tfkeep/bundle_writer.h>
 #include <tfkeep/error.h>
+#include <tfkeep/record_writer.h>
 #include <tfkeep/runtime.h>
 #include <tfkeep/tensor_source.h>
 #include <tfkeep/variable.h>
 
 #include <algorithm>
-#include <csignal>
-#include <mutex>
+
+#include "python/bindings/process.h"
 
 namespace tfkeep::python {
 
@@ -33,6 +34,8 @@ void bind_checkpoint_objects(nb::module_& module);
 void bind_events(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_optimizers(nb::module_& module);
+void bind_process(nb::module_& module);
+void bind_record_streams(nb::module_& module);
 void bind_records(nb::module_& module);
 
 /// The elements of a NumPy array, a DLPack tensor, or whatever NumPy can make an array of. They are
@@ -68,67 +71,9 @@ void take(nb::dict& keywords, const char* name, Value& target) {
   }
 }
 SaveOptions save_options(nb::dict& keywords);
+WriteOptions write_options(nb::dict& keywords);
 /// Throws TypeError for an entry that take() has left.
 void require_all_taken(const nb::dict& keywords);
-
-class ReleasedGil {
- public:
-  ReleasedGil() : thread_(PyEval_SaveThread()) {}
-  ReleasedGil(const ReleasedGil&) = delete;
-  ReleasedGil& operator=(const ReleasedGil&) = delete;
-  ~ReleasedGil();
-
- private:
-  PyThreadState* thread_;
-};
-
-/// On the main thread, makes Ctrl-C interrupt the library. A program that has set a handler of its
-/// own may want the call to finish, so that handler runs afterwards, as it does for any C call.
-class CtrlC {
- public:
-  CtrlC();
-  CtrlC(const CtrlC&) = delete;
-  CtrlC& operator=(const CtrlC&) = delete;
-  ~CtrlC();
-
-  /// Throws Interrupted if Ctrl-C came since Python last looked. Call it with or without the GIL.
-  static void throw_if_pending();
-
- private:
-  std::optional<InterruptScope> scope_;
-};
-
-/// For work in memory, which always runs to its end.
-template <class Work>
-auto computing(Work work) {
-  const ReleasedGil released;
-  return work();
-}
-
-/// For work on files.
-template <class Work>
-auto blocking(Work work) {
-  const CtrlC ctrl_c;
-  return computing(work);
-}
-
-/// An object for one thread at a time, which Python threads may share.
-template <class Object>
-class Guarded {
- public:
-  explicit Guarded(Object object) : object_(std::move(object)) {}
-
-  /// Call it without the GIL.
-  template <class Work>
-  auto use(Work work) {
-    const std::lock_guard lock(mutex_);
-    return work(object_);
-  }
-
- private:
-  std::mutex mutex_;
-  Object object_;
-};
 
 /// A checkpoint of any format, as Python holds it.
 struct Source {

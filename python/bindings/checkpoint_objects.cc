@@ -5,6 +5,7 @@
 #include <tfkeep/optimizers.h>
 
 #include "python/bindings/bindings.h"
+#include "tensor_bundle/checkpoint_call.h"
 
 namespace tfkeep::python {
 namespace {
@@ -20,10 +21,33 @@ std::vector<Strings> lists_of(const RestoreReport& report) {
   return {report.missing, report.mismatched, report.unused};
 }
 
-/// Python's Checkpoint holds a lock around every use of these.
-void bind_objects(nb::module_& module) {
+/// `gather` is a weak reference to a method that adds the objects to a root.
+void gather_from_python(Checkpoint& checkpoint, const nb::object& gather) {
+  const auto gathered = [gather](bool is_restoring) {
+    // Its arrays are let go of under one hold of the GIL.
+    std::shared_ptr<Trackable> root(
+        new Trackable, [](const Trackable* objects) { calling_back([&] { delete objects; }); });
+    calling_back([&] { gather()(nb::cast(root.get(), nb::rv_policy::reference), is_restoring); });
+    return root;
+  };
+  CheckpointCall(checkpoint).gather_with(gathered);
+}
+
+/// Ctrl-C and the program's handlers wait, since either might save half-restored values.
+template <class Work>
+auto restoring(Work work) {
+  const PostponedHandlers postponed;
+  return computing(work);
+}
+
+void bind_trackable(nb::module_& module) {
   nb::class_<Trackable>(module, "Trackable")
       .def("child", &Trackable::child, nb::rv_policy::reference)
+      .def("mark_as_container", &Trackable::mark_as_container)
+      .def("after_restore",
+           [](Trackable& root, const nb::callable& action) {
+             root.after_restore([action] { calling_back([&] { action(); }); });
+           })
       .def("link", &Trackable::link)
       .def(
           "add",
@@ -33,25 +57,42 @@ void bind_objects(nb::module_& module) {
           },
           nb::rv_policy::reference)
       .def(
+          "add_strings",
+          [](Trackable& parent, const std::string& name, nb::handle array,
+             const nb::callable& check, const nb::callable& put) -> Trackable& {
+            const Tensor copy = to_read(array).clone();
+            const auto given_copy = [&](const nb::callable& action) {
+              return [copy, action] { calling_back([&] { action(copy); }); };
+            };
+            return parent.add_mirrored(name, copy,
+                                       {array.ptr(), [] {}, given_copy(put), given_copy(check)});
+          },
+          nb::rv_policy::reference)
+      .def(
           "add_state",
           [](Trackable& parent, const std::string& name, const nb::object& state) -> Trackable& {
-            return parent.add_state(
-                name,
-                [state] {
-                  const nb::gil_scoped_acquire gil;
-                  return to_read(state.attr("serialize")()).reshaped({}).strings()[0];
-                },
-                [state](std::string_view bytes) {
-                  const nb::gil_scoped_acquire gil;
-                  state.attr("deserialize")(nb::bytes(bytes.data(), bytes.size()));
-                });
+            const auto serialize = [state] {
+              return calling_back(
+                  [&] { return to_read(state.attr("serialize")()).reshaped({}).strings()[0]; });
+            };
+            const auto deserialize = [state](std::string_view bytes) {
+              calling_back(
+                  [&] { state.attr("deserialize")(nb::bytes(bytes.data(), bytes.size())); });
+            };
+            return parent.add_state(name, serialize, deserialize);
           },
           nb::rv_policy::reference);
+}
 
-  nb::class_<Checkpoint, Trackable>(module, "Checkpoint")
-      .def(nb::init<>())
-      .def("clear", &Checkpoint::clear)
+void bind_checkpoint(nb::module_& module) {
+  nb::class_<Checkpoint>(module, "Checkpoint")
+      .def("__init__",
+           [](Checkpoint* self, const nb::object& gather) {
+             gather_from_python(*new (self) Checkpoint, gather);
+           })
       .def("save_counter", &Checkpoint::save_counter)
+      .def("wait",
+           [](Checkpoint& checkpoint) { computing([&] { CheckpointCall(checkpoint).wait(); }); })
       .def("sync", [](Checkpoint& checkpoint) { computing([&] { checkpoint.sync(); }); })
       .def("save",
            [](Checkpoint& checkpoint, const Path& prefix, nb::dict keywords) {
@@ -65,7 +106,7 @@ void bind_objects(nb::module_& module) {
            })
       .def("restore", [](Checkpoint& checkpoint, const Path& path, nb::dict keywords) {
         const CheckpointOptions options = checkpoint_options(keywords);
-        return lists_of(blocking([&] { return checkpoint.restore(path, options); }));
+        return lists_of(restoring([&] { return checkpoint.restore(path, options); }));
       });
   module.def("assert_matched",
              [](const Strings& missing, const Strings& mismatched, const Strings& unused) {
@@ -92,8 +133,8 @@ void bind_folders(nb::module_& module) {
             // Python's manager owns the function, where the garbage collector can see it.
             if (!step_counter.is_none()) {
               options.step_counter = [step_counter] {
-                const nb::gil_scoped_acquire gil;
-                return nb::cast<std::int64_t>(nb::int_(step_counter()));
+                return calling_back(
+                    [&] { return nb::cast<std::int64_t>(nb::int_(step_counter())); });
               };
             }
             new (self) CheckpointManager(checkpoint, folder, std::move(options));
@@ -108,7 +149,7 @@ void bind_folders(nb::module_& module) {
           "number"_a.none(), "metric"_a.none(), "check_interval"_a)
       .def("restore",
            [](CheckpointManager& manager) {
-             return blocking([&] { return manager.restore_or_initialize().prefix; });
+             return restoring([&] { return manager.restore_or_initialize().prefix; });
            })
       .def("latest",
            [](CheckpointManager& manager) {
@@ -125,11 +166,12 @@ void bind_folders(nb::module_& module) {
              std::optional<double> timeout) {
             WatchOptions options{WatchOptions::Seconds(min_interval)};
             if (timeout) options.timeout.emplace(*timeout);
+            options.while_waiting = run_signal_handlers;
             new (self) CheckpointWatcher(folder, std::move(options));
           },
           "folder"_a, "min_interval"_a, "timeout"_a.none())
       .def("next",
-           [](CheckpointWatcher& watcher) { return blocking([&] { return watcher.next(); }); });
+           [](CheckpointWatcher& watcher) { return computing([&] { return watcher.next(); }); });
   module.def("latest_checkpoint", [](const Path& folder) {
     return blocking([&] { return latest_checkpoint(folder); });
   });
@@ -141,7 +183,8 @@ void bind_folders(nb::module_& module) {
 }  // namespace
 
 void bind_checkpoint_objects(nb::module_& module) {
-  bind_objects(module);
+  bind_trackable(module);
+  bind_checkpoint(module);
   bind_folders(module);
 }
 

@@ -193,7 +193,10 @@ void bind_events(nb::module_& module) {
   writer.def_static(
       "create",
       [](const Path& folder, std::optional<std::int64_t> resume_step, const std::string& suffix) {
-        return computing([&] { return SummaryWriter(folder, {resume_step, suffix}); });
+        return computing([&] {
+          return SummaryWriter(folder,
+                               {.resume_step = resume_step, .file_suffix = suffix, .reopen = true});
+        });
       },
       "folder"_a, "resume_step"_a.none(), "suffix"_a);
   writer.def("flush", [](SummaryWriter& self) { computing([&] { self.flush(); }); });

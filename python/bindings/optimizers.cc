@@ -121,8 +121,8 @@ Gradient gradient_of(nb::handle given) {
   return Gradient::sparse(to_read(given[0]), to_read(given[1]));
 }
 
-/// Python's Optimizer holds a lock around every use of this.
 void bind_optimizer(nb::module_& module) {
+  constexpr nb::call_guard<ReleasedGil> without_gil;
   nb::class_<LossScale>(module, "LossScale")
       .def_static("fixed", &LossScale::fixed)
       .def_static("dynamic", &LossScale::dynamic);
@@ -140,15 +140,19 @@ void bind_optimizer(nb::module_& module) {
                            .name = name});
           },
           "kind"_a, "settings"_a, "scale"_a.none(), "master_weights"_a.none(), "lazy"_a, "name"_a)
-      .def("settings", [](const Optimizer& optimizer) { return values_of(optimizer.settings()); })
-      .def("set_settings",
-           [](Optimizer& optimizer, const Settings& settings) {
-             optimizer.set_settings(settings_of(settings));
-           })
-      .def("variables", &Optimizer::variables)
+      .def(
+          "settings", [](const Optimizer& optimizer) { return values_of(optimizer.settings()); },
+          without_gil)
+      .def(
+          "set_settings",
+          [](Optimizer& optimizer, const Settings& settings) {
+            optimizer.set_settings(settings_of(settings));
+          },
+          without_gil)
+      .def("variables", &Optimizer::variables, without_gil)
       .def("set_variables",
            [](const Optimizer& optimizer, const nb::list& arrays) {
-             set_variables(optimizer.variables(), arrays);
+             set_variables(computing([&] { return optimizer.variables(); }), arrays);
            })
       .def("build",
            [](Optimizer& optimizer, const nb::list& arrays) {
@@ -168,36 +172,46 @@ void bind_optimizer(nb::module_& module) {
              });
            })
       .def("exclude_from_weight_decay",
-           [](Optimizer& optimizer, nb::handle weight) {
-             optimizer.exclude_from_weight_decay(to_write(weight, "a weight"));
+           [](Optimizer& optimizer, nb::handle array) {
+             const Tensor weight = to_write(array, "a weight");
+             computing([&] { optimizer.exclude_from_weight_decay(weight); });
            })
       .def("finalize",
            [](Optimizer& optimizer, const nb::list& arrays) {
              const std::vector<Tensor> targets = weights_of(arrays);
              computing([&] { optimizer.finalize_variable_values(targets); });
            })
-      .def("slots", [](const Optimizer& optimizer,
-                       nb::handle weight) { return optimizer.slots(to_write(weight, "a weight")); })
-      .def("loss_scale",
-           [](const Optimizer& optimizer) {
-             return optimizer.loss_scale() != nullptr
-                        ? optimizer.loss_scale()->value()
-                        : optimizer.settings().loss_scale_factor.value_or(1);
+      .def("slots",
+           [](const Optimizer& optimizer, nb::handle array) {
+             const Tensor weight = to_write(array, "a weight");
+             return computing([&] { return optimizer.slots(weight); });
            })
+      .def(
+          "loss_scale",
+          [](const Optimizer& optimizer) {
+            return optimizer.loss_scale() != nullptr
+                       ? optimizer.loss_scale()->value()
+                       : optimizer.settings().loss_scale_factor.value_or(1);
+          },
+          without_gil)
       // Python's optimizer owns the function, where the garbage collector can see it.
-      .def("follow_schedule",
-           [](Optimizer& optimizer, nb::handle schedule) {
-             optimizer.set_schedule([schedule](std::int64_t steps) {
-               const nb::gil_scoped_acquire gil;
-               return static_cast<float>(static_cast<double>(nb::float_(schedule(steps))));
-             });
-           })
-      .def("drop_schedule", [](Optimizer& optimizer) { optimizer.set_schedule({}); })
-      .def("track", &Optimizer::track)
-      .def("built", &Optimizer::built)
-      .def("iterations", &Optimizer::iterations)
-      .def("learning_rate", &Optimizer::learning_rate)
-      .def("set_learning_rate", &Optimizer::set_learning_rate);
+      .def(
+          "follow_schedule",
+          [](Optimizer& optimizer, nb::handle schedule) {
+            optimizer.set_schedule([schedule](std::int64_t steps) {
+              return calling_back([&] {
+                return static_cast<float>(static_cast<double>(nb::float_(schedule(steps))));
+              });
+            });
+          },
+          without_gil)
+      .def(
+          "drop_schedule", [](Optimizer& optimizer) { optimizer.set_schedule({}); }, without_gil)
+      .def("track", &Optimizer::track, without_gil)
+      .def("built", &Optimizer::built, without_gil)
+      .def("iterations", &Optimizer::iterations, without_gil)
+      .def("learning_rate", &Optimizer::learning_rate, without_gil)
+      .def("set_learning_rate", &Optimizer::set_learning_rate, without_gil);
 
   module.def(
       "apply_to_checkpoint",

@@ -108,12 +108,8 @@ struct ParsedBatch {
 };
 
 struct BatchReader {
-  std::shared_ptr<Guarded<ExampleReader>> reader;
+  std::shared_ptr<ExampleReader> reader;
   std::shared_ptr<const ParseSpec> spec;
-
-  [[nodiscard]] std::optional<Batch> next() const {
-    return reader->use([](ExampleReader& each) { return each.next(); });
-  }
 };
 
 void bind_examples(nb::module_& module) {
@@ -144,13 +140,12 @@ void bind_examples(nb::module_& module) {
            [](BatchReader* self, const Dataset& dataset, std::size_t batch_size,
               const std::vector<nb::dict>& entries) {
              const auto spec = std::make_shared<ParseSpec>(spec_of(entries));
-             new (self) BatchReader{std::make_shared<Guarded<ExampleReader>>(
-                                        ExampleReader(dataset, {batch_size, *spec})),
-                                    spec};
+             new (self) BatchReader{
+                 std::make_shared<ExampleReader>(dataset, BatchOptions{batch_size, *spec}), spec};
            })
       .def("next",
            [](const BatchReader& reader) -> std::optional<ParsedBatch> {
-             std::optional<Batch> batch = blocking([&] { return reader.next(); });
+             std::optional<Batch> batch = blocking([&] { return reader.reader->next(); });
              if (!batch) return std::nullopt;
              return ParsedBatch::of(std::move(*batch), reader.spec);
            })
@@ -159,7 +154,7 @@ void bind_examples(nb::module_& module) {
         export_batches(
             [reader] {
               CtrlC::throw_if_pending();
-              return reader.next();
+              return reader.reader->next();
             },
             *reader.spec, add_capsule<ArrowArrayStream>(capsules, "arrow_array_stream"));
         return capsules;
@@ -223,23 +218,7 @@ void bind_datasets(nb::module_& module) {
             }
             return rows;
           },
-          "limit"_a.none(), "names"_a.none())
-      .def("open", [](const Dataset& dataset, std::size_t file) {
-        return blocking([&] { return new Guarded<RecordReader>(dataset.open(file)); });
-      });
-
-  // Python's generator keeps other threads from asking for a block while one is being copied.
-  nb::class_<Guarded<RecordReader>>(module, "RecordReader")
-      .def("next_block", [](Guarded<RecordReader>& reader) {
-        const RecordBlock block = blocking([&] {
-          return reader.use(
-              [](RecordReader& each) { return each.next_block().value_or(RecordBlock{}); });
-        });
-        nb::list payloads;
-        for (const Bytes payload : block)
-          payloads.append(nb::bytes(payload.data(), payload.size()));
-        return payloads;
-      });
+          "limit"_a.none(), "names"_a.none());
 
   nb::class_<IndexedRecords>(module, "IndexedRecords")
       .def_static(
@@ -253,16 +232,6 @@ void bind_datasets(nb::module_& module) {
         const std::string payload = computing([&] { return records.read(number); });
         return nb::bytes(payload.data(), payload.size());
       });
-}
-
-WriteOptions write_options(nb::dict& keywords) {
-  WriteOptions options;
-  std::optional<std::string> compression;
-  take(keywords, "compression", compression);
-  take(keywords, "level", options.level);
-  take(keywords, "replace", options.replace);
-  if (compression) options.compression = compression_named(*compression);
-  return options;
 }
 
 ConvertRecordsOptions convert_options(nb::dict& keywords) {
@@ -332,25 +301,19 @@ void bind_writing(nb::module_& module) {
         blocking([&] { return repair_records(input, output, {.replace = replace}); });
     return std::pair(report.records, report.skipped_bytes);
   });
-
-  nb::class_<Guarded<RecordWriter>>(module, "RecordWriter")
-      .def_static(
-          "create",
-          [](const Path& path, nb::dict keywords) {
-            const WriteOptions options = write_options(keywords);
-            return blocking([&] { return new Guarded<RecordWriter>(RecordWriter(path, options)); });
-          })
-      .def("write",
-           [](Guarded<RecordWriter>& writer, const nb::bytes& record) {
-             const Bytes payload = bytes_in(record);
-             computing([&] { writer.use([&](RecordWriter& each) { each.write(payload); }); });
-           })
-      .def("close", [](Guarded<RecordWriter>& writer) {
-        blocking([&] { writer.use([](RecordWriter& each) { each.close(); }); });
-      });
 }
 
 }  // namespace
+
+WriteOptions write_options(nb::dict& keywords) {
+  WriteOptions options;
+  std::optional<std::string> compression;
+  take(keywords, "compression", compression);
+  take(keywords, "level", options.level);
+  take(keywords, "replace", options.replace);
+  if (compression) options.compression = compression_named(*compression);
+  return options;
+}
 
 void bind_records(nb::module_& module) {
   bind_datasets(module);

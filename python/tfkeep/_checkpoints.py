@@ -8,6 +8,7 @@ import numpy as np
 
 from tfkeep import _core
 from tfkeep._arrays import Array, ArrayLike, numpy_dtype
+from tfkeep._autograd import mark_changed
 from tfkeep._paths import PathLike
 
 
@@ -77,7 +78,10 @@ class CheckpointReader(Mapping[str, Array]):
 
     def read_into(self, arrays: Mapping[str, ArrayLike]) -> None:
         """Fill your own arrays, such as a `state_dict()`, whose dtypes and shapes must fit."""
-        self._source.read_into(dict(arrays))
+        try:
+            self._source.read_into(dict(arrays))
+        finally:
+            mark_changed(arrays.values())
 
     def verify(self) -> dict[str, str]:
         """Read everything, and return what is wrong with each damaged tensor."""

@@ -1,44 +1,35 @@
-"""What keeps objects sound across a fork, and at the end of a process."""
+"""The end of a worker process."""
 
+import contextlib
 import os
 import sys
 import threading
-import weakref
-from collections.abc import Callable
+
+from tfkeep import _core
+
+_finishing_process: int | None = None
 
 
-class Lock:
-    """A reentrant lock that is free in a forked child, which lacks the thread that held it."""
-
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
-        _locks.add(self)
-
-    def __enter__(self) -> None:
-        self._lock.acquire()
-
-    def __exit__(self, *_: object) -> None:
-        self._lock.release()
-
-
-_locks: weakref.WeakSet[Lock] = weakref.WeakSet()
-
-
-def _free_locks() -> None:
-    for lock in _locks:
-        if lock._lock.acquire(blocking=False):
-            lock._lock.release()
-        else:
-            lock._lock = threading.RLock()
-
-
-os.register_at_fork(after_in_child=_free_locks)
-
-
-def finish_in_worker(owner: object, finish: Callable[[], object]) -> None:
-    """Call `finish` when `owner` goes, or at the end of a worker, which skips the exit handlers."""
+def finish_in_worker() -> None:
+    """In a forked worker of multiprocessing, which skips the exit handlers, do the library's."""
+    global _finishing_process
     multiprocessing = sys.modules.get("multiprocessing")
-    if multiprocessing and multiprocessing.parent_process():
+    if _finishing_process == os.getpid() or not multiprocessing:
+        return
+    if multiprocessing.parent_process() and multiprocessing.get_start_method() != "spawn":
         from multiprocessing.util import Finalize
 
-        Finalize(owner, finish, exitpriority=0)
+        _finishing_process = os.getpid()
+        Finalize(None, _finish, exitpriority=-sys.maxsize)
+
+
+def _finish() -> None:
+    error = sys.exception()
+    has_failed = error is not None and not (isinstance(error, SystemExit) and not error.code)
+    # Before Python 3.12.4, the worker's other threads are joined only after this.
+    threading._shutdown()  # type: ignore[attr-defined]
+    if _core.do_exit_duties() and not has_failed:
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(AttributeError, OSError, ValueError):
+                stream.flush()
+        os._exit(1)

@@ -9,6 +9,7 @@ import numpy as np
 
 from tfkeep import _core
 from tfkeep._paths import PathLike, Paths, path_list
+from tfkeep._process import finish_in_worker
 from tfkeep.errors import warn
 
 Compression: TypeAlias = Literal["none", "gzip", "zlib"]
@@ -107,6 +108,7 @@ class RecordWriter:
     """Writes payloads to a file that gets its name in close(), or at the end of a `with` block.
 
     If the block raises, nothing is left. Without `compression`, a name ending in ".gz" means gzip.
+    Threads may share it; a forked child cannot.
     """
 
     def __init__(
@@ -117,22 +119,18 @@ class RecordWriter:
         level: int | None = None,
         replace: bool = False,
     ) -> None:
-        self._native: _core.RecordWriter | None = None
-        self._path = path
         options = dict(compression=compression, level=level, replace=replace)
+        self._path = path
         self._native = _core.RecordWriter.create(path, options)
+        finish_in_worker()
 
     def write(self, record: bytes | bytearray | memoryview) -> None:
         """Add one record."""
-        if self._native is None:
-            raise ValueError("the writer is closed")
         self._native.write(record if isinstance(record, bytes) else bytes(memoryview(record)))
 
     def close(self) -> None:
         """Return once the file has its name and would survive a power loss."""
-        native, self._native = self._native, None
-        if native is not None:
-            native.close()
+        self._native.close()
 
     def __enter__(self) -> Self:
         return self
@@ -140,8 +138,9 @@ class RecordWriter:
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         if error is None:
             self.close()
-        self._native = None
+        else:
+            self._native.abandon()
 
     def __del__(self) -> None:
-        if self._native is not None:
+        if hasattr(self, "_native") and self._native.abandon():
             warn(f"{self._path} was not written, because its RecordWriter was never closed")

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 from tfkeep import _core
 from tfkeep._paths import PathLike, Paths, path_list
@@ -40,19 +40,12 @@ def split_records(paths: Paths, count: int) -> list[Share]:
 
 
 def read_records(paths: Records, *, shard: tuple[int, int] | None = None) -> Iterator[bytes]:
-    """Each record's verified payload, in order.
+    """Each record's verified payload, in order. Threads may share the iterator.
 
     A path is a file, a folder, a pattern or "name@4", and the content shows any compression.
     `shard=(i, n)` reads only share i of n.
     """
-    return _payloads(dataset_of(paths, shard))
-
-
-def _payloads(dataset: _core.Dataset) -> Iterator[bytes]:
-    for file in range(len(dataset.files())):
-        reader = dataset.open(file)
-        while block := reader.next_block():
-            yield from block
+    return cast(Iterator[bytes], _core.Payloads.of(dataset_of(paths, shard)))
 
 
 def count_records(paths: Records) -> int:
@@ -67,7 +60,7 @@ class IndexedRecords:
     """
 
     def __init__(self, path: PathLike, index: PathLike | None = None) -> None:
-        self._arguments = path, index
+        self._arguments = Path(path).absolute(), index and Path(index).absolute()
         self._native = _core.IndexedRecords.open(path, index)
 
     def __len__(self) -> int:

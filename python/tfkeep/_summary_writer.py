@@ -11,7 +11,7 @@ import numpy as np
 from tfkeep import _core, _drawing
 from tfkeep._arrays import ArrayLike, on_host
 from tfkeep._paths import PathLike
-from tfkeep._process import Lock, finish_in_worker
+from tfkeep._process import finish_in_worker
 from tfkeep.errors import UnsupportedError, warn
 
 Step: TypeAlias = SupportsInt | None
@@ -55,21 +55,9 @@ class SummaryWriter:
         self.log_dir = os.fspath(log_dir or f"runs/{stamp}{comment}")
         self.filename_suffix = filename_suffix
         self.purge_step, self.max_queue, self.flush_secs = purge_step, max_queue, flush_secs
-        self._opening = Lock()
-        self._native: _core.SummaryWriter | None = self._create(self.log_dir, purge_step)
+        self._native = _core.SummaryWriter.create(self.log_dir, purge_step, filename_suffix)
         self._folder = Path(self.log_dir).absolute()
-
-    def _create(self, folder: PathLike, purge_step: int | None = None) -> _core.SummaryWriter:
-        native = _core.SummaryWriter.create(folder, purge_step, self.filename_suffix)
-        finish_in_worker(self, native.close)
-        return native
-
-    def _open(self) -> _core.SummaryWriter:
-        if native := self._native:
-            return native
-        with self._opening:
-            self._native = self._native or self._create(self._folder)
-            return self._native
+        finish_in_worker()
 
     def get_logdir(self) -> str:
         """The run's folder."""
@@ -88,9 +76,9 @@ class SummaryWriter:
         value = scalar_value if type(scalar_value) is float else float(_plain(scalar_value))
         step = global_step if type(global_step) is int else int(global_step or 0)
         if new_style and double_precision:
-            self._open().write(tag, value, "scalars", _moment(step, walltime))
+            self._native.write(tag, value, "scalars", _moment(step, walltime))
         else:
-            (self._native or self._open()).add_scalar(tag, value, step, walltime)
+            self._native.add_scalar(tag, value, step, walltime)
 
     def add_scalars(
         self,
@@ -101,13 +89,13 @@ class SummaryWriter:
     ) -> None:
         """Log curves that share one chart, each in a run of its own."""
         values = {name: float(_plain(value)) for name, value in tag_scalar_dict.items()}
-        self._open().add_scalars(main_tag, values, _moment(global_step, walltime))
+        self._native.add_scalars(main_tag, values, _moment(global_step, walltime))
 
     def add_tensor(
         self, tag: str, tensor: ArrayLike, global_step: Step = None, walltime: float | None = None
     ) -> None:
         """Log a whole tensor, for read_summaries()."""
-        self._open().write(tag, on_host(tensor), "tensor", _moment(global_step, walltime))
+        self._native.write(tag, on_host(tensor), "tensor", _moment(global_step, walltime))
 
     def add_histogram(
         self,
@@ -132,7 +120,7 @@ class SummaryWriter:
             buckets = _core.Buckets.at(
                 [each for each in on_host(bins).tolist() if abs(each) != np.inf]
             )
-        left_out = self._open().add_histogram(tag, values, _moment(global_step, walltime), buckets)
+        left_out = self._native.add_histogram(tag, values, _moment(global_step, walltime), buckets)
         _note(tag, left_out, "left out for being NaN or infinite")
 
     def add_histogram_raw(
@@ -154,7 +142,7 @@ class SummaryWriter:
             raise ValueError("each bucket needs one limit and one count")
         low, high = _plain(min), _plain(max)
         edges = np.clip([low, *limits[:-1], high], low, high).tolist()
-        self._open().add_counted(tag, edges, counts, _moment(global_step, walltime))
+        self._native.add_counted(tag, edges, counts, _moment(global_step, walltime))
 
     def add_image(
         self,
@@ -168,7 +156,7 @@ class SummaryWriter:
         at = _moment(global_step, walltime)
         _note(
             tag,
-            self._open().add_images(tag, on_host(img_tensor), at, dataformats.upper()),
+            self._native.add_images(tag, on_host(img_tensor), at, dataformats.upper()),
             "clamped",
         )
 
@@ -238,13 +226,13 @@ class SummaryWriter:
         samples, at = np.atleast_1d(on_host(snd_tensor).squeeze()), _moment(global_step, walltime)
         if samples.ndim != 1:
             raise ValueError(f"audio has one channel, not the shape {samples.shape}")
-        _note(tag, self._open().add_audio(tag, samples, int(sample_rate), at), "clamped")
+        _note(tag, self._native.add_audio(tag, samples, int(sample_rate), at), "clamped")
 
     def add_text(
         self, tag: str, text_string: str, global_step: Step = None, walltime: float | None = None
     ) -> None:
         """Log Markdown, under the tag that PyTorch gives it: `tag`/text_summary."""
-        self._open().add_text(f"{tag}/text_summary", text_string, _moment(global_step, walltime))
+        self._native.add_text(f"{tag}/text_summary", text_string, _moment(global_step, walltime))
 
     def add_graph(
         self,
@@ -258,7 +246,7 @@ class SummaryWriter:
             raise UnsupportedError(
                 "tfkeep traces no PyTorch model; export it to ONNX for add_onnx_graph()"
             )
-        self._open().add_graph_def(model if isinstance(model, bytes) else model.SerializeToString())
+        self._native.add_graph_def(model if isinstance(model, bytes) else model.SerializeToString())
 
     def add_onnx_graph(self, prototxt: PathLike) -> None:
         """Log the graph of an ONNX file. Needs the onnx package."""
@@ -270,7 +258,7 @@ class SummaryWriter:
             for output in filter(None, node.output):
                 nodes[output] = [node.op_type, *filter(None, node.input)]
         rows = [[word.replace(":", "_") for word in (name, *rest)] for name, rest in nodes.items()]
-        self._open().add_graph(rows)
+        self._native.add_graph(rows)
 
     def add_embedding(
         self,
@@ -289,7 +277,7 @@ class SummaryWriter:
             named = zip(metadata_header or ["label"], columns, strict=True)
             labels = [(name, [str(cell) for cell in column]) for name, column in named]
         arrays = [on_host(mat), None if label_img is None else on_host(label_img)]
-        self._open().add_embedding(tag, arrays, labels, _moment(global_step))
+        self._native.add_embedding(tag, arrays, labels, _moment(global_step))
 
     def add_pr_curve(
         self,
@@ -305,7 +293,7 @@ class SummaryWriter:
         labels, at = on_host(labels), _moment(global_step, walltime)
         weights = () if weights is None else np.broadcast_to(on_host(weights), labels.shape)
         arrays = [labels, on_host(predictions), weights]
-        left_out = self._open().add_pr_curve(tag, arrays, at, num_thresholds)
+        left_out = self._native.add_pr_curve(tag, arrays, at, num_thresholds)
         _note(tag, left_out, "left out for not being from 0 to 1")
 
     def add_pr_curve_raw(
@@ -326,7 +314,7 @@ class SummaryWriter:
         positives = true_positive_counts, false_positive_counts
         rows = *positives, true_negative_counts, false_negative_counts, precision, recall
         curve = np.stack([on_host(row) for row in rows])
-        self._open().add_computed_curve(tag, curve, _moment(global_step, walltime))
+        self._native.add_computed_curve(tag, curve, _moment(global_step, walltime))
 
     def add_custom_scalars(self, layout: Mapping[str, Mapping[str, Sequence[Any]]]) -> None:
         """Lay out charts: {category: {title: ["Multiline" or "Margin", tags]}}."""
@@ -337,7 +325,7 @@ class SummaryWriter:
             categories.append(
                 (category, [[kind, title, *tags] for title, (kind, tags) in charts.items()])
             )
-        self._open().add_custom_scalars(categories)
+        self._native.add_custom_scalars(categories)
 
     def add_custom_scalars_multilinechart(
         self, tags: Sequence[str], category: str = "default", title: str = "untitled"
@@ -366,7 +354,7 @@ class SummaryWriter:
 
         arrays = [None if each is None else on_host(each) for each in (vertices, faces, colors)]
         config = json.dumps(config_dict or {}, sort_keys=True)
-        self._open().add_mesh(tag, arrays, config, _moment(global_step, walltime))
+        self._native.add_mesh(tag, arrays, config, _moment(global_step, walltime))
 
     def add_hparams(
         self,
@@ -380,18 +368,15 @@ class SummaryWriter:
         hparams = {name: _plain(value) for name, value in hparam_dict.items() if value is not None}
         metrics = {name: float(_plain(value)) for name, value in metric_dict.items()}
         with SummaryWriter(self._folder / (run_name or str(time.time()))) as trial:
-            trial._open().add_hparams(hparams, metrics, _moment(global_step))
+            trial._native.add_hparams(hparams, metrics, _moment(global_step))
 
     def flush(self) -> None:
         """Return once all that was logged is in the file, where it survives a kill."""
-        if native := self._native:
-            native.flush()
+        self._native.flush()
 
     def close(self) -> None:
         """Flush, and sync the file so that it survives a power loss."""
-        native, self._native = self._native, None
-        if native:
-            native.close()
+        self._native.close()
 
     def __enter__(self) -> Self:
         return self

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 from tfkeep import _core
 from tfkeep._arrays import Array, ArrayLike
 from tfkeep._autograd import mark_changed
-from tfkeep._process import Lock
 
 Schedule: TypeAlias = Callable[[int], float] | Callable[[], float]
 # A dict also gives the weights their names.
@@ -56,6 +55,15 @@ def _of_the_step(schedule: Callable[..., float]) -> Callable[[int], float]:
     except ValueError:  # A built-in function may have no signature.
         pass
     return schedule
+
+
+class _Followed:
+    """What the library calls for a rate. It lasts, while another thread may replace a schedule."""
+
+    schedule: Callable[[int], float]
+
+    def __call__(self, steps: int) -> float:
+        return self.schedule(steps)
 
 
 def _numbers(settings: Mapping[str, float | None]) -> dict[str, float]:
@@ -123,7 +131,6 @@ class Optimizer:
         self._native = _core.Optimizer(
             kind, _numbers(settings), scale, master_weights, bool(lazy), self.name
         )
-        self._lock = Lock()
         self._beyond_keras = dict(
             loss_scale=loss_scale, master_weights=master_weights, lazy=lazy or None
         )
@@ -131,14 +138,14 @@ class Optimizer:
         self._names: list[object] = []
         self._exempt_names: list[str] = []
         self._schedule: Callable[[int], float] | None = None
+        self._followed = _Followed()
         if callable(learning_rate):
             self.learning_rate = learning_rate
 
     def __getattr__(self, name: str) -> Any:
         if name not in self._settings:
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
-        with self._lock:
-            value = self._native.settings().get(name)
+        value = self._native.settings().get(name)
         if name in _FLAGS:
             return bool(value)
         if value is None:
@@ -150,8 +157,7 @@ class Optimizer:
             return super().__setattr__(name, value)
         if name == "weight_decay":
             value = value or 0  # None would bring AdamW's default back.
-        with self._lock:
-            self._native.set_settings(_numbers({**self._native.settings(), name: value}))
+        self._native.set_settings(_numbers({**self._native.settings(), name: value}))
 
     def get_config(self) -> dict[str, Any]:
         """The arguments that make such an optimizer: Keras's, and tfkeep's own if they are set."""
@@ -171,13 +177,12 @@ class Optimizer:
         """Create the slots, which a Checkpoint needs. Weights are known by their memory."""
         names = list(weights) if isinstance(weights, Mapping) else None
         weights = _listed(weights)
-        with self._lock:
-            if not self._weights:
-                self._names = [*(names or (getattr(each, "name", None) for each in weights))]
-            exempt = self._named(self._exempt_names, weights)
-            self._native.build(weights)
-            self._weights = weights
-            self.exclude_from_weight_decay(exempt)
+        if not self._weights:
+            self._names = [*(names or (getattr(each, "name", None) for each in weights))]
+        exempt = self._named(self._exempt_names, weights)
+        self._native.build(weights)
+        self.exclude_from_weight_decay(exempt)
+        self._weights = weights  # Last, since other threads then step without building.
 
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, ArrayLike]]) -> Step:
         """Take one step. A gradient is an array, a sparse one, or None to skip its weight."""
@@ -200,14 +205,13 @@ class Optimizer:
         )
 
     def _step(self, gradients: list[Any], weights: list[ArrayLike]) -> Step:
-        with self._lock:
-            if not self._weights:
-                self.build(weights)
-            step = Step(*self._native.apply(gradients, weights))
-            mark_changed(weights)
-            # The averages also overwrite the weights that were left out of this step.
-            if len(weights) < len(self._weights) and self.ema_overwrite_frequency:
-                mark_changed(self._weights)
+        if not self._weights:
+            self.build(weights)
+        step = Step(*self._native.apply(gradients, weights))
+        mark_changed(weights)
+        # The averages also overwrite the weights that were left out of this step.
+        if len(weights) < len(self._weights) and self.ema_overwrite_frequency:
+            mark_changed(self._weights)
         return step
 
     def exclude_from_weight_decay(
@@ -219,11 +223,10 @@ class Optimizer:
         dict that is given to build(), or their attribute `name`.
         """
         patterns = [var_names] if isinstance(var_names, str) else list(var_names or ())
-        with self._lock:
-            named = self._named(patterns, self._weights)
-            for weight in [*(() if var_list is None else var_list), *named]:
-                self._native.exclude_from_weight_decay(weight)
-            self._exempt_names += patterns
+        named = self._named(patterns, self._weights)
+        for weight in [*(() if var_list is None else var_list), *named]:
+            self._native.exclude_from_weight_decay(weight)
+        self._exempt_names += patterns
 
     def _named(self, patterns: list[str], weights: list[ArrayLike]) -> list[ArrayLike]:
         """Those of `weights` whose names match."""
@@ -242,27 +245,23 @@ class Optimizer:
 
     def finalize_variable_values(self, var_list: Weights | None = None) -> None:
         """With `use_ema`, give the weights, or arrays that stand for them, their averages."""
-        with self._lock:
-            targets = self._weights if var_list is None else _listed(var_list)
-            if self.use_ema:
-                self._native.finalize(targets)
-                mark_changed(targets)
+        targets = self._weights if var_list is None else _listed(var_list)
+        if self.use_ema:
+            self._native.finalize(targets)
+            mark_changed(targets)
 
     @property
     def variables(self) -> list[Array]:
         """The counter, the rate and the slots in Keras's order: views, or copies from a GPU."""
-        with self._lock:
-            return self._native.variables()
+        return self._native.variables()
 
     def set_weights(self, weights: Iterable[ArrayLike]) -> None:
         """Assign `variables`."""
-        with self._lock:
-            self._native.set_variables(list(weights))
+        self._native.set_variables(list(weights))
 
     def slots(self, weight: ArrayLike) -> dict[str, Array]:
         """A weight's state by name: views, or copies from a GPU."""
-        with self._lock:
-            return self._native.slots(weight)
+        return self._native.slots(weight)
 
     def scale_loss(self, loss: Any) -> Any:
         """The loss to differentiate."""
@@ -271,8 +270,7 @@ class Optimizer:
     @property
     def built(self) -> bool:
         """Whether the slots exist."""
-        with self._lock:
-            return self._native.built()
+        return self._native.built()
 
     @property
     def lazy(self) -> bool:
@@ -282,31 +280,27 @@ class Optimizer:
     @property
     def iterations(self) -> int:
         """How many steps have been applied."""
-        with self._lock:
-            return self._native.iterations()
+        return self._native.iterations()
 
     @property
     def loss_scale(self) -> float:
         """What the next gradients will be divided by."""
-        with self._lock:
-            return self._native.loss_scale()
+        return self._native.loss_scale()
 
     @property
     def learning_rate(self) -> float:
         """For the next step. Setting it replaces a schedule."""
-        with self._lock:
-            return self._native.learning_rate()
+        return self._native.learning_rate()
 
     @learning_rate.setter
     def learning_rate(self, rate: float | Schedule) -> None:
-        with self._lock:
+        if callable(rate):
+            self._schedule = self._followed.schedule = _of_the_step(rate)
+            self._native.follow_schedule(self._followed)
+        else:
+            self._schedule = None
             self._native.drop_schedule()
-            if callable(rate):
-                self._schedule = _of_the_step(rate)
-                self._native.follow_schedule(self._schedule)
-            else:
-                self._schedule = None
-                self._native.set_learning_rate(rate)
+            self._native.set_learning_rate(rate)
 
 
 class SGD(Optimizer):

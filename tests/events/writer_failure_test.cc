@@ -16,19 +16,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Runs `action` in a child process, and returns its wait status.
-int in_child(const std::function<void()>& action) {
-  std::fflush(nullptr);
-  const pid_t child = fork();
-  if (child == 0) {
-    action();
-    _exit(testing::Test::HasFailure() ? 1 : 0);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  return status;
-}
-
 TEST(WriterFailure, ANewWritersFileIsAlreadyALog) {
   const TempFolder folder;
   const SummaryWriter writer(folder.path());
@@ -91,14 +78,33 @@ TEST(WriterProcess, AFileSizeLimitIsReportedAgainAndAgainAndKeepsWhatWasWritten)
   EXPECT_EQ(steps, steps_below(steps.size()));
 }
 
-TEST(WriterFailure, TheDestructorTellsOfAFailureThatNoCallCouldThrow) {
+TEST(WriterProcess, AFailureThatNoCallCouldThrowFailsTheProgram) {
   const TempFolder folder;
-  const FaultyFiles files([](const FileCall& call) {
-    if (call.name == "sync") fail_call(call);
-  });
   testing::internal::CaptureStderr();
-  SummaryWriter(folder.path()).add_scalar("x", 0, 0);
+  const int status = in_child([&] {
+    const FaultyFiles files([](const FileCall& call) {
+      if (call.name == "sync") fail_call(call);
+    });
+    SummaryWriter(folder.path()).add_scalar("x", 0, 0);
+    std::exit(0);
+  });
   EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("events were lost"));
+  EXPECT_EQ(WEXITSTATUS(status), 1);
+}
+
+TEST(WriterProcess, AHandlerMayExitInTheMiddleOfACall) {
+  for (const int microseconds : {500, 1300, 2900, 7000}) {
+    const TempFolder folder;
+    EXPECT_EQ(0, in_child([&] {
+                static SummaryWriter writer(folder.path());
+                writer.add_scalar("x", 0, 0);
+                signal(SIGALRM, [](int) { std::exit(0); });
+                ualarm(microseconds, 0);
+                log_steps(writer, "x", 1, 1 << 30);
+              }));
+    const std::vector<std::int64_t> steps = steps_in(folder.path(), "x");
+    EXPECT_EQ(steps, steps_below(steps.size()));
+  }
 }
 
 TEST(WriterProcess, AnExitWithoutCloseLosesNothing) {

@@ -9,13 +9,18 @@ from tests.support import BUILD, ROOT
 
 (PYTORCH,) = (ROOT / ".venv/pytorch/lib").glob("python*/site-packages")
 PYTHONPATH = f"{BUILD / 'python'}:{PYTORCH}"
+ENVIRONMENT = {"PYTHONPATH": PYTHONPATH}
+if runtime := os.environ.get("TFKEEP_SANITIZER_RUNTIME"):
+    # Python keeps memory at exit, and its own allocator would hide a use after free.
+    options = os.environ["ASAN_OPTIONS"] + ":detect_leaks=0"
+    ENVIRONMENT |= {"LD_PRELOAD": runtime, "ASAN_OPTIONS": options, "PYTHONMALLOC": "malloc"}
 
 
 def python(code, *arguments, status=0, **options):
     """Run code in a new interpreter that can import tfkeep and PyTorch."""
     result = subprocess.run(
         [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)],
-        env=os.environ | {"PYTHONPATH": PYTHONPATH},
+        env=os.environ | ENVIRONMENT,
         capture_output=True,
         text=True,
         timeout=200,

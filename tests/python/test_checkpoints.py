@@ -200,7 +200,7 @@ def test_a_tensor_without_memory_of_its_own_is_refused(torch, tmp_path):
 def test_a_checkpoints_attributes_are_tracked_as_in_tensorflow(tf, tmp_path):
     ours = tfkeep.Checkpoint(inner=tfkeep.Checkpoint(a=np.float32([1])))
     assert ours.restore(tfkeep.latest_checkpoint(tmp_path)).missing == ["inner"]
-    ours.inner.b, ours.note = np.float32([2]), "not tracked"
+    ours.inner.b, ours._note = np.float32([2]), "not tracked"
     theirs = tf.train.Checkpoint(
         inner=tf.train.Checkpoint(a=tf.Variable([0.0]), b=tf.Variable([0.0]))
     )

@@ -44,14 +44,16 @@ class FaultyFile final : public File {
 
 }  // namespace
 
-FaultyFiles::FaultyFiles(std::function<void(const FileCall&)> hook) : hook_(std::move(hook)) {
+FaultyFiles::FaultyFiles(std::function<void(const FileCall&)> hook, Hooks hooks)
+    : hook_(std::move(hook)), hooks_(hooks) {
   replace_file_system(this);
 }
 
 FaultyFiles::~FaultyFiles() { replace_file_system(nullptr); }
 
 void FaultyFiles::announce(const FileCall& call) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_, std::defer_lock);
+  if (hooks_ == Hooks::OneAtATime) lock.lock();
   hook_(call);
 }
 

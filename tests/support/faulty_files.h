@@ -18,11 +18,12 @@ struct FileCall {
   std::size_t size = 0;      ///< Of a read or write.
 };
 
-/// While it lives, shows each call on the file layer to a hook, one at a time, before passing it to
+/// While it lives, shows each call on the file layer to a hook, before passing it to
 /// the real files. The hook fails a call by throwing, or delays it by blocking.
 class FaultyFiles final : public FileSystem {
  public:
-  explicit FaultyFiles(std::function<void(const FileCall&)> hook);
+  enum class Hooks { OneAtATime, AtOnce };
+  explicit FaultyFiles(std::function<void(const FileCall&)> hook, Hooks hooks = Hooks::OneAtATime);
   ~FaultyFiles() override;
 
   std::unique_ptr<File> open(const Path& path) override;
@@ -42,6 +43,7 @@ class FaultyFiles final : public FileSystem {
 
  private:
   std::function<void(const FileCall&)> hook_;
+  Hooks hooks_;
   std::mutex mutex_;
 };
 

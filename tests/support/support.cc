@@ -1,7 +1,9 @@
 #include "tests/support/support.h"
 
 #include <gtest/gtest.h>
+#include <sys/wait.h>
 #include <tfkeep/runtime.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -76,6 +78,20 @@ Error error_from(const std::function<void()>& action) {
     return error;
   }
   throw std::logic_error("an Error was expected, but none was thrown");
+}
+
+int in_child(const std::function<void()>& action) {
+  std::fflush(nullptr);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(100);  // Rather than hang.
+    action();
+    _exit(testing::Test::HasFailure() ? 1 : 0);
+  }
+  int status = -1;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  return status;
 }
 
 fs::path testdata(const fs::path& name) { return fs::path(TFKEEP_SOURCE_DIR) / "testdata" / name; }

@@ -40,6 +40,9 @@ std::string random_bytes(std::size_t size, std::uint32_t seed);
 /// The Error that `action` throws; if it throws none, the test fails.
 Error error_from(const std::function<void()>& action);
 
+/// Runs `action` in a child process, and returns its wait status.
+int in_child(const std::function<void()>& action);
+
 /// A path in testdata/.
 std::filesystem::path testdata(const std::filesystem::path& name);
 

@@ -217,7 +217,7 @@ TEST(BundleWriter, RefusesWhatCouldNotBeReadBack) {
       writer.commit();
     });
     EXPECT_THAT(error.what(), HasSubstr(row.fault));
-    EXPECT_THAT(error_from([&] { writer.commit(); }).what(), HasSubstr("committed or failed"));
+    EXPECT_THAT(error_from([&] { writer.commit(); }).what(), HasSubstr(row.fault));
     EXPECT_THAT(folder.names(), ElementsAre());
   }
 }

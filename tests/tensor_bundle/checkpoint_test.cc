@@ -74,7 +74,7 @@ TEST(Checkpoint, AnAsynchronousSaveKeepsTheValuesOfTheMomentItWasCalled) {
   Program program(1);
   std::latch changed(1);
   const FaultyFiles files([&](const FileCall& call) {
-    if (call.name == "create") changed.wait();
+    if (call.name == "write") changed.wait();
   });
   std::vector<std::filesystem::path> told;
   const auto tell = [&](const std::filesystem::path& prefix) {

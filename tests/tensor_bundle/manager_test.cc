@@ -191,7 +191,7 @@ TEST(Prune, DeletesOnlyCheckpointsThatAreListed) {
            "'ckpt-3.index', './ckpt-3', 'ckpt-2', 'ckpt-3', 'ckpt-4', 'ckpt-5']");
   prune_checkpoints(folder.path(), 1);
   EXPECT_THAT(on_disk(folder.path()), ElementsAre("ckpt-1", "ckpt-3", "ckpt-4"));
-  EXPECT_EQ(folder.names().size(), 8);
+  EXPECT_EQ(folder.names().size(), 9);
   EXPECT_EQ(contents_of(folder / "notes.txt"), "mine");
   EXPECT_EQ(latest_checkpoint(folder.path()), folder / "ckpt-3");
 }

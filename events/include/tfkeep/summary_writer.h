@@ -27,6 +27,8 @@ struct SummaryWriterOptions {
   std::string file_name;
   /// How much may wait for the disk. Past it, calls wait too.
   std::size_t queue_bytes = std::size_t{8} << 20;
+  /// A call after close() starts a new file, as in PyTorch, instead of throwing.
+  bool reopen = false;
 };
 
 /// Logs one run for TensorBoard, to a new event file in a folder.
@@ -34,7 +36,8 @@ struct SummaryWriterOptions {
 /// Any thread may call it. A call copies what it is given and returns; the event reaches the file
 /// within a quarter of a second, and at the latest when the program exits normally. A failed write
 /// is thrown as an Error by every later call. After a fork, the child logs to a file of its own,
-/// and its calls wait for the write, because children often leave through _exit().
+/// and its calls wait for the write, because children often leave through _exit(). A signal
+/// handler that has interrupted one of its calls gets InvalidArgument, but may exit().
 ///
 /// Tags are kept byte for byte. Bad arguments, a tag that is not UTF-8 among them, throw
 /// InvalidArgument and leave the log as it was. Tensors may have any real dtype;
@@ -46,7 +49,7 @@ class SummaryWriter {
   /// A writer that was moved from may only be destroyed or assigned to.
   SummaryWriter(SummaryWriter&&) noexcept;
   SummaryWriter& operator=(SummaryWriter&&) noexcept;
-  /// Closes. A failure that no call has thrown yet is printed to stderr.
+  /// Closes. A failure that no call has thrown yet is printed, and makes the exit status 1.
   ~SummaryWriter();
 
   /// Stores the nearest float32, as TensorBoard requires.

@@ -53,12 +53,15 @@ struct ReadOptions {
   std::string repair_command = "tfkeep records repair";
 };
 
-/// Reads a TFRecord file or event log in order, verifying both checksums. One thread at a time.
+/// Reads a TFRecord file or event log in order, verifying both checksums.
 ///
 /// Reading throws Truncated if the file stops inside a record: call again once it has grown. It
 /// throws Corrupt if a checksum fails, WrongKind for a file of another format, and Unsupported for
 /// a record of over 4 GiB in a compressed file or a pipe. Every record before a failure is
 /// delivered first, and no failure advances offset().
+///
+/// Threads may share next(), and each record goes to one of them. A forked child reads on by
+/// itself, except from a pipe. A signal handler that has interrupted a call gets InvalidArgument.
 class RecordReader {
  public:
   /// "-" is stdin. Throws NotFound or Io if `path` cannot be opened.
@@ -68,10 +71,10 @@ class RecordReader {
   RecordReader& operator=(RecordReader&&) noexcept;
   ~RecordReader();
 
-  /// The next payload, valid until the next call; nullopt at a clean end of file.
+  /// The next payload, valid until this thread's next call; nullopt at a clean end of file.
   [[nodiscard]] std::optional<std::span<const std::byte>> next();
 
-  /// The next few hundred kilobytes of records, at least one; otherwise like next().
+  /// The next few hundred kilobytes of records, at least one, valid until any thread's next call.
   [[nodiscard]] std::optional<RecordBlock> next_block();
 
   /// Reads the rest on all cores. `transform` gets the blocks in any order and concurrently;

@@ -20,7 +20,10 @@ struct WriteOptions {
 };
 
 /// Writes a TFRecord file that is whole or absent: it gets its name in close(), and a writer that
-/// is destroyed before that leaves nothing behind. One thread at a time.
+/// is destroyed before that leaves nothing behind.
+///
+/// Threads may share it. A call throws InvalidArgument in a forked child, and in a signal handler
+/// that has interrupted another of its calls. After a failure, every call throws that failure.
 class RecordWriter {
  public:
   /// "-" is stdout. Throws AlreadyExists unless options.replace is set, or Io.
@@ -33,12 +36,15 @@ class RecordWriter {
   void write(std::span<const std::byte> payload);
   void write(std::string_view payload) { write(std::as_bytes(std::span(payload))); }
 
-  /// Returns once the file has its name and would survive a power loss. Throws Io.
+  /// Returns once the file has its name and would survive a power loss. Throws Io. It may be
+  /// called again.
   void close();
+  /// Removes what was written, unless it is closed. Returns whether there was a file to remove.
+  bool abandon();
 
  private:
   struct State;
-  State& open_state();
+  State& state();
   std::unique_ptr<State> state_;
 };
 

@@ -27,7 +27,7 @@ struct TensorArraySpec {
 
 /// A list of CPU tensors, each written once, as TensorFlow documents its own. An element that was
 /// never written reads as zeros if its shape is known. A call that throws InvalidArgument changes
-/// nothing. One thread at a time.
+/// nothing. It is a value, which threads share as they do a standard container.
 class TensorArray {
  public:
   /// With `clear_after_read`, any read of an element frees it, and a second is an error.

@@ -53,7 +53,8 @@ struct BatchOptions {
   ParseSpec spec;
 };
 
-/// Reads a dataset in order as batches, parsing ahead on all cores. One thread at a time.
+/// Reads a dataset in order as batches, parsing ahead on all cores.
+/// Threads may share it, and each batch goes to one of them. A forked child reads on by itself.
 class ExampleReader {
  public:
   explicit ExampleReader(Dataset dataset, const BatchOptions& options = {});

@@ -25,11 +25,14 @@ struct BundleOptions {
   Metadata metadata;
 };
 
-/// Writes a TensorFlow checkpoint (a tensor bundle). One thread at a time.
+/// Writes a TensorFlow checkpoint (a tensor bundle).
 ///
 /// Tensors go to disk as they are added, and no copy of them is held. Nothing changes under
 /// `prefix` before commit(). Whenever the process, the disk or the power fails, `prefix` holds the
 /// old checkpoint or the new one, whole, for TensorFlow too.
+///
+/// Threads may share it. A call throws InvalidArgument in a forked child, and in a signal handler
+/// that has interrupted another of its calls. After a failure, every call throws that failure.
 class BundleWriter {
  public:
   /// Creates the prefix's folder if needed, and clears what killed saves left in it.
@@ -48,14 +51,13 @@ class BundleWriter {
   void start_shard();
 
   /// Durable when it returns. Throws InvalidArgument if a name is repeated or a variable's parts
-  /// overlap or leave a gap. After commit(), or once a call has thrown, the writer refuses calls.
+  /// overlap or leave a gap. Nothing can be added afterwards.
   void commit();
 
  private:
-  class Impl;
-  template <class Action>
-  void use(Action action);
-  std::unique_ptr<Impl> impl_;
+  struct State;
+  State& state();
+  std::unique_ptr<State> state_;
 };
 
 struct SaveOptions {

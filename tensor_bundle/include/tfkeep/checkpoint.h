@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
-#include <future>
 #include <map>
 #include <memory>
 #include <optional>
@@ -17,6 +16,9 @@
 
 namespace tfkeep {
 
+namespace base {
+class Gate;
+}
 class Trackable;
 
 /// What the same names lead to in the checkpoint that is being restored.
@@ -60,6 +62,8 @@ class Trackable {
     const void* original = nullptr;  ///< Its address, for variables_by_address().
     std::function<void()> fetch;     ///< Fills the copy, before each save.
     std::function<void()> put;       ///< Writes the copy back, after it has been restored.
+    /// If set, the copy is restored first, and this may refuse it before any variable changes.
+    std::function<void()> check;
   };
   Trackable& add_mirrored(const std::string& name, Variable copy, Mirror mirror,
                           std::string own_name = {});
@@ -79,6 +83,16 @@ class Trackable {
   /// below this object, apart from its "_trainable_variables". Not for a name-based restore.
   using Planner = std::function<RestorePlan(const StoredObject&)>;
   void restore_with(Planner planner) { planner_ = std::move(planner); }
+
+  /// Says that this object is a dict or a list, which must have every stored item: a restore
+  /// reports the others as mismatched. It does the same for any object that is empty.
+  void mark_as_container() { is_container_ = true; }
+
+  /// Runs `action` at the end of each restore that fills the variables.
+  void after_restore(std::function<void()> action) { after_restore_ = std::move(action); }
+
+  /// For tfkeep's optimizers: saves and restores wait for a step, and steps for them.
+  void guard_with(std::shared_ptr<base::Gate> gate) { gates_.push_back(std::move(gate)); }
 
   /// The nodes of the variables that were added here or below, by the address of their memory.
   [[nodiscard]] std::map<const void*, Trackable*> variables_by_address();
@@ -104,6 +118,9 @@ class Trackable {
   std::function<std::string()> serialize_;
   std::function<void(std::string_view)> deserialize_;
   Planner planner_;
+  bool is_container_ = false;
+  std::function<void()> after_restore_;
+  std::vector<std::shared_ptr<base::Gate>> gates_;
 };
 
 struct CheckpointOptions {
@@ -113,9 +130,10 @@ struct CheckpointOptions {
   /// manager, with an explicit number; the others write() that same prefix.
   std::optional<Worker> worker;
   /// Copies the values and returns, while a thread writes them. Its error is thrown by the
-  /// checkpoint's next call.
+  /// checkpoint's next call. A forked child's saves of its parent's checkpoint are synchronous.
   bool async = false;
-  /// Each is given the prefix once it is durable; with `async`, on the writing thread.
+  /// Each is given the prefix once it is durable; with `async`, on the writing thread, which
+  /// has signals blocked and cannot call the checkpoint or its manager.
   std::vector<std::function<void(const std::filesystem::path&)>> write_callbacks;
 
   /// A restore leaves the optimizers' slots as they are.
@@ -127,7 +145,7 @@ struct CheckpointOptions {
 /// What a restore could not pair up.
 struct RestoreReport {
   std::vector<std::string> missing;     ///< Paths in the program that the checkpoint lacks.
-  std::vector<std::string> mismatched;  ///< For each, how its dtype or shape differs.
+  std::vector<std::string> mismatched;  ///< For each, how its dtype, shape or items differ.
   std::vector<std::string> unused;      ///< Keys in the checkpoint that the program lacks.
 
   /// Throws InvalidArgument if anything is missing or mismatched.
@@ -136,15 +154,20 @@ struct RestoreReport {
   void assert_consumed() const;
 };
 
-/// The root of an object-based checkpoint, as `tf.train.Checkpoint`. One thread at a time.
+/// The root of an object-based checkpoint, as `tf.train.Checkpoint`.
+///
+/// Once its objects are added, threads may share it, and a signal handler may save it: the
+/// handler's save comes after any save or restore that it has interrupted.
 class Checkpoint : public Trackable {
  public:
   Checkpoint();
-  /// Waits for an asynchronous save. It can only print that save's error: call sync() first.
+  /// Waits for an asynchronous save, as a normal exit does. If that has failed and no call has
+  /// thrown the error, it is printed, and the exit status becomes 1.
   ~Checkpoint();
 
   /// Writes `prefix`-N, where N becomes the save counter, records it in the folder's state file as
-  /// the latest, and returns it. N is above both the counter and every number in the folder.
+  /// the latest, and returns it. N is above both the counter and every number in the folder,
+  /// whatever other processes save there.
   std::filesystem::path save(const std::filesystem::path& prefix,
                              const CheckpointOptions& options = {});
 
@@ -163,20 +186,12 @@ class Checkpoint : public Trackable {
   /// Waits for this process's asynchronous save, and throws its error.
   void sync();
 
-  [[nodiscard]] std::int64_t save_counter() const { return save_counter_; }
+  [[nodiscard]] std::int64_t save_counter() const;
 
  private:
-  friend class CheckpointManager;
-  using Record = std::function<void(const std::filesystem::path&)>;
-  /// Counts a save and writes it, then calls `record` before the callbacks.
-  std::filesystem::path save_numbered(const std::filesystem::path& prefix,
-                                      std::optional<std::int64_t> number, CheckpointOptions options,
-                                      Record record);
-  [[nodiscard]] bool has_finished_writing() const;
-
-  std::int64_t save_counter_ = 0;
-  std::future<void> writing_;
-  int writing_process_ = 0;
+  friend class CheckpointCall;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace tfkeep

@@ -19,7 +19,7 @@ struct ManagerOptions {
   std::optional<std::size_t> max_to_keep = 5;
   /// Also keeps for good, and no longer lists, one checkpoint from each such span of time.
   std::optional<double> keep_checkpoint_every_n_hours;
-  /// Also keeps this many with the best metric. With 0, the folder's own setting holds, if any.
+  /// Also keeps this many with the best metric. With 0, the last setting for this name holds.
   std::size_t keep_best = 0;
   Better better = Better::Lower;
 
@@ -38,7 +38,8 @@ struct ManagerOptions {
 struct SaveRequest {
   /// In place of the automatic number. An existing checkpoint with it is replaced.
   std::optional<std::int64_t> checkpoint_number;
-  /// What `keep_best` ranks by, such as the validation loss.
+  /// What `keep_best` ranks by, such as the validation loss. Without one, a checkpoint that is
+  /// replaced keeps its own.
   std::optional<double> metric;
   /// False saves even within `checkpoint_interval`, unless this very step has been saved.
   bool check_interval = true;
@@ -59,11 +60,15 @@ struct Resumption {
 };
 
 /// Saves numbered checkpoints into a folder and deletes old ones, as `tf.train.CheckpointManager`
-/// does; the two can take turns on one folder. One thread at a time.
+/// does; the two can take turns on one folder.
+///
+/// It deletes only its own: those under its `checkpoint_name` that a manager has listed and has not
+/// preserved, whatever else saves into the folder. Threads and signal handlers may call it as they
+/// may call its Checkpoint.
 class CheckpointManager {
  public:
   /// `checkpoint` must outlive the manager. Nothing is written yet.
-  CheckpointManager(Checkpoint& checkpoint, std::filesystem::path folder,
+  CheckpointManager(Checkpoint& checkpoint, const std::filesystem::path& folder,
                     ManagerOptions options = {});
 
   /// Returns the new prefix, or nullopt if `checkpoint_interval` says that it is too soon.
@@ -76,8 +81,9 @@ class CheckpointManager {
 
   /// These wait for an asynchronous save, and throw its error.
   void sync();
+  /// The folder's latest; but this manager's newest, if it has one and that is another manager's.
   std::optional<std::filesystem::path> latest_checkpoint();
-  /// Those that the state file lists, oldest first.
+  /// Its own that `max_to_keep` keeps, oldest first.
   std::vector<std::filesystem::path> checkpoints();
   /// Best first.
   std::vector<std::filesystem::path> best_checkpoints();
@@ -86,8 +92,12 @@ class CheckpointManager {
   Checkpoint& checkpoint_;
   std::filesystem::path folder_;
   ManagerOptions options_;
-  double opened_at_;
-  std::optional<std::int64_t> last_saved_step_;
+  double first_preserved_until_;
+  struct SavedStep {
+    std::int64_t step;
+    std::uint64_t failures_before;  // If the checkpoint has had more since, it was not saved.
+  };
+  std::optional<SavedStep> last_saved_;
 };
 
 struct PruneResult {

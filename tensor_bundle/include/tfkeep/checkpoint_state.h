@@ -3,6 +3,7 @@
 #include <chrono>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,7 +27,8 @@ struct CheckpointState {
 /// nullopt if the folder has no state file. Throws Corrupt if it cannot be understood.
 std::optional<CheckpointState> get_checkpoint_state(const std::filesystem::path& folder);
 
-/// The prefix that the state file calls the latest, if it exists. It is not verified.
+/// The prefix that the state file calls the latest. If that is gone, the newest listed one that
+/// exists, and failing that the newest with a name like "ckpt-12". It is not verified.
 std::optional<std::filesystem::path> latest_checkpoint(const std::filesystem::path& folder);
 
 struct WatchOptions {
@@ -37,23 +39,27 @@ struct WatchOptions {
   std::optional<Seconds> timeout;
   /// Asked at each timeout whether to give up. If absent, the answer is yes.
   std::function<bool()> give_up;
+  /// Called many times a second during a wait, which it can end by throwing.
+  std::function<void()> while_waiting;
 };
 
 /// Follows a folder's latest checkpoint, like TensorFlow's `checkpoints_iterator`. Checkpoints that
 /// come and go between two calls are skipped. One saved over the same prefix counts as new.
+/// Threads may share it, and each checkpoint goes to one of them.
 class CheckpointWatcher {
  public:
   /// The folder need not exist yet.
-  explicit CheckpointWatcher(std::filesystem::path folder, WatchOptions options = {});
+  explicit CheckpointWatcher(const std::filesystem::path& folder, WatchOptions options = {});
+  CheckpointWatcher(CheckpointWatcher&&) noexcept;
+  CheckpointWatcher& operator=(CheckpointWatcher&&) noexcept;
+  ~CheckpointWatcher();
 
   /// Waits for a latest checkpoint other than the last one returned; nullopt on giving up.
   std::optional<std::filesystem::path> next();
 
  private:
-  std::filesystem::path folder_;
-  WatchOptions options_;
-  std::string last_version_;
-  std::chrono::steady_clock::time_point last_returned_;
+  class State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace tfkeep

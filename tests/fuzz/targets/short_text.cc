@@ -11,6 +11,7 @@
 #include "formats/json_reader.h"
 #include "records/shard_names.h"
 #include "tensor_bundle/checkpoint_files.h"
+#include "tensor_bundle/ledger.h"
 #include "tensor_bundle/state_file.h"
 #include "tests/fuzz/target.h"
 #include "train/graph_walks.h"
@@ -22,7 +23,10 @@ void read_state(std::string_view text, const Path& folder) {
   test::put_file(folder / "checkpoint", text);
   test::put_file(folder / "checkpoint.metrics", text);
   refusal_of([&] { latest_checkpoint(folder); });
-  refusal_of([&] { std::ignore = CheckpointMetrics::read(folder).best(); });
+  refusal_of([&] {
+    for (const auto& [name, series] : Ledger(folder, readable_state(folder)).series)
+      std::ignore = series.best();
+  });
 }
 
 void select(std::string_view subscript) {

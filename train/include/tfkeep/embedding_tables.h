@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -88,16 +89,14 @@ NamedTensors serving_embedding_lookup(const FeatureInputs& inputs, const NamedVa
                                       const std::vector<TableConfig>& table_configs,
                                       const std::vector<FeatureConfig>& features);
 
-/// Tables with their slots, as `TPUEmbedding` holds them. One thread at a time.
+/// Tables with their slots, as `TPUEmbedding` holds them. It may be shared as an Optimizer may.
 class EmbeddingTables {
  public:
   /// Throws InvalidArgument for a config that is out of range, repeated, or names no table.
   EmbeddingTables(std::vector<TableConfig> tables, std::vector<FeatureConfig> features,
                   const TableOptimizer& optimizer = {});
 
-  [[nodiscard]] NamedTensors lookup(const FeatureInputs& inputs) const {
-    return serving_embedding_lookup(inputs, tables_, configs_, features_);
-  }
+  [[nodiscard]] NamedTensors lookup(const FeatureInputs& inputs) const;
   /// One step, from the gradients of what lookup() gave for `inputs`. Checks all before it writes.
   void apply_gradients(const FeatureInputs& inputs, const NamedTensors& gradients);
 
@@ -106,6 +105,7 @@ class EmbeddingTables {
   void track(Trackable& node) const;
 
  private:
+  std::shared_ptr<base::Gate> gate_;
   std::vector<TableConfig> configs_;
   std::vector<FeatureConfig> features_;
   NamedVariables tables_;

@@ -49,8 +49,9 @@ struct OptimizerOptions {
 
 /// An optimizer with its slots and step count, and Keras 3's arithmetic. It steps weights in place,
 /// on whichever device holds them. Slots are float32, or float64 for float64 weights. Weights are
-/// known by their address. One thread at a time; bad arguments throw InvalidArgument and change
-/// nothing.
+/// known by their address. Bad arguments throw InvalidArgument and change nothing.
+///
+/// Threads may share it. Neither a signal handler nor a checkpoint that tracks it sees half a step.
 class Optimizer {
  public:
   Optimizer(OptimizerKind kind, const OptimizerSettings& settings = {},
@@ -61,7 +62,7 @@ class Optimizer {
 
   /// Creates the slots. A second call must have the same weights, and does nothing.
   void build(const std::vector<Tensor>& weights);
-  [[nodiscard]] bool built() const noexcept;
+  [[nodiscard]] bool built() const;
   /// Before or after that.
   void exclude_from_weight_decay(const Tensor& weight);
 
@@ -92,7 +93,7 @@ class Optimizer {
   /// Null if it has none.
   [[nodiscard]] const LossScale* loss_scale() const noexcept;
   /// With the defaults filled in.
-  [[nodiscard]] const OptimizerSettings& settings() const noexcept;
+  [[nodiscard]] OptimizerSettings settings() const;
   /// Replaces them for the next steps, apart from the learning rate. Once it is built, they must
   /// need the same slots.
   void set_settings(const OptimizerSettings& settings);
@@ -130,7 +131,8 @@ using Ftrl = Of<OptimizerKind::Ftrl>;
 Trackable& track_tensor(Trackable& parent, const std::string& name, const Tensor& tensor,
                         std::string own_name = {});
 
-/// `tf.train.ExponentialMovingAverage` over named variables, on any device.
+/// `tf.train.ExponentialMovingAverage` over named variables, on any device. It may be shared as an
+/// Optimizer may.
 class ExponentialMovingAverage {
  public:
   /// Each shadow starts at its variable's value, in float32 if that has 16 bits. With `zero_debias`
@@ -150,6 +152,7 @@ class ExponentialMovingAverage {
   void track(Trackable& node) const;
 
  private:
+  std::shared_ptr<base::Gate> gate_;
   NamedTensors variables_;
   NamedTensors shadows_;
   double decay_;

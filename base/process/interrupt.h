@@ -1,0 +1,10 @@
+#pragma once
+
+#include <atomic>
+
+namespace tfkeep::base {
+
+/// The flag of this thread's InterruptScope, for a thread that works in its place; or null.
+const std::atomic<bool>* interrupt_flag() noexcept;
+
+}  // namespace tfkeep::base

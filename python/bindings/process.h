@@ -1,0 +1,111 @@
+#pragma once
+
+// How calls share the process with Python: its GIL, its signal handlers and its exit.
+//
+// A call never waits for an object's gate while it holds the GIL, since the thread inside may need
+// the GIL for a callback.
+
+#include <cxxabi.h>
+#include <nanobind/nanobind.h>
+#include <tfkeep/runtime.h>
+
+#include <csignal>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace tfkeep::python {
+
+[[noreturn]] void sleep_for_ever();
+
+/// For anything that may take the GIL, which includes all Python code. At exit, Python ends a
+/// daemon thread there by unwinding its stack, whose destructors would then touch Python without
+/// the GIL.
+template <class Step>
+auto unless_python_exits(Step step) {
+  try {
+    return step();
+  } catch (const abi::__forced_unwind&) {
+    sleep_for_ever();
+  }
+}
+
+/// Holds the GIL, on any thread.
+class HeldGil {
+ public:
+  HeldGil() : before_(unless_python_exits(PyGILState_Ensure)) {}
+  HeldGil(const HeldGil&) = delete;
+  HeldGil& operator=(const HeldGil&) = delete;
+  ~HeldGil() { PyGILState_Release(before_); }
+
+ private:
+  PyGILState_STATE before_;
+};
+
+/// Runs Python code from inside the library.
+template <class Work>
+auto calling_back(Work work) {
+  const HeldGil gil;
+  return unless_python_exits(work);
+}
+
+class ReleasedGil {
+ public:
+  ReleasedGil() : thread_(PyEval_SaveThread()) {}
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil();
+
+ private:
+  PyThreadState* thread_;
+};
+
+/// For a long wait. Throws what a handler raises.
+void run_signal_handlers();
+
+/// On the main thread, makes Ctrl-C interrupt the library. A program that has set a handler of its
+/// own may want the call to finish, so that handler runs afterwards, as it does for any C call.
+class CtrlC {
+ public:
+  CtrlC();
+  CtrlC(const CtrlC&) = delete;
+  CtrlC& operator=(const CtrlC&) = delete;
+  ~CtrlC();
+
+  /// Throws Interrupted if Ctrl-C came since Python last looked. Call it with or without the GIL.
+  static void throw_if_pending();
+
+ private:
+  std::optional<InterruptScope> scope_;
+};
+
+/// On the main thread, keeps Python's signal handlers, Ctrl-C's included, from running in a call's
+/// callbacks. They run once the call has returned. Make it with the GIL.
+class PostponedHandlers {
+ public:
+  PostponedHandlers();
+  PostponedHandlers(const PostponedHandlers&) = delete;
+  PostponedHandlers& operator=(const PostponedHandlers&) = delete;
+  ~PostponedHandlers() { resume(); }
+
+ private:
+  void resume() noexcept;
+
+  std::vector<std::pair<int, struct sigaction>> replaced_;
+};
+
+/// For work in memory, which always runs to its end.
+template <class Work>
+auto computing(Work work) {
+  const ReleasedGil released;
+  return work();
+}
+
+/// For work on files.
+template <class Work>
+auto blocking(Work work) {
+  const CtrlC ctrl_c;
+  return computing(work);
+}
+
+}  // namespace tfkeep::python

@@ -1,0 +1,179 @@
+#include "tensor_bundle/checkpoint_call.h"
+
+#include <tfkeep/trace.h>
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "base/local_path.h"
+#include "base/parallel.h"
+#include "base/tensor_stream.h"
+#include "tensor_bundle/tracked_objects.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+using Stage = SaveJob::Stage;
+
+/// Gives each variable memory of its own, copying on all cores.
+void detach(NamedVariables& variables) {
+  const TraceSpan span("tfkeep snapshot");
+  constexpr std::size_t step = std::size_t{1} << 20;
+  struct Copy {
+    Tensor from;
+    Tensor to;
+  };
+  std::vector<Copy> copies;
+  for (auto& [name, variable] : variables) {
+    std::vector<Variable::Part> parts = variable.parts();
+    for (Variable::Part& part : parts) {
+      const Tensor from =
+          std::exchange(part.tensor, Tensor::uninitialized(variable.dtype(), part.tensor.shape()));
+      for (std::size_t first = 0; first < from.element_count(); first += step) {
+        const std::size_t count = std::min(step, from.element_count() - first);
+        copies.push_back({from.flat_range(first, count), part.tensor.flat_range(first, count)});
+      }
+    }
+    variable = Variable(variable.shape(), std::move(parts));
+  }
+  parallel_for(copies.size(), thread_count(), [&](std::size_t index, std::size_t) {
+    copy_elements(copies[index].from, 0, copies[index].to, 0, copies[index].to.element_count());
+  });
+}
+
+/// Set while it lives.
+class Flag {
+ public:
+  explicit Flag(bool& flag) : flag_(flag) { flag_ = true; }
+  Flag(const Flag&) = delete;
+  Flag& operator=(const Flag&) = delete;
+  ~Flag() { flag_ = false; }
+
+ private:
+  bool& flag_;
+};
+
+/// Keeps other threads from stepping the optimizers among some objects.
+class PausedOptimizers {
+ public:
+  explicit PausedOptimizers(const TrackedObjects& objects) {
+    // In the order of their addresses, so that two checkpoints cannot wait for each other.
+    for (base::Gate* gate : objects.gates()) {
+      const base::Gate::Entry entry = gate->enter();
+      if (entry == base::Gate::Entry::Abandoned) gate->refuse(entry);
+      if (entry == base::Gate::Entry::Taken) held_.emplace_back(*gate, std::adopt_lock);
+    }
+  }
+
+ private:
+  std::vector<std::unique_lock<base::Gate>> held_;
+};
+
+}  // namespace
+
+Checkpoint::State::~State() {
+  if (!job) return;
+  if (job->is_inherited()) {
+    base::leave_to_parent(std::move(job));
+  } else if (SaveJob::progress_of_this_thread() != &progress) {
+    job->wait_until(Stage::Ended);  // A call that a handler left through exit() may share the job.
+  }
+}
+
+CheckpointCall::CheckpointCall(Checkpoint& checkpoint, Handlers handlers)
+    : checkpoint_(checkpoint),
+      state_(*checkpoint.state_),
+      handlers_(handlers),
+      turn_(gate_of(state_)) {
+  turn_.signals.let_in_unhandled();
+  if (state_.job && state_.job->is_inherited()) base::leave_to_parent(std::move(state_.job));
+}
+
+base::Gate& CheckpointCall::gate_of(Checkpoint::State& state) {
+  if (SaveJob::progress_of_this_thread() == &state.progress) {
+    throw Error(
+        ErrorCode::InvalidArgument,
+        "a checkpoint's own save cannot call it or its manager, which would wait for itself",
+        "in the callback, use only the prefix that it is given");
+  }
+  state.gate.open_if_stuck();
+  return state.gate;
+}
+
+void CheckpointCall::gather_with(GatherObjects gather) { state_.gather = std::move(gather); }
+
+std::shared_ptr<Trackable> CheckpointCall::root(bool is_for_restore) {
+  if (!state_.gather) return {std::shared_ptr<void>(), &checkpoint_};
+  std::shared_ptr<Trackable> root = state_.gather(is_for_restore);
+  root->add(save_counter_name, state_.restored_counter);
+  return root;
+}
+
+void CheckpointCall::wait_until(const SaveJob& job, Stage stage) {
+  if (handlers_ == Handlers::Wait) return job.wait_until(stage);
+  run_with_signals([&] { job.wait_until(stage); });
+}
+
+void CheckpointCall::wait() {
+  // A handler that runs meanwhile may start another.
+  while (is_saving()) wait_until(*std::shared_ptr(state_.job), Stage::Ended);
+}
+
+void CheckpointCall::sync() {
+  wait();
+  const std::shared_ptr<SaveJob> job = std::move(state_.job);
+  // A synchronous save's failure is for the call that started it.
+  if (job && job->is_asynchronous()) job->throw_failure();
+}
+
+bool CheckpointCall::is_saving() const { return state_.job && !state_.job->has_ended(); }
+
+Path CheckpointCall::save(SavePlan plan) {
+  if (state_.is_restoring) {
+    throw Error(ErrorCode::InvalidArgument, Location{plan.path},
+                "a restore is under way, so the values are a mixture of old and new",
+                "save once it has returned");
+  }
+  plan.path = anchored(plan.path);
+  // A forked child often leaves through _exit(), which waits for nothing.
+  if (state_.birthplace.is_inherited()) plan.options.async = false;
+  const bool is_asynchronous = plan.options.async;
+  const auto callbacks = plan.options.write_callbacks;
+  sync();
+
+  std::shared_ptr<SaveJob> job;
+  {
+    const std::shared_ptr<Trackable> objects_root = root(/*is_for_restore=*/false);
+    const TrackedObjects objects(*objects_root);
+    const PausedOptimizers paused(objects);
+    NamedVariables values = objects.values();
+    if (is_asynchronous) detach(values);
+    sync();  // The program's own code has run, and in Python its signal handlers.
+    job = state_.job =
+        std::make_shared<SaveJob>(std::move(plan), std::move(values), state_.progress);
+    wait_until(*job, is_asynchronous ? Stage::Named : Stage::Ended);
+  }
+  if (!is_asynchronous || job->prefix().empty()) job->throw_failure();
+  const Path prefix = as_named(job->prefix());
+  if (!is_asynchronous) {
+    for (const auto& callback : callbacks) run_with_signals([&] { callback(prefix); });
+  }
+  return prefix;
+}
+
+RestoreReport CheckpointCall::restore(const TensorSource& source,
+                                      const CheckpointOptions& options) {
+  const std::shared_ptr<Trackable> objects_root = root(/*is_for_restore=*/true);
+  const TrackedObjects objects(*objects_root);
+  const PausedOptimizers paused(objects);
+  std::int64_t& counter = state_.restored_counter.mutable_values<std::int64_t>()[0];
+  counter = state_.progress.counter;
+  const Flag restoring(state_.is_restoring);
+  RestoreReport report = objects.restore(source, options);
+  state_.progress.counter = counter;
+  return report;
+}
+
+}  // namespace tfkeep

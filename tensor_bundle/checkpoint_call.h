@@ -1,0 +1,69 @@
+#pragma once
+
+#include <tfkeep/checkpoint.h>
+
+#include <functional>
+#include <memory>
+
+#include "base/process/gate.h"
+#include "tensor_bundle/save_job.h"
+
+namespace tfkeep {
+
+using GatherObjects = std::function<std::shared_ptr<Trackable>(bool is_for_restore)>;
+
+struct Checkpoint::State {
+  ~State();
+
+  base::Gate gate{"the checkpoint"};
+  SaveProgress progress;
+  /// The variable "save_counter". A save stores a copy of progress.counter in its place.
+  Tensor restored_counter = Tensor::scalar(std::int64_t{0});
+  std::shared_ptr<SaveJob> job;
+  /// Seen only by an object's own callbacks, and by a child that was forked meanwhile.
+  bool is_restoring = false;
+  GatherObjects gather;
+  base::Birthplace birthplace;
+};
+
+/// One call on a checkpoint or on one of its managers. Other threads wait until it ends. A signal
+/// handler on this thread runs only while it waits for a save, and may then make calls of its own.
+class CheckpointCall {
+ public:
+  enum class Handlers {
+    MayRun,
+    Wait,  ///< For a restore: a handler must not save the values that it is about to replace.
+  };
+  explicit CheckpointCall(Checkpoint& checkpoint, Handlers handlers = Handlers::MayRun);
+
+  /// For a language whose containers change between calls: each save and restore takes its objects
+  /// from a new root, which `gather` makes.
+  void gather_with(GatherObjects gather);
+
+  /// Waits until no save is running.
+  void wait();
+  /// The same, and throws the failure of an asynchronous one.
+  void sync();
+  [[nodiscard]] bool is_saving() const;
+  /// How many of the checkpoint's saves have failed so far.
+  [[nodiscard]] std::uint64_t failures() const { return state_.progress.failures; }
+
+  /// For the program's own long code, whose threads and child processes must get their signals.
+  void run_with_signals(const std::function<void()>& action) { turn_.signals.letting_in(action); }
+
+  /// Returns the prefix.
+  std::filesystem::path save(SavePlan plan);
+  RestoreReport restore(const TensorSource& source, const CheckpointOptions& options);
+
+ private:
+  static base::Gate& gate_of(Checkpoint::State& state);
+  std::shared_ptr<Trackable> root(bool is_for_restore);
+  void wait_until(const SaveJob& job, SaveJob::Stage stage);
+
+  Checkpoint& checkpoint_;
+  Checkpoint::State& state_;
+  Handlers handlers_;
+  base::Turn turn_;
+};
+
+}  // namespace tfkeep

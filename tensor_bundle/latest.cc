@@ -1,0 +1,68 @@
+#include "tensor_bundle/latest.h"
+
+#include <tfkeep/checkpoint_reader.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/file.h"
+#include "tensor_bundle/checkpoint_files.h"
+#include "tensor_bundle/state_file.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+
+/// Of each name the highest number, and of those the one that was written last.
+std::optional<Path> newest_numbered_in(const Path& folder) {
+  if (!is_folder(folder)) return std::nullopt;
+  std::map<std::string, std::pair<std::int64_t, Path>> highest;
+  for (const Path& prefix : checkpoints_in(folder)) {
+    if (const auto name = parse_numbered_name(prefix.filename().native()))
+      highest[name->stem] = std::max(highest[name->stem], {name->number, prefix});
+  }
+  std::optional<std::pair<double, Path>> newest;
+  for (const auto& [stem, numbered] : highest) {
+    const Path& prefix = numbered.second;
+    const std::pair written(file_system().status(index_path(prefix)).modified, prefix);
+    if (is_file(index_path(prefix)) && newest < written) newest = written;
+  }
+  return newest ? std::optional(newest->second) : std::nullopt;
+}
+
+std::optional<Path> newest_that_exists(const Path& folder,
+                                       const std::optional<CheckpointState>& state) {
+  for (const Path& prefix : state ? newest_first(*state) : std::vector<Path>()) {
+    if (main_file_of(prefix)) return prefix;
+  }
+  return newest_numbered_in(folder);
+}
+
+}  // namespace
+
+std::optional<Path> recorded_latest(const Path& folder) {
+  const auto state = readable_state(folder);
+  return state ? std::optional(state->latest) : std::nullopt;
+}
+
+std::vector<Path> newest_first(const CheckpointState& state) {
+  const auto& all = state.all;
+  auto entry =
+      std::ranges::find(all.rbegin(), all.rend(), state.latest, &CheckpointState::Entry::prefix);
+  entry = entry == all.rend() ? all.rbegin() : std::next(entry);
+  std::vector<Path> prefixes{state.latest};
+  for (; entry != all.rend(); ++entry) prefixes.push_back(entry->prefix);
+  return prefixes;
+}
+
+std::optional<Path> latest_checkpoint(const Path& folder) {
+  for (;;) {
+    const auto state = get_checkpoint_state(folder);
+    if (state && main_file_of(state->latest)) return state->latest;
+    std::optional<Path> found = newest_that_exists(folder, state);
+    if (!state || recorded_latest(folder) == state->latest) return found;
+  }
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,177 @@
+#include "tensor_bundle/ledger.h"
+
+#include <tfkeep/checkpoint.pb.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <utility>
+
+#include "tensor_bundle/checkpoint_files.h"
+#include "tensor_bundle/state_file.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+using enum Series::Standing;
+
+constexpr const char* ledger_file_name = "checkpoint.metrics";
+
+Series::Entry entry_of(const proto::CheckpointLedger::Entry& stored, const Path& folder) {
+  Series::Entry entry{recorded_prefix(folder, stored.name()), Preserved, stored.time()};
+  if (stored.held()) entry.standing = Held;
+  if (stored.listed()) entry.standing = Listed;
+  if (stored.has_metric()) entry.metric = stored.metric();
+  return entry;
+}
+
+/// "ckpt" for "run/ckpt-12".
+std::string series_name_of(const Path& prefix) {
+  const std::string name = prefix.filename();
+  return name.substr(0, name.rfind('-'));
+}
+
+bool is_gone(const Series::Entry& entry) { return !main_file_of(entry.prefix); }
+
+}  // namespace
+
+Series::Entry* Series::find(const Path& prefix) {
+  // Newest first, where the wanted one mostly is.
+  const auto found = std::find_if(entries.rbegin(), entries.rend(), [&](const Entry& entry) {
+    return entry.prefix.native() == prefix.native();
+  });
+  return found == entries.rend() ? nullptr : &*found;
+}
+
+Series::Entry& Series::list(const Path& prefix, double time) {
+  Entry entry{prefix, Listed, time};
+  if (const Entry* const old = find(prefix)) {
+    entry.metric = old->metric;
+    entries.erase(entries.begin() + (old - entries.data()));
+  }
+  return entries.emplace_back(std::move(entry));
+}
+
+std::vector<CheckpointState::Entry> Series::listed() const {
+  std::vector<CheckpointState::Entry> listed;
+  for (const Entry& entry : entries) {
+    if (entry.standing == Listed) listed.push_back({entry.prefix, entry.time});
+  }
+  return listed;
+}
+
+std::vector<Path> Series::best() const {
+  std::vector<const Entry*> ranked;
+  for (const Entry& entry : entries) {
+    if (entry.metric && !std::isnan(*entry.metric)) ranked.push_back(&entry);
+  }
+  std::ranges::stable_sort(ranked, {}, [&](const Entry* entry) {
+    return higher_is_better ? -*entry->metric : *entry->metric;
+  });
+  std::vector<Path> prefixes;
+  for (const Entry* entry : ranked) {
+    if (prefixes.size() < keep_best && !is_gone(*entry)) prefixes.push_back(entry->prefix);
+  }
+  return prefixes;
+}
+
+Ledger::Ledger(Path folder, const std::optional<CheckpointState>& state)
+    : folder_(std::move(folder)) {
+  proto::CheckpointLedger message;
+  if (is_file(folder_ / ledger_file_name)) {
+    read_text_message(folder_ / ledger_file_name, message,
+                      "correct the file, or delete it to forget which checkpoints are the best");
+  }
+  on_disk_ = message.SerializeAsString();
+  for (const auto& stored : message.series()) {
+    Series& one = series[stored.name()] = {stored.keep_best(), stored.higher_is_better(),
+                                           stored.preserved_until()};
+    for (const auto& entry : stored.checkpoint()) one.entries.push_back(entry_of(entry, folder_));
+  }
+  for (const auto& of_format_1 : message.checkpoint()) {
+    Series::Entry entry = entry_of(of_format_1, folder_);
+    series[series_name_of(entry.prefix)].entries.push_back(std::move(entry));
+  }
+
+  if (state) take_in(*state);
+  for (auto& [name, one] : series) {
+    if (message.keep_best() > 0) {
+      one.keep_best = message.keep_best();
+      one.higher_is_better = message.higher_is_better();
+    }
+    // As in TensorFlow, a listed checkpoint that was deleted by hand keeps its place in the list.
+    std::erase_if(one.entries, [&](const Series::Entry& entry) {
+      return (entry.standing == Preserved || (entry.standing == Listed && !state)) &&
+             is_gone(entry);
+    });
+  }
+}
+
+void Ledger::take_in(const CheckpointState& state) {
+  std::map<std::string, std::pair<Series*, double>> known;
+  for (auto& [name, one] : series) {
+    for (const Series::Entry& entry : one.entries) known[entry.prefix] = {&one, entry.time};
+  }
+  std::set<std::string> in_state;
+  std::map<Series*, bool> has_news;
+  for (const auto& [prefix, time] : state.all) {
+    if (!time) continue;  // No manager has listed it.
+    in_state.insert(prefix);
+    const auto found = known.find(prefix);
+    Series& owner = found != known.end() ? *found->second.first : series[series_name_of(prefix)];
+    const bool is_new = found == known.end() || found->second.second < *time;
+    if (is_new) owner.list(prefix, *time);
+    has_news[&owner] |= is_new || owner.preserved_until < state.last_preserved_time;
+  }
+  for (const auto& [one, has_changed] : has_news) {
+    if (!has_changed) continue;
+    // Of those that TensorFlow has stopped listing, it deleted some and preserved the others.
+    one->preserved_until = std::max(one->preserved_until, state.last_preserved_time);
+    std::erase_if(one->entries, [&](const Series::Entry& entry) {
+      return entry.standing == Listed && !in_state.contains(entry.prefix) && is_gone(entry);
+    });
+    for (Series::Entry& entry : one->entries) {
+      if (entry.standing == Listed && entry.time <= one->preserved_until)
+        entry.standing = Preserved;
+    }
+  }
+}
+
+Series* Ledger::owner_of(const Path& prefix) {
+  for (auto& [name, one] : series) {
+    if (one.find(prefix) != nullptr) return &one;
+  }
+  return nullptr;
+}
+
+void Ledger::forget(const Path& prefix) {
+  for (auto& [name, one] : series)
+    std::erase_if(one.entries, [&](const Series::Entry& entry) { return entry.prefix == prefix; });
+}
+
+void Ledger::write(const FolderLock& lock) {
+  proto::CheckpointLedger message;
+  for (const auto& [name, one] : series) {
+    auto& stored = *message.add_series();
+    stored.set_name(name);
+    stored.set_keep_best(one.keep_best);
+    stored.set_higher_is_better(one.higher_is_better);
+    stored.set_preserved_until(one.preserved_until);
+    for (const Series::Entry& entry : one.entries) {
+      if (entry.standing == Preserved && !entry.metric) continue;
+      auto& added = *stored.add_checkpoint();
+      added.set_name(recorded_name(folder_, entry.prefix));
+      if (entry.metric) added.set_metric(*entry.metric);
+      added.set_held(entry.standing == Held);
+      added.set_listed(entry.standing == Listed);
+      added.set_time(entry.time);
+    }
+  }
+  std::string serialized = message.SerializeAsString();
+  if (serialized == on_disk_) return;
+  write_text_message(folder_ / ledger_file_name, message, lock);
+  on_disk_ = std::move(serialized);
+}
+
+}  // namespace tfkeep

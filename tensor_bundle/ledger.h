@@ -1,0 +1,71 @@
+#pragma once
+
+// The state file lists only the checkpoints of whoever saved last. So that managers forget none of
+// theirs, `checkpoint.metrics` beside it records those of every manager, with their metrics.
+
+#include <tfkeep/checkpoint_state.h>
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/folder_lock.h"
+
+namespace tfkeep {
+
+/// The checkpoints that managers have saved under one checkpoint_name.
+struct Series {
+  enum class Standing {
+    Listed,     ///< Among the newest.
+    Held,       ///< Aged out: it is deleted as soon as it is not among the best.
+    Preserved,  ///< Never deleted. It is on record only for its metric.
+  };
+  struct Entry {
+    std::filesystem::path prefix;
+    Standing standing = Standing::Listed;
+    double time = 0;
+    std::optional<double> metric;
+  };
+
+  std::size_t keep_best = 0;
+  bool higher_is_better = false;
+  /// The time of the last checkpoint that keep_checkpoint_every_n_hours preserved.
+  double preserved_until = 0;
+  std::vector<Entry> entries;  ///< Oldest first.
+
+  [[nodiscard]] Entry* find(const std::filesystem::path& prefix);
+  /// Lists `prefix` as the newest. It keeps any metric that it had.
+  Entry& list(const std::filesystem::path& prefix, double time);
+
+  /// Oldest first.
+  [[nodiscard]] std::vector<CheckpointState::Entry> listed() const;
+  /// Up to keep_best that exist, best first. Of equals the older wins; NaN never does.
+  [[nodiscard]] std::vector<std::filesystem::path> best() const;
+};
+
+class Ledger {
+ public:
+  /// Reads the folder's ledger, and brings it up to date with `state`, which TensorFlow's manager
+  /// may have written since.
+  Ledger(std::filesystem::path folder, const std::optional<CheckpointState>& state);
+
+  /// By checkpoint_name.
+  std::map<std::string, Series> series;
+
+  /// The series that has `prefix` on record, or null.
+  [[nodiscard]] Series* owner_of(const std::filesystem::path& prefix);
+  void forget(const std::filesystem::path& prefix);
+
+  /// Durable. Does nothing if the file says the same already.
+  void write(const FolderLock& lock);
+
+ private:
+  void take_in(const CheckpointState& state);
+
+  std::filesystem::path folder_;
+  std::string on_disk_;  // Serialized.
+};
+
+}  // namespace tfkeep

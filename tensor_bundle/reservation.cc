@@ -1,0 +1,63 @@
+#include "tensor_bundle/reservation.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/workspace.h"
+#include "tensor_bundle/checkpoint_files.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+
+constexpr std::string_view marker_suffix = ".reserved";
+
+std::int64_t highest_in_use(const Path& stem, std::int64_t counter, const FolderLock& lock) {
+  std::int64_t highest = counter;
+  if (const auto present = numbered_checkpoints(stem); !present.empty())
+    highest = std::max(highest, present.rbegin()->first);
+  for (const std::string& name : Reservation::all_in(lock)) {
+    if (const auto numbered = parse_numbered_name(name);
+        numbered && numbered->stem == stem.filename())
+      highest = std::max(highest, numbered->number);
+  }
+  return highest;
+}
+
+}  // namespace
+
+Reservation::Reservation(const Path& stem, std::optional<std::int64_t> number,
+                         std::int64_t counter) {
+  const Path folder = folder_of(stem);
+  blaming(stem, [&] {
+    claim_.emplace(folder, FileKind::Folder);
+    const FolderLock lock(folder);
+    clear_killed_writes(lock);
+    number_ = number ? *number : highest_in_use(stem, counter, lock) + 1;
+    prefix_ = fmt::format("{}-{}", stem.native(), number_);
+    is_replacement_ = main_file_of(prefix_).has_value();
+    const Path marker = claim_->path() / (prefix_.filename().native() + std::string(marker_suffix));
+    file_system().create(marker, default_permissions)->close();
+  });
+}
+
+std::set<std::string> Reservation::all_in(const FolderLock& lock) {
+  std::set<std::string> names;
+  for (const std::string& hidden : file_system().list(lock.folder())) {
+    if (!is_temporary_name(hidden) || hidden.ends_with(claimed_file_suffix)) continue;
+    try {
+      for (const std::string& name : file_system().list(lock.folder() / hidden)) {
+        if (name.ends_with(marker_suffix))
+          names.insert(name.substr(0, name.size() - marker_suffix.size()));
+      }
+    } catch (const Error& error) {
+      // Its writer has just finished, or is a user whose files this one may not list.
+      if (error.code() == ErrorCode::Interrupted) throw;
+    }
+  }
+  return names;
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "base/claim.h"
+#include "base/folder_lock.h"
+
+namespace tfkeep {
+
+/// A checkpoint's number, from the start of its save until it is on record. Meanwhile no other
+/// save, in any process, is given that number, and no manager deletes that checkpoint.
+class Reservation {
+ public:
+  /// Takes `stem`-`number`, or without one the first number above both `counter` and all that are
+  /// present or reserved.
+  Reservation(const std::filesystem::path& stem, std::optional<std::int64_t> number,
+              std::int64_t counter);
+
+  [[nodiscard]] const std::filesystem::path& prefix() const noexcept { return prefix_; }
+  [[nodiscard]] std::int64_t number() const noexcept { return number_; }
+  /// Whether a checkpoint had this prefix already.
+  [[nodiscard]] bool is_replacement() const noexcept { return is_replacement_; }
+
+  /// The reserved names in the locked folder, such as "ckpt-7".
+  static std::set<std::string> all_in(const FolderLock& lock);
+
+ private:
+  std::optional<Claim> claim_;  // A hidden folder, which holds an empty file "ckpt-7.reserved".
+  std::int64_t number_ = 0;
+  std::filesystem::path prefix_;
+  bool is_replacement_ = false;
+};
+
+}  // namespace tfkeep
