@@ -226,7 +226,9 @@ void TrackedObjects::report_left_out(const TensorSource& checkpoint, const Objec
     if (holds_unused(checkpoint, theirs, used))
       report.mismatched.push_back(paths_[id] + " is a variable in the checkpoint only");
     for (const ObjectGraph::Edge& edge : theirs.children) {
-      if (!leads_to_unused(checkpoint, stored, edge.node, used, seen)) continue;
+      if (object.children_.contains(edge.name) ||
+          !leads_to_unused(checkpoint, stored, edge.node, used, seen))
+        continue;
       report.mismatched.push_back(
           fmt::format("{} has an item {} in the checkpoint, and none in the program", paths_[id],
                       quote(edge.name)));

@@ -9,5 +9,17 @@ sys.path.extend(map(str, ROOT.glob(".venv/pytorch/lib/python*/site-packages")))
 from bench.python.calls import import_time, load_and_save, parse, scalars, small_calls, write
 from bench.python.cluster import spark
 from bench.python.sparse import sparse_steps
+from bench.python.stateful import manager_saves, payloads
 
-BENCHMARKS = [import_time, load_and_save, parse, write, scalars, small_calls, sparse_steps, spark]
+BENCHMARKS = [
+    import_time,
+    load_and_save,
+    parse,
+    write,
+    manager_saves,
+    payloads,
+    scalars,
+    small_calls,
+    sparse_steps,
+    spark,
+]
