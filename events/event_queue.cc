@@ -200,6 +200,10 @@ void EventQueue::finish_quietly(void (EventQueue::*finish)()) noexcept {
   try {
     if (const Lock lock(gate_); failure_thrown_) return;
     (this->*finish)();
+  } catch (const Error& error) {
+    // The events are in their file, whose folder the program has since moved or deleted.
+    if (error.code() == ErrorCode::NotFound) return;
+    base::report_loss("events were lost", error);
   } catch (const std::exception& error) {
     base::report_loss("events were lost", error);
   }

@@ -15,6 +15,7 @@ nanobind_add_module(tfkeep_python NB_SUPPRESS_WARNINGS NOMINSIZE
   bindings/process.cc
   bindings/record_streams.cc
   bindings/records.cc)
+target_compile_options(nanobind-static PRIVATE -w)
 target_include_directories(tfkeep_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tfkeep_python PRIVATE tfkeep::tfkeep fmt::fmt Python::NumPy)
 target_compile_options(tfkeep_python PRIVATE $<$<CONFIG:Release>:-O1>)  # The library does the work.

@@ -80,7 +80,7 @@ PruneResult Retention::sweep(const std::vector<Path>& expired, bool dry_run) {
     remove_checkpoint(prefix);
     ledger.forget(prefix);
   }
-  ledger.write(lock_);
+  if (!result.deleted.empty()) ledger.write(lock_);
   return result;
 }
 

@@ -74,11 +74,13 @@ Path recorded_prefix(const Path& folder, const std::string& recorded,
 }
 
 std::string recorded_name(const Path& folder, const Path& prefix) {
-  return inside(folder, prefix).value_or(absolute(as_named(prefix)));
+  const std::optional<Path> name = inside(folder, prefix);
+  return name ? *name : absolute(as_named(prefix));
 }
 
 std::optional<Path> inside(const Path& folder, const Path& prefix) {
-  if (folder / prefix.filename() == prefix) return prefix.filename();
+  if (Path name = prefix.filename(); prefix.native() == folder.native() + "/" + name.native())
+    return name;
   std::error_code unreadable;
   const Path between = relative(absolute(folder_of(prefix)), absolute(folder), unreadable);
   if (between.empty() || *between.begin() == "..") return std::nullopt;
