@@ -8,10 +8,13 @@ tfkeep_library(base
     error.cc
     file.cc
     file_set.cc
+    file_version.cc
     folder_lock.cc
     local_path.cc
+    mount.cc
     name_table.cc
     output_file.cc
+    output_mark.cc
     parallel.cc
     posix_file.cc
     process/exit.cc

@@ -3,8 +3,10 @@
 #include <tfkeep/runtime.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <utility>
 
+#include "base/clock.h"
 #include "base/entry_status.h"
 
 namespace tfkeep {
@@ -30,6 +32,22 @@ void remove_folder(const Path& path, std::unique_ptr<File> lock) {
   file_system().remove(path / lock_name);
   lock.reset();  // NFS cannot remove a folder in which a file is open.
   file_system().remove(path);
+}
+
+/// Whether nothing at or below `path` has changed for so long that its writer must be gone.
+bool is_days_old(const Path& path) {
+  constexpr double two_days = 2 * 24 * 3600;
+  const FileKind kind = entry_status(path).kind;
+  if (kind == FileKind::Other) return true;
+  if (unix_seconds_now() - file_system().status(path).modified < two_days) return false;
+  return kind != FileKind::Folder ||
+         std::ranges::all_of(file_system().list(path),
+                             [&](const std::string& name) { return is_days_old(path / name); });
+}
+
+/// Some FUSE file systems grant every lock. The caller holds a shared one on `path`.
+bool locks_exclude_each_other(const Path& path) {
+  return file_system().open(path)->try_lock(File::Lock::Exclusive) != File::LockResult::Taken;
 }
 
 }  // namespace
@@ -60,7 +78,7 @@ bool Claim::try_to_create(const Path& folder, unsigned permissions) {
     new_folders_.push_back(above);
   }
   create_folders(folder);
-  path_ = temporary_path_in(folder == "." ? Path() : folder);  // Not "./", which messages show.
+  path_ = lockable_path_in(folder);
   if (kind_ == FileKind::Folder) {
     file_system().create_folder(path_);
   } else {
@@ -103,8 +121,12 @@ std::unique_ptr<File> lock_if_dead(const Path& path) {
   const EntryStatus entry = entry_status(path);
   if (entry.kind != FileKind::Regular || !entry.is_own) return nullptr;
   std::unique_ptr<File> file = file_system().open(path);
-  if (file->try_lock(File::Lock::Shared) != File::LockResult::Taken) return nullptr;
-  return file;
+  const File::LockResult result = file->try_lock(File::Lock::Shared);
+  if (result == File::LockResult::Busy) return nullptr;
+  const bool is_known_dead =
+      result == File::LockResult::Taken && is_lock_visible(path) && locks_exclude_each_other(path);
+  const Path claim = path.extension() == claimed_file_suffix ? path : folder_of(path);
+  return is_known_dead || is_days_old(claim) ? std::move(file) : nullptr;
 }
 
 void discard_empty_folder(const Path& folder) noexcept {

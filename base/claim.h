@@ -47,7 +47,8 @@ class Claim {
   bool is_kept_ = false;
 };
 
-/// The locked file, if it is this user's and no live process holds its lock; else null.
+/// The locked file, if it is this user's and its writer is dead; else null. A free lock shows that
+/// only where the writer's lock would be seen. Elsewhere its work must have rested for two days.
 std::unique_ptr<File> lock_if_dead(const std::filesystem::path& path);
 
 /// Leaves a folder that holds anything, a file and a link.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/output_file.h"
+#include "base/output_mark.h"
 
 namespace tfkeep {
 namespace {
@@ -16,12 +17,12 @@ using Path = std::filesystem::path;
 using Existing = FileSystem::Existing;
 
 /// Visits what is below `root`, by its path from there, and a folder before what it holds.
-/// Workspaces stay out.
+/// Workspaces stay out, and so does lost+found, which only root may list.
 void walk(const Path& root, const Path& inner,
           const std::function<void(const Path&, bool is_folder)>& visit) {
   for (const std::string& name : file_system().list(root / inner)) {
     const bool descends = is_folder(root / inner / name);
-    if (descends && is_temporary_name(name)) continue;
+    if (descends && (is_temporary_name(name) || name == "lost+found")) continue;
     visit(inner / name, descends);
     if (descends) walk(root, inner / name, visit);
   }
@@ -29,11 +30,13 @@ void walk(const Path& root, const Path& inner,
 
 }  // namespace
 
-StagedFolder::StagedFolder(const Path& target, bool replace)
-    : target_(target.has_filename() ? target : target.parent_path()), replace_(replace) {
-  const FileKind kind = file_system().status(target_).kind;
-  fills_existing_ = kind == FileKind::Folder;
-  if (target_ == "-" || target_.empty() || (kind != FileKind::Missing && !fills_existing_)) {
+StagedFolder::StagedFolder(const Path& target, bool replace, std::string kind)
+    : target_(target.has_filename() ? target : target.parent_path()),
+      replace_(replace),
+      kind_(std::move(kind)) {
+  const FileKind found = file_system().status(target_).kind;
+  fills_existing_ = found == FileKind::Folder;
+  if (target_ == "-" || target_.empty() || (found != FileKind::Missing && !fills_existing_)) {
     throw Error(ErrorCode::InvalidArgument, Location{target_}, "the output must be a folder",
                 "choose another name");
   }
@@ -72,12 +75,13 @@ void StagedFolder::commit(const IsStale& is_stale) {
   std::vector<Path> files;
   walk(temporary_, "",
        [&](const Path& inner, bool is_folder) { (is_folder ? folders : files).push_back(inner); });
-  sync_files(staged(files));
-  throw_if_interrupted();
   const auto true_name = [&](Path inner) {
     const auto found = true_names_.find(inner.filename());
     return found == true_names_.end() ? inner : inner.replace_filename(found->second);
   };
+  for (const Path& inner : files) mark_as_part(temporary_ / inner, true_name(inner), kind_);
+  sync_files(staged(files));
+  throw_if_interrupted();
 
   if (!fills_existing_) {
     for (const Path& inner : files) {
@@ -125,10 +129,16 @@ std::vector<Path> StagedFolder::files_in_the_way(const std::vector<FileSet::Move
     }
     if (is_file(target_ / move.name)) found.insert(move.name);
   }
-  if (is_stale) {
-    walk(target_, "", [&](const Path& inner, bool is_folder) {
-      if (!is_folder && is_stale(inner, found.contains(inner))) found.insert(inner);
-    });
+  const auto judge = [&](const Path& inner, bool is_folder) {
+    if (is_folder) return;
+    if (is_marked_as_part(target_, inner, kind_) && lies_in(target_, inner)) found.insert(inner);
+    if (is_stale && is_stale(inner, found.contains(inner))) found.insert(inner);
+  };
+  const auto is_nested = [](const FileSet::Move& move) { return move.name.has_parent_path(); };
+  if (is_stale || std::ranges::any_of(moves, is_nested)) {
+    walk(target_, "", judge);
+  } else {
+    for (const std::string& name : file_system().list(target_)) judge(name, false);
   }
   return {found.begin(), found.end()};
 }

@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/workspace.h"
@@ -17,8 +18,9 @@ class StagedFolder {
  public:
   using Path = std::filesystem::path;
 
-  /// Throws AlreadyExists if `target` holds anything, unless `replace`.
-  StagedFolder(const Path& target, bool replace);
+  /// Throws AlreadyExists if `target` holds anything, unless `replace`. An output replaces all of
+  /// an earlier one of the same `kind`, such as "log".
+  StagedFolder(const Path& target, bool replace, std::string kind);
 
   [[nodiscard]] const Path& target() const noexcept { return target_; }
   /// Where the files go until the commit.
@@ -31,10 +33,11 @@ class StagedFolder {
   /// its name even in hidden folders. It gets that name in commit(). Any thread may ask.
   [[nodiscard]] Path disguised(const Path& path);
 
-  /// Asked about each file that an existing folder holds, by its path from there.
-  using IsStale = std::function<bool(const Path& inner, bool is_replaced)>;
-  /// In a folder that exists, replaces files of the same names, removes those that are stale, and
-  /// leaves all others.
+  /// Asked about each file that an existing folder holds, by its path from there. `goes_anyway` if
+  /// a new file takes its name, or it is marked as a part of the earlier output.
+  using IsStale = std::function<bool(const Path& inner, bool goes_anyway)>;
+  /// In a folder that exists, replaces files of the same names, removes the rest of the earlier
+  /// output and those that are stale, and leaves all others.
   void commit(const IsStale& is_stale = {});
 
  private:
@@ -46,6 +49,7 @@ class StagedFolder {
 
   Path target_;
   bool replace_;
+  std::string kind_;
   bool fills_existing_;
   std::optional<Workspace> workspace_;
   Path temporary_;

@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <random>
 
+#include "base/file.h"
+#include "base/mount.h"
+
 namespace tfkeep {
 namespace {
 
@@ -12,6 +15,13 @@ using Path = std::filesystem::path;
 
 constexpr std::string_view temporary_prefix = ".tfkeep-partial-";
 constexpr std::size_t temporary_digits = 16;
+constexpr std::size_t mount_digits = 8;
+
+std::string mount_mark(const Path& folder) {
+  if (is_on_local_disk(folder)) return {};
+  return fmt::format("{:0{}x}", mount_id(file_system().status(folder).identity.first),
+                     mount_digits);
+}
 
 }  // namespace
 
@@ -20,10 +30,24 @@ Path temporary_path_in(const Path& folder) {
   return folder / fmt::format("{}{:08x}{:08x}", temporary_prefix, random(), random());
 }
 
+Path lockable_path_in(const Path& folder) {
+  // Not "./", which messages would show.
+  return temporary_path_in(folder == "." ? Path() : folder) += mount_mark(folder);
+}
+
+bool is_lock_visible(const Path& file) {
+  const Path claim = is_temporary_name(file.filename().native()) ? file : file.parent_path();
+  const std::string name = claim.stem();
+  const std::string writers_mark =
+      is_temporary_name(name) ? name.substr(temporary_prefix.size() + temporary_digits) : "";
+  return writers_mark == mount_mark(folder_of(claim));
+}
+
 bool is_temporary_name(std::string_view name) {
   if (name.ends_with(claimed_file_suffix)) name.remove_suffix(claimed_file_suffix.size());
+  constexpr std::size_t shortest = temporary_prefix.size() + temporary_digits;
   return name.starts_with(temporary_prefix) &&
-         name.size() == temporary_prefix.size() + temporary_digits &&
+         (name.size() == shortest || name.size() == shortest + mount_digits) &&
          name.find_first_not_of("0123456789abcdef", temporary_prefix.size()) == std::string::npos;
 }
 

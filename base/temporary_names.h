@@ -7,6 +7,12 @@ namespace tfkeep {
 
 /// A fresh hidden name in `folder` that no pattern for shards, checkpoints or event files matches.
 std::filesystem::path temporary_path_in(const std::filesystem::path& folder);
+/// The same for a name that a lock guards. Off a local disk, it also says through which mount the
+/// lock is held, since other machines and mounts may not see that lock.
+std::filesystem::path lockable_path_in(const std::filesystem::path& folder);
+/// Whether a lock on `file` would be seen from here. The file has, or lies in a folder that has, a
+/// name from lockable_path_in(); any other is taken to have been locked on a local disk.
+bool is_lock_visible(const std::filesystem::path& file);
 /// Follows such a name if it is a file whose writer holds it locked.
 inline constexpr std::string_view claimed_file_suffix = ".tmp";
 bool is_temporary_name(std::string_view name);

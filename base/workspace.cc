@@ -79,10 +79,12 @@ void Workspace::publish(FileSet set, const FolderLock& /*lock*/) {
 
 void clear_killed_writes(const FolderLock& lock) { clear_all_but({}, lock); }
 
-void clear_killed_writes(const Path& folder, KilledSets sets) {
+std::vector<std::string> clear_killed_writes(const Path& folder, KilledSets sets) {
+  std::vector<std::string> names;
   if_possible([&] {
     bool found_a_set = false;
-    for (const std::string& name : names_unless_costly(folder)) {
+    names = names_unless_costly(folder);
+    for (const std::string& name : names) {
       if (!is_temporary_name(name)) continue;
       if_possible([&] {
         Claim::clear_if_dead(folder / name, [&] {
@@ -94,7 +96,10 @@ void clear_killed_writes(const Path& folder, KilledSets sets) {
     }
     if (!found_a_set || sets == KilledSets::Leave) return;
     if (const auto lock = FolderLock::if_free(folder)) clear_killed_writes(*lock);
+    names = file_system().list(folder);
   });
+  std::erase_if(names, is_temporary_name);
+  return names;
 }
 
 }  // namespace tfkeep

@@ -46,7 +46,9 @@ void clear_killed_writes(const FolderLock& lock);
 
 enum class KilledSets { Settle, Leave };
 /// The same, as far as it is cheap: it never waits for the lock and never fails, and looks at a
-/// folder of very many files only once a minute. The folder need not exist.
-void clear_killed_writes(const std::filesystem::path& folder, KilledSets sets = KilledSets::Settle);
+/// folder of very many files only once a minute. The folder need not exist. Returns the names that
+/// it holds afterwards, if it has looked.
+std::vector<std::string> clear_killed_writes(const std::filesystem::path& folder,
+                                             KilledSets sets = KilledSets::Settle);
 
 }  // namespace tfkeep

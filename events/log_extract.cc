@@ -142,7 +142,7 @@ std::uint64_t extract_profile(const Path& path, const Path& folder) {
 
 FolderReport extract_files(const std::vector<Path>& inputs, const Path& output,
                            const LogOptions& options, bool replace) {
-  OutputFolder folder(output, replace);
+  OutputFolder folder(output, replace, "files of a log");
   LogOptions reading = folder.excluded_from(options);
   std::vector<std::string>& plugins = reading.filter.plugins;
   const bool wants_traces = options.filter.tags.empty() && is_selected(plugins, traces);

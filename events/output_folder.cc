@@ -20,14 +20,14 @@ void OutputFolder::commit_log(std::span<const Run> inputs) {
         read.insert(file_system().status(file.path).identity);
     }
   }
-  commit([&](const Path& inner, bool is_replaced) {
+  commit([&](const Path& inner, bool goes_anyway) {
     if (!is_event_file_name(inner.filename().string())) return false;
     if (read.contains(file_system().status(target() / inner).identity)) {
       throw Error(ErrorCode::InvalidArgument, Location{target() / inner},
                   "this input lies in the output, and a log is never changed in place",
                   "choose another folder");
     }
-    if (!is_replaced && (inner.filename() != converted_file_name || !lies_in(target(), inner))) {
+    if (!goes_anyway && (inner.filename() != converted_file_name || !lies_in(target(), inner))) {
       throw Error(ErrorCode::AlreadyExists, Location{target() / inner},
                   "the output folder holds another log, whose points would mix with these",
                   "choose another folder");

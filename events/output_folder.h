@@ -16,7 +16,8 @@ inline constexpr std::string_view converted_file_name = "events.out.tfevents.000
 /// A staged folder of runs.
 class OutputFolder : public StagedFolder {
  public:
-  using StagedFolder::StagedFolder;
+  OutputFolder(const Path& target, bool replace, std::string kind = "log")
+      : StagedFolder(target, replace, std::move(kind)) {}
 
   /// `options`, but leaving out this folder, which may lie inside an input.
   [[nodiscard]] LogOptions excluded_from(LogOptions options) const {

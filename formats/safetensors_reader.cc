@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "base/entry_status.h"
 #include "base/text.h"
 #include "formats/file_piece.h"
 #include "formats/metadata_json.h"
@@ -221,6 +222,18 @@ class SafetensorsReader final : public TensorSource {
   std::vector<std::pair<std::size_t, std::uint64_t>> places_;
 };
 
+std::unique_ptr<TensorSource> open_listed_shards(const Path& index) {
+  const auto weight_map = read_weight_map(index);
+  auto source = std::make_unique<SafetensorsReader>(index, distinct_files(weight_map));
+  for (const auto& [name, file] : weight_map) {
+    if (source->find(name) != nullptr) continue;
+    throw Error(ErrorCode::Corrupt, Location{index},
+                fmt::format("it places tensor {} in {}, which lacks it", quote(name), file),
+                checkpoint_remedy);
+  }
+  return source;
+}
+
 }  // namespace
 
 std::optional<std::string_view> safetensors_dtype_name(DType dtype) {
@@ -246,15 +259,8 @@ std::vector<std::string> safetensors_shards_in(const Path& index) {
 }
 
 std::unique_ptr<TensorSource> open_safetensors_set(const Path& index) {
-  const auto weight_map = read_weight_map(index);
-  auto source = std::make_unique<SafetensorsReader>(index, distinct_files(weight_map));
-  for (const auto& [name, file] : weight_map) {
-    if (source->find(name) != nullptr) continue;
-    throw Error(ErrorCode::Corrupt, Location{index},
-                fmt::format("it places tensor {} in {}, which lacks it", quote(name), file),
-                checkpoint_remedy);
-  }
-  return source;
+  return open_one_version(
+      index, [&] { return entry_status(index).stamp; }, [&] { return open_listed_shards(index); });
 }
 
 }  // namespace tfkeep

@@ -1,23 +1,50 @@
 #include "formats/shard_files.h"
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
+#include "base/file_version.h"
 #include "base/text.h"
 
 namespace tfkeep {
+namespace {
+
+std::atomic<std::size_t> files_held{0};
+
+/// All readers together take a quarter of the process's descriptors, but each may hold a few.
+bool can_hold(std::size_t shard) {
+  constexpr std::size_t always_held = 4;
+  rlimit limit{};
+  return shard < always_held ||
+         (getrlimit(RLIMIT_NOFILE, &limit) == 0 && files_held < limit.rlim_cur / 4);
+}
+
+std::shared_ptr<const File> hold(std::unique_ptr<File> file) {
+  ++files_held;
+  return {file.release(), [](const File* held) {
+            delete held;
+            --files_held;
+          }};
+}
+
+}  // namespace
 
 ShardFiles::ShardFiles(std::size_t count, std::function<std::filesystem::path(std::size_t)> path_of)
-    : count_(count), path_of_(std::move(path_of)) {
-  constexpr std::size_t most_held = 32;
-  held_.resize(std::min(count, most_held));
-  for (std::size_t shard = 0; shard < held_.size(); ++shard) {
-    if (!is_file(path_of_(shard))) continue;  // The other shards can still be read.
+    : path_of_(std::move(path_of)), shards_(count) {
+  for (std::size_t shard = 0; shard < count; ++shard) {
+    const FileStatus status = file_system().status(path_of_(shard));
+    if (status.kind != FileKind::Regular) continue;  // The other shards can still be read.
+    if (!can_hold(shard)) {
+      shards_[shard] = {.version = file_version(status), .size = status.size};
+      continue;
+    }
     try {
-      held_[shard].file = file_system().open(path_of_(shard));
-      held_[shard].size = held_[shard].file->size().value_or(0);
+      shards_[shard].held = hold(file_system().open(path_of_(shard)));
+      shards_[shard].size = shards_[shard].held->size().value_or(0);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::NotFound) throw;
     }
@@ -25,18 +52,19 @@ ShardFiles::ShardFiles(std::size_t count, std::function<std::filesystem::path(st
 }
 
 std::shared_ptr<const File> ShardFiles::open(std::size_t shard) const {
-  if (shard < held_.size() && held_[shard].file) return held_[shard].file;
+  const Shard& first_seen = shards_.at(shard);
+  if (first_seen.held) return first_seen.held;
   const std::filesystem::path path = path_of_(shard);
-  if (!is_file(path)) {
+  if (first_seen.version.empty() || !is_file(path)) {
     throw Error(ErrorCode::Truncated, Location{path},
-                fmt::format("this data file is missing (the checkpoint has {})", count_),
+                fmt::format("this data file is missing (the checkpoint has {})", shards_.size()),
                 checkpoint_remedy);
   }
-  return file_system().open(path);
+  return open_version(path, first_seen.version);
 }
 
 void ShardFiles::require(std::size_t shard, std::uint64_t end, std::string_view tensor) const {
-  if (shard < held_.size() && held_[shard].file && end <= held_[shard].size) return;
+  if (shards_.at(shard).held && end <= shards_[shard].size) return;
   const auto file = open(shard);
   const std::uint64_t size = file->size().value_or(0);
   if (end <= size) return;
@@ -44,6 +72,24 @@ void ShardFiles::require(std::size_t shard, std::uint64_t end, std::string_view 
       ErrorCode::Truncated, Location{file->path(), size},
       fmt::format("the file ends here, but tensor {} reaches to byte {}", quote(tensor), end),
       checkpoint_remedy);
+}
+
+std::unique_ptr<TensorSource> open_one_version(
+    const std::filesystem::path& checkpoint, const std::function<std::string()>& version,
+    const std::function<std::unique_ptr<TensorSource>()>& open) {
+  constexpr int most_attempts = 100;
+  for (int attempt = 0; attempt < most_attempts; ++attempt) {
+    const std::string before = version();
+    try {
+      std::unique_ptr<TensorSource> source = open();
+      if (version() == before) return source;
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::Interrupted || version() == before) throw;
+    }
+  }
+  throw Error(ErrorCode::Io, Location{checkpoint},
+              "the checkpoint is replaced faster than it can be opened",
+              "try again once it is saved less often");
 }
 
 }  // namespace tfkeep

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <tfkeep/error.h>
+#include <tfkeep/tensor_source.h>
 
 #include <cstddef>
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "base/file.h"
@@ -13,28 +15,34 @@
 namespace tfkeep {
 
 /// The data files of one checkpoint. They are opened at once, so that a reader keeps the version
-/// that it began with while the checkpoint is replaced or deleted; past the number that a process
-/// can afford to hold, they are opened for each use.
+/// that it began with while the checkpoint is replaced or deleted. Past the number that a process
+/// can afford to hold, they are opened for each use, and must not have changed.
 class ShardFiles {
  public:
   ShardFiles() = default;
   ShardFiles(std::size_t count, std::function<std::filesystem::path(std::size_t)> path_of);
 
-  /// Throws Truncated if the shard is missing.
+  /// Throws Truncated if the shard is missing, and Io if it is another file than at first.
   [[nodiscard]] std::shared_ptr<const File> open(std::size_t shard) const;
   /// Throws Truncated unless the shard reaches to `end`, which `tensor` needs.
   void require(std::size_t shard, std::uint64_t end, std::string_view tensor) const;
 
  private:
-  struct Held {
-    std::shared_ptr<const File> file;
+  struct Shard {
+    std::shared_ptr<const File> held;
+    std::string version;  ///< Empty if it was missing.
     std::uint64_t size = 0;
   };
 
-  std::size_t count_ = 0;
   std::function<std::filesystem::path(std::size_t)> path_of_;
-  std::vector<Held> held_;
+  std::vector<Shard> shards_;
 };
+
+/// Opens a checkpoint of several files, and does so again if `version` changes meanwhile: a save
+/// that lands between opening two files would pair those of two checkpoints.
+std::unique_ptr<TensorSource> open_one_version(
+    const std::filesystem::path& checkpoint, const std::function<std::string()>& version,
+    const std::function<std::unique_ptr<TensorSource>()>& open);
 
 /// What to tell a user whose checkpoint is damaged.
 inline constexpr const char* checkpoint_remedy = "copy the checkpoint again, or use an earlier one";

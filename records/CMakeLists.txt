@@ -7,6 +7,7 @@ tfkeep_library(records
     dataset.cc
     dataset_schema.cc
     decoder.cc
+    earlier_output.cc
     encoder.cc
     example.cc
     example_reader.cc
@@ -40,6 +41,7 @@ tfkeep_library(record_tools
     convert/number.cc
     convert/number_block.cc
     convert/output_names.cc
+    convert/own_inputs.cc
     convert/parquet_sink.cc
     convert/parquet_source.cc
     convert/sink.cc

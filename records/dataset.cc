@@ -4,10 +4,14 @@
 #include <mutex>
 #include <utility>
 
+#include "base/file_version.h"
 #include "base/output_file.h"
+#include "base/own_input.h"
 #include "base/parallel.h"
 #include "base/scratch_file.h"
 #include "base/workspace.h"
+#include "formats/deflater.h"
+#include "records/earlier_output.h"
 #include "records/input_files.h"
 #include "records/shard_names.h"
 
@@ -29,6 +33,16 @@ Dataset::Dataset(const std::vector<std::filesystem::path>& names) {
     for (std::filesystem::path& file : expand_name(name, notices_))
       files_.push_back(std::move(file));
   }
+  for (const std::filesystem::path& file : files_) {
+    const FileStatus status =
+        file == "-" ? FileStatus{FileKind::Other} : file_system().status(file);
+    if (status.kind == FileKind::Missing) {
+      throw Error(ErrorCode::NotFound, Location{file}, "the file has gone, or is a broken link",
+                  "try again once nothing is changing the folder");
+    }
+    versions_.push_back(file_version(status));
+    sizes_.push_back(status.size);
+  }
   // Shards that are named one by one may be a choice, or a shell's expansion of a broken set.
   try {
     if (files_.size() > 1) require_whole_sets(files_);
@@ -40,11 +54,14 @@ Dataset::Dataset(const std::vector<std::filesystem::path>& names) {
 Dataset Dataset::of_ranges(const std::vector<FileRange>& ranges) {
   Dataset share(std::vector<std::filesystem::path>{});
   for (const FileRange& range : ranges) {
-    const std::shared_ptr<File> file = open_input(range.path);
-    const std::uint64_t middle = file->size().value_or(0) / 2;
+    const std::shared_ptr<File> file = open_version(range.path, range.version);
+    const std::uint64_t size = file->size().value_or(0);
+    const std::uint64_t middle = size / 2;
     if ((range.begin <= middle && middle < range.end) ||
         RecordReader(file).compression() == Compression::None) {
       share.files_.push_back(range.path);
+      share.versions_.push_back(range.version);
+      share.sizes_.push_back(size);
       share.ranges_.push_back(range);
     }
   }
@@ -56,10 +73,10 @@ std::vector<std::vector<FileRange>> Dataset::split(std::size_t count) const {
     throw Error(ErrorCode::InvalidArgument,
                 "only whole files can be split, into one share or more");
   std::vector<std::uint64_t> starts{0};
-  for (const std::filesystem::path& path : files_) {
-    if (is_pipe(path))
-      throw Error(ErrorCode::Unsupported, Location{path}, "a pipe cannot be shared out");
-    starts.push_back(starts.back() + file_system().status(path).size);
+  for (std::size_t file = 0; file < files_.size(); ++file) {
+    if (is_pipe(files_[file]))
+      throw Error(ErrorCode::Unsupported, Location{files_[file]}, "a pipe cannot be shared out");
+    starts.push_back(starts.back() + sizes_[file]);
   }
   std::vector<std::vector<FileRange>> shares(count);
   std::uint64_t at = 0;
@@ -68,7 +85,8 @@ std::vector<std::vector<FileRange>> Dataset::split(std::size_t count) const {
     while (at < end) {
       while (starts[file + 1] <= at) ++file;
       const std::uint64_t begin = std::exchange(at, std::min(end, starts[file + 1]));
-      shares[share].push_back({files_[file], begin - starts[file], at - starts[file]});
+      shares[share].push_back(
+          {files_[file], begin - starts[file], at - starts[file], versions_[file]});
     }
   }
   return shares;
@@ -78,7 +96,7 @@ std::uint64_t Dataset::size() const {
   std::uint64_t total = 0;
   for (std::size_t file = 0; file < files_.size(); ++file) {
     if (!is_pipe(files_[file])) {
-      total += file_system().status(files_[file]).size;
+      total += sizes_[file];
     } else if (spools_.empty()) {
       return 0;
     } else {
@@ -90,7 +108,7 @@ std::uint64_t Dataset::size() const {
 
 std::shared_ptr<File> Dataset::open_file(std::size_t file) const {
   if (!spools_.empty() && spools_.at(file)) return spools_[file];
-  return open_input(files_.at(file));
+  return open_version(files_.at(file), versions_.at(file));
 }
 
 RecordReader Dataset::open(std::size_t file) const {
@@ -174,16 +192,27 @@ std::uint64_t count_records(const Dataset& dataset, const Progress& progress) {
 SalvageReport repair_records(const std::filesystem::path& input,
                              const std::filesystem::path& output, const WriteOptions& options,
                              const Progress& progress) {
-  RecordWriter writer(output, options);
-  SalvageReport report =
-      salvage_records(input, [&](Bytes payload) { writer.write(payload); }, progress);
-  if (report.records == 0 && report.damage_count != 0 &&
-      (is_pipe(input) || !is_record_file(input))) {
-    throw Error(ErrorCode::WrongKind, Location{input}, "no record was found anywhere in the file",
-                "see what it is with `tfkeep info`");
-  }
-  writer.close();
-  return report;
+  const EarlierOutput earlier(output);
+  std::optional<Workspace> workspace;
+  if (earlier.require_room(options.replace)) workspace.emplace(output);
+  WriteOptions settled = options;
+  settled.compression = options.compression.value_or(compression_for_name(output));
+  const std::filesystem::path staged = workspace ? workspace->fresh_path() : output;
+  return blaming(output, [&] {
+    RecordWriter writer(staged, settled);
+    SalvageReport report =
+        salvage_records(input, [&](Bytes payload) { writer.write(payload); }, progress);
+    if (report.records == 0 && report.damage_count != 0 &&
+        (is_pipe(input) || !is_record_file(input))) {
+      throw Error(ErrorCode::WrongKind, Location{input}, "no record was found anywhere in the file",
+                  "see what it is with `tfkeep info`");
+    }
+    if (report.damage_count != 0 && options.replace && !earlier.among({input}).empty())
+      throw refusal_to_lose_input(input, "its damaged bytes");
+    writer.close();
+    if (workspace) earlier.replace(*workspace, {.moves = {{staged, output.filename()}}}, true);
+    return report;
+  });
 }
 
 std::vector<std::filesystem::path> publish_shards(
@@ -203,6 +232,8 @@ std::vector<std::filesystem::path> publish_shards(
   }
   for (const auto& path : old)
     set.replaced.push_back(absolute(path).lexically_relative(absolute(folder)));
+  for (const auto& index : indexes_among(folder, file_system().list(folder), set.replaced))
+    set.replaced.push_back(index);
   workspace.publish(std::move(set), lock);
   return names;
 }

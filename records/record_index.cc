@@ -5,8 +5,11 @@
 #include <charconv>
 #include <numeric>
 
+#include "base/file_version.h"
 #include "base/output_file.h"
+#include "base/own_input.h"
 #include "base/text.h"
+#include "records/earlier_output.h"
 #include "records/shuffler.h"
 
 namespace tfkeep {
@@ -25,7 +28,7 @@ std::uint64_t write_record_index(const std::filesystem::path& records,
                                  const Progress& progress) {
   RecordReader reader = open_plain(open_input(records));
   const FileStatus status = file_system().status(records);
-  if (is_file(index) && file_system().status(index).identity == status.identity) {
+  if (is_same_file(index, records)) {
     throw Error(ErrorCode::InvalidArgument, Location{index},
                 "the index would replace its own records", "choose another name");
   }
@@ -48,13 +51,16 @@ std::uint64_t write_record_index(const std::filesystem::path& records,
         output.append(lines[worker]);
         if (progress) progress(block.file_offset, status.size);
       });
+  output.finish();
+  if (!output.temporary_path().empty()) mark_as_index(output.temporary_path(), index, records);
   output.commit();
   return reader.count();
 }
 
 IndexedRecords::IndexedRecords(const std::filesystem::path& records,
-                               const std::filesystem::path& index)
-    : file_(open_input(records)) {
+                               const std::filesystem::path& index, const std::string& version)
+    : version_(version.empty() ? file_version(file_system().status(records)) : version),
+      file_(open_version(records, version_)) {
   RecordReader reader = open_plain(file_);
   if (!index.empty()) {
     load_index(index);

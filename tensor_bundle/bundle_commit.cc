@@ -8,6 +8,7 @@
 
 #include "base/output_file.h"
 #include "formats/shard_files.h"
+#include "formats/sorted_table.h"
 #include "tensor_bundle/checkpoint_files.h"
 
 namespace tfkeep {
@@ -83,7 +84,11 @@ void commit_bundle(Staging& staging, BundleIndex index, const Path& prefix,
   // The index names its data files through their count, so another count gives unused names.
   std::optional<ShardNaming> detour;
   if (index_uses_count(prefix, count)) detour = naming_for(prefix, index, count + 1);
-  staging.publish(index_path(prefix), naming, detour, data_files_of(prefix), lock);
+  std::vector<std::string> old = data_files_of(prefix);
+  // A V1 checkpoint lies at its prefix itself. Another bundle's index is such a table too.
+  if (prefix.extension() != ".index" && is_file(prefix) && is_sorted_table(prefix))
+    old.push_back(prefix.filename());
+  staging.publish(index_path(prefix), naming, detour, std::move(old), lock);
 }
 
 Path part_prefix(const Path& prefix, std::size_t index, std::size_t count) {

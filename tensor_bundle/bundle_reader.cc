@@ -118,13 +118,9 @@ class BundleReader final : public TensorSource {
 
 std::unique_ptr<TensorSource> open_bundle(const std::filesystem::path& prefix,
                                           const std::vector<std::string>& notes) {
-  // A save that lands between opening the index and the data would pair two checkpoints' files.
-  constexpr int most_attempts = 100;
-  for (int attempt = 1;; ++attempt) {
-    const std::string version = version_of(prefix);
-    auto reader = std::make_unique<BundleReader>(prefix, notes);
-    if (version_of(prefix) == version || attempt == most_attempts) return reader;
-  }
+  return open_one_version(
+      prefix, [&] { return version_of(prefix); },
+      [&] { return std::make_unique<BundleReader>(prefix, notes); });
 }
 
 }  // namespace tfkeep

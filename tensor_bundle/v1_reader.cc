@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "base/entry_status.h"
 #include "base/file.h"
 #include "base/tensor_stream.h"
 #include "formats/large_record.h"
@@ -250,7 +251,12 @@ class V1Reader final : public TensorSource {
 
 std::unique_ptr<TensorSource> open_v1(const std::filesystem::path& path,
                                       std::vector<std::string> notes) {
-  return std::make_unique<V1Reader>(path, std::move(notes));
+  const auto versions = [&] {
+    std::string all;
+    for (const auto& file : v1_files(path)) all += entry_status(file).stamp + ',';
+    return all;
+  };
+  return open_one_version(path, versions, [&] { return std::make_unique<V1Reader>(path, notes); });
 }
 
 }  // namespace tfkeep

@@ -6,6 +6,7 @@ tfkeep_library(train
     checkpoint_history.cc
     checkpoint_order.cc
     checkpoint_statistics.cc
+    computed_source.cc
     derived_source.cc
     element_text.cc
     graph_edits.cc

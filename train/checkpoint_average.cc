@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "kernels/blocks.h"
 #include "kernels/reductions.h"
+#include "train/computed_source.h"
 
 namespace tfkeep {
 namespace {
@@ -79,7 +80,7 @@ void require_alike(const TensorSource& first, const TensorSource& other) {
   }
 }
 
-class MeanSource final : public TensorSource {
+class MeanSource final : public ComputedSource {
  public:
   MeanSource(Sources sources, std::vector<double> weights)
       : sources_(std::move(sources)), weights_(std::move(weights)) {
@@ -95,6 +96,12 @@ class MeanSource final : public TensorSource {
     origin.has_checksums = std::ranges::any_of(
         sources_, [](const auto& source) { return source->origin().has_checksums; });
     set_contents(std::move(origin), newest_->tensors());
+  }
+
+  [[nodiscard]] std::vector<Input> inputs() const override {
+    std::vector<Input> all;
+    for (const auto& source : sources_) all.push_back({source.get(), sources_.size() > 1});
+    return all;
   }
 
   void check_piece(const TensorInfo& tensor, std::size_t) const override {

@@ -5,10 +5,12 @@
 #include <tfkeep/statistics.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "base/tensor_stream.h"
 #include "base/text.h"
+#include "train/computed_source.h"
 
 namespace tfkeep {
 namespace {
@@ -55,7 +57,14 @@ class CastPiece final : public PieceReader {
   std::unique_ptr<PieceReader> stored_;
 };
 
-class DerivedSource final : public TensorSource {
+bool keeps_values(const DerivedTensor& derived, DType dtype) {
+  const DType stored = derived.from->dtype;
+  // Each float of 32 bits or more holds every narrower one.
+  return stored == dtype || derived.exact ||
+         dtype_size(dtype) >= std::max<std::size_t>(dtype_size(stored) + 1, sizeof(float));
+}
+
+class DerivedSource final : public ComputedSource {
  public:
   DerivedSource(std::shared_ptr<const TensorSource> source, std::vector<DerivedTensor> derived,
                 Metadata metadata)
@@ -76,6 +85,18 @@ class DerivedSource final : public TensorSource {
     Origin origin = source_->origin();
     origin.metadata = std::move(metadata);
     set_contents(std::move(origin), std::move(tensors));
+  }
+
+  /// A tensor that is computed under its old name, as by an optimizer's step, is its next version.
+  [[nodiscard]] std::vector<Input> inputs() const override {
+    std::set<const TensorInfo*> kept;
+    for (const TensorInfo& tensor : tensors()) {
+      const DerivedTensor& derived = derived_[index_of(tensor)];
+      if (derived.compute) kept.insert(source_->find(tensor.name));
+      if (!derived.compute && keeps_values(derived, tensor.dtype)) kept.insert(derived.from);
+    }
+    kept.erase(nullptr);
+    return {{source_.get(), kept.size() < source_->tensors().size()}};
   }
 
   [[nodiscard]] std::vector<Slice> pieces(const TensorInfo& tensor) const override {

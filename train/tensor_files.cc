@@ -17,6 +17,7 @@
 #include "tensor_bundle/bundle_commit.h"
 #include "tensor_bundle/checkpoint_files.h"
 #include "train/array_files.h"
+#include "train/computed_source.h"
 #include "train/stand_ins.h"
 
 namespace tfkeep {
@@ -147,6 +148,7 @@ std::vector<std::string> save_tensors(const std::shared_ptr<const TensorSource>&
                                       const Path& path, const TensorFileOptions& options) {
   const TraceSpan span("tfkeep save_tensors");
   refuse_other_formats(path);
+  if (options.replace) require_no_input_lost(*source, path);
   const bool npz = path.extension() == ".npz";
   const bool safetensors = path.extension() == safetensors_suffix;
   if (npz && (options.shard_count != 1 || options.max_shard_size != 0)) {

@@ -8,6 +8,7 @@
 
 #include "base/tensor_scan.h"
 #include "python/bindings/bindings.h"
+#include "train/computed_source.h"
 
 namespace tfkeep::python {
 namespace {
@@ -103,7 +104,10 @@ void bind_writing(nb::module_& module) {
   });
   module.def("save_source", [](const Path& prefix, const Source& source, nb::dict keywords) {
     const SaveOptions options = save_options(keywords);
-    blocking([&] { save_checkpoint(prefix, *source.tensors, options); });
+    blocking([&] {
+      require_no_input_lost(*source.tensors, prefix);
+      save_checkpoint(prefix, *source.tensors, options);
+    });
   });
   module.def("save_tensors", [](const Path& path, const Source& source, bool replace,
                                 std::size_t shards, std::uint64_t max_shard_size) {

@@ -179,20 +179,23 @@ void bind_datasets(nb::module_& module) {
                     return dataset;
                   })
       .def_static("of_ranges",
-                  [](const Ranges& given) {
+                  [](const Ranges& given, Strings versions) {
                     std::vector<FileRange> ranges;
+                    versions.resize(given.size());
                     for (const auto& [path, bytes] : given)
-                      ranges.push_back({path, bytes.first, bytes.second});
+                      ranges.push_back({path, bytes.first, bytes.second, versions[ranges.size()]});
                     return blocking([&] { return Dataset::of_ranges(ranges); });
                   })
       .def("split",
            [](const Dataset& dataset, std::size_t count) {
-             std::vector<Ranges> shares;
+             std::vector<std::pair<Ranges, Strings>> shares;
              for (const std::vector<FileRange>& share :
                   blocking([&] { return dataset.split(count); })) {
-               Ranges& ranges = shares.emplace_back();
-               for (const FileRange& range : share)
+               auto& [ranges, versions] = shares.emplace_back();
+               for (const FileRange& range : share) {
                  ranges.push_back({range.path, {range.begin, range.end}});
+                 versions.push_back(range.version);
+               }
              }
              return shares;
            })
@@ -223,10 +226,12 @@ void bind_datasets(nb::module_& module) {
   nb::class_<IndexedRecords>(module, "IndexedRecords")
       .def_static(
           "open",
-          [](const Path& records, const std::optional<Path>& index) {
-            return blocking([&] { return IndexedRecords(records, index.value_or(Path())); });
+          [](const Path& records, const std::optional<Path>& index, const std::string& version) {
+            return blocking(
+                [&] { return IndexedRecords(records, index.value_or(Path()), version); });
           },
-          "records"_a, "index"_a.none())
+          "records"_a, "index"_a.none(), "version"_a)
+      .def("version", &IndexedRecords::version)
       .def("__len__", &IndexedRecords::size)
       .def("read", [](const IndexedRecords& records, std::size_t number) {
         const std::string payload = computing([&] { return records.read(number); });

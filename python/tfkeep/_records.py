@@ -1,7 +1,7 @@
 """Datasets of records of any content."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias, cast
 
@@ -10,17 +10,22 @@ from tfkeep._paths import PathLike, Paths, path_list
 
 
 class Share(NamedTuple):
-    """One worker's part of a dataset, as files with ranges of bytes. It can be pickled."""
+    """One worker's part of a dataset, as files with ranges of bytes. It can be pickled.
+
+    Reading it raises if one of its files has been replaced since the split.
+    """
 
     ranges: list[tuple[Path, tuple[int, int]]]
+    versions: Sequence[str] = ()
 
 
 Records: TypeAlias = Paths | Share
+_IndexedFile: TypeAlias = tuple[PathLike, PathLike | None, str]
 
 
 def dataset_of(records: Records, shard: tuple[int, int] | None = None) -> _core.Dataset:
     if isinstance(records, Share):
-        dataset = _core.Dataset.of_ranges(records.ranges)
+        dataset = _core.Dataset.of_ranges(*records)
     else:
         dataset = _core.Dataset.named(path_list(records))
     if shard is None:
@@ -28,7 +33,7 @@ def dataset_of(records: Records, shard: tuple[int, int] | None = None) -> _core.
     index, count = shard
     if not 0 <= index < count:
         raise ValueError(f"there is no shard {index} among {count}")
-    return _core.Dataset.of_ranges(dataset.split(count)[index])
+    return _core.Dataset.of_ranges(*dataset.split(count)[index])
 
 
 def split_records(paths: Paths, count: int) -> list[Share]:
@@ -36,7 +41,7 @@ def split_records(paths: Paths, count: int) -> list[Share]:
 
     A plain file may be cut anywhere; a compressed one stays whole. Every reader takes a share.
     """
-    return [Share(ranges) for ranges in dataset_of(paths).split(count)]
+    return [Share(*share) for share in dataset_of(paths).split(count)]
 
 
 def read_records(paths: Records, *, shard: tuple[int, int] | None = None) -> Iterator[bytes]:
@@ -61,7 +66,7 @@ class IndexedRecords:
 
     def __init__(self, path: PathLike, index: PathLike | None = None) -> None:
         self._arguments = Path(path).absolute(), index and Path(index).absolute()
-        self._native = _core.IndexedRecords.open(path, index)
+        self._native = _core.IndexedRecords.open(path, index, "")
 
     def __len__(self) -> int:
         return len(self._native)
@@ -69,5 +74,9 @@ class IndexedRecords:
     def __getitem__(self, number: int) -> bytes:
         return self._native.read(range(len(self))[operator.index(number)])
 
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), self._arguments
+    def __getstate__(self) -> _IndexedFile:
+        return *self._arguments, self._native.version()
+
+    def __setstate__(self, state: _IndexedFile) -> None:
+        self._arguments = state[:2]
+        self._native = _core.IndexedRecords.open(*state)

@@ -36,9 +36,22 @@ _OUR_SHARD = re.compile(r"part(-[0-9a-f]{32})?-\d{5,}-of-\d{5,}\.tfrecord(\.gz|\
 
 
 def _local(path: str) -> Path:
-    if re.match(r"(?!file:)\w+://", path):
-        raise tfkeep.errors.UnsupportedError(f"{path}: mount it, and give the path of the mount")
-    return Path(re.sub("^file:(//)?", "", path)).absolute()
+    """As in Hadoop, a word and a colon before the first slash make a path a URL."""
+    if file := re.fullmatch(r"(?is)file:(?://(?:localhost)?(?=/)|(?!//))(.*)", path):
+        return Path(file[1]).absolute()
+    if re.match(r"[A-Za-z][\w+.-]*:", path):
+        raise tfkeep.errors.UnsupportedError(
+            f"{path}: this is a URL, and tfkeep works only with local paths; "
+            "mount it, and give the path of the mount"
+        )
+    return Path(path).absolute()
+
+
+def _holds_records(path: Path) -> bool:
+    try:
+        return path.is_file() and next(tfkeep.read_records(path), None) is not None
+    except tfkeep.Error:
+        return False
 
 
 def _keep_to_the_tasks_cores() -> None:
@@ -100,10 +113,13 @@ class _Reader(datasource.DataSourceReader):
 
     def partitions(self) -> list[datasource.InputPartition]:
         dataset = dataset_of(self.paths)
+        # A DataFrame keeps its partitions. Shares notice if the files are replaced meanwhile.
         if self.split_size:
             shares = dataset.split(max(1, -(-dataset.size() // self.split_size)))
-            return [datasource.InputPartition(tfkeep.Share(ranges)) for ranges in shares]
-        return [datasource.InputPartition(file) for file in dataset.files()]
+        else:
+            files = zip(*dataset.split(1)[0], strict=True)
+            shares = [([whole], [version]) for whole, version in files] or [([], [])]
+        return [datasource.InputPartition(tfkeep.Share(*share)) for share in shares]
 
     def read(self, partition: datasource.InputPartition) -> Iterator[Any]:
         _keep_to_the_tasks_cores()
@@ -141,6 +157,15 @@ class _Writer(datasource.DataSourceArrowWriter):
         self.compression = options.get("compression", "none").lower()
         if self.compression not in _SUFFIXES:
             raise ValueError(f"compression is one of {', '.join(_SUFFIXES)}")
+        if overwrite and (other := next(filter(_holds_records, self._other_files()), None)):
+            raise tfkeep.errors.AlreadyExistsError(
+                f"{other}: these records are not from this data source, and would be read with the "
+                "new ones; remove them, or choose another folder"
+            )
+
+    def _other_files(self) -> list[Path]:
+        names = sorted(self.folder.glob("[!._]*"))
+        return [each for each in names if not _OUR_SHARD.fullmatch(each.name)]
 
     def write(self, iterator: Iterator[Any]) -> _Written:
         _keep_to_the_tasks_cores()
@@ -176,11 +201,8 @@ class _Writer(datasource.DataSourceArrowWriter):
         suffix = _SUFFIXES[self.compression]
         _core.publish_shards(files, self.folder, stem, suffix, old if self.overwrite else [])
         shutil.rmtree(self.staging, ignore_errors=True)
-        others = [
-            each for each in self.folder.glob("[!._]*") if not _OUR_SHARD.fullmatch(each.name)
-        ]
-        if self.overwrite and others:
-            print(f"tfkeep: kept what it did not write, such as {min(others)}", file=sys.stderr)
+        if self.overwrite and (others := self._other_files()):
+            print(f"tfkeep: kept what it did not write, such as {others[0]}", file=sys.stderr)
         for notice in dict.fromkeys(notice for each in written for notice in each.notices):
             print(f"tfkeep: in one task, {notice}", file=sys.stderr)
 
@@ -234,12 +256,16 @@ def main() -> None:
         description="Convert a Parquet folder to TFRecord shards, on Spark.",
     )
     parser.add_argument("input")
-    parser.add_argument("-o", "--output", required=True, type=_local, help="a folder")
+    parser.add_argument("-o", "--output", required=True, help="a folder")
     parser.add_argument("--master", help="the cluster's URL; by default, Spark's own setting")
     parser.add_argument("--shards", type=int, help="by default, one for each of Spark's partitions")
     parser.add_argument("--compression", choices=_SUFFIXES, default="none")
     parser.add_argument("--force", action="store_true", help="replace the shards in the folder")
     arguments = parser.parse_args()
+    try:
+        arguments.output = _local(arguments.output)
+    except tfkeep.Error as error:
+        parser.exit(2, f"tfkeep: {error}\n")
     if not arguments.force and any(arguments.output.glob("[!.]*")):
         parser.exit(
             2, f"tfkeep: {arguments.output} is not empty; add --force to replace its shards\n"

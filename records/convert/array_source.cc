@@ -147,6 +147,7 @@ class ArraySource final : public TableSource {
       std::vector<RowArray> arrays = detect_format(file) == InputFormat::Idx
                                          ? idx_arrays(file)
                                          : numpy_arrays(files.files()[next]);
+      std::ignore = files.open_file(next);  // Throws if numpy_arrays() met a newer file.
       if (std::ranges::any_of(arrays,
                               [&](const RowArray& array) { return names.contains(array.name); }))
         break;

@@ -3,6 +3,7 @@
 
 #include "formats/csv_writer.h"
 #include "records/convert/dataset_writer.h"
+#include "records/convert/own_inputs.h"
 #include "records/convert/source.h"
 #include "records/parquet/loader.h"
 #include "records/schema_collector.h"
@@ -35,11 +36,17 @@ class Conversion {
       : options_(checked(options)),
         names_(output, options),
         sinks_{names_.format, names_.compression, options},
-        filter_(options) {
-    DatasetWriter::require_room(names_, options, false);
+        filter_(options),
+        earlier_(earlier_output(false)) {
+    replaces_several_ = earlier_.require_room(options.write.replace);
     if (names_.format == DatasetFormat::Parquet) parquet_module();
     source_ = open(inputs);
-    DatasetWriter::require_room(names_, options, !source_->class_names().empty());
+    if (!source_->class_names().empty()) {
+      earlier_ = earlier_output(true);
+      replaces_several_ = earlier_.require_room(options.write.replace);
+    } else if (own_inputs_.any()) {
+      earlier_.spare(names_.label_map());
+    }
   }
 
   ConvertRecordsReport run() {
@@ -50,8 +57,17 @@ class Conversion {
   }
 
  private:
+  [[nodiscard]] EarlierOutput earlier_output(bool has_label_map) const {
+    std::vector<Path> taken;
+    if (names_.is_sharded) taken.push_back(names_.file(""));
+    if (has_label_map) taken.push_back(names_.label_map());
+    for (const Split& split : options_.splits) taken.push_back(names_.file(split.name));
+    return EarlierOutput(names_.file(""), std::move(taken));
+  }
+
   std::unique_ptr<Source> open(const std::vector<Path>& inputs) {
-    DatasetWriter::require_apart(names_, options_, inputs);
+    if (options_.write.replace && (replaces_several_ || is_file(names_.file(""))))
+      own_inputs_ = OwnInputs(inputs, earlier_);
     return open_source(inputs, {options_, filter_}, report_.notices);
   }
   std::unique_ptr<Source> open(ArrowArrayStream& table) {
@@ -117,14 +133,17 @@ class Conversion {
   }
 
   bool write() {
-    DatasetWriter writer(names_, sinks_, total_, !source_->class_names().empty());
+    const bool is_a_set = names_.is_sharded || !options_.splits.empty() ||
+                          !source_->class_names().empty() || replaces_several_;
+    DatasetWriter writer(names_, sinks_, total_, is_a_set);
     Shuffler shuffler(options_.seed, names_.is_in_place ? Path() : folder_of(names_.file("")));
     const bool holds = pass(true, {}, [&](const RecordBlock& block, std::size_t, const Path&) {
       options_.shuffle ? shuffler.add(block) : writer.append(block);
     });
     if (!holds) return false;
     shuffler.drain([&](const RecordBlock& record) { writer.append(record); });
-    writer.commit(source_->class_names(), report_);
+    own_inputs_.require_kept_in(writer.finish(report_), names_.format, options_);
+    writer.commit(source_->class_names(), earlier_, report_);
     source_->describe(report_);
     for (ConvertRecordsReport::Column& column : report_.columns) {
       if (const auto renamed = options_.rename.find(column.name); renamed != options_.rename.end())
@@ -141,6 +160,9 @@ class Conversion {
   OutputNames names_;
   SinkContext sinks_;
   FeatureFilter filter_;
+  EarlierOutput earlier_;
+  bool replaces_several_ = false;
+  OwnInputs own_inputs_;
   ConvertRecordsReport report_;
   std::unique_ptr<Source> source_;
   std::optional<std::uint64_t> total_;

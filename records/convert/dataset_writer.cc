@@ -3,10 +3,8 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <set>
 
 #include "base/text.h"
-#include "records/input_files.h"
 #include "records/shuffler.h"
 
 namespace tfkeep {
@@ -18,16 +16,6 @@ std::vector<Split> splits_of(const ConvertRecordsOptions& options) {
   return options.splits.empty() ? std::vector<Split>{{"", 1}} : options.splits;
 }
 
-/// The files that the output would replace.
-std::vector<Path> earlier_files(const OutputNames& names, const ConvertRecordsOptions& options,
-                                bool has_label_map) {
-  std::vector<Path> files;
-  for (const Split& split : splits_of(options))
-    std::ranges::copy(names.existing(split.name), std::back_inserter(files));
-  if (has_label_map && is_file(names.label_map())) files.push_back(names.label_map());
-  return files;
-}
-
 /// `left` times `right` over `divisor`, rounded up.
 std::uint64_t scaled(std::uint64_t left, std::uint64_t right, std::uint64_t divisor) {
   return static_cast<std::uint64_t>((static_cast<__uint128_t>(left) * right + divisor - 1) /
@@ -37,9 +25,8 @@ std::uint64_t scaled(std::uint64_t left, std::uint64_t right, std::uint64_t divi
 }  // namespace
 
 DatasetWriter::DatasetWriter(const OutputNames& names, SinkContext& context,
-                             std::optional<std::uint64_t> total, bool has_label_map)
+                             std::optional<std::uint64_t> total, bool is_a_set)
     : names_(names), context_(context), total_(total) {
-  const bool is_a_set = names.is_sharded || !context.options.splits.empty() || has_label_map;
   if (is_a_set && !names.is_in_place) workspace_ = std::make_unique<Workspace>(names.file(""));
   const std::vector<Split> splits = splits_of(context.options);
   double fractions = 0;
@@ -51,41 +38,6 @@ DatasetWriter::DatasetWriter(const OutputNames& names, SinkContext& context,
     const std::uint64_t end =
         &split == &splits.back() ? total.value_or(0) : std::min(share, *total);
     start_shard(parts_.emplace_back(Part{split.name, end - std::exchange(given, end)}));
-  }
-}
-
-void DatasetWriter::require_room(const OutputNames& names, const ConvertRecordsOptions& options,
-                                 bool has_label_map) {
-  if (names.is_in_place) return;
-  clear_killed_writes(folder_of(names.file("")));
-  if (options.write.replace) return;
-  if (const std::vector<Path> old = earlier_files(names, options, has_label_map); !old.empty())
-    throw refusal_to_replace(old[0]);
-}
-
-void DatasetWriter::require_apart(const OutputNames& names, const ConvertRecordsOptions& options,
-                                  const std::vector<Path>& inputs) {
-  std::set<decltype(FileStatus::identity)> old;
-  for (const Path& file : earlier_files(names, options, false))
-    old.insert(file_system().status(file).identity);
-  const auto is_old = [&](const Path& file) {
-    return old.contains(file_system().status(file).identity);
-  };
-  for (const Path& input : old.empty() ? std::vector<Path>() : inputs) {
-    std::vector<std::string> ignored;
-    std::vector<Path> files;
-    try {
-      files = expand_name(input, ignored);
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::NotFound) throw;  // A folder of images has no data files.
-    }
-    const auto found = std::ranges::find_if(files, is_old);
-    if (found == files.end() || std::ranges::all_of(files, is_old)) continue;
-    throw Error(ErrorCode::InvalidArgument, Location{*found},
-                fmt::format("this earlier output is also among the files of {}, so its records "
-                            "would be copied again",
-                            quote(input.native())),
-                "write to another folder, or name the input files");
   }
 }
 
@@ -153,10 +105,9 @@ void DatasetWriter::finish_shard(Part& part) {
   part.shards.back().file->finish();
 }
 
-void DatasetWriter::commit(const std::vector<std::string>& class_names,
-                           ConvertRecordsReport& report) {
+std::vector<Path> DatasetWriter::finish(ConvertRecordsReport& report) {
   if (total_.value_or(written_) != written_) throw changed_input();
-  FileSet set;
+  std::vector<Path> staged;
   for (Part& part : parts_) {
     while (part.shards.size() < names_.shards) start_shard(part);
     finish_shard(part);
@@ -164,13 +115,22 @@ void DatasetWriter::commit(const std::vector<std::string>& class_names,
       const Shard& shard = part.shards[index];
       const Path path = names_.is_sharded ? names_.shard(part.name, index, part.shards.size())
                                           : shard.file->target();
-      set.moves.push_back({shard.file->temporary_path(), path.filename()});
+      staged.push_back(shard.file->temporary_path());
+      finished_.moves.push_back({staged.back(), path.filename()});
       report.files.push_back({path, shard.records, shard.file->size()});
     }
   }
   report.records = written_;
-  if (!workspace_) return parts_[0].shards[0].file->commit();
+  return staged;
+}
 
+void DatasetWriter::commit(const std::vector<std::string>& class_names,
+                           const EarlierOutput& earlier, ConvertRecordsReport& report) {
+  if (!workspace_) return parts_[0].shards[0].file->commit();
+  FileSet set = std::move(finished_);
+  if (!context_.options.splits.empty()) {
+    for (const FileSet::Move& split : set.moves) earlier.mark(split);
+  }
   if (!class_names.empty()) {
     report.label_map = names_.label_map();
     const std::unique_ptr<OutputFile> label_map = open(report.label_map);
@@ -179,16 +139,12 @@ void DatasetWriter::commit(const std::vector<std::string>& class_names,
     }
     label_map->finish();
     set.moves.push_back({label_map->temporary_path(), report.label_map.filename()});
+    earlier.mark(set.moves.back());
   }
   std::vector<Path> staged;
   std::ranges::transform(set.moves, std::back_inserter(staged), &FileSet::Move::staged);
   workspace_->blaming_destination([&] { sync_files(staged); });
-  const FolderLock lock = workspace_->lock_folder();
-  for (const Path& old : earlier_files(names_, context_.options, !class_names.empty())) {
-    if (!context_.options.write.replace) throw refusal_to_replace(old);
-    set.replaced.push_back(old.filename());
-  }
-  workspace_->publish(std::move(set), lock);
+  earlier.replace(*workspace_, std::move(set), context_.options.write.replace);
 }
 
 }  // namespace tfkeep

@@ -5,6 +5,7 @@
 #include "base/workspace.h"
 #include "records/convert/output_names.h"
 #include "records/convert/sink.h"
+#include "records/earlier_output.h"
 
 namespace tfkeep {
 
@@ -13,21 +14,16 @@ namespace tfkeep {
 class DatasetWriter {
  public:
   /// `total`, the number of records to come, is needed for splits and for a number of shards.
+  /// `is_a_set` if more than one file is written or replaced.
   DatasetWriter(const OutputNames& names, SinkContext& context, std::optional<std::uint64_t> total,
-                bool has_label_map);
-
-  /// Throws AlreadyExists if files would be replaced, and the options do not allow it.
-  static void require_room(const OutputNames& names, const ConvertRecordsOptions& options,
-                           bool has_label_map);
-
-  /// Throws InvalidArgument if a folder or pattern among `inputs` takes in an earlier output beside
-  /// other files, whose records it would then hold twice.
-  static void require_apart(const OutputNames& names, const ConvertRecordsOptions& options,
-                            const std::vector<std::filesystem::path>& inputs);
+                bool is_a_set);
 
   void append(const RecordBlock& block);
+  /// Completes the files, and returns where they lie until the commit.
+  std::vector<std::filesystem::path> finish(ConvertRecordsReport& report);
   /// Writes a label map too, if there are `class_names`.
-  void commit(const std::vector<std::string>& class_names, ConvertRecordsReport& report);
+  void commit(const std::vector<std::string>& class_names, const EarlierOutput& earlier,
+              ConvertRecordsReport& report);
 
  private:
   struct Shard {
@@ -56,6 +52,7 @@ class DatasetWriter {
   std::uint64_t written_ = 0;
   std::unique_ptr<Workspace> workspace_;  ///< Null for a single file.
   std::deque<Part> parts_;
+  FileSet finished_;
 };
 
 }  // namespace tfkeep

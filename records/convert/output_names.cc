@@ -114,16 +114,4 @@ Path OutputNames::shard(std::string_view split, std::uint64_t index, std::uint64
                        .to_string();
 }
 
-std::vector<Path> OutputNames::existing(std::string_view split) const {
-  std::vector<Path> found;
-  if (!is_sharded && !is_in_place && is_file(file(split))) found.push_back(file(split));
-  if (!is_sharded || !is_folder(folder_of(file(split)))) return found;
-  for (const std::string& name : file_system().list(folder_of(file(split)))) {
-    const std::optional<ShardName> old = ShardName::parse(name);
-    if (old && shard(split, old->index, old->count) == folder_ / name)
-      found.push_back(folder_ / name);
-  }
-  return found;
-}
-
 }  // namespace tfkeep

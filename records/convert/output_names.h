@@ -29,8 +29,6 @@ class OutputNames {
   [[nodiscard]] std::filesystem::path label_map() const {
     return folder_ / (stem_ + ".labels.txt");
   }
-  /// The files that writing a split would replace: its file, or shards of any count.
-  [[nodiscard]] std::vector<std::filesystem::path> existing(std::string_view split) const;
 
  private:
   void check(const ConvertRecordsOptions& options) const;

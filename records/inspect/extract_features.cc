@@ -93,7 +93,7 @@ std::uint64_t extract_features(const Dataset& dataset, const std::filesystem::pa
   const DatasetSchema schema = infer_schema(files, {}, options.progress);
   const std::map<std::string, std::string> chosen = choose_features(schema, options);
   const std::size_t digits = std::max<std::size_t>(std::to_string(schema.records).size(), 5);
-  StagedFolder output(folder, options.replace);
+  StagedFolder output(folder, options.replace, "extracted features");
   std::atomic<std::uint64_t> written = 0;
   const auto extract = [&](Bytes payload, std::uint64_t index) {
     const SequenceExample record = SequenceExample::parse(payload);

@@ -31,6 +31,24 @@ class Result:
     stderr: str
 
 
+class Content(bytes):
+    """A file's bytes, with the time and the attributes by which tfkeep knows its own files."""
+
+    @classmethod
+    def of(cls, path):
+        content = cls(path.read_bytes())
+        content.modified = path.stat().st_mtime_ns
+        names = [name for name in os.listxattr(path) if name.startswith("user.")]
+        content.attributes = {name: os.getxattr(path, name) for name in names}
+        return content
+
+    def put(self, path):
+        path.write_bytes(self)
+        for name, value in self.attributes.items():
+            os.setxattr(path, name, value)
+        os.utime(path, ns=(self.modified, self.modified))
+
+
 def snapshot(root, name):
     """What lies at and below root/name: the bytes of each file, and None for each folder."""
     state = {}
@@ -38,7 +56,7 @@ def snapshot(root, name):
         inner = folder[len(str(root)) + 1 :]
         state[inner] = None
         for file in files:
-            state[f"{inner}/{file}"] = Path(folder, file).read_bytes()
+            state[f"{inner}/{file}"] = Content.of(Path(folder, file))
     return state
 
 
@@ -92,9 +110,9 @@ class Scene:
         assert result.status == 0, result.stderr
         return result
 
-    def start_stopped(self, words, at):
+    def start_stopped(self, words, at, **fault):
         """The program, halted before that operation until it gets SIGCONT."""
-        process = self.start(words, at=at, signal=int(signal.SIGSTOP))
+        process = self.start(words, at=at, signal=int(signal.SIGSTOP), **fault)
         event = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         assert event.si_code == os.CLD_STOPPED, finish(process)
         return process
@@ -114,7 +132,7 @@ class Scene:
         shutil.rmtree(self.root / "out", ignore_errors=True)
         for name, data in state.items():
             path = self.root / name
-            path.mkdir() if data is None else path.write_bytes(data)
+            path.mkdir() if data is None else data.put(path)
 
 
 def python_in(scene, *options):

@@ -8,13 +8,16 @@
 //   FAULT_LASTS=A,B    as do all later operations of these names.
 //   FAULT_IDLE=1       Nothing is counted until the program unsets this.
 //   FAULT_WAKE=PID     Continues that process once this one has to wait for a lock.
+//   FAULT_FUSE=1       Files seem to lie on a FUSE mount, whose locks nobody else sees.
 
 #include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -158,10 +161,17 @@ int remove(const char* path) noexcept { return fails("remove", path) ? -1 : REAL
 int flock(int file, int operation) noexcept {
   static std::atomic<int> refusals{0};
   if (operation != LOCK_UN && fails("lock", file)) return -1;
+  if (setting("FAULT_FUSE") > 0) return 0;
   const int result = REAL(flock)(file, operation);
   // A few refusals are only tries.
   if (result != 0 && ++refusals == 5 && setting("FAULT_WAKE") > 0)
     kill(static_cast<pid_t>(setting("FAULT_WAKE")), SIGCONT);
+  return result;
+}
+
+int statfs(const char* path, struct statfs* status) noexcept {
+  const int result = REAL(statfs)(path, status);
+  if (setting("FAULT_FUSE") > 0) status->f_type = FUSE_SUPER_MAGIC;
   return result;
 }
 

@@ -124,6 +124,29 @@ def test_a_table_reads_back_under_its_own_schema_or_not_at_all(spark, tmp_path):
         reader.schema("n boolean").load(str(tmp_path)).collect()
 
 
+def test_a_frame_never_reads_a_part_of_what_replaced_its_files(spark, tmp_path):
+    def write(rows):
+        spark.range(rows, numPartitions=1).write.format("tfkeep").save(
+            str(tmp_path), mode="overwrite"
+        )
+
+    write(100)
+    table = spark.read.format("tfkeep").load(f"file:{tmp_path}")
+    assert table.count() == 100
+    write(1000)
+    with pytest.raises(Exception, match="replaced or changed"):
+        table.count()
+
+
+def test_it_refuses_a_url_and_a_folder_with_other_records(spark, tmp_path):
+    writer = spark.range(1).write.format("tfkeep").mode("overwrite")
+    with pytest.raises(Exception, match="this is a URL"):
+        writer.save("dbfs:/data/x")
+    tfkeep.write_examples(tmp_path / "part-r-00000", {"id": [1]})
+    with pytest.raises(Exception, match="would be read with the new ones"):
+        writer.save(str(tmp_path))
+
+
 def test_the_manuals_example_and_command(spark, tf, tmp_path, monkeypatch):
     page = (ROOT / "docs/spark.md").read_text().replace("/data/", f"{tmp_path}/")
     (tmp_path / "parquet").mkdir()

@@ -89,7 +89,9 @@ struct ConvertRecordsReport {
 
 /// Converts TFRecord, CSV, JSON, Parquet, npy, npz or IDX files, or folders of images, on all cores
 /// and in bounded memory. The inputs are named as for Dataset and must be of one format, which
-/// their content shows. The outputs appear whole or not at all. docs/records.md has the rules.
+/// their content shows. The outputs appear whole or not at all, in the place of any earlier
+/// layout of that name, and replace an input only if nothing is lost. docs/records.md has the
+/// rules.
 ConvertRecordsReport convert_records(const std::vector<std::filesystem::path>& inputs,
                                      const std::filesystem::path& output,
                                      const ConvertRecordsOptions& options = {});

@@ -21,9 +21,12 @@ struct FileRange {
   std::filesystem::path path;
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
+  /// Which content of the file the bytes were counted in; if empty, whichever it has.
+  std::string version;
 };
 
-/// The files of a dataset, in order. Copies are cheap, and any thread may use one.
+/// The files of a dataset, in order, as they were when it was made: opening one that has been
+/// replaced or changed since throws Io. Copies are cheap, and any thread may use one.
 class Dataset {
  public:
   /// Each name is a file, "-" for stdin, a folder, a shard set as "name@4", or a pattern with *, ?
@@ -32,7 +35,7 @@ class Dataset {
   explicit Dataset(const std::vector<std::filesystem::path>& names);
   explicit Dataset(const std::filesystem::path& name)
       : Dataset(std::vector<std::filesystem::path>{name}) {}
-  /// One worker's share, from split().
+  /// One worker's share, from split(). Throws Io if a file has changed since the split.
   static Dataset of_ranges(const std::vector<FileRange>& ranges);
 
   /// Cuts the whole files into `count` consecutive shares of about equal size, which hold each
@@ -63,6 +66,8 @@ class Dataset {
 
  private:
   std::vector<std::filesystem::path> files_;
+  std::vector<std::string> versions_;          ///< One for each file.
+  std::vector<std::uint64_t> sizes_;           ///< Likewise.
   std::vector<std::shared_ptr<File>> spools_;  ///< Empty, or one for each file; null for most.
   std::vector<FileRange> ranges_;              ///< Empty, or one for each file.
   std::vector<std::string> notices_;
@@ -84,13 +89,15 @@ std::vector<FileCheck> verify_records(const Dataset& dataset, const Progress& pr
 std::uint64_t count_records(const Dataset& dataset, const Progress& progress = {});
 
 /// Writes every intact record of `input` to `output`. Throws WrongKind, and writes nothing, if a
-/// file that is not empty shows no sign of holding records.
+/// file that is not empty shows no sign of holding records, and InvalidArgument if `output` is a
+/// damaged `input`.
 SalvageReport repair_records(const std::filesystem::path& input,
                              const std::filesystem::path& output, const WriteOptions& options = {},
                              const Progress& progress = {});
 
 /// Moves files that workers have finished into `folder`, as the shards "STEM-00000-of-0000N" with
-/// `suffix`, and removes the files `old`. After a failure the folder is as it was.
+/// `suffix`, and removes the files `old` with their indexes. After a failure the folder is as it
+/// was.
 std::vector<std::filesystem::path> publish_shards(
     const std::vector<std::filesystem::path>& finished, const std::filesystem::path& folder,
     const std::string& stem, const std::string& suffix = {},

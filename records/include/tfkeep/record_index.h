@@ -17,14 +17,17 @@ std::uint64_t write_record_index(const std::filesystem::path& records,
                                  const std::filesystem::path& index, bool replace = false,
                                  const Progress& progress = {});
 
-/// The records of a plain file, by number. Any thread may read.
+/// The records of a plain file, by number. It keeps reading the file that it opened, even if that
+/// is replaced. Any thread may read.
 class IndexedRecords {
  public:
   /// Without `index`, reads the file once to make one. Throws Unsupported for a compressed file,
-  /// and Corrupt for an index that does not cover this file exactly.
+  /// and Corrupt for an index that does not cover this file exactly. Given another reader's
+  /// `version`, throws Io unless it would read the same records.
   explicit IndexedRecords(const std::filesystem::path& records,
-                          const std::filesystem::path& index = {});
+                          const std::filesystem::path& index = {}, const std::string& version = {});
 
+  [[nodiscard]] const std::string& version() const noexcept { return version_; }
   [[nodiscard]] std::size_t size() const noexcept { return offsets_.size() - 1; }
   /// A verified payload. Throws InvalidArgument past size(), or Corrupt.
   [[nodiscard]] std::string read(std::size_t number) const;
@@ -32,6 +35,7 @@ class IndexedRecords {
  private:
   void load_index(const std::filesystem::path& index);
 
+  std::string version_;
   std::shared_ptr<File> file_;
   std::vector<std::uint64_t> offsets_{0};
 };

@@ -35,7 +35,8 @@ struct TensorFileOptions {
 };
 
 /// Streams `source` into a .safetensors or .npz file, or, for any other suffix, a bundle with that
-/// prefix. The output is whole or absent, and may replace the source's own files.
+/// prefix. The output is whole or absent. It may replace the source's own files, unless an edit or
+/// an average would thereby lose their values.
 ///
 /// A dtype that the format lacks is widened without loss, and strings go into its metadata, so that
 /// open_tensors() gives the original back; the result says so, a line for each kind. What cannot be

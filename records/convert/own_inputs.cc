@@ -1,0 +1,119 @@
+#include "records/convert/own_inputs.h"
+
+#include <fmt/core.h>
+#include <tfkeep/dataset.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/own_input.h"
+#include "base/text.h"
+#include "formats/crc32c.h"
+#include "formats/input_stream.h"
+#include "records/input_files.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+
+/// Equal for files that hold the same items, however they are ordered and shared out.
+struct Digest {
+  void add(std::uint32_t crc) {
+    sum += crc;
+    squares += std::uint64_t{crc} * crc;
+    ++count;
+  }
+  bool operator==(const Digest&) const = default;
+
+  std::uint64_t count = 0, sum = 0, squares = 0;
+  std::vector<std::uint32_t> headers;
+};
+
+void add_records(const Path& file, Digest& digest) {
+  RecordReader reader(file);
+  while (const std::optional<Bytes> payload = reader.next()) digest.add(crc32c(*payload));
+}
+
+/// Each shard of a table repeats the header, which therefore counts once.
+void add_lines(const Path& file, bool has_header, Digest& digest) {
+  InputStream stream(open_input(file), InputStream::Accept::Gzip);
+  const Buffer buffer(std::size_t{256} << 10);
+  std::uint32_t crc = 0;
+  bool is_in_line = false;
+  const auto end_line = [&] {
+    if (!std::exchange(has_header, false)) {
+      digest.add(crc);
+    } else if (digest.headers.empty() || digest.headers.back() != crc) {
+      digest.headers.push_back(crc);
+    }
+    crc = 0;
+  };
+  while (const std::size_t size = stream.read(buffer.bytes())) {
+    for (std::string_view rest = text_of(buffer.bytes().first(size)); !rest.empty();) {
+      const std::size_t end = rest.find('\n');
+      crc = crc32c(bytes_of(rest.substr(0, end)), crc);
+      is_in_line = end == std::string_view::npos;
+      if (is_in_line) break;
+      end_line();
+      rest.remove_prefix(end + 1);
+    }
+  }
+  if (is_in_line) end_line();
+}
+
+}  // namespace
+
+OwnInputs::OwnInputs(const std::vector<Path>& inputs, const EarlierOutput& earlier) {
+  std::vector<std::vector<Path>> expanded;
+  for (const Path& input : inputs) {
+    std::vector<std::string> ignored;
+    try {
+      expanded.push_back(expand_name(input, ignored));
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::NotFound) throw;
+      expanded.emplace_back();  // A folder of images has no data files.
+    }
+    files_.insert(files_.end(), expanded.back().begin(), expanded.back().end());
+  }
+  replaced_ = earlier.among(files_);
+  std::ranges::sort(replaced_);
+  const auto is_old = [&](const Path& file) { return std::ranges::binary_search(replaced_, file); };
+  for (std::size_t input = 0; input < inputs.size(); ++input) {
+    const auto found = std::ranges::find_if(expanded[input], is_old);
+    if (found == expanded[input].end() || std::ranges::all_of(expanded[input], is_old)) continue;
+    throw Error(ErrorCode::InvalidArgument, Location{*found},
+                fmt::format("this earlier output is also among the files of {}, so its records "
+                            "would be copied again",
+                            quote(inputs[input].native())),
+                "write to another folder, or name the input files");
+  }
+}
+
+void OwnInputs::require_kept_in(const std::vector<Path>& outputs, DatasetFormat format,
+                                const ConvertRecordsOptions& options) const {
+  if (!any()) return;
+  const auto is_empty = [](const Path& file) { return file_system().status(file).size == 0; };
+  const bool are_records =
+      format == DatasetFormat::Records && std::ranges::all_of(replaced_, [&](const Path& file) {
+        return is_record_file(file) || (is_file(file) && is_empty(file));
+      });
+  const bool takes_all =
+      options.select.empty() && options.drop.empty() && options.skip == 0 && !options.take;
+  if (are_records && takes_all && !options.skip_bad_rows) return;
+
+  const auto digest_of = [&](const std::vector<Path>& files) {
+    Digest digest;
+    for (const Path& file : files) {
+      are_records ? add_records(file, digest)
+                  : add_lines(file, format == DatasetFormat::Csv, digest);
+    }
+    return digest;
+  };
+  // A pipe cannot be read again.
+  if (std::ranges::all_of(files_, is_file) && digest_of(files_) == digest_of(outputs)) return;
+  throw refusal_to_lose_input(
+      replaced_[0], takes_all ? "its exact values and types" : "the rows or features left out");
+}
+
+}  // namespace tfkeep

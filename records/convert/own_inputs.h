@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "records/convert/output_names.h"
+#include "records/earlier_output.h"
+
+namespace tfkeep {
+
+/// Keeps a conversion whose output replaces some of its inputs from losing or repeating data.
+class OwnInputs {
+ public:
+  OwnInputs() = default;
+  /// Throws InvalidArgument if a folder or pattern among `inputs` takes in the earlier output
+  /// beside other files, since the new one would hold its records twice.
+  OwnInputs(const std::vector<std::filesystem::path>& inputs, const EarlierOutput& earlier);
+
+  [[nodiscard]] bool any() const noexcept { return !replaced_.empty(); }
+
+  /// Throws InvalidArgument unless the finished `outputs` hold the inputs' very records or lines,
+  /// in any order.
+  void require_kept_in(const std::vector<std::filesystem::path>& outputs, DatasetFormat format,
+                       const ConvertRecordsOptions& options) const;
+
+ private:
+  std::vector<std::filesystem::path> files_;
+  std::vector<std::filesystem::path> replaced_;
+};
+
+}  // namespace tfkeep

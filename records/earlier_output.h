@@ -1,0 +1,56 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "base/workspace.h"
+
+namespace tfkeep {
+
+/// What an earlier write left under a dataset's name, in whatever layout: the file, shards of any
+/// count, splits, a label map, and indexes of those.
+class EarlierOutput {
+ public:
+  using Path = std::filesystem::path;
+
+  /// An output of several files lists in `also_taken` the names that it needs in the same folder,
+  /// such as its splits'. A set of shards goes by the name that a single file would have.
+  explicit EarlierOutput(Path name, std::vector<Path> also_taken = {});
+
+  /// Clears killed writes, and throws AlreadyExists if there is an earlier output, unless
+  /// `replace`. Returns whether it is more than the one file, so that replacing it needs a
+  /// Workspace.
+  [[nodiscard]] bool require_room(bool replace) const;
+
+  /// Those of `inputs` that replacing would remove.
+  [[nodiscard]] std::vector<Path> among(const std::vector<Path>& inputs) const;
+
+  /// Lets a later write know a finished split or label map for a part of this output.
+  void mark(const FileSet::Move& part) const;
+
+  /// Leaves a file that still describes the new output.
+  void spare(const Path& file) { spared_ = file.filename(); }
+
+  /// Publishes `set` in the place of all that is there. Throws AlreadyExists unless `is_allowed`.
+  void replace(Workspace& workspace, FileSet set, bool is_allowed) const;
+
+ private:
+  [[nodiscard]] std::vector<Path> data_among(const std::vector<std::string>& listing) const;
+  [[nodiscard]] std::vector<std::string> listing() const;
+
+  Path name_;
+  std::vector<Path> also_taken_;
+  Path spared_;
+};
+
+/// Lets a write that replaces `records` remove its index, which is finished at `staged`.
+void mark_as_index(const std::filesystem::path& staged, const std::filesystem::path& index,
+                   const std::filesystem::path& records);
+
+/// The names in a folder's `listing` that are marked as indexes of its files `records`.
+std::vector<std::filesystem::path> indexes_among(const std::filesystem::path& folder,
+                                                 const std::vector<std::string>& listing,
+                                                 const std::vector<std::filesystem::path>& records);
+
+}  // namespace tfkeep

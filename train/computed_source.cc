@@ -1,0 +1,54 @@
+#include "train/computed_source.h"
+
+#include <algorithm>
+
+#include "base/own_input.h"
+#include "formats/safetensors.h"
+#include "tensor_bundle/checkpoint_files.h"
+
+namespace tfkeep {
+namespace {
+
+using Path = std::filesystem::path;
+
+bool is_stored_at(const TensorSource& stored, const Path& output) {
+  const Path& path = stored.origin().path;
+  if (stored.origin().format == "bundle") return is_same_file(index_path(path), index_path(output));
+  return is_same_file(path, output) ||
+         is_same_file(path, output.native() + std::string(safetensors_index_suffix));
+}
+
+/// Whether `output` is one file of a larger checkpoint, which is broken by replacing it.
+bool is_a_shard_of(const TensorSource& stored, const Path& output) {
+  const Path& path = stored.origin().path;
+  if (!is_file(output)) return false;
+  std::vector<Path> shards;
+  if (stored.origin().format == "V1") shards = v1_files(path);
+  if (path.native().ends_with(safetensors_index_suffix) && is_file(path)) {
+    for (const std::string& name : safetensors_shards_in(path))
+      shards.push_back(path.parent_path() / name);
+  }
+  return shards.size() > 1 && std::ranges::any_of(shards, [&](const Path& shard) {
+           return is_same_file(shard, output);
+         });
+}
+
+void check_inputs(const TensorSource& source, const Path& output, bool loses_values) {
+  if (const auto* const computed = dynamic_cast<const ComputedSource*>(&source)) {
+    for (const ComputedSource::Input& input : computed->inputs())
+      check_inputs(*input.source, output, loses_values || input.loses_values);
+  } else if (is_a_shard_of(source, output)) {
+    throw refusal_to_lose_input(output, "the checkpoint that it is a shard of");
+  } else if (loses_values && is_stored_at(source, output)) {
+    throw refusal_to_lose_input(source.origin().path,
+                                "the tensors that are dropped, rounded or averaged");
+  }
+}
+
+}  // namespace
+
+void require_no_input_lost(const TensorSource& source, const Path& output) {
+  check_inputs(source, output, false);
+}
+
+}  // namespace tfkeep
