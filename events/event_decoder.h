@@ -80,6 +80,7 @@ class EventDecoder {
 
   /// Of the last Event.
   [[nodiscard]] std::int64_t step() const noexcept { return value_.step; }
+  [[nodiscard]] double wall_time() const noexcept { return value_.wall_time; }
 
  private:
   /// Recognises the layout that most writers give a single number with a short tag.

@@ -7,6 +7,8 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "events/curve_runs.h"
+#include "events/event_file_reader.h"
 #include "events/log_finder.h"
 #include "events/run_reader.h"
 #include "events/run_scanner.h"
@@ -78,6 +80,7 @@ EventLog::EventLog(const std::vector<std::filesystem::path>& paths, LogOptions o
   FoundLogs found = find_logs(paths, options_);
   runs_ = std::move(found.runs);
   profiles_ = std::move(found.profiles);
+  plugin_files_ = std::move(found.plugin_files);
   notes_ = std::move(found.notes);
 
   std::uint64_t total = 0;
@@ -95,6 +98,9 @@ EventLog::EventLog(const std::vector<std::filesystem::path>& paths, LogOptions o
   parallel_for(runs_.size(), buffered_worker_count(), [&](std::size_t index, std::size_t) {
     notes[index] = scan_run(runs_[index], options_, on_read);
   });
+  if (!options_.keep_discarded) lend_restarts(runs_, std::move(found.unselected));
+  parallel_for(runs_.size(), buffered_worker_count(),
+               [&](std::size_t index, std::size_t) { settle_run(runs_[index], options_); });
   if (!runs_.empty() && profiles_.empty()) require_events(paths, runs_);
   apply_filter(options_.filter, runs_);
 

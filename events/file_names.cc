@@ -49,7 +49,7 @@ std::string next_event_file_name(const std::filesystem::path& folder, std::strin
   static std::atomic<std::uint64_t> files_named{0};
   const std::string own = fmt::format("{}.{}.{}{}", host_name(), getpid(), files_named++, suffix);
   std::string name = event_file_name(static_cast<std::int64_t>(unix_seconds_now()), own);
-  // A run's files are read in name order, even after a restart within a second or a clock's jump.
+  // TensorBoard reads files by name, even after a restart within a second or a clock's jump.
   for (const std::string& other : file_system().list(folder) | std::views::reverse) {
     if (other < name) break;
     if (const auto later = name_after(other, own)) return *later;
@@ -64,6 +64,11 @@ std::filesystem::path folder_of_run(std::filesystem::path log_folder, std::strin
     log_folder /= is_unsafe ? escaped_file_name(part.native()) : part.native();
   }
   return log_folder;
+}
+
+std::string curve_run_start(std::string tag) {
+  std::ranges::replace(tag, '/', '_');
+  return tag + '_';
 }
 
 std::string host_name() {

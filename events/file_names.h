@@ -7,6 +7,8 @@
 
 namespace tfkeep {
 
+inline constexpr std::string_view projector_config_name = "projector_config.pbtxt";
+
 /// Whether TensorBoard reads a file of this name.
 bool is_event_file_name(std::string_view name);
 
@@ -18,6 +20,9 @@ std::string next_event_file_name(const std::filesystem::path& folder, std::strin
 
 /// Where a run of this name goes in a log folder. No name leads outside.
 std::filesystem::path folder_of_run(std::filesystem::path log_folder, std::string_view run);
+
+/// How the name of each run starts in which add_scalars() logs a curve of `tag`.
+std::string curve_run_start(std::string tag);
 
 std::string host_name();
 

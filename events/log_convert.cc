@@ -6,12 +6,14 @@
 #include <atomic>
 #include <map>
 #include <protozero/pbf_writer.hpp>
+#include <set>
 
 #include "base/parallel.h"
 #include "base/text.h"
 #include "events/event_encoder.h"
 #include "events/log_finder.h"
 #include "events/output_folder.h"
+#include "events/plugin_copier.h"
 #include "events/run_reader.h"
 
 namespace tfkeep {
@@ -81,7 +83,7 @@ double start_time(const Source& source) {
   for (const Series& series : source.run->series) {
     earliest = std::min(earliest, series.first.wall_time);
   }
-  return earliest;
+  return source.run->series.empty() ? 0 : earliest;
 }
 
 /// Makes `event` hold only `value`, under `tag`, and with `metadata` if that is not empty.
@@ -109,6 +111,11 @@ void encode_copy(const LogValue& value, const std::string& tag, std::string_view
   summary.add_message(field::summary::value, changed);
 }
 
+/// Whether a filter lets through what has neither a tag nor a kind.
+bool takes_untagged(const LogFilter& filter) {
+  return filter.tags.empty() && filter.plugins.empty();
+}
+
 /// Returns how many values it wrote.
 std::uint64_t copy_run(const EventLog& log, Source& source, const ConvertLogOptions& options,
                        RecordWriter& writer) {
@@ -126,8 +133,7 @@ std::uint64_t copy_run(const EventLog& log, Source& source, const ConvertLogOpti
     encode_copy(value, copy.tag, needs_metadata ? std::string_view(series.metadata) : "", event);
     writer.write(event);
   };
-  if (const LogFilter& filter = log.options().filter;
-      filter.tags.empty() && filter.plugins.empty()) {
+  if (takes_untagged(log.options().filter)) {
     visitor.on_other = [&](Bytes other) { writer.write(other); };
   }
   read_run(run, log.options(), visitor);
@@ -157,17 +163,6 @@ void note_overlap(const std::vector<Source>& sources, std::vector<std::string>& 
       quote(overlap->first), std::next(overlap)->second->least_step));
 }
 
-void note_what_stays_behind(const EventLog& log, std::vector<std::string>& notes) {
-  std::size_t projectors = 0;
-  for (const Run& run : log.runs()) {
-    projectors += is_file(folder_of(run.files.front().path) / "projector_config.pbtxt");
-  }
-  if (projectors + log.profiles().size() == 0) return;
-  notes.push_back(
-      fmt::format("only event files were copied, not the {} and the projector data of {}",
-                  counted(log.profiles().size(), "profiler trace"), counted(projectors, "run")));
-}
-
 }  // namespace
 
 FolderReport convert_log(const std::vector<std::filesystem::path>& inputs,
@@ -182,7 +177,14 @@ FolderReport convert_log(const std::vector<std::filesystem::path>& inputs,
   Renamer rename_tag(options.tag_names, "tag");
   std::map<std::filesystem::path, std::vector<Source>> by_folder;
   FolderReport report{.notes = log.notes()};
+  const std::vector<PluginFile>& plugin_files = log.plugin_files();
+  const bool copies_plugins = takes_untagged(log.options().filter);
+  std::set<std::string_view> with_plugins;
+  for (const PluginFile& file : plugin_files) {
+    if (copies_plugins) with_plugins.insert(file.run);
+  }
   DuplicateRuns duplicates;
+  std::set<std::string_view> repeated;
   for (const Run& run : log.runs()) {
     Source source{&run};
     for (const Series& series : run.series) {
@@ -191,12 +193,25 @@ FolderReport convert_log(const std::vector<std::filesystem::path>& inputs,
       source.copies.push_back({is_fixed ? series.tag : rename_tag(series.tag)});
     }
     const std::string name = rename_run(run.name);
-    if (run.series.empty() || (options.merge && duplicates.repeats(run, report.notes))) continue;
+    // The projector finds a run by its event file, even one without values.
+    if (run.series.empty() && !with_plugins.contains(run.name)) continue;
+    if (options.merge && duplicates.repeats(run, report.notes)) {
+      repeated.insert(run.name);
+      continue;
+    }
     by_folder[folder.folder_of_run(options.merge ? "." : name)].push_back(std::move(source));
   }
+  PluginCopier copier(folder);
+  for (const PluginFile& file : plugin_files) {
+    if (!copies_plugins || repeated.contains(file.run)) continue;
+    const std::string name = rename_run(file.run);
+    copier.copy(file, options.merge ? "." : name);
+  }
+  std::ranges::move(copier.finish(), std::back_inserter(report.notes));
   rename_run.require_all_used();
   rename_tag.require_all_used();
-  if (by_folder.empty()) throw Error(ErrorCode::NotFound, "no value is left to copy");
+  if (by_folder.empty() && with_plugins.empty())
+    throw Error(ErrorCode::NotFound, "no value is left to copy");
 
   std::vector<std::pair<std::filesystem::path, std::vector<Source>>> outputs(
       std::move_iterator(by_folder.begin()), std::move_iterator(by_folder.end()));
@@ -216,7 +231,9 @@ FolderReport convert_log(const std::vector<std::filesystem::path>& inputs,
   for (const auto& [place, sources] : outputs) note_overlap(sources, report.notes);
   report.runs = outputs.size();
   report.items = values;
-  note_what_stays_behind(log, report.notes);
+  if (!copies_plugins && !plugin_files.empty())
+    report.notes.emplace_back(
+        "the choice of tags or kinds left the projector's and the profiler's files out");
   return report;
 }
 

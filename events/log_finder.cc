@@ -28,10 +28,21 @@ bool is_profile_name(std::string_view name) {
          name.ends_with(".trace");
 }
 
+bool is_pytorch_trace_name(std::string_view name) {
+  return name.ends_with(".pt.trace.json") || name.ends_with(".pt.trace.json.gz");
+}
+
 /// A path without "./" or a last "/".
 std::string name_of(const Path& path) {
   const Path normal = path.lexically_normal();
   return normal.has_filename() || !normal.has_relative_path() ? normal : normal.parent_path();
+}
+
+Run::EventFile listed_file(const Path& path, const FileStatus& status) {
+  return {.path = path,
+          .size = status.size,
+          .inode = status.identity.second,
+          .modified = status.modified};
 }
 
 class Finder {
@@ -43,20 +54,15 @@ class Finder {
 
   void add_input(const Path& path, std::size_t input, bool is_one_of_several) {
     input_ = input;
-    const FileStatus status =
-        path == "-" ? FileStatus{FileKind::Other} : file_system().status(path);
+    const FileStatus status = status_of_log(path);
     const Path folder = status.kind == FileKind::Folder ? path : folder_of(path);
     outer_name_ = is_one_of_several ? name_of(folder) : ".";
-    if (status.kind == FileKind::Missing) {
-      throw Error(ErrorCode::NotFound, Location{path}, "no such log folder or event file",
-                  "check the path");
-    }
     if (closed_.contains(status.identity)) {
       throw Error(ErrorCode::InvalidArgument, Location{path}, "this input is also the output",
                   "choose another output");
     }
     if (status.kind == FileKind::Folder) return search(path, ".", status.identity);
-    Run::EventFile file{.path = path, .size = status.size};
+    Run::EventFile file = listed_file(path, status);
     if (status.kind == FileKind::Other) {
       file.copy = copy_to_scratch(*open_input(path));
       file.size = *file.copy->size();
@@ -66,6 +72,7 @@ class Finder {
 
   std::map<std::string, Run> runs;
   std::vector<ProfileFile> profiles;
+  std::vector<PluginFile> plugin_files;
   std::vector<std::string> notes;
   std::size_t finds = 0;
 
@@ -93,15 +100,28 @@ class Finder {
     if (status.kind == FileKind::Folder) {
       search(path, joined_run_name(inner_name, name), status.identity);
     } else if (status.kind == FileKind::Regular && is_event_file_name(name)) {
-      add_file(inner_name, {.path = path, .size = status.size});
-    } else if (status.kind == FileKind::Regular && is_profile_name(name)) {
-      const std::size_t plugins = ("/" + inner_name).rfind("/plugins/profile");
-      if (plugins == std::string::npos && !name.ends_with(".xplane.pb")) return;
-      std::string run = inner_name;
-      if (plugins != std::string::npos) run = plugins == 0 ? "." : run.substr(0, plugins - 1);
-      profiles.push_back({path, joined_run_name(outer_name_, run)});
+      add_file(inner_name, listed_file(path, status));
+    } else if (status.kind == FileKind::Regular) {
+      add_if_plugins(path, name, inner_name);
+    }
+  }
+
+  void add_if_plugins(const Path& path, const std::string& name, const std::string& inner_name) {
+    const std::size_t plugins = ("/" + inner_name + "/").rfind("/plugins/profile/");
+    const bool is_in_profile = plugins != std::string::npos;
+    PluginFile file{path, inner_name, name};
+    if (is_in_profile) {
+      file.run = plugins == 0 ? "." : inner_name.substr(0, plugins - 1);
+      file.inner_path = Path(inner_name.substr(plugins)) / name;
+    }
+    file.run = joined_run_name(outer_name_, file.run);
+    const bool is_trace = is_in_profile ? is_profile_name(name) : name.ends_with(".xplane.pb");
+    if (is_trace) {
+      profiles.push_back({path, file.run});
       ++finds;
     }
+    if (is_in_profile || is_trace || is_pytorch_trace_name(name) || name == projector_config_name)
+      plugin_files.push_back(std::move(file));
   }
 
   void add_file(const std::string& inner_name, Run::EventFile file) {
@@ -141,6 +161,13 @@ bool DuplicateRuns::repeats(const Run& run, std::vector<std::string>& notes) {
   return true;
 }
 
+FileStatus status_of_log(const Path& path) {
+  const FileStatus status = path == "-" ? FileStatus{FileKind::Other} : file_system().status(path);
+  if (status.kind != FileKind::Missing) return status;
+  throw Error(ErrorCode::NotFound, Location{path}, "no such log folder or event file",
+              "check the path");
+}
+
 bool is_selected(const std::vector<std::string>& patterns, std::string_view name) {
   return patterns.empty() || std::any_of(patterns.begin(), patterns.end(),
                                          [&](const auto& each) { return matches(each, name); });
@@ -163,23 +190,31 @@ FoundLogs find_logs(const std::vector<Path>& paths, const LogOptions& options, b
   Finder finder(options);
   for (std::size_t input = 0; input < paths.size(); ++input) {
     finder.finds = 0;
-    finder.add_input(paths[input], input, paths.size() > 1);
+    try {
+      finder.add_input(paths[input], input, paths.size() > 1);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::NotFound || !may_be_empty) throw;
+    }
     if (finder.finds > 0 || may_be_empty) continue;
     throw Error(ErrorCode::NotFound, Location{paths[input]},
                 "no file in this folder or below it has \"tfevents\" in its name",
                 "name the folder that was given to the writer, or an event file");
   }
   const std::vector<std::string>& patterns = options.filter.runs;
-  FoundLogs found{.profiles = std::move(finder.profiles), .notes = std::move(finder.notes)};
+  FoundLogs found{.profiles = std::move(finder.profiles),
+                  .plugin_files = std::move(finder.plugin_files),
+                  .notes = std::move(finder.notes)};
   std::vector<std::string_view> names;
   for (auto& [name, run] : finder.runs) {
     names.push_back(name);
     order_files(run.files);
-    if (is_selected(patterns, name)) found.runs.push_back(std::move(run));
+    (is_selected(patterns, name) ? found.runs : found.unselected).push_back(std::move(run));
   }
   for (const ProfileFile& profile : found.profiles) names.push_back(profile.run);
   if (!may_be_empty) require_matches(patterns, names, "run");
-  std::erase_if(found.profiles, [&](const auto& each) { return !is_selected(patterns, each.run); });
+  const auto is_left_out = [&](const auto& each) { return !is_selected(patterns, each.run); };
+  std::erase_if(found.profiles, is_left_out);
+  std::erase_if(found.plugin_files, is_left_out);
   return found;
 }
 

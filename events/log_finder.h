@@ -8,19 +8,26 @@
 #include <string_view>
 #include <vector>
 
+#include "base/file.h"
+
 namespace tfkeep {
 
 /// What some log folders hold, before any file is read.
 struct FoundLogs {
-  std::vector<Run> runs;  ///< By name, with only their names and files.
+  std::vector<Run> runs;        ///< By name, with only their names and files.
+  std::vector<Run> unselected;  ///< Likewise, those that the filter leaves out.
   std::vector<ProfileFile> profiles;
+  std::vector<PluginFile> plugin_files;
   std::vector<std::string> notes;
 };
 
-/// Searches folders for runs, and takes a file as a run of its own. Throws NotFound for a path that
-/// is missing, and unless `may_be_empty`, for one with no log or a pattern that matches no run.
+/// Searches folders for runs, and takes a file as a run of its own. Unless `may_be_empty`, throws
+/// NotFound for a path that is missing or has no log, and for a pattern that matches no run.
 FoundLogs find_logs(const std::vector<std::filesystem::path>& paths, const LogOptions& options,
                     bool may_be_empty = false);
+
+/// Throws NotFound if it is missing. "-" is stdin.
+FileStatus status_of_log(const std::filesystem::path& path);
 
 /// Whether one of LogFilter's lists takes `name`.
 bool is_selected(const std::vector<std::string>& patterns, std::string_view name);

@@ -1,20 +1,28 @@
 #include <fmt/core.h>
 #include <tfkeep/log_follower.h>
 
+#include <algorithm>
 #include <map>
 
 #include "base/file.h"
+#include "base/name_table.h"
 #include "base/text.h"
+#include "events/curve_runs.h"
 #include "events/log_finder.h"
 #include "events/run_reader.h"
+#include "events/run_scanner.h"
+#include "events/timeline.h"
 
 namespace tfkeep {
 namespace {
 
 struct FollowedFile {
-  std::uint64_t size = 0;
-  std::uint64_t offset = 0;
-  std::uint64_t records = 0;
+  [[nodiscard]] bool is_unchanged(const Run::EventFile& now) const {
+    return now.size == listed.size && now.inode == listed.inode && now.modified == listed.modified;
+  }
+
+  Run::EventFile listed;  ///< As it was when last looked at.
+  Stretch next;           ///< Where to go on.
   bool is_given_up = false;
 };
 
@@ -28,66 +36,133 @@ struct FollowedRun {
   NameTable tag_numbers;
   std::vector<FollowedTag> tags;
   std::uint64_t records = 0;
-  bool has_started = false;
 };
+
+/// Empty if the tag's first value in the scanned `run` names none.
+std::string default_plugin(const Run& run, std::string_view tag) {
+  for (const Series& series : std::ranges::equal_range(run.series, tag, {}, &Series::tag)) {
+    if (series.is_default) return series.plugin;
+  }
+  return {};
+}
+
+std::uint64_t records_before(const Run::EventFile& file, std::uint64_t offset) {
+  RecordReader reader = open_event_file(file);
+  while (reader.offset() < offset && reader.next()) continue;
+  return reader.count();
+}
 
 }  // namespace
 
 struct LogFollower::State {
-  /// Files are opened anew each time, because a log may have more than a process may hold open.
-  void read_on(const Run& run, const Run::EventFile& file, const Visitor& visit) {
-    FollowedRun& followed = runs[run.name];
-    FollowedFile& place = followed.files[file.path];
-    if (file.size == place.size || place.is_given_up) return;
-    if (file.size < place.offset) {
-      notes.push_back(file.path.string() + ": the file was replaced, and is read from its start");
-      place = {};
+  /// Leaves in `run` the files that have news, and returns where to go on in each.
+  Timeline keep_news(Run& run) {
+    Timeline timeline(0);
+    std::vector<Run::EventFile> changed;
+    for (const Run::EventFile& file : run.files) {
+      FollowedFile& followed = runs[run.name].files[file.path];
+      if (followed.is_unchanged(file)) continue;
+      if (!followed.next.begin.fits(*file_system().open(file.path))) {
+        notes.push_back(file.path.string() + ": the file was replaced, and is read from its start");
+        followed = {};
+      }
+      if (followed.is_given_up) continue;
+      changed.push_back(file);
+      timeline.files.push_back(followed.next);
     }
-    const StepRules rules(run, options);
-    const auto on_value = [&](LogValue& value) {
+    run.files = std::move(changed);
+    return timeline;
+  }
+
+  /// Scans what is new in `run`; in a damaged file, what lies before the damage.
+  void scan_news(Run& run) {
+    for (Timeline timeline = keep_news(run);;) {
+      try {
+        run.timeline = std::make_shared<Timeline>(timeline);
+        scan_run(run, options);
+        return;
+      } catch (const Error& error) {
+        const auto file = std::ranges::find(run.files, error.path(), &Run::EventFile::path);
+        if (file == run.files.end() || !error.offset() || error.code() == ErrorCode::Io) throw;
+        Stretch& stretch = timeline.files[static_cast<std::size_t>(file - run.files.begin())];
+        const std::uint64_t sound = records_before(*file, *error.offset());
+        if (sound >= stretch.limit) throw;
+        stretch.limit = sound;
+        if (error.code() == ErrorCode::Truncated) continue;  // A compressed file may yet grow.
+        damage.insert_or_assign(file->path, error);
+      }
+    }
+  }
+
+  void pass_news(const Run& run, const Visitor& visit) {
+    FollowedRun& followed = runs[run.name];
+    read_values(run, options, [&](LogValue& value) {
       const std::uint32_t number = followed.tag_numbers.number_of(value.tag);
       if (number == followed.tags.size()) {
         followed.tags.push_back(
-            {std::string(value.plugin), is_selected(options.filter.tags, value.tag)});
+            {default_plugin(run, value.tag), is_selected(options.filter.tags, value.tag)});
       }
       const FollowedTag& tag = followed.tags[number];
       if (value.plugin.empty()) value.plugin = tag.first_plugin;
       value.plugin = plugin_for(value.plugin, value.has_number);
-      if (tag.is_selected && rules.is_in_range(value) &&
-          is_selected(options.filter.plugins, value.plugin)) {
+      value.record += followed.records;
+      if (tag.is_selected && is_selected(options.filter.plugins, value.plugin))
         visit(run.name, value);
-      }
-    };
-    const auto on_other = [&](EventDecoder::Content content, Bytes, std::uint64_t) {
-      if (content != EventDecoder::Content::Start || !std::exchange(followed.has_started, true)) {
-        return;
-      }
-      notes.push_back(fmt::format("run {} restarted at step {}", quote(run.name), decoder.step()));
-    };
+    });
+    for (const Run::Restart& restart : run.restarts)
+      notes.push_back(fmt::format("run {} restarted at step {}", quote(run.name), restart.step));
+  }
 
-    try {
-      RecordReader reader = open_event_file(file);
-      if (place.offset > 0) reader.seek(place.offset, place.records);
-      while (const std::optional<RecordBlock> block = reader.next_block()) {
-        decode_block(*block, file, followed.records - place.records, decoder, on_value, on_other);
-        followed.records += block->count;
-        place.offset = reader.offset();
-        place.records = reader.count();
-      }
-    } catch (const Error& error) {
-      const ErrorCode code = error.code();
-      place.is_given_up = code == ErrorCode::Corrupt || code == ErrorCode::WrongKind;
-      if (code != ErrorCode::Truncated && code != ErrorCode::NotFound && !is_stray(file, error))
-        throw;
+  void remember(const Run& run) {
+    FollowedRun& followed = runs[run.name];
+    for (std::size_t number = 0; number < run.files.size(); ++number) {
+      const Run::EventFile& file = run.files[number];
+      const Stretch& read = run.timeline->files[number];
+      followed.files[file.path] = {
+          file,
+          {.begin = read.end, .opened_at = read.opened_at, .has_begun = read.has_begun},
+          damage.contains(file.path)};
+      followed.records += file.records;
     }
-    place.size = file.size;
+  }
+
+  /// Files are opened anew each time, because a log may have more than a process may hold open.
+  void read_on(const Visitor& visit) {
+    FoundLogs found = find_logs(paths, options, /*may_be_empty=*/true);
+    std::vector<Run> news;
+    for (Run& run : found.runs) {
+      scan_news(run);
+      if (!run.files.empty()) news.push_back(std::move(run));
+    }
+    // Later on, what a restart discards has been passed already.
+    if (!has_polled) lend_restarts(news, std::move(found.unselected));
+    for (Run& run : news) {
+      if (run.files.size() > 1) settle_run(run, options);
+      pass_news(run, visit);
+      remember(run);
+    }
+  }
+
+  /// Looks again if a file is deleted or replaced between listing and reading.
+  void catch_up(const Visitor& visit) {
+    constexpr int most_attempts = 100;
+    for (int attempt = 1;; ++attempt) {
+      try {
+        return read_on(visit);
+      } catch (const Error& error) {
+        const bool has_changed =
+            error.code() == ErrorCode::NotFound || error.code() == ErrorCode::Truncated;
+        if (!has_changed || error.path().empty() || attempt == most_attempts) throw;
+      }
+    }
   }
 
   std::vector<std::filesystem::path> paths;
   LogOptions options;
   std::map<std::string, FollowedRun> runs;
-  EventDecoder decoder;
+  std::map<std::filesystem::path, Error> damage;  ///< That has not been thrown yet.
   std::vector<std::string> notes;
+  bool has_polled = false;
 };
 
 LogFollower::LogFollower(std::vector<std::filesystem::path> paths, LogFilter filter)
@@ -103,8 +178,11 @@ LogFollower& LogFollower::operator=(LogFollower&&) noexcept = default;
 LogFollower::~LogFollower() = default;
 
 std::vector<std::string> LogFollower::poll(const Visitor& visit) {
-  for (const Run& run : find_logs(state_->paths, state_->options, /*may_be_empty=*/true).runs) {
-    for (const Run::EventFile& file : run.files) state_->read_on(run, file, visit);
+  if (!state_->has_polled) std::ranges::for_each(state_->paths, status_of_log);
+  if (state_->damage.empty()) state_->catch_up(visit);
+  state_->has_polled = true;
+  if (!state_->damage.empty()) {
+    throw Error(state_->damage.extract(state_->damage.begin()).mapped());
   }
   return std::exchange(state_->notes, {});
 }

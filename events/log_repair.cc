@@ -4,11 +4,13 @@
 
 #include <mutex>
 
+#include "base/folder_lock.h"
 #include "base/parallel.h"
 #include "events/event_salvage.h"
 #include "events/file_names.h"
 #include "events/log_finder.h"
 #include "events/output_folder.h"
+#include "events/plugin_copier.h"
 
 namespace tfkeep {
 namespace {
@@ -99,15 +101,18 @@ std::vector<EventFileCheck> repair_log(const Path& input, const Path& output, bo
     return {check};
   }
 
-  const std::vector<Run> runs = find_logs({input}, {.excluded = output}).runs;
+  const FoundLogs found = find_logs({input}, {.excluded = output});
   OutputFolder folder(output, replace);
-  auto checks = check_each(runs, progress, [&](const Run& run, const Path& file) {
+  auto checks = check_each(found.runs, progress, [&](const Run& run, const Path& file) {
     RecordWriter writer(folder.event_file(run.name, file.filename()), plain);
     EventFileCheck check = copy_events(file, writer);
     writer.close();
     return check;
   });
-  folder.commit_log(runs);
+  PluginCopier copier(folder);
+  for (const PluginFile& file : found.plugin_files) copier.copy(file, file.run);
+  for (const std::string& note : copier.finish()) tell(input, note);
+  folder.commit_log(found.runs);
   return checks;
 }
 

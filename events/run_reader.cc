@@ -1,54 +1,14 @@
 #include "events/run_reader.h"
 
-#include <fmt/core.h>
-#include <tfkeep/record_salvage.h>
-
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/text.h"
-#include "events/event_salvage.h"
-#include "formats/record_frame.h"
+#include "base/name_table.h"
+#include "base/parallel.h"
+#include "events/event_merger.h"
+#include "events/timeline.h"
 
 namespace tfkeep {
 namespace {
-
-/// The first records of `block`, so that none has an index of `limit` or more.
-RecordBlock clipped(RecordBlock block, std::uint64_t limit) {
-  if (block.first_index + block.count <= limit) return block;
-  block.count = limit - std::min(limit, block.first_index);
-  auto end = block.begin();
-  for (std::size_t i = 0; i < block.count; ++i) ++end;
-  block.frames = {block.frames.data(), end.frame};
-  return block;
-}
-
-/// Gathers the intact events of a damaged file into blocks.
-std::uint64_t read_salvaged(const Run::EventFile& file,
-                            const std::function<void(const RecordBlock&)>& visit,
-                            std::vector<std::string>& notes) {
-  constexpr std::size_t block_size = std::size_t{256} << 10;
-  std::vector<std::byte> frames;
-  RecordBlock block;
-  const auto pass_on = [&] {
-    block.frames = frames;
-    visit(block);
-    block.first_index += std::exchange(block.count, 0);
-    frames.clear();
-  };
-  const EventFileCheck check = salvage_events(file.path, [&](Bytes event) {
-    frames.resize(frames.size() + event.size() + frame_overhead);
-    std::byte* const frame = frames.data() + frames.size() - event.size() - frame_overhead;
-    store_frame_header(frame, event.size());
-    std::copy(event.begin(), event.end(), frame + frame_header_size);
-    ++block.count;
-    if (frames.size() >= block_size) pass_on();
-  });
-  pass_on();
-  notes.push_back(fmt::format("{}: skipped {} that hold no intact event", file.path.string(),
-                              counted(check.lost_bytes, "byte")));
-  return block.first_index;
-}
 
 /// Finds the series of values, with one comparison for most.
 class SeriesFinder {
@@ -76,72 +36,94 @@ class SeriesFinder {
   std::vector<std::span<const Series>> of_tag_;
 };
 
+/// Passes the values that count to on_value(value, worker), and calls the rest of the `visitor`.
+template <class OnValue>
+class ValueReader {
+ public:
+  ValueReader(const Run& run, const LogOptions& options, const RunVisitor& visitor,
+              OnValue on_value)
+      : run_(run),
+        keep_discarded_(options.keep_discarded),
+        rules_(options),
+        visitor_(visitor),
+        on_value_(on_value),
+        workers_(RecordReader::max_workers()) {}
+
+  void read() {
+    for (const std::vector<std::size_t>& files : run_.timeline->groups())
+      files.size() == 1 ? read_alone(files[0]) : read_merged(files);
+  }
+
+ private:
+  struct alignas(128) Worker {
+    EventDecoder decoder;
+    EventMerger::Block merged;
+  };
+
+  void pass_other(EventDecoder::Content content, Bytes event) const {
+    if (content == EventDecoder::Content::Other && visitor_.on_other) visitor_.on_other(event);
+  }
+
+  void read_alone(std::size_t file) {
+    const Discards discards = keep_discarded_ ? Discards() : run_.timeline->discards_in(file);
+    const auto decode = [&](const RecordBlock& block, std::size_t worker) {
+      decode_block(
+          block, run_.files[file], run_.timeline->files[file].record_base(),
+          workers_[worker].decoder,
+          [&](LogValue& value) {
+            if (!discards.contains(value) && rules_.is_in_range(value)) on_value_(value, worker);
+          },
+          [&](EventDecoder::Content content, Bytes event, auto) { pass_other(content, event); });
+    };
+    const auto consume = [&](const RecordBlock& block, std::size_t worker) {
+      if (visitor_.in_order) decode(block, worker = 0);
+      if (visitor_.after_block) visitor_.after_block(worker);
+    };
+    read_again(run_, file, visitor_.in_order ? RecordReader::BlockVisitor() : decode, consume);
+  }
+
+  void decode_merged(const EventMerger::Block& block, std::size_t worker) {
+    auto record = block.records.begin();
+    for (const Bytes event : RecordBlock{block.frames}) {
+      const auto on_value = [&](LogValue& value) {
+        value.record = *record;
+        if (rules_.is_in_range(value)) on_value_(value, worker);
+      };
+      pass_other(workers_[worker].decoder.decode(event, on_value), event);
+      ++record;
+    }
+  }
+
+  void read_merged(const std::vector<std::size_t>& files) {
+    EventMerger merger(run_, files, keep_discarded_);
+    const auto produce = [&](std::size_t worker) { return merger.next(workers_[worker].merged); };
+    const auto transform = [&](std::size_t worker) {
+      if (!visitor_.in_order) decode_merged(workers_[worker].merged, worker);
+    };
+    const auto consume = [&](std::size_t worker) {
+      if (visitor_.in_order) decode_merged(workers_[worker].merged, 0);
+      if (visitor_.after_block) visitor_.after_block(visitor_.in_order ? 0 : worker);
+    };
+    // The first block is read alone, so that small files start no threads.
+    if (!produce(0)) return;
+    transform(0);
+    consume(0);
+    if (!merger.is_done()) run_pipeline(workers_.size(), produce, transform, consume);
+  }
+
+  const Run& run_;
+  bool keep_discarded_;
+  StepRules rules_;
+  const RunVisitor& visitor_;
+  OnValue on_value_;
+  std::vector<Worker> workers_;
+};
+
 }  // namespace
 
-RecordReader open_event_file(const Run::EventFile& file) {
-  return RecordReader(file.copy ? file.copy : file_system().open(file.path),
-                      {.repair_command = "tfkeep events repair"});
-}
-
-bool is_stray(const Run::EventFile& file, const Error& error) {
-  return error.code() == ErrorCode::WrongKind && !file.copy &&
-         salvage_records(file.path, {}).records == 0;
-}
-
-Error fault_of_record(const Error& error, const std::filesystem::path& path, std::uint64_t offset,
-                      std::uint64_t index) {
-  if (index == 0) {
-    return {ErrorCode::WrongKind, Location{path, offset}, "these records are not events",
-            "read a dataset with `tfkeep records`"};
-  }
-  return {error.code(), Location{path, offset}, fmt::format("record {}: {}", index, error.cause()),
-          "keep the intact events with `tfkeep events repair`"};
-}
-
-std::uint64_t read_event_file(const Run::EventFile& file, std::uint64_t limit,
-                              const RecordReader::BlockVisitor& transform,
-                              const RecordReader::BlockVisitor& consume,
-                              std::vector<std::string>& notes) {
-  const auto limited = [limit](const RecordReader::BlockVisitor& visit) {
-    return [&visit, limit](const RecordBlock& block, std::size_t worker) {
-      if (visit) visit(clipped(block, limit), worker);
-    };
-  };
-  if (file.is_damaged) {
-    const auto visit = [&](const RecordBlock& block) {
-      limited(transform)(block, 0);
-      limited(consume)(block, 0);
-    };
-    return read_salvaged(file, visit, notes);
-  }
-  RecordReader reader = open_event_file(file);
-  try {
-    reader.read_blocks(limited(transform), limited(consume));
-  } catch (const Error& error) {
-    if (error.path() != reader.path()) throw;
-    if (error.code() != ErrorCode::Truncated || reader.compression() != Compression::None) {
-      throw error.at({file.path, error.offset()});
-    }
-    notes.push_back(
-        fmt::format("{}: byte {}: the last record is unfinished; the {} before it count",
-                    file.path.string(), reader.offset(), reader.count()));
-  }
-  return reader.count();
-}
-
-StepRules::StepRules(const Run& run, const LogOptions& options)
+StepRules::StepRules(const LogOptions& options)
     : first_(options.filter.first_step.value_or(INT64_MIN)),
-      last_(options.filter.last_step.value_or(INT64_MAX)) {
-  if (!options.keep_discarded) floors_ = run.restarts;
-  for (std::size_t i = floors_.size(); i-- > 1;) {
-    floors_[i - 1].step = std::min(floors_[i - 1].step, floors_[i].step);
-  }
-}
-
-bool StepRules::is_behind_a_restart(const LogValue& value) const {
-  const auto next = std::ranges::upper_bound(floors_, value.record, {}, &Run::Restart::record);
-  return next != floors_.end() && value.step >= next->step;
-}
+      last_(options.filter.last_step.value_or(INT64_MAX)) {}
 
 bool StepRules::belongs_to_no_step(std::string_view plugin) {
   return plugin == plugin::graphs || plugin == plugin::keras_model || plugin == plugin::hparams ||
@@ -150,41 +132,21 @@ bool StepRules::belongs_to_no_step(std::string_view plugin) {
 
 void read_run(const Run& run, const LogOptions& options, const RunVisitor& visitor) {
   struct alignas(128) Worker {
-    EventDecoder decoder;
     SeriesFinder finder;
   };
   std::vector<Worker> workers(visitor.in_order ? 1 : RecordReader::max_workers());
-  const StepRules rules(run, options);
-  std::uint64_t first_record = 0;
-  for (const Run::EventFile& file : run.files) {
-    if (file.records == 0) continue;
-    const auto decode = [&](const RecordBlock& block, std::size_t worker) {
-      Worker& own = workers[worker];
-      const auto on_value = [&](LogValue& value) {
-        if (rules.is_discarded(value) || !rules.is_in_range(value)) return;
-        const Series* const series = own.finder.find(run, value);
-        if (series == nullptr) return;
-        value.plugin = series->plugin;
-        visitor.on_value(value, *series, worker);
-      };
-      decode_block(block, file, first_record, own.decoder, on_value,
-                   [&](EventDecoder::Content content, Bytes event, std::uint64_t) {
-                     if (content != EventDecoder::Content::Other || !visitor.on_other) return;
-                     visitor.on_other(event);
-                   });
-    };
-    const auto consume = [&](const RecordBlock& block, std::size_t worker) {
-      if (visitor.in_order) decode(block, worker = 0);
-      if (visitor.after_block) visitor.after_block(worker);
-    };
-    std::vector<std::string> noted_before;
-    const auto transform = visitor.in_order ? RecordReader::BlockVisitor() : decode;
-    if (read_event_file(file, file.records, transform, consume, noted_before) < file.records) {
-      throw Error(ErrorCode::Truncated, Location{file.path}, "the file shrank while it was read",
-                  "try again once nothing is replacing it");
-    }
-    first_record += file.records;
-  }
+  ValueReader(run, options, visitor, [&](LogValue& value, std::size_t worker) {
+    const Series* const series = workers[worker].finder.find(run, value);
+    if (series == nullptr) return;
+    value.plugin = series->plugin;
+    visitor.on_value(value, *series, worker);
+  }).read();
+}
+
+void read_values(const Run& run, const LogOptions& options,
+                 const std::function<void(LogValue&)>& visit) {
+  const RunVisitor in_order{.in_order = true};
+  ValueReader(run, options, in_order, [&](LogValue& value, std::size_t) { visit(value); }).read();
 }
 
 }  // namespace tfkeep

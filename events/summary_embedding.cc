@@ -81,7 +81,7 @@ std::pair<std::string, std::string> sprite_of(const ProjectorPoints& embedding, 
 void list_embedding(const Path& folder, const std::string& start, const std::string& line) {
   const base::Turn no_fork(OpenQueues::fork_safe_gate());  // A child would hold the lock too.
   const FolderLock lock(folder);
-  const Path path = folder / "projector_config.pbtxt";
+  const Path path = folder / projector_config_name;
   std::string config = is_file(path) ? read_file(path, std::uint64_t{1} << 30) : "";
   if (!config.empty() && !config.ends_with('\n')) config += '\n';
   if (const std::size_t old = config.find(start); old != std::string::npos) {

@@ -102,8 +102,7 @@ void SummaryWriter::add_scalars(std::string_view tag, const std::map<std::string
   const auto stamp = stamp_if_recording(at);
   if (!stamp) return;
   const std::string full_tag(checked_utf8(scoped(tag), "the tag"));
-  std::string run_start = full_tag + '_';
-  std::replace(run_start.begin(), run_start.end(), '/', '_');
+  const std::string run_start = curve_run_start(full_tag);
   for (const auto& [name, value] : values) {
     append_scalar(state_->queue_of(escaped_file_name(run_start + name)), full_tag, value, *stamp);
   }

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <tfkeep/cast.h>
 
 #include <algorithm>
 #include <vector>
@@ -80,6 +81,34 @@ std::string listed_bytes(std::string_view message, List list, std::size_t size) 
   return bytes;
 }
 
+/// PyTorch lists the float32 bits of a 16-bit float. Those of any but 0 are too wide for 16 bits,
+/// with or without a sign.
+bool lists_float32_bits(std::string_view listed) {
+  for (std::size_t at = 0; at + sizeof(std::int32_t) <= listed.size(); at += sizeof(std::int32_t)) {
+    const auto bits = load<std::int32_t>(listed.data() + at);
+    if (bits < INT16_MIN || bits > UINT16_MAX) return true;
+  }
+  return false;
+}
+
+/// The raw elements of a tensor that lists them.
+std::string listed_elements(std::string_view message, DType dtype) {
+  if (dtype == DType::Float16 || dtype == DType::BFloat16) {
+    const std::string wide = listed_bytes(message, list_of(dtype), sizeof(float));
+    if (lists_float32_bits(wide)) {
+      const auto count = static_cast<std::int64_t>(wide.size() / sizeof(float));
+      Tensor floats = Tensor::uninitialized(DType::Float32, Shape{count});
+      std::ranges::copy(bytes_of(wide), floats.mutable_bytes().begin());
+      return std::string(text_of(cast(floats, dtype).bytes()));
+    }
+  }
+  std::string bytes = listed_bytes(message, list_of(dtype), dtype_size(dtype));
+  // PyTorch puts these in the list for uint32.
+  if (bytes.empty() && dtype == DType::UInt8)
+    return listed_bytes(message, list_of(DType::UInt32), 1);
+  return bytes;
+}
+
 Shape shape_of(std::string_view tensor) {
   std::vector<std::int64_t> sizes;
   for_each_field(field_of(tensor, field::tensor::shape), field::tensor::shape_axis,
@@ -119,7 +148,7 @@ Tensor decode_strings(std::string_view message, const Shape& shape, bool pads) {
 Tensor decode_numbers(std::string_view message, DType dtype, const Shape& shape, bool pads) {
   const std::size_t size = dtype_size(dtype);
   std::string_view bytes = field_of(message, field::tensor::content);
-  const std::string listed = bytes.empty() ? listed_bytes(message, list_of(dtype), size) : "";
+  const std::string listed = bytes.empty() ? listed_elements(message, dtype) : "";
   if (bytes.empty()) bytes = listed;
   if (bytes.size() % size != 0) {
     throw Error(ErrorCode::Corrupt, "a tensor ends inside one of its elements");

@@ -97,6 +97,75 @@ TEST(LogFollower, GivesEachValueOnceHoweverTheBytesArrive) {
   });
 }
 
+TEST(LogFollower, OutlivesAFileOrFolderThatIsReplaced) {
+  const TempFolder folder;
+  const auto log = [&](int first, int end) {
+    SummaryWriter writer(folder / "runs", {.file_name = "tfevents"});
+    log_steps(writer, "x", first, end);
+  };
+  log(0, 2);
+  LogFollower follower({folder / "runs"});
+  const auto news = [&] {
+    std::vector<std::int64_t> steps;
+    follower.poll([&](auto&, const LogValue& value) { steps.push_back(value.step); });
+    return steps;
+  };
+  EXPECT_THAT(news(), ElementsAre(0, 1));
+  std::filesystem::remove_all(folder / "runs");
+  EXPECT_THAT(news(), ElementsAre());
+  log(1, 4);
+  EXPECT_THAT(news(), ElementsAre(1, 2, 3));
+
+  const std::string longer = contents_of(folder / "runs/tfevents");
+  for (const std::size_t size : {longer.size(), longer.size() + 1}) {  // As rsync would.
+    put_file(folder / "copy", (longer + '\0').substr(0, size));
+    std::filesystem::rename(folder / "copy", folder / "runs/tfevents");
+    EXPECT_THAT(news(), ElementsAre());
+  }
+
+  put_file(folder / "runs/tfevents", longer + std::string(99, '\0'));
+  EXPECT_EQ(error_from(news).code(), ErrorCode::Corrupt);
+  std::filesystem::remove(folder / "runs/tfevents");
+  log(7, 8);
+  EXPECT_THAT(news(), ElementsAre(7));
+  EXPECT_EQ(error_from([&] { LogFollower({folder / "typo"}).poll({}); }).code(),
+            ErrorCode::NotFound);
+}
+
+TEST(EventLog, RefusesAFileThatWasReplacedSince) {
+  const TempFolder folder;
+  const auto log_tag = [&](const char* tag) {
+    SummaryWriter writer(folder.path(), {.file_name = "tfevents"});
+    log_steps(writer, tag, 0, 10);
+  };
+  log_tag("x");
+  const EventLog log(folder.path());
+  std::filesystem::remove(folder / "tfevents");
+  log_tag("y");
+  EXPECT_EQ(error_from([&] { std::ignore = log.scalars(".", "x"); }).code(), ErrorCode::Truncated);
+}
+
+TEST(EventLog, InterleavesLongFilesOnAnyNumberOfThreads) {
+  const TempFolder folder;
+  constexpr int writer_count = 3, step_count = 60'000;
+  {
+    std::vector<SummaryWriter> writers;
+    writers.reserve(writer_count);
+    for (int i = 0; i < writer_count; ++i) writers.emplace_back(folder.path());
+    writers[1].add_text("longer than a buffer", std::string(300'000, 'a'), Moment(1, 1));
+    for (int step = 0; step < step_count; ++step)
+      writers[step * 7 / 5 % writer_count].add_scalar("x", step, Moment(step, step));
+  }
+  std::string first_table;
+  for (const std::size_t threads : {1, 5}) {
+    const ScopedThreadCount scope(threads);
+    EXPECT_EQ(steps_in(folder.path(), "x"), steps_below(step_count));
+    export_scalars(EventLog(folder.path()), folder / "table.csv", {.replace = true});
+    if (first_table.empty()) first_table = contents_of(folder / "table.csv");
+    EXPECT_TRUE(contents_of(folder / "table.csv") == first_table);
+  }
+}
+
 TEST(EventDecoder, TakesOrRefusesAnyBytes) {
   std::vector<std::string> events;
   for (const char* version : {"1", "2"}) {

@@ -15,8 +15,8 @@ def scalar(tag, value, step, wall_time=1000.5):
     )
 
 
-def start(step):
-    return Event(step=step, session_log={"status": SessionLog.START})
+def start(step, wall_time=0):
+    return Event(wall_time=wall_time, step=step, session_log={"status": SessionLog.START})
 
 
 def framed(*events):

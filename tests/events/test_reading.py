@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from tensorboard.compat.proto.event_pb2 import Event
 
-from tests.events.logs import exported, framed, loaded, scalar, scalars_of, start, write_run
+from tests.events.logs import exported, framed, loaded, scalar, scalars_of, write_run
 from tests.support import (
     BIN,
     TESTDATA,
@@ -68,16 +68,6 @@ def test_lightnings_hyperparameters_are_listed():
         session = next(value for value in values if value.tag.endswith("session_start_info"))
         hparams = parse_session_start_info_plugin_data(session.metadata.plugin_data.content).hparams
         assert trial["hparams"] == {name: v.ListFields()[0][1] for name, v in hparams.items()}
-
-
-def test_only_a_start_after_the_first_discards_and_says_how_much(tmp_path):
-    steps = [0, 5, 5, 2, 9]
-    write_run(tmp_path, scalar("early", 7, 7), start(0), *(scalar("x", 1, step) for step in steps))
-    assert [row[2] for row in exported(tmp_path, "--tag", "x")] == steps
-    write_run(tmp_path, start(5), scalar("x", 2, 5), name="events.out.tfevents.2")
-    assert exported(tmp_path) == [(".", "x", 0, 1), (".", "x", 2, 1), (".", "x", 5, 2)]
-    assert "a restart discarded 4 points; --all" in tfkeep("events", "ls", tmp_path).stderr
-    assert len(exported(tmp_path, "--all")) == 7
 
 
 def test_a_tags_later_values_take_its_first_plugin_and_no_kind_hides_another(tmp_path):

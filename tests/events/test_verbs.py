@@ -14,7 +14,7 @@ from PIL import Image
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 
-from tests.events.logs import exported, framed, loaded, scalar, scalars_of, start, write_run
+from tests.events.logs import exported, framed, loaded, scalar, scalars_of, write_run
 from tests.support import BIN, ROOT, TESTDATA, corpus_case, error_of, run, tfkeep
 
 
@@ -248,9 +248,6 @@ def test_curves_that_come_to_share_steps_are_pointed_out(tmp_path):
     for inputs, is_noted in ("ab", False), ("abc", True):
         result = tfkeep("events", "convert", *inputs, "--merge", "-o", inputs, cwd=tmp_path)
         assert ('share the tag "x" from step 4' in result.stderr) == is_noted
-
-    write_run(tmp_path / "a", start(2), scalar("x", 0, 2), name="events.out.tfevents.2")
-    assert "resumed at step 2" in tfkeep("events", "ls", tmp_path / "a").stderr
 
 
 def test_every_command_in_the_manual_runs(tmp_path):

@@ -34,6 +34,37 @@ def test_every_method_has_pytorchs_parameters(pytorch_writer):
         )
 
 
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "uint8", "int8", "bool", "complex64"])
+def test_pytorchs_tensors_read_back(tmp_path, torch, pytorch_writer, dtype):
+    lists = [[0, 1, 2, 100], [0, 0], 3] + [[-0.0, -1.5, 1e-7, np.inf]] * ("float" in dtype)
+    tensors = [torch.tensor(values).to(getattr(torch, dtype)) for values in lists]
+    with pytorch_writer(str(tmp_path)) as writer:
+        for tensor in tensors:
+            writer.add_tensor("x", tensor)
+    for tensor, summary in zip(tensors, tfkeep.read_summaries(tmp_path), strict=True):
+        assert (summary.value.dtype.name, summary.value.shape) == (dtype, tensor.shape)
+        assert summary.value.tobytes() == tensor.flatten().view(torch.uint8).numpy().tobytes()
+
+
+@pytest.mark.parametrize("who", ["pytorch", "tfkeep"])
+@pytest.mark.filterwarnings("ignore:.*a restart discarded")
+def test_purge_step_reaches_every_curve_of_its_writer(tmp_path, pytorch_writer, who):
+    make_writer = pytorch_writer if who == "pytorch" else tfkeep.SummaryWriter
+    with make_writer(str(tmp_path)) as writer, make_writer(str(tmp_path / "eval")) as other:
+        for step in range(4):
+            writer.add_scalar("loss", 1, step)
+            writer.add_scalars("a/b", {"again": 1, "never again": 1}, step)
+            other.add_scalar("loss", 1, step)
+    with make_writer(str(tmp_path), purge_step=2) as writer:
+        writer.add_scalar("loss", 2, 2)
+        writer.add_scalars("a/b", {"again": 2}, 2)
+    expected = {".": [1, 1, 2], "a_b_again": [1, 1, 2], "a_b_never again": [1, 1], "eval": [1] * 4}
+    everything = tfkeep.read_scalars(tmp_path)
+    for run, values in expected.items():
+        assert everything["value"][everything["run"] == run].tolist() == values
+        assert tfkeep.read_scalars(tmp_path, runs=run)["value"].tolist() == values
+
+
 def log_everything(writer, torch):
     ramp = torch.linspace(0, 1, 48)
     writer.add_scalar("loss", torch.tensor([0.25]), np.int64(3))

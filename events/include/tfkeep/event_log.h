@@ -18,6 +18,7 @@
 namespace tfkeep {
 
 class File;
+class Timeline;
 
 /// Which part of a log to read. A pattern matches a name that equals it, or as a shell's would,
 /// with "*" also matching "/". An empty list takes all.
@@ -52,7 +53,7 @@ struct Series {
   std::uint64_t points = 0;
   std::int64_t least_step = std::numeric_limits<std::int64_t>::max();
   std::int64_t greatest_step = std::numeric_limits<std::int64_t>::min();
-  LogPoint first, last;  ///< In file order.
+  LogPoint first, last;  ///< In the order in which they were logged.
   /// Of scalars: the earliest best points in each direction. NaN only if every value is.
   LogPoint lowest, highest;
   /// Whether the tag's values that name no plugin belong here.
@@ -67,11 +68,14 @@ struct Run {
     std::uint64_t records = 0;  ///< Later ones are not read, so that all calls agree.
     bool is_damaged = false;
     std::shared_ptr<File> copy;  ///< Of a pipe, which could be read only once.
+    std::uint64_t inode = 0;     ///< When it was listed, as is `modified`.
+    double modified = 0;
   };
-  /// From `record` on, the run began again at `step`.
+  /// At `record`, the run began again from `step`.
   struct Restart {
     std::uint64_t record = 0;
     std::int64_t step = 0;
+    double wall_time = 0;
   };
 
   /// Null if there is none.
@@ -80,13 +84,14 @@ struct Run {
   /// As TensorBoard names it: the path from the log folder, which itself is ".". With several
   /// inputs, the path as it was given comes first.
   std::string name;
-  std::size_t input = 0;   ///< Which of the paths holds it.
-  std::string inner_name;  ///< Its name within that one.
-  std::vector<EventFile> files;
-  std::vector<Series> series;  ///< By tag, then plugin.
+  std::size_t input = 0;         ///< Which of the paths holds it.
+  std::string inner_name;        ///< Its name within that one.
+  std::vector<EventFile> files;  ///< By name.
+  std::vector<Series> series;    ///< By tag, then plugin.
   std::optional<HParams> hparams;
   std::vector<Restart> restarts;
-  std::uint64_t discarded = 0;  ///< Points left out because of a restart.
+  std::uint64_t discarded = 0;         ///< Points left out because of a restart.
+  std::shared_ptr<Timeline> timeline;  ///< The reader's own notes on when its events happened.
 };
 
 /// A profiler's trace beside the runs.
@@ -95,10 +100,18 @@ struct ProfileFile {
   std::string run;
 };
 
-/// TensorBoard logs, as they were when this was made. Nothing is sampled away: repeated and
-/// backward steps stay, in file order. Only a restart (a SessionLog START after a run's first)
-/// discards points: those before it, from its step on. Memory grows with the tags, not with the
-/// points. Any thread may call the const methods.
+/// A file of the profiler's, or the projector's configuration.
+struct PluginFile {
+  std::filesystem::path path;
+  std::string run;
+  std::filesystem::path inner_path;  ///< From the run's folder.
+};
+
+/// TensorBoard logs, as they were when this was made. Points come in the order in which they were
+/// logged, across a run's files by step and clock. Nothing is sampled away: repeated and backward
+/// steps stay. Only a restart (a SessionLog START, unless it opens its file at step 0) discards
+/// points: those logged before it, from its step on. Memory grows with the tags and files, not with
+/// the points. Any thread may call the const methods.
 class EventLog {
  public:
   /// Reads and checks all of the log folders or event files, on all cores; "-" is stdin. Throws
@@ -113,11 +126,15 @@ class EventLog {
   /// Throws NotFound.
   [[nodiscard]] const Run& run(std::string_view name) const;
   [[nodiscard]] const std::vector<ProfileFile>& profiles() const noexcept { return profiles_; }
+  [[nodiscard]] const std::vector<PluginFile>& plugin_files() const noexcept {
+    return plugin_files_;
+  }
   /// What the user should be told: unfinished and skipped files, and discarded points.
   [[nodiscard]] const std::vector<std::string>& notes() const noexcept { return notes_; }
   [[nodiscard]] const LogOptions& options() const noexcept { return options_; }
 
-  /// Reads a run again, and passes each value with its series, in file order.
+  /// Reads a run again, and passes each value with its series, in order. Throws Truncated if a
+  /// file has been cut or replaced since.
   void read(const Run& run, const std::function<void(const LogValue&, const Series&)>& visit) const;
 
   /// The points of one scalar. Throws NotFound.
@@ -128,6 +145,7 @@ class EventLog {
   LogOptions options_;
   std::vector<Run> runs_;
   std::vector<ProfileFile> profiles_;
+  std::vector<PluginFile> plugin_files_;
   std::vector<std::string> notes_;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
 // Each of these reads logs and writes a folder that is whole or absent. An earlier output inside an
-// input is not read. With `replace`, an existing folder's files of the same names are replaced.
+// input is not read. With `replace`, it takes the place of such an earlier output in the folder.
 
 #include <tfkeep/event_log.h>
 
@@ -37,7 +37,8 @@ struct ConvertLogOptions {
   bool replace = false;
 };
 
-/// Copies values, bit for bit, to one event file for each run. Only event files are copied.
+/// Copies values, bit for bit, to one event file for each run. The projector's and the
+/// profiler's files go along, unless the filter names tags or plugins.
 FolderReport convert_log(const std::vector<std::filesystem::path>& inputs,
                          const std::filesystem::path& output,
                          const ConvertLogOptions& options = {});

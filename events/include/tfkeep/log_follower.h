@@ -20,9 +20,11 @@ class LogFollower {
   LogFollower& operator=(LogFollower&&) noexcept;
   ~LogFollower();
 
-  /// Passes each value that no earlier call has, without waiting; an unfinished record is left for
-  /// a later call. Returns notes for the user, on restarts. Throws NotFound for a missing path, and
-  /// Corrupt for damage, after which the next call goes on with the other files.
+  /// Passes the values that are new since the last call, as an EventLog of just those would, and
+  /// without waiting: an unfinished record is left for a later call. A file that was replaced is
+  /// read from its start. Returns notes for the user, on that and on restarts. Throws NotFound for
+  /// a path that is missing at the first call, and Corrupt for damage, after which the next call
+  /// goes on with the other files.
   std::vector<std::string> poll(const Visitor& visit);
 
  private:

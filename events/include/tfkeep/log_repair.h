@@ -33,8 +33,9 @@ struct EventFileCheck {
 std::vector<EventFileCheck> verify_log(const std::vector<std::filesystem::path>& paths,
                                        const Progress& progress = {});
 
-/// Copies the intact events of a log folder to a new folder, under the same names; or those of one
-/// file to a new file, which must have a name that TensorBoard reads.
+/// Copies the intact events of a log folder to a new folder, under the same names and with the
+/// projector's and the profiler's files; or those of one file to a new file, which must have a name
+/// that TensorBoard reads.
 std::vector<EventFileCheck> repair_log(const std::filesystem::path& input,
                                        const std::filesystem::path& output, bool replace = false,
                                        const Progress& progress = {});

@@ -12,7 +12,7 @@ struct LogPoint {
   std::int64_t step = 0;
   double wall_time = 0;  ///< Unix seconds.
   double value = 0;
-  /// Which of its run's records holds it, counted from 0 across the run's files.
+  /// Which of its run's records holds it, counted from 0 across the run's files by name.
   std::uint64_t record = 0;
   /// The value was stored as a float32, and so is exact with a float's digits.
   bool is_float32 = true;

@@ -1,0 +1,158 @@
+#include "events/event_file_reader.h"
+
+#include <fmt/core.h>
+#include <tfkeep/record_salvage.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "events/event_salvage.h"
+#include "formats/record_frame.h"
+
+namespace tfkeep {
+namespace {
+
+constexpr const char* repair_command = "tfkeep events repair";
+
+std::uint32_t digest_of(const File& file, std::uint64_t size) {
+  std::array<std::byte, 1024> buffer{};
+  const MutableBytes end = MutableBytes(buffer).first(std::min<std::uint64_t>(size, buffer.size()));
+  const std::uint32_t of_start = crc32c(end.first(file.read_at(0, end)));
+  if (end.size() == size) return of_start;
+  return crc32c(end.first(file.read_at(size - end.size(), end)), of_start);
+}
+
+/// The first records of `block`, so that none has an index of `limit` or more.
+RecordBlock clipped(RecordBlock block, std::uint64_t limit) {
+  if (block.first_index + block.count <= limit) return block;
+  block.count = limit - std::min(limit, block.first_index);
+  auto end = block.begin();
+  for (std::size_t i = 0; i < block.count; ++i) ++end;
+  block.frames = {block.frames.data(), end.frame};
+  return block;
+}
+
+/// Gathers the intact events of a damaged file into blocks.
+std::uint64_t read_salvaged(const Run::EventFile& file,
+                            const std::function<void(const RecordBlock&)>& visit,
+                            std::vector<std::string>& notes) {
+  constexpr std::size_t block_size = std::size_t{256} << 10;
+  std::vector<std::byte> frames;
+  RecordBlock block;
+  const auto pass_on = [&] {
+    block.frames = frames;
+    visit(block);
+    block.first_index += std::exchange(block.count, 0);
+    frames.clear();
+  };
+  const EventFileCheck check = salvage_events(file.path, [&](Bytes event) {
+    frames.resize(frames.size() + event.size() + frame_overhead);
+    std::byte* const frame = frames.data() + frames.size() - event.size() - frame_overhead;
+    store_frame_header(frame, event.size());
+    std::copy(event.begin(), event.end(), frame + frame_header_size);
+    ++block.count;
+    if (frames.size() >= block_size) pass_on();
+  });
+  pass_on();
+  notes.push_back(fmt::format("{}: skipped {} that hold no intact event", file.path.string(),
+                              counted(check.lost_bytes, "byte")));
+  return block.first_index;
+}
+
+Bookmark read_sound(const Run::EventFile& file, RecordReader reader, const Bookmark& from,
+                    std::uint64_t limit, const RecordReader::BlockVisitor& transform,
+                    const RecordReader::BlockVisitor& consume, std::vector<std::string>& notes) {
+  const bool is_plain = reader.compression() == Compression::None;
+  try {
+    if (is_plain && from.records > 0) reader.seek(from.offset, from.records);
+    while (reader.count() < from.records && reader.next()) continue;
+    reader.read_blocks(transform, consume);
+  } catch (const Error& error) {
+    if (error.path() != reader.path()) throw;
+    if (is_plain && error.code() == ErrorCode::Truncated) {
+      notes.push_back(
+          fmt::format("{}: byte {}: the last record is unfinished; the {} before it count",
+                      file.path.string(), reader.offset(), reader.count()));
+    } else if (reader.count() < limit || error.offset() < reader.offset()) {
+      throw error.at({file.path, error.offset()});
+    }
+  }
+  return {reader.count(), reader.offset(), is_plain};
+}
+
+}  // namespace
+
+bool Bookmark::fits(const File& file) const {
+  return file.size() >= size && digest_of(file, size) == digest;
+}
+
+std::shared_ptr<File> open_unchanged(const Run::EventFile& file, const Bookmark& read) {
+  if (file.copy) return file.copy;
+  std::shared_ptr<File> opened = file_system().open(file.path);
+  if (read.size > 0) {
+    if (!read.fits(*opened)) throw changed_event_file(file);
+    return opened;
+  }
+  // A writer changes the time alone, and a FUSE mount may change the inode alone.
+  const FileStatus now = file_system().status(file.path);
+  if (now.identity.second != file.inode && now.modified != file.modified)
+    throw changed_event_file(file);
+  return opened;
+}
+
+RecordReader open_event_file(const Run::EventFile& file) {
+  return RecordReader(file.copy ? file.copy : file_system().open(file.path),
+                      {.repair_command = repair_command});
+}
+
+Error changed_event_file(const Run::EventFile& file) {
+  return {ErrorCode::Truncated, Location{file.path},
+          "the file shrank or was replaced while it was read",
+          "try again once nothing is replacing it"};
+}
+
+bool is_stray(const Run::EventFile& file, const Error& error) {
+  return error.code() == ErrorCode::WrongKind && !file.copy &&
+         salvage_records(file.path, {}).records == 0;
+}
+
+Error fault_of_record(const Error& error, const std::filesystem::path& path, std::uint64_t offset,
+                      std::uint64_t index) {
+  if (index == 0) {
+    return {ErrorCode::WrongKind, Location{path, offset}, "these records are not events",
+            "read a dataset with `tfkeep records`"};
+  }
+  return {error.code(), Location{path, offset}, fmt::format("record {}: {}", index, error.cause()),
+          "keep the intact events with `tfkeep events repair`"};
+}
+
+Bookmark read_event_file(const Run::EventFile& file, const std::shared_ptr<File>& opened,
+                         const Bookmark& from, std::uint64_t limit,
+                         const RecordReader::BlockVisitor& transform,
+                         const RecordReader::BlockVisitor& consume,
+                         std::vector<std::string>& notes) {
+  const auto limited = [limit](const RecordReader::BlockVisitor& visit) {
+    return [&visit, limit](const RecordBlock& block, std::size_t worker) {
+      if (visit) visit(clipped(block, limit), worker);
+    };
+  };
+  Bookmark end;
+  if (file.is_damaged) {
+    const auto visit = [&](const RecordBlock& block) {
+      limited(transform)(block, 0);
+      limited(consume)(block, 0);
+    };
+    end = {.records = read_salvaged(file, visit, notes), .is_seekable = false};
+  } else {
+    end = read_sound(file, RecordReader(opened, {.repair_command = repair_command}), from, limit,
+                     limited(transform), limited(consume), notes);
+  }
+  end.records = std::min(end.records, limit);
+  end.size = opened->size().value_or(0);
+  end.digest = digest_of(*opened, end.size);
+  return end;
+}
+
+}  // namespace tfkeep

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <tfkeep/event_log.h>
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "events/output_folder.h"
+
+namespace tfkeep {
+
+/// Carries the files of the profiler and the projector along into a copy of their log.
+class PluginCopier {
+ public:
+  using Path = std::filesystem::path;
+
+  explicit PluginCopier(const OutputFolder& output) : output_(output) {}
+
+  /// Copies `file` into the output's run `run`. A projector's configuration takes the files that
+  /// it names along. Several runs' files may go to one.
+  void copy(const PluginFile& file, std::string_view run);
+
+  /// Writes the configurations, and returns notes for the user.
+  std::vector<std::string> finish();
+
+ private:
+  void copy_profile(const PluginFile& file, const Path& folder);
+  void copy_projector(const PluginFile& file, const Path& folder);
+  void copy_checkpoint(const Path& from, const Path& to, Path prefix);
+  void copy_named(const Path& from, const Path& to);
+
+  const OutputFolder& output_;
+  std::map<Path, std::string> configs_;  // By the folder that they go in.
+  std::vector<std::string> notes_;
+};
+
+}  // namespace tfkeep
