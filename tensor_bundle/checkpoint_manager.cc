@@ -26,7 +26,7 @@ void tell(const std::string& line) {
   std::fprintf(stderr, "tfkeep: %s\n", printable(line).c_str());
 }
 
-Series series_in(const Path& folder, const std::string& name) {
+CheckpointSeries series_in(const Path& folder, const std::string& name) {
   return Ledger(folder, readable_state(folder)).series[name];
 }
 
@@ -36,13 +36,13 @@ struct Candidates {
     // A damaged state file must not stop a run.
     const auto state = readable_state(folder, &state_fault);
     Ledger ledger(folder, state);
-    const Series& series = ledger.series[name];
+    const CheckpointSeries& series = ledger.series[name];
 
     std::vector<Path> own;
     for (const auto& entry : series.listed()) {
       if (main_file_of(entry.prefix)) own.push_back(entry.prefix);
     }
-    const Series* const saved_last = state ? ledger.owner_of(state->latest) : nullptr;
+    const CheckpointSeries* const saved_last = state ? ledger.owner_of(state->latest) : nullptr;
     if (state && (own.empty() || saved_last == nullptr || saved_last == &series)) {
       prefixes = newest_first(*state);
       notes = state->notes;
@@ -108,7 +108,7 @@ CheckpointManager::CheckpointManager(Checkpoint& checkpoint, const Path& folder,
   // One spelling, so that prefixes can be compared: "run/" and "run//" become "run".
   folder_ = folder_of(folder_ / options_.checkpoint_name);
   const auto state = readable_state(folder_);
-  const Series series = Ledger(folder_, state).series[options_.checkpoint_name];
+  const CheckpointSeries series = Ledger(folder_, state).series[options_.checkpoint_name];
   require(
       options_.keep_best == 0 || series.keep_best == 0 ||
           series.higher_is_better == (options_.better == Better::Higher),

@@ -14,12 +14,12 @@ namespace tfkeep {
 namespace {
 
 using Path = std::filesystem::path;
-using enum Series::Standing;
+using enum CheckpointSeries::Standing;
 
 constexpr const char* ledger_file_name = "checkpoint.metrics";
 
-Series::Entry entry_of(const proto::CheckpointLedger::Entry& stored, const Path& folder) {
-  Series::Entry entry{recorded_prefix(folder, stored.name()), Preserved, stored.time()};
+CheckpointSeries::Entry entry_of(const proto::CheckpointLedger::Entry& stored, const Path& folder) {
+  CheckpointSeries::Entry entry{recorded_prefix(folder, stored.name()), Preserved, stored.time()};
   if (stored.held()) entry.standing = Held;
   if (stored.listed()) entry.standing = Listed;
   if (stored.has_metric()) entry.metric = stored.metric();
@@ -32,11 +32,11 @@ std::string series_name_of(const Path& prefix) {
   return name.substr(0, name.rfind('-'));
 }
 
-bool is_gone(const Series::Entry& entry) { return !main_file_of(entry.prefix); }
+bool is_gone(const CheckpointSeries::Entry& entry) { return !main_file_of(entry.prefix); }
 
 }  // namespace
 
-Series::Entry* Series::find(const Path& prefix) {
+CheckpointSeries::Entry* CheckpointSeries::find(const Path& prefix) {
   // Newest first, where the wanted one mostly is.
   const auto found = std::find_if(entries.rbegin(), entries.rend(), [&](const Entry& entry) {
     return entry.prefix.native() == prefix.native();
@@ -44,7 +44,7 @@ Series::Entry* Series::find(const Path& prefix) {
   return found == entries.rend() ? nullptr : &*found;
 }
 
-Series::Entry& Series::list(const Path& prefix, double time) {
+CheckpointSeries::Entry& CheckpointSeries::list(const Path& prefix, double time) {
   Entry entry{prefix, Listed, time};
   if (const Entry* const old = find(prefix)) {
     entry.metric = old->metric;
@@ -53,7 +53,7 @@ Series::Entry& Series::list(const Path& prefix, double time) {
   return entries.emplace_back(std::move(entry));
 }
 
-std::vector<CheckpointState::Entry> Series::listed() const {
+std::vector<CheckpointState::Entry> CheckpointSeries::listed() const {
   std::vector<CheckpointState::Entry> listed;
   for (const Entry& entry : entries) {
     if (entry.standing == Listed) listed.push_back({entry.prefix, entry.time});
@@ -61,7 +61,7 @@ std::vector<CheckpointState::Entry> Series::listed() const {
   return listed;
 }
 
-std::vector<Path> Series::best() const {
+std::vector<Path> CheckpointSeries::best() const {
   std::vector<const Entry*> ranked;
   for (const Entry& entry : entries) {
     if (entry.metric && !std::isnan(*entry.metric)) ranked.push_back(&entry);
@@ -85,12 +85,12 @@ Ledger::Ledger(Path folder, const std::optional<CheckpointState>& state)
   }
   on_disk_ = message.SerializeAsString();
   for (const auto& stored : message.series()) {
-    Series& one = series[stored.name()] = {stored.keep_best(), stored.higher_is_better(),
-                                           stored.preserved_until()};
+    CheckpointSeries& one = series[stored.name()] = {stored.keep_best(), stored.higher_is_better(),
+                                                     stored.preserved_until()};
     for (const auto& entry : stored.checkpoint()) one.entries.push_back(entry_of(entry, folder_));
   }
   for (const auto& of_format_1 : message.checkpoint()) {
-    Series::Entry entry = entry_of(of_format_1, folder_);
+    CheckpointSeries::Entry entry = entry_of(of_format_1, folder_);
     series[series_name_of(entry.prefix)].entries.push_back(std::move(entry));
   }
 
@@ -101,7 +101,7 @@ Ledger::Ledger(Path folder, const std::optional<CheckpointState>& state)
       one.higher_is_better = message.higher_is_better();
     }
     // As in TensorFlow, a listed checkpoint that was deleted by hand keeps its place in the list.
-    std::erase_if(one.entries, [&](const Series::Entry& entry) {
+    std::erase_if(one.entries, [&](const CheckpointSeries::Entry& entry) {
       return (entry.standing == Preserved || (entry.standing == Listed && !state)) &&
              is_gone(entry);
     });
@@ -109,17 +109,19 @@ Ledger::Ledger(Path folder, const std::optional<CheckpointState>& state)
 }
 
 void Ledger::take_in(const CheckpointState& state) {
-  std::map<std::string, std::pair<Series*, double>> known;
+  std::map<std::string, std::pair<CheckpointSeries*, double>> known;
   for (auto& [name, one] : series) {
-    for (const Series::Entry& entry : one.entries) known[entry.prefix] = {&one, entry.time};
+    for (const CheckpointSeries::Entry& entry : one.entries)
+      known[entry.prefix] = {&one, entry.time};
   }
   std::set<std::string> in_state;
-  std::map<Series*, bool> has_news;
+  std::map<CheckpointSeries*, bool> has_news;
   for (const auto& [prefix, time] : state.all) {
     if (!time) continue;  // No manager has listed it.
     in_state.insert(prefix);
     const auto found = known.find(prefix);
-    Series& owner = found != known.end() ? *found->second.first : series[series_name_of(prefix)];
+    CheckpointSeries& owner =
+        found != known.end() ? *found->second.first : series[series_name_of(prefix)];
     const bool is_new = found == known.end() || found->second.second < *time;
     if (is_new) owner.list(prefix, *time);
     has_news[&owner] |= is_new || owner.preserved_until < state.last_preserved_time;
@@ -128,17 +130,17 @@ void Ledger::take_in(const CheckpointState& state) {
     if (!has_changed) continue;
     // Of those that TensorFlow has stopped listing, it deleted some and preserved the others.
     one->preserved_until = std::max(one->preserved_until, state.last_preserved_time);
-    std::erase_if(one->entries, [&](const Series::Entry& entry) {
+    std::erase_if(one->entries, [&](const CheckpointSeries::Entry& entry) {
       return entry.standing == Listed && !in_state.contains(entry.prefix) && is_gone(entry);
     });
-    for (Series::Entry& entry : one->entries) {
+    for (CheckpointSeries::Entry& entry : one->entries) {
       if (entry.standing == Listed && entry.time <= one->preserved_until)
         entry.standing = Preserved;
     }
   }
 }
 
-Series* Ledger::owner_of(const Path& prefix) {
+CheckpointSeries* Ledger::owner_of(const Path& prefix) {
   for (auto& [name, one] : series) {
     if (one.find(prefix) != nullptr) return &one;
   }
@@ -147,7 +149,8 @@ Series* Ledger::owner_of(const Path& prefix) {
 
 void Ledger::forget(const Path& prefix) {
   for (auto& [name, one] : series)
-    std::erase_if(one.entries, [&](const Series::Entry& entry) { return entry.prefix == prefix; });
+    std::erase_if(one.entries,
+                  [&](const CheckpointSeries::Entry& entry) { return entry.prefix == prefix; });
 }
 
 void Ledger::write(const FolderLock& lock) {
@@ -158,7 +161,7 @@ void Ledger::write(const FolderLock& lock) {
     stored.set_keep_best(one.keep_best);
     stored.set_higher_is_better(one.higher_is_better);
     stored.set_preserved_until(one.preserved_until);
-    for (const Series::Entry& entry : one.entries) {
+    for (const CheckpointSeries::Entry& entry : one.entries) {
       if (entry.standing == Preserved && !entry.metric) continue;
       auto& added = *stored.add_checkpoint();
       added.set_name(recorded_name(folder_, entry.prefix));

@@ -16,7 +16,7 @@
 namespace tfkeep {
 
 /// The checkpoints that managers have saved under one checkpoint_name.
-struct Series {
+struct CheckpointSeries {
   enum class Standing {
     Listed,     ///< Among the newest.
     Held,       ///< Aged out: it is deleted as soon as it is not among the best.
@@ -52,10 +52,10 @@ class Ledger {
   Ledger(std::filesystem::path folder, const std::optional<CheckpointState>& state);
 
   /// By checkpoint_name.
-  std::map<std::string, Series> series;
+  std::map<std::string, CheckpointSeries> series;
 
   /// The series that has `prefix` on record, or null.
-  [[nodiscard]] Series* owner_of(const std::filesystem::path& prefix);
+  [[nodiscard]] CheckpointSeries* owner_of(const std::filesystem::path& prefix);
   void forget(const std::filesystem::path& prefix);
 
   /// Durable. Does nothing if the file says the same already.

@@ -29,12 +29,12 @@ void hold(std::vector<Path>& expired, const CheckpointState& remaining, Ledger& 
   const auto has = [](const auto& items, const Path& prefix, auto... projection) {
     return std::ranges::find(items, prefix, projection...) != items.end();
   };
-  const Series* const of_latest = ledger.owner_of(remaining.latest);
+  const CheckpointSeries* const of_latest = ledger.owner_of(remaining.latest);
   for (auto& [name, series] : ledger.series) {
-    for (Series::Entry& entry : series.entries) {
+    for (CheckpointSeries::Entry& entry : series.entries) {
       if (has(expired, entry.prefix)) {
-        entry.standing = Series::Standing::Held;
-      } else if (entry.standing == Series::Standing::Held && &series == of_latest &&
+        entry.standing = CheckpointSeries::Standing::Held;
+      } else if (entry.standing == CheckpointSeries::Standing::Held && &series == of_latest &&
                  !has(remaining.all, entry.prefix, &CheckpointState::Entry::prefix)) {
         expired.push_back(entry.prefix);
       }

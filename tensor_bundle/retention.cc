@@ -16,13 +16,14 @@ namespace tfkeep {
 namespace {
 
 using Path = std::filesystem::path;
-using enum Series::Standing;
+using enum CheckpointSeries::Standing;
 
 /// Takes the oldest off the list until max_to_keep are left, and returns all that have aged out.
-std::vector<Path> age(Series& series, const ManagerOptions& options) {
-  std::size_t listed = std::ranges::count(series.entries, Listed, &Series::Entry::standing);
+std::vector<Path> age(CheckpointSeries& series, const ManagerOptions& options) {
+  std::size_t listed =
+      std::ranges::count(series.entries, Listed, &CheckpointSeries::Entry::standing);
   std::vector<Path> expired;
-  for (Series::Entry& entry : series.entries) {
+  for (CheckpointSeries::Entry& entry : series.entries) {
     if (entry.standing == Listed && listed > options.max_to_keep.value_or(listed)) {
       --listed;
       const auto& hours = options.keep_checkpoint_every_n_hours;
@@ -35,7 +36,7 @@ std::vector<Path> age(Series& series, const ManagerOptions& options) {
   return expired;
 }
 
-void list_as_newest(Series& series, const Path& prefix, const ManagedSave& save) {
+void list_as_newest(CheckpointSeries& series, const Path& prefix, const ManagedSave& save) {
   if (save.options.keep_best > 0) {
     series.keep_best = save.options.keep_best;
     series.higher_is_better = save.options.better == Better::Higher;
@@ -43,9 +44,9 @@ void list_as_newest(Series& series, const Path& prefix, const ManagedSave& save)
   // The clock may have gone back.
   const double now = save.options.clock();
   series.preserved_until = std::min(series.preserved_until, std::nextafter(now, 0.0));
-  for (Series::Entry& entry : series.entries) entry.time = std::min(entry.time, now);
+  for (CheckpointSeries::Entry& entry : series.entries) entry.time = std::min(entry.time, now);
 
-  Series::Entry& entry = series.list(prefix, now);
+  CheckpointSeries::Entry& entry = series.list(prefix, now);
   if (save.metric) entry.metric = save.metric;
 }
 
@@ -94,10 +95,11 @@ void record_save(const Reservation& saved, const std::optional<ManagedSave>& man
     retention.sweep({});
     return;
   }
-  Series& series = retention.ledger.series
-                       .try_emplace(managed->options.checkpoint_name,
-                                    Series{.preserved_until = managed->preserved_until})
-                       .first->second;
+  CheckpointSeries& series =
+      retention.ledger.series
+          .try_emplace(managed->options.checkpoint_name,
+                       CheckpointSeries{.preserved_until = managed->preserved_until})
+          .first->second;
   list_as_newest(series, prefix, *managed);
   const std::vector<Path> expired = age(series, managed->options);
   retention.state = {prefix, series.listed(), series.preserved_until};
