@@ -47,7 +47,7 @@ std::uint64_t read_salvaged(const Run::EventFile& file,
     block.first_index += std::exchange(block.count, 0);
     frames.clear();
   };
-  const EventFileCheck check = salvage_events(file.path, [&](Bytes event) {
+  const EventFileCheck check = salvage_events(file.location, [&](Bytes event) {
     frames.resize(frames.size() + event.size() + frame_overhead);
     std::byte* const frame = frames.data() + frames.size() - event.size() - frame_overhead;
     store_frame_header(frame, event.size());
@@ -82,6 +82,12 @@ Bookmark read_sound(const Run::EventFile& file, RecordReader reader, const Bookm
   return {reader.count(), reader.offset(), is_plain};
 }
 
+std::unique_ptr<File> open_located(const Run::EventFile& file) {
+  std::unique_ptr<File> opened = file_system().open(file.location);
+  opened->set_path(file.path);
+  return opened;
+}
+
 }  // namespace
 
 bool Bookmark::fits(const File& file) const {
@@ -90,20 +96,20 @@ bool Bookmark::fits(const File& file) const {
 
 std::shared_ptr<File> open_unchanged(const Run::EventFile& file, const Bookmark& read) {
   if (file.copy) return file.copy;
-  std::shared_ptr<File> opened = file_system().open(file.path);
+  std::shared_ptr<File> opened = open_located(file);
   if (read.size > 0) {
     if (!read.fits(*opened)) throw changed_event_file(file);
     return opened;
   }
   // A writer changes the time alone, and a FUSE mount may change the inode alone.
-  const FileStatus now = file_system().status(file.path);
+  const FileStatus now = file_system().status(file.location);
   if (now.identity.second != file.inode && now.modified != file.modified)
     throw changed_event_file(file);
   return opened;
 }
 
 RecordReader open_event_file(const Run::EventFile& file) {
-  return RecordReader(file.copy ? file.copy : file_system().open(file.path),
+  return RecordReader(file.copy ? file.copy : open_located(file),
                       {.repair_command = repair_command});
 }
 
@@ -115,7 +121,7 @@ Error changed_event_file(const Run::EventFile& file) {
 
 bool is_stray(const Run::EventFile& file, const Error& error) {
   return error.code() == ErrorCode::WrongKind && !file.copy &&
-         salvage_records(file.path, {}).records == 0;
+         salvage_records(file.location, {}).records == 0;
 }
 
 Error fault_of_record(const Error& error, const std::filesystem::path& path, std::uint64_t offset,

@@ -77,7 +77,7 @@ EventLog::EventLog(const std::vector<std::filesystem::path>& paths, LogOptions o
       options_.filter.last_step.value_or(INT64_MAX)) {
     throw Error(ErrorCode::InvalidArgument, "the first step to read is after the last");
   }
-  FoundLogs found = find_logs(paths, options_);
+  FoundLogs found = find_logs(log_inputs(paths), options_);
   runs_ = std::move(found.runs);
   profiles_ = std::move(found.profiles);
   plugin_files_ = std::move(found.plugin_files);

@@ -25,7 +25,7 @@ EventMerger::EventMerger(const Run& run, const std::vector<std::size_t>& files, 
     : run_(run),
       buffer_size_(std::clamp(all_buffers_size / files.size(), least_buffer_size, block_size)) {
   for (const std::size_t file : files) {
-    const Stretch& stretch = run.timeline->files[file];
+    const RecordsToRead& stretch = run.timeline->files[file];
     cursors_.push_back({file, keep_discarded ? Discards() : run.timeline->discards_in(file),
                         stretch.begin.offset, stretch.begin.records});
     if (!stretch.end.is_seekable) spool(cursors_.back());
@@ -68,7 +68,7 @@ void EventMerger::refill(Cursor& cursor) {
 
 std::optional<EventMerger::Head> EventMerger::head_of(std::size_t number) {
   Cursor& cursor = cursors_[number];
-  const Stretch& stretch = run_.timeline->files[cursor.file];
+  const RecordsToRead& stretch = run_.timeline->files[cursor.file];
   for (; cursor.index < stretch.end.records; ++cursor.index, take_frame(cursor.unread)) {
     if (cursor.unread.empty()) refill(cursor);
     const Bytes event = *RecordBlock{cursor.unread}.begin();

@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "base/local_path.h"
 #include "base/output_file.h"
 #include "base/scratch_file.h"
 #include "base/suggest.h"
@@ -38,11 +39,12 @@ std::string name_of(const Path& path) {
   return normal.has_filename() || !normal.has_relative_path() ? normal : normal.parent_path();
 }
 
-Run::EventFile listed_file(const Path& path, const FileStatus& status) {
-  return {.path = path,
+Run::EventFile listed_file(const Path& location, const FileStatus& status) {
+  return {.path = as_named(location),
           .size = status.size,
           .inode = status.identity.second,
-          .modified = status.modified};
+          .modified = status.modified,
+          .location = location};
 }
 
 class Finder {
@@ -52,10 +54,11 @@ class Finder {
     if (excluded.kind == FileKind::Folder) closed_.insert(excluded.identity);
   }
 
-  void add_input(const Path& path, std::size_t input, bool is_one_of_several) {
+  void add_input(const LogInput& given, std::size_t input, bool is_one_of_several) {
+    const Path& path = given.location;
     input_ = input;
     const FileStatus status = status_of_log(path);
-    const Path folder = status.kind == FileKind::Folder ? path : folder_of(path);
+    const Path folder = status.kind == FileKind::Folder ? given.name : folder_of(given.name);
     outer_name_ = is_one_of_several ? name_of(folder) : ".";
     if (closed_.contains(status.identity)) {
       throw Error(ErrorCode::InvalidArgument, Location{path}, "this input is also the output",
@@ -102,7 +105,7 @@ class Finder {
     } else if (status.kind == FileKind::Regular && is_event_file_name(name)) {
       add_file(inner_name, listed_file(path, status));
     } else if (status.kind == FileKind::Regular) {
-      add_if_plugins(path, name, inner_name);
+      add_if_plugins(as_named(path), name, inner_name);
     }
   }
 
@@ -153,7 +156,7 @@ std::string joined_run_name(const std::string& outer, const std::string& inner) 
 }
 
 bool DuplicateRuns::repeats(const Run& run, std::vector<std::string>& notes) {
-  const Identity folder = file_system().status(folder_of(run.files.front().path)).identity;
+  const Identity folder = file_system().status(folder_of(run.files.front().location)).identity;
   const auto [first, is_new] = names_.try_emplace(folder, run.name);
   if (is_new) return false;
   notes.push_back(fmt::format("run {} is {} under another name, and counts once", quote(run.name),
@@ -186,7 +189,15 @@ void require_matches(const std::vector<std::string>& patterns, std::vector<std::
   }
 }
 
-FoundLogs find_logs(const std::vector<Path>& paths, const LogOptions& options, bool may_be_empty) {
+std::vector<LogInput> log_inputs(const std::vector<Path>& paths) {
+  std::vector<LogInput> inputs;
+  inputs.reserve(paths.size());
+  for (const Path& path : paths) inputs.push_back({path, anchored(path)});
+  return inputs;
+}
+
+FoundLogs find_logs(const std::vector<LogInput>& paths, const LogOptions& options,
+                    bool may_be_empty) {
   Finder finder(options);
   for (std::size_t input = 0; input < paths.size(); ++input) {
     finder.finds = 0;
@@ -196,7 +207,7 @@ FoundLogs find_logs(const std::vector<Path>& paths, const LogOptions& options, b
       if (error.code() != ErrorCode::NotFound || !may_be_empty) throw;
     }
     if (finder.finds > 0 || may_be_empty) continue;
-    throw Error(ErrorCode::NotFound, Location{paths[input]},
+    throw Error(ErrorCode::NotFound, Location{paths[input].location},
                 "no file in this folder or below it has \"tfevents\" in its name",
                 "name the folder that was given to the writer, or an event file");
   }

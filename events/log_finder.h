@@ -21,9 +21,16 @@ struct FoundLogs {
   std::vector<std::string> notes;
 };
 
+/// A log folder or an event file.
+struct LogInput {
+  std::filesystem::path name;      ///< As it was given.
+  std::filesystem::path location;  ///< Anchored.
+};
+std::vector<LogInput> log_inputs(const std::vector<std::filesystem::path>& paths);
+
 /// Searches folders for runs, and takes a file as a run of its own. Unless `may_be_empty`, throws
 /// NotFound for a path that is missing or has no log, and for a pattern that matches no run.
-FoundLogs find_logs(const std::vector<std::filesystem::path>& paths, const LogOptions& options,
+FoundLogs find_logs(const std::vector<LogInput>& paths, const LogOptions& options,
                     bool may_be_empty = false);
 
 /// Throws NotFound if it is missing. "-" is stdin.

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 
 #include "base/file.h"
 #include "base/name_table.h"
+#include "base/process/gate.h"
 #include "base/text.h"
 #include "events/curve_runs.h"
 #include "events/log_finder.h"
@@ -22,7 +24,7 @@ struct FollowedFile {
   }
 
   Run::EventFile listed;  ///< As it was when last looked at.
-  Stretch next;           ///< Where to go on.
+  RecordsToRead next;     ///< Where to go on.
   bool is_given_up = false;
 };
 
@@ -60,9 +62,9 @@ struct LogFollower::State {
     Timeline timeline(0);
     std::vector<Run::EventFile> changed;
     for (const Run::EventFile& file : run.files) {
-      FollowedFile& followed = runs[run.name].files[file.path];
+      FollowedFile& followed = runs[run.name].files[file.location];
       if (followed.is_unchanged(file)) continue;
-      if (!followed.next.begin.fits(*file_system().open(file.path))) {
+      if (!followed.next.begin.fits(*file_system().open(file.location))) {
         notes.push_back(file.path.string() + ": the file was replaced, and is read from its start");
         followed = {};
       }
@@ -84,7 +86,7 @@ struct LogFollower::State {
       } catch (const Error& error) {
         const auto file = std::ranges::find(run.files, error.path(), &Run::EventFile::path);
         if (file == run.files.end() || !error.offset() || error.code() == ErrorCode::Io) throw;
-        Stretch& stretch = timeline.files[static_cast<std::size_t>(file - run.files.begin())];
+        RecordsToRead& stretch = timeline.files[static_cast<std::size_t>(file - run.files.begin())];
         const std::uint64_t sound = records_before(*file, *error.offset());
         if (sound >= stretch.limit) throw;
         stretch.limit = sound;
@@ -117,8 +119,8 @@ struct LogFollower::State {
     FollowedRun& followed = runs[run.name];
     for (std::size_t number = 0; number < run.files.size(); ++number) {
       const Run::EventFile& file = run.files[number];
-      const Stretch& read = run.timeline->files[number];
-      followed.files[file.path] = {
+      const RecordsToRead& read = run.timeline->files[number];
+      followed.files[file.location] = {
           file,
           {.begin = read.end, .opened_at = read.opened_at, .has_begun = read.has_begun},
           damage.contains(file.path)};
@@ -157,17 +159,18 @@ struct LogFollower::State {
     }
   }
 
-  std::vector<std::filesystem::path> paths;
+  std::vector<LogInput> paths;
   LogOptions options;
+  base::Gate gate{"the log follower"};
   std::map<std::string, FollowedRun> runs;
   std::map<std::filesystem::path, Error> damage;  ///< That has not been thrown yet.
   std::vector<std::string> notes;
   bool has_polled = false;
 };
 
-LogFollower::LogFollower(std::vector<std::filesystem::path> paths, LogFilter filter)
-    : state_(std::make_unique<State>(State{std::move(paths), {.filter = std::move(filter)}})) {
-  for (const std::filesystem::path& path : state_->paths) {
+LogFollower::LogFollower(const std::vector<std::filesystem::path>& paths, LogFilter filter)
+    : state_(new State{log_inputs(paths), {.filter = std::move(filter)}}) {
+  for (const std::filesystem::path& path : paths) {
     if (path != "-" && file_system().status(path).kind != FileKind::Other) continue;
     throw Error(ErrorCode::InvalidArgument, Location{path}, "a pipe cannot be followed",
                 "name a log folder");
@@ -178,7 +181,8 @@ LogFollower& LogFollower::operator=(LogFollower&&) noexcept = default;
 LogFollower::~LogFollower() = default;
 
 std::vector<std::string> LogFollower::poll(const Visitor& visit) {
-  if (!state_->has_polled) std::ranges::for_each(state_->paths, status_of_log);
+  const std::lock_guard lock(state_->gate);
+  if (!state_->has_polled) std::ranges::for_each(state_->paths, status_of_log, &LogInput::location);
   if (state_->damage.empty()) state_->catch_up(visit);
   state_->has_polled = true;
   if (!state_->damage.empty()) {

@@ -76,7 +76,7 @@ EventFileCheck copy_events(const Path& input, RecordWriter& writer) {
 
 std::vector<EventFileCheck> verify_log(const std::vector<Path>& paths, const Progress& progress) {
   if (is_single_file(paths)) return {require_events(verify_file(paths[0]))};
-  return check_each(find_logs(paths, {}).runs, progress,
+  return check_each(find_logs(log_inputs(paths), {}).runs, progress,
                     [](const Run&, const Path& file) { return verify_file(file); });
 }
 
@@ -101,7 +101,7 @@ std::vector<EventFileCheck> repair_log(const Path& input, const Path& output, bo
     return {check};
   }
 
-  const FoundLogs found = find_logs({input}, {.excluded = output});
+  const FoundLogs found = find_logs(log_inputs({input}), {.excluded = output});
   OutputFolder folder(output, replace);
   auto checks = check_each(found.runs, progress, [&](const Run& run, const Path& file) {
     RecordWriter writer(folder.event_file(run.name, file.filename()), plain);

@@ -117,7 +117,7 @@ struct alignas(128) Share {
   NameTable tags;
   std::vector<std::vector<Part>> parts;
   std::vector<Run::Restart> starts;
-  Extent kept;
+  Coverage kept;
 };
 
 /// One reading of a run's files, by name.
@@ -132,11 +132,11 @@ class Scan {
 
   /// Returns false if it has marked a file as damaged, and a new Scan must begin again.
   bool read_first(const OnRead& on_read, std::vector<std::string>& notes) {
-    for (Stretch& stretch : timeline_.files) stretch.first_record = UINT64_MAX;
+    for (RecordsToRead& stretch : timeline_.files) stretch.first_record = UINT64_MAX;
     std::uint64_t first_record = 0;
     for (std::size_t number = 0; number < run_.files.size(); ++number) {
       Run::EventFile& file = run_.files[number];
-      Stretch& stretch = timeline_.files[number];
+      RecordsToRead& stretch = timeline_.files[number];
       stretch.first_record = first_record;
       const auto visit = [&](const RecordBlock& block, std::size_t worker) {
         decode(block, number, {}, shares_[worker]);
@@ -182,8 +182,8 @@ class Scan {
 
  private:
   void decode(const RecordBlock& block, std::size_t file, const Discards& discards, Share& share) {
-    Stretch& stretch = timeline_.files[file];
-    Extent kept;
+    RecordsToRead& stretch = timeline_.files[file];
+    Coverage kept;
     const auto on_value = [&](const LogValue& value) {
       Part& part = share.part_of(value);
       part.last_read.step = value.step;
@@ -208,7 +208,7 @@ class Scan {
   }
 
   /// A file is added up before it joins the others, so that the result does not depend on timing.
-  void end_file(Stretch& stretch) {
+  void end_file(RecordsToRead& stretch) {
     Share file;
     for (Share& share : shares_) file.take(share, timeline_);
     for (std::vector<Part>& of_tag : file.parts) {

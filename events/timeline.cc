@@ -17,7 +17,7 @@ void accumulate_cuts(std::vector<Cut>& cuts) {
 
 }  // namespace
 
-void Extent::add(const Extent& other) {
+void Coverage::add(const Coverage& other) {
   least_step = std::min(least_step, other.least_step);
   greatest_step = std::max(greatest_step, other.greatest_step);
   earliest = std::min(earliest, other.earliest);
@@ -27,7 +27,7 @@ void Extent::add(const Extent& other) {
 }
 
 std::size_t Timeline::file_of(std::uint64_t record) const {
-  const auto next = std::ranges::upper_bound(files, record, {}, &Stretch::first_record);
+  const auto next = std::ranges::upper_bound(files, record, {}, &RecordsToRead::first_record);
   return static_cast<std::size_t>(next - files.begin()) - 1;
 }
 
@@ -35,7 +35,7 @@ std::vector<Run::Restart> Timeline::find_restarts(const std::vector<Run::Restart
   std::vector<Run::Restart> found;
   for (const Run::Restart& start : starts) {
     const std::size_t number = file_of(start.record);
-    Stretch& file = files[number];
+    RecordsToRead& file = files[number];
     const bool opens_file =
         !std::exchange(file.has_begun, true) && start.record < file.kept.first_record_past_zero;
     if (opens_file && start.step == 0) continue;
@@ -48,7 +48,7 @@ std::vector<Run::Restart> Timeline::find_restarts(const std::vector<Run::Restart
     const bool has_clock = start.wall_time > 0;
     goes_by_names_ = goes_by_names_ || !has_clock;
   }
-  for (Stretch& file : files) file.has_begun = file.has_begun || file.kept.greatest_step > 0;
+  for (RecordsToRead& file : files) file.has_begun = file.has_begun || file.kept.greatest_step > 0;
   return found;
 }
 
@@ -94,7 +94,7 @@ Discards Timeline::discards_in(std::size_t file) const {
 
 bool Timeline::may_discard() const {
   for (std::size_t file = 0; file < files.size() && !restarts_.empty(); ++file) {
-    const Extent& values = files[file].kept;
+    const Coverage& values = files[file].kept;
     if (values.first_record == UINT64_MAX) continue;
     const Discards discards = discards_in(file);
     // No real value is both earlier and at a greater step than one of these two.
@@ -116,16 +116,16 @@ std::vector<std::size_t> Timeline::stages_by_step() const {
   std::ranges::sort(by_step, {}, [&](std::size_t file) { return files[file].kept.least_step; });
   std::vector<std::size_t> stages(files.size());
   std::size_t stage = 0;
-  Extent so_far;
+  Coverage so_far;
   for (const std::size_t file : by_step) {
     if (so_far.has_steps() && files[file].kept.least_step > so_far.greatest_step) ++stage;
     so_far.add(files[file].kept);
     stages[file] = stage;
   }
   // Where the clocks agree with the stages, they alone give the same order.
-  std::vector<Extent> extents(stage + 1);
+  std::vector<Coverage> extents(stage + 1);
   for (const std::size_t file : by_step) extents[stages[file]].add(files[file].kept);
-  const auto is_against_clock = [](const Extent& one, const Extent& next) {
+  const auto is_against_clock = [](const Coverage& one, const Coverage& next) {
     return next.earliest < one.latest;
   };
   if (std::ranges::adjacent_find(extents, is_against_clock) == extents.end())
@@ -157,7 +157,7 @@ bool Timeline::is_earlier(const LogPoint& one, const LogPoint& other) const {
 
 std::vector<std::vector<std::size_t>> Timeline::groups() const {
   const auto start_of = [&](std::size_t file) {
-    const Extent& values = files[file].kept;
+    const Coverage& values = files[file].kept;
     return std::pair(files[file].stage,
                      values.earliest <= values.latest ? values.earliest : -HUGE_VAL);
   };
@@ -184,7 +184,7 @@ std::vector<std::vector<std::size_t>> Timeline::groups() const {
 void read_again(const Run& run, std::size_t file, const RecordReader::BlockVisitor& transform,
                 const RecordReader::BlockVisitor& consume) {
   const Run::EventFile& listed = run.files[file];
-  const Stretch& stretch = run.timeline->files[file];
+  const RecordsToRead& stretch = run.timeline->files[file];
   std::vector<std::string> noted_before;
   const Bookmark end = read_event_file(listed, open_unchanged(listed, stretch.end), stretch.begin,
                                        stretch.end.records, transform, consume, noted_before);

@@ -19,7 +19,7 @@ inline double clock_of(const LogPoint& point) {
 }
 
 /// The steps and wall times that some values cover.
-struct Extent {
+struct Coverage {
   void add(const LogPoint& point, bool has_step) {
     earliest = std::min(earliest, point.wall_time);
     latest = std::max(latest, point.wall_time);
@@ -29,7 +29,7 @@ struct Extent {
     greatest_step = std::max(greatest_step, point.step);
     if (point.step > 0) first_record_past_zero = std::min(first_record_past_zero, point.record);
   }
-  void add(const Extent& other);
+  void add(const Coverage& other);
   [[nodiscard]] bool has_steps() const { return least_step <= greatest_step; }
 
   std::int64_t least_step = INT64_MAX, greatest_step = INT64_MIN;
@@ -38,7 +38,7 @@ struct Extent {
 };
 
 /// The records of one event file that are read: all of them, or for a follower, the new ones.
-struct Stretch {
+struct RecordsToRead {
   /// What decode_block() must add to a record's index in the file.
   [[nodiscard]] std::uint64_t record_base() const { return first_record - begin.records; }
 
@@ -47,7 +47,7 @@ struct Stretch {
   std::uint64_t first_record = UINT64_MAX;  ///< As a LogPoint counts it.
   double opened_at = -HUGE_VAL;             ///< The wall time of the event that heads the file.
   bool has_begun = false;                   ///< Whether a START or a step past 0 has been read.
-  Extent kept;                              ///< Of the values that no restart discards.
+  Coverage kept;                            ///< Of the values that no restart discards.
   std::size_t stage = 0;                    ///< A lower one comes first, whatever the clocks say.
 };
 
@@ -100,7 +100,7 @@ class Timeline {
   /// same time.
   [[nodiscard]] std::vector<std::vector<std::size_t>> groups() const;
 
-  std::vector<Stretch> files;  ///< One for each of the run's, and so by name.
+  std::vector<RecordsToRead> files;  ///< One for each of the run's, and so by name.
 
  private:
   struct Restart : Run::Restart {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/file_version.h"
+#include "base/local_path.h"
 #include "base/text.h"
 
 namespace tfkeep {
@@ -39,7 +40,9 @@ ShardFiles::ShardFiles(std::size_t count, std::function<std::filesystem::path(st
     const FileStatus status = file_system().status(path_of_(shard));
     if (status.kind != FileKind::Regular) continue;  // The other shards can still be read.
     if (!can_hold(shard)) {
-      shards_[shard] = {.version = file_version(status), .size = status.size};
+      shards_[shard] = {.location = anchored(path_of_(shard)),
+                        .version = file_version(status),
+                        .size = status.size};
       continue;
     }
     try {
@@ -54,13 +57,12 @@ ShardFiles::ShardFiles(std::size_t count, std::function<std::filesystem::path(st
 std::shared_ptr<const File> ShardFiles::open(std::size_t shard) const {
   const Shard& first_seen = shards_.at(shard);
   if (first_seen.held) return first_seen.held;
-  const std::filesystem::path path = path_of_(shard);
-  if (first_seen.version.empty() || !is_file(path)) {
-    throw Error(ErrorCode::Truncated, Location{path},
+  if (first_seen.version.empty() || !is_file(first_seen.location)) {
+    throw Error(ErrorCode::Truncated, Location{path_of_(shard)},
                 fmt::format("this data file is missing (the checkpoint has {})", shards_.size()),
                 checkpoint_remedy);
   }
-  return open_version(path, first_seen.version);
+  return open_version(first_seen.location, first_seen.version);
 }
 
 void ShardFiles::require(std::size_t shard, std::uint64_t end, std::string_view tensor) const {

@@ -30,7 +30,8 @@ class ShardFiles {
  private:
   struct Shard {
     std::shared_ptr<const File> held;
-    std::string version;  ///< Empty if it was missing.
+    std::filesystem::path location;  ///< Anchored, if it is not held.
+    std::string version;             ///< Empty if it was missing.
     std::uint64_t size = 0;
   };
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/file_version.h"
+#include "base/local_path.h"
 #include "base/output_file.h"
 #include "base/own_input.h"
 #include "base/parallel.h"
@@ -40,6 +41,7 @@ Dataset::Dataset(const std::vector<std::filesystem::path>& names) {
       throw Error(ErrorCode::NotFound, Location{file}, "the file has gone, or is a broken link",
                   "try again once nothing is changing the folder");
     }
+    locations_.push_back(anchored(file));
     versions_.push_back(file_version(status));
     sizes_.push_back(status.size);
   }
@@ -60,6 +62,7 @@ Dataset Dataset::of_ranges(const std::vector<FileRange>& ranges) {
     if ((range.begin <= middle && middle < range.end) ||
         RecordReader(file).compression() == Compression::None) {
       share.files_.push_back(range.path);
+      share.locations_.push_back(anchored(range.path));
       share.versions_.push_back(range.version);
       share.sizes_.push_back(size);
       share.ranges_.push_back(range);
@@ -74,7 +77,7 @@ std::vector<std::vector<FileRange>> Dataset::split(std::size_t count) const {
                 "only whole files can be split, into one share or more");
   std::vector<std::uint64_t> starts{0};
   for (std::size_t file = 0; file < files_.size(); ++file) {
-    if (is_pipe(files_[file]))
+    if (is_pipe(locations_[file]))
       throw Error(ErrorCode::Unsupported, Location{files_[file]}, "a pipe cannot be shared out");
     starts.push_back(starts.back() + sizes_[file]);
   }
@@ -86,7 +89,7 @@ std::vector<std::vector<FileRange>> Dataset::split(std::size_t count) const {
       while (starts[file + 1] <= at) ++file;
       const std::uint64_t begin = std::exchange(at, std::min(end, starts[file + 1]));
       shares[share].push_back(
-          {files_[file], begin - starts[file], at - starts[file], versions_[file]});
+          {as_named(locations_[file]), begin - starts[file], at - starts[file], versions_[file]});
     }
   }
   return shares;
@@ -95,7 +98,7 @@ std::vector<std::vector<FileRange>> Dataset::split(std::size_t count) const {
 std::uint64_t Dataset::size() const {
   std::uint64_t total = 0;
   for (std::size_t file = 0; file < files_.size(); ++file) {
-    if (!is_pipe(files_[file])) {
+    if (!is_pipe(locations_[file])) {
       total += sizes_[file];
     } else if (spools_.empty()) {
       return 0;
@@ -108,7 +111,7 @@ std::uint64_t Dataset::size() const {
 
 std::shared_ptr<File> Dataset::open_file(std::size_t file) const {
   if (!spools_.empty() && spools_.at(file)) return spools_[file];
-  return open_version(files_.at(file), versions_.at(file));
+  return open_version(locations_.at(file), versions_.at(file));
 }
 
 RecordReader Dataset::open(std::size_t file) const {
@@ -121,8 +124,8 @@ RecordReader Dataset::open(std::size_t file) const {
 Dataset Dataset::spooled() const {
   Dataset copy = *this;
   for (std::size_t file = spools_.size(); file < files_.size(); ++file) {
-    copy.spools_.push_back(is_pipe(files_[file]) ? copy_to_scratch(*open_input(files_[file]))
-                                                 : nullptr);
+    copy.spools_.push_back(
+        is_pipe(locations_[file]) ? copy_to_scratch(*open_input(locations_[file])) : nullptr);
   }
   return copy;
 }

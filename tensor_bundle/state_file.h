@@ -14,7 +14,7 @@
 
 namespace google::protobuf {
 class Message;
-}
+}  // namespace google::protobuf
 
 namespace tfkeep {
 

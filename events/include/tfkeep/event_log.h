@@ -70,6 +70,7 @@ struct Run {
     std::shared_ptr<File> copy;  ///< Of a pipe, which could be read only once.
     std::uint64_t inode = 0;     ///< When it was listed, as is `modified`.
     double modified = 0;
+    std::filesystem::path location;  ///< `path`, whatever the working folder becomes.
   };
   /// At `record`, the run began again from `step`.
   struct Restart {

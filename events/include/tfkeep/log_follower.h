@@ -10,12 +10,13 @@
 
 namespace tfkeep {
 
-/// Follows log folders as their files grow and new ones appear. One thread at a time.
+/// Follows log folders as their files grow and new ones appear. Threads may share it, and
+/// each value goes to one of them.
 class LogFollower {
  public:
   using Visitor = std::function<void(const std::string& run, const LogValue& value)>;
 
-  explicit LogFollower(std::vector<std::filesystem::path> paths, LogFilter filter = {});
+  explicit LogFollower(const std::vector<std::filesystem::path>& paths, LogFilter filter = {});
   LogFollower(LogFollower&&) noexcept;
   LogFollower& operator=(LogFollower&&) noexcept;
   ~LogFollower();

@@ -66,10 +66,11 @@ class Dataset {
 
  private:
   std::vector<std::filesystem::path> files_;
-  std::vector<std::string> versions_;          ///< One for each file.
-  std::vector<std::uint64_t> sizes_;           ///< Likewise.
-  std::vector<std::shared_ptr<File>> spools_;  ///< Empty, or one for each file; null for most.
-  std::vector<FileRange> ranges_;              ///< Empty, or one for each file.
+  std::vector<std::filesystem::path> locations_;  ///< The same, whatever the working folder.
+  std::vector<std::string> versions_;             ///< One for each file.
+  std::vector<std::uint64_t> sizes_;              ///< Likewise.
+  std::vector<std::shared_ptr<File>> spools_;     ///< Empty, or one for each file; null for most.
+  std::vector<FileRange> ranges_;                 ///< Empty, or one for each file.
   std::vector<std::string> notices_;
 };
 

@@ -18,7 +18,7 @@ namespace tfkeep {
 
 namespace base {
 class Gate;
-}
+}  // namespace base
 class Trackable;
 
 /// What the same names lead to in the checkpoint that is being restored.
