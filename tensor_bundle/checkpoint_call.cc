@@ -66,6 +66,14 @@ class PausedOptimizers {
       if (entry == base::Gate::Entry::Taken) held_.emplace_back(*gate, std::adopt_lock);
     }
   }
+  PausedOptimizers(const PausedOptimizers&) = delete;
+  PausedOptimizers& operator=(const PausedOptimizers&) = delete;
+  ~PausedOptimizers() { make_handlers_wait({}); }
+
+  /// This thread's signal handlers get in, but call `wait` first.
+  void make_handlers_wait(const std::function<void()>& wait) const {
+    for (const auto& lock : held_) lock.mutex()->before_nested_turn = wait;
+  }
 
  private:
   std::vector<std::unique_lock<base::Gate>> held_;
@@ -153,6 +161,7 @@ Path CheckpointCall::save(SavePlan plan) {
     sync();  // The program's own code has run, and in Python its signal handlers.
     job = state_.job =
         std::make_shared<SaveJob>(std::move(plan), std::move(values), state_.progress);
+    if (!is_asynchronous) paused.make_handlers_wait([job] { job->wait_until(Stage::Ended); });
     wait_until(*job, is_asynchronous ? Stage::Named : Stage::Ended);
   }
   if (!is_asynchronous || job->prefix().empty()) job->throw_failure();

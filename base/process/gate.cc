@@ -95,6 +95,7 @@ void Gate::refuse(Entry entry) const {
 Turn::Turn(Gate& gate) {
   const Gate::Entry entry = gate.enter();
   if (entry == Gate::Entry::Abandoned) gate.refuse(entry);
+  if (entry == Gate::Entry::Nested && gate.before_nested_turn) gate.before_nested_turn();
   if (entry == Gate::Entry::Taken) taken_ = &gate;
 }
 

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 #include "base/process/signals.h"
@@ -77,6 +78,10 @@ class Gate {
   void open_if_stuck(bool is_leaving_for_good = false) noexcept;
 
   [[noreturn]] void refuse(Entry entry) const;
+
+  /// For a holder that lets signals in while another thread works for it: a handler's Turn starts
+  /// with this call, which can wait for that work. Only the holder may set it.
+  std::function<void()> before_nested_turn;
 
  private:
   Entry wait_to_enter() noexcept;

@@ -7,6 +7,7 @@ call did. test_interruptions.py then checks the files against those lines.
 
 import itertools
 import os
+import pickle
 import random
 import signal
 import sys
@@ -229,8 +230,8 @@ class IndexedRecords(Reader):
         return int(self.records[number]) - number
 
     def end(self):
-        rebuild, arguments = self.records.__reduce__()  # As a DataLoader's worker gets it.
-        assert len(rebuild(*arguments)) == len(self.records)
+        sent_to_a_worker = pickle.loads(pickle.dumps(self.records))
+        assert sent_to_a_worker[5] == self.records[5]
 
 
 class CheckpointsIterator(Subject):
