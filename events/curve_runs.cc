@@ -1,6 +1,8 @@
 #include "events/curve_runs.h"
 
 #include <algorithm>
+#include <optional>
+#include <set>
 
 #include "events/file_names.h"
 #include "events/run_scanner.h"
@@ -15,6 +17,27 @@ bool is_place_of_curve(std::string_view inner, const std::string& tag) {
   const std::string start = curve_run_start(tag);
   return inner.starts_with(start) || inner.starts_with(escaped_file_name(start)) ||
          inner.starts_with(tag + '/');
+}
+
+/// The processes that wrote a run, if all its files have names like PyTorch's or tfkeep's, which
+/// end in ".PROCESS.NUMBER".
+std::optional<std::set<std::string>> processes_of(const Run& run) {
+  const auto is_number = [](const std::string& suffix) {
+    return suffix.size() > 1 && suffix.find_first_not_of("0123456789", 1) == std::string::npos;
+  };
+  std::set<std::string> processes;
+  for (const Run::EventFile& file : run.files) {
+    const std::string process = file.path.stem().extension();
+    if (!is_number(file.path.extension()) || !is_number(process)) return std::nullopt;
+    processes.insert(process);
+  }
+  return processes;
+}
+
+bool may_share_a_process(const Run& one, const Run& other) {
+  const auto ours = processes_of(one);
+  const auto theirs = processes_of(other);
+  return !ours || !theirs || std::ranges::find_first_of(*ours, *theirs) != ours->end();
 }
 
 Run* find_run(std::vector<Run>& runs, std::string_view name) {
@@ -32,7 +55,7 @@ void lend_restarts(std::vector<Run>& runs, std::vector<Run> unselected) {
       if (run.series.empty() || !std::ranges::all_of(run.series, is_curve)) return;
       Run* writer = find_run(runs, above);
       if (writer == nullptr) writer = find_run(unselected, above);
-      if (writer == nullptr) return;
+      if (writer == nullptr || !may_share_a_process(run, *writer)) return;
       if (!writer->timeline) scan_run(*writer, {.skip_damage = true});
       run.timeline->borrow_restarts(*writer->timeline);
     };

@@ -55,8 +55,7 @@ struct NoHandlers : base::HeldSignals {
 EventQueue::EventQueue(std::filesystem::path folder, SummaryWriterOptions options,
                        const EventQueue* parent)
     : folder_(std::move(folder)), options_(std::move(options)) {
-  inherited_ = parent != nullptr && parent->inherited_;
-  if (inherited_) leave_first_file();
+  if (parent != nullptr && parent->inherited_) mark_inherited();
   check_file_name(folder_, options_.file_name.empty() ? event_file_name(0, options_.file_suffix)
                                                       : options_.file_name);
   {
@@ -112,13 +111,17 @@ void EventQueue::leave_first_file() {
   options_.file_name.clear();
 }
 
+void EventQueue::mark_inherited() {
+  inherited_ = options_.wait_for_writes = true;
+  leave_first_file();
+}
+
 void EventQueue::restart_in_child() {
   base::leave_to_parent(std::move(worker_));
   filling_.begin = filling_.end = easy_end_ = taken_ = written_ = 0;
   stopped_ = failure_thrown_ = false;
   failure_ = nullptr;
-  inherited_ = true;
-  leave_first_file();
+  mark_inherited();
 }
 
 void EventQueue::make_room(Lock& lock, std::size_t size) {

@@ -38,7 +38,7 @@ class EventQueue {
       make_room(lock, size + frame_overhead);
     }
     filling_.add(size, stamp_now, encode);
-    if (inherited_) [[unlikely]] {
+    if (options_.wait_for_writes) [[unlikely]] {
       wait_until_written(lock);
     }
   }
@@ -91,6 +91,7 @@ class EventQueue {
   void run();
   void write(Batch& batch);
   void leave_first_file();
+  void mark_inherited();
   void restart_in_child();
   void finish_quietly(void (EventQueue::*finish)()) noexcept;
 

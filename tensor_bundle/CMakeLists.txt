@@ -11,6 +11,7 @@ tfkeep_library(tensor_bundle
     checkpoint_reader.cc
     checkpoint_watcher.cc
     entry_fields.cc
+    freshness.cc
     latest.cc
     ledger.cc
     object_graph.cc

@@ -1,11 +1,13 @@
 #include "tensor_bundle/checkpoint_call.h"
 
+#include <fmt/core.h>
 #include <tfkeep/trace.h>
 
 #include <algorithm>
 #include <mutex>
 #include <utility>
 
+#include "base/clock.h"
 #include "base/local_path.h"
 #include "base/parallel.h"
 #include "base/tensor_stream.h"
@@ -138,6 +140,11 @@ void CheckpointCall::sync() {
 
 bool CheckpointCall::is_saving() const { return state_.job && !state_.job->has_ended(); }
 
+Freshness CheckpointCall::freshness(const Path& stem) const {
+  if (!state_.birthplace.is_inherited()) return {stem, std::nullopt};
+  return {stem, std::max(base::Birthplace::fork_time(), state_.restored_at)};
+}
+
 Path CheckpointCall::save(SavePlan plan) {
   if (state_.is_restoring) {
     throw Error(ErrorCode::InvalidArgument, Location{plan.path},
@@ -147,41 +154,64 @@ Path CheckpointCall::save(SavePlan plan) {
   plan.path = anchored(plan.path);
   // A forked child often leaves through _exit(), which waits for nothing.
   if (state_.birthplace.is_inherited()) plan.options.async = false;
-  const bool is_asynchronous = plan.options.async;
-  const auto callbacks = plan.options.write_callbacks;
-  sync();
+  const CheckpointOptions options = plan.options;
 
-  std::shared_ptr<SaveJob> job;
-  {
-    const std::shared_ptr<Trackable> objects_root = root(/*is_for_restore=*/false);
-    const TrackedObjects objects(*objects_root);
-    const PausedOptimizers paused(objects);
-    NamedVariables values = objects.values();
-    if (is_asynchronous) detach(values);
-    sync();  // The program's own code has run, and in Python its signal handlers.
-    job = state_.job =
-        std::make_shared<SaveJob>(std::move(plan), std::move(values), state_.progress);
-    if (!is_asynchronous) paused.make_handlers_wait([job] { job->wait_until(Stage::Ended); });
-    wait_until(*job, is_asynchronous ? Stage::Named : Stage::Ended);
-  }
-  if (!is_asynchronous || job->prefix().empty()) job->throw_failure();
+  std::optional<Error> earlier_failure;
+  const std::shared_ptr<SaveJob> job = run_job(std::move(plan), earlier_failure);
+  if (!options.async || job->prefix().empty()) job->throw_failure();
   const Path prefix = as_named(job->prefix());
-  if (!is_asynchronous) {
-    for (const auto& callback : callbacks) run_with_signals([&] { callback(prefix); });
+  if (!options.async) {
+    for (const auto& callback : options.write_callbacks)
+      run_with_signals([&] { callback(prefix); });
   }
-  return prefix;
+  if (!earlier_failure) return prefix;
+  throw Error(earlier_failure->code(), Location{earlier_failure->path(), earlier_failure->offset()},
+              fmt::format("{} (that was the save before {}, which went ahead)",
+                          earlier_failure->cause(), prefix.native()),
+              earlier_failure->remedy());
+}
+
+std::shared_ptr<SaveJob> CheckpointCall::run_job(SavePlan plan,
+                                                 std::optional<Error>& earlier_failure) {
+  const bool is_asynchronous = plan.options.async;
+  wait();  // First, so that there is only one snapshot at a time.
+  const std::shared_ptr<Trackable> objects_root = root(/*is_for_restore=*/false);
+  const TrackedObjects objects(*objects_root);
+  // Before the pause, since serializing may need a lock that a stepping thread holds.
+  NamedVariables values = objects.values();
+  wait();  // In Python, a signal handler may have saved meanwhile.
+  const PausedOptimizers paused(objects);
+  objects.fetch_mirrors();
+  if (is_asynchronous) detach(values);
+
+  if (plan.is_numbered) {
+    if (plan.freshness.emplace(freshness(plan.path)).is_outdated()) throw OutdatedCopy(plan.path);
+    plan.freshness->announce();
+  }
+  try {
+    sync();
+  } catch (const Error& error) {
+    earlier_failure = error;
+  }
+  const auto job = state_.job =
+      std::make_shared<SaveJob>(std::move(plan), std::move(values), state_.progress);
+  if (!is_asynchronous) paused.make_handlers_wait([job] { job->wait_until(Stage::Ended); });
+  wait_until(*job, is_asynchronous ? Stage::Named : Stage::Ended);
+  return job;
 }
 
 RestoreReport CheckpointCall::restore(const TensorSource& source,
                                       const CheckpointOptions& options) {
   const std::shared_ptr<Trackable> objects_root = root(/*is_for_restore=*/true);
   const TrackedObjects objects(*objects_root);
-  const PausedOptimizers paused(objects);
   std::int64_t& counter = state_.restored_counter.mutable_values<std::int64_t>()[0];
   counter = state_.progress.counter;
   const Flag restoring(state_.is_restoring);
-  RestoreReport report = objects.restore(source, options);
+  std::optional<PausedOptimizers> paused(std::in_place, objects);
+  RestoreReport report =
+      objects.restore(source, options, /*after_variables=*/[&] { paused.reset(); });
   state_.progress.counter = counter;
+  state_.restored_at = nanoseconds_now<std::chrono::steady_clock>();
   return report;
 }
 

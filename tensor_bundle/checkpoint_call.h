@@ -13,6 +13,7 @@ namespace tfkeep {
 using GatherObjects = std::function<std::shared_ptr<Trackable>(bool is_for_restore)>;
 
 struct Checkpoint::State {
+  State() { Freshness::start_sharing(); }
   ~State();
 
   base::Gate gate{"the checkpoint"};
@@ -24,6 +25,7 @@ struct Checkpoint::State {
   bool is_restoring = false;
   GatherObjects gather;
   base::Birthplace birthplace;
+  std::int64_t restored_at = 0;  ///< On the steady clock.
 };
 
 /// One call on a checkpoint or on one of its managers. Other threads wait until it ends. A signal
@@ -51,12 +53,18 @@ class CheckpointCall {
   /// For the program's own long code, whose threads and child processes must get their signals.
   void run_with_signals(const std::function<void()>& action) { turn_.signals.letting_in(action); }
 
-  /// Returns the prefix.
+  /// Of the values, for a save under `stem`.
+  [[nodiscard]] Freshness freshness(const std::filesystem::path& stem) const;
+
+  /// Returns the prefix. If an earlier asynchronous save has failed, this one is still made, since
+  /// it may be a job's last chance; that failure is thrown afterwards.
   std::filesystem::path save(SavePlan plan);
   RestoreReport restore(const TensorSource& source, const CheckpointOptions& options);
 
  private:
   static base::Gate& gate_of(Checkpoint::State& state);
+  /// Returns once the job has ended, or if it is asynchronous, once it is named.
+  std::shared_ptr<SaveJob> run_job(SavePlan plan, std::optional<Error>& earlier_failure);
   std::shared_ptr<Trackable> root(bool is_for_restore);
   void wait_until(const SaveJob& job, SaveJob::Stage stage);
 

@@ -122,8 +122,6 @@ std::optional<Path> CheckpointManager::save(const SaveRequest& request) {
   std::optional<std::int64_t> step;
   if (options_.checkpoint_interval) {
     step = options_.step_counter();
-    // Reports a failed save at once, but does not make the training loop wait for a running one.
-    if (!call.is_saving()) call.sync();
     if (last_saved_ && last_saved_->failures_before == call.failures()) {
       const std::int64_t since = *step - last_saved_->step;
       if (since == 0 || (request.check_interval && since < *options_.checkpoint_interval))
@@ -131,14 +129,20 @@ std::optional<Path> CheckpointManager::save(const SaveRequest& request) {
     }
   }
   const std::uint64_t failures = call.failures();
-  Path saved =
-      call.save({.path = folder_ / options_.checkpoint_name,
-                 .options = options_.checkpoint,
-                 .is_numbered = true,
-                 .number = request.checkpoint_number,
-                 .managed = ManagedSave{options_, first_preserved_until_, request.metric}});
-  if (step) last_saved_ = {*step, failures};
-  return saved;
+  try {
+    Path saved =
+        call.save({.path = folder_ / options_.checkpoint_name,
+                   .options = options_.checkpoint,
+                   .is_numbered = true,
+                   .number = request.checkpoint_number,
+                   .managed = ManagedSave{options_, first_preserved_until_, request.metric}});
+    if (step) last_saved_ = {*step, failures};
+    return saved;
+  } catch (const OutdatedCopy& refusal) {
+    // Not thrown, since an inherited SIGTERM handler must go on to end its worker.
+    tell(refusal.what());
+    return std::nullopt;
+  }
 }
 
 void CheckpointManager::sync() { checkpoint_.sync(); }
@@ -161,6 +165,7 @@ Resumption CheckpointManager::restore_or_initialize() {
   for (const auto& [path, error] : resumption.passed_over)
     tell("passing over " + path.native() + ": " + error.finding());
   resumption.report = call.restore(*source, options_.checkpoint);
+  call.freshness(folder_ / options_.checkpoint_name).announce();
   if (options_.checkpoint_interval) last_saved_ = {options_.step_counter(), call.failures()};
   return resumption;
 }

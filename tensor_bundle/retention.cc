@@ -85,10 +85,15 @@ PruneResult Retention::sweep(const std::vector<Path>& expired, bool dry_run) {
   return result;
 }
 
-void record_save(const Reservation& saved, const std::optional<ManagedSave>& managed) {
+void record_save(const Reservation& saved, const Freshness& freshness,
+                 const std::optional<ManagedSave>& managed) {
   const Path folder = folder_of(saved.prefix());
   const Path prefix = folder / saved.prefix().filename();
   Retention retention(folder);
+  if (freshness.is_outdated()) {
+    if (!saved.is_replacement()) remove_checkpoint(prefix);
+    throw OutdatedCopy(prefix);
+  }
   if (!saved.is_replacement()) retention.ledger.forget(prefix);  // It was deleted by hand.
   if (!managed) {
     retention.state = {.latest = prefix, .all = {{prefix}}};

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "tensor_bundle/freshness.h"
 #include "tensor_bundle/ledger.h"
 #include "tensor_bundle/reservation.h"
 
@@ -39,8 +40,10 @@ struct ManagedSave {
 };
 
 /// Makes a checkpoint that is on disk the folder's latest. For a manager, lists it and applies
-/// TensorFlow's rules of retention to that manager's own.
-void record_save(const Reservation& saved, const std::optional<ManagedSave>& managed);
+/// TensorFlow's rules of retention to that manager's own. Throws OutdatedCopy if newer values have
+/// overtaken these.
+void record_save(const Reservation& saved, const Freshness& freshness,
+                 const std::optional<ManagedSave>& managed);
 
 /// Opens a checkpoint and reads all of it. Returns null, and sets `fault`, if it cannot be
 /// restored. A failure of the system, which says nothing about the checkpoint, is thrown.

@@ -63,7 +63,7 @@ void SaveJob::write(const std::atomic<bool>* callers_interrupt) {
   save_together(prefix_, std::exchange(values_, {}), options.worker.value_or(Worker{}),
                 options.save);
   with_caller.reset();  // A checkpoint that is on disk must get on record.
-  if (reservation) record_save(*reservation, plan_.managed);
+  if (reservation) record_save(*reservation, plan_.freshness.value(), plan_.managed);
   reservation.reset();
   if (!is_asynchronous()) return;
   for (const auto& callback : options.write_callbacks) callback(as_named(prefix_));

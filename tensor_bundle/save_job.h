@@ -22,6 +22,8 @@ struct SavePlan {
   bool is_numbered = false;
   std::optional<std::int64_t> number;
   std::optional<ManagedSave> managed;
+  /// CheckpointCall sets it for a numbered save.
+  std::optional<Freshness> freshness;
 };
 
 /// What a checkpoint's jobs tell it.

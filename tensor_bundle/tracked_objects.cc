@@ -51,6 +51,28 @@ bool leads_to_unused(const TensorSource& checkpoint, const ObjectGraph& stored, 
   return false;
 }
 
+/// Tied weights may come as several tensors over one memory. That is filled once, and they are
+/// mismatched if the checkpoint has different values for them.
+void drop_second_names(const TensorSource& checkpoint, std::vector<Assignment>& assignments,
+                       RestoreReport& report) {
+  std::unordered_map<const void*, const TensorInfo*> first_at;
+  std::erase_if(assignments, [&](const Assignment& each) {
+    const Tensor& target = each.variable->parts()[0].tensor;
+    if (target.holds_strings() || target.element_count() == 0 ||
+        target.shape() != each.stored->shape)
+      return false;
+    const auto [first, is_new] = first_at.emplace(target.address(), each.stored);
+    if (is_new || first->second->bytes != each.stored->bytes) return false;
+    if (!std::ranges::equal(checkpoint.read(first->second->name).bytes(),
+                            checkpoint.read(each.stored->name).bytes())) {
+      report.mismatched.push_back(
+          fmt::format("{} and {} differ in the checkpoint, but share their memory in the program",
+                      quote(first->second->name), quote(each.stored->name)));
+    }
+    return true;
+  });
+}
+
 }  // namespace
 
 TrackedObjects::TrackedObjects(const Trackable& root) {
@@ -97,7 +119,6 @@ NamedVariables TrackedObjects::values() const {
   values.emplace(object_graph_key, Tensor::scalar(graph_.serialize()));
   for (std::size_t id = 0; id < objects_.size(); ++id) {
     const Trackable& object = *objects_[id];
-    if (object.mirror_) object.mirror_->fetch();
     for (const ObjectGraph::Attribute& attribute : graph_.nodes[id].attributes) {
       if (!values
                .emplace(attribute.key,
@@ -108,6 +129,12 @@ NamedVariables TrackedObjects::values() const {
     }
   }
   return values;
+}
+
+void TrackedObjects::fetch_mirrors() const {
+  for (const Trackable* object : objects_) {
+    if (object->mirror_) object->mirror_->fetch();
+  }
 }
 
 std::vector<std::optional<std::size_t>> TrackedObjects::pair_with(const ObjectGraph& stored,
@@ -237,7 +264,8 @@ void TrackedObjects::report_left_out(const TensorSource& checkpoint, const Objec
 }
 
 RestoreReport TrackedObjects::restore(const TensorSource& checkpoint,
-                                      const CheckpointOptions& options) const {
+                                      const CheckpointOptions& options,
+                                      const std::function<void()>& after_variables) const {
   RestoreReport report;
   const std::optional<ObjectGraph> stored = ObjectGraph::of(checkpoint);
   const Partners partners = stored ? pair_with(*stored, report) : Partners();
@@ -277,6 +305,7 @@ RestoreReport TrackedObjects::restore(const TensorSource& checkpoint,
       if (mirror) mirrors.push_back(&*mirror);
     }
   }
+  drop_second_names(checkpoint, assignments, report);
   try {
     if (!options.allow_partial) report.assert_existing_objects_matched();
   } catch (const Error& error) {
@@ -291,6 +320,7 @@ RestoreReport TrackedObjects::restore(const TensorSource& checkpoint,
   fill_variables(checkpoint, assignments);
   for (const Trackable::Mirror* mirror : mirrors) mirror->put();
   for (const auto& fill : plans.fills) fill();
+  after_variables();
   for (const auto& [id, state] : states)
     objects_[id]->deserialize_(state.parts()[0].tensor.strings()[0]);
   for (const Trackable* object : objects_) {

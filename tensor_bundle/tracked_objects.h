@@ -16,11 +16,15 @@ class TrackedObjects {
 
   /// Everything to save, by key, the graph included. The variables' memory is shared.
   [[nodiscard]] NamedVariables values() const;
+  /// Gives the copies among them their values.
+  void fetch_mirrors() const;
 
   /// What the objects are guarded with.
   [[nodiscard]] std::set<base::Gate*> gates() const;
 
-  RestoreReport restore(const TensorSource& checkpoint, const CheckpointOptions& options) const;
+  /// Calls `after_variables` between filling those and running the objects' own code.
+  RestoreReport restore(const TensorSource& checkpoint, const CheckpointOptions& options,
+                        const std::function<void()>& after_variables) const;
 
  private:
   using Partners = std::vector<std::optional<std::size_t>>;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <tfkeep/checkpoint_manager.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <csignal>
@@ -17,22 +18,32 @@ using Clock = std::chrono::steady_clock;
 constexpr const char* checkpoint_name = "model.ckpt";
 
 std::atomic<bool> got_sigterm{false};
+std::atomic<pid_t> training_process{0};
+struct sigaction earlier_action{};
+
+void catch_sigterm(int number) {
+  if (getpid() == training_process) {
+    got_sigterm = true;
+    return;
+  }
+  // A forked worker, which never looks at the flag.
+  sigaction(number, &earlier_action, nullptr);
+  raise(number);
+}
 
 class SigtermCatcher {
  public:
   SigtermCatcher() {
     got_sigterm = false;
+    training_process = getpid();
     struct sigaction action{};
-    action.sa_handler = [](int) { got_sigterm = true; };
+    action.sa_handler = catch_sigterm;
     action.sa_flags = SA_RESTART;
-    sigaction(SIGTERM, &action, &previous_);
+    sigaction(SIGTERM, &action, &earlier_action);
   }
   SigtermCatcher(const SigtermCatcher&) = delete;
   SigtermCatcher& operator=(const SigtermCatcher&) = delete;
-  ~SigtermCatcher() { sigaction(SIGTERM, &previous_, nullptr); }
-
- private:
-  struct sigaction previous_{};
+  ~SigtermCatcher() { sigaction(SIGTERM, &earlier_action, nullptr); }
 };
 
 double seconds_since(Clock::time_point start) {
@@ -90,6 +101,7 @@ class TrainingRun::Impl {
   [[nodiscard]] std::int64_t step() const noexcept { return step_; }
 
   bool next(std::int64_t total_steps) {
+    training_process = getpid();
     const bool stepped = end_step();
     const std::int64_t interval = settings.save_checkpoints_steps.value_or(0);
     const double seconds = settings.save_checkpoints_secs.value_or(0);

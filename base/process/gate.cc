@@ -8,6 +8,8 @@
 #include <string>
 #include <thread>
 
+#include "base/clock.h"
+
 namespace tfkeep::base {
 
 constinit thread_local ThreadNumber own_thread_number = 0;
@@ -21,10 +23,14 @@ std::atomic<ThreadNumber> last_thread_number{0};
 // In a forked child, the threads numbered up to here are gone, except the one that forked.
 ThreadNumber last_before_fork = 0;
 ThreadNumber forking_thread = 0;
+thread_local std::int64_t fork_began_at = 0;
+std::int64_t forked_at = 0;
 
 // Early, so that it holds for objects with static lifetime too.
 [[gnu::constructor(101)]] void watch_for_forks() {
-  pthread_atfork(nullptr, nullptr, [] {
+  const auto before = [] { fork_began_at = nanoseconds_now<std::chrono::steady_clock>(); };
+  pthread_atfork(before, nullptr, [] {
+    forked_at = fork_began_at;
     last_before_fork = last_thread_number;
     forking_thread = own_thread_number;
     ++Birthplace::forks_so_far;
@@ -46,6 +52,8 @@ void spin_for(std::chrono::nanoseconds time) {
 ThreadNumber take_thread_number() noexcept { return own_thread_number = ++last_thread_number; }
 
 Birthplace::Birthplace() noexcept : forks_(forks_so_far.load(std::memory_order_relaxed)) {}
+
+std::int64_t Birthplace::fork_time() noexcept { return forked_at; }
 
 void leave_to_parent(std::shared_ptr<const void> inherited) {
   struct Kept {

@@ -29,6 +29,9 @@ class Birthplace {
     return forks_ != forks_so_far.load(std::memory_order_relaxed);
   }
 
+  /// When this process was forked, on the steady clock: what it inherited is as of then.
+  static std::int64_t fork_time() noexcept;
+
   /// How many forks lie between the program's start and this process.
   static std::atomic<unsigned> forks_so_far;
 

@@ -192,13 +192,16 @@ void bind_events(nb::module_& module) {
   nb::class_<SummaryWriter> writer(module, "SummaryWriter");
   writer.def_static(
       "create",
-      [](const Path& folder, std::optional<std::int64_t> resume_step, const std::string& suffix) {
+      [](const Path& folder, std::optional<std::int64_t> resume_step, const std::string& suffix,
+         bool waits) {
         return computing([&] {
-          return SummaryWriter(folder,
-                               {.resume_step = resume_step, .file_suffix = suffix, .reopen = true});
+          return SummaryWriter(folder, {.resume_step = resume_step,
+                                        .file_suffix = suffix,
+                                        .reopen = true,
+                                        .wait_for_writes = waits});
         });
       },
-      "folder"_a, "resume_step"_a.none(), "suffix"_a);
+      "folder"_a, "resume_step"_a.none(), "suffix"_a, "waits"_a);
   writer.def("flush", [](SummaryWriter& self) { computing([&] { self.flush(); }); });
   writer.def("close", [](SummaryWriter& self) { computing([&] { self.close(); }); });
   bind_numbers(writer);

@@ -84,6 +84,12 @@ def plain(value: Any, in_place: bool) -> Any:
     return np.asarray(value, dtype=object) if array.dtype.kind in "SU" else array
 
 
+def pinned(value: Any) -> Any:
+    """What keeps `value`'s present memory alive, which PyTorch frees when `.data` is assigned."""
+    torch = sys.modules.get("torch")
+    return value.detach() if torch and isinstance(value, torch.Tensor) else value
+
+
 def laid_out(array: Array) -> Array:
     """A copy in the layout of a tensor."""
     return array.astype(

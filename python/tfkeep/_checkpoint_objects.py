@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tfkeep import _core
 from tfkeep._paths import PathLike
-from tfkeep._process import finish_in_worker
+from tfkeep._process import finish_in_worker, may_be_terminated
 from tfkeep._tracking import Module, track
 
 
@@ -26,6 +26,10 @@ class RestoreReport(NamedTuple):
     def assert_consumed(self) -> None:
         """The same, and if the checkpoint holds more."""
         _core.assert_matched(self.missing, self.mismatched, self.unused)
+
+
+def _save_options(shards: int, asynchronous: bool) -> dict[str, Any]:
+    return dict(shards=shards, asynchronous=bool(asynchronous) and not may_be_terminated())
 
 
 class Checkpoint(Module):
@@ -79,11 +83,11 @@ class Checkpoint(Module):
         With `asynchronous` the values are copied, and the next call raises any error in writing.
         If no call does, the program's exit status is 1.
         """
-        return self._native.save(prefix, dict(shards=shards, asynchronous=asynchronous))
+        return self._native.save(prefix, _save_options(shards, asynchronous))
 
     def write(self, prefix: PathLike, *, shards: int = 1, asynchronous: bool = False) -> None:
         """Write exactly `prefix`, and leave the counter and the folder's state file alone."""
-        self._native.write(prefix, dict(shards=shards, asynchronous=asynchronous))
+        self._native.write(prefix, _save_options(shards, asynchronous))
 
     def restore(self, path: PathLike | None, *, allow_partial: bool = False) -> RestoreReport:
         """Fill the objects. Unless `allow_partial`, raises before filling any if one cannot be, or
@@ -136,8 +140,7 @@ class CheckpointManager:
             checkpoint_interval=checkpoint_interval,
             keep_best=keep_best,
             higher_is_better=higher_is_better,
-            shards=shards,
-            asynchronous=asynchronous,
+            **_save_options(shards, asynchronous),
         )
         self._native = _core.CheckpointManager(checkpoint._native, directory, step_counter, options)
 
@@ -153,7 +156,10 @@ class CheckpointManager:
         *,
         metric: float | None = None,
     ) -> Path | None:
-        """The new prefix, or None if `checkpoint_interval` says that it is too soon."""
+        """The new prefix, or None if `checkpoint_interval` says that it is too soon.
+
+        Also None in a forked child whose parent has saved since the fork, and so has newer values.
+        """
         number = None if checkpoint_number is None else int(checkpoint_number)
         return self._native.save(number, metric, check_interval)
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tfkeep import _core
-from tfkeep._arrays import Array, ArrayLike, numpy_dtype
+from tfkeep._arrays import Array, ArrayLike, numpy_dtype, pinned
 from tfkeep._autograd import mark_changed
 from tfkeep._paths import PathLike
 
@@ -99,7 +99,7 @@ def source_of(tensors: Tensors) -> _core.Source:
     if isinstance(tensors, CheckpointReader):
         return tensors._source
     if isinstance(tensors, Mapping):
-        return _core.Source.of(dict(tensors))
+        return _core.Source.of({name: pinned(each) for name, each in tensors.items()})
     return _core.Source.open(tensors)
 
 

@@ -10,6 +10,12 @@ from tfkeep import _core
 _finishing_process: int | None = None
 
 
+def may_be_terminated() -> bool:
+    """Whether this is a worker of a pool or a DataLoader, which their owners end with a signal."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    return bool(multiprocessing and multiprocessing.current_process().daemon)
+
+
 def finish_in_worker() -> None:
     """In a forked worker of multiprocessing, which skips the exit handlers, do the library's."""
     global _finishing_process

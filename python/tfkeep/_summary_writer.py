@@ -11,7 +11,7 @@ import numpy as np
 from tfkeep import _core, _drawing
 from tfkeep._arrays import ArrayLike, on_host
 from tfkeep._paths import PathLike
-from tfkeep._process import finish_in_worker
+from tfkeep._process import finish_in_worker, may_be_terminated
 from tfkeep.errors import UnsupportedError, warn
 
 Step: TypeAlias = SupportsInt | None
@@ -55,7 +55,9 @@ class SummaryWriter:
         self.log_dir = os.fspath(log_dir or f"runs/{stamp}{comment}")
         self.filename_suffix = filename_suffix
         self.purge_step, self.max_queue, self.flush_secs = purge_step, max_queue, flush_secs
-        self._native = _core.SummaryWriter.create(self.log_dir, purge_step, filename_suffix)
+        self._native = _core.SummaryWriter.create(
+            self.log_dir, purge_step, filename_suffix, may_be_terminated()
+        )
         self._folder = Path(self.log_dir).absolute()
         finish_in_worker()
 

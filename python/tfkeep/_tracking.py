@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfkeep import _core
-from tfkeep._arrays import Array, restorable_copy
+from tfkeep._arrays import Array, pinned, restorable_copy
 from tfkeep._autograd import mark_changed
 from tfkeep.errors import InvalidArgumentError
 from tfkeep.optimizers import Optimizer
@@ -24,7 +24,7 @@ def track(root: _core.Trackable, objects: Mapping[str, Any], is_restoring: bool)
         tracker.add(root, name, value, name)
     # Last, so that each finds its weights.
     for optimizer, parent, name in tracker.optimizers:
-        optimizer._native.track(parent, name)
+        optimizer._track(parent, name)
     if is_restoring:
         root.after_restore(tracker.finish_restore)
 
@@ -44,7 +44,8 @@ class _Tracker:
         elif isinstance(value, Optimizer):
             self.optimizers.append((value, parent, name))
         elif isinstance(value, Module | Mapping | list | tuple):
-            node = self._nodes[id(value)] = parent.child(name)
+            node = parent.add_state(name, value) if _has_state(value) else parent.child(name)
+            self._nodes[id(value)] = node
             if not isinstance(value, Module):
                 node.mark_as_container()
             for key, item in _children(value):
@@ -55,13 +56,13 @@ class _Tracker:
     def _add_leaf(
         self, parent: _core.Trackable, name: str, value: Any, path: str
     ) -> _core.Trackable:
-        if hasattr(value, "serialize") and hasattr(value, "deserialize"):
+        if _has_state(value):
             return parent.add_state(name, value)
         if not hasattr(value, "__dlpack__"):
             kind = type(value).__name__
             raise TypeError(f"{path} is a {kind}, which cannot be restored; use an array")
         if not self.is_restoring:
-            return parent.add(name, value, path, False)
+            return parent.add(name, pinned(value), path, False)
         if isinstance(value, np.ndarray) and value.dtype.kind in "OSUT" and value.flags.writeable:
             return parent.add_strings(
                 name,
@@ -71,12 +72,16 @@ class _Tracker:
             )
         if (copy := restorable_copy(value)) is not None:
             self._copies.append((value, copy))
-        return parent.add(name, value if copy is None else copy, path, True)
+        return parent.add(name, pinned(value) if copy is None else copy, path, True)
 
     def finish_restore(self) -> None:
         for value, copy in self._copies:
             (value.detach() if hasattr(value, "detach") else value)[...] = copy
         mark_changed(self._values)
+
+
+def _has_state(value: Any) -> bool:
+    return hasattr(value, "serialize") and hasattr(value, "deserialize")
 
 
 def _children(container: Any) -> Iterator[tuple[Any, Any]]:

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 from tfkeep import _core
-from tfkeep._arrays import Array, ArrayLike
+from tfkeep._arrays import Array, ArrayLike, pinned
 from tfkeep._autograd import mark_changed
+from tfkeep.errors import InvalidArgumentError
 
 Schedule: TypeAlias = Callable[[int], float] | Callable[[], float]
 # A dict also gives the weights their names.
@@ -135,6 +136,7 @@ class Optimizer:
             loss_scale=loss_scale, master_weights=master_weights, lazy=lazy or None
         )
         self._weights: list[ArrayLike] = []
+        self._memory: list[ArrayLike] = []  # Of each weight, when it was built.
         self._names: list[object] = []
         self._exempt_names: list[str] = []
         self._schedule: Callable[[int], float] | None = None
@@ -170,8 +172,11 @@ class Optimizer:
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
-        """From what get_config() gives, here or in Keras."""
-        return cls(**config)
+        """From what get_config() gives, here or in Keras, whose LossScaleOptimizer may wrap it."""
+        if "inner_optimizer" not in config:
+            return cls(**config)
+        scale = DynamicLossScale(config["initial_scale"], config["dynamic_growth_steps"])
+        return cls(**config["inner_optimizer"]["config"], loss_scale=scale)
 
     def build(self, weights: Weights) -> None:
         """Create the slots, which a Checkpoint needs. Weights are known by their memory."""
@@ -180,8 +185,10 @@ class Optimizer:
         if not self._weights:
             self._names = [*(names or (getattr(each, "name", None) for each in weights))]
         exempt = self._named(self._exempt_names, weights)
-        self._native.build(weights)
+        memory = [pinned(each) for each in weights]
+        self._native.build(memory)
         self.exclude_from_weight_decay(exempt)
+        self._memory = memory
         self._weights = weights  # Last, since other threads then step without building.
 
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, ArrayLike]]) -> Step:
@@ -225,8 +232,17 @@ class Optimizer:
         patterns = [var_names] if isinstance(var_names, str) else list(var_names or ())
         named = self._named(patterns, self._weights)
         for weight in [*(() if var_list is None else var_list), *named]:
-            self._native.exclude_from_weight_decay(weight)
+            self._native.exclude_from_weight_decay(pinned(weight))
         self._exempt_names += patterns
+
+    def _track(self, parent: _core.Trackable, name: str) -> None:
+        for index, (weight, memory) in enumerate(zip(self._weights, self._memory, strict=False)):
+            if weight is not memory and weight.data_ptr() != memory.data_ptr():
+                raise InvalidArgumentError(
+                    f"weight {index} of {name} has been given other memory since build(), as by "
+                    "model.to() or an assignment to .data; build a new optimizer"
+                )
+        self._native.track(parent, name)
 
     def _named(self, patterns: list[str], weights: list[ArrayLike]) -> list[ArrayLike]:
         """Those of `weights` whose names match."""

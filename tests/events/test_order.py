@@ -9,7 +9,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.compat.proto.event_pb2 import Event
 
-from tests.events.logs import exported, framed, loaded, scalar, scalars_of, start
+from tests.events.logs import exported, framed, loaded, scalar, scalars_of, start, write_run
 from tests.support import tfkeep, tfkeep_json
 
 
@@ -156,6 +156,19 @@ def what_is_left(history):
         if event.HasField("session_log") and event.step > 0:
             points = [point for point in points if point[1] < event.step]
     return points
+
+
+@pytest.mark.parametrize(("process", "steps"), [(41, [0]), (42, [0, 1])])
+def test_a_run_that_is_named_like_a_curve_is_one_only_in_its_writers_process(
+    process, steps, tmp_path
+):
+    points = [scalar("loss", 1, step) for step in range(2)]
+    name = "events.out.tfevents.1000.host.{}.0".format
+    write_run(tmp_path / "loss_b", *points, name=name(process))
+    restart = start(1)
+    restart.wall_time = 2000
+    write_run(tmp_path, *points, restart, name=name(41))
+    assert [step for run, _, step, _ in exported(tmp_path) if run == "loss_b"] == steps
 
 
 def test_random_histories_read_as_they_happened(tmp_path):

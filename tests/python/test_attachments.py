@@ -128,3 +128,44 @@ def test_autograd_learns_of_a_restore(torch, tmp_path):
         fill()
         with pytest.raises(RuntimeError, match="modified by an inplace operation"):
             loss.backward()
+
+
+def test_tied_weights_cannot_take_two_values(torch, tmp_path):
+    def model(is_tied):
+        layers = torch.nn.Sequential(*(torch.nn.Linear(2, 2, bias=False) for _ in range(2)))
+        if is_tied:
+            layers[1].weight = layers[0].weight
+        return tfkeep.Checkpoint(model=layers.state_dict())
+
+    saved, target = model(True), model(True)
+    target.restore(saved.save(tmp_path / "tied")).assert_consumed()
+    assert target.model["1.weight"].equal(saved.model["0.weight"])
+    with pytest.raises(errors.InvalidArgumentError, match="share their memory"):
+        target.restore(model(False).save(tmp_path / "untied"))
+
+
+def test_a_container_keeps_its_own_state_too(tmp_path):
+    class Table(dict):
+        note = b""
+
+        def serialize(self):
+            return self.note
+
+        def deserialize(self, note):
+            self.note = note
+
+    saved, target = Table(a=np.ones(2)), Table(a=zeros())
+    saved.note = b"epoch 3"
+    tfkeep.Checkpoint(t=target).restore(tfkeep.Checkpoint(t=saved).save(tmp_path / "c"))
+    assert target.note == b"epoch 3" and target["a"].all()
+
+
+def test_a_parameter_that_was_given_other_memory_is_noticed(torch, tmp_path):
+    weight = torch.nn.Parameter(torch.ones(1 << 22))
+    optimizer = tfkeep.optimizers.SGD()
+    optimizer.build([weight])
+    renamed = tfkeep.edit_checkpoint({"w": weight}, rename={"w": "v"})
+    weight.data = torch.zeros(1 << 22)
+    assert renamed["v"].all()
+    with pytest.raises(errors.InvalidArgumentError, match="weight 0 of opt has been given other"):
+        tfkeep.Checkpoint(w=weight, opt=optimizer).save(tmp_path / "c")

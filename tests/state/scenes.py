@@ -60,7 +60,8 @@ class CheckpointManager(Subject):
         )
 
     def use(self):
-        prefix = self.manager.save()
+        if (prefix := self.manager.save()) is None:
+            return None
         assert prefix.parent.resolve() == HOME / "out"
         return prefix.name
 

@@ -106,7 +106,10 @@ struct CheckpointSubject : Subject {
 
 template <bool IsAsynchronous>
 struct ManagerSubject : CheckpointSubject {
-  std::optional<Token> use() override { return number_of(manager.save().value()); }
+  std::optional<Token> use() override {
+    const auto prefix = manager.save();
+    return prefix ? std::optional(number_of(*prefix)) : std::nullopt;
+  }
   void end(Tokens& /*tokens*/) override { manager.sync(); }
   void check(const Tokens& tokens, const Tokens& childrens) override {
     check_files(sorted(tokens, childrens));

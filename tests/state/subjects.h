@@ -21,7 +21,7 @@ class Subject {
  public:
   virtual ~Subject() = default;
 
-  /// One call. nullopt once a reader is at its end.
+  /// One call. nullopt if it says that it did nothing, as a reader does at its end.
   virtual std::optional<Token> use() = 0;
   /// What a tidy program does last. It may add tokens.
   virtual void end(Tokens& /*tokens*/) {}

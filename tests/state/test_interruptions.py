@@ -46,7 +46,7 @@ class Outcome:
         self.refused = []
 
 
-MID_CALL_FORK = "^child[23]: .*(another thread's call|a restore is under way)"
+MID_CALL_FORK = "^child[23]: .*(another thread's call|a restore is under way|were not saved)"
 
 
 def model_values(tensors):
@@ -56,6 +56,7 @@ def model_values(tensors):
 
 
 def every_save_is_whole(outcome):
+    outcome.may_refuse_only(MID_CALL_FORK)
     saved = outcome.checkpoints()
     assert len(set(outcome.everyones)) == len(outcome.everyones)
     assert set(outcome.everyones) <= set(saved)
@@ -64,6 +65,8 @@ def every_save_is_whole(outcome):
 
 
 def the_newest_two_are_whole(outcome):
+    if outcome.interruption is scenes.fork:
+        outcome.stderr = re.sub(".*they were not saved.*\n", "", outcome.stderr)
     saved = outcome.checkpoints()
     assert len(set(outcome.everyones)) == len(outcome.everyones)
     assert [model_values(tensors) for tensors in saved.values()] == [{7}, {7}]
@@ -137,6 +140,7 @@ def each_record_is_read_once(outcome):
 
 
 def each_checkpoint_is_given_once(outcome):
+    outcome.may_refuse_only(MID_CALL_FORK)
     given = outcome.tokens["parent"] + outcome.tokens["daemon"]
     assert len(set(given)) == len(given) and set(given) <= set(outcome.checkpoints())
 

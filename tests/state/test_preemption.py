@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import tfkeep
 
+from tests.events.logs import loaded, scalars_of
 from tests.python.helpers import ENVIRONMENT, python
 from tests.support.checkpoints import load
 
@@ -49,6 +50,76 @@ def test_a_job_saves_from_its_sigterm_handler(asynchronous, tf, tmp_path):
         assert job.wait(100) == 0
     saved = load(tf, tf.train.latest_checkpoint(tmp_path / "run"))
     assert len(saved) == 303 and saved["model/is_last/.ATTRIBUTES/VARIABLE_VALUE"]
+
+
+def test_workers_that_inherit_the_handler_do_not_save_their_old_weights(tf, tmp_path):
+    code = """
+        import multiprocessing, signal, sys, time, numpy, tfkeep
+        step = numpy.array(0)
+        manager = tfkeep.CheckpointManager(tfkeep.Checkpoint(step=step), "run", 2)
+        signal.signal(signal.SIGTERM, lambda *_: (manager.save(), sys.exit(0)))
+        with multiprocessing.get_context("fork").Pool(3) as pool:
+            pool.map_async(time.sleep, [0.3] * 30)
+            for _ in range(5):
+                step += 1
+                manager.save()
+            time.sleep(0.1)
+    """
+    assert "they were not saved" in python(code, cwd=tmp_path).stderr
+    saved = [load(tf, index.with_suffix("")) for index in sorted(tmp_path.glob("run/*.index"))]
+    assert [each["step/.ATTRIBUTES/VARIABLE_VALUE"] for each in saved] == [4, 5]
+
+
+def test_a_forked_child_may_do_the_saving(tf, tmp_path):
+    code = """
+        import os, numpy, tfkeep
+        step = numpy.array(0)
+        manager = tfkeep.CheckpointManager(tfkeep.Checkpoint(step=step), "run", 1)
+        manager.save()
+        for _ in range(2):
+            step += 1
+            if os.fork() == 0:
+                os._exit(not (manager.save() and manager.save()))
+            assert os.wait()[1] == 0
+    """
+    python(code, cwd=tmp_path)
+    assert load(tf, tmp_path / "run/ckpt-5")["step/.ATTRIBUTES/VARIABLE_VALUE"] == 2
+
+
+def test_a_pool_that_terminates_its_workers_loses_nothing(tf, tmp_path):
+    code = """
+        import multiprocessing, numpy, tfkeep
+        def work(number):
+            global writer, checkpoint
+            writer = tfkeep.SummaryWriter("log")
+            checkpoint = tfkeep.Checkpoint(w=numpy.ones(1 << 21))
+            checkpoint.write("c", asynchronous=True)
+            writer.add_scalar("x", 1, number)
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            pool.map(work, [7])
+    """
+    python(code, cwd=tmp_path)
+    assert scalars_of(loaded(tmp_path / "log")) == [(".", "x", 7, 1)]
+    assert load(tf, tmp_path / "c")["w/.ATTRIBUTES/VARIABLE_VALUE"].all()
+
+
+def test_serializing_may_wait_for_a_thread_that_steps(tmp_path):
+    code = """
+        import threading, numpy, tfkeep
+        weight, optimizer = numpy.zeros(2, "float32"), tfkeep.optimizers.SGD(1)
+        optimizer.build([weight])
+        class State:
+            def serialize(self, *_):
+                step = threading.Thread(target=optimizer.apply, args=[[numpy.ones(2, "float32")]])
+                step.start()
+                step.join()
+                return b""
+            deserialize = serialize
+        checkpoint = tfkeep.Checkpoint(w=weight, optimizer=optimizer, state=State())
+        checkpoint.restore(checkpoint.save("c"))
+        print(optimizer.iterations)
+    """
+    assert python(code, cwd=tmp_path).stdout == "2\n"
 
 
 FULL_DISK = """
@@ -95,7 +166,7 @@ def test_a_failure_that_the_job_has_caught_does_not(tmp_path):
     assert (result.stdout, result.stderr) == ("caught\n", "")
 
 
-def test_nor_does_deleting_a_log_whose_writer_is_open(tmp_path):
+def test_a_program_may_delete_a_log_whose_writer_is_open(tmp_path):
     code = """
         import tempfile, tfkeep
         with tempfile.TemporaryDirectory() as folder:
@@ -103,6 +174,18 @@ def test_nor_does_deleting_a_log_whose_writer_is_open(tmp_path):
             writer.add_scalar("x", 1, 0)
     """
     assert python(code, cwd=tmp_path).stderr == ""
+
+
+def test_an_earlier_failure_does_not_cost_the_next_save(tmp_path):
+    code = """
+    manager = save()
+    manager.checkpoint.w = numpy.zeros(1)
+    try:
+        manager.save()
+    except OSError as error:
+        print(error.path, manager.latest_checkpoint)
+    """
+    assert python(FULL_DISK + code, cwd=tmp_path).stdout == "run/ckpt-1 run/ckpt-2\n"
 
 
 def test_a_workers_threads_finish_their_outputs(tmp_path):

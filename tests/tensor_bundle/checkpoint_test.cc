@@ -98,7 +98,8 @@ TEST(Checkpoint, AnAsynchronousSavesErrorComesAtTheNextCall) {
   });
   program.checkpoint.save(folder / "c", {.async = true});
   EXPECT_EQ(error_from([&] { program.checkpoint.save(folder / "c"); }).path(), folder / "c-1");
-  EXPECT_EQ(program.checkpoint.save(folder / "c"), folder / "c-2");
+  EXPECT_EQ(latest_checkpoint(folder.path()), folder / "c-2");
+  EXPECT_EQ(program.checkpoint.save(folder / "c"), folder / "c-3");
 }
 
 }  // namespace

@@ -161,6 +161,13 @@ TEST(TrainingRun, SavesRetainsLogsAndResumesAfterACrashAndASigterm) {
   EXPECT_THAT(logged_steps(folder.path(), "global_step/sec"), ElementsAre(10, 20));
 }
 
+TEST(TrainingRun, LeavesSigtermToEndAForkedWorker) {
+  const TempFolder folder;
+  Checkpoint checkpoint;
+  const TrainingRun run(RunConfig({.model_dir = folder.path()}, ""), checkpoint);
+  EXPECT_EQ(WTERMSIG(in_child([] { raise(SIGTERM); })), SIGTERM);
+}
+
 TEST(TrainingRun, SavesByTheClockAndOnlyAsChief) {
   const TempFolder folder;
   const RunSettings settings{.model_dir = folder.path(), .save_checkpoints_secs = 1e-9};

@@ -29,6 +29,8 @@ struct SummaryWriterOptions {
   std::size_t queue_bytes = std::size_t{8} << 20;
   /// A call after close() starts a new file, as in PyTorch, instead of throwing.
   bool reopen = false;
+  /// Each call waits until its event is in the file, for a process that may be killed at any time.
+  bool wait_for_writes = false;
 };
 
 /// Logs one run for TensorBoard, to a new event file in a folder.

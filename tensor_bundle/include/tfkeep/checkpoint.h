@@ -130,7 +130,8 @@ struct CheckpointOptions {
   /// manager, with an explicit number; the others write() that same prefix.
   std::optional<Worker> worker;
   /// Copies the values and returns, while a thread writes them. Its error is thrown by the
-  /// checkpoint's next call. A forked child's saves of its parent's checkpoint are synchronous.
+  /// checkpoint's next call; if that is a save, after making it. A forked child's saves of its
+  /// parent's checkpoint are synchronous.
   bool async = false;
   /// Each is given the prefix once it is durable; with `async`, on the writing thread, which
   /// has signals blocked and cannot call the checkpoint or its manager.

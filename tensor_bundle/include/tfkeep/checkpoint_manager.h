@@ -71,7 +71,8 @@ class CheckpointManager {
   CheckpointManager(Checkpoint& checkpoint, const std::filesystem::path& folder,
                     ManagerOptions options = {});
 
-  /// Returns the new prefix, or nullopt if `checkpoint_interval` says that it is too soon.
+  /// Returns the new prefix, or nullopt if `checkpoint_interval` says that it is too soon. Also
+  /// in a forked child whose parent has saved since the fork: its copy of the values is older.
   /// Old checkpoints are deleted only once the new one and the state file are on disk.
   std::optional<std::filesystem::path> save(const SaveRequest& request = {});
 
