@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -76,11 +77,17 @@ PruneResult Retention::sweep(const std::vector<Path>& expired, bool dry_run) {
 
   clear_killed_writes(lock_);
   ledger.write(lock_);
-  write_checkpoint_state(folder_, *state, lock_);
+  // What no manager has listed is not in the ledger, and stays in the state file until it is gone.
+  CheckpointState meanwhile = *state;
+  for (const Path& prefix : result.deleted | std::views::reverse) {
+    if (ledger.owner_of(prefix) == nullptr) meanwhile.all.insert(meanwhile.all.begin(), {prefix});
+  }
+  write_checkpoint_state(folder_, meanwhile, lock_);
   for (const Path& prefix : result.deleted) {
     remove_checkpoint(prefix);
     ledger.forget(prefix);
   }
+  if (meanwhile.all.size() != state->all.size()) write_checkpoint_state(folder_, *state, lock_);
   if (!result.deleted.empty()) ledger.write(lock_);
   return result;
 }

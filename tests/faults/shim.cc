@@ -46,7 +46,9 @@ const char* below_working_folder(const char* path) {
   const long size = syscall(SYS_getcwd, folder, sizeof folder) - 1;
   if (size <= 0 || std::strncmp(path, folder, size) != 0) return nullptr;
   if (path[size] == '\0') return ".";
-  return path[size] == '/' ? path + size + 1 : nullptr;
+  if (path[size] != '/') return nullptr;
+  const char* const rest = path + size + 1;
+  return std::strncmp(rest, "./", 2) == 0 ? rest + 2 : rest;  // As the library anchors a path.
 }
 
 void trace(const char* operation, const char* path) {
