@@ -2,6 +2,7 @@
 #include <tfkeep/checkpoint_manager.h>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "tensor_bundle/checkpoint_files.h"
@@ -14,8 +15,8 @@ using Path = std::filesystem::path;
 
 void require_a_sound_one(const Path& folder, const std::vector<CheckpointState::Entry>& kept) {
   std::optional<Error> fault = Error(ErrorCode::NotFound, "none of them exists");
-  for (auto entry = kept.rbegin(); entry != kept.rend(); ++entry) {
-    if (open_verified(entry->prefix, fault)) return;
+  for (const auto& entry : kept | std::views::reverse) {
+    if (open_verified(entry.prefix, fault)) return;
   }
   throw Error(
       fault->code(), Location{folder},

@@ -20,7 +20,7 @@ class HeldSignals {
 
   /// Lets them in while `action` runs, at a point where a handler can do no harm.
   template <class Action>
-  void letting_in(Action action) {
+  void letting_in(const Action& action) {
     struct HoldAgain {
       HeldSignals& signals;
       ~HoldAgain() { signals.hold(); }

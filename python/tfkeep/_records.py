@@ -65,7 +65,8 @@ class IndexedRecords:
     """
 
     def __init__(self, path: PathLike, index: PathLike | None = None) -> None:
-        self._arguments = Path(path).absolute(), index and Path(index).absolute()
+        self._arguments: tuple[PathLike, PathLike | None]
+        self._arguments = Path(path).absolute(), Path(index).absolute() if index else None
         self._native = _core.IndexedRecords.open(path, index, "")
 
     def __len__(self) -> int:
