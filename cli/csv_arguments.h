@@ -21,7 +21,9 @@ class CsvArguments {
   std::optional<std::string> delimiter_;
   std::optional<std::uint64_t> header_line_;
   bool no_header_ = false;
+  bool quotes_ = false;
   bool no_quotes_ = false;
+  bool backslash_escapes_ = false;
 };
 
 }  // namespace tfkeep::cli

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "events/file_names.h"
 #include "events/table_rows.h"
+#include "formats/cell_number.h"
 #include "formats/cell_text.h"
 
 namespace tfkeep {
@@ -21,16 +22,17 @@ namespace {
 using Path = std::filesystem::path;
 using Names = std::initializer_list<std::string_view>;
 
-/// Whether `text` is `word`, which is in lower case, in any case.
-bool spells(std::string_view text, std::string_view word) {
-  return std::ranges::equal(
-      text, word, {}, [](char each) { return each >= 'A' && each <= 'Z' ? each + 32 : each; });
-}
+bool is_missing(std::string_view cell) { return cell.empty() || is_placeholder(cell); }
 
-bool is_missing(std::string_view cell) {
-  const Names words = {"", "na", "n/a", "null", "none", "-"};
-  return is_placeholder(cell) ||
-         std::ranges::any_of(words, [&](auto word) { return spells(cell, word); });
+/// Nullopt for a cell with any of the `unwanted` traits too.
+std::optional<double> scalar_in(std::string_view cell, char decimal_mark, Traits unwanted) {
+  double number = 0;
+  const Traits traits = read_number(cell, {decimal_mark, decimal_mark}, &number).traits;
+  const bool is_number = (traits & trait::beyond_float) != 0 ? std::isfinite(number)
+                                                             : (traits & trait::fits_float) != 0;
+  if (is_number && (traits & (unwanted | trait::dressed | trait::separated)) == 0) return number;
+  if (spells(cell, "true") || spells(cell, "false")) return spells(cell, "true") ? 1 : 0;
+  return std::nullopt;
 }
 
 /// Opens a writer for each run when it is first needed, and keeps only so many open.
@@ -68,8 +70,15 @@ class RunWriters {
 /// Turns rows into scalars. Without writers, it only checks them.
 class Importer {
  public:
-  Importer(Path path, const LogTableOptions& options, RunWriters* writers)
-      : path_(std::move(path)), options_(options), writers_(writers) {}
+  /// `names` are the table's columns, as far as they are known before its first row.
+  Importer(Path path, const LogTableOptions& options, std::span<const std::string> names,
+           RunWriters* writers)
+      : path_(std::move(path)), options_(options), writers_(writers) {
+    for (const std::string& name : options.skipped_columns) column_named(name).role = Role::Skipped;
+    if (options.step_column) column_named(*options.step_column).role = Role::Step;
+    if (options.tag_column) column_named(*options.tag_column).role = Role::Tag;
+    for (const std::string& name : names) column_named(name);
+  }
 
   LogTableReport run(const std::shared_ptr<File>& file) {
     const auto on_row = [&](std::span<const NamedCell> cells, std::uint64_t line) {
@@ -80,13 +89,17 @@ class Importer {
       for (const auto& [tag, value] : scalars_) writers_->of(run_).add_scalar(tag, value, moment_);
     };
     const auto on_layout = [&](const CsvLayout& layout) {
-      if (options_.decimal_comma || options_.decimal_point || layout.dialect.delimiter == ',')
-        return;
-      has_decimal_commas_ = layout.decimal_mark == ',';
-      doubts_points_ = layout.decimal_mark == '\0' && layout.dialect.delimiter == ';';
+      decimal_mark_ = layout.decimal_mark == ',' ? ',' : '.';
+      if (layout.decimal_mark == '\0' && layout.dialect.delimiter == ';')
+        doubtful_ = trait::point_or_group;
     };
     report_.notes = read_table_rows(file, options_,
                                     {on_layout, on_row, [&](const BadRow& row) { refuse(row); }});
+    if (options_.tag_column && !column_with(Role::TaggedValue)) {
+      throw Error(ErrorCode::NotFound, Location{path_},
+                  "the table has no column \"value\" for --tag-column to name",
+                  "rename the column of numbers");
+    }
     if (report_.scalars == 0) {
       throw Error(ErrorCode::WrongKind, Location{path_}, "the table has no number to log",
                   "give it a header, and a column of numbers besides the steps");
@@ -99,9 +112,13 @@ class Importer {
   enum class Role { Value, Step, Time, Run, Tag, TaggedValue, Skipped };
   struct Column {
     Role role = Role::Value;
-    bool has_numbers = false;
+    std::uint64_t numbers = 0;
     std::uint64_t texts = 0;
     std::uint64_t first_text_line = 0;
+  };
+  struct LastRow {
+    std::optional<std::int64_t> step;
+    std::map<std::string, std::string> texts;
   };
 
   void refuse(const BadRow& row) {
@@ -115,44 +132,59 @@ class Importer {
     return columns_[number];
   }
 
-  void assign_roles(std::span<const NamedCell> cells) {
-    for (const std::string& name : options_.skipped_columns)
-      column_named(name).role = Role::Skipped;
-    const auto find = [&](Names names) -> const NamedCell* {
-      for (const std::string_view name : names) {
-        for (const NamedCell& cell : cells) {
-          const bool is_free = column_named(cell.name).role == Role::Value;
-          if (is_free && spells(trimmed(cell.name), name)) return &cell;
-        }
+  [[nodiscard]] std::optional<std::size_t> column_with(Role role) const {
+    const auto found = std::ranges::find(columns_, role, &Column::role);
+    return found == columns_.end() ? std::nullopt
+                                   : std::optional<std::size_t>(found - columns_.begin());
+  }
+
+  /// The column without a role that has the earliest of these names.
+  Column* free_column(Names names) {
+    for (const std::string_view name : names) {
+      for (std::size_t i = 0; i < columns_.size(); ++i) {
+        if (columns_[i].role == Role::Value && spells(trimmed(names_[i]), name))
+          return &columns_[i];
       }
-      return nullptr;
-    };
-    const auto assign = [&](const NamedCell* cell, Role role) {
-      if (cell != nullptr) column_named(cell->name).role = role;
-    };
-    step_column_ = options_.step_column;
-    const NamedCell* const step =
-        find({"step", "global_step", "_step", "iteration", "iter", "epoch"});
-    if (!step_column_ && step != nullptr) step_column_ = step->name;
-    if (step_column_) column_named(*step_column_).role = Role::Step;
-    assign(find({"wall_time", "wall time", "_timestamp"}), Role::Time);
-    assign(find({"run"}), Role::Run);
-    if (find({"tag"}) != nullptr && find({"value"}) != nullptr) {
-      assign(find({"tag"}), Role::Tag);
-      assign(find({"value"}), Role::TaggedValue);
     }
-    has_roles_ = true;
+    return nullptr;
+  }
+
+  /// A pipe's names come row by row, so its roles stay open until a column has begun a curve.
+  void assign_roles(std::span<const NamedCell> cells) {
+    for (const NamedCell& cell : cells) column_named(cell.name);
+    const auto assign = [&](Role role, Names names) {
+      Column* const column = column_with(role) ? nullptr : free_column(names);
+      if (column != nullptr) column->role = role;
+    };
+    assign(Role::Step, {"step", "global_step", "_step", "iteration", "iter", "epoch"});
+    assign(Role::Time, {"wall_time", "wall time", "_timestamp"});
+    assign(Role::Run, {"run", "run_id"});
+    if (free_column({"value"}) != nullptr) assign(Role::Tag, {"tag", "key"});
+    if (column_with(Role::Tag)) assign(Role::TaggedValue, {"value"});
+    step_column_ = column_with(Role::Step);
+    has_untagged_values_ = free_column({"value"}) != nullptr;
   }
 
   std::optional<double> number_in(std::string_view cell) const {
-    if (has_decimal_commas_ ? cell.find('.') != std::string_view::npos
-                            : doubts_points_ && has_doubtful_mark(cell)) {
-      return std::nullopt;
+    return scalar_in(cell, decimal_mark_, doubtful_);
+  }
+
+  /// In a long table, text tells apart the curves that share the column "value".
+  std::optional<BadRow> check_single_curve(std::span<const NamedCell> cells, std::uint64_t line) {
+    const auto [last, is_first] = last_rows_.try_emplace(std::string(run_));
+    const bool steps_back = !is_first && moment_.step <= last->second.step;
+    last->second.step = moment_.step;
+    for (const NamedCell& cell : cells) {
+      if (column_named(cell.name).texts == 0) continue;
+      std::string& text = last->second.texts[std::string(cell.name)];
+      if (std::exchange(text, cell.text) == cell.text || !steps_back) continue;
+      return BadRow{line,
+                    fmt::format("the steps start again where the column {} changes, as if "
+                                "\"value\" held several curves",
+                                quote(cell.name)),
+                    "pass it to --tag-column if it names them, or else to --skip"};
     }
-    if (const std::optional<double> number = parse_scalar(cell)) return number;
-    PlainNumber plain = undress_number(cell).value_or(PlainNumber{std::string(cell)});
-    if (has_decimal_commas_) std::ranges::replace(plain.text, ',', '.');
-    return plain.is_certain ? parse_scalar(plain.text) : std::nullopt;
+    return std::nullopt;
   }
 
   std::optional<std::int64_t> step_in(std::string_view cell) const {
@@ -168,12 +200,13 @@ class Importer {
 
   /// Reads a row into the members below, or says what is wrong with it.
   std::optional<BadRow> take_row(std::span<const NamedCell> cells, std::uint64_t line) {
-    if (!has_roles_) assign_roles(cells);
+    if (!has_curve_) assign_roles(cells);
     scalars_.clear();
     run_ = ".";
     moment_ = step_column_ ? Moment() : Moment(report_.rows + bad_rows_);
     std::optional<std::string_view> tag;
     std::optional<double> tagged_value;
+    bool names_step = false;
     for (const NamedCell& named : cells) {
       const std::string_view cell = trimmed(named.text);
       const auto fault = [&](std::string_view problem, std::string remedy) {
@@ -186,6 +219,7 @@ class Importer {
       if (column.role == Role::Tag) tag = named.text;
       if (column.role == Role::Run || column.role == Role::Tag || column.role == Role::Skipped)
         continue;
+      names_step |= column.role == Role::Step;
       if (column.role == Role::Step && !is_missing(cell)) {
         moment_.step = step_in(cell);
         if (!moment_.step)
@@ -195,7 +229,7 @@ class Importer {
       const auto number = named.is_string && column.texts > 0 ? std::nullopt : number_in(cell);
       if (!number) {
         if (is_missing(cell)) continue;
-        if (column.role != Role::Value || column.has_numbers ||
+        if (column.role != Role::Value || column.numbers != 0 ||
             (column.texts == 0 && shape_of(cell) == CellShape::Number)) {
           return fault(
               "is not a plain number",
@@ -208,7 +242,7 @@ class Importer {
         return fault(fmt::format("is a number, but line {} has text there", column.first_text_line),
                      "mend that, or leave the column out with --skip");
       }
-      column.has_numbers = true;
+      has_curve_ |= ++column.numbers > 1;
       if (column.role == Role::Time) {
         if (!std::isfinite(*number)) return fault("is no time", "give Unix seconds");
         moment_.wall_time = number;
@@ -221,21 +255,31 @@ class Importer {
       }
     }
     if (tagged_value) scalars_.emplace_back(tag.value_or("value"), *tagged_value);
+    has_stepped_ |= names_step;
     if (!moment_.step && !scalars_.empty()) {
-      return BadRow{line, fmt::format("the row has no {}", quote(*step_column_)),
-                    "choose another column with --step-column, or pass --skip-bad-rows"};
+      if (has_stepped_ || has_curve_) {
+        return BadRow{line,
+                      fmt::format("the row has no {}", quote(names_[step_column_.value_or(0)])),
+                      "choose another column with --step-column, or pass --skip-bad-rows"};
+      }
+      // Settings, such as a seed, that a program prints before its first step.
+      settings_ += scalars_.size();
+      scalars_.clear();
     }
     const auto is_bad = [](const auto& scalar) { return !is_utf8(scalar.first); };
     if (std::ranges::any_of(scalars_, is_bad))
       return BadRow{line, "a name is not UTF-8", "mend it"};
-    return std::nullopt;
+    return has_untagged_values_ ? check_single_curve(cells, line) : std::nullopt;
   }
 
   void add_notes() {
     std::vector<std::string>& notes = report_.notes;
-    if (has_decimal_commas_ && !options_.decimal_comma)
+    if (decimal_mark_ == ',' && !options_.decimal_comma)
       notes.emplace_back("took commas for decimal marks");
     if (!step_column_) notes.emplace_back("no column gives steps, so rows are numbered from 0");
+    if (settings_ != 0)
+      notes.push_back(
+          fmt::format("left out {} above the first row with a step", counted(settings_, "number")));
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       if (columns_[i].role == Role::Step && !options_.step_column && !spells(names_[i], "step")) {
         notes.push_back(fmt::format("the column {} gave the steps", quote(names_[i])));
@@ -256,10 +300,14 @@ class Importer {
   LogTableReport report_;
   NameTable names_;
   std::vector<Column> columns_;
-  bool has_decimal_commas_ = options_.decimal_comma;
-  bool doubts_points_ = false;  ///< Whether 1.200 may be over a thousand.
-  bool has_roles_ = false;
-  std::optional<std::string> step_column_;
+  char decimal_mark_ = decimal_mark_in(options_).value_or('.');
+  Traits doubtful_ = 0;  ///< Set where 1.200 may be over a thousand.
+  std::optional<std::size_t> step_column_;
+  bool has_stepped_ = false;
+  bool has_curve_ = false;  ///< Whether a column has had two numbers.
+  bool has_untagged_values_ = false;
+  std::map<std::string, LastRow> last_rows_;  ///< Of each run, if `has_untagged_values_`.
+  std::uint64_t settings_ = 0;
   std::uint64_t bad_rows_ = 0;
   BadRow first_bad_row_;
 
@@ -271,20 +319,18 @@ class Importer {
 }  // namespace
 
 std::optional<double> parse_scalar(std::string_view text) {
-  text = trimmed(text);
-  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  double number = 0;
-  const auto [end, failure] = std::from_chars(text.begin(), text.end(), number);
-  if (failure == std::errc() && end == text.end()) return number;
-  if (spells(text, "true") || spells(text, "false")) return spells(text, "true") ? 1 : 0;
-  return std::nullopt;
+  return scalar_in(trimmed(text), '.', 0);
 }
 
 LogTableReport log_table(const Path& input, const Path& folder, const LogTableOptions& options) {
   const std::shared_ptr<File> file = open_input(input);
-  if (file->size()) Importer(file->path(), options, nullptr).run(file);
+  std::vector<std::string> names;
+  if (file->size()) {
+    names = list_json_keys(file, options);
+    Importer(file->path(), options, names, nullptr).run(file);
+  }
   RunWriters writers(folder, options.resume_step);
-  LogTableReport report = Importer(file->path(), options, &writers).run(file);
+  LogTableReport report = Importer(file->path(), options, names, &writers).run(file);
   writers.close();
   return report;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/name_table.h"
 #include "base/text.h"
 #include "formats/cell_text.h"
 #include "formats/csv_reader.h"
@@ -89,8 +90,8 @@ void flatten(const JsonValue& object, const std::string& prefix, std::deque<std:
     if (member.type == Type::Object) {
       flatten(member, std::string(name) + '/', names, cells);
     } else {
-      cells.push_back(
-          {name, member.type == Type::Array ? "[...]" : member.text, member.type == Type::String});
+      cells.push_back({name, member.type == Type::Array ? "[...]" : member.text,
+                       member.type == Type::String || member.type == Type::CutString});
     }
   }
 }
@@ -116,13 +117,13 @@ std::vector<std::string> read_table_rows(std::shared_ptr<File> file, const LogTa
     }
     return {};
   }
-  CsvReader reader(file, options.csv, options.encoding, Pace::Live);
+  CsvReader reader(file, options.csv, options.encoding, decimal_mark_in(options), Pace::Live);
   const std::vector<std::string>& names = reader.layout().names;
   visitor.on_layout(reader.layout());
-  std::uint64_t framing_rows = 0;
+  std::uint64_t blank_rows = 0;
   for (CsvChunk chunk; reader.read(chunk);) {
     reader.split(chunk);
-    framing_rows += chunk.framing_rows();
+    blank_rows += chunk.blank_rows();
     visit_chunk(chunk, visitor, [&](std::size_t row, std::vector<NamedCell>& cells) {
       for (std::size_t i = 0; i < names.size(); ++i)
         cells.push_back({names[i], chunk.cell(row, i)});
@@ -131,8 +132,27 @@ std::vector<std::string> read_table_rows(std::shared_ptr<File> file, const LogTa
   std::vector<std::string> notes;
   if (const std::size_t titles = reader.layout().title_rows; titles != 0)
     notes.push_back("skipped " + counted(titles, "row") + " above the header");
-  if (framing_rows != 0) notes.push_back(describe_framing_rows(framing_rows));
+  if (blank_rows != 0) notes.push_back("skipped " + counted(blank_rows, "blank row"));
   return notes;
+}
+
+std::vector<std::string> list_json_keys(const std::shared_ptr<File>& file,
+                                        const LogTableOptions& options) {
+  std::vector<std::string> keys;
+  if (!options.is_json && !holds_json(file, options.encoding)) return keys;
+  NameTable seen;
+  const auto on_row = [&](std::span<const NamedCell> cells, std::uint64_t) {
+    for (const NamedCell& cell : cells) {
+      if (seen.number_of(cell.name) == keys.size()) keys.emplace_back(cell.name);
+    }
+  };
+  read_table_rows(file, options, {{}, on_row, [](const BadRow&) {}});
+  return keys;
+}
+
+std::optional<char> decimal_mark_in(const LogTableOptions& options) {
+  if (options.decimal_comma) return ',';
+  return options.decimal_point ? std::optional('.') : std::nullopt;
 }
 
 }  // namespace tfkeep

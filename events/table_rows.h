@@ -28,4 +28,12 @@ struct TableVisitor {
 std::vector<std::string> read_table_rows(std::shared_ptr<File> file, const LogTableOptions& options,
                                          const TableVisitor& visitor);
 
+/// The keys of all the rows of a JSON file, which must not be a pipe. Empty for CSV, whose first
+/// row has every name.
+std::vector<std::string> list_json_keys(const std::shared_ptr<File>& file,
+                                        const LogTableOptions& options);
+
+/// The one that `options` names, if any.
+std::optional<char> decimal_mark_in(const LogTableOptions& options);
+
 }  // namespace tfkeep

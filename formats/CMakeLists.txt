@@ -9,6 +9,7 @@ tfkeep_library(formats
     cell_text.cc
     csv_layout.cc
     csv_reader.cc
+    csv_readings.cc
     csv_sample.cc
     csv_scan.cc
     deflater.cc
@@ -58,6 +59,8 @@ if(tfkeep_with_tensor_bundle)
 endif()
 
 if(tfkeep_with_events OR tfkeep_with_records)
+  target_sources(tfkeep_formats PRIVATE cell_number.cc)  # It needs fast_float.
+
   tfkeep_library(png
     SOURCES png_writer.cc
     PUBLIC tfkeep::base

@@ -64,16 +64,22 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
+bool spells(std::string_view text, std::string_view word) {
+  return std::ranges::equal(
+      text, word, {}, [](char each) { return each >= 'A' && each <= 'Z' ? each + 32 : each; });
+}
+
 bool is_placeholder(std::string_view cell) {
-  constexpr std::string_view words[] = {
-      "NA",   "N/A",  "n/a", "<NA>",    "NULL",    "null",  "None",  "\\N",    "?",     ".",
-      "#N/A", "#N/D", "#NV", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"};
-  return std::ranges::find(words, cell) != std::end(words);
+  constexpr std::string_view words[] = {"na",      "n/a",     "<na>",  "null",  "none",   "\\n",
+                                        "?",       ".",       "-",     "#n/a",  "#n/d",   "#nv",
+                                        "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"};
+  return std::ranges::any_of(words, [&](std::string_view word) { return spells(cell, word); });
 }
 
 CellShape shape_of(std::string_view cell) {
   cell = trimmed(cell);
-  if (cell.empty() || is_placeholder(cell) || cell == "nan" || cell == "NaN")
+  if (cell.empty() || is_placeholder(cell) || spells(cell, "nan") || spells(cell, "inf") ||
+      spells(cell, "-inf"))
     return CellShape::Missing;
   if (is_date(cell)) return CellShape::Date;
   return is_number(cell) || undress_number(cell) ? CellShape::Number : CellShape::Word;

@@ -11,12 +11,15 @@ namespace tfkeep {
 /// Without spaces, tabs and line ends around it.
 std::string_view trimmed(std::string_view text);
 
+/// Whether `text` is `word`, which is in lower case, in any case.
+bool spells(std::string_view text, std::string_view word);
+
 /// Whether a cell is one of the words, such as NA or #DIV/0!, that stand for a missing number.
 bool is_placeholder(std::string_view cell);
 
 enum class CellShape { Missing, Number, Date, Word };
 
-/// A rough look, for telling a header from data. A time of day is a Date.
+/// A rough look, for telling a header from data. A time of day is a Date; nan and inf are Missing.
 CellShape shape_of(std::string_view cell);
 
 /// The '.' or ',' of a number that has one and no other; '\0' for any other cell.

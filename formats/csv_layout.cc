@@ -6,72 +6,164 @@
 
 #include "base/name_table.h"
 #include "base/text.h"
-#include "formats/csv_sample.h"
+#include "formats/csv_readings.h"
 #include "formats/foreign_files.h"
 
 namespace tfkeep {
 namespace {
 
+using Path = std::filesystem::path;
+
 constexpr std::size_t enough_text = std::size_t{1} << 20;
 constexpr std::size_t longest_header = std::size_t{16} << 20;
 
-[[noreturn]] void refuse(const std::filesystem::path& path, std::uint64_t line, std::string cause,
+[[noreturn]] void refuse(const Path& path, std::uint64_t line, std::string cause,
                          std::string remedy) {
   throw BadRow{line, std::move(cause), std::move(remedy)}.error_in(path);
 }
 
+/// Also finds the suffix of "t.tsv.gz" and "t.tsv-00000-of-00002".
+TableSuffix suffix_of(const Path& path) {
+  std::string name = path.filename();
+  for (char& letter : name)
+    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter | 0x20) : letter;
+  if (name.find(".tsv") != std::string::npos) return TableSuffix::Tsv;
+  if (name.find(".csv") != std::string::npos) return TableSuffix::Csv;
+  return path.has_extension() ? TableSuffix::Other : TableSuffix::None;
+}
+
+/// The first cells of a row, for a message.
+std::string shown(const SampleRow& row) {
+  constexpr std::size_t most_cells = 4;
+  constexpr std::size_t most_bytes = 24;
+  std::string text;
+  for (const std::string& cell : std::span(row.cells).first(std::min(row.cells.size(), most_cells)))
+    text += (text.empty() ? "[" : ", ") + quote(cell.substr(0, most_bytes));
+  return text + (row.cells.size() > most_cells ? ", ...]" : "]");
+}
+
 void require_text(std::string_view start, std::string_view first_line, bool is_whole,
-                  const std::filesystem::path& path) {
+                  const Path& path) {
   if (const auto foreign = foreign_file_error(start, path)) throw Error(*foreign);
   if (first_line.size() < start.size() || is_whole) require_utf8(first_line, path, 1);
   if (first_line.find('\0') != std::string_view::npos) throw not_utf8(path);
 }
 
-/// The delimiter that splits the most rows alike, and among those into the most cells.
-CsvSample choose_delimiter(std::vector<CsvSample> samples, const std::filesystem::path& path) {
-  const auto merit = [](const CsvSample& sample) {
-    if (sample.width == 1 || sample.rows.empty()) return std::tuple(false, 0UL, false, 0UL);
-    return std::tuple(true, sample.agreeing, sample.rows[0].cells.size() == sample.width,
-                      sample.width);
+bool needs_more_text(const CsvReading& reading, const CsvStart& start, bool is_live) {
+  if (start.is_whole || start.text.size() == longest_header || reading.sample.is_too_wide)
+    return false;
+  const SampleRows table = reading.table();
+  if (table.size() < 2) return true;
+  const bool is_plain = reading.fit == Fit::EveryRow && !reading.other_header &&
+                        (start.options.header_line || count_names(table) != 0);
+  if (start.text.size() >= enough_text || (is_live && is_plain)) return false;
+  return table.size() <= sampled_rows || std::ranges::all_of(table, &SampleRow::starts_with_hash);
+}
+
+void require_rows(const CsvSample& sample, const CsvStart& start, const Path& path) {
+  if (!sample.rows.empty()) return;
+  if (sample.is_too_wide) {
+    throw Error(
+        ErrorCode::Unsupported, Location{path},
+        fmt::format("the table has more than {} columns", with_separators(most_csv_columns)),
+        "check --delimiter");
+  }
+  if (!start.is_whole) {
+    throw Error(ErrorCode::Unsupported, Location{path},
+                "the first row is longer than " + byte_size(longest_header),
+                "look there for a quote that is never closed");
+  }
+  if (sample.has_open_quote) throw unclosed_quote(start.from_line).error_in(path);
+  throw Error(ErrorCode::WrongKind, Location{path}, "the file has no header and no rows",
+              "check that it was saved whole");
+}
+
+/// Any text is a table of one column, and prose with commas a ragged one. So unless a name or an
+/// option says that the file is a table, its content must.
+void require_table(const CsvReading& reading, const CsvStart& start, const Path& path) {
+  const SampleRows table = reading.table();
+  if (start.options.delimiter || start.options.header_line || start.suffix == TableSuffix::Csv ||
+      start.suffix == TableSuffix::Tsv || reading.sample.dialect.delimiter == ' ' ||
+      count_names(table) != 0 || has_only_numbers(table) ||
+      is_underlined(table, reading.sample.dialect.delimiter)) {
+    return;
+  }
+  const bool has_columns = reading.fit == Fit::EveryRow && !reading.other_header &&
+                           !std::ranges::all_of(table, &SampleRow::is_padded);
+  // A pipe has no name to go by, only whether its first line could be names.
+  constexpr std::ptrdiff_t most_spaces_in_name = 2;
+  const auto could_be_name = [](const std::string& cell) {
+    return std::ranges::count(cell, ' ') <= most_spaces_in_name && !cell.starts_with('<');
   };
-  std::ranges::stable_sort(samples, std::greater{}, merit);
-  if (samples.size() > 1 && samples[0].width > 1 && merit(samples[0]) == merit(samples[1])) {
-    refuse(path, samples[0].rows[0].line,
-           fmt::format("both {} and {} could separate the columns",
-                       quote({&samples[0].dialect.delimiter, 1}),
-                       quote({&samples[1].dialect.delimiter, 1})),
-           "choose with --delimiter");
+  if (has_columns || (start.suffix == TableSuffix::None &&
+                      std::ranges::all_of(reading.sample.rows[0].cells, could_be_name))) {
+    return;
   }
-  // Rows too ragged for any delimiter are blamed under the one that splits the header.
-  const auto splits_header = std::ranges::find_if(samples, [](const CsvSample& sample) {
-    return !sample.rows.empty() && sample.rows[0].cells.size() > 1;
-  });
-  return samples[0].width == 1 && splits_header != samples.end() ? *splits_header : samples[0];
+  throw Error(ErrorCode::WrongKind, Location{path},
+              "this is text, but not a table: nothing splits its lines into columns",
+              "if it is one, pass --delimiter, --header-line N or --no-header");
 }
 
-/// A space is more often just text, as in "70 kg" or "1 200".
-bool is_split_by_spaces(const CsvSample& spaced) {
-  return has_row_names(spaced.rows) || (spaced.width > 2 && spaced.agreeing == spaced.rows.size() &&
-                                        has_only_numbers(spaced.rows));
+void require_one_delimiter(std::span<const CsvReading> readings, const Path& path) {
+  if (readings.size() == 1) return;
+  const auto describe = [](const CsvReading& reading) {
+    return fmt::format("{} as in {}", quote({&reading.sample.dialect.delimiter, 1}),
+                       shown(reading.table()[0]));
+  };
+  refuse(
+      path, readings[0].table()[0].line,
+      fmt::format("the delimiter could be {}, or {}", describe(readings[0]), describe(readings[1])),
+      "choose with --delimiter");
 }
 
-/// Throws if the first of `rows` may not be the one and only header.
-void require_plain_header(SampleRows rows, const std::filesystem::path& path) {
-  if (starts_with_data(rows)) {
-    refuse(path, rows[0].line, "the first row looks like data, not like names of columns",
-           fmt::format("pass --no-header if it is data, or --header-line {} if not", rows[0].line));
+void require_one_header(const CsvReading& reading, const Path& path) {
+  const auto ask_which = [&](const SampleRow& upper, const SampleRow& lower) {
+    refuse(path, upper.line,
+           fmt::format("the header could be this row, {}, or line {}, {}", shown(upper), lower.line,
+                       shown(lower)),
+           fmt::format("pass --header-line {} or --header-line {}, or --no-header if there is none",
+                       upper.line, lower.line));
+  };
+  if (reading.other_header) {
+    ask_which(reading.sample.rows[std::min(reading.header, *reading.other_header)],
+              reading.sample.rows[std::max(reading.header, *reading.other_header)]);
   }
-  if (has_second_header(rows)) {
-    refuse(path, rows[1].line,
+  const SampleRows table = reading.table();
+  if (looks_like_data(table)) {
+    refuse(
+        path, table[0].line,
+        fmt::format("the first row looks like data, not like names of columns: {}",
+                    shown(table[0])),
+        fmt::format("pass --no-header if it is data, or --header-line {} if not", table[0].line));
+  }
+  if (count_names(table) != 0) return;
+  if (table.size() >= 4 && !has_number(table[1]) &&
+      count_names(table.subspan(1)) >= std::min<std::size_t>(table[0].cells.size(), 2)) {
+    refuse(path, table[1].line,
            "this row has words above the numbers, like a second header or units",
            fmt::format(
                "remove it, or pass --header-line {} if it is data, or {} if it names the columns",
-               rows[0].line, rows[1].line));
+               table[0].line, table[1].line));
   }
+  const auto block = std::find_if(table.begin() + 1, table.end(),
+                                  [](const SampleRow& row) { return row.follows_blank_row; });
+  if (block != table.end() && !table[0].cells[0].empty() && has_only_names({block, table.end()}))
+    ask_which(table[0], *block);
 }
 
-void name_columns(CsvLayout& layout, const SampleRow& header, bool has_names,
-                  const std::filesystem::path& path) {
+/// Splits the rows again if the spaces beside their delimiters are no part of the cells.
+void remove_padding(CsvReading& reading, const CsvStart& start, bool is_aligned, const Path& path) {
+  const SampleRows table = reading.table();
+  const bool is_padded =
+      table[0].cells.size() > 1 && table[0].cells[1].starts_with(' ') &&
+      std::ranges::all_of(table.first(std::min(table.size(), sampled_rows)), &SampleRow::is_padded);
+  if (!is_aligned && !is_padded) return;
+  reading.sample = start.sample(reading.sample.dialect.delimiter,
+                                is_aligned ? CsvPadding::Aligned : CsvPadding::OneSpace);
+  if (reading.sample.rows.size() <= reading.header) throw unclosed_quote(1).error_in(path);
+}
+
+void name_columns(CsvLayout& layout, const SampleRow& header, bool has_names, const Path& path) {
   NameTable seen;
   for (const std::string& cell : header.cells) {
     const std::size_t position = layout.names.size() + 1;
@@ -87,94 +179,56 @@ void name_columns(CsvLayout& layout, const SampleRow& header, bool has_names,
   }
 }
 
-}  // namespace
-
-std::optional<CsvLayout> find_csv_layout(std::string_view start, bool is_whole,
-                                         const CsvOptions& options,
-                                         const std::filesystem::path& path, bool is_live) {
-  is_whole &= start.size() <= longest_header;
-  start = start.substr(0, longest_header);
-  const std::string_view first_line = start.substr(0, start.find_first_of("\r\n"));
-  require_text(start, first_line, is_whole, path);
-  // Excel reads a first line such as "sep=;" as the delimiter.
-  const bool declares = first_line.size() == 5 && first_line.starts_with("sep=");
-  const std::uint64_t from_line =
-      std::max<std::uint64_t>(options.header_line.value_or(1), declares ? 2 : 1);
-  const auto sample_with = [&](CsvDialect dialect) {
-    return CsvSample(start, is_whole, dialect, from_line);
-  };
-  std::string delimiters = declares ? std::string(1, first_line[4]) : ",;\t|\x01";  // Hive's last.
-  if (options.delimiter) delimiters = *options.delimiter;
-
-  std::vector<CsvSample> samples;
-  for (const char delimiter : delimiters) {
-    if (samples.empty() || start.find(delimiter) != std::string_view::npos)
-      samples.push_back(sample_with({delimiter, options.quotes}));
+CsvLayout layout_of(CsvReading& reading, const CsvStart& start, const CsvInput& input) {
+  const std::optional<std::uint64_t> header_line = input.options.header_line;
+  const char delimiter = reading.sample.dialect.delimiter;
+  CsvLayout layout{.title_rows = reading.header};
+  require_utf8(start.text.substr(0, reading.table()[0].end), input.path, 1);
+  if (!header_line && !reading.other_header && is_underlined(reading.table(), delimiter)) {
+    layout.underline_line = reading.table()[1].line;
+  } else if (!header_line) {
+    require_one_header(reading, input.path);
   }
-  CsvSample sample = choose_delimiter(std::move(samples), path);
-  if (sample.is_too_wide && sample.rows.empty()) {
-    throw Error(
-        ErrorCode::Unsupported, Location{path},
-        fmt::format("the table has more than {} columns", with_separators(most_csv_columns)),
-        "check --delimiter");
-  }
-  if (start.size() < longest_header) {
-    const std::size_t wanted_rows = start.size() < enough_text && !is_live ? sampled_rows : 2;
-    if (!is_whole && sample.rows.size() < wanted_rows) return std::nullopt;
-  } else if (sample.rows.empty()) {
-    throw Error(ErrorCode::Unsupported, Location{path},
-                "the first row is longer than " + byte_size(longest_header),
-                "look there for a quote that is never closed");
-  }
-  if (sample.rows.empty()) {
-    throw Error(ErrorCode::WrongKind, Location{path},
-                sample.has_open_quote ? "the first row has a quote that is never closed"
-                                      : "the file has no header and no rows",
-                "check that it was saved whole");
-  }
-  if (sample.width == 1 && delimiters.size() > 1) {
-    if (CsvSample spaced = sample_with({' ', options.quotes}); is_split_by_spaces(spaced))
-      sample = std::move(spaced);
-  }
-
-  const bool has_header = options.header_line != 0;
-  const bool names_rows = has_header && has_row_names(sample.rows);
-  const std::optional<std::size_t> titles =
-      options.header_line || names_rows ? 0 : count_titles(sample);
-  if (!titles) {
-    refuse(path, sample.rows[0].line,
-           "this is either a title, or a header with fewer names than the rows below have cells",
-           "give the header's line with --header-line, or check --delimiter");
-  }
-  const bool is_ruled = !options.header_line && has_rule(SampleRows(sample.rows).subspan(*titles),
-                                                         sample.dialect.delimiter);
-  if (is_ruled ||
-      pads_every_delimiter(SampleRows(sample.rows).subspan(*titles), sample.dialect.delimiter)) {
-    sample.dialect.padding = is_ruled ? CsvPadding::Aligned : CsvPadding::OneSpace;
-    sample = sample_with(sample.dialect);
-    if (sample.rows.size() <= *titles + (is_ruled ? 1 : 0))
-      refuse(path, 1, "a quote is never closed", "close it");
-  }
-  CsvLayout layout{.dialect = sample.dialect, .title_rows = *titles};
-  std::vector<SampleRow>& rows = sample.rows;
-  rows.erase(rows.begin(), rows.begin() + static_cast<std::ptrdiff_t>(*titles));
-  if (is_ruled) {
-    layout.rule_line = rows[1].line;
-    rows.erase(rows.begin() + 1);
-  }
-  SampleRow& header = rows[0];
-  if (names_rows) header.cells.emplace(header.cells.begin());
-  require_utf8(start.substr(0, header.end), path, 1);
-  if (!options.header_line && !is_ruled) require_plain_header(rows, path);
-  name_columns(layout, header, has_header, path);
-  if (!options.header_line && is_unlike_data(rows)) layout.header = header.cells;
-  if (layout.dialect.delimiter != ',') layout.decimal_mark = decimal_mark_of(rows);
-  if (has_header || declares) {
-    layout.data_offset =
-        has_header ? header.end : std::min(start.find_first_not_of("\r\n", 5), header.end);
-    layout.data_line = has_header ? header.next_line : header.line;
+  remove_padding(reading, start, layout.underline_line != 0, input.path);
+  const SampleRows table = reading.table();
+  const SampleRow& header = table[0];
+  layout.dialect = reading.sample.dialect;
+  name_columns(layout, header, header_line != 0U, input.path);
+  if (!header_line && count_names(table) != 0) layout.header = header.cells;
+  layout.decimal_mark = input.decimal_mark.value_or(decimal_mark_of(table, delimiter));
+  if (header_line != 0U) {
+    layout.data_offset = header.end;
+    layout.data_line = header.next_line;
+  } else if (reading.header != 0 || start.from_line != 1) {
+    layout.data_offset = header.begin;
+    layout.data_line = header.line;
   }
   return layout;
+}
+
+}  // namespace
+
+std::optional<CsvLayout> find_csv_layout(std::string_view text, bool is_whole,
+                                         const CsvInput& input) {
+  CsvStart start{.text = text.substr(0, longest_header),
+                 .is_whole = is_whole && text.size() <= longest_header,
+                 .options = input.options,
+                 .from_line = std::max<std::uint64_t>(input.options.header_line.value_or(1), 1),
+                 .suffix = suffix_of(input.path),
+                 .has_decimal_commas = input.decimal_mark == ','};
+  const std::string_view first_line = start.text.substr(0, start.text.find_first_of("\r\n"));
+  require_text(start.text, first_line, start.is_whole, input.path);
+  // Excel reads a first line such as "sep=;" as the delimiter.
+  if (first_line.size() == 5 && first_line.starts_with("sep=") && input.options.header_line != 1U) {
+    start.options.delimiter = start.options.delimiter.value_or(first_line[4]);
+    start.from_line = std::max<std::uint64_t>(start.from_line, 2);
+  }
+  std::vector<CsvReading> readings = list_readings(start);
+  if (needs_more_text(readings[0], start, input.is_live)) return std::nullopt;
+  require_rows(readings[0].sample, start, input.path);
+  require_table(readings[0], start, input.path);
+  require_one_delimiter(readings, input.path);
+  return layout_of(readings[0], start, input);
 }
 
 }  // namespace tfkeep

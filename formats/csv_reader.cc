@@ -3,10 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ranges>
+#include <functional>
 
 #include "base/text.h"
-#include "formats/cell_text.h"
 
 namespace tfkeep {
 namespace {
@@ -51,51 +50,43 @@ bool repeats_header(const char* text, std::span<const CsvCell> row, const CsvLay
                             [&](CsvCell cell) { return text_at(text, cell); });
 }
 
-/// "(3 rows)" or "(3 rows affected)".
-bool counts_rows(std::string_view cell) {
-  const std::string_view words =
-      cell.substr(std::min(cell.find_first_not_of("(0123456789"), cell.size()));
-  return cell.starts_with('(') && words.starts_with(" row") && words.ends_with(')');
-}
-
 /// Whether a row of several lines is as good a table without its quotes. Many TSV files never
 /// quote, and two stray quotes would then join all the rows between them into one cell.
-bool swallows_rows(std::string_view lines, std::size_t width) {
-  std::vector<CellShape> first;
-  std::vector<CellShape> shapes;
-  for (const auto line : lines | std::views::split('\n')) {
-    shapes.clear();
-    for (const auto cell : line | std::views::split('\t'))
-      shapes.push_back(shape_of({cell.begin(), cell.end()}));
-    if (first.empty()) first = shapes;
-    if (shapes.size() != width) return false;
-    if (std::ranges::mismatch(first, shapes, [](CellShape above, CellShape below) {
-          return above != CellShape::Number || below != CellShape::Number;
-        }).in1 == first.end()) {
-      return false;
+bool encloses_rows(const char* text, std::span<const CsvCell> row) {
+  std::size_t cells_on_line = 0;
+  for (const CsvCell cell : row) {
+    ++cells_on_line;
+    for (const char character : text_at(text, cell)) {
+      cells_on_line += character == '\t' ? 1 : 0;
+      if (character == '\n' && std::exchange(cells_on_line, 1) != row.size()) return false;
     }
   }
-  return true;
+  return cells_on_line == row.size();
+}
+
+/// Spaces are a value if the row has a cell for each column.
+bool is_blank_row(const char* text, std::span<const CsvCell> row, std::size_t width) {
+  return are_blank(text, row) &&
+         (row.size() != width || std::ranges::all_of(row, std::logical_not{}, &CsvCell::size));
 }
 
 }  // namespace
 
 CsvReader::CsvReader(std::shared_ptr<File> file, const CsvOptions& options,
-                     const std::string& encoding, Pace pace)
-    : text_(std::move(file), encoding, pace) {
+                     const std::string& encoding, std::optional<char> decimal_mark, Pace pace)
+    : text_(std::move(file), encoding, pace), trusts_quotes_(options.quotes.has_value()) {
   if (const char delimiter = options.delimiter.value_or(',');
       delimiter == '\0' || std::string_view("\"\r\n").find(delimiter) != std::string_view::npos) {
     throw Error(ErrorCode::InvalidArgument,
                 fmt::format("{} cannot be a delimiter", quote({&delimiter, 1})));
   }
+  const CsvInput input{text_.path(), options, decimal_mark, text_.is_live()};
   Buffer buffer;
   for (std::size_t size = sample_size;; size *= text_.is_live() ? 1 : 2) {
     const std::span<char> piece = text_.next(buffer, size);
     std::string_view start(piece.data(), piece.size());
     const bool may_split_crlf = !text_.ended() && start.ends_with('\r');
-    const auto found = may_split_crlf ? std::nullopt
-                                      : find_csv_layout(start, text_.ended(), options, text_.path(),
-                                                        text_.is_live());
+    const auto found = may_split_crlf ? std::nullopt : find_csv_layout(start, text_.ended(), input);
     if (found) {
       layout_ = *found;
       line_ = layout_.data_line;
@@ -118,11 +109,7 @@ bool CsvReader::read(CsvChunk& chunk) {
     const std::string_view text(piece.data(), piece.size());
     index_csv(text, layout_.dialect, chunk.index_);
     const std::size_t size = cut_after_last_row(text, text_.ended(), chunk.index_);
-    if (size == 0 && text_.ended()) {
-      throw BadRow{line_, "a quote is never closed",
-                   "close it, or pass --no-quotes if quotes are ordinary text"}
-          .error_in(text_.path());
-    }
+    if (size == 0 && text_.ended()) throw unclosed_quote(line_).error_in(text_.path());
     chunk.text_ = piece.first(size);
     chunk.first_line_ = line_;
     chunk.file_offset_ = text_.file_offset();
@@ -130,6 +117,37 @@ bool CsvReader::read(CsvChunk& chunk) {
     text_.give_back(text.substr(size), line_);
     if (size != 0) return true;
   }
+}
+
+inline std::optional<BadRow> CsvReader::fault_in(const char* text, std::span<const CsvCell> row,
+                                                 const CsvRowCursor& cursor) const {
+  const std::size_t width = layout_.names.size();
+  const std::uint64_t line = cursor.line();
+  const bool spans_lines = cursor.next_line() != line + 1;
+  if (line == layout_.underline_line || repeats_header(text, row, layout_)) {
+    return BadRow{line,
+                  line == layout_.underline_line ? "the row underlines the header"
+                                                 : "the row repeats the header",
+                  "pass --header-line if it is data"};
+  }
+  if (cursor.has_stray_quote())
+    return BadRow{line, "a quoted cell goes on after its closing quote", quoting_options};
+  if (row.size() < layout_.least_width ||
+      (row.size() > width && !are_blank(text, row.subspan(width)))) {
+    return BadRow{line,
+                  fmt::format("the row has {}, but the table has {}", counted(row.size(), "cell"),
+                              counted(width, "column")),
+                  spans_lines ? quoting_options : "mend the row, check --delimiter"};
+  }
+  if (spans_lines && !trusts_quotes_ && layout_.dialect.delimiter == '\t' &&
+      encloses_rows(text, row)) {
+    return BadRow{
+        line,
+        fmt::format("a quote here closes only on line {}, and the lines between look like rows",
+                    cursor.next_line() - 1),
+        "pass --no-quotes if they are rows, or --quotes if they are one"};
+  }
+  return std::nullopt;
 }
 
 void CsvReader::split(CsvChunk& chunk) const {
@@ -140,45 +158,20 @@ void CsvReader::split(CsvChunk& chunk) const {
   chunk.cells_.clear();
   chunk.lines_.clear();
   chunk.bad_rows_.clear();
-  chunk.blank_rows_ = chunk.framing_rows_ = 0;
+  chunk.blank_rows_ = 0;
   CsvRowCursor cursor(chunk.text_, layout_.dialect, chunk.index_, chunk.first_line_);
   for (std::size_t kept = 0; cursor.next(chunk.cells_); chunk.cells_.resize(kept)) {
     const std::span<const CsvCell> row = std::span(chunk.cells_).subspan(kept);
-    if (are_blank(chunk.text(), row)) {
+    if (is_blank_row(chunk.text(), row, width)) {
       ++chunk.blank_rows_;
-    } else if (cursor.line() == layout_.rule_line || repeats_header(chunk.text(), row, layout_) ||
-               (row.size() == 1 && width > 1 && counts_rows(text_at(chunk.text(), row[0])))) {
-      ++chunk.framing_rows_;
-    } else if (cursor.has_stray_quote()) {
-      chunk.bad_rows_.push_back({cursor.line(), "a quoted cell goes on after its closing quote",
-                                 "double the quotes inside it, or pass --no-quotes"});
-    } else if (row.size() < layout_.least_width ||
-               (row.size() > width && !are_blank(chunk.text(), row.subspan(width)))) {
-      chunk.bad_rows_.push_back({cursor.line(),
-                                 fmt::format("the row has {}, but the table has {}",
-                                             counted(row.size(), "cell"), counted(width, "column")),
-                                 "mend the row"});
-    } else if (cursor.next_line() != cursor.line() + 1 && layout_.dialect.delimiter == '\t' &&
-               swallows_rows(
-                   {chunk.text() + row[0].begin, chunk.text() + row.back().begin + row.back().size},
-                   width)) {
-      chunk.bad_rows_.push_back(
-          {cursor.line(),
-           fmt::format("a quote here closes only on line {}, and the lines between look like rows",
-                       cursor.next_line() - 1),
-           "pass --no-quotes if quotes are ordinary text"});
+    } else if (std::optional<BadRow> fault = fault_in(chunk.text(), row, cursor)) {
+      chunk.bad_rows_.push_back(std::move(*fault));
     } else {
       kept += width;
       while (chunk.cells_.size() < kept) chunk.cells_.push_back({});
       chunk.lines_.push_back(cursor.line());
     }
   }
-}
-
-std::string describe_framing_rows(std::uint64_t count) {
-  return fmt::format(
-      "skipped {} without data: the header again, dashes below it, or a count of rows",
-      counted(count, "row"));
 }
 
 }  // namespace tfkeep

@@ -22,10 +22,8 @@ class CsvChunk {
   [[nodiscard]] std::span<const CsvCell> cells() const noexcept { return cells_; }
   [[nodiscard]] const char* text() const noexcept { return text_.data(); }
 
-  /// None of these is among rows().
+  /// Neither of these is among rows().
   [[nodiscard]] std::uint64_t blank_rows() const noexcept { return blank_rows_; }
-  /// The header again, the dashes below it, or an SQL shell's count of the rows.
-  [[nodiscard]] std::uint64_t framing_rows() const noexcept { return framing_rows_; }
   [[nodiscard]] const std::vector<BadRow>& bad_rows() const noexcept { return bad_rows_; }
   /// How much of the file had been read; for progress.
   [[nodiscard]] std::uint64_t file_offset() const noexcept { return file_offset_; }
@@ -42,7 +40,6 @@ class CsvChunk {
   Array<CsvCell> cells_;
   Array<std::uint64_t> lines_;
   std::uint64_t blank_rows_ = 0;
-  std::uint64_t framing_rows_ = 0;
   std::vector<BadRow> bad_rows_;
 };
 
@@ -56,7 +53,8 @@ class CsvReader {
  public:
   /// Reads the header. `encoding` is as for TextStream.
   explicit CsvReader(std::shared_ptr<File> file, const CsvOptions& options = {},
-                     const std::string& encoding = {}, Pace pace = Pace::Batched);
+                     const std::string& encoding = {}, std::optional<char> decimal_mark = {},
+                     Pace pace = Pace::Batched);
 
   [[nodiscard]] const CsvLayout& layout() const noexcept { return layout_; }
 
@@ -66,12 +64,13 @@ class CsvReader {
   void split(CsvChunk& chunk) const;
 
  private:
+  [[nodiscard]] std::optional<BadRow> fault_in(const char* text, std::span<const CsvCell> row,
+                                               const CsvRowCursor& cursor) const;
+
   TextStream text_;
   CsvLayout layout_;
+  bool trusts_quotes_;
   std::uint64_t line_ = 1;
 };
-
-/// The line for stderr that accounts for `count` framing rows.
-std::string describe_framing_rows(std::uint64_t count);
 
 }  // namespace tfkeep

@@ -1,7 +1,6 @@
 #include "formats/csv_sample.h"
 
 #include <algorithm>
-#include <map>
 
 #include "formats/cell_text.h"
 
@@ -12,12 +11,18 @@ std::string_view cell_of(const SampleRow& row, std::size_t column) {
   return column < row.cells.size() ? trimmed(row.cells[column]) : std::string_view();
 }
 
+SampleRows below_header(SampleRows rows) {
+  return rows.subspan(1, std::min(rows.size() - 1, sampled_rows));
+}
+
 /// The shape that a column's cells share, those that are missing aside; Word if they differ.
-CellShape shape_of_column(SampleRows rows, std::size_t column) {
+CellShape shape_below(SampleRows rows, std::size_t column) {
+  const std::string_view name = cell_of(rows[0], column);
   CellShape common = CellShape::Missing;
-  for (const SampleRow& row : rows) {
+  for (const SampleRow& row : below_header(rows)) {
     const CellShape shape = shape_of(cell_of(row, column));
-    if (shape == CellShape::Missing) continue;
+    const bool repeats_name = shape == CellShape::Word && cell_of(row, column) == name;
+    if (shape == CellShape::Missing || repeats_name) continue;
     if (shape == CellShape::Word || (common != CellShape::Missing && shape != common))
       return CellShape::Word;
     common = shape;
@@ -25,80 +30,32 @@ CellShape shape_of_column(SampleRows rows, std::size_t column) {
   return common;
 }
 
-bool has_number(const SampleRow& row) {
-  return std::ranges::any_of(row.cells, [](const std::string& cell) {
-    return shape_of(cell) == CellShape::Number || shape_of(cell) == CellShape::Date;
-  });
+bool is_number_or_date(CellShape shape) {
+  return shape == CellShape::Number || shape == CellShape::Date;
 }
 
-/// In how many columns the first row has a word above numbers or dates, or a date above numbers.
-std::size_t count_names(SampleRows rows) {
-  std::size_t count = 0;
-  for (std::size_t column = 0; column < rows[0].cells.size(); ++column) {
-    const CellShape top = shape_of(rows[0].cells[column]);
-    if (top != CellShape::Word && top != CellShape::Date) continue;
-    const CellShape below = shape_of_column(rows.subspan(1), column);
-    count += below != top && (below == CellShape::Number || below == CellShape::Date) ? 1 : 0;
+/// Keeps whole rows, and only as many as take little memory. Returns whether the next is too wide.
+bool keep_whole_rows(CsvIndex& index) {
+  std::size_t kept = 0;
+  std::size_t at = 0;
+  for (; at < index.ends.size() && kept < most_csv_columns && at - kept < most_csv_columns; ++at) {
+    if (index.ends[at] >= CsvIndex::row_end) kept = at + 1;
   }
-  return count;
+  index.ends.resize(kept);
+  return at - kept == most_csv_columns;
 }
 
-bool is_year(std::string_view cell) {
-  return cell.size() == 4 && cell >= "1700" && cell <= "2200" &&
-         shape_of(cell) == CellShape::Number;
-}
-
-/// Whether a row's numbers are the 0, 1, 2 that pandas writes as names, or a longer 1, 2, 3.
-bool counts_up(const SampleRow& row) {
-  std::vector<std::string_view> numbers;
-  for (const std::string& cell : row.cells) {
-    if (shape_of(cell) == CellShape::Number) numbers.push_back(trimmed(cell));
+void add_cells(SampleRow& row, const std::string& text, std::span<const CsvCell> cells,
+               char delimiter) {
+  row.cells.reserve(cells.size());
+  for (const CsvCell& place : cells) {
+    const std::string& cell = row.cells.emplace_back(text, place.begin, place.size);
+    if (!trimmed(cell).empty()) row.used = row.cells.size();
+    if (row.cells.size() == 1) continue;
+    // A cell that needs its quotes may have them without a space before.
+    row.is_padded &= is_quoted(text.data(), place) ? cell.find(delimiter) != std::string::npos
+                                                   : cell.empty() || cell[0] == ' ';
   }
-  const std::size_t first = numbers.size() > 2 && numbers[0] == "1" && numbers.size() < row.filled;
-  for (std::size_t at = 0; at < numbers.size(); ++at) {
-    if (numbers[at] != std::to_string(first + at)) return false;
-  }
-  return numbers.size() > 1 || numbers.size() == row.filled;
-}
-
-/// Whether the first row's cell in a column could as well be one of the values below it.
-bool is_like_its_column(SampleRows rows, std::size_t column) {
-  const std::string_view top = cell_of(rows[0], column);
-  const CellShape shape = shape_of(top);
-  const SampleRows below = rows.subspan(1);
-  if (shape == CellShape::Word) {
-    // A label recurs often; a column's name, among free text, only by chance.
-    return std::ranges::count_if(below, [&](const SampleRow& row) {
-             return cell_of(row, column) == top && row.cells.back() != rows[0].cells.back();
-           }) > std::max<std::ptrdiff_t>(std::ssize(below) / 8, 1);
-  }
-  // Neither "25%" above plain numbers nor "128" above fractions is one of them.
-  const auto form_of = [](std::string_view cell) {
-    return std::pair(cell.ends_with('%'), cell.find_first_of(".,") != std::string_view::npos);
-  };
-  if (std::ranges::none_of(below, [&](const SampleRow& row) {
-        return !cell_of(row, column).empty() && form_of(cell_of(row, column)) == form_of(top);
-      }))
-    return false;
-  const bool names_a_year = is_year(top) && !std::ranges::all_of(below, [&](const SampleRow& row) {
-                              return is_year(cell_of(row, column));
-                            });
-  return shape != CellShape::Missing && !names_a_year && shape_of_column(below, column) == shape;
-}
-
-/// The size of a block of notes, such as "Date,2024-01-01", that a blank row parts from a table
-/// with more columns; 0 if there is none.
-std::size_t count_notes(SampleRows rows) {
-  if (cell_of(rows[0], 0).empty()) return 0;  // A header whose first column has no name.
-  std::size_t most_filled = 0;
-  for (std::size_t at = 1; at < rows.size(); ++at) {
-    most_filled = std::max(most_filled, rows[at - 1].filled);
-    if (rows[at].line > rows[at - 1].next_line && rows[at].filled > most_filled &&
-        count_names(rows.subspan(at)) != 0) {
-      return at;
-    }
-  }
-  return 0;
 }
 
 }  // namespace
@@ -106,152 +63,112 @@ std::size_t count_notes(SampleRows rows) {
 CsvSample::CsvSample(std::string_view start, bool is_whole, CsvDialect given,
                      std::uint64_t from_line)
     : dialect(given) {
-  std::string copy(start);
-  if (is_whole) copy += '\n';
-  const std::size_t size = copy.size();
-  copy.append(TextStream::padding, '\0');
+  std::string text(start);
+  if (is_whole) text += '\n';
+  const std::size_t size = text.size();
+  text.append(TextStream::padding, '\0');
   CsvIndex index;
-  index_csv({copy.data(), size}, dialect, index);
-  // Keeps whole rows, and only as many as take little memory.
-  std::size_t kept = 0;
-  for (std::size_t at = 0; at < index.ends.size() && kept < most_csv_columns && !is_too_wide;
-       ++at) {
-    is_too_wide = at - kept >= most_csv_columns;
-    if (index.ends[at] >= CsvIndex::row_end && !is_too_wide) kept = at + 1;
-  }
-  index.ends.resize(kept);
+  index_csv({text.data(), size}, dialect, index);
+  is_too_wide = keep_whole_rows(index);
   has_open_quote = index.ends_inside_quotes;
-  CsvRowCursor cursor({copy.data(), size}, dialect, index, 1);
-  std::map<std::size_t, std::size_t> widths;
-  std::size_t begin = 0;
-  for (Array<CsvCell> cells; rows.size() < sampled_rows && cursor.next(cells); cells.clear()) {
-    const bool starts_with_quote = copy[std::exchange(begin, cursor.offset())] == '"';
-    if (cursor.line() < from_line || are_blank(copy.data(), cells)) continue;
-    SampleRow& row = rows.emplace_back(SampleRow{.line = cursor.line(),
-                                                 .next_line = cursor.next_line(),
-                                                 .end = std::min(cursor.offset(), start.size()),
-                                                 .starts_with_quote = starts_with_quote});
-    for (const CsvCell& cell : cells) {
-      row.cells.push_back(copy.substr(cell.begin, cell.size));
-      row.filled += are_blank(copy.data(), {&cell, 1}) ? 0 : 1;
-    }
-    const bool is_comment = row.cells[0].starts_with('#') && widths.empty();
-    if (!cursor.has_stray_quote() && !is_comment) ++widths[cells.size()];
-  }
-  if (widths.empty() && !rows.empty() && rows[0].cells[0].starts_with('#'))
-    widths[rows[0].cells.size()] = rows.size();
-  for (const auto& [each, count] : widths) {
-    if (count >= agreeing) std::tie(width, agreeing) = std::pair(each, count);
+  CsvRowCursor cursor({text.data(), size}, dialect, index, 1);
+  std::size_t end = 0;
+  for (Array<CsvCell> cells; cursor.next(cells); cells.clear()) {
+    const std::size_t begin = std::exchange(end, cursor.offset());
+    if (cursor.line() < from_line || are_blank(text.data(), cells)) continue;
+    SampleRow row{.line = cursor.line(),
+                  .next_line = cursor.next_line(),
+                  .begin = begin,
+                  .end = std::min(end, start.size()),
+                  .starts_with_hash = start[begin] == '#',
+                  .starts_with_quote = start[begin] == '"',
+                  .follows_blank_row = !rows.empty() && cursor.line() > rows.back().next_line};
+    // NumPy's header is "# x y z".
+    const bool hash_stands_alone =
+        dialect.delimiter == ' ' && row.starts_with_hash && cells.size() > 1 && cells[0].size == 1;
+    add_cells(row, text, std::span(cells).subspan(hash_stands_alone ? 1 : 0), dialect.delimiter);
+    rows.push_back(std::move(row));
   }
 }
 
-/// Taking a header for a title would lose a row of data, so the row below a title must stand apart
-/// from the data, or from the title.
-std::optional<std::size_t> count_titles(const CsvSample& sample) {
-  const SampleRows rows = sample.rows;
-  if (const std::size_t notes = count_notes(rows); notes != 0) return notes;
-  const auto is_comment = [](const SampleRow& row) { return row.cells[0].starts_with('#'); };
-  // A header may start with "#" too, but then has the table's width and data below it.
-  const auto body = std::ranges::find_if_not(rows, is_comment);
-  if (body != rows.begin() && body != rows.end() && sample.width > 1) {
-    const auto comments = static_cast<std::size_t>(body - rows.begin());
-    const bool names_follow = !has_number(*body) && count_names(rows.subspan(comments)) != 0;
-    const auto fills_table = [&](const SampleRow& row) { return row.filled == sample.width; };
-    if (!names_follow && std::all_of(rows.begin(), body, fills_table)) return 0;
-    if (body->cells.size() == sample.width && body->filled > 1)
-      return comments - (body[-1].filled == sample.width && !names_follow ? 1 : 0);
+bool has_number(const SampleRow& row) {
+  return std::ranges::any_of(
+      row.cells, [](const std::string& cell) { return is_number_or_date(shape_of(cell)); });
+}
+
+std::size_t count_names(SampleRows rows) {
+  std::size_t count = 0;
+  for (std::size_t column = 0; column < rows[0].cells.size(); ++column) {
+    const CellShape top = shape_of(rows[0].cells[column]);
+    if (top != CellShape::Word && top != CellShape::Date) continue;
+    const CellShape below = shape_below(rows, column);
+    count += below != top && is_number_or_date(below) ? 1 : 0;
   }
-  const auto is_title = [&](const SampleRow& row) {
-    if (row.cells.size() >= sample.width) return row.filled == 1 && !row.cells[0].empty();
-    // R writes a header with one name too few, but never a blank line below it.
-    const bool has_gap_below = &row != &rows.back() && (&row)[1].line > row.next_line;
-    return row.filled == 1 || row.cells.size() + 1 < sample.width || has_gap_below;
-  };
-  const auto header = std::ranges::find_if_not(rows, is_title);
-  if (sample.width == 1 || header == rows.begin() || header == rows.end()) return 0;
-  const bool is_set_apart = header->line > header[-1].next_line;
-  const bool has_names_only =
-      !has_number(*header) && std::any_of(header + 1, rows.end(), has_number);
-  if (is_set_apart || has_names_only) return header - rows.begin();
-  if (has_number(*header) && rows[0].cells.size() >= sample.width) return 0;
-  return std::nullopt;
+  return count;
 }
 
-bool starts_with_data(SampleRows rows) {
-  const SampleRow& first = rows[0];
-  if (std::ranges::any_of(first.cells, lone_mark)) return true;
-  bool is_alike = false;
-  std::size_t numbers = 0;
-  for (std::size_t column = 0; column < first.cells.size() && !is_alike; ++column) {
-    is_alike = is_like_its_column(rows, column);
-    numbers += shape_of(first.cells[column]) == CellShape::Number ? 1 : 0;
+bool has_only_names(SampleRows rows) { return !has_number(rows[0]) && count_names(rows) != 0; }
+
+bool looks_like_data(SampleRows rows) {
+  if (std::ranges::any_of(rows[0].cells, lone_mark)) return true;
+  if (count_names(rows) != 0) return false;
+  for (std::size_t column = 0; column < rows[0].cells.size(); ++column) {
+    const std::string_view top = cell_of(rows[0], column);
+    if (column == 0 && top.empty()) continue;  // pandas leaves its index without a name.
+    const bool is_gap_in_numbers =
+        shape_of(top) == CellShape::Missing && is_number_or_date(shape_below(rows, column));
+    const bool recurs = !top.empty() && std::ranges::any_of(below_header(rows), [&](auto& row) {
+      return cell_of(row, column) == top;
+    });
+    if (is_gap_in_numbers || recurs) return true;
   }
-  return (is_alike || numbers == first.filled) && !counts_up(first) && count_names(rows) == 0;
+  return has_number(rows[0]);
 }
 
-bool is_unlike_data(SampleRows rows) {
-  std::vector<SampleRow> distinct{rows[0]};
-  // A joined file's byte-order mark spoils a repeat's first cell.
-  std::ranges::copy_if(rows, std::back_inserter(distinct), [&](const SampleRow& row) {
-    return !row.cells.back().ends_with(rows[0].cells.back()) ||
-           !row.cells[0].ends_with(rows[0].cells[0]);
-  });
-  return count_names(distinct) != 0;
-}
-
-bool has_second_header(SampleRows rows) {
-  return rows.size() >= 4 && !has_number(rows[1]) && count_names(rows.subspan(1)) > 1;
-}
-
-bool has_rule(SampleRows rows, char delimiter) {
-  if (rows.size() < 2 || rows[0].filled < 2) return false;
+bool is_underlined(SampleRows rows, char delimiter) {
+  if (rows.size() < 2 || rows[0].used < 2) return false;
   std::string line;
   for (const std::string& cell : rows[1].cells) line += cell;
-  if (line.find_first_not_of("-+: ") != std::string::npos || line.find("--") == std::string::npos)
-    return false;
   // Elsewhere than between bars, "--" is a common way to write a missing value.
-  for (std::size_t column = 0; delimiter != '|' && column < rows[0].cells.size(); ++column) {
-    if (cell_of(rows[1], column).size() < std::min<std::size_t>(cell_of(rows[0], column).size(), 3))
-      return false;
-  }
-  return true;
+  return line.find_first_not_of("-+: ") == std::string::npos &&
+         std::ranges::any_of(rows[1].cells, [&](const std::string& cell) {
+           return cell.find(delimiter == '|' ? "--" : "---") != std::string::npos;
+         });
 }
 
 bool has_row_names(SampleRows rows) {
   return rows.size() > 1 && rows[0].starts_with_quote &&
-         std::ranges::all_of(rows.subspan(1), [&](const SampleRow& row) {
+         std::ranges::all_of(below_header(rows), [&](const SampleRow& row) {
            return row.starts_with_quote && row.cells.size() == rows[0].cells.size() + 1 &&
                   row.cells[0] == std::to_string(&row - rows.data()) && !row.cells.back().empty();
          });
 }
 
-bool pads_every_delimiter(SampleRows rows, char delimiter) {
-  const auto is_padded = [&](const std::string& cell) {
-    // Only a quoted cell holds the delimiter, and its quote may come without a space.
-    return cell.starts_with(' ') || cell.empty() || cell.find(delimiter) != std::string::npos;
-  };
-  return rows[0].cells.size() > 1 && rows[0].cells[1].starts_with(' ') &&
-         std::ranges::all_of(rows, [&](const SampleRow& row) {
-           return std::all_of(row.cells.begin() + 1, row.cells.end(), is_padded);
-         });
-}
-
 bool has_only_numbers(SampleRows rows) {
-  for (std::size_t column = 0; column < rows.back().cells.size(); ++column) {
-    if (shape_of_column(rows.subspan(1), column) != CellShape::Number) return false;
+  for (std::size_t column = 0; column < rows[0].cells.size(); ++column) {
+    const CellShape shape = shape_below(rows, column);
+    if (shape != CellShape::Number && shape != CellShape::Missing) return false;
   }
-  return true;
+  return has_number(rows.back());
 }
 
-char decimal_mark_of(SampleRows rows) {
-  char found = '\0';
+char decimal_mark_of(SampleRows rows, char delimiter) {
+  if (delimiter == ',') return '.';
+  bool has_points = false;
+  bool has_commas = false;
   for (const SampleRow& row : rows.subspan(1)) {
     for (const std::string& cell : row.cells) {
       const char mark = has_doubtful_mark(cell) ? '\0' : lone_mark(cell);
-      if (mark != '\0' && std::exchange(found, mark) == (mark == '.' ? ',' : '.')) return '\0';
+      has_points |= mark == '.';
+      // Semicolons are there because commas are decimal marks. Elsewhere 8,20 may be a list of two
+      // labels, which -8,20 and 8,05 are not.
+      has_commas |=
+          mark == ',' && (delimiter == ';' || cell.find('-') != std::string::npos ||
+                          (cell.find(",0") != std::string::npos && !cell.ends_with(",0")));
     }
   }
-  return found;
+  if (has_points == has_commas) return '\0';
+  return has_points ? '.' : ',';
 }
 
 }  // namespace tfkeep

@@ -1,6 +1,8 @@
 #include "formats/csv_scan.h"
 
+#include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/simd.h"
 #include "formats/cell_text.h"
@@ -54,10 +56,24 @@ inline bool follows_padded_delimiter(std::string_view text, std::size_t at,
          text[at - 2] == dialect.delimiter;
 }
 
+/// The bytes that a backslash escapes. `carried` is 1 if the first is one, and is left for the next
+/// block.
+inline std::uint64_t escaped_by(std::uint64_t backslashes, std::uint64_t& carried) {
+  std::uint64_t escaped = std::exchange(carried, 0);
+  while ((backslashes &= ~escaped) != 0) {
+    const std::uint64_t first = backslashes & (0 - backslashes);
+    escaped |= first << 1;
+    carried = first >> 63;
+    backslashes ^= first;
+  }
+  return escaped;
+}
+
 void index_blocks(std::string_view text, const CsvDialect& dialect, CsvIndex& index) {
   std::uint64_t carried_inside = 0;
   std::uint64_t carried_return = 0;
   std::uint64_t carried_edge = 1;
+  std::uint64_t carried_escape = 0;
   std::uint64_t non_ascii = 0;
   std::uint64_t quoted_line_ends = 0;
   std::uint64_t line_ends = 0;
@@ -67,6 +83,8 @@ void index_blocks(std::string_view text, const CsvDialect& dialect, CsvIndex& in
     const std::uint64_t feeds = bits_where(block, Equals{'\n'});
     const std::uint64_t delimiters = bits_where(block, Equals{dialect.delimiter});
     std::uint64_t quotes = dialect.quotes ? bits_where(block, Equals{'"'}) : 0;
+    if (dialect.backslash_escapes)
+      quotes &= ~escaped_by(bits_where(block, Equals{'\\'}), carried_escape);
     non_ascii |= bits_where(block, IsNotAscii{});
     const std::uint64_t lines = returns | (feeds & ~(returns << 1 | carried_return));
     carried_return = returns >> 63;
@@ -129,14 +147,14 @@ bool CsvRowCursor::next(Array<CsvCell>& cells) {
   for (; *ends < CsvIndex::row_end; begin = *ends++ + 1) *out++ = {begin, *ends - begin};
   const std::uint32_t end = *ends - CsvIndex::row_end;
   *out++ = {begin, end - begin};
-  cells.set_end(out);
   next_end_ += static_cast<std::size_t>(out - first);
   const char* const text = text_.data();
   begin_ = end + (text[end] == '\r' && text[end + 1] == '\n' ? 2 : 1);
   line_ = next_line_++;
   has_stray_quote_ = false;
 
-  if (dialect_.padding != CsvPadding::None) unpad({first, out});
+  if (dialect_.padding != CsvPadding::None) out = unpad({first, out});
+  cells.set_end(out);
   if (index_.has_quotes) {
     for (CsvCell* cell = first; cell != out; ++cell) {
       if (text[cell->begin] == '"' && cell->size != 0) unquote(*cell);
@@ -145,7 +163,7 @@ bool CsvRowCursor::next(Array<CsvCell>& cells) {
   return true;
 }
 
-void CsvRowCursor::unpad(std::span<CsvCell> row) const {
+CsvCell* CsvRowCursor::unpad(std::span<CsvCell> row) const {
   const bool is_aligned = dialect_.padding == CsvPadding::Aligned;
   for (CsvCell& cell : row.subspan(is_aligned ? 0 : 1)) {
     std::string_view text(text_.data() + cell.begin, cell.size);
@@ -153,6 +171,21 @@ void CsvRowCursor::unpad(std::span<CsvCell> row) const {
     cell = {static_cast<std::uint32_t>(text.data() - text_.data()),
             static_cast<std::uint32_t>(text.size())};
   }
+  if (!is_aligned || dialect_.delimiter != ' ') return row.data() + row.size();
+  CsvCell* const end = std::remove_if(row.data(), row.data() + row.size(),
+                                      [](CsvCell cell) { return cell.size == 0; });
+  return std::max(end, row.data() + 1);  // A blank line keeps one cell.
+}
+
+void CsvRowCursor::unescape(CsvCell& cell, const char* closing_quote) {
+  char* const begin = text_.data() + cell.begin + 1;
+  char* out = begin;
+  for (const char* at = begin; at < closing_quote; *out++ = *at++) {
+    const bool escapes = *at == '\\' && (at[1] == '"' || at[1] == '\\');
+    at += escapes ? 1 : 0;
+    has_stray_quote_ |= escapes ? at == closing_quote : *at == '"';
+  }
+  cell = {cell.begin + 1, static_cast<std::uint32_t>(out - begin)};
 }
 
 inline void CsvRowCursor::unquote(CsvCell& cell) {
@@ -165,6 +198,7 @@ inline void CsvRowCursor::unquote(CsvCell& cell) {
     return;
   }
   --end;
+  if (dialect_.backslash_escapes) return unescape(cell, end);
   // The closing quote ends every search.
   char* out = static_cast<char*>(rawmemchr(begin, '"'));
   for (const char* quote = out; quote != end;) {
@@ -184,8 +218,13 @@ bool are_blank(const char* text, std::span<const CsvCell> cells) {
     for (const char character : std::string_view(text + cell.begin, cell.size)) {
       if (character != ' ' && character != '\t') return false;
     }
+    if (is_quoted(text, cell)) return false;
   }
   return true;
+}
+
+BadRow unclosed_quote(std::uint64_t line) {
+  return {line, "a quote is never closed", std::string("close it, ") + quoting_options};
 }
 
 }  // namespace tfkeep

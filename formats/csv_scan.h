@@ -13,12 +13,13 @@
 
 namespace tfkeep {
 
-/// The spaces around a cell that are no part of it.
+/// The spaces around a cell that are no part of it. Aligned between spaces, no cell is empty.
 enum class CsvPadding : std::uint8_t { None, OneSpace, Aligned };
 
 struct CsvDialect {
   char delimiter = ',';
   bool quotes = true;
+  bool backslash_escapes = false;
   CsvPadding padding = CsvPadding::None;
 };
 
@@ -64,8 +65,10 @@ class CsvRowCursor {
   [[nodiscard]] bool has_stray_quote() const noexcept { return has_stray_quote_; }
 
  private:
-  void unpad(std::span<CsvCell> row) const;
+  /// Returns the row's new end.
+  CsvCell* unpad(std::span<CsvCell> row) const;
   void unquote(CsvCell& cell);
+  void unescape(CsvCell& cell, const char* closing_quote);
 
   std::span<char> text_;
   const CsvDialect& dialect_;
@@ -77,7 +80,18 @@ class CsvRowCursor {
   bool has_stray_quote_ = false;
 };
 
-/// Whether the cells hold nothing but spaces and tabs.
+/// Whether a cell that CsvRowCursor gave stood in quotes.
+inline bool is_quoted(const char* text, CsvCell cell) {
+  return cell.begin != 0 && text[cell.begin - 1] == '"';
+}
+
+/// Whether the cells have no quotes, and hold nothing but spaces and tabs.
 bool are_blank(const char* text, std::span<const CsvCell> cells);
+
+/// The remedy for quotes that break the rules of RFC 4180.
+inline constexpr const char* quoting_options =
+    "pass --no-quotes if quotes are ordinary text, or --backslash-escapes if they are written \\\"";
+
+BadRow unclosed_quote(std::uint64_t line);
 
 }  // namespace tfkeep

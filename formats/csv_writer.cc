@@ -60,13 +60,13 @@ CsvWriter& CsvWriter::number(std::int64_t cell) { return write_number(*this, cel
 
 CsvWriter& CsvWriter::encoded(std::string_view cells) {
   if (row_ != Row::Unstarted) out_ += ',';
-  row_ = row_ == Row::Unstarted && cells.empty() ? Row::Blank : Row::Filled;
+  row_ = row_ != Row::Filled && cells.empty() ? Row::Blank : Row::Filled;
   out_ += cells;
   return *this;
 }
 
 CsvWriter& CsvWriter::end_row() {
-  if (row_ == Row::Blank) out_ += "\"\"";  // Readers skip a blank line.
+  if (row_ == Row::Blank) out_ += "\"\"";  // Readers skip a row without quotes or text.
   out_ += '\n';
   row_ = Row::Unstarted;
   return *this;

@@ -35,6 +35,10 @@ bool is_number(std::string_view text) {
   return at == text.data() + text.size();
 }
 
+bool has_surrogate(std::string_view text) {
+  return text.find("\\ud") != std::string_view::npos || text.find("\\uD") != std::string_view::npos;
+}
+
 /// Walks one document. Each step returns simdjson's code for what is wrong, if anything is.
 class Walker {
  public:
@@ -79,13 +83,14 @@ class Walker {
     if (text[0] == '"') {
       type = Type::String;
       const char* const raw = text.data() + 1;
-      if (!has_escapes_) {
+      if (std::string_view unescaped; !has_escapes_) {
         if (const auto error = value.get_raw_json_string().error()) return error;
         text = text.substr(1, text.size() - 2);
-      } else if (const auto error = value.get_string().get(text)) {
-        return error;
+      } else if (const auto error = value.get_string().get(unescaped)) {
+        if (error != simdjson::STRING_ERROR || !has_surrogate(text)) return error;
+        type = Type::CutString;
       } else {
-        text = put_back(raw, text);
+        text = put_back(raw, unescaped);
       }
     } else if (!is_number(text)) {
       type = text == "true" ? Type::True : text == "false" ? Type::False : Type::Null;

@@ -49,44 +49,54 @@ bool ignores_lines(std::string_view text) {
   return text.substr(line_end + (text.substr(line_end).starts_with("\r\n") ? 2 : 1), 1) != "{";
 }
 
-bool is_numbered(const JsonValue& object) {
-  if (object.type != JsonValue::Type::Object || object.extent == 1) return false;
-  for (const JsonValue& member : object) {
-    if (shape_of(member.key) != CellShape::Number) return false;
-  }
-  return true;
+std::size_t size_of(const JsonValue& container) {
+  std::size_t size = 0;
+  for (auto member = container.begin(); member != container.end(); ++member) ++size;
+  return size;
 }
 
-/// Throws if a file's only object is a whole table, which would else become one row.
-void refuse_packed_table(const JsonValue& object, const std::filesystem::path& path) {
+/// Whether an object's members are a table's columns or rows, in the forms that pandas writes.
+bool is_made_of_columns(const JsonValue& object) {
   using Type = JsonValue::Type;
+  if (object.extent == 1) return false;
+  const JsonValue& first = *object.begin();
+  const std::size_t size = size_of(first);
+  bool are_numbered = true;
+  bool are_alike = first.type == Type::Object ? size > 0 : size > 1 && size_of(object) > 1;
+  std::size_t split_parts = 0;
+  for (const JsonValue& member : object) {
+    are_numbered &= shape_of(member.key) == CellShape::Number;
+    are_alike &= member.type == first.type && size_of(member) == size;
+    split_parts += member.type == Type::Array && (member.key == "columns" || member.key == "data");
+  }
+  return are_numbered || are_alike || split_parts == 2;
+}
+
+/// The path to the first list of objects, as jq writes it.
+std::optional<std::string> path_to_rows(const JsonValue& object) {
+  using Type = JsonValue::Type;
+  for (const JsonValue& member : object) {
+    std::optional<std::string> rest;
+    if (member.type == Type::Object) rest = path_to_rows(member);
+    if (member.type == Type::Array && member.extent > 1 && (*member.begin()).type == Type::Object)
+      rest = "[]";
+    if (rest) return fmt::format(".{}{}", printable(member.key), *rest);
+  }
+  return std::nullopt;
+}
+
+/// Throws if a file's only object could be a whole table, which would else become one row.
+void refuse_packed_table(const JsonValue& object, const std::filesystem::path& path) {
   const std::string name = path.filename();
   if (name.find(".jsonl") != std::string::npos || name.find(".ndjson") != std::string::npos) return;
-  constexpr std::string_view usual_keys[] = {"data",  "rows",    "records",
-                                             "items", "results", "value"};
   const auto refuse = [&](const std::string& cause, const std::string& remedy) {
     throw Error(ErrorCode::WrongKind, Location{path}, "the file is one object, " + cause,
-                remedy + "; or if it is one row, put it in [ ]");
+                remedy + "; or if it is one row, put it in [ ] or name the file .jsonl");
   };
-  bool has_columns = object.extent > 1;
-  bool has_rows = is_numbered(object);
-  bool has_names = false;
-  for (const JsonValue& member : object) {
-    has_columns &= is_numbered(member);
-    has_rows &= member.type == Type::Object;
-    const bool is_list = member.type == Type::Array && member.extent > 1;
-    has_names |= is_list && member.key == "columns";
-    if (!is_list || std::ranges::count(usual_keys, member.key) == 0) continue;
-    if ((*member.begin()).type == Type::Object) {
-      refuse(fmt::format("whose {} seems to hold the rows", quote(member.key)),
-             fmt::format("take them out, as with `jq -c '.{}[]'`", member.key));
-    }
-    if (has_names && (*member.begin()).type == Type::Array) {
-      has_rows = true;
-      break;
-    }
-  }
-  if (has_columns || has_rows)
+  if (const std::optional<std::string> rows = path_to_rows(object))
+    refuse("with a list that may hold the rows",
+           fmt::format("take them out, as with `jq -c '{}'`", *rows));
+  if (is_made_of_columns(object))
     refuse("which seems to be a whole table from pandas", "save it with to_json(orient='records')");
 }
 

@@ -13,7 +13,16 @@ namespace tfkeep {
 
 /// A JSON value, in a flat list where an object's or array's members follow it.
 struct JsonValue {
-  enum class Type : std::uint8_t { Object, Array, String, Number, True, False, Null };
+  enum class Type : std::uint8_t {
+    Object,
+    Array,
+    String,
+    Number,
+    True,
+    False,
+    Null,
+    CutString,  ///< With half of a surrogate pair, which UTF-8 cannot hold. It keeps its escapes.
+  };
 
   std::string_view key;  ///< Empty outside an object.
   /// A string without its escapes, or any other scalar as it was written. A number may be of any

@@ -23,7 +23,7 @@ tfkeep_library(records
   PUBLIC tfkeep::formats)
 
 # The loops over a column's offsets are plain enough for the compiler to vectorise.
-set_source_files_properties(batch.cc spec_parser.cc PROPERTIES
+set_source_files_properties(batch.cc spec_parser.cc convert/column_types.cc PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 tfkeep_library(record_tools
@@ -38,7 +38,6 @@ tfkeep_library(record_tools
     convert/image_source.cc
     convert/json_rows.cc
     convert/json_source.cc
-    convert/number.cc
     convert/number_block.cc
     convert/output_names.cc
     convert/own_inputs.cc

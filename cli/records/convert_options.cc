@@ -52,7 +52,7 @@ FeatureKind kind_named(const std::string& name) {
   if (name == "int64" || name == "int") return FeatureKind::Int64;
   if (name == "float" || name == "float32") return FeatureKind::Float;
   if (name == "bytes" || name == "string" || name == "text") return FeatureKind::Bytes;
-  refuse("--type", "int64, float or bytes", name);
+  refuse("--type", "int64, float, float64 or bytes", name);
 }
 
 template <class Enum>
@@ -80,7 +80,7 @@ void ConvertArguments::define(Command& command) {
   command.option("--skip", "N", &direct.skip, "Leave out the first N records");
   command.option("--take", "N", &direct.take, "Keep only N records");
   command.option("--type", "COLUMN=KIND,...", &types_,
-                 "int64, float or bytes, in place of the inferred kind");
+                 "int64, float, float64 or bytes, in place of the inferred kind");
   command.flag("--skip-bad-rows", direct.skip_bad_rows,
                "Leave out and count bad rows and images, instead of stopping");
   command.option("--encoding", "NAME", &direct.encoding,
@@ -117,7 +117,11 @@ ConvertRecordsOptions ConvertArguments::options() const {
   }
   for (const std::string& item : items_of(types_)) {
     const auto [name, kind] = pair_of(item, "--type", "COLUMN=KIND");
-    options.types[name] = kind_named(kind);
+    if (kind == "float64") {
+      options.float64_columns.insert(name);
+    } else {
+      options.types[name] = kind_named(kind);
+    }
   }
   options.csv = csv_.options();
   if (!decimal_.empty()) options.decimal_mark = decimal_[0];

@@ -2,6 +2,7 @@
 #include <tfkeep/dataset_schema.h>
 #include <tfkeep/record_index.h>
 
+#include "base/text.h"
 #include "python/bindings/bindings.h"
 #include "records/arrow_abi.h"
 
@@ -85,6 +86,12 @@ struct ParsedBatch {
   }
   [[nodiscard]] FeatureSpec spec_at(const Column& column) const {
     if (!spec->empty()) return (*spec)[static_cast<std::size_t>(&column - batch->columns.data())];
+    // Padding would pass for a value, such as class 0.
+    if (column.rows.present_count() != column.rows.size()) {
+      throw Error(ErrorCode::WrongKind,
+                  "feature " + quote(column.name) + " is missing from some records",
+                  "give it a default in `features`, or read it with ragged()");
+    }
     return {.name = column.name,
             .kind = column.kind,
             .length = FeatureSpec::Length::Any,
@@ -245,7 +252,13 @@ ConvertRecordsOptions convert_options(nb::dict& keywords) {
   nb::dict splits;
   take(keywords, "types", types);
   take(keywords, "splits", splits);
-  for (const auto& [name, kind] : types) options.types[name] = kind_named(kind);
+  for (const auto& [name, kind] : types) {
+    if (kind == "float64") {
+      options.float64_columns.insert(name);
+    } else {
+      options.types[name] = kind_named(kind);
+    }
+  }
   for (const auto& [name, fraction] : splits) {
     Split& split = options.splits.emplace_back();
     if (!nb::try_cast(name, split.name) || !nb::try_cast(fraction, split.fraction))
@@ -257,6 +270,7 @@ ConvertRecordsOptions convert_options(nb::dict& keywords) {
   take(keywords, "delimiter", options.csv.delimiter);
   take(keywords, "header_line", options.csv.header_line);
   take(keywords, "quotes", options.csv.quotes);
+  take(keywords, "backslash_escapes", options.csv.backslash_escapes);
   take(keywords, "decimal_mark", options.decimal_mark);
   take(keywords, "encoding", options.encoding);
   take(keywords, "skip_bad_rows", options.skip_bad_rows);

@@ -40,7 +40,10 @@ class Batch:
         return iter(self.keys())
 
     def __getitem__(self, name: str) -> Array:
-        """A feature as an array with a row for each record; rows of any length are padded."""
+        """A feature as an array with a row for each record; rows of any length are padded.
+
+        A record that lacks the feature is an error, unless `features` says what it gets.
+        """
         array: Array = self._native.dense(name)
         return array
 

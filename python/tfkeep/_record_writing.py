@@ -18,7 +18,7 @@ Compression: TypeAlias = Literal["none", "gzip", "zlib"]
 class ConvertOptions(TypedDict, total=False):
     """The options of `tfkeep records convert`."""
 
-    types: Mapping[str, Literal["int64", "float", "bytes"]]
+    types: Mapping[str, Literal["int64", "float", "float64", "bytes"]]
     skip_bad_rows: bool
     select: Sequence[str]
     drop: Sequence[str]
@@ -38,6 +38,7 @@ class ConvertOptions(TypedDict, total=False):
     delimiter: str
     header_line: int
     quotes: bool
+    backslash_escapes: bool
     decimal_mark: str
     encoding: str
     image_column: str
@@ -76,9 +77,10 @@ def _column_of(values: Any) -> Any:
 def write_examples(path: PathLike, table: Any, **options: Unpack[ConvertOptions]) -> Conversion:
     """Write a record for each row of a table with `__arrow_c_stream__`: pyarrow, polars, pandas.
 
-    Integers, booleans and times become int64, floats float32, and the rest bytes. A null is a
-    missing feature. A column of lists of lists makes the records SequenceExamples. A dict of
-    columns works too, if pyarrow is installed; each row of a NumPy array is stored flat.
+    Integers, booleans and times become int64, floats float32, and the rest bytes. Doubles that are
+    all whole become int64 if float32 would change one. A null is a missing feature. A column of
+    lists of lists makes the records SequenceExamples. A dict of columns works too, if pyarrow is
+    installed; each row of a NumPy array is stored flat.
     """
     if isinstance(table, Mapping):
         import pyarrow

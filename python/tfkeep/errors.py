@@ -87,6 +87,8 @@ _KEYWORDS = {
     "--no-header": "header_line=0",
     "--strip-optimizer": "strip_optimizer=True",
     "--no-quotes": "quotes=False",
+    "--quotes": "quotes=True",
+    "--backslash-escapes": "backslash_escapes=True",
     "--type": "types=",
     "--type COLUMN=bytes": 'types={COLUMN: "bytes"}',
 }

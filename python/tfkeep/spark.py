@@ -146,6 +146,15 @@ class _Written(datasource.WriterCommitMessage):
     notices: list[str]
 
 
+def _doubles_in(kind: Any, name: str) -> list[str]:
+    """The features that a column of this Arrow type makes from doubles."""
+    if pa.types.is_struct(kind):
+        return [each for field in kind for each in _doubles_in(field.type, f"{name}/{field.name}")]
+    if kind.num_fields:
+        return _doubles_in(kind.field(0).type, name)
+    return [name] if pa.types.is_float64(kind) else []
+
+
 class _Writer(datasource.DataSourceArrowWriter):
     """Each attempt writes a file of its own in a hidden folder; Spark picks those to publish."""
 
@@ -184,8 +193,11 @@ class _Writer(datasource.DataSourceArrowWriter):
 
         stream = pa.RecordBatchReader.from_batches(first.schema, batches()).__arrow_c_stream__()
         file = self.staging / uuid.uuid4().hex
+        # A task sees only its own rows, so their values must not choose a column's kind.
+        doubles = [name for field in first.schema for name in _doubles_in(field.type, field.name)]
+        options = {"compression": self.compression, "types": dict.fromkeys(doubles, "float")}
         try:
-            _, _, notices = _core.convert_stream(stream, file, {"compression": self.compression})
+            _, _, notices = _core.convert_stream(stream, file, options)
         except tfkeep.Error as error:
             raise (failures or [error])[0] from None
         return _Written(file, notices)

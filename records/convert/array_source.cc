@@ -67,18 +67,10 @@ std::vector<RowArray> numpy_arrays(const std::filesystem::path& path) {
 
 void fill_column(TableBuilder& builder, std::size_t index, const Tensor& values, std::size_t rows) {
   const std::size_t row_size = values.element_count() / rows;
-  const bool is_raw =
-      values.dtype() == DType::UInt8 && builder.forced_kind(index) == FeatureKind::Bytes;
   for (std::size_t row = 1; row <= rows; ++row)
-    builder.column(index).rows.push_back(is_raw ? row : row * row_size);
-  std::vector<TextValue> texts;
-  if (is_raw) {
-    for (std::size_t row = 0; row < rows; ++row) {
-      texts.push_back(
-          {text_of(values.bytes().subspan(row * row_size, row_size)), TextValue::Form::String});
-    }
-    builder.fill(index, texts);
-  } else if (values.holds_strings()) {
+    builder.column(index).rows.push_back(row * row_size);
+  if (values.holds_strings()) {
+    std::vector<TextValue> texts;
     for (const std::string& text : values.strings())
       texts.push_back({text, TextValue::Form::String});
     builder.fill(index, texts);

@@ -4,6 +4,7 @@
 
 #include <tfkeep/cast.h>
 
+#include <algorithm>
 #include <charconv>
 #include <deque>
 
@@ -47,7 +48,7 @@ std::optional<DType> dtype_of_format(std::string_view format) {
 }
 
 std::optional<FeatureKind> kind_of_format(std::string_view format) {
-  if (format == "n") return std::nullopt;
+  if (format == "n" || format == "g") return std::nullopt;
   if (const std::optional<DType> dtype = dtype_of_format(format))
     return dtype_kind(*dtype) == DTypeKind::Float ? FeatureKind::Float : FeatureKind::Int64;
   return format == "b" ? FeatureKind::Int64 : FeatureKind::Bytes;
@@ -69,6 +70,31 @@ Tensor gather(const ArrowArray& array, DType dtype, std::span<const std::int64_t
   : size == 2 ? copy(std::uint16_t{})
               : copy(std::uint8_t{});
   return values;
+}
+
+/// Where the items of a list start and end. `width` is that of a fixed-size list, or negative.
+std::pair<std::int64_t, std::int64_t> items_of_list(const ArrowArray& array,
+                                                    std::string_view format, std::int64_t width,
+                                                    std::int64_t place) {
+  if (width >= 0) return {place * width, (place + 1) * width};
+  const bool is_large = format.back() == 'L';
+  const std::int64_t first = offset_at(array, is_large, place);
+  if (format[1] != 'v') return {first, offset_at(array, is_large, place + 1)};
+  const void* const sizes = array.buffers[2];
+  return {first, first + (is_large ? item_at<std::int64_t>(sizes, place)
+                                   : item_at<std::int32_t>(sizes, place))};
+}
+
+/// Turns places in a run-end encoded array into the numbers of their runs.
+void find_runs(const ArrowSchema& schema, const ArrowArray& ends, std::span<std::int64_t> places) {
+  const auto search = [&]<class End>(End) {
+    const End* const first = static_cast<const End*>(ends.buffers[1]) + ends.offset;
+    for (std::int64_t& place : places) {
+      if (place >= 0) place = std::upper_bound(first, first + ends.length, place) - first;
+    }
+  };
+  if (schema.format[0] == 's') return search(std::int16_t{});
+  schema.format[0] == 'i' ? search(std::int32_t{}) : search(std::int64_t{});
 }
 
 /// A two's-complement integer of any width, over ten to the `scale`.
@@ -151,17 +177,19 @@ void ArrowRows::add(const std::string& name, const ArrowSchema& schema, const Ar
       add(name_below(name, *schema.children[field]), *schema.children[field],
           *array.children[field], places);
     }
-  } else if (format == "+l" || format == "+L" || format == "+m" || format.starts_with("+w:")) {
+  } else if (format == "+r") {
+    find_runs(*schema.children[0], *array.children[0], places);
+    add(name, *schema.children[1], *array.children[1], std::move(places));
+  } else if (format.starts_with("+v") || format == "+l" || format == "+L" || format == "+m" ||
+             format.starts_with("+w:")) {
     const std::int64_t width = format[1] == 'w' ? parameters_of(format)[0] : -1;
-    const auto start = [&](std::int64_t place) {
-      return width >= 0 ? place * width : offset_at(array, format[1] == 'L', place);
-    };
     Lists& lists = levels_.emplace_back();
     Places items;
     for (const std::int64_t place : places) {
-      for (std::int64_t item = place < 0 ? 0 : start(place), end = place < 0 ? 0 : start(place + 1);
-           item < end; ++item)
-        items.push_back(item);
+      if (place >= 0) {
+        const auto [first, end] = items_of_list(array, format, width, place);
+        for (std::int64_t item = first; item < end; ++item) items.push_back(item);
+      }
       lists.push_back(items.size(), place >= 0);
     }
     add(name, *schema.children[0], *array.children[0], std::move(items));

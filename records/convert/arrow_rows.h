@@ -27,7 +27,7 @@ class ArrowNotes {
 /// structs a list for each field, and a list of lists a feature list. One for each worker.
 class ArrowRows {
  public:
-  /// What decides a column's kind where no option does.
+  /// What decides a column's kind where no option does. For doubles, the values always do.
   enum class Kinds { FromValues, FromTypes };
 
   explicit ArrowRows(TableBuilder& builder, Kinds kinds = Kinds::FromValues)

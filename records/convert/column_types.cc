@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "base/suggest.h"
 #include "base/text.h"
@@ -57,10 +58,41 @@ std::string explain(const std::string& name, const Evidence& column) {
                    "; --type with --decimal reads them as numbers");
   }
   return because(any_wide, "would change as float32, which other cells need",
-                 "; --type can choose float");
+                 "; --type can choose float or float64");
+}
+
+/// Throws if no kind would keep a column's numbers apart, and as numbers.
+void require_kind(const std::string& name, const Evidence& column) {
+  const FeatureKind kind = kind_for(column.traits);
+  const auto refuse = [&](Traits any_of, std::string_view fault, std::string_view lossless) {
+    const Witness& cell = witness_of(column, any_of);
+    throw error_at(cell, fmt::format("{} in column {} {}", cell.cell, quote(name), fault),
+                   fmt::format("pass --type {}={}", printable(name), lossless));
+  };
+  if (kind == FeatureKind::Float && has(column.traits, trait::merged)) {
+    refuse(trait::merged, "would be the same float32 as a different number before it",
+           "float64 to keep 8 raw bytes for tf.io.decode_raw, or =float to round");
+  }
+  if (kind == FeatureKind::Bytes && has(column.traits, trait::typed) &&
+      !has(column.traits, trait::text) && has(column.traits, trait::identifier | any_wide)) {
+    refuse(has(column.traits, trait::identifier) ? trait::identifier : any_wide,
+           "fits neither int64 nor float32 with the rest",
+           "bytes to keep its digits as text, or =float64 for 8 raw bytes");
+  }
 }
 
 }  // namespace
+
+unsigned count_large(std::span<const float> values) {
+  unsigned count = 0;
+  for (const float value : values) count += is_large(value) ? 1 : 0;
+  return count;
+}
+
+bool float32_merges(double first, double second) {
+  return static_cast<float>(first) == static_cast<float>(second) &&
+         std::trunc(first) != std::trunc(second);
+}
 
 FeatureKind kind_for(Traits traits) {
   if (has(traits, trait::final) || (has(traits, any_point) && has(traits, any_comma)))
@@ -68,10 +100,9 @@ FeatureKind kind_for(Traits traits) {
   if (!has(traits, trait::fits_float))
     return has(traits, trait::placeholder) ? FeatureKind::Bytes : FeatureKind::None;
   // A wide number written with a point is an identifier only among whole numbers.
-  if (has(traits, trait::fraction))
+  if (has(traits, trait::fraction | trait::infinite))
     return has(traits, trait::wide_integer) ? FeatureKind::Bytes : FeatureKind::Float;
-  if (has(traits, any_wide))
-    return has(traits, trait::not_finite) ? FeatureKind::Bytes : FeatureKind::Int64;
+  if (has(traits, any_wide)) return FeatureKind::Int64;
   return has(traits, trait::whole_decimal | trait::not_finite) ? FeatureKind::Float
                                                                : FeatureKind::Int64;
 }
@@ -98,6 +129,11 @@ Evidence& ColumnTypes::total_of(const std::string& name) {
 }
 
 bool ColumnTypes::merge(Evidence& part, Evidence& total) {
+  if (part.first_large) {
+    if (float32_merges(total.last_large, part.first_large->value))
+      part.witnesses.insert(part.witnesses.begin(), std::move(part.first_large->cell));
+    total.last_large = part.last_large;
+  }
   for (Witness& cell : part.witnesses) {
     // What follows a cell of text depends on how the rows were shared out, and changes nothing.
     cell.traits &= ~total.traits &
@@ -118,7 +154,9 @@ bool ColumnTypes::merge(Evidence& part, Evidence& total) {
 }
 
 void ColumnTypes::check(const ConvertRecordsOptions& options, bool expects_commas) const {
-  for (const auto& [name, kind] : options.types) {
+  std::set<std::string> named = options.float64_columns;
+  for (const auto& [name, kind] : options.types) named.insert(name);
+  for (const std::string& name : named) {
     if (totals_.empty() || totals_.contains(name)) continue;
     std::vector<std::string_view> names;
     for (const auto& column : totals_) names.push_back(column.first);
@@ -127,6 +165,7 @@ void ColumnTypes::check(const ConvertRecordsOptions& options, bool expects_comma
                 did_you_mean(name, names));
   }
   for (const auto* column : in_order_) {
+    require_kind(column->first, column->second);
     if (has(column->second.traits, trait::flat) && has(column->second.traits, trait::nested)) {
       throw error_at(witness_of(column->second, trait::nested),
                      fmt::format("{} is a list of lists here, but not on {}", quote(column->first),
@@ -137,8 +176,8 @@ void ColumnTypes::check(const ConvertRecordsOptions& options, bool expects_comma
   if (!options.decimal_mark) check_decimal_marks(expects_commas);
 }
 
-/// 1,234 is a decimal only in a table that shows decimal commas, and 1.234 only in one that does
-/// not.
+/// A table has one decimal mark. 1,234 and 1.234 do not show which, and neither does 8,20 where no
+/// commas are expected: it may be a list.
 void ColumnTypes::check_decimal_marks(bool expects_commas) const {
   const auto marks_of = [](const Evidence& column) {
     return kind_for(column.traits) == FeatureKind::Bytes ? 0
@@ -149,14 +188,16 @@ void ColumnTypes::check_decimal_marks(bool expects_commas) const {
   for (const auto* column : in_order_) {
     const Traits marks = marks_of(column->second);
     const Traits sure = table & (trait::point | trait::comma);
-    if ((marks == trait::comma_or_group && sure != trait::comma) ||
-        (marks == trait::point_or_group &&
-         (has(sure, trait::comma) || (sure == 0 && expects_commas)))) {
+    const bool doubts_commas = has(marks, any_comma) && (sure != trait::comma || !expects_commas);
+    const bool doubts_points =
+        marks == trait::point_or_group && sure != trait::point && expects_commas;
+    if (doubts_commas || doubts_points) {
       const Witness& cell = witness_of(column->second, marks);
       throw error_at(
           cell,
-          fmt::format("{} in column {} may have a decimal mark or a separator of thousands",
-                      quote(cell.cell), quote(column->first)),
+          fmt::format(
+              "{} in column {} may have a decimal mark, or a separator of thousands or of a list",
+              quote(cell.cell), quote(column->first)),
           "name the decimal mark with --decimal , or --decimal .");
     }
   }
@@ -185,7 +226,7 @@ void ColumnTypes::describe(std::uint64_t rows, ConvertRecordsReport& report) con
     const std::size_t others = rounded_columns.size() - 1;
     report.notices.push_back(
         fmt::format("{} in {}{} lost digits, rounded to float32; --type COLUMN=bytes keeps every "
-                    "digit, as text",
+                    "digit, as text, and =float64 as 8 raw bytes",
                     counted(rounded, "value"), rounded_columns[0],
                     others == 0 ? "" : " and " + counted(others, "other column")));
   }

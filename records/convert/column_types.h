@@ -2,16 +2,26 @@
 
 #include <tfkeep/convert_records.h>
 
+#include <cmath>
 #include <map>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "records/convert/number.h"
+#include "formats/cell_number.h"
 
 namespace tfkeep {
 
 /// The kind of a column whose cells have these traits; None if it has no cells.
 FeatureKind kind_for(Traits traits);
+
+/// Whether float32 cannot hold every whole number of this size.
+inline bool is_large(float value) { return std::abs(value) >= 0x1p24F; }
+unsigned count_large(std::span<const float> values);
+
+/// Whether two numbers differ in their whole parts, and yet are the same float32.
+bool float32_merges(double first, double second);
 
 /// The first cell of a column to show some traits.
 struct Witness {
@@ -34,6 +44,14 @@ struct Evidence {
   std::uint64_t rounded = 0;
   std::uint64_t placeholders = 0;  ///< Taken as missing.
   std::vector<Witness> witnesses;
+
+  /// The first and last large floats, whose neighbours are in other rows.
+  struct LargeFloat {
+    double value;
+    Witness cell;
+  };
+  std::optional<LargeFloat> first_large;
+  double last_large = 0;
 };
 
 /// The types of a table's columns, learnt as its rows pass in order.
@@ -52,7 +70,8 @@ class ColumnTypes {
   static bool merge(Evidence& part, Evidence& total);
 
   /// Throws if the input is ambiguous, or `options` gives the type of a column that it lacks.
-  /// `expects_commas` is for a table, such as one with semicolons, where a point needs proof.
+  /// `expects_commas` is for a table, such as one with semicolons, where a point needs proof;
+  /// in any other, a comma does.
   void check(const ConvertRecordsOptions& options, bool expects_commas) const;
   void describe(std::uint64_t rows, ConvertRecordsReport& report) const;
 

@@ -10,12 +10,13 @@ namespace {
 class CsvTable final : public TableReader {
  public:
   CsvTable(const std::shared_ptr<File>& file, const ConvertRecordsOptions& options)
-      : reader(file, options.csv, options.encoding),
+      : reader(file, options.csv, options.encoding, options.decimal_mark),
         workers_(buffered_worker_count()),
         file_size_(static_cast<double>(*file->size())) {
+    const CsvLayout& layout = reader.layout();
     if (options.decimal_mark) {
       marks_ = {*options.decimal_mark, *options.decimal_mark};
-    } else if (reader.layout().dialect.delimiter != ',') {
+    } else if (layout.dialect.delimiter == ';' || layout.decimal_mark != '.') {
       marks_ = {'.', ','};
     }
   }
@@ -35,7 +36,6 @@ class CsvTable final : public TableReader {
     reader.split(chunk);
     builder.bad_rows = chunk.bad_rows();
     builder.blank_rows = chunk.blank_rows();
-    builder.framing_rows = chunk.framing_rows();
     builder.share_done = static_cast<double>(chunk.file_offset()) / file_size_;
     builder.start(chunk.lines());
     for (std::size_t column = 0; column < columns.size(); ++column) {
@@ -70,7 +70,8 @@ class CsvSource final : public TableSource {
       notices.insert(fmt::format("{}: skipped {} above the header; --header-line chooses another",
                                  file->path().string(), counted(titles, "title row")));
     }
-    expects_decimal_commas |= table->reader.layout().dialect.delimiter == ';';
+    const CsvLayout& layout = table->reader.layout();
+    expects_decimal_commas |= layout.dialect.delimiter == ';' || layout.decimal_mark == ',';
     return table;
   }
 };

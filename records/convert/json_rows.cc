@@ -172,6 +172,8 @@ void JsonRows::add_item(std::size_t column, const JsonValue& item) {
   if (item.type == Type::True || item.type == Type::False)
     return values.push_back({item.text, Form::Boolean});
   const std::string& name = builder_.column(column).name;
+  if (item.type == Type::CutString)
+    return reject(name, "has half of a surrogate pair, as text cut inside an emoji does");
   if (item.type == Type::Null)
     return reject(name, "has a null in a list, which no feature can hold");
   if (!is_scalar(item))

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/bytes.h"
-#include "records/convert/number.h"
+#include "formats/cell_number.h"
 
 namespace tfkeep {
 

@@ -60,7 +60,7 @@ InputFormat common_format(const Dataset& files) {
 }
 
 void refuse_types(const ConvertRecordsOptions& options) {
-  if (options.types.empty()) return;
+  if (options.types.empty() && options.float64_columns.empty()) return;
   throw Error(ErrorCode::InvalidArgument,
               "--type is for tables and arrays, and these inputs have their kinds",
               "leave it out, or go through JSON Lines");

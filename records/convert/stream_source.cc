@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <deque>
+
 #include "base/parallel.h"
 #include "base/scratch_file.h"
 #include "records/convert/arrow_rows.h"
@@ -29,7 +31,17 @@ std::int64_t weight_of(const ArrowSchema& schema, const ArrowArray& array) {
   return weight;
 }
 
+bool has_doubles(const ArrowSchema& schema) {
+  if (schema.dictionary != nullptr) return has_doubles(*schema.dictionary);
+  return std::string_view(schema.format) == "g" ||
+         std::any_of(schema.children, schema.children + schema.n_children,
+                     [](const ArrowSchema* child) { return has_doubles(*child); });
+}
+
 /// Cuts the stream's batches, which may be whole tables, into chunks that fit a core's cache.
+///
+/// Only refill() reads the stream, whose source may be tied to the caller's thread, as sqlite3 is.
+/// A late double can change its column's kind, so a short stream's batches are kept for rewind().
 class StreamTable final : public TableReader {
  public:
   StreamTable(ArrowArrayStream& stream, ArrowNotes notes)
@@ -38,21 +50,37 @@ class StreamTable final : public TableReader {
     if (std::string_view(schema_.format) != "+s")
       throw Error(ErrorCode::InvalidArgument, "the stream holds one array, not a table of columns");
     notes.add(schema_);
+    can_rewind_ = has_doubles(schema_);
   }
 
   bool take_chunk(std::size_t worker) override {
     throw_if_interrupted();
-    while (!batch_ || taken_ == batch_->length) {
-      if (!next_batch()) return false;
-    }
+    for (; next_ < batches_.size() && taken_ == batches_[next_].rows->length; taken_ = 0) ++next_;
+    if (next_ == batches_.size()) return false;
+    const Batch& batch = batches_[next_];
     Worker& own = workers_[worker];
-    own.batch = batch_;
-    own.chunk = *batch_;
+    own.chunk = *batch.rows;
     own.chunk.offset += taken_;
-    own.chunk.length = std::min(chunk_rows_, batch_->length - taken_);
+    own.chunk.length = std::min(batch.chunk_rows, batch.rows->length - taken_);
     own.first_row = rows_ + 1;
     taken_ += own.chunk.length;
     rows_ += static_cast<std::uint64_t>(own.chunk.length);
+    return true;
+  }
+
+  bool refill() override {
+    constexpr std::int64_t round_bytes = 8 << 20;
+    if (!can_rewind_) drop_taken_batches();
+    const std::int64_t enough = bytes_read_ + round_bytes;
+    while (!ended_ && bytes_read_ < enough) read_batch();
+    return next_ < batches_.size();
+  }
+
+  /// Starts again at the first row, if all the rows are still there.
+  bool rewind() {
+    if (!can_rewind_) return false;
+    next_ = rows_ = 0;
+    for (Worker& worker : workers_) worker.rows.reset();
     return true;
   }
 
@@ -63,26 +91,35 @@ class StreamTable final : public TableReader {
   }
 
  private:
+  struct Batch {
+    std::unique_ptr<ArrowOwner<ArrowArray>> rows;
+    std::int64_t chunk_rows;
+  };
   struct Worker {
-    std::shared_ptr<const ArrowArray> batch;
-    ArrowArray chunk{};  ///< A view of some of its rows.
+    ArrowArray chunk{};  ///< A view of some rows of a batch.
     std::uint64_t first_row = 0;
     std::optional<ArrowRows> rows;
   };
 
-  bool next_batch() {
-    if (ended_) return false;
-    auto batch = std::make_shared<ArrowOwner<ArrowArray>>();
-    check(stream_.get_next(&stream_, batch.get()));
-    ended_ = batch->release == nullptr;
-    if (ended_) return false;
+  void drop_taken_batches() {
+    for (; next_ > 0; --next_) batches_.pop_front();
+  }
+
+  void read_batch() {
     constexpr std::int64_t chunk_bytes = 768 << 10;
-    const std::int64_t row_bytes =
-        weight_of(schema_, *batch) / std::max<std::int64_t>(batch->length, 1) + 1;
-    chunk_rows_ = std::clamp<std::int64_t>(chunk_bytes / row_bytes, 16, 8192);
-    batch_ = std::move(batch);
-    taken_ = 0;
-    return true;
+    constexpr std::int64_t batch_overhead = 4 << 10;
+    constexpr std::int64_t most_kept_bytes = 32 << 20;
+    throw_if_interrupted();
+    auto rows = std::make_unique<ArrowOwner<ArrowArray>>();
+    check(stream_.get_next(&stream_, rows.get()));
+    ended_ = rows->release == nullptr;
+    if (ended_) return;
+    can_rewind_ &= bytes_read_ <= most_kept_bytes;
+    const std::int64_t bytes = weight_of(schema_, *rows);
+    bytes_read_ += bytes + batch_overhead;
+    const std::int64_t row_bytes = bytes / std::max<std::int64_t>(rows->length, 1) + 1;
+    batches_.push_back(
+        {std::move(rows), std::clamp<std::int64_t>(chunk_bytes / row_bytes, 16, 8192)});
   }
 
   void check(int status) const {
@@ -95,10 +132,12 @@ class StreamTable final : public TableReader {
   ArrowArrayStream& stream_;
   ArrowOwner<ArrowSchema> schema_;
   std::vector<Worker> workers_;
-  std::shared_ptr<const ArrowArray> batch_;
+  std::deque<Batch> batches_;
+  std::size_t next_ = 0;    ///< The batch that the next chunk comes from,
+  std::int64_t taken_ = 0;  ///< and how many of its rows are in earlier chunks.
+  std::int64_t bytes_read_ = 0;
   bool ended_ = false;
-  std::int64_t chunk_rows_ = 0;
-  std::int64_t taken_ = 0;
+  bool can_rewind_ = false;
   std::uint64_t rows_ = 0;
 };
 
@@ -113,10 +152,12 @@ class StreamSource final : public TableSource {
     if (!is_read_twice_) return read_stream(receiver);
     if (!records_) {
       ScratchFile scratch;
-      read_stream({[](const RecordBlock&, std::size_t, const std::filesystem::path&) {},
-                   [&](const RecordBlock& block, std::size_t, const std::filesystem::path&) {
-                     scratch.writer->write(block.frames, File::Cache::Use);
-                   }});
+      const bool types_hold =
+          read_stream({[](const RecordBlock&, std::size_t, const std::filesystem::path&) {},
+                       [&](const RecordBlock& block, std::size_t, const std::filesystem::path&) {
+                         scratch.writer->write(block.frames, File::Cache::Use);
+                       }});
+      if (!types_hold) return false;
       records_ = std::move(scratch.reader);
     }
     RecordReader(records_).read_blocks(
@@ -131,9 +172,12 @@ class StreamSource final : public TableSource {
 
  private:
   bool read_stream(const Receiver& receiver) {
-    if (read_once(table_, table_name, receiver)) return true;
-    throw Error(ErrorCode::Unsupported, "a column of the table changed its kind part of the way",
-                "name its type");
+    if (read_unnamed(table_, table_name, receiver)) return true;
+    if (table_.rewind()) return false;
+    throw Error(ErrorCode::Unsupported,
+                "a late row changes a column of whole doubles between float and int64, and the "
+                "stream cannot be read again",
+                "name the type of each such column");
   }
   std::unique_ptr<TableReader> open(std::size_t& /*next*/) override { return nullptr; }
 

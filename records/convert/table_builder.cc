@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
+#include "base/text.h"
+
 namespace tfkeep {
 
 std::optional<std::size_t> TableBuilder::add_column(std::string_view name, bool is_feature_list,
@@ -12,7 +16,12 @@ std::optional<std::size_t> TableBuilder::add_column(std::string_view name, bool 
   const auto chosen = context_.options.types.find(column.name);
   if (chosen != context_.options.types.end() && tag != FeatureKind::None) tag = chosen->second;
   if (!tag && name == context_.options.image_column && !name.empty()) tag = FeatureKind::Bytes;
-  fields_.push_back({.forced = tag, .evidence = {.traits = types_.settled_traits(name)}});
+  const bool is_float64 =
+      context_.options.float64_columns.contains(column.name) && tag != FeatureKind::None;
+  if (is_float64) tag = FeatureKind::Bytes;
+  fields_.push_back({.forced = tag,
+                     .is_float64 = is_float64,
+                     .evidence = {.traits = types_.settled_traits(name)}});
   mark_unmerged(columns_.size() - 1);
   return columns_.size() - 1;
 }
@@ -70,6 +79,43 @@ std::size_t TableBuilder::row_of_value(std::size_t index, std::size_t value) con
   return list_of(column.rows, column.is_feature_list ? list_of(column.steps, value) : value);
 }
 
+/// Among whole numbers, NaN is how NumPy and pandas hold a gap.
+void TableBuilder::leave_out_nans(std::size_t index, const float* reals) {
+  Column& column = columns_[index];
+  Lists& lists = column.is_feature_list ? column.steps : column.rows;
+  Lists kept;
+  std::size_t count = 0;
+  for (std::size_t list = 0; list < lists.size(); ++list) {
+    const bool is_gap =
+        !column.is_feature_list && lists.length(list) == 1 && std::isnan(reals[lists.start(list)]);
+    fields_[index].evidence.placeholders += is_gap ? 1 : 0;
+    for (std::size_t at = lists.start(list); !is_gap && at < lists.start(list + 1); ++at) {
+      column.int64s[count++] = column.int64s[at];
+      if (!std::isnan(reals[at])) continue;
+      reject(row_of_value(index, at),
+             fmt::format("column {} has nan in a list of whole numbers", quote(column.name)),
+             "pass --type with float or float64");
+    }
+    kept.push_back(count, lists.has(list) && !is_gap);
+  }
+  lists = std::move(kept);
+  column.int64s.resize(count);
+}
+
+void TableBuilder::fill_as_raw_bytes(std::size_t index, Bytes values) {
+  Column& column = columns_[index];
+  Lists& lists = column.is_feature_list ? column.steps : column.rows;
+  filled_.push_back(index);
+  column.kind = FeatureKind::Bytes;
+  Lists singles;
+  for (std::size_t list = 0; list < lists.size(); ++list) {
+    if (lists.has(list))
+      column.push_bytes(text_of(values.subspan(lists.start(list), lists.length(list))));
+    singles.push_back(column.value_count(), lists.has(list));
+  }
+  lists = std::move(singles);
+}
+
 void TableBuilder::finish() {
   for (const std::size_t index : filled_) {
     mark_unmerged(index);
@@ -108,6 +154,7 @@ bool TableBuilder::merge_into(ColumnTypes& types, const std::filesystem::path& p
     field.is_unmerged = false;
     if (field.total == nullptr) field.total = &types.total_of(columns_[index].name);
     for (Witness& cell : field.evidence.witnesses) cell.path = path;
+    if (field.evidence.first_large) field.evidence.first_large->cell.path = path;
     holds &= ColumnTypes::merge(field.evidence, *field.total);
   }
   unmerged_.clear();

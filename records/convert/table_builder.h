@@ -50,6 +50,7 @@ class TableBuilder {
   void fill(std::size_t index, const CsvChunk& chunk, std::size_t column, DecimalMarks marks);
   /// These give the values to a column whose lists are already laid out.
   void fill(std::size_t index, std::span<const TextValue> values);
+  /// Where bytes are asked for, each list of uint8 becomes one value.
   void fill(std::size_t index, const Tensor& numbers);
 
   /// Notes that a row shows `traits` that its values do not.
@@ -69,16 +70,19 @@ class TableBuilder {
   FrameBuffer records;
   std::vector<BadRow> bad_rows;
   std::uint64_t blank_rows = 0;
-  std::uint64_t framing_rows = 0;
   double share_done = 0;  ///< Of the file, for progress.
   [[nodiscard]] std::string place_of(std::uint64_t line) const;
 
  private:
   struct Field {
     std::optional<FeatureKind> forced;
+    bool is_float64 = false;
     Evidence evidence;
     Evidence* total = nullptr;
     bool is_unmerged = false;
+
+    /// A cell with none of these traits cannot be of the forced kind.
+    [[nodiscard]] Traits fitting() const;
   };
   void mark_unmerged(std::size_t index) {
     if (!std::exchange(fields_[index].is_unmerged, true)) unmerged_.push_back(index);
@@ -87,6 +91,12 @@ class TableBuilder {
   void fill_from(std::size_t index, const Cells& cells);
   template <class Cells>
   bool fill_as_numbers(std::size_t index, const Cells& cells);
+  template <class Cells>
+  void fill_as_float64(std::size_t index, const Cells& cells);
+  void fill_as_raw_bytes(std::size_t index, Bytes values);
+  void leave_out_nans(std::size_t index, const float* reals);
+  template <class Cells>
+  void find_merged_neighbours(std::size_t index, const Cells& cells);
   template <class Cells>
   void examine(std::size_t index, const Cells& cells);
   [[nodiscard]] std::uint64_t line_of(std::size_t row) const {

@@ -4,6 +4,7 @@
 #include <tfkeep/cast.h>
 
 #include <charconv>
+#include <cmath>
 
 #include "base/text.h"
 #include "records/convert/table_builder.h"
@@ -23,7 +24,9 @@ struct CsvCells {
   [[nodiscard]] std::string_view text(std::size_t at) const {
     return {base + first[at * stride].begin, first[at * stride].size};
   }
-  [[nodiscard]] Number number(std::size_t at) const { return read_number(text(at), marks); }
+  [[nodiscard]] Number number(std::size_t at, double* exact = nullptr) const {
+    return read_number(text(at), marks, exact);
+  }
   [[nodiscard]] static bool may_be_number(std::size_t) { return true; }
 };
 
@@ -39,11 +42,12 @@ struct TextValues {
   [[nodiscard]] bool may_be_number(std::size_t at) const {
     return values[at].form == TextValue::Form::Number;
   }
-  [[nodiscard]] Number number(std::size_t at) const {
+  [[nodiscard]] Number number(std::size_t at, double* exact = nullptr) const {
     const auto [text, form] = values[at];
-    if (form == TextValue::Form::Number) return read_number(text, marks);
-    if (form == TextValue::Form::Boolean) return number_of(std::int64_t{text == "true"});
-    const Number read = reads_strings ? read_number(text, string_marks) : Number{};
+    if (form == TextValue::Form::Number) return read_number(text, marks, exact);
+    if (form == TextValue::Form::Boolean)
+      return read_number(text == "true" ? "1" : "0", marks, exact);
+    const Number read = reads_strings ? read_number(text, string_marks, exact) : Number{};
     return (read.traits & trait::fits_float) != 0 ? read : Number{.traits = trait::text};
   }
 };
@@ -59,7 +63,10 @@ struct TypedValues {
   [[nodiscard]] std::string_view text(std::size_t at) const {
     return {digits, std::to_chars(digits, digits + sizeof digits, values[at]).ptr};
   }
-  [[nodiscard]] Number number(std::size_t at) const { return number_of(values[at]); }
+  [[nodiscard]] Number number(std::size_t at, double* exact = nullptr) const {
+    if (exact != nullptr) *exact = static_cast<double>(values[at]);
+    return number_of(values[at]);
+  }
 };
 
 /// Takes a copy of `cells`, which no store can change and so stays in registers.
@@ -138,13 +145,16 @@ void set_validity(Lists& rows) {
 
 }  // namespace
 
+Traits TableBuilder::Field::fitting() const {
+  if (forced == FeatureKind::Int64) return trait::placeholder | trait::fits_int64 | trait::nan;
+  return trait::placeholder | trait::fits_float | (is_float64 ? trait::beyond_float : 0);
+}
+
 /// The slow way through the cells, for when they show something new: it finds which of them do.
 template <class Cells>
 void TableBuilder::examine(std::size_t index, const Cells& cells) {
   const Field& field = fields_[index];
-  const Traits fitting =
-      trait::placeholder |
-      (field.forced == FeatureKind::Int64 ? trait::fits_int64 : trait::fits_float);
+  const Traits fitting = field.fitting();
   for (std::size_t at = 0; at < cells.count; ++at) {
     const Traits traits = cells.number(at).traits & ~trait::rounded;
     const bool is_misfit = field.forced && traits != 0 && (traits & fitting) == 0;
@@ -158,13 +168,65 @@ void TableBuilder::examine(std::size_t index, const Cells& cells) {
     if (is_misfit) {
       reject(row,
              fmt::format("{} in column {} cannot be {}", quote(cells.text(at).substr(0, 40)),
-                         quote(columns_[index].name), kind_name(*field.forced)),
+                         quote(columns_[index].name),
+                         field.is_float64 ? "float64" : kind_name(*field.forced)),
              "check --type and --decimal");
     } else {
       const bool is_odd_one = (shown & trait::text) != 0 && are_mostly_numbers(cells, at + 1);
       observe(index, shown | (is_odd_one ? trait::above_numbers : 0), row, cells.text(at));
       if ((shown & trait::final) != 0) return;
     }
+  }
+}
+
+/// Looks among the column's floats for large ones that lost what set them apart from the last.
+template <class Cells>
+void TableBuilder::find_merged_neighbours(std::size_t index, const Cells& cells) {
+  const Column& column = columns_[index];
+  Evidence& evidence = fields_[index].evidence;
+  if (count_large(column.floats) == 0) return;
+
+  const auto row_of = [&](std::size_t value) { return row_of_value(index, value); };
+  const auto cell_of = [&](std::size_t value) { return Cells::are_rows ? row_of(value) : value; };
+  const auto exactly = [&](std::size_t value) {
+    double exact = 0;
+    std::ignore = cells.number(cell_of(value), &exact);
+    return exact;
+  };
+  const auto compare = [&](double before, std::size_t value) {
+    if (float32_merges(before, exactly(value)))
+      observe(index, trait::merged, row_of(value), cells.text(cell_of(value)));
+  };
+  std::optional<std::size_t> last;
+  for (std::size_t value = 0; value < column.floats.size(); ++value) {
+    if (!is_large(column.floats[value])) continue;
+    if (last) {
+      if (column.floats[*last] == column.floats[value]) compare(exactly(*last), value);
+    } else if (evidence.first_large) {
+      compare(evidence.last_large, value);
+    } else {
+      evidence.first_large = {exactly(value),
+                              {trait::merged, place_of(line_of(row_of(value))),
+                               std::string(cells.text(cell_of(value)))}};
+    }
+    last = value;
+  }
+  if (last) evidence.last_large = exactly(*last);
+}
+
+template <class Cells>
+void TableBuilder::fill_as_float64(std::size_t index, const Cells& cells) {
+  Column& column = columns_[index];
+  column.kind = FeatureKind::Bytes;
+  examine(index, cells);
+  for (std::size_t at = 0; at < cells.count; ++at) {
+    double exact = 0;
+    const Traits traits = cells.number(at, &exact).traits;
+    fields_[index].evidence.placeholders += traits == trait::placeholder ? 1 : 0;
+    if (!Cells::are_rows || (traits & ~trait::placeholder) != 0)
+      column.push_bytes(text_of(std::as_bytes(std::span(&exact, 1))));
+    if constexpr (Cells::are_rows)
+      column.rows.offsets[at + 1] = static_cast<std::int64_t>(column.value_count());
   }
 }
 
@@ -187,10 +249,8 @@ bool TableBuilder::fill_as_numbers(std::size_t index, const Cells& cells) {
     kept += !Cells::are_rows || (number.traits & trait::fits_float) != 0 ? 1 : 0;
     if constexpr (Cells::are_rows) rows[at] = static_cast<std::int64_t>(kept);
   });
-  const Traits harmless =
-      trait::rounded | trait::placeholder |
-      (field.forced == FeatureKind::Int64 ? trait::fits_int64 : trait::fits_float);
-  const Traits expected = field.evidence.traits | (field.forced ? harmless : trait::rounded);
+  const Traits expected =
+      field.evidence.traits | trait::rounded | (field.forced ? field.fitting() : 0);
   if ((seen & ~expected) != 0) examine(index, cells);
   column.kind = field.forced.value_or(kind_for(field.evidence.traits));
   if (column.kind == FeatureKind::Bytes) return false;
@@ -198,12 +258,16 @@ bool TableBuilder::fill_as_numbers(std::size_t index, const Cells& cells) {
   if (column.kind == FeatureKind::Float) {
     column.floats.set_end(reals + kept);
     field.evidence.rounded += rounded / trait::rounded;
+    if (!field.forced && !std::is_same_v<Cells, TypedValues<float>>)
+      find_merged_neighbours(index, cells);
   }
   if (Cells::are_rows && (seen & trait::placeholder) != 0) {
     for (std::size_t at = 0; at < cells.count; ++at)
       field.evidence.placeholders += cells.text(at).empty() ? 0 : 1;
     field.evidence.placeholders -= kept;
   }
+  if constexpr (Cells::are_rows) set_validity(column.rows);
+  if (column.kind == FeatureKind::Int64 && (seen & trait::nan) != 0) leave_out_nans(index, reals);
   return true;
 }
 
@@ -215,7 +279,8 @@ void TableBuilder::fill_from(std::size_t index, const Cells& cells) {
   if constexpr (Cells::are_rows) column.rows.offsets.resize(cells.count + 1);
   const bool is_text = field.forced ? field.forced == FeatureKind::Bytes
                                     : (field.evidence.traits & trait::final) != 0;
-  if (is_text || !fill_as_numbers(index, cells)) fill_as_text(column, cells);
+  if (!is_text && fill_as_numbers(index, cells)) return;
+  field.is_float64 ? fill_as_float64(index, cells) : fill_as_text(column, cells);
   if constexpr (Cells::are_rows) set_validity(column.rows);
 }
 
@@ -234,6 +299,10 @@ void TableBuilder::fill(std::size_t index, std::span<const TextValue> values) {
 }
 
 void TableBuilder::fill(std::size_t index, const Tensor& numbers) {
+  const Field& field = fields_[index];
+  if (numbers.dtype() == DType::UInt8 && field.forced == FeatureKind::Bytes && !field.is_float64)
+    return fill_as_raw_bytes(index, numbers.bytes());
+  if (!field.forced) observe(index, trait::typed, 0);
   const auto fill_as = [&]<class Value>(Value) {
     const Tensor values =
         numbers.dtype() == dtype_of<Value>() ? numbers : cast(numbers, dtype_of<Value>());

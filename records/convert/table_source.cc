@@ -10,10 +10,14 @@
 
 namespace tfkeep {
 
-bool TableSource::read(const Receiver& receiver) {
+void TableSource::start_pass() {
   types_.start_pass();
   skipped_ = SkippedRows(context.options);
-  rows_ = blank_rows_ = framing_rows_ = 0;
+  rows_ = blank_rows_ = 0;
+}
+
+bool TableSource::read(const Receiver& receiver) {
+  start_pass();
   total_bytes_ = files.size();
   bool types_hold = true;
   std::uint64_t bytes_before = 0;
@@ -32,8 +36,9 @@ bool TableSource::read(const Receiver& receiver) {
   return types_hold;
 }
 
-bool TableSource::read_once(TableReader& reader, const std::filesystem::path& name,
-                            const Receiver& receiver) {
+bool TableSource::read_unnamed(TableReader& reader, const std::filesystem::path& name,
+                               const Receiver& receiver) {
+  start_pass();
   const bool types_hold = read_table(reader, name, 0, receiver, true, 0);
   types_.check(context.options, expects_decimal_commas);
   return types_hold;
@@ -56,7 +61,7 @@ bool TableSource::read_table(TableReader& reader, const std::filesystem::path& p
     TableBuilder& builder = workers[worker];
     builder.records.clear();
     builder.bad_rows.clear();
-    builder.blank_rows = builder.framing_rows = 0;
+    builder.blank_rows = 0;
     const bool delivers = delivering;
     builder.needs_frames = delivers && receiver.needs_frames;
     reader.build(worker, builder);
@@ -73,20 +78,23 @@ bool TableSource::read_table(TableReader& reader, const std::filesystem::path& p
     if (!builder.merge_into(types_, path)) delivering = false;
     rows_ += builder.records.count;
     blank_rows_ += builder.blank_rows;
-    framing_rows_ += builder.framing_rows;
     if (delivering) receiver.consume(builder.records.block(), worker, path);
     if (context.options.progress)
       context.options.progress(
           bytes_before + static_cast<std::uint64_t>(builder.share_done * file_size), total_bytes_);
   };
   // The first chunk goes alone, so that every worker starts from the types that it shows.
-  if (!reader.take_chunk(0)) return types_hold;
+  while (!reader.take_chunk(0)) {
+    if (!reader.refill()) return types_hold;
+  }
   transform(0);
   consume(0);
   types_.settle();
-  run_pipeline(
-      workers.size(), [&](std::size_t worker) { return reader.take_chunk(worker); }, transform,
-      consume);
+  do {
+    run_pipeline(
+        workers.size(), [&](std::size_t worker) { return reader.take_chunk(worker); }, transform,
+        consume);
+  } while (reader.refill());
   return delivering;
 }
 
@@ -94,7 +102,6 @@ void TableSource::describe(ConvertRecordsReport& report) const {
   report.notices.insert(report.notices.end(), notices.begin(), notices.end());
   report.blank_rows = blank_rows_;
   if (blank_rows_ != 0) report.notices.push_back("skipped " + counted(blank_rows_, "blank row"));
-  if (framing_rows_ != 0) report.notices.push_back(describe_framing_rows(framing_rows_));
   skipped_.describe(report);
   types_.describe(rows_, report);
 }

@@ -12,8 +12,10 @@ class TableReader {
   virtual ~TableReader() = default;
   /// More would cost memory, and only wait for the reading and the disk.
   [[nodiscard]] virtual std::size_t most_workers() const { return 8; }
-  /// Takes the next chunk for a worker; false at the end. One call at a time.
+  /// Takes the next chunk for a worker; false if there is none. One call at a time.
   virtual bool take_chunk(std::size_t worker) = 0;
+  /// Gets more chunks from an input that only the converting thread may read; false at the end.
+  virtual bool refill() { return false; }
   /// Gives that chunk's rows to the worker's builder. Workers call it side by side.
   virtual void build(std::size_t worker, TableBuilder& builder) = 0;
 };
@@ -30,8 +32,9 @@ class TableSource : public Source {
  protected:
   /// Opens the table that starts at files[next], and moves `next` past its files.
   virtual std::unique_ptr<TableReader> open(std::size_t& next) = 0;
-  /// The one pass over a table that is no file.
-  bool read_once(TableReader& reader, const std::filesystem::path& name, const Receiver& receiver);
+  /// A pass over a table that is no file.
+  bool read_unnamed(TableReader& reader, const std::filesystem::path& name,
+                    const Receiver& receiver);
 
   Dataset files;
   SourceContext context;
@@ -39,6 +42,7 @@ class TableSource : public Source {
   bool expects_decimal_commas = false;
 
  private:
+  void start_pass();
   bool read_table(TableReader& reader, const std::filesystem::path& path, std::uint64_t size,
                   const Receiver& receiver, bool types_hold, std::uint64_t bytes_before);
 
@@ -46,7 +50,6 @@ class TableSource : public Source {
   SkippedRows skipped_;
   std::uint64_t rows_ = 0;
   std::uint64_t blank_rows_ = 0;
-  std::uint64_t framing_rows_ = 0;
   std::uint64_t total_bytes_ = 0;
 };
 

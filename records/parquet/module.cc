@@ -152,6 +152,8 @@ class Reader final : public ParquetReader {
     input_->require(builder.Open(input_, properties, metadata));
     parquet::ArrowReaderProperties arrow_properties(use_threads && !is_heavy_);
     arrow_properties.set_pre_buffer(false);
+    // Nanoseconds, the default, wrap round outside the years 1677 to 2262.
+    arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
     arrow_properties.set_batch_size(first_batch_rows);
     file_ = input_->require(builder.memory_pool(pool)->properties(arrow_properties)->Build());
     batches_ = input_->require(file_->GetRecordBatchReader());

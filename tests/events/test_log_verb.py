@@ -50,8 +50,11 @@ def test_bad_words_log_nothing(tmp_path, words):
             b'{"step":10,"loss":0.5}\nsaving\n{"step":20,"loss":-0.25,"eval/acc":1}',
             ["--skip-bad-rows"],
         ),
+        (b"key,value,step\nloss,.5,10\nloss,-.25,20\neval/acc,1,20\n", []),
+        (b"m,value,step\nloss,.5,10\nloss,-.25,20\neval/acc,1,20\n", ["--tag-column=m"]),
+        (b'{"env":"x"}\n{"iter":10,"loss":0.5}\n{"iter":20,"loss":-0.25,"eval/acc":1}', []),
     ],
-    ids=["plain", "excel", "comma", "gzip", "long", "nested", "array", "noise"],
+    ids=["plain", "excel", "comma", "gzip", "long", "nested", "array", "noise", "key", "m", "env"],
 )
 def test_tables_as_people_save_them(tmp_path, table, options):
     (tmp_path / "table").write_bytes(table)
@@ -75,6 +78,8 @@ def test_tables_as_people_save_them(tmp_path, table, options):
         ("step,x\n1,1\n1.000,1\n", 'line 3: "1.000"'),
         ("step,x\n1,1\n,1\n", 'line 3: the row has no "step"'),
         ("step,x\n1,1\n2,1e39\n", "beyond float32"),
+        ("step,what,value\n1,a,1\n2,a,2\n1,b,3\n", "--tag-column"),
+        ('{"x":1}\n{"x":2}\n{"x":3,"step":9}', 'line 2: the row has no "step"'),
         ('{"x":1}\n{"x":\n{"x":1}', "line 2"),
     ],
 )
@@ -89,6 +94,24 @@ def test_an_export_comes_back_as_it_was(tmp_path, options):
     table = tfkeep("events", "export", TESTDATA / "events", "--tag=loss", *options).stdout
     tfkeep("events", "log", tmp_path, input=table)
     assert tfkeep("events", "export", tmp_path, *options).stdout == table
+
+
+def test_settings_above_the_first_step_are_counted_and_not_logged(tmp_path):
+    (tmp_path / "log").write_text('{"seed":42}\n{"epoch":1,"iter":50,"loss":2}\n')
+    done = tfkeep("events", "log", tmp_path / "run", "-i", tmp_path / "log")
+    assert "left out 1 number" in done.stderr
+    assert scalars_of(loaded(tmp_path / "run")) == [(".", "epoch", 50, 1), (".", "loss", 50, 2)]
+
+
+def test_each_run_of_mlflows_table_gets_its_folder(tmp_path):
+    tfkeep("events", "log", tmp_path, input="run_id,key,value,step\na,loss,1,0\nb,loss,2,0\n")
+    assert scalars_of(loaded(tmp_path)) == [("a", "loss", 0, 1), ("b", "loss", 0, 2)]
+
+
+def test_blank_rows_are_counted_and_a_quoted_one_is_a_step(tmp_path):
+    done = tfkeep("events", "log", tmp_path, input='a,b\n1,\n,\n,""\n2,\n')
+    assert "1 blank row" in done.stderr
+    assert scalars_of(loaded(tmp_path)) == [(".", "a", 0, 1), (".", "a", 2, 2)]
 
 
 def test_steps_may_have_their_thousands_set_apart(tmp_path):

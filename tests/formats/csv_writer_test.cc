@@ -35,7 +35,7 @@ TEST(CsvWriter, KeepsNumbersExactAndNoRowBlank) {
   CsvWriter csv(out);
   csv.missing().number(0.1F).number(-NAN).number(-INFINITY).number(INT64_MIN).end_row();
   csv.missing().end_row().missing().missing().end_row();
-  EXPECT_EQ(out, ",0.1,nan,-inf,-9223372036854775808\n\"\"\n,\n");
+  EXPECT_EQ(out, ",0.1,nan,-inf,-9223372036854775808\n\"\"\n,\"\"\n");
 }
 
 }  // namespace

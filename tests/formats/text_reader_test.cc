@@ -76,7 +76,7 @@ TEST(CsvReader, ReadsRandomTablesOnEveryInstructionSet) {
           expected.back().push_back(cell);
         }
       }
-      EXPECT_TRUE(read_csv(content, {.delimiter = delimiter}) == expected);
+      EXPECT_TRUE(read_csv(content, {.delimiter = delimiter, .quotes = true}) == expected);
     });
   });
 }

@@ -76,6 +76,7 @@ def test_rows_that_share_few_keys_keep_their_values(tf, tmp_path):
     ("row", "message"),
     [
         ('{"a": 1', "not valid JSON"),
+        ('{"x": "cut \\ud83d"}', "half of a surrogate pair"),
         ('{"a": [1, null]}', "null in a list"),
         ('{"a": 1, "a": 2}', "appears twice"),
         ('{"x": {"y": 1}, "x/y": 2}', "appears twice"),
@@ -92,6 +93,11 @@ def test_a_bad_row_is_named_or_skipped(tf, tmp_path, row, message):
     found, report = convert(tf, tmp_path, content, "--skip-bad-rows")
     same(found, [{"a": [0]}, {"a": [2]}])
     assert report["skipped_rows"] == 1
+
+
+def test_text_cut_inside_an_emoji_does_not_block_the_other_keys(tf, tmp_path):
+    content = json.dumps({"text": "nice \ud83d", "id": "é"}) + "\n"
+    assert convert(tf, tmp_path, content, "--drop", "text")[0] == [{"id": ["é".encode()]}]
 
 
 def test_a_name_may_be_dropped_that_comes_only_after_the_range(tf, tmp_path):

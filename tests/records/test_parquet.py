@@ -20,7 +20,6 @@ def parquet(folder, **columns):
         (pa.array([True, None, False]), [[1], None, [0]]),
         (pa.array([-128, None, 127], pa.int8()), [[-128], None, [127]]),
         (pa.array([2**32 - 1], pa.uint32()), [[2**32 - 1]]),
-        (pa.array([1, 2**64 - 1], pa.uint64()), [[b"1"], [b"18446744073709551615"]]),
         (pa.array([0.1, float("nan"), 3.0]), [[f32(0.1)], [float("nan")], [3.0]]),
         (pa.array([12345678901.0, None]), [[12345678901], None]),
         (pa.array([1.5, 2.0], pa.float16()), [[1.5], [2.0]]),
@@ -54,6 +53,14 @@ def test_structs_become_paths(tf, tmp_path):
 def test_rows_stay_in_order_over_many_row_groups(tf, tmp_path):
     path = parquet(tmp_path, n=list(range(10_000)), v=[[n] * (n % 3) for n in range(10_000)])
     same(convert(tf, tmp_path, path)[0], [{"n": [n], "v": [n] * (n % 3)} for n in range(10_000)])
+
+
+def test_int96_times_reach_the_year_9999(tf, tmp_path):
+    times = pa.array([datetime.datetime(1, 1, 1), datetime.datetime(9999, 12, 31)])
+    pq.write_table(pa.table({"t": times}), tmp_path / "t", flavor="spark", store_schema=False)
+    found, report = convert(tf, tmp_path, tmp_path / "t")
+    assert found == [{"t": [time.value]} for time in times]
+    assert "microseconds" in report["notices"][0]
 
 
 def test_times_in_two_units_are_not_joined(tf, tmp_path):

@@ -1,10 +1,12 @@
 """One table, as spreadsheets, databases, Windows and other locales save it."""
 
 import bz2
+import csv
 import gzip
 import io
 import json
 import lzma
+import random
 import zipfile
 
 import numpy as np
@@ -63,15 +65,18 @@ FORMS = {
     "comments": "# Prices\n# net, in euros, by day\n" + CLEAN,
     "PowerShell": '#TYPE PSCustomObject\r\n"step","name","price"\r\n'
     '"1","Zoë","1.5"\r\n"2","b","-1.22025E+03"\r\n"3","c",\r\n',
-    "joined files": "\ufeff" + CLEAN.replace("2,b", "\ufeff" + HEADER + "2,b"),
+    "title with a comma": "Prices, by day, in euros\n" + CLEAN,
+    "title above semicolons": "Prices\n\n" + CLEAN.replace(",", ";"),
+    "many comments": "# a note, of many\n" * 5000 + CLEAN,
+    "many titles": "Prices\n" * 100 + CLEAN,
+    "a line of spaces": CLEAN.replace("2,b", "  \n2,b"),
+    "German with tabs": GERMAN.replace(";", "\t"),
+    "dash": missing_as("-"),
+    "lower case": missing_as("none"),
     "MySQL": missing_as("\\N").replace(",", "\t"),
     "SAS": missing_as("."),
     "UCI": missing_as("?"),
     "spreadsheet error": missing_as("#DIV/0!"),
-    "psql": " step | name |  price\n------+------+---------\n    1 | Zoë  |      1.5\n"
-    "    2 | b    | -1220.25\n    3 | c    |\n(3 rows)\n\n",
-    "sqlcmd": missing_as("NULL").replace("\n", "\n----,----,-----\n", 1) + "\n(3 rows affected)\n",
-    "Markdown": "|step|name|price|\n|--|:--|--:|\n| 1 | Zoë | 1.5 |\n|2|b|-1220.25|\n|3|c||\n",
     "JSON Lines": "\n".join(LINES),
     "joined JSON Lines": "".join(f"\ufeff{line}\r\n" for line in LINES),
     "JSON without line ends": "".join(LINES),
@@ -92,6 +97,21 @@ def test_each_form_gives_the_clean_records_and_scalars(tf, tmp_path, form):
     ]
 
 
+FRAMED = {
+    "joined files": "\ufeff" + CLEAN.replace("2,b", "\ufeff" + HEADER + "2,b"),
+    "psql": " step | name |  price\n------+------+---------\n    1 | Zoë  |      1.5\n"
+    "    2 | b    | -1220.25\n    3 | c    |\n(3 rows)\n\n",
+    "sqlcmd": missing_as("NULL").replace("\n", "\n----,----,-----\n", 1) + "\n(3 rows affected)\n",
+    "Markdown": "|step|name|price|\n|--|:--|--:|\n| 1 | Zoë | 1.5 |\n|2|b|-1220.25|\n|3|c||\n",
+}
+
+
+@pytest.mark.parametrize("form", FRAMED)
+def test_a_row_below_the_header_is_left_out_only_on_request(tf, tmp_path, form):
+    assert "the header" in refusal(tmp_path, FRAMED[form])
+    same(convert(tf, tmp_path, FRAMED[form], "--skip-bad-rows")[0], ROWS)
+
+
 def zipped(name):
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         archive.writestr(name, CLEAN)
@@ -103,6 +123,24 @@ DOUBTS = {
     "no header, dates": ("2024-01-02,ann\n2024-01-03,bob\n", "--no-header"),
     "no header, words": ("spam,win now\nham,hi\nspam,free\nspam,call\n", "--no-header"),
     "no header, years": ("ann,1985\nbob,1990\n", "--no-header"),
+    "no header, zero and one": ("0,1\n0,2\n1,2\n", "--no-header"),
+    "no header, a gap": ("a.jpg,\nb.jpg,3\nc.jpg,4\n", "--no-header"),
+    "years, as names or values": ("country,2019\nx,1\n", "--header-line 1"),
+    "two delimiters": ("Price, EUR;Weight, kg\n1,5;2,25\n", '["Price, EUR", "Weight, kg"]'),
+    "title or one column": ("pair\nA|B\n1|2\n3|4\n", "--header-line 1 or --header-line 2"),
+    "comment or header": ("#a,b\nx,y\n1,2\n", "--header-line 1 or --header-line 2"),
+    "two tables": ("a,b\n1,2\n3,4\n\nx,y,z\n5,6,7\n", "--header-line 1 or --header-line 5"),
+    "list or decimal": ("step\tlabels\n1\t8,20\n2\t27\n", "--decimal"),
+    "two decimal marks": ("a;b\n1.5;2,5\n", "--decimal"),
+    "TSV of text that never quotes": ('a\tb\n"so\tx\nand\ty\nend"\tz\n', "--no-quotes"),
+    "Spark's quotes": ('step,text\n1,"a \\"b\\" c"\n', "--backslash-escapes"),
+    "prose": ("It was a dark night.\nRain fell, and fell.\nThe end\n", "not a table"),
+    "XML": ("<annotation>\n\t<name>cat</name>\n</annotation>\n", "not a table"),
+    "COCO": ('{"images":[{"id":1}],"annotations":[{"id":2}]}', "jq -c '.images[]'"),
+    "pandas' JSON with names": ('{"a":{"x":1,"y":2},"b":{"x":3,"y":4}}', "orient='records'"),
+    "JSON of columns": ('{"a":[1,2],"b":[3,4]}', "orient='records'"),
+    "no header, a late column": ("1;\n2;\n3;4\n", "--no-header"),
+    "wider rows": ("a;b\nc;d\ne;f\ng;h;i\nj;k;l\n", "--header-line 1 or --header-line 4"),
     "units": ("a,b\nkg,m\n1,2\n3,4\n", "line 2: this row has words above the numbers"),
     "thousands": ("step;n\n1;1.200\n2;3\n", "--decimal"),
     "TSV that never quotes": ('step\ttext\n1\t"so\n2\tand\n3\tend"\n', "--no-quotes"),
@@ -139,10 +177,8 @@ def test_another_encoding_is_read_once_it_is_named(tf, tmp_path, encoding, text)
 @pytest.mark.parametrize(
     ("content", "first"),
     [
-        ("country,2019,2020\nx,1,2\n", {"country": [b"x"], "2019": [1], "2020": [2]}),
         ("place,1/22/20\nx,1\n", {"place": [b"x"], "1/22/20": [1]}),
-        ("label,0,1\nx,7,8\n", {"label": [b"x"], "0": [7], "1": [8]}),
-        (",0\n0,1.5\n", {"column_1": [0], "0": [1.5]}),
+        (",a\n0,x\n", {"column_1": [0], "a": [b"x"]}),
         ("id,5,10\n1,2,3\n", {"id": [1], "5": [2], "10": [3]}),
         ("#,name\n1,ann\n", {"#": [1], "name": [b"ann"]}),
         ("#id,name\nx,ann\n", {"#id": [b"x"], "name": [b"ann"]}),
@@ -152,23 +188,68 @@ def test_another_encoding_is_read_once_it_is_named(tf, tmp_path, encoding, text)
         ("product name\niPhone 12\nPixel 7\n", {"product name": [b"iPhone 12"]}),
         ("a b c\n1 2.5 3\n", {"a": [1], "b": [2.5], "c": [3]}),
         ("#tag,user\n#ml,a\n#ai,b\nnone,c\n", {"#tag": [b"#ml"], "user": [b"a"]}),
-        (
-            "source,target\nsource,target\nbye,ciao\n",
-            {"source": [b"source"], "target": [b"target"]},
-        ),
+        ("#tag,topic\n#ai,tech\n#cats,\nfoo,bar\n", {"#tag": [b"#ai"], "topic": [b"tech"]}),
+        ("genres\nAction|Comedy\nDrama|War\nDrama\n", {"genres": [b"Action|Comedy"]}),
+        ("id,genres\n1,A|B\n2,C|D\n", {"id": [1], "genres": [b"A|B"]}),
+        ("labels\tp\n8,20\t0.5\n27\t1\n", {"labels": [b"8,20"], "p": [0.5]}),
+        ("# x y\n1.5e+00 2.5e+00\n", {"x": [1.5], "y": [2.5]}),
+        ("# run 3\n# x y\n   1.5   2.5\n  10.5  20.5\n", {"x": [1.5], "y": [2.5]}),
+        ("Loss by step\n\nloss\n0.5\n", {"loss": [0.5]}),
+        ("A\nB\nC\n\n# note\nname,city\nann,Rome\n", {"name": [b"ann"], "city": [b"Rome"]}),
+        ('token\n" "\n', {"token": [b" "]}),
+        ("token\n \nb\n", {"token": [b" "]}),
+        ('a,b\n"",""\n1,2\n', {}),
         ("name,team\n--,--\nbob,red\n", {"name": [b"--"], "team": [b"--"]}),
         ("morse\n---\n.-\n", {"morse": [b"---"]}),
         (",a,b\n\nx,y,z\nq,1,2\n", {"column_1": [b"x"], "a": [b"y"], "b": [b"z"]}),
-        ("name,25%\nx,3\n", {"name": [b"x"], "25%": [3]}),
-        ("model,128\nx,0.5\n", {"model": [b"x"], "128": [0.5]}),
-        ("word,pos\n" + "the,DT\n" * 30 + "word,NN\n" * 2, {"word": [b"the"], "pos": [b"DT"]}),
         ("n\n1e+08\n123456789\n", {"n": [10**8]}),
-        ('id\tcode\n1\t"if x:\n\ty"\n', {"id": [1], "code": [b"if x:\n\ty"]}),
         ('[{"data": [{"a": 1}]}]', {"data/a": [1]}),
     ],
 )
 def test_what_only_resembles_a_doubt_is_read(tf, tmp_path, content, first):
     same(convert(tf, tmp_path, content)[0][:1], [first])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options", "first"),
+    [
+        ("t", "1,5;2,5\n", ["--no-header", "--decimal=,"], {"column_1": [1.5], "column_2": [2.5]}),
+        ("t.tsv", "a\t1,2,3\n", ["--no-header"], {"column_1": [b"a"], "column_2": [b"1,2,3"]}),
+        ("t.tsv", "text\nhi, you\nbye, you\n", [], {"text": [b"hi, you"]}),
+        ("t.txt", "# note\n1 2\n3 4\n", ["--no-header"], {"column_1": [1], "column_2": [2]}),
+        ("t.txt", "name age\nann 30\n", [], {"name": [b"ann"], "age": [30]}),
+        ("t.txt", "word\ncat\n", ["--header-line=1"], {"word": [b"cat"]}),
+        ("t", "x\n1,5\n2,25\n", ["--decimal=,"], {"x": [1.5]}),
+        ("t", 'id\tcode\n1\t"if x:\n\ty"\n', ["--quotes"], {"id": [1], "code": [b"if x:\n\ty"]}),
+    ],
+)  # fmt: skip
+def test_an_option_or_the_suffix_settles_a_doubt(tf, tmp_path, name, content, options, first):
+    (tmp_path / name).write_text(content)
+    same(convert(tf, tmp_path, tmp_path / name, *options)[0][:1], [first])
+
+
+@pytest.mark.parametrize("text", ["cat\ndog\n", "Hello, world\nGoodbye, moon\n"])
+def test_a_text_file_is_no_table_unless_it_has_columns(tmp_path, text):
+    (tmp_path / "corpus.txt").write_text(text)
+    assert "not a table" in refusal(tmp_path, tmp_path / "corpus.txt")
+
+
+def test_backslash_escapes_are_read_as_pythons_csv_writes_them(tf, tmp_path):
+    rng = random.Random(0)
+    texts = ["x" + "".join(rng.choices('a,"\\\n', k=rng.randrange(40))) for _ in range(500)]
+    content = io.StringIO()
+    writer = csv.writer(content, escapechar="\\", doublequote=False, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows([("id", "text"), *enumerate(texts)])
+    found, _ = convert(tf, tmp_path, content.getvalue(), "--backslash-escapes")
+    assert found == [{"id": [n], "text": [text.encode()]} for n, text in enumerate(texts)]
+
+
+@pytest.mark.parametrize("row", [{"a": 1.5}, {"a": 1.5, "b": 2}])
+def test_a_record_without_features_comes_back_from_csv(tmp_path, row):
+    (tmp_path / "in.jsonl").write_text(f"{json.dumps(row)}\n{{}}\n")
+    tfkeep("records", "convert", tmp_path / "in.jsonl", "-o", tmp_path / "t.csv")
+    back = tfkeep("records", "convert", tmp_path / "t.csv", "-o", "-", "--format=jsonl").stdout
+    assert list(map(json.loads, back.splitlines())) == [row, {}]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@
 namespace tfkeep {
 
 struct LogTableOptions {
-  /// If unset, the first of step, global_step, _step, iteration, iter and epoch that the first row
+  /// If unset, the first of step, global_step, _step, iteration, iter and epoch that the table
   /// has, in any case. Without one, rows are numbered from 0.
   std::optional<std::string> step_column;
   std::vector<std::string> skipped_columns;
@@ -27,6 +27,8 @@ struct LogTableOptions {
   std::string encoding;
   std::optional<std::int64_t> resume_step;  ///< As for a SummaryWriter.
   bool decimal_point = false;  ///< Numbers are written as 0.5, even between semicolons.
+  /// The column that names the scalar in "value". If unset, "tag" or "key".
+  std::optional<std::string> tag_column;
 };
 
 struct LogTableReport {

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,7 +27,7 @@ struct Split {
 struct ConvertRecordsOptions {
   // Reading.
   CsvOptions csv;
-  /// '.' or ','. If unset a point is one, and so is a comma unless it separates the columns.
+  /// '.' or ','. If unset, the one that the table's numbers show.
   std::optional<char> decimal_mark;
   /// Of CSV and JSON, as iconv names it; empty for UTF-8.
   std::string encoding;
@@ -60,6 +61,9 @@ struct ConvertRecordsOptions {
   bool raw_csv = false;
 
   Progress progress;  ///< Starts again with each pass over the input.
+
+  /// Each number of these columns is kept as the 8 bytes of a double, for tf.io.decode_raw.
+  std::set<std::string> float64_columns;
 };
 
 struct ConvertRecordsReport {

@@ -6,8 +6,8 @@
 #include <cstdlib>
 
 #include "base/simd.h"
+#include "formats/cell_number.h"
 #include "formats/csv_reader.h"
-#include "records/convert/number.h"
 #include "tests/fuzz/target.h"
 
 namespace tfkeep::fuzz {
@@ -42,6 +42,7 @@ void run(std::string_view input, const Path& folder) {
   ConvertRecordsOptions options{.skip_bad_rows = (choice & 1) != 0};
   if ((choice & 2) != 0) options.csv.header_line = 0;
   if ((choice & 4) != 0) options.csv.quotes = false;
+  options.csv.backslash_escapes = (choice & 32) != 0;
   if ((choice & 8) != 0) options.encoding = (choice & 16) != 0 ? "utf-16" : "windows-1252";
   const Path path = folder / "table.csv";
   test::put_file(path, input);

@@ -1,4 +1,4 @@
-#include "records/convert/number.h"
+#include "formats/cell_number.h"
 
 #include <fast_float/fast_float.h>
 
@@ -49,20 +49,18 @@ double half_unit(std::int64_t exponent) {
   return table[static_cast<std::size_t>(std::clamp<std::int64_t>(exponent, -reach, reach) + reach)];
 }
 
-Number read_word(std::string_view cell) {
+Number read_word(std::string_view cell, double& exact) {
   if (is_placeholder(cell)) return {.traits = trait::placeholder};
   const bool negative = cell.starts_with('-');
   take(cell, '-', '+');
-  const auto is = [&](std::string_view word) {
-    return std::ranges::equal(cell, word, {}, [](char letter) { return letter | 0x20; });
-  };
-  if (is("nan")) return {0, std::numeric_limits<float>::quiet_NaN(), trait::not_finite};
-  if (is("inf") || is("infinity")) return {0, negative ? -HUGE_VALF : HUGE_VALF, trait::not_finite};
+  if (spells(cell, "nan")) return number_of(exact = std::numeric_limits<double>::quiet_NaN());
+  if (spells(cell, "inf") || spells(cell, "infinity"))
+    return number_of(exact = negative ? -HUGE_VAL : HUGE_VAL);
   return {.traits = trait::text};
 }
 
 /// Digits with at most one decimal mark and an exponent; nullopt for anything else.
-std::optional<Number> read_decimal(std::string_view cell, DecimalMarks marks) {
+std::optional<Number> read_decimal(std::string_view cell, DecimalMarks marks, double& exact) {
   const bool has_plus = take(cell, '+', '+');
   std::string_view rest = cell;
   if (!has_plus) take(rest, '-', '-');
@@ -81,13 +79,12 @@ std::optional<Number> read_decimal(std::string_view cell, DecimalMarks marks) {
   const char* const begin = cell.data();
   const char* const end = begin + cell.size();
   const fast_float::parse_options options(fast_float::chars_format::general, mark);
-  double exact = 0;
   fast_float::from_chars_advanced(begin, end, exact, options);
   number.real = static_cast<float>(exact);
   if (lies_between_floats(exact) || std::abs(exact) < std::numeric_limits<float>::min()) {
     fast_float::from_chars_advanced(begin, end, number.real, options);
   }
-  if (std::isinf(number.real)) return Number{.traits = trait::identifier};
+  if (std::isinf(number.real)) return Number{.traits = trait::identifier | trait::beyond_float};
 
   if (has_mark) {
     const bool may_be_group = decimals.size() == 3 && !has_exponent && !lead.empty() &&
@@ -111,20 +108,21 @@ std::optional<Number> read_decimal(std::string_view cell, DecimalMarks marks) {
   std::int32_t exponent = 0;
   std::from_chars(power.data(), power.data() + power.size(), exponent);
   const std::int64_t last_place = (is_tiny ? -exponent : exponent) - std::ssize(decimals);
-  // R writes whole numbers so too, whenever that is shorter.
-  const bool is_whole =
-      last_place > 0 && std::abs(exact) < 0x1p53 && cell.find("e+") != std::string_view::npos;
-  if (is_whole) number.integer = static_cast<std::int64_t>(exact);
+  // R and NumPy write whole numbers so too.
+  if (last_place >= 0 && std::abs(exact) < 0x1p63 && cell.find("e+") != std::string_view::npos) {
+    number.integer = static_cast<std::int64_t>(exact);
+    number.traits |= number_of(exact).traits;
+    return number;
+  }
   const bool vanished = number.real == 0 && (!decimals.empty() ||
                                              lead.find_first_not_of('0') != std::string_view::npos);
   const bool lost_digits = vanished || std::abs(number.real - exact) > half_unit(last_place);
-  number.traits |=
-      (is_whole ? trait::whole_decimal : trait::fraction) | (lost_digits ? trait::rounded : 0);
+  number.traits |= trait::fraction | (lost_digits ? trait::rounded : 0);
   return number;
 }
 
 /// A number such as 1,234.5, which has a value only if the decimal mark is beyond doubt.
-Number read_separated(std::string_view cell, DecimalMarks marks) {
+Number read_separated(std::string_view cell, DecimalMarks marks, double& exact) {
   const char group = marks.first == '.' ? ',' : '.';
   std::string_view rest = cell;
   take(rest, '-', '+');
@@ -134,37 +132,39 @@ Number read_separated(std::string_view cell, DecimalMarks marks) {
   std::string plain(cell.substr(0, cell.size() - rest.size()));
   std::erase(plain, group);
   Number number =
-      is_grouped ? read_decimal(plain.append(rest), marks).value_or(Number{}) : Number{};
+      is_grouped ? read_decimal(plain.append(rest), marks, exact).value_or(Number{}) : Number{};
   const bool has_comma = cell.find(',') != std::string_view::npos;
   number.traits |=
-      has_comma || is_grouped || read_decimal(cell, {}) ? trait::separated : trait::text;
+      has_comma || is_grouped || read_decimal(cell, {}, exact) ? trait::separated : trait::text;
   return number;
 }
 
 }  // namespace
 
-Number read_number(std::string_view cell, DecimalMarks marks) {
+Number read_number(std::string_view cell, DecimalMarks marks, double* exact) {
   if (cell.empty()) return {};
+  double unwanted = 0;
+  if (exact == nullptr) exact = &unwanted;
   while (take(cell, ' ', '\t')) {
   }
   while (cell.ends_with(' ') || cell.ends_with('\t')) cell.remove_suffix(1);
   if (cell.empty()) return {.traits = trait::placeholder};
-  if (const std::optional<Number> number = read_decimal(cell, marks)) return *number;
-  if (cell.starts_with('#') || std::ranges::none_of(cell, is_digit)) return read_word(cell);
+  if (const std::optional<Number> number = read_decimal(cell, marks, *exact)) return *number;
+  if (cell.starts_with('#') || std::ranges::none_of(cell, is_digit)) return read_word(cell, *exact);
   if (const std::optional<PlainNumber> plain = undress_number(cell)) {
-    Number number = read_number(plain->text, marks);
+    Number number = read_number(plain->text, marks, exact);
     if (!plain->is_certain && (number.traits & trait::text) == 0) number.traits |= trait::dressed;
     return number;
   }
   if (cell.find_first_not_of("0123456789+-.,") != std::string_view::npos)
     return {.traits = trait::text};
-  return read_separated(cell, marks);
+  return read_separated(cell, marks, *exact);
 }
 
 Number number_of(double value) {
   const auto real = static_cast<float>(value);
-  if (!std::isfinite(value)) return {0, real, trait::not_finite};
-  if (std::isinf(real)) return {.traits = trait::identifier};
+  if (!std::isfinite(value)) return {0, real, std::isnan(value) ? trait::nan : trait::infinite};
+  if (std::isinf(real)) return {.traits = trait::identifier | trait::beyond_float};
   const Traits rounded = real == value ? 0 : trait::rounded;
   const auto whole = static_cast<std::int64_t>(std::abs(value) < 0x1p63 ? value : 0);
   if (static_cast<double>(whole) != value) return {0, real, trait::fraction | rounded};

@@ -21,8 +21,8 @@ inline constexpr Traits point = 1 << 6;           ///< 1.5
 inline constexpr Traits point_or_group = 1 << 7;  ///< 1.234
 inline constexpr Traits comma = 1 << 8;           ///< 1,5
 inline constexpr Traits comma_or_group = 1 << 9;  ///< 1,234
-inline constexpr Traits not_finite = 1 << 10;     ///< nan, inf
-inline constexpr Traits placeholder = 1 << 11;    ///< NA, or only spaces
+inline constexpr Traits infinite = 1 << 10;
+inline constexpr Traits placeholder = 1 << 11;  ///< NA, or only spaces
 inline constexpr Traits text = 1 << 12;
 inline constexpr Traits identifier = 1 << 13;     ///< 007, +1555, or too large for its type
 inline constexpr Traits separated = 1 << 14;      ///< 1,234,567, or the wrong decimal mark
@@ -30,7 +30,13 @@ inline constexpr Traits flat = 1 << 15;           ///< A JSON scalar, or a list 
 inline constexpr Traits nested = 1 << 16;         ///< A JSON list of lists
 inline constexpr Traits dressed = 1 << 17;        ///< $5, 5%, (5)
 inline constexpr Traits above_numbers = 1 << 18;  ///< Text, where mostly numbers follow
+inline constexpr Traits nan = 1 << 19;
+inline constexpr Traits beyond_float = 1 << 20;  ///< 1e300, which is an identifier too
+inline constexpr Traits typed = 1 << 21;         ///< Stored as a number, and not as text
+inline constexpr Traits merged = 1
+                                 << 22;  ///< As float32, equal to a neighbour of another whole part
 
+inline constexpr Traits not_finite = infinite | nan;
 inline constexpr Traits fits_int64 = integer | wide_integer | whole_decimal | wide_decimal;
 inline constexpr Traits fits_float = fits_int64 | fraction | not_finite;
 /// No later cell can make such a column anything but text.
@@ -49,8 +55,9 @@ struct DecimalMarks {
   char second = '.';
 };
 
-/// Reads any cell. Spaces around it do not count.
-Number read_number(std::string_view cell, DecimalMarks marks);
+/// Reads any cell. Spaces around it do not count. `exact` gets the nearest double, if the traits
+/// have any of fits_float and beyond_float.
+Number read_number(std::string_view cell, DecimalMarks marks, double* exact = nullptr);
 
 Number number_of(float value);
 Number number_of(double value);
