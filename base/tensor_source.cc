@@ -17,6 +17,7 @@ namespace {
 
 void require_like(const TensorSource& source, const TensorInfo& stored, const Shape& shape,
                   const Tensor& target) {
+  stored.require_readable();
   if (target.dtype() == stored.dtype && target.shape() == shape && target.writable()) return;
   throw Error(ErrorCode::InvalidArgument, Location{source.origin().path},
               fmt::format("tensor {} gives {} {}, but the target is {}{} {}", quote(stored.name),
@@ -94,6 +95,20 @@ TensorInfo TensorInfo::of(std::string name, const Tensor& tensor) {
     for (const std::string& element : tensor.strings()) info.bytes += element.size();
   }
   return info;
+}
+
+TensorInfo TensorInfo::listed_only(std::string name, Shape shape, std::uint64_t bytes,
+                                   Unreadable why) {
+  return {std::move(name), DType::Variant, std::move(shape), bytes,
+          std::make_shared<const Unreadable>(std::move(why))};
+}
+
+std::string_view TensorInfo::stored_dtype() const noexcept {
+  return unreadable ? unreadable->stored_dtype : dtype_name(dtype);
+}
+
+void TensorInfo::require_readable() const {
+  if (unreadable) throw Error(unreadable->error);
 }
 
 void TensorSource::set_contents(Origin origin, std::vector<TensorInfo> tensors) {
@@ -200,6 +215,7 @@ void TensorSource::read_slice_into(std::string_view name, const Slice& slice,
 Tensor TensorSource::read_elements(std::string_view name,
                                    std::span<const std::uint64_t> positions) const {
   const TensorInfo& stored = info(name);
+  stored.require_readable();
   const std::vector<Slice> slices = pieces(stored);
   // For each piece: a position in it, and the place of that element in the result.
   using Pick = std::pair<std::uint64_t, std::size_t>;
@@ -255,7 +271,21 @@ void TensorSource::read_in_chunks(
 
 void TensorSource::require_complete() const {
   for (const TensorInfo& tensor : tensors_) {
+    if (tensor.unreadable && tensor.unreadable->error.code() != ErrorCode::Unsupported)
+      tensor.require_readable();
     for (std::size_t piece = pieces(tensor).size(); piece-- > 0;) check_piece(tensor, piece);
+  }
+}
+
+std::optional<Error> TensorSource::damage_behind(const TensorInfo& tensor,
+                                                 const Error& failure) const {
+  if (!tensor.unreadable || failure.code() != ErrorCode::Unsupported) return failure;
+  try {
+    verify_unreadable(tensor);
+    return std::nullopt;
+  } catch (const Error& fault) {
+    if (fault.code() == ErrorCode::Interrupted) throw;
+    return fault;
   }
 }
 
@@ -263,7 +293,8 @@ std::vector<Damage> TensorSource::verify(const Progress& progress) const {
   std::vector<Damage> damage;
   TensorScan scan = TensorScan::of_all(*this);
   scan.failed = [&](std::size_t item, const Error& error) {
-    damage.push_back({tensors_[item].name, error});
+    if (const auto fault = damage_behind(tensors_[item], error))
+      damage.push_back({tensors_[item].name, *fault});
   };
   scan.progress = progress;
   scan.run();

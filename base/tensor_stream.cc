@@ -26,6 +26,7 @@ class MemoryPiece final : public PieceReader {
 
 std::vector<std::size_t> checked_pieces(const TensorSource& source, const TensorInfo& tensor,
                                         std::span<const Slice> pieces, const Slice& region) {
+  tensor.require_readable();
   if (const auto fault = fault_in_cover(region, pieces)) {
     throw Error(ErrorCode::Corrupt, Location{source.origin().path},
                 fmt::format("tensor {} cannot be put together: {}", quote(tensor.name), *fault),
@@ -42,6 +43,7 @@ std::vector<std::size_t> checked_pieces(const TensorSource& source, const Tensor
 
 TensorStream::TensorStream(const TensorSource& source, const TensorInfo& tensor)
     : source_(source), tensor_(tensor), slices_(source.pieces(tensor)), pieces_(slices_.size()) {
+  tensor.require_readable();
   if (slices_.size() == 1 && slices_[0].shape == tensor.shape) {
     source.check_piece(tensor, 0);
     pieces_[0].unread = tensor.shape.element_count();

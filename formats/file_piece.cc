@@ -4,6 +4,8 @@
 #include <atomic>
 #include <utility>
 
+#include "base/text.h"
+
 namespace tfkeep {
 namespace {
 
@@ -41,6 +43,25 @@ class FilePiece final : public PieceReader {
 };
 
 }  // namespace
+
+TensorInfo::Unreadable foreign_dtype(const std::filesystem::path& file, std::string_view name,
+                                     const std::string& dtype) {
+  return {dtype, Error(ErrorCode::Unsupported, Location{file},
+                       "tensor " + quote(name) + " is of dtype " + quote(dtype) +
+                           ", which tfkeep does not have",
+                       "leave it out with `tfkeep ckpt convert --exclude`")};
+}
+
+void verify_checksum(const StoredRange& range) {
+  if (!range.checksum) return;
+  const Tensor chunk = Tensor::uninitialized(
+      DType::UInt8, {static_cast<std::int64_t>(std::min<std::uint64_t>(range.size, 256 << 10))});
+  const std::uint64_t step = chunk.element_count();
+  FilePiece bytes(range);
+  for (std::uint64_t at = 0; at < range.size; at += step)
+    bytes.read(at, chunk.flat_range(0, std::min(step, range.size - at)));
+  bytes.verify();
+}
 
 std::unique_ptr<PieceReader> piece_in_file(StoredRange range) {
   return std::make_unique<FilePiece>(std::move(range));

@@ -52,9 +52,14 @@ Shape parse_shape(std::string_view text) {
 }
 
 void parse_descr(std::string_view text, NpyHeader& header) {
-  if (text.starts_with('['))
-    throw Error(ErrorCode::Unsupported, "it is an array of records",
-                "save each field as an array of its own");
+  const auto unsupported = [&](std::string_view dtype, const std::string& cause,
+                               const char* remedy) {
+    header.unreadable = {std::string(dtype), Error(ErrorCode::Unsupported, cause, remedy)};
+  };
+  if (text.starts_with('[')) {
+    return unsupported("records", "it is an array of records",
+                       "save each field as an array of its own");
+  }
   const std::string_view descr = text.substr(0, text.find_first_of("'\""));
   if (descr.size() < 2) malformed();
   const std::string_view code = descr.substr(1);
@@ -72,11 +77,11 @@ void parse_descr(std::string_view text, NpyHeader& header) {
     header.dtype = DType::String;
     header.item_size = std::size_t{length} * (header.kind == 'U' ? 4 : 1);
   } else if (header.kind == 'O') {
-    throw Error(ErrorCode::Unsupported, "it holds pickled Python objects",
+    unsupported("object", "it holds pickled Python objects",
                 "save it with a number or string dtype");
   } else {
-    throw Error(
-        ErrorCode::Unsupported, "its dtype, " + quote(descr) + ", has no counterpart in TensorFlow",
+    unsupported(
+        descr, "its dtype, " + quote(descr) + ", has no counterpart in TensorFlow",
         header.kind == 'V'
             ? "NumPy saves bfloat16 and float8 this way, without saying which: save it as float32"
             : "save it with a number or string dtype");
@@ -142,15 +147,6 @@ class RunReader {
   std::uint64_t begin_ = 0;
   std::uint64_t end_ = 0;
 };
-
-void verify_checksum(const StoredRange& range) {
-  if (!range.checksum) return;
-  const Buffer chunk(std::min<std::uint64_t>(range.size, 256 << 10));
-  const auto bytes = piece_in_file(range);
-  for (std::uint64_t at = 0; at < range.size; at += chunk.size())
-    bytes->read(at, bytes_in(chunk, std::min<std::uint64_t>(chunk.size(), range.size - at)));
-  bytes->verify();
-}
 
 /// Rewrites Fortran-ordered data to a scratch file in row-major order, a window at a time.
 StoredRange in_row_major_order(const NpyHeader& header, const StoredRange& data) {
@@ -225,6 +221,7 @@ NpyHeader NpyHeader::read(const std::function<std::string(std::size_t)>& head, s
   const std::string_view dict = std::string_view(header.bytes).substr(lead);
   parse_descr(value_of(dict, "descr"), header);
   header.shape = parse_shape(value_of(dict, "shape"));
+  if (header.unreadable) return header;
   const std::string_view order = value_of(dict, "fortran_order");
   if (!order.starts_with("True") && !order.starts_with("False")) malformed();
   header.fortran_order = order.starts_with("True");

@@ -27,6 +27,8 @@ struct NpyHeader {
   std::size_t item_size = 0;
   bool big_endian = false;
   bool fortran_order = false;
+  /// Set if tfkeep has no such dtype. Only `shape` means anything then.
+  std::optional<TensorInfo::Unreadable> unreadable;
 
   [[nodiscard]] std::uint64_t data_size() const { return shape.element_count() * item_size; }
 

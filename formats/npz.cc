@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "formats/metadata_json.h"
 #include "formats/npy.h"
+#include "formats/safetensors.h"
 #include "formats/zip.h"
 
 namespace tfkeep {
@@ -40,15 +41,28 @@ class NumpyReader final : public TensorSource {
     std::ranges::sort(arrays_, {}, &Array::name);
     std::vector<TensorInfo> tensors;
     tensors.reserve(arrays_.size());
-    for (const Array& array : arrays_)
-      tensors.push_back(
-          {array.name, array.header.dtype, array.header.shape, array.header.data_size()});
+    for (const auto& [name, member, header] : arrays_) {
+      tensors.push_back(header.unreadable
+                            ? TensorInfo::listed_only(name, header.shape,
+                                                      member.size - header.bytes.size(),
+                                                      *header.unreadable)
+                            : TensorInfo{name, header.dtype, header.shape, header.data_size()});
+    }
+    // A file without one whole header of an array is damaged, or of another kind.
+    if (!arrays_.empty() &&
+        std::ranges::all_of(arrays_, [](const Array& array) { return array.header.bytes.empty(); }))
+      tensors.front().require_readable();
     set_contents(std::move(origin), std::move(tensors));
   }
 
   [[nodiscard]] std::unique_ptr<PieceReader> open_piece(const TensorInfo& tensor,
                                                         std::size_t) const override {
     return elements_of(arrays_[index_of(tensor)]);
+  }
+
+  void verify_unreadable(const TensorInfo& tensor) const override {
+    const Array& array = arrays_[index_of(tensor)];
+    if (archive_) verify_checksum(open_member(file_, array.member, array.header.bytes));
   }
 
  private:
@@ -61,18 +75,28 @@ class NumpyReader final : public TensorSource {
   [[nodiscard]] Array describe(const ZipMember& member) const {
     std::string name = member.name;
     if (name.ends_with(npy_suffix)) name.resize(name.size() - npy_suffix.size());
+    NpyHeader header;
     try {
-      return {name, member,
-              NpyHeader::read([&](std::size_t count) { return head_of(*file_, member, count); },
-                              member.size)};
+      header = NpyHeader::read([&](std::size_t count) { return head_of(*file_, member, count); },
+                               member.size);
     } catch (const Error& fault) {
-      if (!fault.path().empty() || fault.code() == ErrorCode::Interrupted) throw;
-      throw Error(fault.code() == ErrorCode::InvalidArgument ? ErrorCode::Corrupt : fault.code(),
-                  Location{file_->path(), member.offset},
-                  archive_ ? fmt::format("member {}: {}", quote(member.name), fault.cause())
-                           : fault.cause(),
-                  fault.remedy());
+      if (fault.code() == ErrorCode::Io || fault.code() == ErrorCode::Interrupted) throw;
+      header.unreadable = {"unknown", fault};
     }
+    if (header.unreadable) header.unreadable->error = blame(member, header.unreadable->error);
+    return {name, member, std::move(header)};
+  }
+
+  [[nodiscard]] Error blame(const ZipMember& member, const Error& fault) const {
+    if (!fault.path().empty()) return fault;
+    ErrorCode code = fault.code() == ErrorCode::InvalidArgument ? ErrorCode::Corrupt : fault.code();
+    // NumPy lets an archive hold other files too.
+    if (archive_ && !member.name.ends_with(npy_suffix) && code == ErrorCode::WrongKind)
+      code = ErrorCode::Unsupported;
+    return {
+        code, Location{file_->path(), member.offset},
+        archive_ ? fmt::format("member {}: {}", quote(member.name), fault.cause()) : fault.cause(),
+        fault.remedy()};
   }
 
   [[nodiscard]] std::unique_ptr<PieceReader> elements_of(const Array& array) const {
@@ -131,10 +155,12 @@ void write_npz(const TensorSource& source, const std::filesystem::path& path, bo
     zip.append(chunk.values[0].bytes());
   };
   scan.run();
-  if (!source.origin().metadata.empty()) {
+  // Every safetensors file gets this entry, so it is not worth an array of its own.
+  if (const Metadata& metadata = source.origin().metadata;
+      !metadata.empty() && metadata != Metadata{default_safetensors_format}) {
     std::string text;
     JsonWriter json(text);
-    write_metadata(json, source.origin().metadata);
+    write_metadata(json, metadata);
     begin_array(zip, metadata_key, fmt::format("|S{}", text.size()), {}, text.size());
     zip.append(bytes_of(text));
   }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/shard_plan.h"
@@ -16,6 +17,9 @@ namespace tfkeep {
 inline constexpr std::uint64_t largest_safetensors_header = 100'000'000;
 /// Added to NAME.safetensors, it names the index of a set of shards.
 inline constexpr std::string_view safetensors_index_suffix = ".index.json";
+
+/// transformers refuses a file without a "format", and with this one takes the tensors as they are.
+inline constexpr std::pair<const char*, const char*> default_safetensors_format{"format", "pt"};
 
 /// The format's name for a dtype, such as "BF16"; nullopt if it has none.
 std::optional<std::string_view> safetensors_dtype_name(DType dtype);

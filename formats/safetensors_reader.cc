@@ -106,18 +106,17 @@ Stored parse_entry(const Path& path, const std::string& name, const Json& entry)
   const auto& type = entry["dtype"].get_ref<const std::string&>();
   const auto* known =
       std::ranges::find(dtype_names, type, &std::pair<DType, std::string_view>::second);
-  if (known == std::end(dtype_names)) {
-    throw Error(ErrorCode::Unsupported, Location{path},
-                fmt::format("tensor {} is of dtype {}, which TensorFlow does not have", quote(name),
-                            quote(type)));
-  }
   Stored stored{.offset = static_cast<std::uint64_t>(offsets->front())};
+  const auto bytes = static_cast<std::uint64_t>(offsets->back() - offsets->front());
   try {
-    stored.tensor = TensorInfo::numeric(name, known->first, Shape(*sizes));
+    stored.tensor =
+        known != std::end(dtype_names)
+            ? TensorInfo::numeric(name, known->first, Shape(*sizes))
+            : TensorInfo::listed_only(name, Shape(*sizes), bytes, foreign_dtype(path, name, type));
   } catch (const Error& fault) {
     fail(fault.cause());
   }
-  if (stored.offset + stored.tensor.bytes != static_cast<std::uint64_t>(offsets->back()))
+  if (offsets->back() < offsets->front() || stored.tensor.bytes != bytes)
     fail("its offsets do not fit its dtype and shape");
   return stored;
 }

@@ -18,7 +18,7 @@ std::string header_for(const TensorGroup& tensors, const Metadata& metadata, con
   std::string header(8, '\0');
   JsonWriter json(header);
   json.begin_object();
-  if (!metadata.empty()) write_metadata(json.key(metadata_key), metadata);
+  write_metadata(json.key(metadata_key), metadata);
   std::uint64_t offset = 0;
   for (const TensorInfo* tensor : tensors) {
     require_text_name(*tensor, path);
@@ -114,6 +114,7 @@ void write_safetensors(const TensorSource& source, std::vector<TensorGroup> grou
     std::ranges::stable_sort(group, std::greater{},
                              [](const TensorInfo* tensor) { return dtype_size(tensor->dtype); });
   Metadata metadata = source.origin().metadata;
+  metadata.insert(default_safetensors_format);
   if (const FileKind kind = file_system().status(path).kind;
       kind == FileKind::Other || kind == FileKind::Folder) {  // A pipe is written in place.
     OutputFile output(path, replace_if(replace));

@@ -20,6 +20,7 @@ tfkeep_library(tensor_bundle
     retention.cc
     save_job.cc
     save_together.cc
+    saved_model.cc
     state_file.cc
     string_coding.cc
     trackable.cc

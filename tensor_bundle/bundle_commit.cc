@@ -10,6 +10,7 @@
 #include "formats/shard_files.h"
 #include "formats/sorted_table.h"
 #include "tensor_bundle/checkpoint_files.h"
+#include "tensor_bundle/saved_model.h"
 
 namespace tfkeep {
 namespace {
@@ -76,6 +77,7 @@ void commit_bundle(Staging& staging, BundleIndex index, const Path& prefix,
   }
   for (const auto& [key, value] : options.metadata) index.header.metadata[key] = value;
   index.sort_and_join(options.partial);
+  require_saved_model_still_loads(prefix, index.tensors);
   const ShardNaming naming = naming_for(prefix, index, count);
   staging.finish_shard();
 
@@ -122,6 +124,7 @@ void merge_bundles(std::span<const Path> parts, const Path& prefix, const Bundle
         files.require(extent.shard, extent.offset + extent.size, index.tensors[tensor].name);
         extent.shard += static_cast<std::uint32_t>(staging->shard_count());
       };
+      index.tensors[tensor].require_readable();
       Placement& placement = index.placements[tensor];
       if (placement.slices.empty()) renumber(placement.whole);
       for (auto& stored : placement.slices) renumber(stored.extent);

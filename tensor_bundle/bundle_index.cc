@@ -44,7 +44,7 @@ BundleHeader header_of(const SortedTableReader& table, const std::filesystem::pa
 
 class IndexParser {
  public:
-  explicit IndexParser(BundleIndex& index) : index_(index) {}
+  IndexParser(BundleIndex& index, const std::filesystem::path& path) : index_(index), path_(path) {}
 
   // Slices sort before the tensors that list them.
   void take(std::string_view key, std::string_view value) {
@@ -53,10 +53,9 @@ class IndexParser {
       return;
     }
     parse(entry_, value);
-    TensorInfo tensor{std::string(key), dtype_in_entry(entry_.dtype()),
-                      shape_in_entry(entry_.shape())};
+    TensorInfo tensor = tensor_in_entry(path_, key, entry_.dtype(), entry_.shape());
     Placement placement;
-    if (entry_.slices().empty()) placement.whole = extent_of(entry_, tensor.dtype, tensor.shape);
+    if (entry_.slices().empty()) placement.whole = extent_of(entry_, tensor, tensor.shape);
     tensor.bytes = placement.whole.size;
     for (const proto::TensorSlice& listed : entry_.slices()) {
       placement.slices.push_back(stored_slice(tensor, listed));
@@ -69,7 +68,7 @@ class IndexParser {
   }
 
  private:
-  [[nodiscard]] Extent extent_of(const proto::BundleEntry& entry, DType dtype,
+  [[nodiscard]] Extent extent_of(const proto::BundleEntry& entry, const TensorInfo& tensor,
                                  const Shape& shape) const {
     const Extent extent{static_cast<std::uint32_t>(entry.shard()), MaskedCrc{entry.masked_crc()},
                         static_cast<std::uint64_t>(entry.offset()),
@@ -79,11 +78,12 @@ class IndexParser {
                   fmt::format("its place (shard {} of {}, byte {}) is impossible", entry.shard(),
                               index_.header.shard_count, entry.offset()));
     }
-    const std::size_t width = dtype_size(dtype);
+    if (tensor.unreadable) return extent;
+    const std::size_t width = dtype_size(tensor.dtype);
     if (width != 0 ? extent.size != shape.element_count() * width
                    : extent.size < shape.element_count()) {
       throw Error(ErrorCode::Corrupt, fmt::format("{} bytes cannot hold {} {}", extent.size,
-                                                  dtype_name(dtype), shape.to_string()));
+                                                  dtype_name(tensor.dtype), shape.to_string()));
     }
     return extent;
   }
@@ -97,16 +97,16 @@ class IndexParser {
                   "the slice " + slice.to_string() + " has no entry of its own");
     proto::BundleEntry entry;
     parse(entry, found.mapped());
-    if (dtype_in_entry(entry.dtype()) != tensor.dtype ||
-        shape_in_entry(entry.shape()) != slice.shape) {
+    if (entry.dtype() != entry_.dtype() || shape_in_entry(entry.shape()) != slice.shape) {
       throw Error(ErrorCode::Corrupt,
                   "the slice " + slice.to_string() + " is stored with another dtype or shape");
     }
-    const Extent extent = extent_of(entry, tensor.dtype, slice.shape);
+    const Extent extent = extent_of(entry, tensor, slice.shape);
     return {std::move(slice), extent};
   }
 
   BundleIndex& index_;
+  const std::filesystem::path& path_;
   proto::BundleEntry entry_;
   std::unordered_map<std::string, std::string> slice_entries_;
 };
@@ -168,7 +168,7 @@ BundleHeader BundleIndex::read_header(const std::filesystem::path& path) {
 BundleIndex BundleIndex::read(const std::filesystem::path& path) {
   const SortedTableReader table(path);
   BundleIndex index{header_of(table, path)};
-  IndexParser parser(index);
+  IndexParser parser(index, path);
   table.for_each([&](std::string_view key, std::string_view value) {
     try {
       if (!key.empty()) parser.take(key, value);

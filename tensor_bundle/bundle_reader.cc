@@ -73,16 +73,28 @@ class BundleReader final : public TensorSource {
   [[nodiscard]] std::unique_ptr<PieceReader> open_piece(const TensorInfo& tensor,
                                                         std::size_t piece) const override {
     const Extent& extent = extent_of(tensor, piece);
-    const std::shared_ptr<const File> file = shards_.open(extent.shard);
-    if (dtype_size(tensor.dtype) == 0) return open_strings(file, tensor, piece);
-    const auto check = [&tensor, &extent, &file = *file](std::uint32_t crc) {
-      check_crc(file, tensor, extent, mask(crc));
-    };
-    return piece_in_file({file, extent.offset, extent.size, big_endian_,
-                          RangeChecksum{crc32c, crc32c_join, 0, check}});
+    if (dtype_size(tensor.dtype) == 0)
+      return open_strings(shards_.open(extent.shard), tensor, piece);
+    return piece_in_file(range_of(tensor, extent));
+  }
+
+  void verify_unreadable(const TensorInfo& tensor) const override {
+    for (std::size_t piece = pieces(tensor).size(); piece-- > 0;) {
+      check_piece(tensor, piece);
+      verify_checksum(range_of(tensor, extent_of(tensor, piece)));
+    }
   }
 
  private:
+  [[nodiscard]] StoredRange range_of(const TensorInfo& tensor, const Extent& extent) const {
+    const std::shared_ptr<const File> file = shards_.open(extent.shard);
+    const auto check = [&tensor, &extent, &file = *file](std::uint32_t crc) {
+      check_crc(file, tensor, extent, mask(crc));
+    };
+    return {file, extent.offset, extent.size, big_endian_,
+            RangeChecksum{crc32c, crc32c_join, 0, check}};
+  }
+
   [[nodiscard]] const Extent& extent_of(const TensorInfo& tensor, std::size_t piece) const {
     const Placement& placement = placements_[index_of(tensor)];
     return placement.slices.empty() ? placement.whole : placement.slices[piece].extent;

@@ -12,16 +12,13 @@
 #include "tensor_bundle/checkpoint_files.h"
 #include "tensor_bundle/latest.h"
 #include "tensor_bundle/readers.h"
+#include "tensor_bundle/saved_model.h"
 
 namespace tfkeep {
 namespace {
 
 using Path = std::filesystem::path;
 using Notes = std::vector<std::string>;
-
-bool is_saved_model(const Path& folder) {
-  return is_file(folder / "saved_model.pb") || is_file(folder / "saved_model.pbtxt");
-}
 
 std::string suggest_among(const std::vector<Path>& prefixes) {
   if (prefixes.empty()) return "name a checkpoint's prefix, one of its files, or its folder";

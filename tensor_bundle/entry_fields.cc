@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "base/text.h"
+#include "formats/file_piece.h"
 #include "formats/shard_files.h"
 
 namespace tfkeep {
@@ -32,11 +33,12 @@ void append_signed(std::string& key, std::int64_t number) {
 
 }  // namespace
 
-DType dtype_in_entry(std::int32_t number) {
-  if (const auto dtype = dtype_from_number(number)) return *dtype;
-  throw Error(ErrorCode::Unsupported,
-              fmt::format("its dtype, number {}, is not one that tfkeep knows", number),
-              "check for a newer tfkeep");
+TensorInfo tensor_in_entry(const std::filesystem::path& file, std::string_view name,
+                           std::int32_t dtype, const proto::TensorShape& shape) {
+  if (const auto known = dtype_from_number(dtype))
+    return TensorInfo::numeric(std::string(name), *known, shape_in_entry(shape));
+  return TensorInfo::listed_only(std::string(name), shape_in_entry(shape), 0,
+                                 foreign_dtype(file, name, fmt::format("number {}", dtype)));
 }
 
 Shape shape_in_entry(const proto::TensorShape& message) {

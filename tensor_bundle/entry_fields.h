@@ -7,13 +7,16 @@
 #include <tfkeep/dtype.h>
 #include <tfkeep/error.h>
 #include <tfkeep/slice.h>
+#include <tfkeep/tensor_source.h>
 
 #include <string>
 #include <string_view>
 
 namespace tfkeep {
 
-DType dtype_in_entry(std::int32_t number);
+/// A tensor that can only be listed, if `file` gives it a dtype that tfkeep does not have.
+TensorInfo tensor_in_entry(const std::filesystem::path& file, std::string_view name,
+                           std::int32_t dtype, const proto::TensorShape& shape);
 Shape shape_in_entry(const proto::TensorShape& message);
 Slice slice_in_entry(const proto::TensorSlice& message, const Shape& whole);
 /// Throws Unsupported if the writer said that a reader of this version must not try.

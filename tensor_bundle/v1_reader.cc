@@ -172,6 +172,11 @@ class V1Reader final : public TensorSource {
     }
   }
 
+  void verify_unreadable(const TensorInfo& tensor) const override {
+    for (const Piece& piece : pieces_[index_of(tensor)])  // Finding a record checks its block.
+      tables_[piece.file]->find(piece.key, [](std::string_view, std::string_view) {});
+  }
+
  private:
   struct Piece {
     Slice slice;
@@ -211,10 +216,10 @@ class V1Reader final : public TensorSource {
   }
 
   /// `room` is what the file can still hold: each key and element takes a byte of it or more.
-  static void add_listed(const proto::V1Record::Listing::Tensor& message, std::size_t file,
-                         Listed& listed, std::uint64_t& room) {
-    TensorInfo tensor = TensorInfo::numeric(message.name(), dtype_in_entry(message.dtype()),
-                                            shape_in_entry(message.shape()));
+  void add_listed(const proto::V1Record::Listing::Tensor& message, std::size_t file, Listed& listed,
+                  std::uint64_t& room) const {
+    TensorInfo tensor =
+        tensor_in_entry(files_[file], message.name(), message.dtype(), message.shape());
     if (!listed.pieces.empty() &&
         (tensor.dtype != listed.tensor.dtype || tensor.shape != listed.tensor.shape)) {
       throw Error(ErrorCode::Corrupt, "another shard gives it another dtype or shape");

@@ -124,6 +124,10 @@ class DerivedSource final : public ComputedSource {
     return std::make_unique<CastPiece>(*source_, derived, piece);
   }
 
+  void verify_unreadable(const TensorInfo& tensor) const override {
+    source_->verify_unreadable(*derived_[index_of(tensor)].from);
+  }
+
  private:
   std::shared_ptr<const TensorSource> source_;
   std::vector<DerivedTensor> derived_;

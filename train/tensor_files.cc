@@ -16,6 +16,7 @@
 #include "formats/safetensors.h"
 #include "tensor_bundle/bundle_commit.h"
 #include "tensor_bundle/checkpoint_files.h"
+#include "tensor_bundle/saved_model.h"
 #include "train/array_files.h"
 #include "train/computed_source.h"
 #include "train/stand_ins.h"
@@ -135,6 +136,7 @@ std::shared_ptr<const TensorSource> open_tensors(const Path& path) {
 Verification verify_tensors(const Path& path, const Progress& progress) {
   Verification result;
   try {
+    check_saved_program(path);
     result.source = open_tensors(path);
     result.damage = result.source->verify(progress);
   } catch (const Error& error) {
@@ -161,7 +163,11 @@ std::vector<std::string> save_tensors(const std::shared_ptr<const TensorSource>&
   };
   const auto fitted = npz || safetensors ? with_stand_ins(source, holds, notes) : source;
 
-  if (options.dry_run && !npz && !safetensors) check_bundle_destination(path, options.replace);
+  if (!npz && !safetensors) {
+    if (options.dry_run) check_bundle_destination(path, options.replace);
+    // The writer checks this too, but only once it has written everything.
+    require_saved_model_still_loads(path, source->tensors());
+  }
   if (options.dry_run && !options.replace && (is_file(path) || is_file(index_of_set(path))))
     throw refusal_to_replace(path);
 

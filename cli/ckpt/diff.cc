@@ -44,7 +44,7 @@ void print_json(const CheckpointDiff& diff) {
       if (tensor == nullptr) continue;
       json.key(side)
           .begin_object()
-          .field("dtype", dtype_name(tensor->dtype))
+          .field("dtype", tensor->stored_dtype())
           .key("shape")
           .array(tensor->shape.sizes())
           .end_object();
@@ -63,7 +63,7 @@ void add_row(Table& table, const TensorDifference& difference) {
   if (difference.before != nullptr && difference.after != nullptr &&
       type_text(*difference.after) != type) {
     type = difference.change
-               ? fmt::format("{} → {}", dtype_name(tensor.dtype), type_text(*difference.after))
+               ? fmt::format("{} → {}", tensor.stored_dtype(), type_text(*difference.after))
                : type + " → " + type_text(*difference.after);
   }
   const auto& change = difference.change;

@@ -72,7 +72,7 @@ void print_table(const TensorCatalog& catalog, const Tensors& tensors) {
   for (const TensorInfo* tensor : tensors) {
     const TensorCatalog::Entry& entry = catalog.of(*tensor);
     table.add_row({shorten ? std::string(short_key(tensor->name)) : tensor->name,
-                   std::string(dtype_name(tensor->dtype)), tensor->shape.to_string(),
+                   std::string(tensor->stored_dtype()), tensor->shape.to_string(),
                    byte_size(tensor->bytes), entry.readable_name},
                   entry.role == Role::Weight ? Style::Plain : Style::Dim);
   }
@@ -115,7 +115,7 @@ Outcome list(const Arguments& arguments) {
     std::ranges::stable_sort(tensors, std::greater{}, &TensorInfo::bytes);
   if (arguments.sort == "dtype")
     std::ranges::stable_sort(tensors, {},
-                             [](const TensorInfo* tensor) { return dtype_name(tensor->dtype); });
+                             [](const TensorInfo* tensor) { return tensor->stored_dtype(); });
 
   Sums sums;
   for (const TensorInfo* tensor : tensors) {

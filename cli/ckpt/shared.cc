@@ -52,7 +52,7 @@ void save_output(const std::shared_ptr<const TensorSource>& tensors, const Outpu
 }
 
 std::string type_text(const TensorInfo& tensor) {
-  return fmt::format("{} {}", dtype_name(tensor.dtype), tensor.shape.to_string());
+  return fmt::format("{} {}", tensor.stored_dtype(), tensor.shape.to_string());
 }
 
 std::string figure(double value) {
@@ -62,7 +62,7 @@ std::string figure(double value) {
 }
 
 void write_tensor_fields(JsonWriter& json, const TensorInfo& tensor) {
-  json.field("name", tensor.name).field("dtype", dtype_name(tensor.dtype));
+  json.field("name", tensor.name).field("dtype", tensor.stored_dtype());
   json.key("shape").array(tensor.shape.sizes()).field("bytes", tensor.bytes);
 }
 

@@ -32,6 +32,7 @@ const TensorInfo& find_tensor(const TensorSource& source, Arguments& arguments) 
 Outcome show(Arguments arguments) {
   const auto source = open_checkpoint(arguments.checkpoint);
   const TensorInfo& tensor = find_tensor(*source, arguments);
+  tensor.require_readable();
   const Selection selection = Selection::parse(arguments.subscript, tensor.shape);
 
   std::string heading;

@@ -87,8 +87,14 @@ Outcome report_statistics(const Arguments& arguments) {
   const auto source = open_checkpoint(arguments.checkpoint);
   const TensorCatalog catalog(*source);
   ProgressBar bar("reading");
-  const auto rows = tensor_statistics(*source, catalog.select(arguments.filter), arguments.buckets,
-                                      bar.callback());
+  const std::vector<const TensorInfo*> chosen = catalog.select(arguments.filter);
+  const auto rows = tensor_statistics(*source, chosen, arguments.buckets, bar.callback());
+  for (const TensorInfo* tensor : chosen) {
+    if (rows.empty()) tensor->require_readable();
+    if (!tensor->unreadable) continue;
+    if (tensor->unreadable->error.code() != ErrorCode::Unsupported) tensor->require_readable();
+    note("passed over: " + tensor->unreadable->error.cause());
+  }
   arguments.json ? print_json(rows) : print_table(catalog, rows);
   return Outcome::Success;
 }

@@ -137,8 +137,9 @@ void read_every_way(const Path& path) {
   }
   const std::vector<Damage> damage = source->verify();
   for (const TensorInfo& tensor : source->tensors()) {
-    read_tensor_every_way(*source, tensor,
-                          std::ranges::count(damage, tensor.name, &Damage::tensor) == 0);
+    read_tensor_every_way(
+        *source, tensor,
+        !tensor.unreadable && std::ranges::count(damage, tensor.name, &Damage::tensor) == 0);
   }
   refusal_of([&] { std::ignore = TensorCatalog(*source).step(); });
 }

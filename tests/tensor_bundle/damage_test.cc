@@ -93,7 +93,7 @@ TEST(Damage, AnIndexThatContradictsItselfIsRefusedBeforeAnythingIsAllocated) {
       {one_shard, "08 01 12 04 12 02 08 02 3a 04 0a 02 10 01", ErrorCode::Corrupt, "has no entry"},
       {one_shard, "08 01 12 04 12 02 08 02 3a 04 0a 02 10 03", ErrorCode::Corrupt,
        "outside its shape"},
-      {one_shard, "08 3f 12 00", ErrorCode::Unsupported, "dtype, number 63"},
+      {one_shard, "08 3f 12 00", ErrorCode::Unsupported, "number 63"},
       {one_shard, "08", ErrorCode::Corrupt, "cannot be parsed"},
       {"08 01 1a 04 08 02 10 02", "08 01", ErrorCode::Unsupported, "format version"},
       {"", "08 01", ErrorCode::WrongKind, "no bundle header"}};

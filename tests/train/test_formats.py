@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import safetensors
 from safetensors.numpy import load_file, save_file
+from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import masked_crc32c
 
 from tests.support import error_of, tfkeep, tfkeep_json
 from tests.support.checkpoints import bits, damage, load, one_of_each_dtype, save
@@ -21,6 +22,31 @@ NATIVE += ["float16", "float32", "float64", "complex64"]
 def convert(source, output, *options):
     tfkeep("ckpt", "convert", source, "-o", output, *options)
     return output
+
+
+def check_only_odd_is_unreadable(tf, path, cause, output):
+    assert [tensor["name"] for tensor in tfkeep_json("ckpt", "ls", path)["tensors"]] == ["odd", "w"]
+    assert tfkeep_json("ckpt", "show", path, "w")["values"] == [1, 2]
+    assert [tensor["mean"] for tensor in tfkeep_json("ckpt", "stats", path)["tensors"]] == [1.5]
+    assert "sound" in tfkeep("ckpt", "verify", path).stdout
+    needing = [["show", path, "odd"], ["stats", path, "odd"], ["diff", path, path]]
+    needing += [["convert", path, "-o", f"{output}{suffix}"] for suffix in ["", ".npz"]]
+    for arguments in needing:
+        error = error_of("ckpt", *arguments)
+        assert '"odd' in error and cause in error
+    assert load(tf, convert(path, output, "--exclude", "odd"))["w"].tolist() == [1, 2]
+
+
+def edit_first_block(table, old, new):
+    """Replace bytes in an uncompressed table's first block, and renew the checksum after it."""
+    content = table.read_bytes()
+    ends = range(1, len(content) - 4)
+    end = next(
+        at for at in ends if content[at : at + 4] == struct.pack("<I", masked_crc32c(content[:at]))
+    )
+    assert content[end - 1] == 0 and old in content[:end]
+    block = content[:end].replace(old, new, 1)
+    table.write_bytes(block + struct.pack("<I", masked_crc32c(block)) + content[end + 4 :])
 
 
 def test_safetensors_holds_every_dtype_and_gives_it_back(tf, tmp_path):
@@ -105,10 +131,60 @@ def test_arrays_are_read_however_numpy_stores_them(write, tf, tmp_path):
         (np.zeros(1, [("x", "f4")]), "array of records"),
     ],
 )
-def test_an_array_without_a_dtype_of_tensorflows_is_named(array, message, tmp_path):
-    np.savez(tmp_path / "in.npz", odd=array)
-    error = error_of("ckpt", "ls", tmp_path / "in.npz")
-    assert '"odd.npy"' in error and message in error
+def test_an_array_without_a_dtype_of_tensorflows_blocks_no_other(array, message, tf, tmp_path):
+    np.savez(tmp_path / "in.npz", odd=array, w=np.float32([1, 2]))
+    check_only_odd_is_unreadable(tf, tmp_path / "in.npz", message, tmp_path / "out")
+    damage(tmp_path / "in.npz", (tmp_path / "in.npz").read_bytes().index(b"PK\3\4", 1) - 1)
+    assert '"odd.npy"' in tfkeep("ckpt", "verify", tmp_path / "in.npz", status=1).stderr
+
+
+def test_a_member_that_is_no_array_blocks_no_other(tf, tmp_path):
+    np.savez(tmp_path / "in.npz", w=np.float32([1, 2]))
+    with zipfile.ZipFile(tmp_path / "in.npz", "a") as archive:
+        archive.writestr("odd", "Some notes on this model")
+    assert np.load(tmp_path / "in.npz")["w"].tolist() == [1, 2]
+    check_only_odd_is_unreadable(tf, tmp_path / "in.npz", "not a NumPy array", tmp_path / "out")
+
+
+@pytest.mark.parametrize(("dtype", "size"), [("F8_E8M0", 4), ("F6_E2M3", 3), ("F4", 2)])
+def test_a_safetensors_dtype_that_tensorflow_lacks_blocks_no_other(dtype, size, tf, tmp_path):
+    entries = {
+        "w": {"dtype": "F32", "shape": [2], "data_offsets": [0, 8]},
+        "odd": {"dtype": dtype, "shape": [4], "data_offsets": [8, 8 + size]},
+    }
+    header = json.dumps(entries).encode()
+    path = tmp_path / "m.safetensors"
+    path.write_bytes(
+        struct.pack("<Q", len(header)) + header + struct.pack("<2f", 1, 2) + bytes(size)
+    )
+    assert safetensors.safe_open(path, "numpy").get_tensor("w").tolist() == [1, 2]
+    check_only_odd_is_unreadable(tf, path, dtype, tmp_path / "out")
+    assert dtype in tfkeep("ckpt", "ls", path).stdout
+
+
+@pytest.mark.parametrize("main_file", ["c.index", "c"])
+def test_a_dtype_of_a_later_tensorflow_blocks_no_other(main_file, tf, tmp_path):
+    tensors = {"odd": np.complex128([1, 2, 3]), "w": np.float32([1, 2])}
+    if main_file == "c":
+        tf.raw_ops.Save(
+            filename=str(tmp_path / "c"), tensor_names=list(tensors), data=[*tensors.values()]
+        )
+    else:
+        save(tf, tmp_path / "c", tensors)
+    # The dtype is field 1 of a bundle's entry, and field 3 of a V1 listing.
+    tag = b"\x18" if main_file == "c" else b"\x08"
+    edit_first_block(
+        tmp_path / main_file, tag + bytes([tf.complex128.as_datatype_enum]), tag + b"\x63"
+    )
+    check_only_odd_is_unreadable(tf, tmp_path / "c", "number 99", tmp_path / "out")
+
+
+@pytest.mark.parametrize("options", [[], ["--readable-names"], ["--shards", 2]])
+def test_safetensors_has_the_format_that_transformers_asks_for(options, tf, tmp_path):
+    prefix = tf.train.Checkpoint(a=tf.Variable(1.0), b=tf.Variable(2.0)).write(tmp_path / "c")
+    convert(prefix, tmp_path / "m.safetensors", *options)
+    files = tmp_path.glob("*.safetensors")
+    assert {safetensors.safe_open(file, "numpy").metadata()["format"] for file in files} == {"pt"}
 
 
 def test_shards_are_written_as_a_set_and_replaced_as_one(tmp_path):
@@ -150,7 +226,7 @@ def test_shards_are_written_as_a_set_and_replaced_as_one(tmp_path):
         ({"data_offsets": [0, 4]}, 4, "do not fit"),
         ({"data_offsets": [0, 8], "shape": [2**40, 2**40]}, 8, "too large"),
         ({"data_offsets": [0, 8], "shape": [-2]}, 8, "malformed"),
-        ({"data_offsets": [0, 8], "dtype": "F6_E2M3"}, 8, "does not have"),
+        ({"data_offsets": [8, 0], "dtype": "F6_E2M3"}, 8, "do not fit"),
     ],
 )
 def test_a_malformed_safetensors_file_is_refused(entry, size, message, tmp_path):

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -23,8 +24,20 @@ struct TensorInfo {
   /// The size of the elements; for strings and variants, as they are stored.
   std::uint64_t bytes = 0;
 
+  struct Unreadable {
+    std::string stored_dtype;  ///< The file's own name for it, such as "F8_E8M0".
+    Error error;               ///< What each read throws.
+  };
+  /// Set if the tensor can only be listed. Its dtype is then Variant.
+  std::shared_ptr<const Unreadable> unreadable;
+
+  /// The name of its dtype, even one that tfkeep does not have.
+  [[nodiscard]] std::string_view stored_dtype() const noexcept;
+  void require_readable() const;
+
   static TensorInfo of(std::string name, const Tensor& tensor);
   static TensorInfo numeric(std::string name, DType dtype, Shape shape);
+  static TensorInfo listed_only(std::string name, Shape shape, std::uint64_t bytes, Unreadable why);
 };
 
 using NamedTensors = std::map<std::string, Tensor, std::less<>>;
@@ -106,6 +119,10 @@ class TensorSource {
   void require_complete() const;
   /// Reads everything, and returns all that is damaged.
   [[nodiscard]] std::vector<Damage> verify(const Progress& progress = {}) const;
+  /// What is wrong with a tensor whose read threw `failure`; nullopt if it is intact, and only its
+  /// dtype is one that tfkeep does not have.
+  [[nodiscard]] std::optional<Error> damage_behind(const TensorInfo& tensor,
+                                                   const Error& failure) const;
 
   // What a format provides. `tensor` is always an element of tensors().
 
@@ -119,6 +136,8 @@ class TensorSource {
   virtual void check_piece(const TensorInfo& /*tensor*/, std::size_t /*piece*/) const {}
   [[nodiscard]] virtual std::unique_ptr<PieceReader> open_piece(const TensorInfo& tensor,
                                                                 std::size_t piece) const = 0;
+  /// Throws if the stored bytes of an unreadable tensor fail their checksum.
+  virtual void verify_unreadable(const TensorInfo& /*tensor*/) const {}
 
  protected:
   TensorSource() = default;
