@@ -360,6 +360,17 @@ std::vector<DerivedTensor> accumulate(StepPlan& plan, const StoredOptimizer& opt
   return zeros;
 }
 
+/// Fresh slots would be a wrong step if the checkpoint has the true ones under other names.
+void refuse_to_ignore_slots(const TensorCatalog& catalog,
+                            const std::map<const TensorInfo*, const TensorInfo*>& gradients) {
+  for (const TensorCatalog::Entry& entry : catalog.entries()) {
+    if (!gradients.contains(entry.named_after)) continue;
+    refuse(fmt::format("{} may be a slot of {}, but it is not this optimizer's",
+                       quote(entry.tensor->name), quote(entry.named_after->name)),
+           "to start with fresh slots, leave it out with `tfkeep ckpt convert --exclude`");
+  }
+}
+
 AppliedStep apply(const std::shared_ptr<const TensorSource>& checkpoint,
                   const std::shared_ptr<const TensorSource>& gradients,
                   const ApplyOptions& options) {
@@ -387,6 +398,7 @@ AppliedStep apply(const std::shared_ptr<const TensorSource>& checkpoint,
   std::vector<WeightPlan> weights;
   weights.reserve(pairs.size());
   for (const auto& [weight, gradient] : pairs) weights.push_back(stepper.plan(*weight, gradient));
+  if (step.fresh_slot_count > 0 && optimizer.slots.empty()) refuse_to_ignore_slots(catalog, pairs);
   if (!options.no_decay.empty()) {
     const auto exempt = catalog.select({.include = options.no_decay});
     for (WeightPlan& weight : weights)

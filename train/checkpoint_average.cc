@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "kernels/blocks.h"
 #include "kernels/reductions.h"
+#include "train/checkpoint_order.h"
 #include "train/computed_source.h"
 
 namespace tfkeep {
@@ -18,8 +19,17 @@ namespace {
 
 using Sources = std::vector<std::shared_ptr<const TensorSource>>;
 
-bool is_averaged(DType dtype) {
+bool is_float(DType dtype) {
   return dtype_kind(dtype) == DTypeKind::Float || dtype_kind(dtype) == DTypeKind::Complex;
+}
+
+/// The namesake of a tensor of `owner`. Checkpoints of one model have it in the same place.
+const TensorInfo* twin_in(const TensorSource& source, const TensorSource& owner,
+                          const TensorInfo& tensor) {
+  const auto index = static_cast<std::size_t>(&tensor - owner.tensors().data());
+  const std::vector<TensorInfo>& all = source.tensors();
+  return index < all.size() && all[index].name == tensor.name ? &all[index]
+                                                              : source.find(tensor.name);
 }
 
 template <class Float>
@@ -33,10 +43,11 @@ void accumulate(std::span<double> sums, const Tensor& values, double weight) {
 
 class MeanPiece final : public PieceReader {
  public:
-  MeanPiece(const Sources& sources, const std::vector<double>& weights, std::size_t tensor)
+  MeanPiece(const Sources& sources, const std::vector<double>& weights, const TensorSource& owner,
+            const TensorInfo& tensor)
       : weights_(weights) {
     for (const auto& source : sources)
-      streams_.push_back(std::make_unique<TensorStream>(*source, source->tensors()[tensor]));
+      streams_.push_back(std::make_unique<TensorStream>(*source, *twin_in(*source, owner, tensor)));
   }
 
   void read(std::uint64_t first, const Tensor& target) override {
@@ -59,39 +70,63 @@ class MeanPiece final : public PieceReader {
   std::vector<std::unique_ptr<TensorStream>> streams_;
 };
 
-void require_alike(const TensorSource& first, const TensorSource& other) {
-  const auto refuse = [&](const TensorInfo& tensor, const std::string& fault) {
-    throw Error(ErrorCode::InvalidArgument, Location{other.origin().path},
-                fmt::format("cannot average tensor {}: {}", quote(tensor.name), fault),
-                "`tfkeep ckpt diff` lists all that differs");
-  };
-  for (const TensorInfo& tensor : first.tensors()) {
-    const TensorInfo* twin = other.find(tensor.name);
-    if (twin == nullptr)
-      return refuse(tensor, "it is missing here, but is in " + first.origin().path.native());
-    if (twin->dtype == tensor.dtype && twin->shape == tensor.shape) continue;
-    refuse(tensor, fmt::format("it is {} {} here, but {} {} in {}", dtype_name(twin->dtype),
-                               twin->shape.to_string(), dtype_name(tensor.dtype),
-                               tensor.shape.to_string(), first.origin().path.native()));
+[[noreturn]] void refuse(const TensorSource& source, const TensorInfo& tensor,
+                         const std::string& fault, const char* remedy) {
+  throw Error(ErrorCode::InvalidArgument, Location{source.origin().path},
+              fmt::format("cannot average tensor {}: {}", quote(tensor.name), fault), remedy);
+}
+
+void require_in_all(const Sources& sources, const TensorSource& owner, const TensorInfo& weight) {
+  for (const auto& source : sources) {
+    const TensorInfo* twin = twin_in(*source, owner, weight);
+    if (twin != nullptr && twin->dtype == weight.dtype && twin->shape == weight.shape) continue;
+    refuse(*source, weight,
+           fmt::format("it is {} here, but {} {} in another",
+                       twin == nullptr
+                           ? "missing"
+                           : fmt::format("{} {}", twin->stored_dtype(), twin->shape.to_string()),
+                       weight.stored_dtype(), weight.shape.to_string()),
+           "`tfkeep ckpt diff` lists all that differs; --exclude leaves it as the newest has it");
   }
-  for (const TensorInfo& tensor : other.tensors()) {
-    if (first.find(tensor.name) == nullptr)
-      refuse(tensor, "it is here, but not in " + first.origin().path.native());
+}
+
+/// For each tensor of `newest`, whether it gets the mean.
+std::vector<bool> choose_averaged(const Sources& sources, const TensorSource& newest,
+                                  const NameFilter& filter) {
+  // One that has the newest's names has its roles too.
+  std::vector<TensorCatalog> catalogs;
+  catalogs.emplace_back(newest);
+  for (const auto& source : sources) {
+    if (!std::ranges::equal(source->tensors(), newest.tensors(), {}, &TensorInfo::name,
+                            &TensorInfo::name))
+      catalogs.emplace_back(*source);
   }
+  const auto included = keys_matching(filter.include, catalogs);
+  const auto excluded = keys_matching(filter.exclude, catalogs);
+  std::vector<bool> is_averaged;
+  for (const TensorCatalog& catalog : catalogs) {
+    for (const TensorCatalog::Entry& entry : catalog.entries()) {
+      const TensorInfo& tensor = *entry.tensor;
+      const bool is_chosen = entry.role == Role::Weight && !excluded.contains(tensor.name) &&
+                             (included.empty() || included.contains(tensor.name));
+      if (is_chosen && entry.is_quantized) {
+        refuse(newest, tensor, "it is a quantized weight, or the scale of one",
+               "average before quantizing, or take both from the newest (--exclude)");
+      }
+      if (is_chosen) require_in_all(sources, catalog.source(), tensor);
+      if (&catalog == catalogs.data()) is_averaged.push_back(is_chosen && is_float(tensor.dtype));
+    }
+  }
+  return is_averaged;
 }
 
 class MeanSource final : public ComputedSource {
  public:
-  MeanSource(Sources sources, std::vector<double> weights)
-      : sources_(std::move(sources)), weights_(std::move(weights)) {
-    std::optional<std::int64_t> highest;
-    for (const auto& source : sources_) {
-      require_alike(*sources_.front(), *source);
-      const auto step = TensorCatalog(*source, std::nullopt).step();
-      if (step < highest) continue;
-      highest = step;
-      newest_ = source.get();
-    }
+  MeanSource(Sources sources, std::vector<double> weights, const NameFilter& filter)
+      : sources_(std::move(sources)),
+        weights_(std::move(weights)),
+        newest_(&newest_of(sources_)),
+        is_averaged_(choose_averaged(sources_, *newest_, filter)) {
     Origin origin = newest_->origin();
     origin.has_checksums = std::ranges::any_of(
         sources_, [](const auto& source) { return source->origin().has_checksums; });
@@ -110,21 +145,23 @@ class MeanSource final : public ComputedSource {
 
   [[nodiscard]] std::unique_ptr<PieceReader> open_piece(const TensorInfo& tensor,
                                                         std::size_t) const override {
-    if (is_averaged(tensor.dtype))
-      return std::make_unique<MeanPiece>(sources_, weights_, index_of(tensor));
+    if (is_averaged_[index_of(tensor)])
+      return std::make_unique<MeanPiece>(sources_, weights_, *this, tensor);
     return std::make_unique<TensorStream>(*newest_, newest_->tensors()[index_of(tensor)]);
   }
 
  private:
   Sources sources_;
   std::vector<double> weights_;
-  const TensorSource* newest_ = nullptr;
+  const TensorSource* newest_;
+  std::vector<bool> is_averaged_;
 };
 
 }  // namespace
 
 std::shared_ptr<const TensorSource> average_checkpoints(Sources sources,
-                                                        std::vector<double> weights) {
+                                                        std::vector<double> weights,
+                                                        const NameFilter& filter) {
   if (sources.empty())
     throw Error(ErrorCode::InvalidArgument, "there are no checkpoints to average");
   if (weights.empty()) weights.assign(sources.size(), 1);
@@ -141,7 +178,7 @@ std::shared_ptr<const TensorSource> average_checkpoints(Sources sources,
   }
   // With a sum below 1 nothing overflows, and scaling by a power of two is exact.
   for (double& weight : weights) weight = std::ldexp(weight, -std::ilogb(total) - 1);
-  return std::make_shared<MeanSource>(std::move(sources), std::move(weights));
+  return std::make_shared<MeanSource>(std::move(sources), std::move(weights), filter);
 }
 
 }  // namespace tfkeep

@@ -1,37 +1,10 @@
 #include <tfkeep/checkpoint_analysis.h>
 
 #include <algorithm>
-#include <set>
-#include <string_view>
 
 #include "base/tensor_scan.h"
 
 namespace tfkeep {
-namespace {
-
-using Names = std::set<std::string_view>;
-
-/// The names that `patterns` match in either checkpoint. A pattern need only match in one.
-Names matching(const std::vector<std::string>& patterns, const TensorSource& before,
-               const TensorSource& after) {
-  Names names;
-  if (patterns.empty()) return names;
-  const TensorCatalog catalogs[] = {TensorCatalog(before), TensorCatalog(after)};
-  for (const std::string& pattern : patterns) {
-    int misses = 0;
-    for (const TensorCatalog& catalog : catalogs) {
-      try {
-        for (const TensorInfo* tensor : catalog.select({.include = {pattern}}))
-          names.insert(tensor->name);
-      } catch (const Error&) {
-        if (++misses == 2) throw;
-      }
-    }
-  }
-  return names;
-}
-
-}  // namespace
 
 CheckpointDiff diff_checkpoints(const TensorSource& before, const TensorSource& after,
                                 const DiffOptions& options) {
@@ -44,8 +17,13 @@ CheckpointDiff diff_checkpoints(const TensorSource& before, const TensorSource& 
   for (const TensorInfo& tensor : after.tensors()) {
     if (before.find(tensor.name) == nullptr) pairs.push_back({nullptr, &tensor});
   }
-  const Names included = matching(options.filter.include, before, after);
-  const Names excluded = matching(options.filter.exclude, before, after);
+  std::vector<TensorCatalog> catalogs;
+  if (!options.filter.include.empty() || !options.filter.exclude.empty()) {
+    catalogs.emplace_back(before);
+    catalogs.emplace_back(after);
+  }
+  const auto included = keys_matching(options.filter.include, catalogs);
+  const auto excluded = keys_matching(options.filter.exclude, catalogs);
   std::erase_if(pairs, [&](const TensorDifference& pair) {
     return excluded.contains(pair.name()) || (!included.empty() && !included.contains(pair.name()));
   });

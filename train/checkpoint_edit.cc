@@ -12,7 +12,6 @@
 #include "train/graph_edits.h"
 #include "train/graph_walks.h"
 #include "train/moving_averages.h"
-#include "train/standard_names.h"
 
 namespace tfkeep {
 namespace {
@@ -131,10 +130,18 @@ class Editor {
       // In 16 bits, an Adam beta of 0.999 would become 1.
       const bool is_setting = item.entry.role == Role::Optimizer && tensor.shape.rank() == 0 &&
                               !slots.contains(item.entry.node) &&
-                              !is_named_after_a_weight(source_, tensor.name);
+                              item.entry.named_after == nullptr &&
+                              tensor.name.find(slot_marker) == std::string::npos;
       if (!item.kept || dtype_kind(tensor.dtype) != DTypeKind::Float || tensor.dtype == dtype ||
           item.entry.role == Role::Bookkeeping || is_setting)
         continue;
+      if (item.entry.is_quantized && dtype_size(tensor.dtype) == 1) {
+        throw Error(ErrorCode::InvalidArgument,
+                    fmt::format("cannot cast tensor {}: it is quantized, and would lose its scale",
+                                quote(tensor.name)),
+                    "dequantize the model with the library that quantized it");
+      }
+      if (item.entry.is_quantized) continue;
       item.tensor.cast_to(dtype);
       ++count;
     }
@@ -147,7 +154,11 @@ class Editor {
     for (Item& item : items_) {
       std::string& name = item.tensor.info.name;
       if (name == object_graph_key) item.kept = false;
-      name = item.entry.best_name();
+      const std::string_view best = item.entry.best_name();
+      // A key doubles each "." in the path that it is made of.
+      const bool is_path =
+          best == short_key(name) && name.find(attributes_marker) != std::string::npos;
+      name = is_path ? unescape_edge_name(best) : std::string(best);
     }
     graph_.reset();
   }

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "train/checkpoint_order.h"
 #include "train/statistics_scan.h"
 
 namespace tfkeep {
@@ -26,34 +27,32 @@ void examine(HistoryEntry& entry, const std::optional<std::string>& follow,
   std::vector<bool> damaged(tensors.size());
   scan.failed = [&](std::size_t item, const Error& error) {
     damaged[item] = true;
-    if (!entry.fault) entry.fault = error;
+    if (entry.fault) return;
+    if (const auto damage = source->damage_behind(*tensors[item], error)) entry.fault = damage;
   };
   scan.run();
   for (std::size_t item = 0; item < tensors.size(); ++item) {
-    if (!damaged[item] && statistics[item].nan > 0) entry.with_nan.push_back(tensors[item]->name);
+    if (damaged[item]) continue;
+    if (statistics[item].nan > 0) entry.with_nan.push_back(tensors[item]->name);
+    if (statistics[item].infinite() > 0) entry.with_infinity.push_back(tensors[item]->name);
   }
 
+  entry.step = entry.checkpoint.step = stored_step(*source);
   const TensorCatalog catalog(*source);
-  entry.step = catalog.step();
   if (!follow) return;
   try {
     const auto item =
         static_cast<std::size_t>(&catalog.resolve(*follow) - source->tensors().data());
+    tensors[item]->require_readable();
     if (!damaged[item]) entry.followed = statistics[item];
   } catch (const Error& error) {
     missing = error;
   }
 }
 
-}  // namespace
-
-std::vector<HistoryEntry> checkpoint_history(const Path& folder,
-                                             const std::optional<std::string>& follow,
-                                             const Progress& progress) {
-  const std::vector<SavedCheckpoint> saved = checkpoints_by_age(folder);
-  if (saved.empty())
-    throw Error(ErrorCode::NotFound, Location{folder}, "this folder holds no checkpoint",
-                "name the folder that holds their files");
+std::vector<HistoryEntry> examine_all(const std::vector<SavedCheckpoint>& saved,
+                                      const std::optional<std::string>& follow,
+                                      const Progress& progress) {
   std::vector<HistoryEntry> history;
   std::optional<Error> missing;
   std::uint64_t bytes = 0;
@@ -72,6 +71,37 @@ std::vector<HistoryEntry> checkpoint_history(const Path& folder,
                      history, [](const HistoryEntry& entry) { return entry.followed.has_value(); }))
     throw Error(*missing);
   return history;
+}
+
+}  // namespace
+
+std::vector<HistoryEntry> checkpoint_history(const Path& folder,
+                                             const std::optional<std::string>& follow,
+                                             const Progress& progress) {
+  std::vector<SavedCheckpoint> saved = saved_checkpoints(folder);
+  if (saved.empty())
+    throw Error(ErrorCode::NotFound, Location{folder}, "this folder holds no checkpoint",
+                "name the folder that holds their files");
+  std::vector<HistoryEntry> by_name = examine_all(saved, follow, progress);
+  std::ranges::transform(by_name, saved.begin(), &HistoryEntry::checkpoint);
+  std::vector<HistoryEntry> history;
+  for (const std::size_t index : order_by_age(saved)) history.push_back(std::move(by_name[index]));
+  return history;
+}
+
+std::vector<HistoryEntry> history_of(const std::vector<Path>& checkpoints,
+                                     const std::optional<std::string>& follow,
+                                     const Progress& progress) {
+  // Each may be named by any of its files.
+  std::vector<Path> paths = checkpoints;
+  for (Path& path : paths) {
+    try {
+      path = open_tensors(path)->origin().path;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::Corrupt && error.code() != ErrorCode::Truncated) throw;
+    }
+  }
+  return examine_all(named_checkpoints(paths), follow, progress);
 }
 
 }  // namespace tfkeep

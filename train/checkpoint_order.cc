@@ -1,13 +1,15 @@
-// In which order a folder's checkpoints were saved.
+#include "train/checkpoint_order.h"
 
-#include <tfkeep/checkpoint_analysis.h>
+#include <fmt/core.h>
 #include <tfkeep/checkpoint_reader.h>
 #include <tfkeep/checkpoint_state.h>
+#include <tfkeep/tensor_files.h>
 
 #include <algorithm>
 #include <charconv>
 #include <map>
-#include <tuple>
+#include <numeric>
+#include <set>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -18,27 +20,104 @@ namespace tfkeep {
 namespace {
 
 using Path = std::filesystem::path;
+using Saved = std::vector<SavedCheckpoint>;
+using Indices = std::vector<std::size_t>;
 
-std::optional<std::int64_t> number_in(const Path& path) {
+constexpr const char* ask_by_name = "name the checkpoints, oldest first";
+
+struct Name {
+  /// The name with "/" for each number, which the checkpoints of one run share.
+  std::string pattern;
+  /// Its whole numbers. One with a decimal point, as in "weights.02-0.35", is a metric.
+  std::vector<std::int64_t> counts;
+};
+
+Name parse_name(const Path& path) {
   constexpr std::string_view digits = "0123456789";
-  std::string name = path.filename();
-  name = name.substr(0, name.find("-?"));
-  const std::size_t last = name.find_last_of(digits);
-  if (last == std::string::npos) return std::nullopt;
-  const std::size_t first = name.find_last_not_of(digits, last) + 1;
-  // The digits after a point, as in "weights.02-0.35", are a metric's.
-  if (first > 1 && name[first - 1] == '.' && digits.find(name[first - 2]) != std::string_view::npos)
-    return std::nullopt;
-  std::int64_t number = 0;
-  if (std::from_chars(&name[first], name.data() + last + 1, number).ec != std::errc{})
-    return std::nullopt;
-  return number;
+  const std::string text = path.filename();
+  Name name;
+  for (std::size_t at = 0; at < text.size();) {
+    const std::size_t start = std::min(text.find_first_of(digits, at), text.size());
+    name.pattern.append(text, at, start - at);
+    if (start == text.size()) break;
+    name.pattern += '/';
+    at = text.find_last_of(digits, text.find_first_not_of(".0123456789", start) - 1) + 1;
+    if (std::count(text.data() + start, text.data() + at, '.') == 1) continue;
+    for (const char* next = text.data() + start; next < text.data() + at; ++next)
+      next = std::from_chars(next, text.data() + at, name.counts.emplace_back()).ptr;
+  }
+  return name;
 }
 
+/// The checkpoints that share each pattern.
+std::map<std::string, Indices> runs_of(const Saved& saved) {
+  std::map<std::string, Indices> runs;
+  for (std::size_t index = 0; index < saved.size(); ++index)
+    runs[parse_name(saved[index].path).pattern].push_back(index);
+  return runs;
+}
+
+/// 1 if `left` is the greater, -1 if `right` is, and 0 if they are equal or one is absent.
+template <class Value>
+int compare(const std::optional<Value>& left, const std::optional<Value>& right) {
+  return left && right ? (*left > *right ? 1 : 0) - (*left < *right ? 1 : 0) : 0;
+}
+
+class Order {
+ public:
+  explicit Order(const Saved& saved) : saved_(saved) {
+    names_.reserve(saved.size());
+    for (const SavedCheckpoint& one : saved) names_.push_back(parse_name(one.path));
+  }
+
+  /// 1 if `left` is known to be the newer, -1 if `right` is, and otherwise 0.
+  [[nodiscard]] int compare_ages(std::size_t left, std::size_t right) const {
+    if (const int by_step = compare(saved_[left].step, saved_[right].step)) return by_step;
+    if (const int by_list = compare(saved_[left].place, saved_[right].place)) return by_list;
+    const int by_clock = compare(saved_[left].time, saved_[right].time);
+    const auto order = names_[left].counts <=> names_[right].counts;
+    const int by_name = order == 0 || names_[left].pattern != names_[right].pattern ? 0
+                        : order > 0                                                 ? 1
+                                                                                    : -1;
+    return std::clamp(by_clock + by_name, -1, 1);
+  }
+
+  /// The newest `count` of `among`, oldest first; nullopt unless each is known to be newer than all
+  /// before it.
+  [[nodiscard]] std::optional<Indices> newest(const Indices& among, std::size_t count) const {
+    Indices older(among.size());
+    for (std::size_t left = 0; left < among.size(); ++left) {
+      for (std::size_t right = 0; right < left; ++right) {
+        if (const int newer = compare_ages(among[left], among[right]))
+          ++older[newer > 0 ? left : right];
+      }
+    }
+    std::map<std::size_t, std::size_t> by_older;
+    for (std::size_t at = 0; at < among.size(); ++at) by_older[older[at]] = among[at];
+    Indices ordered;
+    for (std::size_t place = among.size() - count; place < among.size(); ++place) {
+      if (!by_older.contains(place)) return std::nullopt;
+      ordered.push_back(by_older[place]);
+    }
+    return ordered;
+  }
+
+  [[nodiscard]] Indices require_newest(const Indices& among, std::size_t count) const {
+    if (auto ordered = newest(among, count)) return std::move(*ordered);
+    const Path& example = saved_[among.back()].path;
+    throw Error(ErrorCode::InvalidArgument, Location{folder_of(example)},
+                fmt::format("the order of the checkpoints such as {} is not known: no stored step "
+                            "gives it, and their names and times do not agree on one",
+                            quote(example.filename().native())),
+                ask_by_name);
+  }
+
+ private:
+  const Saved& saved_;
+  std::vector<Name> names_;
+};
+
 CheckpointState state_of(const Path& folder) {
-  if (!is_folder(folder))
-    throw Error(ErrorCode::NotFound, Location{folder}, "no such folder",
-                "name the folder that holds the checkpoints");
   try {
     return get_checkpoint_state(folder).value_or(CheckpointState{});
   } catch (const Error& error) {
@@ -47,78 +126,153 @@ CheckpointState state_of(const Path& folder) {
   }
 }
 
-std::string without_digits(const Path& path) {
-  std::string name = path.filename();
-  std::erase_if(name, [](char letter) { return letter >= '0' && letter <= '9'; });
-  return name;
-}
-
-/// The commonest name among `saved`, but for its digits. What the state file lists counts most.
-std::string stem_of_the_run(const CheckpointState& state,
-                            const std::vector<SavedCheckpoint>& saved) {
-  std::map<std::string, std::pair<std::size_t, std::size_t>> uses;
-  for (const SavedCheckpoint& one : saved) ++uses[without_digits(one.path)].second;
-  for (const auto& entry : state.all) {
-    if (const auto found = uses.find(without_digits(entry.prefix)); found != uses.end())
-      ++found->second.first;
-  }
-  return std::ranges::max_element(uses, {}, [](const auto& stem) { return stem.second; })->first;
-}
-
-std::vector<SavedCheckpoint> by_age(const Path& folder, const CheckpointState& state) {
-  std::map<Path, std::optional<double>> times;
-  for (const Path& path : checkpoints_in(folder)) times[path];
-  for (const Path& path : array_files_in(folder)) times[path];
-  for (const auto& [prefix, time] : state.all) times[prefix] = time;
-  std::vector<SavedCheckpoint> saved;
-  for (const auto& [path, time] : times) {
-    const FileStatus status = file_system().status(main_file_of(path).value_or(path));
-    saved.push_back({path,
-                     status.kind == FileKind::Regular ? time.value_or(status.modified)
-                                                      : std::optional<double>(),
-                     number_in(path)});
-  }
-  std::ranges::stable_sort(saved, {}, [](const SavedCheckpoint& one) {
-    return std::tuple(!one.number, one.number, one.time);
-  });
-
-  // Among those that it lists the state file knows better: a restarted run may count from 1 again.
-  std::map<Path, SavedCheckpoint> listed;
-  for (const auto& entry : state.all) listed[entry.prefix];
-  for (const SavedCheckpoint& one : saved) {
-    if (listed.contains(one.path)) listed[one.path] = one;
-  }
-  auto next = state.all.begin();
+/// Gives each checkpoint its time, and its place in the state file's list.
+void add_times(Saved& saved, const CheckpointState& state) {
+  std::map<Path, std::size_t> places;
+  for (std::size_t place = 0; place < state.all.size(); ++place)
+    places[state.all[place].prefix.lexically_normal()] = place;
   for (SavedCheckpoint& one : saved) {
-    if (listed.contains(one.path)) one = listed[(next++)->prefix];
+    if (const auto found = places.find(one.path.lexically_normal()); found != places.end())
+      one.place = found->second;
+    const FileStatus status = file_system().status(main_file_of(one.path).value_or(one.path));
+    if (status.kind != FileKind::Regular) continue;
+    one.time = one.place ? state.all[*one.place].time.value_or(status.modified) : status.modified;
   }
-  return saved;
+}
+
+/// Gives each checkpoint the number in its name, if just one counts its run.
+void add_numbers(Saved& saved) {
+  for (const auto& [pattern, run] : runs_of(saved)) {
+    const std::vector<std::int64_t> first = parse_name(saved[run[0]].path).counts;
+    std::set<std::size_t> counting;
+    if (first.size() == 1) counting.insert(0);
+    std::vector<std::vector<std::int64_t>> counts;
+    for (const std::size_t index : run) {
+      const auto& own = counts.emplace_back(parse_name(saved[index].path).counts);
+      for (std::size_t at = 0; at < std::min(own.size(), first.size()); ++at) {
+        if (own[at] != first[at]) counting.insert(at);
+      }
+    }
+    for (std::size_t at = 0; at < run.size() && counting.size() == 1; ++at) {
+      if (counts[at].size() == first.size()) saved[run[at]].number = counts[at][*counting.begin()];
+    }
+  }
+}
+
+std::optional<std::int64_t> step_if_readable(const Path& path) {
+  try {
+    return stored_step(*open_tensors(path));
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::Interrupted) throw;
+    return std::nullopt;
+  }
+}
+
+Indices all_of(const Saved& saved) {
+  Indices all(saved.size());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+/// The checkpoints of the folder's run, without the exports and averages that lie among them.
+Indices the_run(const Path& folder, const Saved& saved) {
+  std::map<std::string, Indices> runs = runs_of(saved);
+  std::erase_if(runs, [](const auto& run) { return run.first.find('/') == std::string::npos; });
+  if (runs.size() > 1) std::erase_if(runs, [](const auto& run) { return run.second.size() == 1; });
+  if (runs.empty()) return all_of(saved);
+  if (runs.size() == 1) return runs.begin()->second;
+  if (const auto run = runs.find(parse_name(state_of(folder).latest).pattern); run != runs.end())
+    return run->second;
+  throw Error(ErrorCode::InvalidArgument, Location{folder},
+              fmt::format("this folder holds several runs, such as those of {} and {}",
+                          quote(saved[runs.begin()->second[0]].path.filename().native()),
+                          quote(saved[runs.rbegin()->second[0]].path.filename().native())),
+              ask_by_name);
 }
 
 }  // namespace
 
-std::vector<SavedCheckpoint> checkpoints_by_age(const Path& folder) {
-  return by_age(folder, state_of(folder));
+Saved saved_checkpoints(const Path& folder) {
+  if (!is_folder(folder))
+    throw Error(ErrorCode::NotFound, Location{folder}, "no such folder",
+                "name the folder that holds the checkpoints");
+  const CheckpointState state = state_of(folder);
+  std::set<Path> paths;
+  for (const Path& path : checkpoints_in(folder)) paths.insert(path);
+  for (const Path& path : array_files_in(folder)) paths.insert(path);
+  for (const auto& entry : state.all) paths.insert(entry.prefix);
+  Saved saved;
+  for (const Path& path : paths) saved.push_back({path});
+  add_times(saved, state);
+  add_numbers(saved);
+  return saved;
+}
+
+Saved named_checkpoints(const std::vector<Path>& paths) {
+  Saved saved;
+  for (const Path& path : paths) saved.push_back({path});
+  add_times(saved, paths.empty() ? CheckpointState{} : state_of(folder_of(paths[0])));
+  add_numbers(saved);
+  return saved;
+}
+
+Indices order_by_age(const Saved& saved) {
+  const Order order(saved);
+  if (auto ordered = order.newest(all_of(saved), saved.size())) return std::move(*ordered);
+  Indices run_by_run;
+  for (const auto& [pattern, run] : runs_of(saved))
+    std::ranges::copy(order.require_newest(run, run.size()), std::back_inserter(run_by_run));
+  return run_by_run;
+}
+
+const TensorSource& newest_of(const std::vector<std::shared_ptr<const TensorSource>>& sources) {
+  std::vector<Path> paths;
+  paths.reserve(sources.size());
+  for (const auto& source : sources) paths.push_back(source->origin().path);
+  const auto run_of = [](const Path& path) {
+    return std::pair(path.parent_path(), parse_name(path).pattern);
+  };
+  const bool one_run = std::ranges::all_of(
+      paths, [&](const Path& path) { return !path.empty() && run_of(path) == run_of(paths[0]); });
+  Saved saved = one_run ? named_checkpoints(paths) : Saved(sources.size());
+  for (std::size_t index = 0; index < saved.size(); ++index)
+    saved[index].step = stored_step(*sources[index]);
+  const Order order(saved);
+  std::size_t newest = 0;
+  for (std::size_t index = 1; index < saved.size(); ++index) {
+    if (order.compare_ages(index, newest) >= 0) newest = index;
+  }
+  return *sources[newest];
+}
+
+Saved checkpoints_by_age(const Path& folder) {
+  Saved saved = saved_checkpoints(folder);
+  for (SavedCheckpoint& one : saved) one.step = step_if_readable(one.path);
+  Saved ordered;
+  for (const std::size_t index : order_by_age(saved)) ordered.push_back(saved[index]);
+  return ordered;
 }
 
 std::vector<Path> last_checkpoints(const Path& folder, std::size_t count) {
-  const CheckpointState state = state_of(folder);
-  std::vector<SavedCheckpoint> saved = by_age(folder, state);
+  Saved saved = saved_checkpoints(folder);
   std::erase_if(saved, [](const SavedCheckpoint& one) { return !one.time; });
-  // An export or an earlier average that was saved among them is not a step of the run.
-  const auto has_number = [](const SavedCheckpoint& one) { return one.number.has_value(); };
-  if (std::ranges::any_of(saved, has_number)) {
-    std::erase_if(saved, std::not_fn(has_number));
-    const std::string run = stem_of_the_run(state, saved);
-    std::erase_if(saved,
-                  [&](const SavedCheckpoint& one) { return without_digits(one.path) != run; });
-  }
-  if (saved.size() < count) {
+  const Indices run = the_run(folder, saved);
+  if (run.size() < count) {
     throw Error(ErrorCode::NotFound, Location{folder},
-                "this folder holds only " + counted(saved.size(), "checkpoint"), "ask for fewer");
+                "this folder holds only " + counted(run.size(), "checkpoint"), "ask for fewer");
   }
+  for (SavedCheckpoint& one : saved) one.step = step_if_readable(one.path);
   std::vector<Path> paths;
-  for (const SavedCheckpoint& one : std::span(saved).last(count)) paths.push_back(one.path);
+  const Indices last = Order(saved).require_newest(run, count);
+  for (const std::size_t index : last) paths.push_back(saved[index].path);
+  // What was trained further than the run is no export of it.
+  for (const SavedCheckpoint& one : saved) {
+    if (last.empty() || compare(one.step, saved[last.back()].step) <= 0) continue;
+    throw Error(ErrorCode::InvalidArgument, Location{folder},
+                fmt::format("{} has a higher step than the run's checkpoints, but another name",
+                            quote(one.path.filename().native())),
+                ask_by_name);
+  }
   return paths;
 }
 

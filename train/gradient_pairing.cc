@@ -51,9 +51,13 @@ std::map<const TensorInfo*, const TensorInfo*> pair_gradients(const TensorCatalo
     if (gradient.name == object_graph_key || short_key(gradient.name) == "save_counter") continue;
     try {
       const TensorInfo& weight = weight_named(gradient.name);
-      if (catalog.of(weight).role != Role::Weight)
-        throw Error(ErrorCode::InvalidArgument, quote(weight.name) + " is not a weight",
-                    "leave it out of the gradients");
+      weight.require_readable();
+      gradient.require_readable();
+      if (const auto& entry = catalog.of(weight); entry.role != Role::Weight || entry.is_quantized)
+        throw Error(
+            ErrorCode::InvalidArgument,
+            quote(weight.name) + (entry.is_quantized ? " is quantized" : " is not a weight"),
+            "leave it out of the gradients");
       if (weight.shape != gradient.shape)
         throw Error(ErrorCode::InvalidArgument,
                     fmt::format("it has the shape {}, and the weight {}",

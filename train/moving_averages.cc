@@ -39,6 +39,21 @@ class Pairing {
     return found == by_name_.end() ? nullptr : found->second;
   }
 
+  /// The weight of an average that was made inside a scope, which its name then starts with.
+  [[nodiscard]] const Entry* named_in_scope(std::string_view name, const Entry& average) const {
+    const Entry* found = nullptr;
+    for (name = without_outer_scope(name); !name.empty(); name = without_outer_scope(name)) {
+      const Entry* weight = named(name, average);
+      if (weight == nullptr || weight->tensor->shape != average.tensor->shape) continue;
+      if (found != nullptr) {
+        refuse(average,
+               fmt::format("it may be that of {} or of {}", quote(name_of(*found)), quote(name)));
+      }
+      found = weight;
+    }
+    return found;
+  }
+
   void add(const Entry* weight, const Entry& average) {
     if (weight == nullptr) refuse(average, "its weight is not in the checkpoint");
     if (weight->tensor->shape != average.tensor->shape)
@@ -111,8 +126,8 @@ std::map<const TensorInfo*, const TensorInfo*> moving_averages(const TensorSourc
     const std::string_view name = Pairing::name_of(entry);
     if (!name.ends_with(moving_average_suffix)) continue;
     // Without a weight it averages some other tensor, as batch normalization does.
-    const Entry* weight =
-        pairing.named(name.substr(0, name.size() - moving_average_suffix.size()), entry);
+    const Entry* weight = pairing.named(scope_of(name), entry);
+    if (weight == nullptr) weight = pairing.named_in_scope(scope_of(name), entry);
     if (weight != nullptr) pairing.add(weight, entry);
   }
   return std::move(pairing.pairs);

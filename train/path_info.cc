@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/shard_plan.h"
 #include "base/text.h"
+#include "tensor_bundle/saved_model.h"
 
 namespace tfkeep {
 namespace {
@@ -58,13 +59,12 @@ bool is_event_file(const Path& path) {
   return path.filename().native().find("tfevents") != std::string::npos;
 }
 
-bool is_saved_model(const Path& folder) { return is_file(folder / "saved_model.pb"); }
-
 PathInfo describe_checkpoint(const Path& path, const Progress& progress) {
   const bool saved_model = is_saved_model(path) || path.filename() == "saved_model.pb";
   PathInfo known{.path = path, .kind = saved_model ? "SavedModel" : "checkpoint"};
   known.next = {{"ckpt", "ls", path, "--tree"}, {"ckpt", "stats", path}, {"ckpt", "verify", path}};
   return noting_damage(known, [&](PathInfo& info) {
+    check_saved_program(path);
     const auto source = open_tensors(path);
     const std::uint64_t bytes = total_bytes(group_of(source->tensors()));
     info.figures = {{"format", source->origin().format},
@@ -80,7 +80,7 @@ PathInfo describe_checkpoint(const Path& path, const Progress& progress) {
       if (entry.role == Role::Optimizer) optimizer_bytes += entry.tensor->bytes;
       if (entry.role != Role::Weight) continue;
       parameters += entry.tensor->shape.element_count();
-      dtypes.emplace(dtype_name(entry.tensor->dtype));
+      dtypes.emplace(entry.tensor->stored_dtype());
     }
     info.figures.push_back({"parameters", parameters});
     if (!dtypes.empty()) info.figures.push_back({"dtypes", first_few(dtypes)});
@@ -145,14 +145,24 @@ PathInfo describe_convertible(const Path& path, const char* kind, PathInfo::Figu
           .next = {{"records", "convert", path, "-o", "data.tfrecord"}}};
 }
 
+/// A description names the checkpoint that it is of, so any will do where the order is not known.
+Path latest_or_any(const Path& folder, const std::vector<SavedCheckpoint>& saved) {
+  try {
+    if (saved.size() > 1) return last_checkpoints(folder, 1)[0];
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::InvalidArgument) throw;
+  }
+  return saved.back().path;
+}
+
 /// The latest in a folder, if it holds any.
 void add_checkpoints(const Path& folder, std::vector<PathInfo>& parts, const Progress& progress) {
   if (is_saved_model(folder)) return parts.push_back(describe_checkpoint(folder, progress));
-  std::vector<SavedCheckpoint> saved = checkpoints_by_age(folder);
+  std::vector<SavedCheckpoint> saved = saved_checkpoints(folder);
   std::erase_if(saved, [](const SavedCheckpoint& one) { return !one.time; });
   if (saved.empty()) return;
-  PathInfo& latest = parts.emplace_back(
-      describe_checkpoint(is_file(folder / "checkpoint") ? folder : saved.back().path, progress));
+  PathInfo& latest = parts.emplace_back(describe_checkpoint(
+      is_file(folder / "checkpoint") ? folder : latest_or_any(folder, saved), progress));
   if (saved.size() == 1) return;
   latest.figures.push_back({"checkpoints", saved.size()});
   latest.next.push_back({"ckpt", "history", folder});

@@ -3,69 +3,235 @@
 #include <tfkeep/object_graph.h>
 
 #include <algorithm>
+#include <cctype>
 #include <initializer_list>
+#include <map>
+#include <unordered_set>
 
 namespace tfkeep {
 namespace {
 
+using Entry = TensorCatalog::Entry;
+constexpr std::size_t none = std::string_view::npos;
+
 bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, without_number(name)) != names.end();
+  return std::ranges::find(names, name) != names.end();
 }
 
-std::string_view first_part(std::string_view name) { return name.substr(0, name.find('/')); }
+/// The length of the optimizer's name that is the first word of `name`, in any case, or else 0.
+/// "AdamWeightDecay" and "lamb_m" start with one, and "lambda" does not.
+std::size_t leading_optimizer_name(std::string_view name) {
+  // A name stands before those that it starts with.
+  constexpr std::string_view optimizers[] = {
+      "adabelief", "adadelta", "adafactor", "adagradda", "adagrad", "adamax",          "adamw",
+      "adam",      "ftrl",     "lamb",      "lars",      "lion",    "momentum",        "nadam",
+      "novograd",  "radam",    "rmsprop",   "sgd",       "sm3",     "proximaladagrad", "yogi"};
+  const auto lower = [](char letter) {
+    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+  };
+  for (const std::string_view optimizer : optimizers) {
+    const std::size_t size = optimizer.size();
+    if (std::ranges::equal(name.substr(0, size), optimizer, {}, lower) &&
+        (name.size() == size || std::islower(static_cast<unsigned char>(name[size])) == 0))
+      return size;
+  }
+  return 0;
+}
+
+class OptimizerSearch {
+ public:
+  OptimizerSearch(const TensorSource& source, std::vector<Entry>& entries)
+      : source_(source), entries_(entries) {}
+
+  void run() {
+    find_scopes_named_like_tensors();
+    for (Entry& entry : entries_) {
+      if (is_slot(entry) || has_standard_name(*entry.tensor)) entry.role = Role::Optimizer;
+    }
+    for (const Entry& entry : entries_) {
+      if (is_keras_counter(*entry.tensor)) mark_scope(scope_of(entry.tensor->name));
+    }
+  }
+
+ private:
+  [[nodiscard]] bool has(std::string_view scope, std::string_view name) const {
+    return source_.find(std::string(scope).append("/").append(name)) != nullptr;
+  }
+
+  /// A slot is named after its weight: WEIGHT_slot_v, CLASS/SLOT/WEIGHT, or [SCOPE/]WEIGHT/SLOT.
+  /// A model can use the last form too, so there something else must point to an optimizer.
+  bool is_slot(Entry& entry) {
+    const TensorInfo& tensor = *entry.tensor;
+    const std::string_view name = tensor.name;
+    if (name.find(slot_marker) != none) return true;
+    if (const std::size_t end = name.rfind("_slot_");
+        end != none && is_one_of(name.substr(end), {"_slot_m", "_slot_v", "_slot_vc", "_slot_vr"}))
+      return (entry.named_after = source_.find(name.substr(0, end))) != nullptr;
+    const std::string_view parent = scope_of(name);
+    if (parent.empty() || name.ends_with(moving_average_suffix)) return false;
+    if (is_optimizer_class(name.substr(0, name.find('/')))) {
+      const TensorInfo* weight = source_.find(without_outer_scope(without_outer_scope(name)));
+      if (weight != nullptr && weight->shape == tensor.shape) entry.named_after = weight;
+      if (entry.named_after != nullptr) return true;
+    }
+    if (!shared_endings_.contains(last_part(parent))) return false;
+
+    const std::string_view slot = last_part(name);
+    const bool names_optimizer = leading_optimizer_name(slot) > 0;
+    for (std::string_view rest = parent; !rest.empty(); rest = without_outer_scope(rest)) {
+      const TensorInfo* weight = source_.find(rest);
+      if (weight == nullptr) continue;
+      const bool is_factored = names_optimizer && tensor.shape.rank() < weight->shape.rank();
+      if (weight->shape != tensor.shape && !is_factored) continue;
+      entry.named_after = weight;
+      const std::string_view scope = scope_of(parent.substr(0, parent.size() - rest.size()));
+      return names_optimizer || is_optimizer_class(last_part(scope)) || has(scope, "iter") ||
+             is_one_of_a_pair(parent, slot);
+    }
+    return false;
+  }
+
+  /// As two moments are: "m" and "v", or "NAME" and "NAME_1".
+  [[nodiscard]] bool is_one_of_a_pair(std::string_view parent, std::string_view slot) const {
+    if (is_one_of(slot, {"m", "v"})) return has(parent, "m") && has(parent, "v");
+    const std::string first(without_number(slot));
+    return has(parent, first) && has(parent, first + "_1");
+  }
+
+  /// Few scopes end as a tensor's name does, which spares most tensors a search for their weight.
+  void find_scopes_named_like_tensors() {
+    std::unordered_set<std::string_view> scope_endings;
+    for (const Entry& entry : entries_)
+      scope_endings.insert(last_part(scope_of(entry.tensor->name)));
+    for (const Entry& entry : entries_) {
+      const std::string_view ending = last_part(entry.tensor->name);
+      if (scope_endings.contains(ending)) shared_endings_.insert(ending);
+    }
+  }
+
+  /// TensorFlow 1's Adam puts its powers in any scope, and early Keras all in training/CLASS.
+  static bool has_standard_name(const TensorInfo& tensor) {
+    const std::string_view name = tensor.name;
+    const std::string_view rest = without_outer_scope(name);
+    return (tensor.shape.rank() == 0 &&
+            is_one_of(without_number(last_part(name)), {"beta1_power", "beta2_power"})) ||
+           (without_number(name.substr(0, name.find('/'))) == "training" &&
+            rest.find('/') != none && is_optimizer_class(rest.substr(0, rest.find('/'))));
+  }
+
+  /// A scope with a counter is an optimizer's if it has a class's name. Under another name only its
+  /// scalars are, and only if it holds Keras's hyperparameters or slots for weights outside it.
+  void mark_scope(std::string_view scope) {
+    const std::string start = std::string(scope) + "/";
+    const auto inside = std::ranges::equal_range(entries_, start, {}, [&](const Entry& entry) {
+      return std::string_view(entry.tensor->name).substr(0, start.size());
+    });
+    const bool is_class = is_optimizer_class(last_part(scope));
+    const auto serves_outside = [&](const Entry& entry) {
+      return entry.role == Role::Optimizer && entry.named_after != nullptr &&
+             !entry.named_after->name.starts_with(start);
+    };
+    if (!is_class && !(has(scope, "decay") && has(scope, "learning_rate")) &&
+        std::ranges::none_of(inside, serves_outside))
+      return;
+    for (Entry& entry : inside) {
+      if (is_class || (entry.tensor->shape.rank() == 0 && scope_of(entry.tensor->name) == scope))
+        entry.role = Role::Optimizer;
+    }
+  }
+
+  const TensorSource& source_;
+  std::vector<Entry>& entries_;
+  std::unordered_set<std::string_view> shared_endings_;
+};
+
+/// A byte for each value, or a matrix of wider integers, into which several are packed.
+bool can_hold_quantized_values(const TensorInfo& tensor) {
+  const DTypeKind kind = dtype_kind(tensor.dtype);
+  const std::size_t size = dtype_size(tensor.dtype);
+  const bool is_integer = kind == DTypeKind::Signed || kind == DTypeKind::Unsigned;
+  return tensor.unreadable || (size == 1 && kind != DTypeKind::Bool) ||
+         (is_integer && size <= 4 && tensor.shape.rank() > 1);
+}
 
 }  // namespace
 
+std::string_view last_part(std::string_view name) { return name.substr(name.rfind('/') + 1); }
+
+std::string_view scope_of(std::string_view name) {
+  const std::size_t slash = name.rfind('/');
+  return name.substr(0, slash == none ? 0 : slash);
+}
+
+std::string_view without_outer_scope(std::string_view name) {
+  const std::size_t slash = name.find('/');
+  return slash == none ? std::string_view() : name.substr(slash + 1);
+}
+
 std::string_view without_number(std::string_view name) {
   const std::size_t last = name.find_last_not_of("0123456789");
-  return last != std::string_view::npos && last + 1 < name.size() && name[last] == '_'
-             ? name.substr(0, last)
-             : name;
+  return last != none && last + 1 < name.size() && name[last] == '_' ? name.substr(0, last) : name;
 }
 
 bool is_optimizer_class(std::string_view name) {
-  return is_one_of(name,
-                   {"Adadelta", "Adagrad", "AdagradDA", "Adam", "AdaMax", "Adamax", "AdamW", "Ftrl",
-                    "Momentum", "Nadam", "ProximalAdagrad", "RMSProp", "RMSprop", "SGD"});
+  return !name.empty() && leading_optimizer_name(name) == without_number(name).size();
 }
 
-bool is_named_after_a_weight(const TensorSource& source, std::string_view name) {
-  if (name.find(slot_marker) != std::string_view::npos) return true;
-  const std::size_t end = name.rfind('/');
-  if (end == std::string_view::npos) return false;
-  for (std::size_t start = 0; start < end; start = name.find('/', start) + 1) {
-    if (source.find(name.substr(start, end - start)) != nullptr) return true;
+bool is_keras_counter(const TensorInfo& tensor) {
+  return tensor.shape.rank() == 0 && !scope_of(tensor.name).empty() &&
+         is_one_of(last_part(tensor.name), {"iter", "iteration", "iterations"});
+}
+
+bool is_bookkeeping(const TensorSource& source, const TensorInfo& tensor) {
+  const std::string_view name = tensor.name;
+  // A hash table's rows are saved in any order.
+  for (const auto& [own, other] : {std::pair("-keys", "-values"), std::pair("-values", "-keys")}) {
+    if (name.ends_with(own) &&
+        source.find(std::string(name.substr(0, name.rfind('-'))) + other) != nullptr)
+      return true;
   }
-  return false;
-}
-
-bool is_bookkeeping(const TensorInfo& tensor) {
   const bool counter =
       tensor.shape.rank() == 0 && (tensor.dtype == DType::Int64 || tensor.dtype == DType::Int32);
-  return counter || dtype_size(tensor.dtype) == 0 || short_key(tensor.name) == "global_step";
+  const bool opaque = dtype_size(tensor.dtype) == 0 && !tensor.unreadable;
+  return counter || opaque || short_key(name) == "global_step";
 }
 
-bool is_named_as_optimizer_state(const TensorSource& source, const TensorInfo& tensor) {
-  const std::string_view name = tensor.name;
-  const std::size_t slash = name.rfind('/');
-  const std::string_view last = name.substr(slash + 1);
-  if (tensor.shape.rank() == 0 && is_one_of(last, {"beta1_power", "beta2_power"})) return true;
-  if (slash == std::string_view::npos) return false;
+void mark_optimizer_state(const TensorSource& source, std::vector<Entry>& entries) {
+  OptimizerSearch(source, entries).run();
+}
 
-  // TensorFlow 1: WEIGHT/Adam. BERT's own optimizer: WEIGHT/adam_m.
-  if (is_optimizer_class(last) || is_one_of(last, {"adam_m", "adam_v"})) {
-    const TensorInfo* weight = source.find(name.substr(0, slash));
-    return weight != nullptr && weight->shape == tensor.shape;
+void mark_quantized(std::vector<Entry>& entries) {
+  const auto start_of_last_part = [](std::string_view name) { return name.find_last_of("/.") + 1; };
+  std::multimap<std::string, Entry*, std::less<>> narrow;
+  for (Entry& entry : entries) {
+    if (entry.role != Role::Weight || !can_hold_quantized_values(*entry.tensor)) continue;
+    std::string name(short_key(entry.tensor->name));
+    // Keras keeps "_kernel" beside "kernel_scale".
+    if (const std::size_t at = start_of_last_part(name); name[at] == '_') name.erase(at, 1);
+    narrow.emplace(std::move(name), &entry);
   }
+  if (narrow.empty()) return;
 
-  // Keras: training/Adam/..., Adam/beta_1, or Adam/WEIGHT/m.
-  const bool in_training = is_one_of(first_part(name), {"training"});
-  const std::string_view rest = in_training ? name.substr(name.find('/') + 1) : name;
-  if (!is_optimizer_class(first_part(rest)) || first_part(rest) == rest) return false;
-  const std::string_view below = rest.substr(rest.find('/') + 1);
-  if (in_training) return true;
-  return below == last ? tensor.shape.rank() == 0
-                       : source.find(below.substr(0, below.rfind('/'))) != nullptr;
+  for (Entry& scale : entries) {
+    const std::string_view name = short_key(scale.tensor->name);
+    const std::size_t start = start_of_last_part(name);
+    const std::size_t word =
+        std::min({name.find("scale", start), name.find("absmax", start), name.find("SCB", start)});
+    if (word == none) continue;
+    const auto pair_with = [&](Entry& weight) {
+      if (&weight != &scale) weight.is_quantized = scale.is_quantized = true;
+    };
+    // "a.weight_scale" scales what starts as "a.weight", and "a.scales" all in "a", or "a" itself.
+    const std::string_view stem =
+        name.substr(0, word > start && name[word - 1] == '_' ? word - 1 : word);
+    for (auto next = narrow.lower_bound(stem);
+         next != narrow.end() && next->first.starts_with(stem); ++next) {
+      if (start_of_last_part(next->first) == start) pair_with(*next->second);
+    }
+    if (start == 0 || word != start) continue;
+    if (const auto parent = narrow.find(name.substr(0, start - 1)); parent != narrow.end())
+      pair_with(*parent->second);
+  }
 }
 
 }  // namespace tfkeep

@@ -1,27 +1,37 @@
 #pragma once
 
-// What TensorFlow 1 and early Keras call things in name-based checkpoints.
+// What a tensor's name, dtype and neighbours say about its role.
 
 #include <tfkeep/tensor_catalog.h>
 
 #include <string_view>
+#include <vector>
 
 namespace tfkeep {
 
 inline constexpr std::string_view moving_average_suffix = "/ExponentialMovingAverage";
 
+std::string_view last_part(std::string_view name);
+/// All before the last "/".
+std::string_view scope_of(std::string_view name);
+/// "a/b/c" gives "b/c", and "c" gives "".
+std::string_view without_outer_scope(std::string_view name);
 /// "Adam_1" is another "Adam".
 std::string_view without_number(std::string_view name);
 
 bool is_optimizer_class(std::string_view name);
+/// Whether `tensor` is named as the counter that a Keras optimizer keeps in its scope.
+bool is_keras_counter(const TensorInfo& tensor);
 
 /// Whether a tensor is bookkeeping whatever the graph says.
-bool is_bookkeeping(const TensorInfo& tensor);
+bool is_bookkeeping(const TensorSource& source, const TensorInfo& tensor);
 
-/// Whether `tensor` is named as an optimizer's slot, counter or hyperparameter.
-bool is_named_as_optimizer_state(const TensorSource& source, const TensorInfo& tensor);
+// `entries` has one entry for each of the source's tensors, in its order.
 
-/// Whether a tensor of an optimizer is a slot by its name, as WEIGHT/Adam and Adam/WEIGHT/m are.
-bool is_named_after_a_weight(const TensorSource& source, std::string_view name);
+/// Sets `named_after`, and the role of the optimizers' state, in a checkpoint without a graph.
+void mark_optimizer_state(const TensorSource& source, std::vector<TensorCatalog::Entry>& entries);
+
+/// Sets `is_quantized` of each narrow weight that has a scale beside it, and of that scale.
+void mark_quantized(std::vector<TensorCatalog::Entry>& entries);
 
 }  // namespace tfkeep

@@ -19,11 +19,6 @@ using Entry = TensorCatalog::Entry;
 using Layout = StoredOptimizer::Layout;
 using enum OptimizerFamily;
 
-std::string_view last_part(std::string_view name) { return name.substr(name.rfind('/') + 1); }
-std::string_view scope_of(std::string_view name) {
-  return name.substr(0, name.find('/') == std::string_view::npos ? 0 : name.rfind('/'));
-}
-
 void add_scalar(StoredOptimizer& optimizer, std::string_view name, const TensorInfo& tensor) {
   if (name.starts_with('_')) name.remove_prefix(1);
   // Each of these has another name in some version of Keras.
@@ -183,6 +178,12 @@ class GraphSearch {
   StoredOptimizer result_;
 };
 
+[[noreturn]] void refuse_unpaired(const TensorInfo& slot, const char* fault) {
+  throw Error(ErrorCode::InvalidArgument, fmt::format("the slot {} {}", quote(slot.name), fault),
+              "start with fresh slots: remove the old ones with `tfkeep ckpt convert "
+              "--strip-optimizer`");
+}
+
 void read_scope(StoredOptimizer& optimizer, const TensorSource& source,
                 const TensorCatalog& catalog) {
   optimizer.name = last_part(optimizer.path);
@@ -192,21 +193,23 @@ void read_scope(StoredOptimizer& optimizer, const TensorSource& source,
         std::string_view(entry.tensor->name).substr(optimizer.path.size() + 1);
     if (const TensorInfo* weight = source.find(scope_of(below))) {
       optimizer.slots[weight][std::string(last_part(below))] = entry.tensor;
+    } else if (entry.role == Role::Optimizer && entry.tensor->shape.rank() > 0) {
+      refuse_unpaired(*entry.tensor, "does not say which weight it belongs to");
     } else {
       add_scalar(optimizer, below, *entry.tensor);
     }
   }
 }
 
-void read_suffixes(StoredOptimizer& optimizer, const TensorSource& source,
-                   const TensorCatalog& catalog) {
+void read_suffixes(StoredOptimizer& optimizer, const TensorCatalog& catalog) {
   optimizer.layout = Layout::Suffixes;
   optimizer.family = TensorFlow1;
   for (const Entry& entry : catalog.entries()) {
     if (entry.role != Role::Optimizer) continue;
     const std::string_view last = last_part(entry.tensor->name);
-    if (const TensorInfo* weight = source.find(scope_of(entry.tensor->name))) {
-      optimizer.slots[weight][std::string(last)] = entry.tensor;
+    if (entry.named_after != nullptr) {
+      if (!optimizer.slots[entry.named_after].emplace(last, entry.tensor).second)
+        refuse_unpaired(*entry.tensor, "has a namesake in another scope");
     } else if (!optimizer.scalars.emplace(without_number(last), entry.tensor).second) {
       optimizer.ambiguous[std::string(without_number(last))] = entry.tensor;
     }
@@ -220,14 +223,11 @@ StoredOptimizer find_by_names(const TensorSource& source, const TensorCatalog& c
   for (const Entry& entry : catalog.entries()) {
     if (entry.role != Role::Optimizer) continue;
     const std::string_view scope = scope_of(entry.tensor->name);
-    if (!is_optimizer_class(last_part(scope)) || source.find(scope) != nullptr) continue;
-    if (last_part(entry.tensor->name).starts_with("Variable")) {
-      throw Error(
-          ErrorCode::InvalidArgument,
-          "the slot " + quote(entry.tensor->name) + " does not say which weight it belongs to",
-          "start with fresh slots: remove the old ones with `tfkeep ckpt convert "
-          "--strip-optimizer`");
-    }
+    if (entry.named_after != nullptr ||
+        !(is_keras_counter(*entry.tensor) || is_optimizer_class(last_part(scope))))
+      continue;
+    if (last_part(entry.tensor->name).starts_with("Variable"))
+      refuse_unpaired(*entry.tensor, "does not say which weight it belongs to");
     scopes.emplace(scope);
   }
   // A wide-and-deep model has one optimizer of each kind.
@@ -242,7 +242,7 @@ StoredOptimizer find_by_names(const TensorSource& source, const TensorCatalog& c
     optimizer = {.family = Keras2Legacy, .exists = true, .path = *scope};
     read_scope(optimizer, source, catalog);
   } else {
-    read_suffixes(optimizer, source, catalog);
+    read_suffixes(optimizer, catalog);
   }
   const TensorInfo* global_step = source.find("global_step");
   if (!optimizer.exists && global_step == nullptr) optimizer = {};

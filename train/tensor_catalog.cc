@@ -86,14 +86,11 @@ std::string_view short_key(std::string_view key) {
 TensorCatalog::TensorCatalog(const TensorSource& source, std::optional<ObjectGraph> graph)
     : source_(source), graph_(std::move(graph)) {
   entries_.reserve(source.tensors().size());
-  for (const TensorInfo& tensor : source.tensors()) {
-    Role role = is_bookkeeping(tensor) ? Role::Bookkeeping : Role::Weight;
-    if (!graph_ && (tensor.name.find(slot_marker) != std::string::npos ||
-                    is_named_as_optimizer_state(source, tensor)))
-      role = Role::Optimizer;
-    entries_.push_back({&tensor, role});
-  }
-  if (graph_) describe_by_graph();
+  for (const TensorInfo& tensor : source.tensors())
+    entries_.push_back(
+        {&tensor, is_bookkeeping(source, tensor) ? Role::Bookkeeping : Role::Weight});
+  graph_ ? describe_by_graph() : mark_optimizer_state(source, entries_);
+  mark_quantized(entries_);
 }
 
 void TensorCatalog::describe_by_graph() {
@@ -208,20 +205,36 @@ std::vector<const TensorInfo*> TensorCatalog::select(const NameFilter& filter) c
   return tensors;
 }
 
-std::optional<std::int64_t> TensorCatalog::step() const {
+std::set<std::string_view> keys_matching(const std::vector<std::string>& patterns,
+                                         std::span<const TensorCatalog> catalogs) {
+  std::set<std::string_view> keys;
+  for (const std::string& pattern : patterns) {
+    std::size_t misses = 0;
+    for (const TensorCatalog& catalog : catalogs) {
+      try {
+        for (const TensorInfo* tensor : catalog.select({.include = {pattern}}))
+          keys.insert(tensor->name);
+      } catch (const Error&) {
+        if (++misses == catalogs.size()) throw;
+      }
+    }
+  }
+  return keys;
+}
+
+std::optional<std::int64_t> stored_step(const TensorSource& source) {
+  std::vector<const TensorInfo*> counters;
+  for (const TensorInfo& tensor : source.tensors()) {
+    if (tensor.shape.rank() == 0 && (tensor.dtype == DType::Int64 || tensor.dtype == DType::Int32))
+      counters.push_back(&tensor);
+  }
   // In order of trust. An optimizer that wraps another leaves its own count at 0.
   for (const std::string_view name : {"global_step", "_iterations", "iter", "iterations", "step"}) {
     std::optional<std::int64_t> highest;
-    for (const Entry& entry : entries_) {
-      const std::string_view key = short_key(entry.tensor->name);
-      const DType dtype = entry.tensor->dtype;
-      if (entry.tensor->shape.rank() != 0 || (dtype != DType::Int64 && dtype != DType::Int32) ||
-          key.substr(key.rfind('/') + 1) != name)
-        continue;
-      highest = std::max(
-          highest,
-          std::optional(
-              cast(source_.read(entry.tensor->name), DType::Int64).values<std::int64_t>()[0]));
+    for (const TensorInfo* counter : counters) {
+      if (last_part(short_key(counter->name)) != name) continue;
+      const Tensor value = cast(source.read(counter->name), DType::Int64);
+      highest = std::max(highest, std::optional(value.values<std::int64_t>()[0]));
     }
     if (highest) return highest;
   }

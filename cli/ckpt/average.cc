@@ -17,6 +17,7 @@ struct Arguments {
   OutputArguments output;
   std::optional<std::uint64_t> last;
   std::string weights;
+  NameFilter filter;
 };
 
 std::vector<double> parse_weights(std::string_view text) {
@@ -43,12 +44,13 @@ Outcome average(const Arguments& arguments) {
   std::vector<std::shared_ptr<const TensorSource>> sources;
   sources.reserve(paths.size());
   for (const std::filesystem::path& path : paths) sources.push_back(open_checkpoint(path));
-  const auto mean = average_checkpoints(sources, parse_weights(arguments.weights));
+  const auto mean =
+      average_checkpoints(sources, parse_weights(arguments.weights), arguments.filter);
   save_output(mean, arguments.output);
   for (const auto& source : sources) {
     const bool newest = source->origin().path == mean->origin().path;
     note(fmt::format("  from {}{}", source->origin().path.native(),
-                     newest ? ", which also gave all that is not a float" : ""));
+                     newest ? ", which also gave all that is not averaged" : ""));
   }
   return Outcome::Success;
 }
@@ -56,7 +58,7 @@ Outcome average(const Arguments& arguments) {
 }  // namespace
 
 void define_average(Command& group) {
-  Command& verb = group.add("average", "Write the mean of several checkpoints");
+  Command& verb = group.add("average", "Write the mean of several checkpoints' weights");
   auto& arguments = verb.make_arguments<Arguments>();
   verb.argument("CHECKPOINT", &arguments.checkpoints,
                 "Checkpoints in any formats, or a folder with --last");
@@ -64,6 +66,10 @@ void define_average(Command& group) {
   verb.option("--last", "N", &arguments.last, "Take the newest N in the folder");
   verb.option("--weights", "W,W,...", &arguments.weights,
               "One for each checkpoint, oldest first with --last");
+  verb.option("--include", "PATTERN", &arguments.filter.include,
+              "Average only these weights, and take the others from the newest. Repeatable");
+  verb.option("--exclude", "PATTERN", &arguments.filter.exclude,
+              "Take these from the newest. Repeatable");
   verb.example("ckpt average runs/first --last 5 -o averaged/model", "Smooth the end of a run");
   verb.example(
       "ckpt average base.safetensors tuned.safetensors --weights 0.3,0.7 -o mix.safetensors",

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/text.h"
 #include "cli/ckpt/shared.h"
@@ -17,7 +18,7 @@ namespace {
 using History = std::vector<HistoryEntry>;
 
 struct Arguments {
-  std::filesystem::path folder;
+  std::vector<std::filesystem::path> paths;
   std::optional<std::string> tensor;
   bool json = false;
 };
@@ -26,11 +27,21 @@ std::optional<std::int64_t> step_of(const HistoryEntry& entry) {
   return entry.step ? entry.step : entry.checkpoint.number;
 }
 
-const HistoryEntry* first_with_nan(const History& history) {
-  const auto found = std::ranges::find_if(
-      history, [](const HistoryEntry& entry) { return !entry.with_nan.empty(); });
-  return found == history.end() ? nullptr : &*found;
-}
+/// A kind of value that is not finite.
+struct NotFinite {
+  const char* title;
+  const char* json_key;
+  std::vector<std::string> HistoryEntry::* tensors;
+
+  [[nodiscard]] const HistoryEntry* first_in(const History& history) const {
+    const auto found = std::ranges::find_if(
+        history, [&](const HistoryEntry& entry) { return !(entry.*tensors).empty(); });
+    return found == history.end() ? nullptr : &*found;
+  }
+};
+
+constexpr NotFinite not_finite[] = {{"NaN", "first_nan", &HistoryEntry::with_nan},
+                                    {"Infinity", "first_infinity", &HistoryEntry::with_infinity}};
 
 std::string state_of(const HistoryEntry& entry) {
   if (!entry.checkpoint.time) return "missing";
@@ -49,7 +60,9 @@ void print_json(const History& history) {
         .field("sound", !entry.fault)
         .field("state", state_of(entry))
         .key("with_nan")
-        .array(entry.with_nan);
+        .array(entry.with_nan)
+        .key("with_infinity")
+        .array(entry.with_infinity);
     if (entry.fault) {
       write_error_fields(json.key("damage").begin_object(), *entry.fault);
       json.end_object();
@@ -60,11 +73,13 @@ void print_json(const History& history) {
     }
     json.end_object();
   }
-  const HistoryEntry* first = first_with_nan(history);
-  json.end_array().key("first_nan");
-  (first != nullptr ? json.value(first->checkpoint.path.native()) : json.null())
-      .end_object()
-      .end_line();
+  json.end_array();
+  for (const NotFinite& kind : not_finite) {
+    const HistoryEntry* first = kind.first_in(history);
+    first != nullptr ? json.field(kind.json_key, first->checkpoint.path.native())
+                     : json.key(kind.json_key).null();
+  }
+  json.end_object().end_line();
   print(text);
 }
 
@@ -74,7 +89,8 @@ void print_table(const History& history, bool follows) {
                                      {"TIME"},
                                      {"SIZE", Table::Fit::Right},
                                      {"STATE"},
-                                     {"WITH NAN", Table::Fit::Right}};
+                                     {"WITH NAN", Table::Fit::Right},
+                                     {"WITH INF", Table::Fit::Right}};
   for (const char* title : {"MIN", "MAX", "MEAN", "STD", "NORM"}) {
     if (follows) columns.push_back({title, Table::Fit::Right});
   }
@@ -85,21 +101,27 @@ void print_table(const History& history, bool follows) {
                                    time_text(entry.checkpoint.time.value_or(NAN)),
                                    entry.checkpoint.time ? byte_size(entry.bytes) : "-",
                                    state_of(entry),
-                                   with_separators(entry.with_nan.size())};
+                                   with_separators(entry.with_nan.size()),
+                                   with_separators(entry.with_infinity.size())};
     const Statistics found = entry.followed.value_or(Statistics{});
-    for (const double value : {found.min, found.max, found.mean, found.deviation, found.norm()})
-      cells.push_back(figure(found.finite() > 0 ? value : NAN));
-    table.add_row(cells, entry.fault              ? Style::Red
-                         : entry.with_nan.empty() ? Style::Plain
-                                                  : Style::Yellow);
+    const auto of_finite = [&](double value) { return figure(found.finite() > 0 ? value : NAN); };
+    cells.insert(cells.end(),
+                 {found.negative_infinity > 0 ? "-inf" : of_finite(found.min),
+                  found.positive_infinity > 0 ? "inf" : of_finite(found.max), of_finite(found.mean),
+                  of_finite(found.deviation), of_finite(found.norm())});
+    const bool is_finite = entry.with_nan.empty() && entry.with_infinity.empty();
+    table.add_row(cells, entry.fault ? Style::Red : is_finite ? Style::Plain : Style::Yellow);
   }
   table.print();
-  if (const HistoryEntry* first = first_with_nan(history)) {
-    const std::size_t others = first->with_nan.size() - 1;
-    print(fmt::format("\nNaN first appears in {}: in {}{}\n",
-                      printable(first->checkpoint.path.filename().native()),
-                      printable(short_key(first->with_nan[0])),
-                      others > 0 ? " and " + counted(others, "other tensor") : ""));
+  const char* gap = "\n";
+  for (const NotFinite& kind : not_finite) {
+    const HistoryEntry* first = kind.first_in(history);
+    if (first == nullptr) continue;
+    const std::vector<std::string>& tensors = first->*kind.tensors;
+    print(fmt::format(
+        "{}{} first appears in {}: in {}{}\n", std::exchange(gap, ""), kind.title,
+        printable(first->checkpoint.path.filename().native()), printable(short_key(tensors[0])),
+        tensors.size() > 1 ? " and " + counted(tensors.size() - 1, "other tensor") : ""));
   }
   for (const HistoryEntry& entry : history) {
     if (entry.fault && entry.checkpoint.time) note(entry.fault->finding());
@@ -109,10 +131,10 @@ void print_table(const History& history, bool follows) {
 }  // namespace
 
 void define_history(Command& group) {
-  Command& verb =
-      group.add("history", "Show each checkpoint of a run, and where NaN first appears");
+  Command& verb = group.add(
+      "history", "Show each checkpoint of a run, and where NaN or infinity first appears");
   auto& arguments = verb.make_arguments<Arguments>();
-  verb.argument("FOLDER", &arguments.folder, "The folder that holds the checkpoints");
+  verb.argument("CHECKPOINT", &arguments.paths, "A run's folder, or checkpoints, oldest first");
   verb.option("--tensor", "NAME", &arguments.tensor,
               "Also show this tensor's statistics over time");
   verb.json_flag(arguments.json);
@@ -120,7 +142,10 @@ void define_history(Command& group) {
   verb.example("ckpt history runs/first --tensor dense/kernel", "Watch one weight drift");
   verb.on_run([&] {
     ProgressBar bar("reading");
-    const History history = checkpoint_history(arguments.folder, arguments.tensor, bar.callback());
+    const History history =
+        arguments.paths.size() == 1
+            ? checkpoint_history(arguments.paths[0], arguments.tensor, bar.callback())
+            : history_of(arguments.paths, arguments.tensor, bar.callback());
     arguments.json ? print_json(history) : print_table(history, arguments.tensor.has_value());
     return Outcome::Success;
   });

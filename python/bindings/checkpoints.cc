@@ -134,11 +134,14 @@ void bind_edits(nb::module_& module) {
     warn(edited.notes);
     return Source{edited.tensors};
   });
-  module.def("average", [](const std::vector<Source>& sources, const std::vector<double>& weights) {
+  module.def("average", [](const std::vector<Source>& sources, const std::vector<double>& weights,
+                           const std::vector<std::string>& include,
+                           const std::vector<std::string>& exclude) {
     std::vector<std::shared_ptr<const TensorSource>> inputs;
     inputs.reserve(sources.size());
     for (const Source& source : sources) inputs.push_back(source.tensors);
-    return Source{blocking([&] { return average_checkpoints(inputs, weights); })};
+    return Source{
+        blocking([&] { return average_checkpoints(inputs, weights, {include, exclude}); })};
   });
   module.def("diff", [](const Source& before, const Source& after, double absolute, double relative,
                         bool ignore_dtype) {

@@ -43,10 +43,19 @@ def edit_checkpoint(
 
 
 def average_checkpoints(
-    checkpoints: Iterable[Tensors], weights: Sequence[float] = ()
+    checkpoints: Iterable[Tensors],
+    weights: Sequence[float] = (),
+    *,
+    include: str | Iterable[str] | None = None,
+    exclude: str | Iterable[str] | None = None,
 ) -> CheckpointReader:
-    """The mean of the floats, accumulated in float64. Other tensors come from the newest."""
-    return CheckpointReader(_core.average([source_of(each) for each in checkpoints], weights))
+    """The mean of the float weights that the patterns choose, accumulated in float64.
+
+    All other tensors come from the newest.
+    """
+    sources = [source_of(each) for each in checkpoints]
+    patterns = name_list(include) or [], name_list(exclude) or []
+    return CheckpointReader(_core.average(sources, weights, *patterns))
 
 
 def diff_checkpoints(

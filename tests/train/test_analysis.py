@@ -174,7 +174,7 @@ def test_an_average_is_accumulated_in_double(weights, tf, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "other", [{"w": [1.0]}, {"w": [1, 2]}, {"v": 1.0}, {"w": [1.0, 2.0], "w2": 1.0}]
+    "other", [{"w": [1.0]}, {"w": [1, 2]}, {"w2": 1.0}, {"w": [1.0, 2.0], "w2": 1.0}]
 )
 def test_a_mismatch_in_an_average_names_the_tensor(other, tf, tmp_path):
     paths = [save(tf, tmp_path / "a", {"w": [1.0, 2.0]}), save(tf, tmp_path / "b", other)]

@@ -63,19 +63,30 @@ struct CheckpointDiff {
 CheckpointDiff diff_checkpoints(const TensorSource& before, const TensorSource& after,
                                 const DiffOptions& options = {});
 
-/// The checkpoints of every format in a folder, and any that its state file lists, oldest first:
-/// in the state file's order where it has one, else by the number in their names, and then those
-/// without one by time.
 struct SavedCheckpoint {
   std::filesystem::path path;
   /// From the state file, or else the file's own; absent if the checkpoint is gone.
   std::optional<double> time;
-  /// The last number in its name.
+  /// The number in its name, if just one counts its run.
   std::optional<std::int64_t> number;
+  /// Its place in the state file's list.
+  std::optional<std::size_t> place;
+  /// See stored_step().
+  std::optional<std::int64_t> step;
 };
+
+/// The checkpoints of every format in a folder, and any that its state file lists, by name. None is
+/// opened, so none has its step.
+std::vector<SavedCheckpoint> saved_checkpoints(const std::filesystem::path& folder);
+
+/// The same, oldest first: by their stored steps, then by the state file's list, and then by their
+/// times and the numbers in their names, which must not disagree. A run is the checkpoints whose
+/// names differ only in numbers. If only the order within each run is known, one follows the other.
+/// Throws InvalidArgument if not even that is.
 std::vector<SavedCheckpoint> checkpoints_by_age(const std::filesystem::path& folder);
 
-/// The newest `count` of those that exist, oldest first. Throws NotFound if there are fewer.
+/// The newest `count` of the folder's run that exist, oldest first. Throws NotFound if there are
+/// fewer, and InvalidArgument if it is not known which run is meant or which are the newest.
 std::vector<std::filesystem::path> last_checkpoints(const std::filesystem::path& folder,
                                                     std::size_t count);
 
@@ -87,8 +98,9 @@ struct HistoryEntry {
   bool has_checksums = true;
   /// The first reason why it cannot be restored; absent if it is sound.
   std::optional<Error> fault;
-  /// The keys of the tensors that hold a NaN.
+  /// The keys of the tensors that hold a NaN, and of those that hold an infinity.
   std::vector<std::string> with_nan;
+  std::vector<std::string> with_infinity;
   /// Of the tensor asked for, if it is there and readable.
   std::optional<Statistics> followed;
 };
@@ -98,5 +110,9 @@ struct HistoryEntry {
 std::vector<HistoryEntry> checkpoint_history(const std::filesystem::path& folder,
                                              const std::optional<std::string>& follow = {},
                                              const Progress& progress = {});
+/// The same for these checkpoints, in this order.
+std::vector<HistoryEntry> history_of(const std::vector<std::filesystem::path>& checkpoints,
+                                     const std::optional<std::string>& follow = {},
+                                     const Progress& progress = {});
 
 }  // namespace tfkeep

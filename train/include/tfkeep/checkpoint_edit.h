@@ -19,8 +19,9 @@ struct Edit {
   bool strip_optimizer = false;
   /// The object graph and the save counter stay unless they are excluded by name.
   NameFilter filter;
-  /// A float dtype for the float weights and slots. Counters and the optimizers' scalars keep
-  /// theirs. Reading a value that would overflow is an error.
+  /// A float dtype for the float weights and slots. Bookkeeping, the optimizers' scalars and the
+  /// scales of quantized integers keep theirs. A quantized float is an error, and so is reading a
+  /// value that would overflow.
   std::optional<DType> cast;
   /// Names each tensor after its variable, where that name is unique, and drops the object graph.
   bool readable_names = false;
@@ -53,11 +54,13 @@ struct EditedCheckpoint {
 EditedCheckpoint edit_checkpoint(const std::shared_ptr<const TensorSource>& source,
                                  const Edit& edit);
 
-/// The mean of checkpoints that hold the same tensors, accumulated in double as it is read.
-/// `weights` is empty for a plain mean; they are divided by their sum. Tensors that are not floats
-/// come from the newest: the one with the highest step, or else the last.
-/// Throws InvalidArgument, naming the tensor, if the checkpoints differ in a name, dtype or shape.
+/// The newest of `sources`, with the mean of them all for each float weight that `filter` chooses,
+/// accumulated in double as it is read. `weights` is empty for a plain mean; they are divided by
+/// their sum. The newest is as for checkpoints_by_age(), and where that does not say, the last.
+/// Throws InvalidArgument, naming it, if a chosen weight is quantized, is missing from one, or
+/// differs in dtype or shape.
 std::shared_ptr<const TensorSource> average_checkpoints(
-    std::vector<std::shared_ptr<const TensorSource>> sources, std::vector<double> weights = {});
+    std::vector<std::shared_ptr<const TensorSource>> sources, std::vector<double> weights = {},
+    const NameFilter& filter = {});
 
 }  // namespace tfkeep

@@ -5,6 +5,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,7 +16,7 @@ namespace tfkeep {
 enum class Role {
   Weight,       ///< Whatever is not known to be one of the others.
   Optimizer,    ///< Slots, step counts and hyperparameters.
-  Bookkeeping,  ///< The object graph, counters, metrics and strings.
+  Bookkeeping,  ///< The object graph, counters, metrics, hash tables, iterators and strings.
 };
 
 std::string_view role_name(Role role) noexcept;
@@ -26,6 +28,9 @@ struct NameFilter {
   std::vector<std::string> include;  ///< Empty includes all.
   std::vector<std::string> exclude;
 };
+
+/// The training step, if the checkpoint holds a counter that is known to be one.
+std::optional<std::int64_t> stored_step(const TensorSource& source);
 
 /// What each tensor of a checkpoint is for, and what people called it. An object-based checkpoint
 /// is judged by its graph, never by its keys; a name-based one by TensorFlow's standard names.
@@ -39,6 +44,11 @@ class TensorCatalog {
     /// Its node in the graph, if it has one.
     std::optional<std::size_t> node;
     bool shares_readable_name = false;
+    /// Whether it is a narrow weight that has a scale, or that scale. Neither means anything alone.
+    bool is_quantized = false;
+    /// Without a graph: the weight that it is named after as a slot would be, even if it is not
+    /// known to be one.
+    const TensorInfo* named_after = nullptr;
 
     /// The readable name if no other tensor has it, and otherwise the short key.
     [[nodiscard]] std::string_view best_name() const;
@@ -49,6 +59,7 @@ class TensorCatalog {
       : TensorCatalog(source, ObjectGraph::of(source)) {}
   TensorCatalog(const TensorSource& source, std::optional<ObjectGraph> graph);
 
+  [[nodiscard]] const TensorSource& source() const noexcept { return source_; }
   /// One for each of the source's tensors, in its order.
   [[nodiscard]] const std::vector<Entry>& entries() const noexcept { return entries_; }
   [[nodiscard]] const Entry& of(const TensorInfo& tensor) const {
@@ -66,8 +77,7 @@ class TensorCatalog {
   /// Throws NotFound, with suggestions, for a pattern that matches nothing.
   [[nodiscard]] std::vector<const TensorInfo*> select(const NameFilter& filter) const;
 
-  /// The training step, if the checkpoint holds a counter that is known to be one.
-  [[nodiscard]] std::optional<std::int64_t> step() const;
+  [[nodiscard]] std::optional<std::int64_t> step() const { return stored_step(source_); }
 
  private:
   void describe_by_graph();
@@ -79,6 +89,11 @@ class TensorCatalog {
   /// The places of the entries that have a readable name, in its order.
   std::vector<std::size_t> by_readable_name_;
 };
+
+/// The keys that `patterns` match in any of the catalogs. Throws NotFound for a pattern that
+/// matches in none.
+std::set<std::string_view> keys_matching(const std::vector<std::string>& patterns,
+                                         std::span<const TensorCatalog> catalogs);
 
 /// A key without the ending "/.ATTRIBUTES/VARIABLE_VALUE", which says nothing.
 std::string_view short_key(std::string_view key);

@@ -1,0 +1,98 @@
+"""One order for a run's checkpoints: the stored step, then what clocks and names agree on."""
+
+import os
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+
+from tests.support import error_of, tfkeep, tfkeep_json
+
+
+def write_run(folder, names, times, steps=None):
+    """Checkpoint i holds w = [i] and the text of its index, and was modified at times[i]."""
+    paths = [folder / f"{name}.safetensors" for name in names]
+    for index, path in enumerate(paths):
+        tensors = {"w": np.float32([index]), "index": np.int64([index])}
+        save_file(tensors | ({"step": np.array(steps[index])} if steps else {}), path)
+        os.utime(path, (1e9 + times[index],) * 2)
+    return paths
+
+
+def average(folder, *inputs):
+    tfkeep("ckpt", "average", *inputs, "-o", folder / "out" / "mean.safetensors", "--force")
+    mean = load_file(folder / "out" / "mean.safetensors")
+    return mean["w"].item(), mean["index"].item()
+
+
+def history(*paths):
+    return [row["path"] for row in tfkeep_json("ckpt", "history", *paths)["checkpoints"]]
+
+
+DATES = ["model_2026-11-29", "model_2026-11-30", "model_2026-12-01", "model_2026-12-02"]
+ACCURACY_FIRST = ["acc70_epoch1", "acc95_epoch2", "acc80_epoch3", "acc90_epoch4"]
+
+
+@pytest.mark.parametrize(
+    ("names", "times", "steps"),
+    [
+        (DATES, [0, 1, 2, 3], None),
+        (DATES, [0, 0, 0, 0], None),
+        (["e1_step500", "e1_step900", "e2_step100", "e10_step50"], [0, 1, 2, 3], None),
+        (["epoch1_acc70", "epoch2_acc95", "epoch3_acc80", "epoch4_acc90"], [0, 1, 2, 3], None),
+        (["loss-0.9", "loss-0.35", "loss-0.4", "loss-0.2"], [0, 1, 2, 3], None),
+        (["warm", "early", "late", "final"], [0, 1, 2, 3], None),
+        (["run_1a", "run_b2", "run_3c4", "run_dd5"], [0, 0, 0, 0], [1, 2, 3, 4]),
+        (ACCURACY_FIRST, [3, 2, 1, 0], [10, 20, 30, 40]),
+        (DATES, [0, 1, 2, 3], [0, 0, 0, 0]),
+    ],
+)
+def test_every_verb_finds_the_same_order(names, times, steps, tmp_path):
+    paths = write_run(tmp_path, names, times, steps)
+    assert history(tmp_path) == list(map(str, paths))
+    assert str(paths[-1]) in tfkeep("info", tmp_path).stdout
+    assert average(tmp_path, tmp_path, "--last", 2) == (2.5, 3)
+
+
+def test_the_newest_of_one_run_does_not_depend_on_how_the_shell_sorts(tmp_path):
+    paths = write_run(tmp_path, ["ckpt-9", "ckpt-10"], [0, 1])
+    assert average(tmp_path, *sorted(paths)) == (0.5, 1)
+
+
+@pytest.mark.parametrize(
+    ("names", "times"), [(ACCURACY_FIRST, [0, 1, 2, 3]), (DATES, [3, 2, 1, 0])]
+)
+def test_where_names_and_times_disagree_the_files_are_asked_for(names, times, tmp_path):
+    paths = write_run(tmp_path, names, times)
+    last_two = ["average", tmp_path, "--last", 2, "-o", tmp_path / "mean"]
+    for arguments in [last_two, ["history", tmp_path]]:
+        assert "name the checkpoints" in error_of("ckpt", *arguments)
+    assert average(tmp_path, *paths[2:]) == (2.5, 3)
+    assert history(*paths) == list(map(str, paths))
+    assert "checkpoint" in tfkeep("info", tmp_path).stdout
+
+
+def test_of_two_runs_in_a_folder_neither_is_picked(tmp_path):
+    paths = write_run(tmp_path, ["a-1", "a-2", "b-1", "b-2", "b-3"], [0] * 5)
+    assert "several runs" in error_of(
+        "ckpt", "average", tmp_path, "--last", 2, "-o", tmp_path / "m"
+    )
+    assert history(tmp_path) == list(map(str, paths))
+
+
+def test_a_higher_step_under_another_name_is_not_passed_over(tmp_path):
+    last_two = ["ckpt", "average", tmp_path, "--last", 2, "-o", tmp_path / "m"]
+    write_run(tmp_path, ["Nov29", "Nov30", "Dec01"], [0, 1, 2], [10, 20, 30])
+    assert "Dec01" in error_of(*last_two)
+
+
+def test_the_state_file_orders_a_run_that_counts_from_one_again(tf, tmp_path):
+    weight = tf.Variable([0.0])
+    manager = tf.train.CheckpointManager(tf.train.Checkpoint(w=weight), tmp_path, None)
+    for number in [7, 8, 1]:
+        weight.assign_add([1.0])
+        manager.save(number)
+    assert history(tmp_path) == manager.checkpoints
+    tfkeep("ckpt", "average", tmp_path, "--last", 2, "-o", tmp_path / "mean")
+    tf.train.Checkpoint(w=weight).read(str(tmp_path / "mean")).expect_partial()
+    assert weight.numpy() == [2.5]

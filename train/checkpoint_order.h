@@ -1,0 +1,22 @@
+#pragma once
+
+// The one order of checkpoints, which checkpoint_analysis.h describes.
+
+#include <tfkeep/checkpoint_analysis.h>
+
+#include <memory>
+#include <vector>
+
+namespace tfkeep {
+
+/// Like saved_checkpoints(), for these only and in their order.
+std::vector<SavedCheckpoint> named_checkpoints(const std::vector<std::filesystem::path>& paths);
+
+/// The indices of `saved`, oldest first, as checkpoints_by_age() orders them.
+std::vector<std::size_t> order_by_age(const std::vector<SavedCheckpoint>& saved);
+
+/// Of checkpoints that the user named. Where the order does not say, the one named later is newer.
+/// Clocks and names count only within one run.
+const TensorSource& newest_of(const std::vector<std::shared_ptr<const TensorSource>>& sources);
+
+}  // namespace tfkeep
