@@ -37,10 +37,6 @@ std::optional<std::string> name_after(std::string_view other, std::string_view o
 
 }  // namespace
 
-bool is_event_file_name(std::string_view name) {
-  return name.find("tfevents") != std::string_view::npos && !name.ends_with(".profile-empty");
-}
-
 std::string event_file_name(std::int64_t seconds, std::string_view rest) {
   return fmt::format("{}{:010}.{}", usual_start, seconds, rest);
 }

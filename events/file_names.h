@@ -5,12 +5,11 @@
 #include <string>
 #include <string_view>
 
+#include "formats/file_formats.h"
+
 namespace tfkeep {
 
 inline constexpr std::string_view projector_config_name = "projector_config.pbtxt";
-
-/// Whether TensorBoard reads a file of this name.
-bool is_event_file_name(std::string_view name);
 
 /// "events.out.tfevents.<ten digits of seconds>.<rest>".
 std::string event_file_name(std::int64_t seconds, std::string_view rest);

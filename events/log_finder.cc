@@ -13,6 +13,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "events/file_names.h"
+#include "formats/resolver/entries.h"
 
 namespace tfkeep {
 namespace {
@@ -83,8 +84,7 @@ class Finder {
   void search(const Path& folder, const std::string& inner_name, Identity identity) {
     if (!closed_.insert(identity).second) return;  // A link that leads back up.
     for (const std::string& name : file_system().list(folder)) {
-      // macOS keeps a file's attributes under its name with "._" before it.
-      if (is_temporary_name(name) || name.starts_with("._")) continue;
+      if (is_temporary_name(name)) continue;
       const Path path = folder / name;
       try {
         visit(path, name, inner_name);
@@ -102,9 +102,11 @@ class Finder {
     const FileStatus status = file_system().status(path);
     if (status.kind == FileKind::Folder) {
       search(path, joined_run_name(inner_name, name), status.identity);
-    } else if (status.kind == FileKind::Regular && is_event_file_name(name)) {
+    } else if (status.kind != FileKind::Regular || resolver::is_hidden(name)) {
+      return;
+    } else if (is_event_file_name(name)) {
       add_file(inner_name, listed_file(path, status));
-    } else if (status.kind == FileKind::Regular) {
+    } else {
       add_if_plugins(as_named(path), name, inner_name);
     }
   }

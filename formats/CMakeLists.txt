@@ -13,7 +13,7 @@ tfkeep_library(formats
     csv_sample.cc
     csv_scan.cc
     deflater.cc
-    foreign_files.cc
+    file_formats.cc
     idx.cc
     input_stream.cc
     json_start.cc
@@ -22,7 +22,9 @@ tfkeep_library(formats
     record_reader.cc
     record_salvage.cc
     record_writer.cc
+    resolver/shard_names.cc
     text_stream.cc
+    zip.cc
 
     csv_writer.cc
     json_writer.cc
@@ -85,10 +87,20 @@ if(tfkeep_with_records)
       metadata_json.cc
       npy.cc
       npz.cc
+      resolver/tensor_sets.cc
       safetensors_reader.cc
       safetensors_writer.cc
-      zip.cc
     PUBLIC tfkeep::formats
     PRIVATE PkgConfig::tfkeep_deflate PkgConfig::tfkeep_isal ZLIB::ZLIB)
   target_include_directories(tfkeep_array_formats SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})
+
+  tfkeep_library(resolver
+    SOURCES
+      resolver/dataset_files.cc
+      resolver/folder_data.cc
+      resolver/image_files.cc
+      resolver/manifests.cc
+      resolver/splits.cc
+    PUBLIC tfkeep::formats)
+  target_include_directories(tfkeep_resolver SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})
 endif()

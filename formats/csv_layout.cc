@@ -7,7 +7,7 @@
 #include "base/name_table.h"
 #include "base/text.h"
 #include "formats/csv_readings.h"
-#include "formats/foreign_files.h"
+#include "formats/file_formats.h"
 
 namespace tfkeep {
 namespace {

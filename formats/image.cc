@@ -97,12 +97,34 @@ ImageInfo read_jpeg(Bytes file, bool decode) {
     errors.format_message(reinterpret_cast<j_common_ptr>(&jpeg), reason);
     throw damage("JPEG", reason);
   }
-  const auto channels = static_cast<std::uint32_t>(jpeg.num_components);
+  const int stored = jpeg.num_components;
   return {"JPEG",
-          channels == 1   ? "GRAY"
-          : channels == 4 ? "CMYK"
-                          : "RGB",
-          jpeg.image_width, jpeg.image_height, channels};
+          stored == 1   ? "GRAY"
+          : stored == 4 ? "CMYK"
+                        : "RGB",
+          jpeg.image_width, jpeg.image_height, stored == 1 ? 1U : 3U};
+}
+
+/// libspng refuses more than 1,000 chunks of text, and its version 0.7.3 cannot be given another
+/// limit. Returns such a file without the later ones, and nullopt for any other.
+std::optional<std::string> without_surplus_text(std::string_view file) {
+  constexpr std::size_t most_texts = 900;
+  constexpr std::size_t signature_size = 8;
+  constexpr std::size_t framing_size = 12;  // A length, a type and a checksum.
+  std::optional<std::string> kept;
+  std::size_t texts = 0;
+  for (std::size_t at = signature_size; at + framing_size <= file.size();) {
+    const std::string_view chunk =
+        file.substr(at, framing_size + __builtin_bswap32(load<std::uint32_t>(&file[at])));
+    const std::string_view type = chunk.substr(4, 4);
+    if ((type == "tEXt" || type == "zTXt" || type == "iTXt") && ++texts > most_texts) {
+      if (!kept) kept = file.substr(0, at);
+    } else if (kept) {
+      *kept += chunk;
+    }
+    at += chunk.size();
+  }
+  return kept;
 }
 
 ImageInfo read_png(Bytes file, bool decode) {
@@ -125,7 +147,9 @@ ImageInfo read_png(Bytes file, bool decode) {
   const bool has_colour = (header.color_type & 2) != 0;
   spng_trns transparency{};
   const int found = spng_get_trns(png.get(), &transparency);  // Reads all before the pixels.
-  const bool has_alpha = (header.color_type & 4) != 0 || found == SPNG_OK;
+  // TensorFlow makes a channel of a palette's transparency, but not of one transparent colour.
+  const bool has_alpha = (header.color_type & 4) != 0 ||
+                         (header.color_type == SPNG_COLOR_TYPE_INDEXED && found == SPNG_OK);
   if (decode) {
     if (found != SPNG_ECHUNKAVAIL) require(found);
     const Buffer row(std::size_t{header.width} * 8);
@@ -145,7 +169,9 @@ ImageInfo read_image(Bytes file, bool decode) {
     throw Error(ErrorCode::WrongKind, "this is not a JPEG or PNG image",
                 "convert it to one of those");
   }
-  return format == "JPEG" ? read_jpeg(file, decode) : read_png(file, decode);
+  if (format == "JPEG") return read_jpeg(file, decode);
+  const std::optional<std::string> shorter = without_surplus_text(text_of(file));
+  return read_png(shorter ? bytes_of(*shorter) : file, decode);
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ struct ImageInfo {
   std::string_view colorspace;  ///< "GRAY", "RGB" or "CMYK", leaving any alpha aside.
   std::uint32_t width = 0;
   std::uint32_t height = 0;
-  std::uint32_t channels = 0;
+  std::uint32_t channels = 0;  ///< As tf.io.decode_image gives them, which turns CMYK into RGB.
 };
 
 /// These are in the target tfkeep::images. Both throw WrongKind for another format, Corrupt for

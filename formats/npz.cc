@@ -137,10 +137,6 @@ std::unique_ptr<TensorSource> open_numpy(const std::filesystem::path& path) {
   return std::make_unique<NumpyReader>(path);
 }
 
-bool starts_like_numpy(std::string_view head) {
-  return head.starts_with(npy_magic) || starts_like_zip(head);
-}
-
 void write_npz(const TensorSource& source, const std::filesystem::path& path, bool replace,
                const Progress& progress) {
   for (const TensorInfo& tensor : source.tensors()) require_text_name(tensor, path);

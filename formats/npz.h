@@ -11,9 +11,6 @@ namespace tfkeep {
 /// is. TensorStream reads rows of several arrays side by side, in bounded memory.
 std::unique_ptr<TensorSource> open_numpy(const std::filesystem::path& path);
 
-/// Whether a file that starts with `head` is for open_numpy().
-bool starts_like_numpy(std::string_view head);
-
 /// Every dtype must have an npy_descr(). The source's metadata becomes the array "__metadata__":
 /// one string, holding a JSON object.
 void write_npz(const TensorSource& source, const std::filesystem::path& path, bool replace,

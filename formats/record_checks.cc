@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "formats/file_formats.h"
 #include "formats/record_frame.h"
 
 namespace tfkeep {
@@ -47,6 +48,10 @@ std::exception_ptr RecordFaults::after(const RecordBlock& block, bool bad_length
                                        std::size_t left) const {
   const std::uint64_t offset = block.offset + block.frames.size();
   const std::uint64_t index = block.first_index + block.count;
+  if (offset == 0 && (bad_length || left < frame_header_size)) {
+    const FileFormat& format = format_of(text_of({block.frames.data(), left}), file.path());
+    if (format.is_foreign()) return std::make_exception_ptr(format.refusal(file.path()));
+  }
   // A first length with so many high bits is not even a damaged one.
   std::uint64_t length = 0;
   std::memcpy(&length, block.frames.data() + block.frames.size(), std::min(left, sizeof length));

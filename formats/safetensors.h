@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tfkeep/error.h>
 #include <tfkeep/tensor_source.h>
 
 #include <filesystem>
@@ -9,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/bytes.h"
 #include "base/shard_plan.h"
 
 namespace tfkeep {
@@ -24,10 +26,20 @@ inline constexpr std::pair<const char*, const char*> default_safetensors_format{
 /// The format's name for a dtype, such as "BF16"; nullopt if it has none.
 std::optional<std::string_view> safetensors_dtype_name(DType dtype);
 
-bool starts_like_safetensors(std::string_view head);
+/// Whether `head` has the length of a header, and then the start of a JSON object.
+inline bool starts_like_safetensors(std::string_view head) {
+  constexpr std::size_t json_at = sizeof(std::uint64_t);
+  return head.size() > json_at + 1 &&
+         load<std::uint64_t>(head.data()) <= largest_safetensors_header && head[json_at] == '{' &&
+         std::string_view("\"} \n\r\t").find(head[json_at + 1]) != std::string_view::npos;
+}
 
-std::unique_ptr<TensorSource> open_safetensors(const std::filesystem::path& path);
-std::unique_ptr<TensorSource> open_safetensors_set(const std::filesystem::path& index);
+/// Opens files of one folder as one checkpoint, which goes by the name of the first.
+std::unique_ptr<TensorSource> open_safetensors(const std::vector<std::filesystem::path>& files);
+/// Opens the shards that an index lists. If some are missing but not all, it opens the others, and
+/// sets `missing` to the error that names one.
+std::unique_ptr<TensorSource> open_safetensors_set(const std::filesystem::path& index,
+                                                   std::optional<Error>& missing);
 
 /// The names of the files that an index refers to, in order.
 std::vector<std::string> safetensors_shards_in(const std::filesystem::path& index);

@@ -221,11 +221,24 @@ class SafetensorsReader final : public TensorSource {
   std::vector<std::pair<std::size_t, std::uint64_t>> places_;
 };
 
-std::unique_ptr<TensorSource> open_listed_shards(const Path& index) {
+std::unique_ptr<TensorSource> open_listed_shards(const Path& index, std::optional<Error>& missing) {
   const auto weight_map = read_weight_map(index);
-  auto source = std::make_unique<SafetensorsReader>(index, distinct_files(weight_map));
+  const std::vector<std::string> listed = distinct_files(weight_map);
+  std::vector<std::string> present;
+  missing.reset();
+  for (const std::string& name : listed) {
+    if (is_file(index.parent_path() / name)) {
+      present.push_back(name);
+    } else if (!missing) {
+      missing.emplace(ErrorCode::Truncated, Location{index.parent_path() / name},
+                      fmt::format("this shard is missing (the checkpoint has {})", listed.size()),
+                      checkpoint_remedy);
+    }
+  }
+  if (missing && present.empty()) throw Error(*missing);
+  auto source = std::make_unique<SafetensorsReader>(index, present);
   for (const auto& [name, file] : weight_map) {
-    if (source->find(name) != nullptr) continue;
+    if (source->find(name) != nullptr || !std::ranges::binary_search(present, file)) continue;
     throw Error(ErrorCode::Corrupt, Location{index},
                 fmt::format("it places tensor {} in {}, which lacks it", quote(name), file),
                 checkpoint_remedy);
@@ -242,24 +255,22 @@ std::optional<std::string_view> safetensors_dtype_name(DType dtype) {
   return known->second;
 }
 
-bool starts_like_safetensors(std::string_view head) {
-  return head.size() > length_size + 1 &&
-         load<std::uint64_t>(head.data()) <= largest_safetensors_header &&
-         head[length_size] == '{' &&
-         std::string_view("\"} \n\r\t").find(head[length_size + 1]) != std::string_view::npos;
-}
-
-std::unique_ptr<TensorSource> open_safetensors(const Path& path) {
-  return std::make_unique<SafetensorsReader>(path, std::vector<std::string>{path.filename()});
+std::unique_ptr<TensorSource> open_safetensors(const std::vector<Path>& files) {
+  std::vector<std::string> names;
+  names.reserve(files.size());
+  for (const Path& file : files) names.push_back(file.filename());
+  return std::make_unique<SafetensorsReader>(files.at(0), names);
 }
 
 std::vector<std::string> safetensors_shards_in(const Path& index) {
   return distinct_files(read_weight_map(index));
 }
 
-std::unique_ptr<TensorSource> open_safetensors_set(const Path& index) {
+std::unique_ptr<TensorSource> open_safetensors_set(const Path& index,
+                                                   std::optional<Error>& missing) {
   return open_one_version(
-      index, [&] { return entry_status(index).stamp; }, [&] { return open_listed_shards(index); });
+      index, [&] { return entry_status(index).stamp; },
+      [&] { return open_listed_shards(index, missing); });
 }
 
 }  // namespace tfkeep

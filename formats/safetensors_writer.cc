@@ -7,12 +7,14 @@
 #include "base/staging.h"
 #include "base/tensor_scan.h"
 #include "formats/metadata_json.h"
+#include "formats/resolver/shard_names.h"
 #include "formats/safetensors.h"
 
 namespace tfkeep {
 namespace {
 
 using Path = std::filesystem::path;
+using resolver::ShardName;
 
 std::string header_for(const TensorGroup& tensors, const Metadata& metadata, const Path& path) {
   std::string header(8, '\0');
@@ -61,9 +63,9 @@ ShardNaming naming_for(const std::vector<TensorGroup>& groups, const Path& path,
   ShardNaming naming;
   std::uint64_t total = 0;
   for (const TensorGroup& group : groups) {
-    naming.shards.push_back(fmt::format("{}-{:05}-of-{:05}{}", path.stem().native(),
-                                        naming.shards.size() + 1, count_in_name,
-                                        path.extension().native()));
+    naming.shards.push_back(
+        ShardName{path.stem(), naming.shards.size() + 1, count_in_name, path.extension()}
+            .to_string());
     total += total_bytes(group);
   }
   JsonWriter json(naming.index);
@@ -78,14 +80,11 @@ ShardNaming naming_for(const std::vector<TensorGroup>& groups, const Path& path,
 
 /// The files in the folder that are named as shards of `path`.
 std::vector<std::string> shards_on_disk(const Path& path) {
-  const std::string pattern = path.stem().native() + "-#####-of-#####" + path.extension().native();
-  const std::size_t literal = path.stem().native().size();
   if (!is_folder(folder_of(path))) return {};
   std::vector<std::string> names = file_system().list(folder_of(path));
-  std::erase_if(names, [&](std::string name) {
-    for (std::size_t at = literal; at < name.size(); ++at)
-      name[at] = name[at] >= '0' && name[at] <= '9' ? '#' : name[at];
-    return name != pattern;
+  std::erase_if(names, [&](const std::string& name) {
+    const std::optional<ShardName> shard = ShardName::parse_exact(name);
+    return !shard || shard->stem != path.stem() || shard->suffix != path.extension();
   });
   return names;
 }

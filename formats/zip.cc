@@ -89,6 +89,26 @@ Directory find_directory(const File& file) {
   return {load<U64>(&end64[32]), load<U64>(&end64[40]), load<U64>(&end64[48])};
 }
 
+/// Passes each whole entry of the archive's list of members, with its offset.
+void for_each_entry(const File& file, const Directory& directory,
+                    const std::function<void(std::string_view, U64)>& visit) {
+  const std::string entries = read_range(file, directory.offset, directory.size);
+  const auto broken = [&](std::size_t at) {
+    damaged(file, directory.offset + at, "the archive's list of members is damaged");
+  };
+  U64 count = 0;
+  for (std::size_t at = 0; at < entries.size(); ++count) {
+    const std::string_view entry = std::string_view(entries).substr(at);
+    if (entry.size() < central_size || load<U32>(entry.data()) != central_signature) broken(at);
+    const std::size_t size =
+        central_size + load<U16>(&entry[28]) + load<U16>(&entry[30]) + load<U16>(&entry[32]);
+    if (size > entry.size()) broken(at);
+    visit(entry, directory.offset + at);
+    at += size;
+  }
+  if (count != directory.count) broken(0);
+}
+
 void take_wide_sizes(std::string_view extra, ZipMember& member) {
   while (extra.size() >= 4) {
     std::string_view field = extra.substr(4, load<U16>(&extra[2]));
@@ -165,21 +185,21 @@ bool starts_like_zip(std::string_view head) {
          head.starts_with(pack(end64_signature));
 }
 
+std::vector<std::string> names_in_zip(const File& file) {
+  std::vector<std::string> names;
+  for_each_entry(file, find_directory(file), [&](std::string_view entry, U64) {
+    names.emplace_back(entry.substr(central_size, load<U16>(&entry[28])));
+  });
+  return names;
+}
+
 std::vector<ZipMember> list_zip(const File& file) {
   const Directory directory = find_directory(file);
-  const std::string entries = read_range(file, directory.offset, directory.size);
-  const auto broken = [&](std::size_t at) {
-    damaged(file, directory.offset + at, "the archive's list of members is damaged");
-  };
   std::vector<ZipMember> members;
   U64 stored = 0;
-  for (std::size_t at = 0; at < entries.size();) {
-    const std::string_view entry = std::string_view(entries).substr(at);
-    if (entry.size() < central_size || load<U32>(entry.data()) != central_signature) broken(at);
+  for_each_entry(file, directory, [&](std::string_view entry, U64 offset) {
     const std::size_t name_size = load<U16>(&entry[28]);
     const std::size_t extra_size = load<U16>(&entry[30]);
-    const std::size_t size = central_size + name_size + extra_size + load<U16>(&entry[32]);
-    if (size > entry.size()) broken(at);
     const auto method = load<U16>(&entry[10]);
     ZipMember member{std::string(entry.substr(central_size, name_size)),
                      method == Z_DEFLATED,
@@ -188,7 +208,7 @@ std::vector<ZipMember> list_zip(const File& file) {
                      load<U32>(&entry[20]),
                      load<U32>(&entry[24])};
     if ((entry[8] & 1) != 0 || (method != 0 && !member.deflated)) {
-      throw Error(ErrorCode::Unsupported, Location{file.path(), directory.offset + at},
+      throw Error(ErrorCode::Unsupported, Location{file.path(), offset},
                   "member " + quote(member.name) +
                       " is encrypted, or compressed in a way that NumPy does not use",
                   "save it again with numpy.savez");
@@ -198,9 +218,7 @@ std::vector<ZipMember> list_zip(const File& file) {
     stored += member.stored_size;
     if (stored > directory.offset) damaged(file, member.offset, "the archive's members overlap");
     members.push_back(std::move(member));
-    at += size;
-  }
-  if (members.size() != directory.count) broken(0);
+  });
   return members;
 }
 

@@ -28,6 +28,9 @@ bool starts_like_zip(std::string_view head);
 /// Throws Truncated, Corrupt or Unsupported. Each member is known to lie inside the file.
 std::vector<ZipMember> list_zip(const File& file);
 
+/// The members' names, even where list_zip() could not read the members themselves.
+std::vector<std::string> names_in_zip(const File& file);
+
 /// Up to `count` bytes from the start of a member, unverified.
 std::string head_of(const File& file, const ZipMember& member, std::size_t count);
 

@@ -12,15 +12,13 @@ tfkeep_library(records
     example.cc
     example_reader.cc
     feature_json.cc
-    input_files.cc
     record_index.cc
     schema_collector.cc
-    shard_names.cc
     shuffler.cc
     slice_decoder.cc
     spec_parser.cc
     wire.cc
-  PUBLIC tfkeep::formats)
+  PUBLIC tfkeep::formats tfkeep::resolver)
 
 # The loops over a column's offsets are plain enough for the compiler to vectorise.
 set_source_files_properties(batch.cc spec_parser.cc convert/column_types.cc PROPERTIES
@@ -45,6 +43,7 @@ tfkeep_library(record_tools
     convert/parquet_source.cc
     convert/sink.cc
     convert/source.cc
+    convert/split_sources.cc
     convert/stream_source.cc
     convert/table_builder.cc
     convert/table_fill.cc

@@ -12,9 +12,9 @@
 #include "base/scratch_file.h"
 #include "base/workspace.h"
 #include "formats/deflater.h"
+#include "formats/resolver/dataset_files.h"
+#include "formats/resolver/shard_names.h"
 #include "records/earlier_output.h"
-#include "records/input_files.h"
-#include "records/shard_names.h"
 
 namespace tfkeep {
 namespace {
@@ -29,11 +29,8 @@ bool is_damage(ErrorCode code) {
 
 }  // namespace
 
-Dataset::Dataset(const std::vector<std::filesystem::path>& names) {
-  for (const std::filesystem::path& name : names) {
-    for (std::filesystem::path& file : expand_name(name, notices_))
-      files_.push_back(std::move(file));
-  }
+Dataset::Dataset(const std::vector<std::filesystem::path>& names, const DatasetOptions& options) {
+  files_ = resolver::dataset_files(names, options.split, notices_);
   for (const std::filesystem::path& file : files_) {
     const FileStatus status =
         file == "-" ? FileStatus{FileKind::Other} : file_system().status(file);
@@ -44,12 +41,6 @@ Dataset::Dataset(const std::vector<std::filesystem::path>& names) {
     locations_.push_back(anchored(file));
     versions_.push_back(file_version(status));
     sizes_.push_back(status.size);
-  }
-  // Shards that are named one by one may be a choice, or a shell's expansion of a broken set.
-  try {
-    if (files_.size() > 1) require_whole_sets(files_);
-  } catch (const Error& error) {
-    notices_.push_back(error.path().string() + ": " + error.cause());
   }
 }
 
@@ -98,7 +89,7 @@ std::vector<std::vector<FileRange>> Dataset::split(std::size_t count) const {
 std::uint64_t Dataset::size() const {
   std::uint64_t total = 0;
   for (std::size_t file = 0; file < files_.size(); ++file) {
-    if (!is_pipe(locations_[file])) {
+    if (sizes_[file] != 0 || !is_pipe(locations_[file])) {
       total += sizes_[file];
     } else if (spools_.empty()) {
       return 0;
@@ -124,8 +115,9 @@ RecordReader Dataset::open(std::size_t file) const {
 Dataset Dataset::spooled() const {
   Dataset copy = *this;
   for (std::size_t file = spools_.size(); file < files_.size(); ++file) {
-    copy.spools_.push_back(
-        is_pipe(locations_[file]) ? copy_to_scratch(*open_input(locations_[file])) : nullptr);
+    copy.spools_.push_back(sizes_[file] == 0 && is_pipe(locations_[file])
+                               ? copy_to_scratch(*open_input(locations_[file]))
+                               : nullptr);
   }
   return copy;
 }
@@ -156,6 +148,11 @@ void Dataset::read(const std::function<bool(Bytes)>& visit) const {
       if (!visit(*payload)) return;
     }
   }
+}
+
+std::vector<std::string> dataset_splits(const std::vector<std::filesystem::path>& names) {
+  const std::set<std::string> splits = resolver::dataset_splits(names);
+  return {splits.begin(), splits.end()};
 }
 
 std::vector<FileCheck> verify_records(const Dataset& dataset, const Progress& progress) {
@@ -195,6 +192,8 @@ std::uint64_t count_records(const Dataset& dataset, const Progress& progress) {
 SalvageReport repair_records(const std::filesystem::path& input,
                              const std::filesystem::path& output, const WriteOptions& options,
                              const Progress& progress) {
+  require_name_fits(output, FormatKind::Records, "end it in .tfrecord");
+  if (is_file(input)) refuse_foreign(input);
   const EarlierOutput earlier(output);
   std::optional<Workspace> workspace;
   if (earlier.require_room(options.replace)) workspace.emplace(output);
@@ -225,7 +224,8 @@ std::vector<std::filesystem::path> publish_shards(
   if (finished.empty()) throw Error(ErrorCode::InvalidArgument, "a set needs at least one shard");
   std::vector<std::filesystem::path> names;
   while (names.size() < finished.size())
-    names.push_back(folder / ShardName{stem, names.size(), finished.size(), suffix}.to_string());
+    names.push_back(folder /
+                    resolver::ShardName{stem, names.size(), finished.size(), suffix}.to_string());
   Workspace workspace(names[0], folder);
   const FolderLock lock = workspace.lock_folder();
   FileSet set;
@@ -242,7 +242,7 @@ std::vector<std::filesystem::path> publish_shards(
 }
 
 bool is_record_file(const std::filesystem::path& path) {
-  return is_file(path) && detect_format(file_system().open(path)) == InputFormat::Records;
+  return is_file(path) && format_of(file_system().open(path)).kind == FormatKind::Records;
 }
 
 }  // namespace tfkeep

@@ -5,7 +5,7 @@
 
 #include "base/output_file.h"
 #include "base/output_mark.h"
-#include "records/shard_names.h"
+#include "formats/resolver/shard_names.h"
 
 namespace tfkeep {
 namespace {
@@ -14,8 +14,8 @@ using Path = std::filesystem::path;
 
 /// The name under which a reader finds `file`: "data.gz" for "data-00000-of-00002.gz".
 std::string dataset_name_of(const std::string& file) {
-  const std::optional<ShardName> shard = ShardName::parse(file);
-  return shard && shard->to_string() == file ? shard->stem + shard->suffix : file;
+  const auto shard = resolver::ShardName::parse_exact(file);
+  return shard ? shard->stem + shard->suffix : file;
 }
 
 std::string index_mark(const Path& records) {

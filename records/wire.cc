@@ -112,6 +112,9 @@ std::string_view FeatureReader::read_entry(std::string_view entry) {
       skipped_unknown = true;
     }
   }
+  // Where an Example stands in the place of a map, as in TF-Ranking's lists, each of its own
+  // entries parses as a name that has no value.
+  if (values_.empty() && key.starts_with('\n')) skipped_unknown = true;
   return key;
 }
 

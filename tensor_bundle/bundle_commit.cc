@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/output_file.h"
+#include "formats/file_formats.h"
 #include "formats/shard_files.h"
 #include "formats/sorted_table.h"
 #include "tensor_bundle/checkpoint_files.h"
@@ -49,14 +50,9 @@ void check_bundle_destination(const Path& prefix, bool replace) {
                 "a checkpoint is several files, named by a prefix",
                 "give a prefix such as folder/model");
   }
-  constexpr std::string_view other_formats[] = {".safetensors", ".npz",   ".npy", ".h5",
-                                                ".hdf5",        ".keras", ".pt",  ".pth"};
-  if (std::ranges::find(other_formats, name.extension().native()) != std::end(other_formats)) {
-    throw Error(ErrorCode::InvalidArgument, Location{prefix},
-                fmt::format("this would be a TensorFlow checkpoint, not a {} file",
-                            name.extension().native()),
-                "leave the suffix out; save_tensors() writes .safetensors and .npz");
-  }
+  require_name_fits(prefix, FormatKind::Unknown,
+                    "leave the suffix out for a TensorFlow checkpoint; save_tensors() and the "
+                    "command also write .safetensors and .npz");
   if (!replace) refuse_to_replace(prefix);
 }
 

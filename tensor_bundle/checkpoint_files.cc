@@ -6,6 +6,8 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "formats/resolver/entries.h"
+#include "formats/resolver/shard_names.h"
 #include "formats/sorted_table.h"
 
 namespace tfkeep {
@@ -14,29 +16,27 @@ namespace {
 using Path = std::filesystem::path;
 
 constexpr std::string_view any_shard = "?????";
-constexpr std::size_t suffix_size = std::string_view("-00000-of-00001").size();
 
 bool is_number(std::string_view text) {
   return text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
-struct ShardName {
+struct TensorFlowShard {
   std::string stem;
   std::size_t count;
   bool is_pattern;
 };
 
-std::optional<ShardName> parse_shard_name(std::string_view name) {
-  if (name.size() < suffix_size) return std::nullopt;
-  const std::string_view suffix = name.substr(name.size() - suffix_size);
-  const std::string_view shard = suffix.substr(1, 5);
-  const std::string count(suffix.substr(10));
-  if (suffix[0] != '-' || suffix.substr(6, 4) != "-of-" || !is_number(count) ||
-      !(is_number(shard) || shard == any_shard)) {
-    return std::nullopt;
-  }
-  return ShardName{std::string(name.substr(0, name.size() - suffix_size)), std::stoul(count),
-                   shard == any_shard};
+/// Only names that TensorFlow gives, and the pattern "P-?????-of-00004" for all of them.
+std::optional<TensorFlowShard> parse_shard_name(std::string name) {
+  constexpr std::size_t most_shards = 99'999;
+  const std::size_t marks = name.rfind(any_shard);
+  const bool is_pattern =
+      marks != std::string::npos && name.size() - marks == shard_suffix(0, 1).size() - 1;
+  if (is_pattern) name.replace(marks, any_shard.size(), any_shard.size(), '0');
+  std::optional<resolver::ShardName> shard = resolver::ShardName::parse_exact(name);
+  if (!shard || !shard->suffix.empty() || shard->count > most_shards) return std::nullopt;
+  return TensorFlowShard{std::move(shard->stem), shard->count, is_pattern};
 }
 
 }  // namespace
@@ -44,7 +44,7 @@ std::optional<ShardName> parse_shard_name(std::string_view name) {
 Path index_path(const Path& prefix) { return prefix.native() + ".index"; }
 
 std::string shard_suffix(std::size_t shard, std::size_t count) {
-  return fmt::format("-{:05}-of-{:05}", shard, count);
+  return resolver::ShardName{"", shard, count}.to_string();
 }
 
 Path data_path(const Path& prefix, std::size_t shard, std::size_t count) {
@@ -142,8 +142,10 @@ std::vector<Path> checkpoints_in(const Path& folder) {
   for (const std::string& name : file_system().list(folder)) {
     const Path path = folder / name;
     if (name.ends_with(".index")) {
-      prefixes.push_back(folder / name.substr(0, name.rfind('.')));
-    } else if (!parse_data_file_name(name) && !name.starts_with('.') &&
+      // Keras saves to a folder's name as the hidden ".index".
+      if (!resolver::is_hidden(name) || is_sorted_table(path))
+        prefixes.push_back(folder / name.substr(0, name.rfind('.')));
+    } else if (!parse_data_file_name(name) && !resolver::is_hidden(name) &&
                name.find(".tempstate") == std::string::npos && is_sorted_table(path)) {
       const auto shard = parse_shard_name(path.native());
       prefixes.push_back(

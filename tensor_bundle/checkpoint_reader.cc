@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "formats/resolver/shard_names.h"
 #include "formats/shard_files.h"
 #include "tensor_bundle/checkpoint_files.h"
 #include "tensor_bundle/latest.h"
@@ -85,8 +86,8 @@ std::unique_ptr<TensorSource> open_without_main_file(const Path& prefix, Notes n
                   "the index is missing, and the data cannot be read without it",
                   checkpoint_remedy);
     }
-    if (name.starts_with(prefix.filename().native() + "-00000-of-") &&
-        !v1_files(folder / name).empty()) {
+    const auto shard = resolver::ShardName::parse_exact(name);
+    if (shard && shard->stem == prefix.filename() && !v1_files(folder / name).empty()) {
       return open_v1(folder / name, std::move(notes));
     }
   }

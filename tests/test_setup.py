@@ -4,6 +4,8 @@ import os
 import re
 import shutil
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.support import BIN, ROOT, error_of, run, shell, tfkeep, tfkeep_json
@@ -17,6 +19,18 @@ def test_run_is_silent_once_built_and_leaves_stdin_to_the_command(tmp_path):
         cwd=tmp_path,
     )
     assert result.stdout.startswith('{"records":2') and result.stderr == ""
+
+
+def test_the_parquet_module_is_set_up_only_for_parquet_whatever_its_name(tmp_path):
+    setup = tmp_path / "setup"
+    setup.write_text(f"#!/bin/sh\ncat\necho noise\ntouch {tmp_path}/ran\n")
+    setup.chmod(0o755)
+    (tmp_path / "t.csv").write_text("a\n1\n")
+    pq.write_table(pa.table({"a": [1]}), tmp_path / "t.bin")
+    convert = f"TFKEEP_PARQUET_SETUP={setup} {BIN}/tfkeep records convert - -o - --format csv"
+    for name, is_parquet in [("t.csv", False), ("t.bin", True)]:
+        assert shell(f"cat {name} | {convert}", cwd=tmp_path).stdout == "a\n1\n"
+        assert (tmp_path / "ran").exists() == is_parquet
 
 
 @pytest.fixture

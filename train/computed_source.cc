@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/own_input.h"
+#include "formats/resolver/tensor_sets.h"
 #include "formats/safetensors.h"
 #include "tensor_bundle/checkpoint_files.h"
 
@@ -24,9 +25,11 @@ bool is_a_shard_of(const TensorSource& stored, const Path& output) {
   if (!is_file(output)) return false;
   std::vector<Path> shards;
   if (stored.origin().format == "V1") shards = v1_files(path);
-  if (path.native().ends_with(safetensors_index_suffix) && is_file(path)) {
+  if (resolver::is_index_name(path.filename().native()) && is_file(path)) {
     for (const std::string& name : safetensors_shards_in(path))
       shards.push_back(path.parent_path() / name);
+  } else if (stored.origin().format == "safetensors") {
+    shards = resolver::shards_named_like(path);
   }
   return shards.size() > 1 && std::ranges::any_of(shards, [&](const Path& shard) {
            return is_same_file(shard, output);

@@ -7,13 +7,17 @@
 #include <tfkeep/tensor_files.h>
 
 #include <algorithm>
-#include <cctype>
 #include <set>
 
 #include "base/entry_status.h"
 #include "base/file.h"
 #include "base/shard_plan.h"
 #include "base/text.h"
+#include "formats/resolver/dataset_files.h"
+#include "formats/resolver/entries.h"
+#include "formats/resolver/folder_data.h"
+#include "formats/resolver/image_files.h"
+#include "formats/resolver/tensor_sets.h"
 #include "tensor_bundle/saved_model.h"
 
 namespace tfkeep {
@@ -48,16 +52,6 @@ std::string first_few(const Names& names) {
       all.size() > most ? fmt::format(" and {} more", with_separators(all.size() - most)) : "");
 }
 
-bool has_suffix(const Path& path, std::initializer_list<std::string_view> suffixes) {
-  std::string suffix = (path.extension() == ".gz" ? path.stem() : path).extension();
-  std::ranges::transform(suffix, suffix.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
-  return std::ranges::find(suffixes, suffix) != suffixes.end();
-}
-
-bool is_event_file(const Path& path) {
-  return path.filename().native().find("tfevents") != std::string::npos;
-}
 
 PathInfo describe_checkpoint(const Path& path, const Progress& progress) {
   const bool saved_model = is_saved_model(path) || path.filename() == "saved_model.pb";
@@ -94,15 +88,18 @@ PathInfo describe_checkpoint(const Path& path, const Progress& progress) {
   });
 }
 
-PathInfo describe_dataset(const Path& path, const std::vector<Path>& names,
-                          const Progress& progress) {
+/// `split` is empty unless the dataset has several.
+PathInfo describe_dataset(const Path& path, const std::string& split, const Progress& progress) {
   PathInfo known{.path = path, .kind = "dataset"};
-  known.next = {{"records", "show", names[0]},
-                {"records", "stats", names[0]},
-                {"records", "verify", names[0]}};
+  for (const char* verb : {"show", "stats", "verify"}) {
+    known.next.push_back({"records", verb, path});
+    if (!split.empty()) known.next.back().insert(known.next.back().end(), {"--from-split", split});
+  }
+  if (!split.empty()) known.figures.push_back({"split", split});
   return noting_damage(known, [&](PathInfo& info) {
-    const Dataset dataset(names);
-    info.figures = {{"files", dataset.files().size()}, {"bytes", dataset.size()}};
+    const Dataset dataset(path, {.split = split});
+    info.figures.push_back({"files", dataset.files().size()});
+    info.figures.push_back({"bytes", dataset.size()});
     const RecordFileSummary start = summarize_record_file(dataset.files().front());
     info.figures.push_back({"compression", std::string(compression_name(start.compression))});
     std::set<std::string> features;
@@ -138,11 +135,21 @@ PathInfo describe_log(const Path& path, const Progress& progress) {
   });
 }
 
-PathInfo describe_convertible(const Path& path, const char* kind, PathInfo::Figure figure) {
-  return {.path = path,
-          .kind = kind,
-          .figures = {std::move(figure)},
-          .next = {{"records", "convert", path, "-o", "data.tfrecord"}}};
+PathInfo describe_convertible(const Path& path, const char* kind, PathInfo::Figure figure,
+                              const std::set<std::string>& splits = {}) {
+  PathInfo info{.path = path,
+                .kind = kind,
+                .figures = {std::move(figure)},
+                .next = {{"records", "convert", path, "-o", "data.tfrecord"}}};
+  if (splits.size() > 1) {
+    info.figures.push_back({"splits", first_few(splits)});
+    info.next[0].emplace_back("--keep-splits");
+  }
+  return info;
+}
+
+bool is_table(FormatKind kind) {
+  return kind == FormatKind::Csv || kind == FormatKind::Json || kind == FormatKind::Parquet;
 }
 
 /// A description names the checkpoint that it is of, so any will do where the order is not known.
@@ -168,53 +175,76 @@ void add_checkpoints(const Path& folder, std::vector<PathInfo>& parts, const Pro
   latest.next.push_back({"ckpt", "history", folder});
 }
 
-struct FolderSurvey {
-  bool has_events = false;
-  std::vector<Path> record_files;
-  bool has_other_files = false;
-  std::uint64_t images = 0;
-  std::vector<Path> subfolders;
+bool holds_events(const Path& folder, int depth) {
+  constexpr int deepest = 6;
+  return std::ranges::any_of(file_system().list(folder), [&](const std::string& name) {
+    if (resolver::kind_by_name(name) == FormatKind::Image) return false;
+    if (!is_folder(folder / name)) return is_event_file_name(name) && !resolver::is_hidden(name);
+    return depth < deepest && entry_status(folder / name).kind != FileKind::Other &&
+           holds_events(folder / name, depth + 1);
+  });
+}
 
-  void look_into(const Path& folder, int depth) {
-    constexpr int deepest = 6;
-    for (const std::string& name : file_system().list(folder)) {
-      const Path path = folder / name;
-      if (has_suffix(path, {".jpg", ".jpeg", ".png"})) {
-        ++images;
-      } else if (is_folder(path)) {
-        if (depth == 0) subfolders.push_back(path);
-        if (depth < deepest && !has_events && entry_status(path).kind != FileKind::Other)
-          look_into(path, depth + 1);
-      } else if (is_event_file(path)) {
-        has_events = true;
-      } else if (depth == 0 && is_file(path) && is_record_file(path)) {
-        record_files.push_back(path);
-      } else if (depth == 0 && !name.starts_with('.') && !name.starts_with('_')) {
-        has_other_files = true;
+/// What `records` would read in a folder, whole or not.
+struct FolderData {
+  explicit FolderData(const Path& folder) {
+    try {
+      const std::vector<resolver::DataFile> all = resolver::data_in_folder(folder, notices);
+      const Path first = std::ranges::find(all, false, &resolver::DataFile::is_absent)->path;
+      for (const resolver::DataFile& file : all) splits.insert(file.split);
+      files = all.size();
+      if (is_event_file_name(first.filename().native())) return;
+      kind = is_record_file(first) ? FormatKind::Records : resolver::kind_by_name(first);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::NotFound && error.code() != ErrorCode::WrongKind &&
+          error.code() != ErrorCode::InvalidArgument) {
+        throw;
       }
+      if (error.code() != ErrorCode::NotFound) refusal = error;
     }
   }
+
+  FormatKind kind = FormatKind::Unknown;
+  std::uint64_t files = 0;
+  std::set<std::string> splits;
+  std::vector<std::string> notices;
+  std::optional<Error> refusal;
 };
 
 PathInfo describe_folder(const Path& folder, const Progress& progress) {
   if (is_saved_model(folder)) return describe_checkpoint(folder, progress);
-  FolderSurvey survey;
-  survey.look_into(folder, 0);
   std::vector<PathInfo> parts;
   add_checkpoints(folder, parts, progress);
-  for (const Path& subfolder : survey.subfolders) add_checkpoints(subfolder, parts, progress);
-  if (survey.has_events) parts.push_back(describe_log(folder, progress));
-  if (!survey.record_files.empty()) {
-    parts.push_back(describe_dataset(
-        folder, survey.has_other_files ? survey.record_files : std::vector{folder}, progress));
+  bool has_subfolders = false;
+  for (const std::string& name : file_system().list(folder)) {
+    if (resolver::kind_by_name(name) == FormatKind::Image || !is_folder(folder / name)) continue;
+    has_subfolders = true;
+    add_checkpoints(folder / name, parts, progress);
+  }
+  if (holds_events(folder, 0)) parts.push_back(describe_log(folder, progress));
+  const FolderData data(folder);
+  if (data.kind == FormatKind::Records) {
+    const bool is_alone = parts.empty();
+    for (const std::string& split : data.splits)
+      parts.push_back(describe_dataset(folder, data.splits.size() > 1 ? split : "", progress));
+    if (is_alone && parts.size() > 1)
+      return {.path = folder,
+              .kind = "dataset",
+              .figures = {{"splits", first_few(data.splits)}},
+              .parts = std::move(parts)};
   }
 
-  if (parts.empty() && survey.images > 0)
-    return describe_convertible(folder, "images", {"images", survey.images});
   if (parts.empty()) {
+    if (const auto found = resolver::image_files({folder}))
+      return describe_convertible(folder, "images", {"images", found->images.size()},
+                                  found->splits);
+    if (is_table(data.kind))
+      return describe_convertible(folder, "table", {"files", data.files}, data.splits);
+    if (data.refusal) throw Error(*data.refusal);
+    refuse_foreign(folder);
     throw Error(ErrorCode::WrongKind, Location{folder},
                 "this folder holds no checkpoint, dataset or log",
-                survey.subfolders.empty() ? "check the path" : "try one of its subfolders");
+                has_subfolders ? "try one of its subfolders" : "check the path");
   }
   const bool one_of_many = std::ranges::find(parts[0].figures, "checkpoints",
                                              &PathInfo::Figure::name) != parts[0].figures.end();
@@ -232,12 +262,20 @@ PathInfo describe_path(const Path& path, const Progress& progress) {
   const FileStatus status = file_system().status(path);
   if (status.kind == FileKind::Folder) return describe_folder(path, progress);
   if (status.kind == FileKind::Regular) {
-    if (is_event_file(path)) return describe_log(path, progress);
-    if (is_record_file(path) || has_suffix(path, {".tfrecord", ".tfrecords"}))
-      return describe_dataset(path, {path}, progress);
-    const bool is_index = path.native().ends_with(".index.json");
-    if (!is_index && has_suffix(path, {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"}))
+    const std::string name = path.filename();
+    if (is_event_file_name(name)) return describe_log(path, progress);
+    const FileFormat& format = format_of(file_system().open(path));
+    const FileFormat* const named = format_named(path);
+    const FormatKind claimed = named != nullptr ? named->kind : FormatKind::Unknown;
+    if (format.kind == FormatKind::Records ||
+        (claimed == FormatKind::Records && !format.is_foreign()))
+      return describe_dataset(path, "", progress);
+    // Any text passes for CSV, so its name must say so too.
+    if (format.kind == FormatKind::Parquet ||
+        (is_table(format.kind) && is_table(claimed) && !resolver::is_index_name(name)))
       return describe_convertible(path, "table", {"bytes", status.size});
+    if (format.kind == FormatKind::Image)
+      return describe_convertible(path, "images", {"images", 1U});
   }
   try {
     PathInfo info = describe_checkpoint(path, progress);
@@ -246,6 +284,7 @@ PathInfo describe_path(const Path& path, const Progress& progress) {
     return info;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::WrongKind) throw;
+    refuse_foreign(error.path());
     throw Error(error.code(), Location{path},
                 "no dataset or log begins like this, and " + error.cause(), error.remedy());
   }

@@ -11,9 +11,13 @@
 #include "base/output_file.h"
 #include "base/tensor_scan.h"
 #include "base/text.h"
+#include "formats/file_formats.h"
 #include "formats/npy.h"
 #include "formats/npz.h"
+#include "formats/resolver/shard_names.h"
+#include "formats/resolver/tensor_sets.h"
 #include "formats/safetensors.h"
+#include "formats/shard_files.h"
 #include "tensor_bundle/bundle_commit.h"
 #include "tensor_bundle/checkpoint_files.h"
 #include "tensor_bundle/saved_model.h"
@@ -32,43 +36,56 @@ Path index_of_set(const Path& path) {
   return path.native() + std::string(safetensors_index_suffix);
 }
 
-/// The index of the set that `path` is a shard of, if there is one beside it.
-std::optional<Path> set_holding(const Path& path) {
-  const std::string stem = path.stem();
-  constexpr std::size_t numbers_size = std::string_view("-00001-of-00002").size();
-  if (stem.size() < numbers_size || stem.substr(stem.size() - 9, 4) != "-of-") return std::nullopt;
-  Path index = index_of_set(path.parent_path() / (stem.substr(0, stem.size() - numbers_size) +
-                                                  path.extension().native()));
-  if (!is_file(index)) return std::nullopt;
-  const std::vector<std::string> shards = safetensors_shards_in(index);
-  if (std::ranges::find(shards, path.filename().native()) == shards.end()) return std::nullopt;
-  return index;
+PresentTensors open_set_at(const Path& index) {
+  PresentTensors opened;
+  opened.source = open_safetensors_set(index, opened.missing);
+  return opened;
 }
 
-/// Null unless `path` is safetensors or NumPy's.
-std::unique_ptr<TensorSource> open_array_file(const Path& path) {
-  if (!is_file(path))
-    return is_file(index_of_set(path)) ? open_safetensors_set(index_of_set(path)) : nullptr;
-  // A bundle's data may start with any bytes.
-  if (parse_data_file_name(path.filename())) return nullptr;
-  std::string head(16, '\0');
-  head.resize(file_system().open(path)->read_at(0, std::as_writable_bytes(std::span(head))));
-  if (starts_like_numpy(head)) return open_numpy(path);
-  if (path.native().ends_with(safetensors_index_suffix)) return open_safetensors_set(path);
-  if (starts_like_safetensors(head)) {
-    const auto index = set_holding(path);
-    return index ? open_safetensors_set(*index) : open_safetensors(path);
+/// Without a source unless `path` is safetensors or NumPy's.
+PresentTensors open_array_file(const Path& path) {
+  if (is_file(path)) {
+    // A bundle's data may start with any bytes.
+    if (parse_data_file_name(path.filename())) return {};
+    if (resolver::is_index_name(path.filename().native())) return open_set_at(path);
+    const FormatKind kind = format_of(file_system().open(path)).kind;
+    if (kind == FormatKind::Npy || kind == FormatKind::Npz) return {open_numpy(path)};
+    if (kind != FormatKind::Safetensors) return {};
+    if (const auto index = resolver::index_listing(path)) return open_set_at(*index);
+  } else if (is_file(index_of_set(path))) {
+    return open_set_at(index_of_set(path));
+  } else if (path.extension() != safetensors_suffix ||
+             resolver::ShardName::parse(path.filename().native())) {
+    return {};
   }
-  if (head.starts_with("version https://")) {
-    throw Error(ErrorCode::WrongKind, Location{path},
-                "this is a Git LFS pointer, not the file itself", "run `git lfs pull`");
+  const std::vector<Path> shards = resolver::shards_named_like(path);
+  if (shards.empty()) return {};
+  PresentTensors opened{open_safetensors(shards)};
+  if (const std::optional<Error> fault = resolver::fault_in_sets(shards)) {
+    if (fault->code() != ErrorCode::NotFound)
+      throw Error(fault->code(), Location{fault->path()}, fault->cause(), "name one of the shards");
+    opened.missing.emplace(ErrorCode::Truncated, Location{fault->path()}, fault->cause(),
+                           checkpoint_remedy);
   }
-  if (head.starts_with("\x89HDF")) {
-    throw Error(ErrorCode::WrongKind, Location{path},
-                "this is an HDF5 file, which tfkeep does not read",
-                "load it in Keras, and save it with tf.train.Checkpoint");
+  return opened;
+}
+
+PresentTensors open_any_format(const Path& path) {
+  if (is_file(path.native() + ".index")) return {load_checkpoint(path)};
+  Path file = path;
+  if (is_folder(path) && !is_file(path / "checkpoint") && !is_file(path / "saved_model.pb") &&
+      checkpoints_in(path).empty()) {
+    const std::vector<Path> files = array_files_in(path);
+    if (files.size() > 1) {
+      throw Error(ErrorCode::InvalidArgument, Location{path},
+                  "this folder holds " + counted(files.size(), "checkpoint"),
+                  "name one, such as " + files.front().native());
+    }
+    if (!files.empty()) file = files.front();
   }
-  return nullptr;
+  PresentTensors arrays = open_array_file(file);
+  if (!arrays.source) return {load_checkpoint(file)};
+  return {without_stand_ins(std::move(arrays.source)), std::move(arrays.missing)};
 }
 
 std::vector<TensorGroup> safetensors_shards(const TensorSource& source,
@@ -89,48 +106,50 @@ std::vector<TensorGroup> safetensors_shards(const TensorSource& source,
 }
 
 void refuse_other_formats(const Path& path) {
-  for (const char* suffix : {".npy", ".h5", ".hdf5", ".keras", ".pb", ".pt", ".pth", ".onnx",
-                             ".gguf", ".tflite", ".json", ".index"}) {
-    if (path.extension() != suffix) continue;
-    throw Error(
-        ErrorCode::InvalidArgument, Location{path},
-        fmt::format("tfkeep does not write {} files", suffix),
-        "end the name in .safetensors or .npz, or give a bundle's prefix such as folder/model");
+  constexpr const char* remedy =
+      "end the name in .safetensors or .npz, or give a bundle's prefix such as folder/model";
+  if (path.extension() == ".index" || path.extension() == ".pb") {
+    throw Error(ErrorCode::InvalidArgument, Location{path},
+                "this names one of the files of a checkpoint or a SavedModel", remedy);
   }
+  if (path.extension() != safetensors_suffix && path.extension() != ".npz")
+    require_name_fits(path, FormatKind::Unknown, remedy);
 }
 
 }  // namespace
 
 std::vector<Path> array_files_in(const Path& folder) {
-  std::vector<Path> files;
-  for (const std::string& name : file_system().list(folder)) {
-    const Path path = folder / name;
-    const bool single =
-        name.ends_with(".npz") || (name.ends_with(safetensors_suffix) && !set_holding(path));
-    if (single || name.ends_with(index_of_set(safetensors_suffix).native())) files.push_back(path);
-  }
-  return files;
+  return resolver::array_checkpoints_in(folder);
 }
 
-std::shared_ptr<const TensorSource> open_tensors(const Path& path) {
+PresentTensors open_present_tensors(const Path& path) {
   if (path == "-" || file_system().status(path).kind == FileKind::Other) {
     throw Error(ErrorCode::InvalidArgument, Location{path},
                 "a checkpoint cannot be read from a pipe", "name its file");
   }
-  if (is_file(path.native() + ".index")) return load_checkpoint(path);
-  Path file = path;
-  if (is_folder(path) && !is_file(path / "checkpoint") && !is_file(path / "saved_model.pb") &&
-      checkpoints_in(path).empty()) {
-    const std::vector<Path> files = array_files_in(path);
-    if (files.size() > 1) {
-      throw Error(ErrorCode::InvalidArgument, Location{path},
-                  "this folder holds " + counted(files.size(), "checkpoint"),
-                  "name one, such as " + files.front().native());
+  try {
+    return open_any_format(path);
+  } catch (const Error& error) {
+    // What is no checkpoint, or seems a damaged one, may be of a format that has a name.
+    const ErrorCode code = error.code();
+    if (code == ErrorCode::Io || code == ErrorCode::Interrupted ||
+        code == ErrorCode::InvalidArgument)
+      throw;
+    try {
+      refuse_foreign(error.path());
+    } catch (const Error& foreign) {
+      // A program that starts afresh in a folder without checkpoints must still see NotFound.
+      if (code != ErrorCode::NotFound || foreign.code() == ErrorCode::Interrupted) throw;
+      throw Error(code, Location{foreign.path()}, foreign.cause(), foreign.remedy());
     }
-    if (!files.empty()) file = files.front();
+    throw;
   }
-  if (auto arrays = open_array_file(file)) return without_stand_ins(std::move(arrays));
-  return load_checkpoint(file);
+}
+
+std::shared_ptr<const TensorSource> open_tensors(const Path& path) {
+  PresentTensors opened = open_present_tensors(path);
+  if (opened.missing) throw Error(*opened.missing);
+  return std::move(opened.source);
 }
 
 Verification verify_tensors(const Path& path, const Progress& progress) {

@@ -94,9 +94,10 @@ void print_sums(const Sums& sums) {
 }
 
 Outcome list(const Arguments& arguments) {
-  const auto source = open_checkpoint(arguments.checkpoint);
+  const PresentTensors opened = open_present(arguments.checkpoint);
+  const auto& source = opened.source;
   // The index alone gives a true listing, so missing data is a finding and not an error.
-  std::optional<Error> fault;
+  std::optional<Error> fault = opened.missing;
   std::optional<ObjectGraph> graph;
   try {
     graph = ObjectGraph::of(*source);

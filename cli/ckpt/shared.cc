@@ -12,9 +12,15 @@
 
 namespace tfkeep::cli::ckpt {
 
+PresentTensors open_present(const std::filesystem::path& path) {
+  PresentTensors opened = open_present_tensors(path);
+  for (const std::string& line : opened.source->origin().notes) note(line);
+  return opened;
+}
+
 std::shared_ptr<const TensorSource> open_checkpoint(const std::filesystem::path& path) {
-  auto source = open_tensors(path);
-  for (const std::string& line : source->origin().notes) note(line);
+  auto [source, missing] = open_present(path);
+  if (missing) throw Error(*missing);
   return source;
 }
 

@@ -23,6 +23,9 @@ inline constexpr const char* checkpoint_help =
 /// open_tensors(), passing on its notes.
 std::shared_ptr<const TensorSource> open_checkpoint(const std::filesystem::path& path);
 
+/// Likewise for a verb that only looks, and so can do with a part of a set.
+PresentTensors open_present(const std::filesystem::path& path);
+
 void add_filter_options(Command& verb, NameFilter& filter);
 
 struct OutputArguments {

@@ -30,7 +30,9 @@ const TensorInfo& find_tensor(const TensorSource& source, Arguments& arguments) 
 }
 
 Outcome show(Arguments arguments) {
-  const auto source = open_checkpoint(arguments.checkpoint);
+  const PresentTensors opened = open_present(arguments.checkpoint);
+  if (opened.missing) note(opened.missing->what());
+  const auto& source = opened.source;
   const TensorInfo& tensor = find_tensor(*source, arguments);
   tensor.require_readable();
   const Selection selection = Selection::parse(arguments.subscript, tensor.shape);

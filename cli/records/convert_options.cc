@@ -7,6 +7,7 @@
 #include <charconv>
 
 #include "base/text.h"
+#include "cli/records/verbs.h"
 #include "cli/values.h"
 
 namespace tfkeep::cli::records {
@@ -72,6 +73,8 @@ void ConvertArguments::define(Command& command) {
   command.option("--shard-size", "SIZE", &shard_size_,
                  "Write files of at most this size uncompressed, such as 100MB");
   command.option("--split", "NAME=FRACTION,...", &splits_, "Share the records out at random");
+  command.option("--from-split", "NAME", &direct.from_split, from_split_help);
+  command.flag("--keep-splits", direct.keep_splits, "Write an output for each split of the input");
   command.flag("--shuffle", direct.shuffle, "Write the records in a random order");
   command.option("--seed", "N", &direct.seed, "For --shuffle and --split (default 0)");
   command.option("--select", "NAME,...", &select_, "Keep only these features");

@@ -22,10 +22,11 @@ namespace records {
 void DatasetArgument::define(Command& command) {
   command.argument("files", &names,
                    "Files, folders, patterns or shard sets such as train@4; - is stdin");
+  command.option("--from-split", "NAME", &options.split, from_split_help);
 }
 
 Dataset DatasetArgument::open() const {
-  Dataset dataset(names);
+  Dataset dataset(names, options);
   for (const std::string& notice : dataset.notices()) note(notice);
   return dataset;
 }

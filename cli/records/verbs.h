@@ -24,6 +24,9 @@ void define_repair(Command& group);
 void define_index(Command& group);
 void define_extract(Command& group);
 
+inline constexpr const char* from_split_help =
+    "Of a dataset with splits, the one to read; * is all";
+
 /// The argument that names the files to read.
 struct DatasetArgument {
   void define(Command& command);
@@ -31,6 +34,7 @@ struct DatasetArgument {
   [[nodiscard]] Dataset open() const;
 
   std::vector<std::filesystem::path> names;
+  DatasetOptions options;
 };
 
 /// "float", or "float steps" for a feature list.

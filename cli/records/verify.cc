@@ -28,7 +28,9 @@ void add_check(JsonWriter& json, const FileCheck& check) {
 
 Outcome run(const Arguments& arguments) {
   ProgressBar bar("verifying");
-  const std::vector<FileCheck> checks = verify_records(arguments.dataset.open(), bar.callback());
+  DatasetArgument dataset = arguments.dataset;
+  if (dataset.options.split.empty()) dataset.options = {.split = "*"};  // Checking merges nothing.
+  const std::vector<FileCheck> checks = verify_records(dataset.open(), bar.callback());
   std::uint64_t records = 0;
   std::size_t damaged = 0;
   for (const FileCheck& check : checks) {

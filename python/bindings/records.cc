@@ -3,6 +3,7 @@
 #include <tfkeep/record_index.h>
 
 #include "base/text.h"
+#include "formats/resolver/shard_names.h"
 #include "python/bindings/bindings.h"
 #include "records/arrow_abi.h"
 
@@ -180,10 +181,14 @@ void bind_datasets(nb::module_& module) {
   using Ranges = std::vector<std::pair<Path, std::pair<std::uint64_t, std::uint64_t>>>;
   nb::class_<Dataset>(module, "Dataset")
       .def_static("named",
-                  [](const std::vector<Path>& names) {
-                    Dataset dataset = blocking([&] { return Dataset(names); });
+                  [](const std::vector<Path>& names, const std::string& split) {
+                    Dataset dataset = blocking([&] { return Dataset(names, {.split = split}); });
                     warn(dataset.notices());
                     return dataset;
+                  })
+      .def_static("splits_of",
+                  [](const std::vector<Path>& names) {
+                    return blocking([&] { return dataset_splits(names); });
                   })
       .def_static("of_ranges",
                   [](const Ranges& given, Strings versions) {
@@ -267,6 +272,8 @@ ConvertRecordsOptions convert_options(nb::dict& keywords) {
   std::optional<std::string> format;
   take(keywords, "format", format);
   if (format) options.format = format_named(*format);
+  take(keywords, "from_split", options.from_split);
+  take(keywords, "keep_splits", options.keep_splits);
   take(keywords, "delimiter", options.csv.delimiter);
   take(keywords, "header_line", options.csv.header_line);
   take(keywords, "quotes", options.csv.quotes);
@@ -309,6 +316,11 @@ void bind_writing(nb::module_& module) {
     if (stream == nullptr) throw nb::python_error();
     if (stream->release == nullptr) throw nb::value_error("the stream has been read already");
     return convert(*stream, output, keywords);
+  });
+  module.def("set_of_shard", [](const Path& name) -> std::optional<Path> {
+    const auto shard = resolver::ShardName::parse_exact(name.native());
+    if (!shard) return std::nullopt;
+    return shard->stem + shard->suffix;
   });
   module.def("publish_shards",
              [](const std::vector<Path>& finished, const Path& folder, const std::string& stem,

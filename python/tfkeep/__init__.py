@@ -46,7 +46,14 @@ from tfkeep._record_writing import (
     repair_records,
     write_examples,
 )
-from tfkeep._records import IndexedRecords, Share, count_records, read_records, split_records
+from tfkeep._records import (
+    IndexedRecords,
+    Share,
+    count_records,
+    dataset_splits,
+    read_records,
+    split_records,
+)
 from tfkeep._summary_writer import SummaryWriter
 from tfkeep.errors import Error, Notice
 
@@ -78,6 +85,7 @@ __all__ = [
     "checkpoints_iterator",
     "convert_records",
     "count_records",
+    "dataset_splits",
     "diff_checkpoints",
     "edit_checkpoint",
     "errors",

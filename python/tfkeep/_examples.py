@@ -91,12 +91,16 @@ def _infer(
 
 
 def infer_features(
-    paths: Records, *, columns: Iterable[str] | None = None, limit: int | None = None
+    paths: Records,
+    *,
+    columns: Iterable[str] | None = None,
+    limit: int | None = None,
+    split: str | None = None,
 ) -> tuple[dict[str, Feature], dict[str, Feature]]:
     """The `features` and `sequence_features` that fit every record, or the first `limit`."""
     if isinstance(columns, str):
         raise TypeError("columns is a list of names")
-    return _infer(dataset_of(paths), limit, None if columns is None else list(columns))
+    return _infer(dataset_of(paths, split=split), limit, None if columns is None else list(columns))
 
 
 class ExampleReader:
@@ -138,13 +142,16 @@ def read_examples(
     features: Features | None = None,
     sequence_features: Features | None = None,
     shard: tuple[int, int] | None = None,
+    split: str | None = None,
 ) -> ExampleReader:
     """Parse a dataset in order, on all cores. Only the last batch is short.
 
-    `paths` and `shard` are as for read_records(). Without features, a batch has a column of lists
-    for each feature found in it.
+    `paths`, `shard` and `split` are as for read_records(). Without features, a batch has a column
+    of lists for each feature found in it.
     """
-    return ExampleReader(dataset_of(paths, shard), batch_size, spec_of(features, sequence_features))
+    return ExampleReader(
+        dataset_of(paths, shard, split), batch_size, spec_of(features, sequence_features)
+    )
 
 
 def parse_examples(

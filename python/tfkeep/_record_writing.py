@@ -32,6 +32,8 @@ class ConvertOptions(TypedDict, total=False):
     shards: int
     shard_size: int
     splits: dict[str, float]
+    from_split: str
+    keep_splits: bool
     shuffle: bool
     seed: int
     raw_csv: bool

@@ -23,11 +23,15 @@ Records: TypeAlias = Paths | Share
 _IndexedFile: TypeAlias = tuple[PathLike, PathLike | None, str]
 
 
-def dataset_of(records: Records, shard: tuple[int, int] | None = None) -> _core.Dataset:
+def dataset_of(
+    records: Records, shard: tuple[int, int] | None = None, split: str | None = None
+) -> _core.Dataset:
     if isinstance(records, Share):
+        if split is not None:
+            raise ValueError("a Share has no splits; give the split to split_records()")
         dataset = _core.Dataset.of_ranges(*records)
     else:
-        dataset = _core.Dataset.named(path_list(records))
+        dataset = _core.Dataset.named(path_list(records), split or "")
     if shard is None:
         return dataset
     index, count = shard
@@ -36,26 +40,34 @@ def dataset_of(records: Records, shard: tuple[int, int] | None = None) -> _core.
     return _core.Dataset.of_ranges(*dataset.split(count)[index])
 
 
-def split_records(paths: Paths, count: int) -> list[Share]:
+def dataset_splits(paths: Paths) -> list[str]:
+    """The names that a reader's `split` can take for this dataset; often there are none."""
+    return _core.Dataset.splits_of(path_list(paths))
+
+
+def split_records(paths: Paths, count: int, *, split: str | None = None) -> list[Share]:
     """Cut a dataset into shares of about equal size, which together hold each record once.
 
     A plain file may be cut anywhere; a compressed one stays whole. Every reader takes a share.
     """
-    return [Share(*share) for share in dataset_of(paths).split(count)]
+    return [Share(*share) for share in dataset_of(paths, split=split).split(count)]
 
 
-def read_records(paths: Records, *, shard: tuple[int, int] | None = None) -> Iterator[bytes]:
+def read_records(
+    paths: Records, *, shard: tuple[int, int] | None = None, split: str | None = None
+) -> Iterator[bytes]:
     """Each record's verified payload, in order. Threads may share the iterator.
 
     A path is a file, a folder, a pattern or "name@4", and the content shows any compression.
-    `shard=(i, n)` reads only share i of n.
+    `shard=(i, n)` reads only share i of n. A folder with splits needs `split`: one's name, or "*"
+    for all.
     """
-    return cast(Iterator[bytes], _core.Payloads.of(dataset_of(paths, shard)))
+    return cast(Iterator[bytes], _core.Payloads.of(dataset_of(paths, shard, split)))
 
 
-def count_records(paths: Records) -> int:
+def count_records(paths: Records, *, split: str | None = None) -> int:
     """How many records there are, once every checksum has been verified."""
-    return dataset_of(paths).count()
+    return dataset_of(paths, split=split).count()
 
 
 class IndexedRecords:

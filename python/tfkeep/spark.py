@@ -32,7 +32,12 @@ _SPARK_TYPES = {
     "text": types.StringType(),
 }
 _SUFFIXES = {"none": ".tfrecord", "gzip": ".tfrecord.gz", "zlib": ".tfrecord.zz"}
-_OUR_SHARD = re.compile(r"part(-[0-9a-f]{32})?-\d{5,}-of-\d{5,}\.tfrecord(\.gz|\.zz)?")
+_OUR_SET = re.compile(r"part(-[0-9a-f]{32})?\.tfrecord(\.gz|\.zz)?")
+
+
+def _is_our_shard(path: Path) -> bool:
+    name = _core.set_of_shard(path.name)
+    return name is not None and _OUR_SET.fullmatch(str(name)) is not None
 
 
 def _local(path: str) -> Path:
@@ -103,6 +108,7 @@ class _Reader(datasource.DataSourceReader):
     def __init__(self, paths: list[Path], schema: types.StructType, options: Mapping[str, str]):
         self.paths = paths
         self.schema = to_arrow_schema(schema)
+        self.split = options.get("split")
         self.split_size = int(options.get("splitSize", 128 << 20))
         self.batch_size = int(options.get("batchSize", 0))
         self.features: dict[str, Feature] = {}
@@ -112,7 +118,7 @@ class _Reader(datasource.DataSourceReader):
             (self.sequences if in_sequence else self.features)[field.name] = feature
 
     def partitions(self) -> list[datasource.InputPartition]:
-        dataset = dataset_of(self.paths)
+        dataset = dataset_of(self.paths, split=self.split)
         # A DataFrame keeps its partitions. Shares notice if the files are replaced meanwhile.
         if self.split_size:
             shares = dataset.split(max(1, -(-dataset.size() // self.split_size)))
@@ -174,7 +180,7 @@ class _Writer(datasource.DataSourceArrowWriter):
 
     def _other_files(self) -> list[Path]:
         names = sorted(self.folder.glob("[!._]*"))
-        return [each for each in names if not _OUR_SHARD.fullmatch(each.name)]
+        return [each for each in names if not _is_our_shard(each)]
 
     def write(self, iterator: Iterator[Any]) -> _Written:
         _keep_to_the_tasks_cores()
@@ -208,7 +214,7 @@ class _Writer(datasource.DataSourceArrowWriter):
         if not files:
             files = [self.staging / "empty"]
             tfkeep.RecordWriter(files[0], compression=self.compression).close()  # type: ignore[arg-type]
-        old = [each for each in self.folder.iterdir() if _OUR_SHARD.fullmatch(each.name)]
+        old = [each for each in self.folder.iterdir() if _is_our_shard(each)]
         stem = "part" if self.overwrite else f"part-{self.job}"
         suffix = _SUFFIXES[self.compression]
         _core.publish_shards(files, self.folder, stem, suffix, old if self.overwrite else [])
@@ -223,7 +229,7 @@ class _Writer(datasource.DataSourceArrowWriter):
 
 
 class TFRecordDataSource(datasource.DataSource):
-    """Its options are columns, sampleRecords, splitSize, batchSize and compression."""
+    """Its options are split, columns, sampleRecords, splitSize, batchSize and compression."""
 
     @classmethod
     def name(cls) -> str:
@@ -241,6 +247,7 @@ class TFRecordDataSource(datasource.DataSource):
             self._paths(),
             columns=[name.strip() for name in columns.split(",")] if columns else None,
             limit=int(limit) if limit else None,
+            split=self.options.get("split"),
         )
         return types.StructType(
             [

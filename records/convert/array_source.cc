@@ -5,10 +5,10 @@
 #include "base/parallel.h"
 #include "base/tensor_stream.h"
 #include "base/text.h"
+#include "formats/file_formats.h"
 #include "formats/idx.h"
 #include "formats/npz.h"
 #include "records/convert/table_source.h"
-#include "records/input_files.h"
 
 namespace tfkeep {
 namespace {
@@ -136,7 +136,7 @@ class ArraySource final : public TableSource {
     std::set<std::string> names;
     for (; next < files.files().size(); ++next) {
       const std::shared_ptr<File> file = files.open_file(next);
-      std::vector<RowArray> arrays = detect_format(file) == InputFormat::Idx
+      std::vector<RowArray> arrays = format_of(file).kind == FormatKind::Idx
                                          ? idx_arrays(file)
                                          : numpy_arrays(files.files()[next]);
       std::ignore = files.open_file(next);  // Throws if numpy_arrays() met a newer file.

@@ -2,9 +2,10 @@
 #include <tfkeep/convert_records.h>
 
 #include "formats/csv_writer.h"
+#include "formats/resolver/splits.h"
 #include "records/convert/dataset_writer.h"
 #include "records/convert/own_inputs.h"
-#include "records/convert/source.h"
+#include "records/convert/split_sources.h"
 #include "records/parquet/loader.h"
 #include "records/schema_collector.h"
 #include "records/shuffler.h"
@@ -40,19 +41,20 @@ class Conversion {
         earlier_(earlier_output(false)) {
     replaces_several_ = earlier_.require_room(options.write.replace);
     if (names_.format == DatasetFormat::Parquet) parquet_module();
-    source_ = open(inputs);
-    if (!source_->class_names().empty()) {
-      earlier_ = earlier_output(true);
+    open(inputs);
+    const bool has_labels = !sources_->class_names().empty();
+    if (has_labels || options.keep_splits) {
+      earlier_ = earlier_output(has_labels);
       replaces_several_ = earlier_.require_room(options.write.replace);
-    } else if (own_inputs_.any()) {
-      earlier_.spare(names_.label_map());
     }
+    if constexpr (!std::is_same_v<Inputs, ArrowArrayStream>) find_own_inputs(inputs);
+    if (!has_labels && own_inputs_.any()) earlier_.spare(names_.label_map());
   }
 
   ConvertRecordsReport run() {
     // Usually one pass does, and is repeated only if a late row changes a type.
     if (needs_survey() && !survey() && !survey()) throw changed_input();
-    if (!write() && (total_ || !write())) throw changed_input();
+    if (!write() && (!totals_.empty() || !write())) throw changed_input();
     return std::move(report_);
   }
 
@@ -62,25 +64,33 @@ class Conversion {
     if (names_.is_sharded) taken.push_back(names_.file(""));
     if (has_label_map) taken.push_back(names_.label_map());
     for (const Split& split : options_.splits) taken.push_back(names_.file(split.name));
+    if (sources_ && options_.keep_splits) {
+      for (const auto& part : sources_->parts()) taken.push_back(names_.file(part.split));
+    }
     return EarlierOutput(names_.file(""), std::move(taken));
   }
 
-  std::unique_ptr<Source> open(const std::vector<Path>& inputs) {
-    if (options_.write.replace && (replaces_several_ || is_file(names_.file(""))))
-      own_inputs_ = OwnInputs(inputs, earlier_);
-    return open_source(inputs, {options_, filter_}, report_.notices);
+  void open(const std::vector<Path>& inputs) {
+    sources_.emplace(inputs, SourceContext{options_, filter_}, report_.notices);
   }
-  std::unique_ptr<Source> open(ArrowArrayStream& table) {
-    return stream_source(table, needs_survey(), {options_, filter_});
+  void open(ArrowArrayStream& table) {
+    sources_.emplace(stream_source(table, needs_survey(), {options_, filter_}));
+  }
+
+  void find_own_inputs(const std::vector<Path>& inputs) {
+    if (!options_.write.replace || !(replaces_several_ || is_file(names_.file("")))) return;
+    own_inputs_ = OwnInputs(
+        inputs, options_.keep_splits ? resolver::every_split : options_.from_split, earlier_);
   }
 
   [[nodiscard]] bool needs_survey() const {
-    return names_.shards || !options_.splits.empty() || names_.is_in_place ||
+    return names_.shards || names_.has_splits || names_.is_in_place ||
            names_.format != DatasetFormat::Records;
   }
 
-  /// Reads the source once. `each` sees every block, in parallel; `in_order` the chosen records.
-  bool pass(bool needs_frames, const Receiver::Visitor& each, const Receiver::Visitor& in_order) {
+  /// Reads a source once. `each` sees every block, in parallel; `in_order` the chosen records.
+  bool pass(Source& source, bool needs_frames, const Receiver::Visitor& each,
+            const Receiver::Visitor& in_order) {
     std::vector<FrameBuffer> filtered(RecordReader::max_workers());
     const auto block_of = [&](RecordBlock block, std::size_t worker) {
       if (filter_.changes_anything()) block.frames = filtered[worker].frames;
@@ -98,16 +108,16 @@ class Conversion {
       const RecordBlock chosen = take_front(rest, to_take);
       to_take -= chosen.count;
       in_order(chosen, worker, origin);
-      if (to_take == 0 && source_->can_stop_early() && filter_.has_seen_all_names())
+      if (to_take == 0 && source.can_stop_early() && filter_.has_seen_all_names())
         throw RangeIsFull{};
     };
     try {
-      if (!source_->read(
+      if (!source.read(
               {transform, consume, needs_frames || has_range() || filter_.changes_anything()}))
         return false;
     } catch (const RangeIsFull&) {  // NOLINT(bugprone-empty-catch): the pass is complete
     }
-    filter_.require_names_seen();
+    if (&source == sources_->parts().back().source.get()) filter_.require_names_seen();
     return true;
   }
 
@@ -115,17 +125,21 @@ class Conversion {
   bool survey() {
     SchemaCollector collector;
     const bool needs_schema = names_.format != DatasetFormat::Records;
-    total_ = 0;
-    const bool holds = pass(
-        needs_schema,
-        [&](const RecordBlock& block, std::size_t worker, const Path& origin) {
-          if (needs_schema && !has_range()) collector.add(block, worker, origin);
-        },
-        [&](const RecordBlock& block, std::size_t worker, const Path& origin) {
-          if (needs_schema && has_range()) collector.add(block, worker, origin);
-          *total_ += block.count;
-        });
-    if (!holds || !needs_schema) return holds;
+    totals_.clear();
+    for (const auto& [split, source] : sources_->parts()) {
+      totals_.push_back({split});
+      const bool holds = pass(
+          *source, needs_schema,
+          [&](const RecordBlock& block, std::size_t worker, const Path& origin) {
+            if (needs_schema && !has_range()) collector.add(block, worker, origin);
+          },
+          [&](const RecordBlock& block, std::size_t worker, const Path& origin) {
+            if (needs_schema && has_range()) collector.add(block, worker, origin);
+            totals_.back().records += block.count;
+          });
+      if (!holds) return false;
+    }
+    if (!needs_schema) return true;
     sinks_.schema = collector.schema();
     (names_.format == DatasetFormat::Parquet ? check_parquet_schema : check_text_schema)(
         sinks_, report_.notices);
@@ -133,18 +147,21 @@ class Conversion {
   }
 
   bool write() {
-    const bool is_a_set = names_.is_sharded || !options_.splits.empty() ||
-                          !source_->class_names().empty() || replaces_several_;
-    DatasetWriter writer(names_, sinks_, total_, is_a_set);
-    Shuffler shuffler(options_.seed, names_.is_in_place ? Path() : folder_of(names_.file("")));
-    const bool holds = pass(true, {}, [&](const RecordBlock& block, std::size_t, const Path&) {
-      options_.shuffle ? shuffler.add(block) : writer.append(block);
-    });
-    if (!holds) return false;
-    shuffler.drain([&](const RecordBlock& record) { writer.append(record); });
+    const bool is_a_set = names_.is_sharded || names_.has_splits ||
+                          !sources_->class_names().empty() || replaces_several_;
+    DatasetWriter writer(names_, sinks_, totals_, is_a_set);
+    for (const SplitSources::Part& part : sources_->parts()) {
+      if (&part != sources_->parts().data()) writer.start_next_split();
+      Shuffler shuffler(options_.seed, names_.is_in_place ? Path() : folder_of(names_.file("")));
+      const auto take = [&](const RecordBlock& block, std::size_t, const Path&) {
+        options_.shuffle ? shuffler.add(block) : writer.append(block);
+      };
+      if (!pass(*part.source, true, {}, take)) return false;
+      shuffler.drain([&](const RecordBlock& record) { writer.append(record); });
+    }
     own_inputs_.require_kept_in(writer.finish(report_), names_.format, options_);
-    writer.commit(source_->class_names(), earlier_, report_);
-    source_->describe(report_);
+    writer.commit(sources_->class_names(), earlier_, report_);
+    sources_->describe(report_);
     for (ConvertRecordsReport::Column& column : report_.columns) {
       if (const auto renamed = options_.rename.find(column.name); renamed != options_.rename.end())
         column.name = renamed->second;
@@ -160,12 +177,12 @@ class Conversion {
   OutputNames names_;
   SinkContext sinks_;
   FeatureFilter filter_;
+  std::optional<SplitSources> sources_;
   EarlierOutput earlier_;
   bool replaces_several_ = false;
   OwnInputs own_inputs_;
   ConvertRecordsReport report_;
-  std::unique_ptr<Source> source_;
-  std::optional<std::uint64_t> total_;
+  std::vector<DatasetWriter::Input> totals_;  ///< Empty without a survey.
 };
 
 }  // namespace
@@ -184,6 +201,8 @@ ConvertRecordsReport convert_records(ArrowArrayStream& table, const Path& output
                                      const ConvertRecordsOptions& options) {
   if (!options.image_column.empty())
     throw Error(ErrorCode::InvalidArgument, "images are joined only to a table in a file");
+  if (options.keep_splits || !options.from_split.empty())
+    throw Error(ErrorCode::InvalidArgument, "only files and folders have splits to take or keep");
   return Conversion(table, output, options).run();
 }
 

@@ -25,18 +25,24 @@ std::uint64_t scaled(std::uint64_t left, std::uint64_t right, std::uint64_t divi
 }  // namespace
 
 DatasetWriter::DatasetWriter(const OutputNames& names, SinkContext& context,
-                             std::optional<std::uint64_t> total, bool is_a_set)
-    : names_(names), context_(context), total_(total) {
+                             const std::vector<Input>& inputs, bool is_a_set)
+    : names_(names), context_(context) {
+  for (const Input& input : inputs) total_ = total_.value_or(0) + input.records;
   if (is_a_set && !names.is_in_place) workspace_ = std::make_unique<Workspace>(names.file(""));
+  if (context.options.keep_splits) {
+    for (const auto& [split, records] : inputs) parts_.push_back({split, records});
+    start_shard(parts_[0]);
+    return;
+  }
   const std::vector<Split> splits = splits_of(context.options);
   double fractions = 0;
   std::uint64_t given = 0;
   for (const Split& split : splits) {
     fractions += split.fraction;
     const auto share = static_cast<std::uint64_t>(
-        std::llround(fractions * static_cast<double>(total.value_or(0))));
+        std::llround(fractions * static_cast<double>(total_.value_or(0))));
     const std::uint64_t end =
-        &split == &splits.back() ? total.value_or(0) : std::min(share, *total);
+        &split == &splits.back() ? total_.value_or(0) : std::min(share, *total_);
     start_shard(parts_.emplace_back(Part{split.name, end - std::exchange(given, end)}));
   }
 }
@@ -46,9 +52,17 @@ std::unique_ptr<OutputFile> DatasetWriter::open(const Path& path) const {
                                       workspace_.get());
 }
 
+void DatasetWriter::start_next_split() {
+  finish_part(parts_[current_]);
+  start_shard(parts_[++current_]);
+}
+
 void DatasetWriter::append(const RecordBlock& block) {
-  if (total_ && block.count > *total_ - written_) throw changed_input();
-  if (parts_.size() == 1) return append_to(parts_[0], block);
+  const bool is_drawn = context_.options.splits.size() > 1;
+  Part& part = parts_[current_];
+  if (total_ && block.count > (is_drawn ? *total_ - written_ : part.total - part.written))
+    throw changed_input();
+  if (!is_drawn) return append_to(part, block);
   for (const Bytes payload : block) append_to(draw_part(), block_around(payload));
 }
 
@@ -105,12 +119,16 @@ void DatasetWriter::finish_shard(Part& part) {
   part.shards.back().file->finish();
 }
 
+void DatasetWriter::finish_part(Part& part) {
+  while (part.shards.size() < names_.shards) start_shard(part);
+  finish_shard(part);
+}
+
 std::vector<Path> DatasetWriter::finish(ConvertRecordsReport& report) {
   if (total_.value_or(written_) != written_) throw changed_input();
   std::vector<Path> staged;
   for (Part& part : parts_) {
-    while (part.shards.size() < names_.shards) start_shard(part);
-    finish_shard(part);
+    if (part.sink) finish_part(part);
     for (std::size_t index = 0; index < part.shards.size(); ++index) {
       const Shard& shard = part.shards[index];
       const Path path = names_.is_sharded ? names_.shard(part.name, index, part.shards.size())
@@ -128,7 +146,7 @@ void DatasetWriter::commit(const std::vector<std::string>& class_names,
                            const EarlierOutput& earlier, ConvertRecordsReport& report) {
   if (!workspace_) return parts_[0].shards[0].file->commit();
   FileSet set = std::move(finished_);
-  if (!context_.options.splits.empty()) {
+  if (names_.has_splits) {
     for (const FileSet::Move& split : set.moves) earlier.mark(split);
   }
   if (!class_names.empty()) {

@@ -13,11 +13,19 @@ namespace tfkeep {
 /// all.
 class DatasetWriter {
  public:
-  /// `total`, the number of records to come, is needed for splits and for a number of shards.
-  /// `is_a_set` if more than one file is written or replaced.
-  DatasetWriter(const OutputNames& names, SinkContext& context, std::optional<std::uint64_t> total,
+  /// What one source will deliver.
+  struct Input {
+    std::string split;  ///< Empty unless it goes to an output of its own.
+    std::uint64_t records = 0;
+  };
+
+  /// `inputs` may be empty, unless there are splits or a number of shards. `is_a_set` if more than
+  /// one file is written or replaced.
+  DatasetWriter(const OutputNames& names, SinkContext& context, const std::vector<Input>& inputs,
                 bool is_a_set);
 
+  /// With keep_splits, sends what follows to the next input's output.
+  void start_next_split();
   void append(const RecordBlock& block);
   /// Completes the files, and returns where they lie until the commit.
   std::vector<std::filesystem::path> finish(ConvertRecordsReport& report);
@@ -43,6 +51,7 @@ class DatasetWriter {
   [[nodiscard]] std::uint64_t records_that_fit(const Part& part, const RecordBlock& block) const;
   void start_shard(Part& part);
   static void finish_shard(Part& part);
+  void finish_part(Part& part);
   Part& draw_part();
   [[nodiscard]] std::unique_ptr<OutputFile> open(const std::filesystem::path& path) const;
 
@@ -52,6 +61,7 @@ class DatasetWriter {
   std::uint64_t written_ = 0;
   std::unique_ptr<Workspace> workspace_;  ///< Null for a single file.
   std::deque<Part> parts_;
+  std::size_t current_ = 0;  ///< The part that takes all records, unless they are drawn.
   FileSet finished_;
 };
 

@@ -1,15 +1,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "base/buffer.h"
 #include "base/parallel.h"
 #include "base/scratch_file.h"
 #include "base/text.h"
 #include "formats/image.h"
+#include "formats/resolver/image_files.h"
+#include "formats/resolver/splits.h"
 #include "records/convert/source.h"
-#include "records/input_files.h"
 #include "records/wire.h"
 
 namespace tfkeep {
@@ -110,54 +110,43 @@ class ImageSource : public Source {
   std::uint64_t bytes_done_ = 0;
 };
 
-/// Formats that cannot be read count too, so that they are refused and not passed over.
-bool is_named_like_image(const Path& path) {
-  static const std::set<std::string> suffixes{".jpg",  ".jpeg", ".jfif", ".png",  ".bmp",
-                                              ".gif",  ".webp", ".tif",  ".tiff", ".heic",
-                                              ".avif", ".ppm",  ".pgm"};
-  std::string suffix = path.extension().string();
-  for (char& letter : suffix) letter = static_cast<char>(letter | 0x20);
-  return suffixes.contains(suffix);
-}
-
 class ImageFolders final : public ImageSource {
  public:
-  using ImageSource::ImageSource;
-
-  /// False if the input is neither an image nor a folder of them.
-  bool add_input(const Path& input) {
-    const std::size_t before = images_.size();
-    if (is_folder(input)) {
-      roots_.push_back(input);
-      walk({}, {});
-    } else if (is_file(input) && is_named_like_image(input)) {
-      roots_.push_back(input.parent_path());
-      images_.push_back({roots_.size() - 1, input.filename().string()});
-    }
-    return images_.size() != before;
+  ImageFolders(resolver::ImageFiles files, const ConvertRecordsOptions& given)
+      : ImageSource(given), files_(std::move(files)) {
+    std::erase_if(files_.images, [&](const resolver::ImageFiles::Image& image) {
+      const resolver::ImageFiles::Folder& folder = files_.folders[image.folder];
+      const bool is_taken = resolver::takes_split(options.from_split, folder.split);
+      if (!is_taken && folder.split.empty()) unsplit_.add(folder, image.name);
+      if (is_taken && folder.is_within_class) deep_.add(folder, image.name);
+      if (is_taken && folder.class_name.empty()) loose_.add(folder, image.name);
+      return !is_taken;
+    });
   }
 
   bool read(const Receiver& receiver) override {
     if (!receiver.needs_frames && !options.skip_bad_rows) {
-      receiver.consume({.count = images_.size()}, 0, {});
+      receiver.consume({.count = files_.images.size()}, 0, {});
       return true;
     }
     const std::vector<std::string> names = class_names();
     std::size_t next = 0;
     read_images(
         [&](ImageRow& row) {
-          if (next == images_.size()) return false;
-          const auto& [root, name] = images_[next++];
-          row.path = roots_[root] / name;
-          row.record.context["image/filename"] = BytesList{name};
-          if (const std::size_t slash = name.find('/'); slash != std::string::npos) {
-            const auto found = std::ranges::lower_bound(names, name.substr(0, slash));
+          if (next == files_.images.size()) return false;
+          const auto& [number, name] = files_.images[next++];
+          const resolver::ImageFiles::Folder& folder = files_.folders[number];
+          const Path below = folder.below / name;
+          row.path = folder.root / below;
+          row.record.context["image/filename"] = BytesList{below};
+          if (!folder.class_name.empty()) {
+            const auto found = std::ranges::lower_bound(names, folder.class_name);
             row.record.context["image/class/label"] = Int64List{found - names.begin()};
             row.record.context["image/class/text"] = BytesList{*found};
           }
           return true;
         },
-        images_.size(), receiver);
+        files_.images.size(), receiver);
     return true;
   }
 
@@ -168,51 +157,28 @@ class ImageFolders final : public ImageSource {
       report.notices.push_back(
           fmt::format("{} {}, such as {}", counted(found.count, noun), what, found.first.string()));
     };
-    say(others_, "file", "not named like an image left out");
+    say({files_.other_files, files_.first_other_file}, "file", "not named like an image left out");
     say(deep_, "image", "in a folder within a class's folder given that class");
-    if (!classes_.empty()) say(loose_, "image", "outside the classes' folders given no label");
+    say(unsplit_, "image", "outside the splits' folders left out");
+    if (!files_.classes.empty())
+      say(loose_, "image", "outside the classes' folders given no label");
   }
   [[nodiscard]] bool can_stop_early() const override { return true; }
   [[nodiscard]] std::vector<std::string> class_names() const override {
-    return {classes_.begin(), classes_.end()};
+    return {files_.classes.begin(), files_.classes.end()};
   }
 
  private:
   struct Examples {
     std::uint64_t count = 0;
     Path first;
-    void add(const Path& path) {
-      if (count++ == 0) first = path;
+    void add(const resolver::ImageFiles::Folder& folder, const std::string& name) {
+      if (count++ == 0) first = folder.root / folder.below / name;
     }
   };
 
-  /// `ancestors` stops a symbolic link from leading round in a circle.
-  void walk(const Path& below, std::vector<std::pair<std::uint64_t, std::uint64_t>> ancestors) {
-    const Path folder = roots_.back() / below;
-    const auto identity = file_system().status(folder).identity;
-    if (std::ranges::find(ancestors, identity) != ancestors.end()) return;
-    const std::size_t depth = ancestors.size();
-    ancestors.push_back(identity);
-    // A class without images keeps its number, so that two splits agree on the labels.
-    if (depth == 1) classes_.insert(below.string());
-    for (const std::string& name : file_system().list(folder)) {
-      if (is_bookkeeping(name)) continue;
-      if (is_named_like_image(name) && (depth != 0 || !is_folder(folder / name))) {
-        images_.push_back({roots_.size() - 1, (below / name).string()});
-        if (depth != 1) (depth == 0 ? loose_ : deep_).add(folder / name);
-      } else if (is_folder(folder / name)) {
-        walk(below / name, ancestors);
-      } else {
-        others_.add(folder / name);
-      }
-    }
-  }
-
-  std::vector<Path> roots_;
-  std::vector<std::pair<std::size_t, std::string>>
-      images_;  ///< A root's number, and a path below it.
-  std::set<std::string> classes_;
-  Examples others_;
+  resolver::ImageFiles files_;
+  Examples unsplit_;
   Examples deep_;
   Examples loose_;
 };
@@ -281,24 +247,15 @@ class ImageTable final : public ImageSource {
   std::uint64_t count_ = 0;
 };
 
-/// A folder of records or tables may have a picture among them.
-bool holds_datasets(const Path& folder) {
-  return is_folder(folder) &&
-         std::ranges::any_of(file_system().list(folder), [&](const std::string& name) {
-           return Path(name).extension() == ".parquet" ||
-                  (is_named_like_records(name) && is_file(folder / name));
-         });
-}
-
 }  // namespace
 
 std::unique_ptr<Source> image_folder_source(const std::vector<Path>& inputs,
                                             SourceContext context) {
-  auto source = std::make_unique<ImageFolders>(context.options);
-  for (const Path& input : inputs) {
-    if (holds_datasets(input) || !source->add_input(input)) return nullptr;
-  }
-  return source;
+  std::optional<resolver::ImageFiles> files = resolver::image_files(inputs);
+  if (!files) return nullptr;
+  if (!files->are_splits_named || !context.options.from_split.empty())
+    resolver::require_split(inputs[0], files->splits, context.options.from_split);
+  return std::make_unique<ImageFolders>(std::move(*files), context.options);
 }
 
 std::unique_ptr<Source> image_table_source(std::unique_ptr<Source> table, Path root,

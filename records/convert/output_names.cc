@@ -1,6 +1,7 @@
 #include "records/convert/output_names.h"
 
 #include <fmt/core.h>
+#include <strings.h>
 #include <tfkeep/error.h>
 
 #include <cmath>
@@ -9,12 +10,14 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "formats/deflater.h"
-#include "records/shard_names.h"
+#include "formats/file_formats.h"
+#include "formats/resolver/shard_names.h"
 
 namespace tfkeep {
 namespace {
 
 using Path = std::filesystem::path;
+using resolver::ShardName;
 
 constexpr std::uint64_t most_shards = 1'000'000;
 constexpr std::size_t most_splits = 10;  // Each has a file open, with its buffers.
@@ -23,18 +26,18 @@ constexpr std::size_t most_splits = 10;  // Each has a file open, with its buffe
   throw Error(ErrorCode::InvalidArgument, std::move(cause), std::move(remedy));
 }
 
-DatasetFormat format_for_suffix(std::string suffix) {
-  for (char& letter : suffix) letter = static_cast<char>(letter | 0x20);
-  if (suffix == ".jsonl" || suffix == ".ndjson") return DatasetFormat::JsonLines;
-  if (suffix == ".json") return DatasetFormat::JsonArray;
-  if (suffix == ".csv") return DatasetFormat::Csv;
-  if (suffix == ".parquet" || suffix == ".pq") return DatasetFormat::Parquet;
-  for (const std::string_view other :
-       {".tsv", ".npy", ".npz", ".xlsx", ".arrow", ".zst", ".bz2", ".xz", ".zip"}) {
-    if (suffix == other)
-      refuse(fmt::format("records cannot be written as {}", suffix),
-             "choose .tfrecord, .jsonl, .json, .csv or .parquet, and add .gz to compress");
-  }
+DatasetFormat format_for_name(const Path& name) {
+  const FileFormat* const named = format_named(name);
+  const FormatKind kind = named != nullptr ? named->kind : FormatKind::Records;
+  const auto has_suffix = [&](const char* suffix) {
+    return strcasecmp(name.extension().c_str(), suffix) == 0;
+  };
+  if (kind == FormatKind::Json)
+    return has_suffix(".json") ? DatasetFormat::JsonArray : DatasetFormat::JsonLines;
+  if (kind == FormatKind::Parquet) return DatasetFormat::Parquet;
+  if (kind == FormatKind::Csv && !has_suffix(".tsv")) return DatasetFormat::Csv;
+  require_name_fits(name, FormatKind::Records,
+                    "choose .tfrecord, .jsonl, .json, .csv or .parquet, and add .gz to compress");
   return DatasetFormat::Records;
 }
 
@@ -61,12 +64,13 @@ OutputNames::OutputNames(const Path& output, const ConvertRecordsOptions& option
   }
   stem_ = name.stem().string();
   format_suffix_ = name.extension().string();
-  format = options.format ? *options.format : format_for_suffix(format_suffix_);
+  format = options.format ? *options.format : format_for_name(name);
   has_suffix_last_ |= format != DatasetFormat::Records;
   is_sharded = shards || options.shard_size;
+  has_splits = options.keep_splits || !options.splits.empty();
   is_in_place = output == "-" || output == "/dev/stdout" ||
                 file_system().status(output).kind == FileKind::Other;
-  if (name.empty() || (is_folder(output) && !is_sharded && options.splits.empty())) {
+  if (name.empty() || (is_folder(output) && !is_sharded && !has_splits)) {
     throw Error(ErrorCode::InvalidArgument, Location{output}, "the output names a folder",
                 "name a file in it");
   }
@@ -78,10 +82,12 @@ void OutputNames::check(const ConvertRecordsOptions& options) const {
     refuse("a number of shards and a shard size were both given", "choose one");
   if (shards == 0U || shards > most_shards) refuse("--shards must be from 1 to 1,000,000");
   if (options.shard_size == 0U) refuse("--shard-size must be more than 0");
-  if (is_in_place && (is_sharded || !options.splits.empty()))
+  if (is_in_place && (is_sharded || has_splits))
     refuse("a stream cannot take several files", "name a file with -o");
   if (format == DatasetFormat::Parquet && compression != Compression::None)
     refuse("Parquet has its own compression", "end the name in .parquet");
+  if (options.keep_splits && (!options.splits.empty() || !options.from_split.empty()))
+    refuse("--keep-splits excludes --split and --from-split", "choose one");
   if (options.splits.size() > most_splits)
     refuse(fmt::format("there can be at most {} splits", most_splits));
   double total = 0;

@@ -18,6 +18,7 @@ class OutputNames {
   Compression compression = Compression::None;
   std::optional<std::uint64_t> shards;  ///< From the options, or from a name such as "data@4".
   bool is_sharded = false;
+  bool has_splits = false;
   /// Stdout, a pipe or a device, where nothing can be taken back.
   bool is_in_place = false;
 

@@ -10,7 +10,8 @@
 #include "base/text.h"
 #include "formats/crc32c.h"
 #include "formats/input_stream.h"
-#include "records/input_files.h"
+#include "formats/resolver/dataset_files.h"
+#include "formats/resolver/splits.h"
 
 namespace tfkeep {
 namespace {
@@ -64,22 +65,26 @@ void add_lines(const Path& file, bool has_header, Digest& digest) {
 
 }  // namespace
 
-OwnInputs::OwnInputs(const std::vector<Path>& inputs, const EarlierOutput& earlier) {
+OwnInputs::OwnInputs(const std::vector<Path>& inputs, std::string_view split,
+                     const EarlierOutput& earlier) {
   std::vector<std::vector<Path>> expanded;
-  for (const Path& input : inputs) {
+  // A split is chosen among all the inputs together.
+  const bool is_chosen = !split.empty() && split != resolver::every_split;
+  for (const Path& input : std::span(inputs).first(is_chosen ? 1 : inputs.size())) {
     std::vector<std::string> ignored;
     try {
-      expanded.push_back(expand_name(input, ignored));
+      expanded.push_back(
+          resolver::dataset_files(is_chosen ? inputs : std::vector{input}, split, ignored));
     } catch (const Error& error) {
-      if (error.code() != ErrorCode::NotFound) throw;
-      expanded.emplace_back();  // A folder of images has no data files.
+      if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
+      expanded.emplace_back();  // Either it is a folder of images, or opening it will fail too.
     }
     files_.insert(files_.end(), expanded.back().begin(), expanded.back().end());
   }
   replaced_ = earlier.among(files_);
   std::ranges::sort(replaced_);
   const auto is_old = [&](const Path& file) { return std::ranges::binary_search(replaced_, file); };
-  for (std::size_t input = 0; input < inputs.size(); ++input) {
+  for (std::size_t input = 0; input < expanded.size(); ++input) {
     const auto found = std::ranges::find_if(expanded[input], is_old);
     if (found == expanded[input].end() || std::ranges::all_of(expanded[input], is_old)) continue;
     throw Error(ErrorCode::InvalidArgument, Location{*found},

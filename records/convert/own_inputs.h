@@ -14,7 +14,8 @@ class OwnInputs {
   OwnInputs() = default;
   /// Throws InvalidArgument if a folder or pattern among `inputs` takes in the earlier output
   /// beside other files, since the new one would hold its records twice.
-  OwnInputs(const std::vector<std::filesystem::path>& inputs, const EarlierOutput& earlier);
+  OwnInputs(const std::vector<std::filesystem::path>& inputs, std::string_view split,
+            const EarlierOutput& earlier);
 
   [[nodiscard]] bool any() const noexcept { return !replaced_.empty(); }
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "records/input_files.h"
+#include "formats/resolver/dataset_files.h"
 
 namespace tfkeep {
 namespace {
@@ -32,29 +32,33 @@ class RecordSource final : public Source {
 };
 
 /// The arrays' three formats may be mixed, and an empty file goes with any other.
-InputFormat common_format(const Dataset& files) {
-  InputFormat common = InputFormat::Empty;
+FormatKind common_format(const Dataset& files) {
+  FormatKind common = FormatKind::Empty;
+  std::string_view common_name;
   for (std::size_t index = 0; index < files.files().size(); ++index) {
     const std::shared_ptr<File> file = files.open_file(index);
-    InputFormat format = detect_format(file);
-    if (format == InputFormat::Foreign) format = InputFormat::Table;  // Its reader says what it is.
-    if (format == InputFormat::Npz || format == InputFormat::Idx) format = InputFormat::Npy;
-    if (format == InputFormat::Unknown ||
-        (format == InputFormat::Empty && is_named_like_records(file->path()))) {
-      format = InputFormat::Records;  // Its reader tells damage from another format.
+    const FileFormat& format = format_of(file);
+    if (format.is_foreign()) throw format.refusal(file->path());
+    FormatKind kind = format.kind;
+    if (kind == FormatKind::Npz || kind == FormatKind::Idx) kind = FormatKind::Npy;
+    if (kind == FormatKind::Unknown ||
+        (kind == FormatKind::Empty &&
+         resolver::kind_by_name(file->path()) == FormatKind::Records)) {
+      kind = FormatKind::Records;  // Its reader tells damage from another format.
     }
-    if (format == InputFormat::Empty) {
+    if (kind == FormatKind::Empty) {
       if (files.files().size() > 1) continue;
       throw Error(ErrorCode::WrongKind, Location{file->path()}, "the file is empty",
                   "check that it was saved whole");
     }
-    if (common != InputFormat::Empty && format != common) {
+    if (common != FormatKind::Empty && kind != common) {
       throw Error(ErrorCode::WrongKind, Location{file->path()},
-                  fmt::format("this seems to be {}, but the inputs before it are {}",
-                              format_name(format), format_name(common)),
+                  fmt::format("this seems to be {}, but the input before it is {}", format.name,
+                              common_name),
                   "convert each format on its own, then merge the results");
     }
-    common = format;
+    common = kind;
+    common_name = format.name;
   }
   return common;
 }
@@ -68,15 +72,19 @@ void refuse_types(const ConvertRecordsOptions& options) {
 
 std::unique_ptr<Source> source_of_files(const Dataset& files, SourceContext context) {
   switch (common_format(files)) {
-    case InputFormat::Table:
+    case FormatKind::Csv:
       return csv_source(files, context);
-    case InputFormat::Json:
+    case FormatKind::Json:
       return json_source(files, context);
-    case InputFormat::Parquet:
+    case FormatKind::Parquet:
       return parquet_source(files, context);
-    case InputFormat::Npy:
+    case FormatKind::Npy:
       return array_source(files, context);
-    case InputFormat::Image:
+    case FormatKind::Safetensors:
+      throw Error(ErrorCode::WrongKind, Location{files.files()[0]},
+                  "this is a safetensors file, which is read as a checkpoint",
+                  "make an npz file of it with `tfkeep ckpt convert`");
+    case FormatKind::Image:
       refuse_types(context.options);
       if (auto images = image_folder_source(files.files(), context)) return images;
       throw Error(ErrorCode::Unsupported, Location{files.files()[0]},
@@ -92,13 +100,12 @@ std::unique_ptr<Source> source_of_files(const Dataset& files, SourceContext cont
 
 std::unique_ptr<Source> open_source(const std::vector<Path>& inputs, SourceContext context,
                                     std::vector<std::string>& notices) {
-  if (inputs.empty()) throw Error(ErrorCode::InvalidArgument, "there is nothing to convert");
   const ConvertRecordsOptions& options = context.options;
   if (auto images = options.image_column.empty() ? image_folder_source(inputs, context) : nullptr) {
     refuse_types(options);
     return images;
   }
-  const Dataset files = Dataset(inputs).spooled();
+  const Dataset files = Dataset(inputs, {.split = options.from_split}).spooled();
   notices.insert(notices.end(), files.notices().begin(), files.notices().end());
   if (options.image_column.empty()) return source_of_files(files, context);
   static const FeatureFilter keep_all;  // The column of names is needed even if it is dropped.

@@ -234,3 +234,9 @@ def test_trials_take_the_metrics_of_the_runs_below_them_and_sort_by_one(tmp_path
         ("a", 3),
         ("b", "NaN"),
     ]
+
+
+def test_hidden_files_are_scratch_and_hidden_folders_are_runs(tmp_path):
+    for name in ["events.out.tfevents.1", ".events.out.tfevents.1.Xy3kQ"]:
+        write_run(tmp_path / ".run", scalar("loss", 0.5, 1), name=name)
+    assert exported(tmp_path) == [(".run", "loss", 1, 0.5)]

@@ -198,3 +198,34 @@ def test_numpy_columns_keep_their_rows_and_their_zeros(tf, tmp_path):
     }
     tfkeep.convert_records(tmp_path / "out", tmp_path / "text", format="jsonl", select=["x"])
     assert (tmp_path / "text").read_text() == '{"x":[0,1,2,3]}\n{"x":[4,5,6,7]}\n'
+
+
+def test_every_reader_takes_a_split_and_none_merges_them_unasked(tf, tmp_path):
+    folder = tmp_path / "data"
+    tfkeep.write_examples(folder / "d-train.tfrecord", {"id": [1, 2]})
+    tfkeep.write_examples(folder / "d-test.tfrecord", {"id": [3]})
+    train = payloads(tf, folder / "d-train.tfrecord")
+    assert tfkeep.dataset_splits(folder) == ["test", "train"]
+    for read in [tfkeep.read_records, tfkeep.read_examples, tfkeep.count_records]:
+        with pytest.raises(errors.InvalidArgumentError, match="test, train"):
+            read(folder)
+    assert list(tfkeep.read_records(folder, split="train")) == train
+    assert list(tfkeep.read_records(tfkeep.split_records(folder, 1, split="train")[0])) == train
+    assert tfkeep.count_records(folder, split="*") == 3
+    features, _ = tfkeep.infer_features(folder, split="test")
+    assert list(next(tfkeep.read_examples(folder, features=features, split="test"))["id"]) == [3]
+    assert (
+        payloads(tf, *tfkeep.convert_records(folder, tmp_path / "a", from_split="train").files)
+        == train
+    )
+    kept = tfkeep.convert_records(folder, tmp_path / "b", keep_splits=True)
+    assert kept.files == [tmp_path / "b-test", tmp_path / "b-train"]
+
+
+def test_a_writer_that_replaces_shards_is_never_read_together_with_them(tmp_path):
+    tfkeep.write_examples(tmp_path / "d.tfrecord", {"id": [1, 2]}, shards=2)
+    with tfkeep.RecordWriter(tmp_path / "d.tfrecord", replace=True) as writer:
+        writer.write(b"new")
+    assert list(tfkeep.read_records(tmp_path / "d.tfrecord")) == [b"new"]
+    with pytest.raises(tfkeep.Error, match="mixed with shards"):
+        tfkeep.read_records(tmp_path)

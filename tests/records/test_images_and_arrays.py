@@ -3,7 +3,7 @@ import struct
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from tests.records.helpers import convert, f32, refusal, same
 from tests.support import tfkeep, tfkeep_json
@@ -69,6 +69,22 @@ def test_no_jpeg_that_tensorflow_refuses_is_accepted(tf, tmp_path):
     assert report["skipped_rows"] > 90
     for row in found:
         tf.io.decode_jpeg(row["image/encoded"][0])
+
+
+def test_the_stored_shape_is_the_one_that_tensorflow_decodes(tf, tmp_path):
+    (folder := tmp_path / "photos").mkdir()
+    Image.new("CMYK", (6, 4)).save(folder / "cmyk.jpg")
+    for mode, colour in {"1": 0, "L": 3, "I;16": 3, "RGB": (1, 2, 3), "P": 0}.items():
+        Image.new(mode, (6, 4)).save(folder / f"{mode}.png", transparency=colour)
+    texts = PngImagePlugin.PngInfo()
+    for number in range(1200):
+        texts.add_text(f"key{number}", "text")
+    Image.new("LA", (6, 4)).save(folder / "texts.png", pnginfo=texts)
+    found, _ = convert(tf, tmp_path, folder)
+    assert len(found) == 7
+    for row in found:
+        shape = row["image/height"] + row["image/width"] + row["image/channels"]
+        assert list(tf.io.decode_image(row["image/encoded"][0]).shape) == shape
 
 
 def test_a_column_can_name_images(tf, tmp_path, photos):

@@ -176,7 +176,7 @@ def test_json_and_back_gives_equal_examples(tf, tmp_path, seed):
 @pytest.mark.parametrize("case", corpus_cases("records"))
 def test_real_records_go_to_json_and_back_or_are_refused(tf, tmp_path, case):
     for name, expected in expected_of(case)["files"].items():
-        if expected["message"] != "other":
+        if expected["message"] != "other" and case.name != "ranking-elwc":
             assert_round_trip(tf, case / name, tmp_path, compression=expected["compression"])
         elif expected["count"]:
             assert "record 0" in error_of(

@@ -26,6 +26,10 @@ struct Split {
 
 struct ConvertRecordsOptions {
   // Reading.
+  /// Which split of the inputs to take, as in DatasetOptions.
+  std::string from_split;
+  /// In place of that, converts each split to an output of its own, named as for `splits`.
+  bool keep_splits = false;
   CsvOptions csv;
   /// '.' or ','. If unset, the one that the table's numbers show.
   std::optional<char> decimal_mark;

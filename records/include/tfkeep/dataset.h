@@ -25,16 +25,23 @@ struct FileRange {
   std::string version;
 };
 
+struct DatasetOptions {
+  /// Which split to read, where the inputs have them; "*" joins them all.
+  std::string split;
+};
+
 /// The files of a dataset, in order, as they were when it was made: opening one that has been
 /// replaced or changed since throws Io. Copies are cheap, and any thread may use one.
 class Dataset {
  public:
   /// Each name is a file, "-" for stdin, a folder, a shard set as "name@4", or a pattern with *, ?
   /// or [] in its last part. A name that exists is never taken for a pattern. Throws NotFound if
-  /// one matches nothing or a set lacks a shard, and WrongKind if two sets of one name are mixed.
-  explicit Dataset(const std::vector<std::filesystem::path>& names);
-  explicit Dataset(const std::filesystem::path& name)
-      : Dataset(std::vector<std::filesystem::path>{name}) {}
+  /// one matches nothing or a set lacks a shard, WrongKind if two sets of one name are mixed, and
+  /// InvalidArgument if a folder has several splits and none is chosen.
+  explicit Dataset(const std::vector<std::filesystem::path>& names,
+                   const DatasetOptions& options = {});
+  explicit Dataset(const std::filesystem::path& name, const DatasetOptions& options = {})
+      : Dataset(std::vector<std::filesystem::path>{name}, options) {}
   /// One worker's share, from split(). Throws Io if a file has changed since the split.
   static Dataset of_ranges(const std::vector<FileRange>& ranges);
 
@@ -73,6 +80,9 @@ class Dataset {
   std::vector<FileRange> ranges_;                 ///< Empty, or one for each file.
   std::vector<std::string> notices_;
 };
+
+/// The names of the splits that Dataset can take from `names`, in byte order; often none.
+std::vector<std::string> dataset_splits(const std::vector<std::filesystem::path>& names);
 
 /// What reading a whole file found.
 struct FileCheck {

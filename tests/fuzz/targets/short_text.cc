@@ -9,7 +9,7 @@
 #include "cli/values.h"
 #include "events/file_names.h"
 #include "formats/json_reader.h"
-#include "records/shard_names.h"
+#include "formats/resolver/shard_names.h"
 #include "tensor_bundle/checkpoint_files.h"
 #include "tensor_bundle/ledger.h"
 #include "tensor_bundle/state_file.h"
@@ -39,7 +39,7 @@ void select(std::string_view subscript) {
 }
 
 void read_name(const std::string& name) {
-  for (const auto& shard : {ShardName::parse(name), ShardName::parse_set(name)})
+  for (const auto& shard : {resolver::ShardName::parse(name), resolver::ShardName::parse_set(name)})
     require(!shard || shard->index <= shard->count, "a shard is counted from 0 or from 1");
   parse_data_file_name(name);
   require(name.empty() || split_path(escape_edge_name(name)) == Strings{name},

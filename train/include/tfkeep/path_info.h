@@ -29,7 +29,7 @@ struct PathInfo {
   std::optional<Error> fault;
   /// Commands to try, as the words after "tfkeep".
   std::vector<std::vector<std::string>> next;
-  /// What a run folder holds.
+  /// What a run folder holds, or the splits of a dataset.
   std::vector<PathInfo> parts;
 
   [[nodiscard]] bool has_fault() const;

@@ -5,14 +5,24 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace tfkeep {
 
 /// Opens whatever load_checkpoint() does, a safetensors file, a sharded set of them (by its index,
-/// any shard, or the folder), a .npz or a .npy file. The content decides, not the name.
+/// any shard, or the folder), a .npz or a .npy file. The content decides, not the name. Throws
+/// Truncated if a set lacks a shard.
 std::shared_ptr<const TensorSource> open_tensors(const std::filesystem::path& path);
+
+struct PresentTensors {
+  std::shared_ptr<const TensorSource> source;
+  std::optional<Error> missing;  ///< What open_tensors() would have thrown.
+};
+
+/// Like open_tensors(), but opens what there is of an incomplete safetensors set, to look at it.
+PresentTensors open_present_tensors(const std::filesystem::path& path);
 
 struct Verification {
   /// Null if the damage keeps it from being opened; that one fault then names no tensor.

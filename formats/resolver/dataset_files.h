@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/file_formats.h"
+
+namespace tfkeep::resolver {
+
+/// The files that Dataset's `names` stand for, within `split` as require_split() takes it.
+/// docs/records.md has the rules.
+std::vector<std::filesystem::path> dataset_files(const std::vector<std::filesystem::path>& names,
+                                                 std::string_view split,
+                                                 std::vector<std::string>& notices);
+
+/// The splits that dataset_files() can be asked for.
+std::set<std::string> dataset_splits(const std::vector<std::filesystem::path>& names);
+
+/// What a file is taken for without a look inside, which tells nothing if it is empty or damaged:
+/// what its suffix says, and TFRecord for a shard without one. Otherwise Unknown.
+FormatKind kind_by_name(const std::filesystem::path& file);
+
+}  // namespace tfkeep::resolver

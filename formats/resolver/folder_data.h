@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace tfkeep::resolver {
+
+struct DataFile {
+  std::filesystem::path path;
+  std::string split;
+  bool is_absent = false;  ///< A manifest lists the pattern `path`, and nothing matches it.
+};
+
+/// The data files of a folder, of all its splits. Throws NotFound if it has none, and WrongKind if
+/// they are of a foreign format or of several.
+std::vector<DataFile> data_in_folder(const std::filesystem::path& folder,
+                                     std::vector<std::string>& notices);
+
+/// What splits_by_name() should see of a file: its name without shard numbers and suffixes.
+std::string bare_name(const std::filesystem::path& file);
+
+}  // namespace tfkeep::resolver

@@ -1,0 +1,196 @@
+#include "formats/resolver/image_files.h"
+
+#include <algorithm>
+
+#include "formats/resolver/dataset_files.h"
+#include "formats/resolver/entries.h"
+#include "formats/resolver/splits.h"
+
+namespace tfkeep::resolver {
+namespace {
+
+using Path = std::filesystem::path;
+using Folder = ImageFiles::Folder;
+
+bool is_image(const Path& name) { return kind_by_name(name) == FormatKind::Image; }
+
+bool is_dataset(const Path& file) {
+  const FormatKind kind = kind_by_name(file);
+  return (kind == FormatKind::Records || kind == FormatKind::Parquet) && is_file(file);
+}
+
+struct Contents {
+  explicit Contents(const Path& folder) {
+    for (const std::string& name : file_system().list(folder)) {
+      if (is_tool_folder(name)) continue;
+      const bool image = is_image(name);
+      has_images |= image;
+      has_folders |= !image && !has_folders && is_folder(folder / name);
+    }
+  }
+  bool has_images = false;
+  bool has_folders = false;
+};
+
+/// Stricter than for tables, since "train" is a class too, and "bullet_train" and "test_tube".
+bool are_splits(const std::vector<Path>& folders, const std::vector<std::string>& names) {
+  return differ_only_by_split_words(names) || std::ranges::any_of(folders, [](const Path& folder) {
+           if (!has_split_word(folder.filename().native())) return false;
+           const Contents contents(folder);
+           return contents.has_folders && !contents.has_images;
+         });
+}
+
+class Walker {
+ public:
+  /// False if the folder holds a dataset, or only other files than images.
+  bool add_folder(const Folder& top) {
+    const std::size_t images = found.images.size();
+    const std::uint64_t others = found.other_files;
+    has_inner_dataset_ = has_inner_image_ = false;
+    if (!walk(top)) return false;
+    if (found.images.size() == images) return found.other_files == others;
+    return has_inner_image_ || !has_inner_dataset_;  // A figure may lie beside a folder of shards.
+  }
+
+  void add_image(const Folder& folder, std::string name) {
+    if (found.folders.empty() || found.folders.back().root != folder.root ||
+        found.folders.back().below != folder.below) {
+      add(folder);
+    }
+    found.images.push_back({found.folders.size() - 1, std::move(name)});
+  }
+
+  void add_other(const Path& file) {
+    if (found.other_files++ == 0) found.first_other_file = file;
+  }
+
+  ImageFiles found;
+
+ private:
+  void add(const Folder& folder) {
+    found.folders.push_back(folder);
+    if (!folder.class_name.empty()) found.classes.insert(folder.class_name);
+  }
+
+  bool walk(const Folder& folder) {
+    const Path path = folder.root / folder.below;
+    const auto identity = file_system().status(path).identity;
+    if (std::ranges::find(ancestors_, identity) != ancestors_.end())
+      return true;  // A link back up.
+    const bool is_top = ancestors_.empty();
+    std::vector<std::string> images;
+    std::vector<std::string> names;
+    std::vector<Path> subfolders;
+    for (std::string& name : file_system().list(path)) {
+      if (is_tool_folder(name)) continue;
+      if (is_image(name) && (!is_top || !is_folder(path / name))) {
+        images.push_back(std::move(name));
+      } else if (is_dataset(path / name)) {
+        if (is_top) return false;
+        has_inner_dataset_ = true;
+        add_other(path / name);
+      } else if (is_folder(path / name)) {
+        subfolders.push_back(path / name);
+        names.push_back(std::move(name));
+      } else {
+        add_other(path / name);
+      }
+    }
+    add(folder);
+    has_inner_image_ |= !is_top && !images.empty();
+    const std::size_t number = found.folders.size() - 1;
+    const bool has_splits = are_splits(subfolders, names);
+    const std::vector<std::string> splits = has_splits ? splits_by_name(names) : names;
+    auto image = images.begin();
+    ancestors_.push_back(identity);
+    for (std::size_t index = 0; index < names.size(); ++index) {
+      for (; image != images.end() && *image < names[index]; ++image)
+        found.images.push_back({number, std::move(*image)});
+      Folder inner = folder;
+      inner.below /= names[index];
+      std::string& given = has_splits ? inner.split : inner.class_name;
+      inner.is_within_class |= !has_splits && !given.empty();
+      if (given.empty()) given = splits[index];
+      walk(inner);
+    }
+    ancestors_.pop_back();
+    for (; image != images.end(); ++image) found.images.push_back({number, std::move(*image)});
+    return true;
+  }
+
+  std::vector<decltype(FileStatus::identity)> ancestors_;
+  bool has_inner_dataset_ = false;
+  bool has_inner_image_ = false;
+};
+
+/// Several folders are read as if their parent had been named.
+std::vector<Folder> as_siblings(const std::vector<Path>& given) {
+  std::vector<Folder> folders;
+  std::vector<Path> paths;
+  std::vector<std::string> names;
+  for (const Path& folder : given) {
+    folders.push_back({folder});
+    paths.push_back(absolute(folder / ".").lexically_normal().parent_path());
+    names.push_back(paths.back().filename());
+  }
+  if (std::ranges::count(names, names[0]) == std::ssize(names)) return folders;
+  const bool has_splits = are_splits(paths, names);
+  const bool has_classes = !has_splits && std::ranges::any_of(paths, [](const Path& path) {
+    const Contents contents(path);
+    return contents.has_images && !contents.has_folders;
+  });
+  const std::vector<std::string> splits = splits_by_name(names);
+  for (std::size_t index = 0; index < folders.size(); ++index) {
+    if (has_splits) folders[index].split = splits[index];
+    if (has_classes) folders[index] = {paths[index].parent_path(), names[index], names[index]};
+  }
+  return folders;
+}
+
+}  // namespace
+
+std::optional<ImageFiles> image_files(const std::vector<Path>& names) {
+  std::vector<FileKind> kinds;
+  std::vector<Path> given;
+  for (const Path& name : names) {
+    if (kinds.emplace_back(file_system().status(name).kind) == FileKind::Folder)
+      given.push_back(name);
+  }
+  // A shell finds other files too for "photos/*", such as a licence.
+  const bool may_have_others = given.size() > 1;
+  const bool has_folders = !given.empty();
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    const Path& name = names[index];
+    if (kinds[index] == FileKind::Folder) continue;
+    if (kinds[index] != FileKind::Regular ||
+        (!is_image(name) && (!may_have_others || is_dataset(name))))
+      return std::nullopt;
+    if (!has_folders && (given.empty() || given.back() != name.parent_path()))
+      given.push_back(name.parent_path());
+  }
+  const std::vector<Folder> folders = as_siblings(given);
+  Walker walker;
+  for (std::size_t index = 0, next = 0; index < names.size(); ++index) {
+    const Path& name = names[index];
+    if (kinds[index] == FileKind::Folder) {
+      if (!walker.add_folder(folders[next++])) return std::nullopt;
+    } else if (!is_image(name)) {
+      walker.add_other(name);
+    } else if (has_folders) {
+      walker.add_image({name.parent_path()}, name.filename());
+    } else {
+      if (given[next] != name.parent_path()) ++next;
+      walker.add_image(folders[next], name.filename());
+    }
+  }
+  ImageFiles& found = walker.found;
+  if (found.images.empty()) return std::nullopt;
+  found.are_splits_named = !folders[0].split.empty();
+  for (const ImageFiles::Image& image : found.images)
+    found.splits.insert(found.folders[image.folder].split);
+  found.splits.erase("");
+  return std::move(found);
+}
+
+}  // namespace tfkeep::resolver

@@ -1,0 +1,106 @@
+#include "formats/resolver/splits.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+#include <span>
+
+#include "base/text.h"
+
+namespace tfkeep::resolver {
+namespace {
+
+using Words = std::vector<std::string>;
+
+bool is_split_word(std::string_view word) {
+  return word == "train" || word == "val" || word == "valid" || word == "validation" ||
+         word == "test";
+}
+
+/// In lower case and without the digits that end them: "Train2017_03.csv" has "train" and "csv".
+Words words_of(std::string_view name) {
+  Words words(1);
+  const auto end_word = [&] {
+    words.back().erase(words.back().find_last_not_of("0123456789") + 1);
+    if (!words.back().empty()) words.emplace_back();
+  };
+  for (const char letter : name) {
+    const auto byte = static_cast<unsigned char>(letter);
+    if (byte < 0x80 && std::isalnum(byte) == 0) {
+      end_word();
+    } else {
+      words.back() += byte < 0x80 ? static_cast<char>(std::tolower(byte)) : letter;
+    }
+  }
+  end_word();
+  words.pop_back();
+  return words;
+}
+
+std::string split_words_in(std::span<const std::string> words) {
+  std::string joined;
+  for (const std::string& word : words) {
+    if (is_split_word(word)) joined += joined.empty() ? word : "_" + word;
+  }
+  return joined;
+}
+
+}  // namespace
+
+bool has_split_word(std::string_view name) {
+  return std::ranges::any_of(words_of(name), is_split_word);
+}
+
+bool differ_only_by_split_words(const std::vector<std::string>& names) {
+  std::map<Words, std::string> split_by_rest;
+  return std::ranges::any_of(names, [&](const std::string& name) {
+    Words rest = words_of(name);
+    const std::string split = split_words_in(rest);
+    std::erase_if(rest, is_split_word);
+    return !split.empty() && split_by_rest.try_emplace(rest, split).first->second != split;
+  });
+}
+
+std::vector<std::string> splits_by_name(const std::vector<std::string>& names) {
+  if (names.empty()) return {};
+  std::map<std::string_view, Words> words;  // The shards of a set have one name.
+  for (const std::string& name : names) {
+    if (!words.contains(name)) words.emplace(name, words_of(name));
+  }
+  // Words that start every name are the dataset's own, as in "unit_test-train".
+  std::span<const std::string> shared = words.begin()->second;
+  for (const auto& [name, own] : words)
+    shared = {shared.begin(), std::ranges::mismatch(shared, own).in1};
+  const auto rest_of = [&](const Words& own) { return std::span(own).subspan(shared.size()); };
+  const bool differ = std::ranges::any_of(
+      words, [&](const auto& each) { return !split_words_in(rest_of(each.second)).empty(); });
+  std::vector<std::string> splits;
+  for (const std::string& name : names) {
+    const std::span rest = rest_of(words[name]);
+    std::string split = split_words_in(differ ? rest : shared);
+    if (differ && split.empty()) split = rest.empty() ? name : rest[0];
+    splits.push_back(std::move(split));
+  }
+  return splits;
+}
+
+void require_split(const std::filesystem::path& input, const std::set<std::string>& splits,
+                   std::string_view wanted) {
+  if (wanted.empty() ? splits.size() <= 1
+                     : wanted == every_split || splits.contains(std::string(wanted))) {
+    return;
+  }
+  if (wanted.empty()) {
+    throw Error(ErrorCode::InvalidArgument, Location{input},
+                fmt::format("this dataset has the splits {}", fmt::join(splits, ", ")),
+                "take one with --from-split NAME (split= in Python), or join them with '*' as the "
+                "name; `convert --keep-splits` writes an output for each");
+  }
+  throw Error(ErrorCode::NotFound, Location{input}, "there is no split " + quote(wanted),
+              splits.empty() ? "this dataset has none, so leave the option out"
+                             : fmt::format("choose among {}", fmt::join(splits, ", ")));
+}
+
+}  // namespace tfkeep::resolver

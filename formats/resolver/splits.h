@@ -1,0 +1,46 @@
+#pragma once
+
+// Which split a file or folder belongs to: as a manifest says, or else as its name does.
+
+#include <tfkeep/error.h>
+
+#include <filesystem>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tfkeep::resolver {
+
+/// In place of a split's name, asks for them all.
+inline constexpr std::string_view every_split = "*";
+
+/// Whether train, val, valid, validation or test is one of the words of `name`.
+bool has_split_word(std::string_view name);
+
+/// Whether two of `names` are the same but for such a word, as "seg_train" and "seg_test" are.
+bool differ_only_by_split_words(const std::vector<std::string>& names);
+
+/// The split of each of a folder's `names`. All are empty unless one has a split word; a name
+/// without one, such as "dev" beside "train", then makes a split of its own.
+std::vector<std::string> splits_by_name(const std::vector<std::string>& names);
+
+/// Throws unless `wanted` is every_split or one of the `splits` of `input`. With nothing wanted,
+/// there must be no choice.
+void require_split(const std::filesystem::path& input, const std::set<std::string>& splits,
+                   std::string_view wanted);
+
+inline bool takes_split(std::string_view wanted, std::string_view split) {
+  return wanted.empty() || wanted == every_split || wanted == split;
+}
+
+struct ListedFiles {
+  std::string split;
+  std::string pattern;  ///< Below the manifest's folder; "**" crosses folders.
+};
+
+/// What the manifest in `folder` lists: TFDS's dataset_info.json, or the `configs` at the top of a
+/// Hugging Face README.md. Empty if there is none.
+std::vector<ListedFiles> read_manifest(const std::filesystem::path& folder);
+
+}  // namespace tfkeep::resolver

@@ -1,0 +1,114 @@
+#include "formats/resolver/tensor_sets.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "formats/file_formats.h"
+#include "formats/resolver/entries.h"
+#include "formats/resolver/shard_names.h"
+#include "formats/safetensors.h"
+
+namespace tfkeep::resolver {
+namespace {
+
+using Path = std::filesystem::path;
+
+bool names_safetensors(std::string_view name) {
+  return name.find("safetensors") != std::string_view::npos;
+}
+
+/// The safetensors shards that `file` lists; none if it is some other index, such as PyTorch's.
+std::vector<std::string> shards_listed_in(const Path& file) {
+  const std::string name = file.filename();
+  if (is_hidden(name) || !is_index_name(name) || !is_file(file)) return {};
+  if (names_safetensors(name)) return safetensors_shards_in(file);
+  try {
+    std::vector<std::string> shards = safetensors_shards_in(file);
+    if (std::ranges::any_of(shards, names_safetensors)) return shards;
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
+  }
+  return {};
+}
+
+}  // namespace
+
+bool is_index_name(std::string_view name) {
+  return name.ends_with(".json") && name.find("index") != std::string_view::npos;
+}
+
+std::optional<Path> index_listing(const Path& file) {
+  std::optional<Path> found;
+  std::vector<std::string> found_shards;
+  for (const std::string& name : file_system().list(folder_of(file))) {
+    if (!is_index_name(name)) continue;
+    const Path index = file.parent_path() / name;
+    std::vector<std::string> shards = shards_listed_in(index);
+    if (shards.size() < 2 || shards == found_shards ||
+        !std::ranges::binary_search(shards, file.filename().native())) {
+      continue;
+    }
+    if (found) {
+      throw Error(
+          ErrorCode::InvalidArgument, Location{file},
+          "both " + quote(found->filename().native()) + " and " + quote(name) + " list this shard",
+          "name one of them");
+    }
+    found = index;
+    found_shards = std::move(shards);
+  }
+  return found;
+}
+
+std::vector<Path> shards_named_like(const Path& file) {
+  const std::optional<ShardName> own = ShardName::parse(file.filename().native());
+  if (!own && is_file(file)) return {file};
+  if (!is_folder(folder_of(file))) return {};
+  const std::string set = without_shard_numbers(file.filename().native());
+  std::vector<Path> shards;
+  for (const std::string& name : file_system().list(folder_of(file))) {
+    const std::optional<ShardName> shard = ShardName::parse(name);
+    if (shard && shard->set_name() == set && (!own || shard->count == own->count))
+      shards.push_back(file.parent_path() / name);
+  }
+  return shards;
+}
+
+std::vector<Path> array_checkpoints_in(const Path& folder) {
+  const std::vector<std::string> names = file_system().list(folder);
+  std::set<Path> checkpoints;
+  std::set<std::string> indexed;
+  std::set<std::string> indexed_sets;  // An index also overrules the shards of an earlier save.
+  for (const std::string& name : names) {
+    if (!is_index_name(name)) continue;
+    try {
+      const std::vector<std::string> shards = shards_listed_in(folder / name);
+      if (shards.empty()) continue;
+      for (const std::string& shard : shards) {
+        indexed.insert(shard);
+        if (const auto parts = ShardName::parse(shard)) indexed_sets.insert(parts->set_name());
+      }
+    } catch (const Error& error) {  // Opening this checkpoint reports the damage.
+      if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
+      indexed_sets.insert(name.substr(0, name.rfind(".index")));
+    }
+    checkpoints.insert(folder / name);
+  }
+  std::set<std::pair<std::string, std::uint64_t>> sets;
+  for (const std::string& name : names) {
+    const FileFormat* const format = format_named(name);
+    if (format == nullptr || is_hidden(name) || indexed.contains(name) || name.ends_with(".gz"))
+      continue;
+    if (format->kind == FormatKind::Npz) checkpoints.insert(folder / name);
+    if (format->kind != FormatKind::Safetensors) continue;
+    const std::optional<ShardName> shard = ShardName::parse(name);
+    if (!shard || (!indexed_sets.contains(shard->set_name()) &&
+                   sets.emplace(shard->set_name(), shard->count).second)) {
+      checkpoints.insert(folder / name);
+    }
+  }
+  return {checkpoints.begin(), checkpoints.end()};
+}
+
+}  // namespace tfkeep::resolver

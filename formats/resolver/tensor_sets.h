@@ -1,0 +1,26 @@
+#pragma once
+
+// Which safetensors files make one checkpoint: those that an index lists, or else those that call
+// themselves shards of one set.
+
+#include <filesystem>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace tfkeep::resolver {
+
+/// Such as "model.safetensors.index.json" or "model.safetensors.index.fp16.json".
+bool is_index_name(std::string_view name);
+
+/// The index beside `file` that lists it with other shards. Throws if that cannot be known.
+std::optional<std::filesystem::path> index_listing(const std::filesystem::path& file);
+
+/// The files of the set that `file` is named as a shard of; otherwise `file` alone. For a missing
+/// "model.safetensors", its shards if there are any.
+std::vector<std::filesystem::path> shards_named_like(const std::filesystem::path& file);
+
+/// One name for each safetensors or npz checkpoint in a folder: its index, or its first file.
+std::vector<std::filesystem::path> array_checkpoints_in(const std::filesystem::path& folder);
+
+}  // namespace tfkeep::resolver

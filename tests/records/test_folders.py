@@ -1,0 +1,206 @@
+"""Which files a folder stands for, and its splits."""
+
+import json
+
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+import pytest
+from PIL import Image
+
+from tests.records.helpers import convert, payloads, refusal, rows, write
+from tests.support import corpus_case, error_of, tfkeep, tfkeep_json
+
+
+def fill(folder, files):
+    """A number is a table of that one id, in the format of its name; None is an image."""
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if content is None:
+            Image.new("L", (1, 1)).save(path)
+        elif isinstance(content, str):
+            path.write_text(content)
+        elif path.suffix == ".parquet":
+            pq.write_table(pa.table({"id": [content]}), path)
+        else:
+            path.write_text(f'{{"id":{content}}}\n' if "json" in name else f"id\n{content}\n")
+    return folder
+
+
+def ids(tf, tmp_path, source, *options):
+    return [row["id"][0] for row in convert(tf, tmp_path, source, *options)[0]]
+
+
+@pytest.mark.parametrize("kind", ["csv", "json", "parquet"])
+def test_markers_and_hidden_files_are_passed_over_as_pyarrow_does(tf, tmp_path, kind):
+    extras = {"_SUCCESS": "", "_committed_1": '{"added":[]}\n', f".part-0.{kind}.crc": "a\nb\n"}
+    files = {f"part-0.{kind}": 1, f"part-1.{kind}": 2, f"_old.{kind}": 3, **extras}
+    folder = fill(tmp_path / "data", files)
+    expected = ds.dataset(folder, format=kind).to_table()["id"].to_pylist()
+    assert ids(tf, tmp_path, folder) == ids(tf, tmp_path, folder / "*") == expected
+    assert ids(tf, tmp_path, *sorted(folder.glob("[!._]*")), folder / "_committed_1") == expected
+    assert ids(tf, tmp_path, folder / f"_old.{kind}") == [3]
+
+
+FOLDERS = {
+    "a list of classes": {"a.csv": 1, "b.csv": 2, "classes.txt": "cat\ndog\n"},
+    "settings": {"a.jsonl": 1, "b.jsonl": 2, "config.json": '{"id": 9}', "x.json": '["cat"]'},
+    "parts without a suffix": {"part-00000": 1, "part-00001": 2, "VERSION": "id\n3\n"},
+    "only text": {"1.txt": 1, "2.txt": 2, "README.txt": "id\n3\n", "load.py": "import os\n"},
+    "a JSON file without a line end": {"1.json": 1, "2.json": '{"id":2}'},
+    "hashes after the count": {"d-00000-of-00002-ab.parquet": 1, "d-00001-of-00002-c.parquet": 2},
+    "one subfolder": {"README.md": "# Data\n", "data/a.parquet": 1, "data/b.parquet": 2},
+    "a figure": {"figure.png": None, "data/a.parquet": 1, "data/b.parquet": 2},
+    "one split": {"train_a.csv": 1, "train_b.csv": 2},
+    "words within words": {"latest.csv": 1, "values.csv": 2},
+    "a word in every name": {"test_run-a.csv": 1, "test_run-b.csv": 2},
+}
+
+
+@pytest.mark.parametrize("case", FOLDERS)
+def test_a_folder_gives_its_data_and_nothing_else(tf, tmp_path, case):
+    assert ids(tf, tmp_path, fill(tmp_path / "data", FOLDERS[case])) == [1, 2]
+
+
+REFUSED = {
+    "both CSV and JSON": {"a.csv": 1, "b.csv": 2, "c.jsonl": 3},
+    "d-00001-of-00002": {"d-00000-of-00002-ab.parquet": 1},
+    "d_2_of_3.csv: this shard is missing": {"d_1_of_3.csv": 1, "d_3_of_3.csv": 2},
+    "d-1-of-2.csv: this shard is missing": {"d-0-of-2.csv": 1, "d-2-of-2.csv": 2},
+    "Git LFS": {"a.parquet": 1, "b.parquet": "version https://git-lfs.github.com/spec/v1\n"},
+    "Delta": {"a.parquet": 1, "_delta_log/0.json": "{}\n"},
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_a_folder_that_is_in_doubt_or_incomplete_is_refused(tmp_path, message):
+    folder = fill(tmp_path / "data", REFUSED[message])
+    assert message in refusal(tmp_path, folder)
+
+
+def test_no_part_of_a_delta_table_is_read_but_a_file_named_by_itself(tf, tmp_path):
+    files = {"a.parquet": 1, "year=1/b.parquet": 2, "_delta_log/0.json": "{}\n"}
+    folder = fill(tmp_path / "table", files)
+    for name in ["*.parquet", "year=1", "_delta_log"]:
+        assert "Delta" in refusal(tmp_path, folder / name)
+    assert ids(tf, tmp_path, folder / "a.parquet") == [1]
+
+
+def test_a_file_is_not_read_with_earlier_shards_of_its_name(tf, tmp_path):
+    shards = [write(tf, tmp_path / f"d.tfrecord-0000{n}-of-00002", [b"old"]) for n in range(2)]
+    single = write(tf, tmp_path / "d.tfrecord", [b"new"])
+    for names in [[tmp_path], [tmp_path / "d*"], [single, *shards]]:
+        assert "mixed with shards" in error_of("records", "count", *names)
+    assert tfkeep("records", "count", single).stdout == "1\n"
+    assert tfkeep("records", "count", tmp_path / "d.tfrecord@2").stdout == "2\n"
+
+
+CARD = """---
+dataset_info:
+  splits:
+  - name: other
+configs:
+- config_name: default
+  data_files:
+  - split: train_sft
+    path: data/a-*
+  - split: "holdout"
+    path:
+    - b.parquet
+---
+"""
+SPLITS = {
+    "sets": ({"train-00000-of-00001.parquet": 1, "test-00000-of-00001.parquet": 2}, "train test"),
+    "in one subfolder": ({"data/x_train_0.csv": 1, "data/x_val_0.csv": 2}, "train val"),
+    "another word": ({"d.train.jsonl": 1, "d.dev.jsonl": 2}, "train dev"),
+    "subfolders": ({"Split-train/d.csv": 1, "Split-eval/d.csv": 2}, "train eval"),
+    "a word in every name": ({"test_run-train.csv": 1, "test_run-test.csv": 2}, "train test"),
+    "a dataset card": (
+        {"README.md": CARD, "data/a-0.parquet": 1, "b.parquet": 2, "unlisted.parquet": 3},
+        "train_sft holdout",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", SPLITS)
+def test_splits_are_listed_chosen_or_kept(tf, tmp_path, case):
+    folder, names = fill(tmp_path / "data", SPLITS[case][0]), SPLITS[case][1].split()
+    assert "splits " + ", ".join(sorted(names)) in refusal(tmp_path, folder)
+    assert "choose among" in refusal(tmp_path, folder, "--from-split", "absent")
+    assert sorted(ids(tf, tmp_path, folder, "--from-split", "*")) == [1, 2]
+    tfkeep("records", "convert", folder, "-o", tmp_path / "kept.tfrecord", "--keep-splits")
+    for number, name in enumerate(names, 1):
+        assert ids(tf, tmp_path, folder, "--from-split", name) == [number]
+        assert rows(tf, tmp_path / f"kept-{name}.tfrecord") == [{"id": [number]}]
+
+
+def test_a_tfds_folder_has_the_splits_of_its_manifest(tf, tmp_path):
+    lengths = {"train": ["1", "1"], "unsupervised": ["1"], "absent": ["1"]}
+    splits = [{"name": name, "shardLengths": each} for name, each in lengths.items()]
+    fill(tmp_path, {"dataset_info.json": json.dumps({"name": "test", "splits": splits})})
+    for name in ["train.tfrecord-00000-of-00002", "train.tfrecord-00001-of-00002"]:
+        write(tf, tmp_path / f"test-{name}", [b"x"])
+    write(tf, tmp_path / "test-train.tfrecord-00000-of-00001", [b"of an earlier version"])
+    write(tf, tmp_path / "test-unsupervised.tfrecord-00000-of-00001", [b"x"])
+    assert "absent, train, unsupervised" in error_of("records", "count", tmp_path)
+    assert tfkeep("records", "count", tmp_path, "--from-split", "train").stdout == "2\n"
+    assert "missing" in error_of("records", "count", tmp_path, "--from-split", "absent")
+
+
+def test_a_real_tfds_folder_is_verified_and_described_whole(tf):
+    folder = corpus_case("layouts", "tfds-no-features-squad")
+    expected = {
+        name: len(payloads(tf, *folder.glob(f"*-{name}.*"))) for name in ("train", "validation")
+    }
+    parts = tfkeep_json("info", folder)["parts"]
+    assert {part["split"]: part["records"] for part in parts} == expected
+    assert tfkeep_json("records", "verify", folder)["records"] == sum(expected.values())
+
+
+def test_kept_splits_agree_on_types_and_are_sharded_and_replaced_together(tf, tmp_path):
+    files = {"train.csv": "x,s,label\n0.5,a,1\n1,b,0\n2,c,1\n", "test.csv": "x,s\n3,007\n4,8\n"}
+    files["val.csv"] = "x,s,label\n5,6,0\n"
+    folder, output = fill(tmp_path / "data", files), tmp_path / "out" / "d"
+    arguments = ["records", "convert", "-o", output, "--keep-splits"]
+    tfkeep(*arguments, folder, "--shards", 2, "--shuffle", "--drop", "label")
+    train = rows(tf, *sorted(output.parent.glob("d-train-*-of-00002")))
+    assert sorted(row["x"] for row in train) == [[0.5], [1], [2]]
+    (val,) = rows(tf, *sorted(output.parent.glob("d-val-*-of-00002")))
+    assert repr(sorted(val.items())) == repr([("s", [b"6"]), ("x", [5.0])])
+    assert "--force" in error_of(*arguments, folder)
+    tfkeep(*arguments, folder / "train.csv", folder / "test.csv", "--force", "--take", 1)
+    found = {path.name: len(payloads(tf, path)) for path in output.parent.iterdir()}
+    assert found == {"d-train": 1, "d-test": 1}
+    assert "no splits" in refusal(tmp_path, "a\n1\n", "--keep-splits")
+
+
+def labels(found):
+    return [(row["image/class/text"][0].decode(), row["image/class/label"][0]) for row in found]
+
+
+@pytest.mark.parametrize(
+    ("layout", "other"),
+    [("{split}/{name}", "val"), ("{name}/{split}", "test"), ("seg_{split}/{name}", "pred")],
+)
+def test_every_split_of_images_has_the_same_labels(tf, tmp_path, layout, other):
+    places = [("train", "cat"), ("train", "dog"), (other, "dog")]
+    files = {layout.format(split=split, name=name) + "/a.png": None for split, name in places}
+    folder = fill(tmp_path / "photos", files)
+    (folder / layout.format(split=other, name="cat")).mkdir()
+    assert "--from-split" in refusal(tmp_path, folder)
+    assert labels(convert(tf, tmp_path, folder, "--from-split", other)[0]) == [("dog", 1)]
+    tfkeep("records", "convert", folder, "-o", tmp_path / "kept", "--keep-splits")
+    assert labels(rows(tf, tmp_path / "kept-train")) == [("cat", 0), ("dog", 1)]
+    assert labels(rows(tf, tmp_path / f"kept-{other}")) == [("dog", 1)]
+    assert (tmp_path / "kept.labels.txt").read_text() == "0:cat\n1:dog\n"
+
+
+def test_classes_are_those_of_keras_however_the_folders_are_named(tf, tmp_path):
+    classes = ["_background", "bullet_train", "test_tube", "train"]
+    folder = fill(tmp_path / "photos", {f"{name}/_a.png": None for name in [*classes, ".cache"]})
+    (folder / "LICENSE.txt").write_text("free")
+    names = tf.keras.utils.image_dataset_from_directory(folder, verbose=False).class_names
+    expected = [(name, label) for label, name in enumerate(names)]
+    for inputs in [[folder], sorted(folder.glob("[!.]*")), sorted(folder.glob("[!.]*/*"))]:
+        assert labels(convert(tf, tmp_path, *inputs)[0]) == expected
