@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "base/clock.h"
-#include "base/local_path.h"
 #include "base/mount.h"
 
 // A version is "SIZE TIME". Two writes in quick succession can leave equal times, so a fresh file's
@@ -46,7 +45,6 @@ std::string file_version(const FileStatus& status) {
 
 std::unique_ptr<File> open_version(const std::filesystem::path& path, const std::string& version) {
   std::unique_ptr<File> file = open_input(path);
-  if (path != "-") file->set_path(as_named(path));
   // Looking after opening leaves no moment in which another file could be taken for this one.
   if (version.empty() || is_version(file_system().status(path), version)) return file;
   throw Error(ErrorCode::Io, Location{path},

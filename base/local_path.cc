@@ -26,6 +26,17 @@ std::filesystem::path anchored(const std::filesystem::path& path) {
   return working / "." / path;
 }
 
+std::vector<std::filesystem::path> all_anchored(const std::vector<std::filesystem::path>& paths) {
+  std::vector<std::filesystem::path> all = paths;
+  std::filesystem::path anchor;
+  for (std::filesystem::path& path : all) {
+    if (path.is_absolute() || path == "-") continue;
+    if (anchor.empty()) anchor = anchored(".").parent_path();
+    path = anchor / path;
+  }
+  return all;
+}
+
 std::filesystem::path as_named(const std::filesystem::path& path) {
   constexpr std::string_view joint = "/./";
   const std::string& text = path.native();

@@ -31,6 +31,7 @@ bool is_damage(ErrorCode code) {
 
 Dataset::Dataset(const std::vector<std::filesystem::path>& names, const DatasetOptions& options) {
   files_ = resolver::dataset_files(names, options.split, notices_);
+  locations_ = all_anchored(files_);
   for (const std::filesystem::path& file : files_) {
     const FileStatus status =
         file == "-" ? FileStatus{FileKind::Other} : file_system().status(file);
@@ -38,7 +39,6 @@ Dataset::Dataset(const std::vector<std::filesystem::path>& names, const DatasetO
       throw Error(ErrorCode::NotFound, Location{file}, "the file has gone, or is a broken link",
                   "try again once nothing is changing the folder");
     }
-    locations_.push_back(anchored(file));
     versions_.push_back(file_version(status));
     sizes_.push_back(status.size);
   }
@@ -102,7 +102,9 @@ std::uint64_t Dataset::size() const {
 
 std::shared_ptr<File> Dataset::open_file(std::size_t file) const {
   if (!spools_.empty() && spools_.at(file)) return spools_[file];
-  return open_version(locations_.at(file), versions_.at(file));
+  std::shared_ptr<File> opened = open_version(locations_.at(file), versions_.at(file));
+  if (files_[file] != "-") opened->set_path(files_[file]);
+  return opened;
 }
 
 RecordReader Dataset::open(std::size_t file) const {

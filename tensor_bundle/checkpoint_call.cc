@@ -175,11 +175,14 @@ std::shared_ptr<SaveJob> CheckpointCall::run_job(SavePlan plan,
                                                  std::optional<Error>& earlier_failure) {
   const bool is_asynchronous = plan.options.async;
   wait();  // First, so that there is only one snapshot at a time.
+  const std::int64_t restored_at = state_.restored_at;
   const std::shared_ptr<Trackable> objects_root = root(/*is_for_restore=*/false);
   const TrackedObjects objects(*objects_root);
   // Before the pause, since serializing may need a lock that a stepping thread holds.
   NamedVariables values = objects.values();
-  wait();  // In Python, a signal handler may have saved meanwhile.
+  // In Python, a signal handler may have saved meanwhile, or restored some of these values.
+  wait();
+  if (state_.restored_at != restored_at) return run_job(std::move(plan), earlier_failure);
   const PausedOptimizers paused(objects);
   objects.fetch_mirrors();
   if (is_asynchronous) detach(values);

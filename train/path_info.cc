@@ -52,7 +52,6 @@ std::string first_few(const Names& names) {
       all.size() > most ? fmt::format(" and {} more", with_separators(all.size() - most)) : "");
 }
 
-
 PathInfo describe_checkpoint(const Path& path, const Progress& progress) {
   const bool saved_model = is_saved_model(path) || path.filename() == "saved_model.pb";
   PathInfo known{.path = path, .kind = saved_model ? "SavedModel" : "checkpoint"};
