@@ -64,6 +64,7 @@ if(tfkeep_with_events OR tfkeep_with_records)
 endif()
 if(tfkeep_with_records)
   tfkeep_need_package(JPEG libjpeg62-turbo-dev)
+  tfkeep_need_module(tfkeep_yaml yaml-cpp libyaml-cpp-dev)
 endif()
 
 # What only building tfkeep itself takes.

@@ -101,6 +101,7 @@ if(tfkeep_with_records)
       resolver/image_files.cc
       resolver/manifests.cc
       resolver/splits.cc
-    PUBLIC tfkeep::formats)
+    PUBLIC tfkeep::formats
+    PRIVATE PkgConfig::tfkeep_yaml)
   target_include_directories(tfkeep_resolver SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})
 endif()

@@ -92,7 +92,10 @@ void doubt_titles(CsvReading& reading) {
   if (!has_titles(reading)) return;
   const std::size_t comments = count_comments(reading.sample.rows);
   const SampleRows titles = SampleRows(reading.sample.rows).first(reading.header).subspan(comments);
-  const bool stands_out = is_set_apart(reading) || has_only_names(reading.table());
+  // A first row of several names may be the header of ragged rows.
+  const bool may_be_names = titles[0].used > 1 && !titles[0].is_padded;
+  const bool stands_out =
+      is_set_apart(reading) || (has_only_names(reading.table()) && !may_be_names);
   if (!stands_out || (titles.size() > 2 && has_only_names(titles))) reading.other_header = comments;
 }
 

@@ -63,6 +63,47 @@ int compare(const std::optional<Value>& left, const std::optional<Value>& right)
   return left && right ? (*left > *right ? 1 : 0) - (*left < *right ? 1 : 0) : 0;
 }
 
+using Counts = std::vector<std::int64_t>;
+
+int sign_of(std::strong_ordering order) { return order == 0 ? 0 : order > 0 ? 1 : -1; }
+
+/// Where a name has a date such as 11-30-2026 or 30-11-2026, the place of its year.
+std::optional<std::size_t> place_of_trailing_year(const Counts& counts) {
+  const auto is_within = [&](std::size_t at, int low, int high) {
+    return counts[at] >= low && counts[at] <= high;
+  };
+  for (std::size_t at = 2; at < counts.size(); ++at) {
+    if (is_within(at, 1970, 2099) && is_within(at - 1, 1, 31) && is_within(at - 2, 1, 31) &&
+        !(at > 2 && is_within(at - 3, 1970, 2099)))
+      return at;
+  }
+  return std::nullopt;
+}
+
+/// 1 if `left` counts further, -1 if `right` does, and 0 if neither does; nullopt if that depends
+/// on whether the day or the month comes first.
+std::optional<int> compare_counts(const Counts& of_left, const Counts& of_right) {
+  const std::optional<std::size_t> year = place_of_trailing_year(of_left);
+  if (!year || year != place_of_trailing_year(of_right)) return sign_of(of_left <=> of_right);
+  Counts left = of_left;
+  Counts right = of_right;
+  const auto sign = [&] { return sign_of(left <=> right); };
+  const std::size_t first = *year - 2;
+  const auto swap_in_both = [&](std::size_t one, std::size_t other) {
+    std::swap(left[one], left[other]);
+    std::swap(right[one], right[other]);
+  };
+  const auto month_fits = [&] { return std::max(left[first + 1], right[first + 1]) <= 12; };
+  // Each reading is put as year, month, day.
+  swap_in_both(first, *year);
+  std::set<int> readings;
+  if (month_fits()) readings.insert(sign());
+  swap_in_both(first + 1, *year);
+  if (month_fits()) readings.insert(sign());
+  if (readings.size() != 1) return std::nullopt;
+  return *readings.begin();
+}
+
 class Order {
  public:
   explicit Order(const Saved& saved) : saved_(saved) {
@@ -75,11 +116,9 @@ class Order {
     if (const int by_step = compare(saved_[left].step, saved_[right].step)) return by_step;
     if (const int by_list = compare(saved_[left].place, saved_[right].place)) return by_list;
     const int by_clock = compare(saved_[left].time, saved_[right].time);
-    const auto order = names_[left].counts <=> names_[right].counts;
-    const int by_name = order == 0 || names_[left].pattern != names_[right].pattern ? 0
-                        : order > 0                                                 ? 1
-                                                                                    : -1;
-    return std::clamp(by_clock + by_name, -1, 1);
+    if (names_[left].pattern != names_[right].pattern) return by_clock;
+    const std::optional<int> by_name = compare_counts(names_[left].counts, names_[right].counts);
+    return by_name ? std::clamp(by_clock + *by_name, -1, 1) : 0;
   }
 
   /// The newest `count` of `among`, oldest first; nullopt unless each is known to be newer than all

@@ -38,6 +38,11 @@ std::size_t leading_optimizer_name(std::string_view name) {
   return 0;
 }
 
+bool is_power(const TensorInfo& tensor) {
+  return tensor.shape.rank() == 0 &&
+         is_one_of(without_number(last_part(tensor.name)), {"beta1_power", "beta2_power"});
+}
+
 class OptimizerSearch {
  public:
   OptimizerSearch(const TensorSource& source, std::vector<Entry>& entries)
@@ -45,6 +50,8 @@ class OptimizerSearch {
 
   void run() {
     find_scopes_named_like_tensors();
+    has_powers_ =
+        std::ranges::any_of(entries_, [](const Entry& entry) { return is_power(*entry.tensor); });
     for (Entry& entry : entries_) {
       if (is_slot(entry) || has_standard_name(*entry.tensor)) entry.role = Role::Optimizer;
     }
@@ -91,11 +98,12 @@ class OptimizerSearch {
     return false;
   }
 
-  /// As two moments are: "m" and "v", or "NAME" and "NAME_1".
+  /// As two moments are: "m" and "v", or the "NAME" and "NAME_1" of TensorFlow 1's Adam. That also
+  /// numbers any two variables of one name, so Adam's powers must be there too.
   [[nodiscard]] bool is_one_of_a_pair(std::string_view parent, std::string_view slot) const {
     if (is_one_of(slot, {"m", "v"})) return has(parent, "m") && has(parent, "v");
     const std::string first(without_number(slot));
-    return has(parent, first) && has(parent, first + "_1");
+    return has_powers_ && first != "Variable" && has(parent, first) && has(parent, first + "_1");
   }
 
   /// Few scopes end as a tensor's name does, which spares most tensors a search for their weight.
@@ -113,8 +121,7 @@ class OptimizerSearch {
   static bool has_standard_name(const TensorInfo& tensor) {
     const std::string_view name = tensor.name;
     const std::string_view rest = without_outer_scope(name);
-    return (tensor.shape.rank() == 0 &&
-            is_one_of(without_number(last_part(name)), {"beta1_power", "beta2_power"})) ||
+    return is_power(tensor) ||
            (without_number(name.substr(0, name.find('/'))) == "training" &&
             rest.find('/') != none && is_optimizer_class(rest.substr(0, rest.find('/'))));
   }
@@ -143,15 +150,16 @@ class OptimizerSearch {
   const TensorSource& source_;
   std::vector<Entry>& entries_;
   std::unordered_set<std::string_view> shared_endings_;
+  bool has_powers_ = false;
 };
 
-/// A byte for each value, or a matrix of wider integers, into which several are packed.
+/// A byte for each value, or an array of wider integers, into which several are packed.
 bool can_hold_quantized_values(const TensorInfo& tensor) {
   const DTypeKind kind = dtype_kind(tensor.dtype);
   const std::size_t size = dtype_size(tensor.dtype);
   const bool is_integer = kind == DTypeKind::Signed || kind == DTypeKind::Unsigned;
   return tensor.unreadable || (size == 1 && kind != DTypeKind::Bool) ||
-         (is_integer && size <= 4 && tensor.shape.rank() > 1);
+         (is_integer && size <= 4 && tensor.shape.rank() > 0);
 }
 
 }  // namespace
@@ -193,7 +201,8 @@ bool is_bookkeeping(const TensorSource& source, const TensorInfo& tensor) {
   const bool counter =
       tensor.shape.rank() == 0 && (tensor.dtype == DType::Int64 || tensor.dtype == DType::Int32);
   const bool opaque = dtype_size(tensor.dtype) == 0 && !tensor.unreadable;
-  return counter || opaque || short_key(name) == "global_step";
+  return counter || opaque || short_key(name) == "global_step" ||
+         (tensor.shape.rank() == 0 && short_key(name) == "step");
 }
 
 void mark_optimizer_state(const TensorSource& source, std::vector<Entry>& entries) {

@@ -143,6 +143,21 @@ std::size_t choose_data(const Path& folder, std::vector<Entry>& entries) {
   return entries.size() - others.size();
 }
 
+/// "a.tfrecord.bak" or "a.csv.gz" beside its original would give each record twice.
+void refuse_copies(std::span<const Entry> data) {
+  std::set<std::string_view> paths;
+  for (const Entry& entry : data) paths.insert(entry.path.native());
+  for (const std::string_view path : paths) {
+    const std::size_t cut = path.find_last_of(".~");
+    if (cut == std::string_view::npos || !paths.contains(path.substr(0, cut))) continue;
+    if (path[cut] == '.' && path.find_first_not_of("0123456789", cut + 1) == std::string_view::npos)
+      continue;  // "data.1" goes on from "data".
+    throw Error(ErrorCode::InvalidArgument, Location{path},
+                "this may be a copy of " + quote(Path(path.substr(0, cut)).filename().native()),
+                "name the files to read, or a pattern that matches them");
+  }
+}
+
 void add_matches(const Path& top, const Path& below, const std::string& pattern, int depth,
                  std::vector<Path>& matches) {
   if (!is_folder(top / below)) return;
@@ -197,13 +212,19 @@ std::vector<DataFile> data_in_folder(const Path& folder, std::vector<std::string
   std::vector<Entry> entries;
   std::vector<std::string> subfolders = add_entries(folder, {}, entries);
   std::vector<Entry> inner;
+  std::vector<std::string> deeper;
+  const auto add_subfolder = [&](const std::string& name) {
+    for (const std::string& below : add_entries(folder / name, name, inner))
+      deeper.push_back(Path(name) / below);
+  };
   for (const std::string& name : subfolders) {
-    if (has_split_word(name)) add_entries(folder / name, name, inner);
+    if (has_split_word(name)) add_subfolder(name);
   }
   if (last_sort(inner) >= std::max(last_sort(entries), Sort::Text)) {
     for (const std::string& name : std::exchange(subfolders, {})) {
-      if (!has_split_word(name)) add_entries(folder / name, name, inner);
+      if (!has_split_word(name)) add_subfolder(name);
     }
+    subfolders = std::move(deeper);
     std::ranges::move(inner, std::back_inserter(entries));
   }
   if (last_sort(entries) == Sort::Other) {
@@ -215,6 +236,7 @@ std::vector<DataFile> data_in_folder(const Path& folder, std::vector<std::string
   }
 
   const std::size_t count = choose_data(folder, entries);
+  refuse_copies(std::span(entries).first(count));
   std::vector<std::string> names;
   for (const Entry& entry : std::span(entries).first(count))
     names.push_back(entry.subfolder.empty() ? bare_name(entry.path) : entry.subfolder);

@@ -111,7 +111,12 @@ class Walker {
       inner.below /= names[index];
       std::string& given = has_splits ? inner.split : inner.class_name;
       inner.is_within_class |= !has_splits && !given.empty();
-      if (given.empty()) given = splits[index];
+      // A lone folder of folders, such as "images", only wraps the classes.
+      const auto is_wrapper = [&] {
+        const Contents contents(subfolders[index]);
+        return contents.has_folders && !contents.has_images;
+      };
+      if (given.empty() && (has_splits || names.size() > 1 || !is_wrapper())) given = splits[index];
       walk(inner);
     }
     ancestors_.pop_back();

@@ -1,7 +1,8 @@
 #include <fmt/core.h>
+#include <yaml-cpp/yaml.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
-#include <sstream>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -45,44 +46,58 @@ std::vector<ListedFiles> read_tfds(const Path& file) {
   return listed;
 }
 
-std::string_view trimmed(std::string_view text, std::string_view around) {
-  text.remove_prefix(std::min(text.find_first_not_of(around), text.size()));
-  return text.substr(0, text.find_last_not_of(around) + 1);
+/// The items of a list, or else the value itself.
+std::vector<YAML::Node> one_or_more(const YAML::Node& node) {
+  if (node.IsSequence()) return {node.begin(), node.end()};
+  return {node};
 }
 
-/// Reads YAML only as far as the Hub writes it: each "split:" has a "path:", or a list of them.
-std::vector<ListedFiles> read_dataset_card(const Path& file) {
-  std::istringstream card(read_file(file, largest_manifest));
-  std::string line;
-  if (!std::getline(card, line) || !line.starts_with("---")) return {};
+std::vector<ListedFiles> files_of_config(const YAML::Node& config) {
+  const Path folder = config["data_dir"] ? config["data_dir"].as<std::string>() : "";
   std::vector<ListedFiles> listed;
-  std::vector<std::string> configs;
-  std::string split;
-  bool is_in_configs = false;
-  bool is_in_paths = false;
-  while (std::getline(card, line) && !line.starts_with("---")) {
-    if (line.find_first_of(" -#\r") != 0 && !line.empty())
-      is_in_configs = line.starts_with("configs:");
-    const std::string_view item = trimmed(line, " -\r");
-    if (!is_in_configs || item.empty() || item.starts_with('#')) continue;
-    const std::size_t colon = item.find(':');
-    const std::string_view key = colon == std::string_view::npos ? "" : item.substr(0, colon);
-    const std::string_view value = trimmed(item.substr(colon + 1), " \"'");
-    if (key == "config_name") configs.emplace_back(value);
-    if (key == "config_name" || key == "split") split = key == "split" ? value : "";
-    if (!key.empty()) is_in_paths = key == "path" && !split.empty();
-    if (!is_in_paths || value.empty()) continue;
-    std::istringstream paths(std::string(value.starts_with('[') ? trimmed(value, "[]") : value));
-    for (std::string path; std::getline(paths, path, ',');)
-      listed.push_back({split, std::string(trimmed(path, " \"'"))});
-  }
-  if (configs.size() > 1 && !listed.empty()) {
-    throw Error(ErrorCode::InvalidArgument, Location{file},
-                fmt::format("this lists {} datasets, such as {} and {}", configs.size(),
-                            quote(configs[0]), quote(configs[1])),
-                "name the folder or the files of one");
+  for (const YAML::Node& entry : one_or_more(config["data_files"])) {
+    // The Hub calls files that are in no split "train".
+    const std::string split = entry.IsMap() ? entry["split"].as<std::string>() : "train";
+    for (const YAML::Node& path : one_or_more(entry.IsMap() ? entry["path"] : entry))
+      listed.push_back({split, (folder / path.as<std::string>()).lexically_normal()});
   }
   return listed;
+}
+
+std::vector<ListedFiles> files_of_card(const YAML::Node& card, const Path& file) {
+  if (!card.IsMap() || !card["configs"]) return {};
+  const std::vector<YAML::Node> configs = one_or_more(card["configs"]);
+  const auto names_files = [](const YAML::Node& config) {
+    return config.IsMap() && (config["data_files"] || config["data_dir"]);
+  };
+  if (std::ranges::none_of(configs, names_files)) return {};
+  if (configs.size() > 1) {
+    throw Error(ErrorCode::InvalidArgument, Location{file},
+                fmt::format("this lists {} datasets, such as {} and {}", configs.size(),
+                            quote(configs[0]["config_name"].as<std::string>()),
+                            quote(configs[1]["config_name"].as<std::string>())),
+                "name the folder or the files of one");
+  }
+  if (configs[0]["data_files"]) return files_of_config(configs[0]);
+  throw Error(ErrorCode::InvalidArgument, Location{file},
+              "this says that the data is in " + quote(configs[0]["data_dir"].as<std::string>()),
+              "name that folder");
+}
+
+/// A Hugging Face README starts with YAML between two lines of dashes.
+std::vector<ListedFiles> read_dataset_card(const Path& file) {
+  const std::string text = read_file(file, largest_manifest);
+  const std::string yaml = text.substr(0, text.find("\n---"));
+  if (!(yaml.starts_with("---") || yaml.starts_with("\xef\xbb\xbf---")) ||
+      yaml.find("configs") == std::string::npos)
+    return {};
+  try {
+    return files_of_card(YAML::Load(yaml), file);
+  } catch (const YAML::Exception& error) {
+    throw Error(ErrorCode::Corrupt, Location{file},
+                "its configs cannot be understood: " + printable(error.what()),
+                "correct it, or name the files");
+  }
 }
 
 }  // namespace

@@ -16,18 +16,22 @@ using Words = std::vector<std::string>;
 
 bool is_split_word(std::string_view word) {
   return word == "train" || word == "val" || word == "valid" || word == "validation" ||
-         word == "test";
+         word == "test" || word == "training" || word == "testing";
 }
 
 /// In lower case and without the digits that end them: "Train2017_03.csv" has "train" and "csv".
+/// "trainData" is two.
 Words words_of(std::string_view name) {
   Words words(1);
   const auto end_word = [&] {
     words.back().erase(words.back().find_last_not_of("0123456789") + 1);
     if (!words.back().empty()) words.emplace_back();
   };
+  bool follows_lower_case = false;
   for (const char letter : name) {
     const auto byte = static_cast<unsigned char>(letter);
+    if (follows_lower_case && letter >= 'A' && letter <= 'Z') end_word();
+    follows_lower_case = letter >= 'a' && letter <= 'z';
     if (byte < 0x80 && std::isalnum(byte) == 0) {
       end_word();
     } else {

@@ -34,6 +34,10 @@ std::vector<std::string> shards_listed_in(const Path& file) {
 
 }  // namespace
 
+std::optional<ShardName> tensor_shard(std::string_view name) {
+  return name.find("-of-") != std::string_view::npos ? ShardName::parse(name) : std::nullopt;
+}
+
 bool is_index_name(std::string_view name) {
   return name.ends_with(".json") && name.find("index") != std::string_view::npos;
 }
@@ -62,13 +66,13 @@ std::optional<Path> index_listing(const Path& file) {
 }
 
 std::vector<Path> shards_named_like(const Path& file) {
-  const std::optional<ShardName> own = ShardName::parse(file.filename().native());
+  const std::optional<ShardName> own = tensor_shard(file.filename().native());
   if (!own && is_file(file)) return {file};
   if (!is_folder(folder_of(file))) return {};
-  const std::string set = without_shard_numbers(file.filename().native());
+  const std::string set = own ? own->set_name() : file.filename().native();
   std::vector<Path> shards;
   for (const std::string& name : file_system().list(folder_of(file))) {
-    const std::optional<ShardName> shard = ShardName::parse(name);
+    const std::optional<ShardName> shard = tensor_shard(name);
     if (shard && shard->set_name() == set && (!own || shard->count == own->count))
       shards.push_back(file.parent_path() / name);
   }
@@ -87,7 +91,7 @@ std::vector<Path> array_checkpoints_in(const Path& folder) {
       if (shards.empty()) continue;
       for (const std::string& shard : shards) {
         indexed.insert(shard);
-        if (const auto parts = ShardName::parse(shard)) indexed_sets.insert(parts->set_name());
+        if (const auto parts = tensor_shard(shard)) indexed_sets.insert(parts->set_name());
       }
     } catch (const Error& error) {  // Opening this checkpoint reports the damage.
       if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
@@ -102,7 +106,7 @@ std::vector<Path> array_checkpoints_in(const Path& folder) {
       continue;
     if (format->kind == FormatKind::Npz) checkpoints.insert(folder / name);
     if (format->kind != FormatKind::Safetensors) continue;
-    const std::optional<ShardName> shard = ShardName::parse(name);
+    const std::optional<ShardName> shard = tensor_shard(name);
     if (!shard || (!indexed_sets.contains(shard->set_name()) &&
                    sets.emplace(shard->set_name(), shard->count).second)) {
       checkpoints.insert(folder / name);

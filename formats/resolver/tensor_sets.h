@@ -8,7 +8,12 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/resolver/shard_names.h"
+
 namespace tfkeep::resolver {
+
+/// Without an index, only "-of-" makes a shard: "epoch_1_of_3" is a whole checkpoint.
+std::optional<ShardName> tensor_shard(std::string_view name);
 
 /// Such as "model.safetensors.index.json" or "model.safetensors.index.fp16.json".
 bool is_index_name(std::string_view name);

@@ -8,6 +8,7 @@
 #include "formats/file_formats.h"
 #include "formats/idx.h"
 #include "formats/npz.h"
+#include "formats/resolver/shard_names.h"
 #include "records/convert/table_source.h"
 
 namespace tfkeep {
@@ -60,7 +61,11 @@ std::vector<RowArray> numpy_arrays(const std::filesystem::path& path) {
       stream->read(first, values);
       return values;
     };
-    arrays.push_back({path, info.name, info.dtype, info.shape, std::move(read)});
+    // An .npy file's array is named after the file, and its shards are rows of one column.
+    const bool is_named_after_file = info.name == path.stem();
+    arrays.push_back({path,
+                      is_named_after_file ? resolver::without_shard_numbers(info.name) : info.name,
+                      info.dtype, info.shape, std::move(read)});
   }
   return arrays;
 }

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
@@ -110,17 +111,71 @@ configs:
     - b.parquet
 ---
 """
+
+
+def card(config):
+    return {"README.md": f"---\nconfigs:\n- config_name: default\n{config}\n---\nText: [\n"}
+
+
 SPLITS = {
     "sets": ({"train-00000-of-00001.parquet": 1, "test-00000-of-00001.parquet": 2}, "train test"),
     "in one subfolder": ({"data/x_train_0.csv": 1, "data/x_val_0.csv": 2}, "train val"),
     "another word": ({"d.train.jsonl": 1, "d.dev.jsonl": 2}, "train dev"),
     "subfolders": ({"Split-train/d.csv": 1, "Split-eval/d.csv": 2}, "train eval"),
     "a word in every name": ({"test_run-train.csv": 1, "test_run-test.csv": 2}, "train test"),
+    "joined words": ({"trainData.csv": 1, "testData.csv": 2}, "train test"),
+    "longer words": ({"Training/d.csv": 1, "Testing/d.csv": 2}, "training testing"),
+    "a card with sorted keys": (
+        card("  data_files:\n  - path: a.csv\n    split: one\n  - path: b.csv\n    split: two")
+        | {"a.csv": 1, "b.csv": 2},
+        "one two",
+    ),
+    "a card on one line": (
+        card("  data_dir: v2\n  data_files: [{split: one, path: a.csv}, {split: two, path: [b*]}]")
+        | {"v2/a.csv": 1, "v2/b.csv": 2, "a.csv": 3},
+        "one two",
+    ),
     "a dataset card": (
         {"README.md": CARD, "data/a-0.parquet": 1, "b.parquet": 2, "unlisted.parquet": 3},
         "train_sft holdout",
     ),
 }
+
+
+def test_a_card_without_splits_decides_or_is_refused(tf, tmp_path):
+    files = {"clean.csv": 1, "raw.csv": 2}
+    assert ids(tf, tmp_path, fill(tmp_path / "a", card("  data_files: clean.csv") | files)) == [1]
+    two = card("  data_files: clean.csv\n- config_name: raw\n  data_files: raw.csv")
+    assert "2 datasets" in refusal(tmp_path, fill(tmp_path / "b", two | files))
+    broken = card("  data_files: [clean.csv")
+    assert "cannot be understood" in refusal(tmp_path, fill(tmp_path / "c", broken | files))
+
+
+def test_a_folder_below_a_split_is_not_passed_over_in_silence(tmp_path):
+    folder = fill(tmp_path / "data", {"train/a.csv": 1, "train/more/b.csv": 2, "test/a.csv": 3})
+    arguments = [folder, "--from-split", "train", "-o", tmp_path / "out"]
+    assert '"more"' in tfkeep("records", "convert", *arguments).stderr
+
+
+def test_a_lone_folder_of_classes_is_no_class(tf, tmp_path):
+    folder = fill(tmp_path / "data", {"images/cat/a.png": None, "images/dog/a.png": None})
+    tfkeep("records", "convert", folder, "-o", tmp_path / "out")
+    assert [row["image/class/label"] for row in rows(tf, tmp_path / "out")] == [[0], [1]]
+
+
+@pytest.mark.parametrize("suffix", [".bak", ".tmp", "~"])
+def test_a_copy_beside_its_original_is_a_question(tmp_path, suffix):
+    original = tmp_path / "data" / "a.tfrecord"
+    tfkeep("records", "convert", fill(tmp_path / "rows", {"a.csv": 1}), "-o", original)
+    original.with_name(original.name + suffix).write_bytes(original.read_bytes())
+    assert 'may be a copy of "a.tfrecord"' in error_of("records", "count", original.parent)
+
+
+def test_shards_of_an_array_are_its_rows(tf, tmp_path):
+    (tmp_path / "data").mkdir()
+    for index in range(2):
+        np.save(tmp_path / f"data/id-0000{index}-of-00002.npy", [2 * index, 2 * index + 1])
+    assert ids(tf, tmp_path, tmp_path / "data") == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("case", SPLITS)

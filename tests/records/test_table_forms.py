@@ -119,6 +119,7 @@ def zipped(name):
 
 
 DOUBTS = {
+    "a header above wider rows": ("name,city\nal,rome,extra\nbo,1,2\ncy,3,4\n", "--header-line"),
     "no header": ("1,ann,30\n2,bob,41\n", "--no-header"),
     "no header, dates": ("2024-01-02,ann\n2024-01-03,bob\n", "--no-header"),
     "no header, words": ("spam,win now\nham,hi\nspam,free\nspam,call\n", "--no-header"),

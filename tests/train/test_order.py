@@ -38,6 +38,9 @@ ACCURACY_FIRST = ["acc70_epoch1", "acc95_epoch2", "acc80_epoch3", "acc90_epoch4"
     [
         (DATES, [0, 1, 2, 3], None),
         (DATES, [0, 0, 0, 0], None),
+        (["11-30-2026", "12-31-2026", "01-01-2027", "01-02-2027"], [0, 0, 0, 0], None),
+        (["29.11.2026", "30.11.2026", "01.12.2026", "02.12.2026"], [0, 0, 0, 0], None),
+        ([f"epoch_{epoch}_of_4" for epoch in range(1, 5)], [0, 1, 2, 3], None),
         (["e1_step500", "e1_step900", "e2_step100", "e10_step50"], [0, 1, 2, 3], None),
         (["epoch1_acc70", "epoch2_acc95", "epoch3_acc80", "epoch4_acc90"], [0, 1, 2, 3], None),
         (["loss-0.9", "loss-0.35", "loss-0.4", "loss-0.2"], [0, 1, 2, 3], None),
@@ -60,7 +63,12 @@ def test_the_newest_of_one_run_does_not_depend_on_how_the_shell_sorts(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("names", "times"), [(ACCURACY_FIRST, [0, 1, 2, 3]), (DATES, [3, 2, 1, 0])]
+    ("names", "times"),
+    [
+        (ACCURACY_FIRST, [0, 1, 2, 3]),
+        (DATES, [3, 2, 1, 0]),
+        (["01-04-2027", "02-03-2027", "03-02-2027", "04-01-2027"], [0, 1, 2, 3]),
+    ],
 )
 def test_where_names_and_times_disagree_the_files_are_asked_for(names, times, tmp_path):
     paths = write_run(tmp_path, names, times)

@@ -55,6 +55,7 @@ def test_an_average_that_fits_two_weights_is_refused(tf, tmp_path):
 def test_other_libraries_slots_are_stripped_and_lookalikes_kept(tf, tmp_path):
     weights = dict.fromkeys(["k", "k/mask", "k/lambda", "k_slot_embedding", "lion/k"], MATRIX)
     weights |= {"k/v": VECTOR, "time_slot_v": VECTOR, "net/iter": 3, "net/temperature": 1.0}
+    weights |= dict.fromkeys(["k/Variable", "k/Variable_1", "k/bias", "k/bias_1"], MATRIX)
     slots = dict.fromkeys(["k/lamb_m", "k/AdamWeightDecay_1", "k_slot_m", "Adam/m/k"], MATRIX)
     slots |= dict.fromkeys(["k_slot_vr", "training/k/Adafactor"], VECTOR)
     prefix = save(tf, tmp_path / "c", weights | slots)
