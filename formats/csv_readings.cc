@@ -204,21 +204,24 @@ Readings delimited_readings(const CsvStart& start) {
   return readings;
 }
 
-/// A space is more often just text, as in "70 kg". So it separates only numbers, R's quoted cells,
-/// and cells beside numbers in a file, such as labels.txt, that is not named like CSV.
+/// A space is more often just text, as in "70 kg". So it separates only numbers and R's quoted
+/// cells. Words beside numbers, in a file such as labels.txt that is not named like CSV, fit either
+/// way.
 Readings spaced_readings(CsvReading single, const CsvStart& start) {
   std::optional<CsvReading> spaced =
       start.options.delimiter ? std::nullopt : reading_with(' ', start);
+  const auto is_certain = [](SampleRows table) {
+    return has_only_numbers(table) || (table[0].starts_with_quote && table[0].cells[0].empty());
+  };
   const auto is_table = [&](SampleRows table) {
-    return has_only_numbers(table) ||
-           (start.suffix == TableSuffix::Other && has_number(table.back())) ||
-           (table[0].starts_with_quote && table[0].cells[0].empty());
+    return is_certain(table) || (start.suffix == TableSuffix::Other && has_number(table.back()));
   };
   if (!spaced || spaced->fit != Fit::EveryRow || !is_table(spaced->table()) ||
       (has_titles(*spaced) && !is_set_apart(*spaced) && !has_only_names(spaced->table()))) {
     return {std::move(single)};
   }
-  if (has_only_numbers(single.table())) return {std::move(*spaced), std::move(single)};  // 1 200
+  if (!is_certain(spaced->table()) || has_only_numbers(single.table()))  // 1 200
+    return {std::move(*spaced), std::move(single)};
   return {std::move(*spaced)};
 }
 

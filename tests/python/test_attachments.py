@@ -109,9 +109,9 @@ def test_strings_that_do_not_fit_change_nothing(dtype, cause, tmp_path):
 
 @pytest.mark.parametrize("name", ["y.safetensors", "y.npz", "y.weights.h5", "y.keras", "y.pt"])
 def test_a_bundle_is_not_given_another_formats_name(name, tmp_path):
-    with pytest.raises(errors.InvalidArgumentError, match="would be a TensorFlow checkpoint"):
+    with pytest.raises(errors.InvalidArgumentError, match="leave the suffix out"):
         tfkeep.save_checkpoint(tmp_path / name, {"w": zeros()})
-    with pytest.raises(errors.InvalidArgumentError, match="would be a TensorFlow checkpoint"):
+    with pytest.raises(errors.InvalidArgumentError, match="leave the suffix out"):
         tfkeep.Checkpoint(w=zeros()).write(tmp_path / name)
     assert not list(tmp_path.iterdir())
 

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from tests.events.logs import loaded, scalars_of
-from tests.records.helpers import convert, f32, refusal, same
+from tests.records.helpers import convert, f32, refusal, rows, same
 from tests.support import error_of, tfkeep
 
 HEADER = "step,name,price\n"
@@ -218,7 +218,7 @@ def test_what_only_resembles_a_doubt_is_read(tf, tmp_path, content, first):
         ("t.tsv", "a\t1,2,3\n", ["--no-header"], {"column_1": [b"a"], "column_2": [b"1,2,3"]}),
         ("t.tsv", "text\nhi, you\nbye, you\n", [], {"text": [b"hi, you"]}),
         ("t.txt", "# note\n1 2\n3 4\n", ["--no-header"], {"column_1": [1], "column_2": [2]}),
-        ("t.txt", "name age\nann 30\n", [], {"name": [b"ann"], "age": [30]}),
+        ("t.txt", "name age\nann 30\n", ["--delimiter", " "], {"name": [b"ann"], "age": [30]}),
         ("t.txt", "word\ncat\n", ["--header-line=1"], {"word": [b"cat"]}),
         ("t", "x\n1,5\n2,25\n", ["--decimal=,"], {"x": [1.5]}),
         ("t", 'id\tcode\n1\t"if x:\n\ty"\n', ["--quotes"], {"id": [1], "code": [b"if x:\n\ty"]}),
@@ -314,3 +314,10 @@ def test_a_config_written_by_hand_may_have_comments_and_its_faults_are_located(t
     tfkeep(*apply)
     tfkeep("ckpt", "convert", tmp_path / "stepped", "-o", tmp_path / "stepped.npz")
     assert np.load(tmp_path / "stepped.npz")["w"].tolist() == [0.75]
+
+
+def test_words_beside_numbers_may_be_one_column(tf, tmp_path):
+    (tmp_path / "t.txt").write_text("Product name\niPhone 12\nPixel 7\n")
+    assert "--delimiter" in refusal(tmp_path, tmp_path / "t.txt")
+    tfkeep("records", "convert", tmp_path / "t.txt", "--delimiter", ",", "-o", tmp_path / "out")
+    assert rows(tf, tmp_path / "out")[0] == {"Product name": [b"iPhone 12"]}
