@@ -147,6 +147,15 @@ def test_it_refuses_a_url_and_a_folder_with_other_records(spark, tmp_path):
         writer.save(str(tmp_path))
 
 
+def test_a_folder_with_splits_needs_the_option(spark, tmp_path):
+    tfkeep.write_examples(tmp_path / "train.tfrecord", {"id": [1, 2]})
+    tfkeep.write_examples(tmp_path / "test.tfrecord", {"id": [3]})
+    table = spark.read.format("tfkeep").option("split", "train").load(str(tmp_path))
+    assert [row.id for row in table.collect()] == [1, 2]
+    with pytest.raises(Exception, match="test, train"):
+        spark.read.format("tfkeep").load(str(tmp_path)).collect()
+
+
 def test_the_manuals_example_and_command(spark, tf, tmp_path, monkeypatch):
     page = (ROOT / "docs/spark.md").read_text().replace("/data/", f"{tmp_path}/")
     (tmp_path / "parquet").mkdir()
@@ -164,12 +173,3 @@ def test_the_manuals_example_and_command(spark, tf, tmp_path, monkeypatch):
     assert ids_in(tf, tmp_path / "records") == [5, 6]
     with pytest.raises(SystemExit, match="2"):
         tfkeep.spark.main()
-
-
-def test_a_folder_with_splits_needs_the_option(spark, tmp_path):
-    tfkeep.write_examples(tmp_path / "train.tfrecord", {"id": [1, 2]})
-    tfkeep.write_examples(tmp_path / "test.tfrecord", {"id": [3]})
-    table = spark.read.format("tfkeep").option("split", "train").load(str(tmp_path))
-    assert [row.id for row in table.collect()] == [1, 2]
-    with pytest.raises(Exception, match="test, train"):
-        spark.read.format("tfkeep").load(str(tmp_path)).collect()
