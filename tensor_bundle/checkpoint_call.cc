@@ -200,6 +200,7 @@ std::shared_ptr<SaveJob> CheckpointCall::run_job(SavePlan plan,
       std::make_shared<SaveJob>(std::move(plan), std::move(values), state_.progress);
   if (!is_asynchronous) paused.make_handlers_wait([job] { job->wait_until(Stage::Ended); });
   wait_until(*job, is_asynchronous ? Stage::Named : Stage::Ended);
+  if (!is_asynchronous && state_.job == job) state_.job = nullptr;  // Frees its thread.
   return job;
 }
 
