@@ -33,7 +33,8 @@ std::optional<std::filesystem::path> inside(const std::filesystem::path& folder,
 /// How a file in `folder` records a prefix, and back. Each checkpoint in the folder gets one
 /// spelling, so that prefixes can be compared.
 std::string recorded_name(const std::filesystem::path& folder, const std::filesystem::path& prefix);
-std::filesystem::path recorded_prefix(const std::filesystem::path& folder, const std::string& name,
+std::filesystem::path recorded_prefix(const std::filesystem::path& folder,
+                                      const std::string& recorded,
                                       std::vector<std::string>* notes = nullptr);
 
 /// Protobuf's text format. Throws Corrupt, with `remedy`, for a file that it cannot parse.

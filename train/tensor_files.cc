@@ -55,14 +55,14 @@ PresentTensors open_array_file(const Path& path) {
   } else if (is_file(index_of_set(path))) {
     return open_set_at(index_of_set(path));
   } else if (path.extension() != safetensors_suffix ||
-             resolver::tensor_shard(path.filename().native())) {
+             resolver::ShardName::parse(path.filename().native())) {
     return {};
   }
   const std::vector<Path> shards = resolver::shards_named_like(path);
   if (shards.empty()) return {};
   PresentTensors opened{open_safetensors(shards)};
   if (const std::optional<Error> fault = resolver::fault_in_sets(shards);
-      fault && resolver::tensor_shard(shards[0].filename().native())) {
+      fault && resolver::tensor_shard(shards[0])) {
     if (fault->code() != ErrorCode::NotFound)
       throw Error(fault->code(), Location{fault->path()}, fault->cause(), "name one of the shards");
     opened.missing.emplace(ErrorCode::Truncated, Location{fault->path()}, fault->cause(),

@@ -32,10 +32,31 @@ std::vector<std::string> shards_listed_in(const Path& file) {
   return {};
 }
 
+bool share_a_tensor(const Path& one, const Path& other) {
+  try {
+    const auto ours = open_safetensors(std::vector{one});
+    const auto theirs = open_safetensors(std::vector{other});
+    return std::ranges::any_of(ours->tensors(), [&](const TensorInfo& tensor) {
+      return theirs->find(tensor.name) != nullptr;
+    });
+  } catch (const Error& error) {  // Opening the set reports the damage.
+    if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
+    return false;
+  }
+}
+
 }  // namespace
 
-std::optional<ShardName> tensor_shard(std::string_view name) {
-  return name.find("-of-") != std::string_view::npos ? ShardName::parse(name) : std::nullopt;
+std::optional<ShardName> tensor_shard(const Path& file) {
+  const std::string name = file.filename();
+  std::optional<ShardName> own = ShardName::parse(name);
+  if (!own || name.find("-of-") != std::string::npos || !is_file(file)) return own;
+  for (const std::string& other : file_system().list(folder_of(file))) {
+    const std::optional<ShardName> shard = ShardName::parse(other);
+    if (other == name || !shard || shard->set_name() != own->set_name()) continue;
+    return share_a_tensor(file, file.parent_path() / other) ? std::nullopt : own;
+  }
+  return own;
 }
 
 bool is_index_name(std::string_view name) {
@@ -66,13 +87,13 @@ std::optional<Path> index_listing(const Path& file) {
 }
 
 std::vector<Path> shards_named_like(const Path& file) {
-  const std::optional<ShardName> own = tensor_shard(file.filename().native());
+  const std::optional<ShardName> own = tensor_shard(file);
   if (!own && is_file(file)) return {file};
   if (!is_folder(folder_of(file))) return {};
   const std::string set = own ? own->set_name() : file.filename().native();
   std::vector<Path> shards;
   for (const std::string& name : file_system().list(folder_of(file))) {
-    const std::optional<ShardName> shard = tensor_shard(name);
+    const std::optional<ShardName> shard = ShardName::parse(name);
     if (shard && shard->set_name() == set && (!own || shard->count == own->count))
       shards.push_back(file.parent_path() / name);
   }
@@ -91,7 +112,7 @@ std::vector<Path> array_checkpoints_in(const Path& folder) {
       if (shards.empty()) continue;
       for (const std::string& shard : shards) {
         indexed.insert(shard);
-        if (const auto parts = tensor_shard(shard)) indexed_sets.insert(parts->set_name());
+        if (const auto parts = ShardName::parse(shard)) indexed_sets.insert(parts->set_name());
       }
     } catch (const Error& error) {  // Opening this checkpoint reports the damage.
       if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
@@ -106,7 +127,7 @@ std::vector<Path> array_checkpoints_in(const Path& folder) {
       continue;
     if (format->kind == FormatKind::Npz) checkpoints.insert(folder / name);
     if (format->kind != FormatKind::Safetensors) continue;
-    const std::optional<ShardName> shard = tensor_shard(name);
+    const std::optional<ShardName> shard = tensor_shard(folder / name);
     if (!shard || (!indexed_sets.contains(shard->set_name()) &&
                    sets.emplace(shard->set_name(), shard->count).second)) {
       checkpoints.insert(folder / name);

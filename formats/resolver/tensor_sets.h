@@ -12,8 +12,8 @@
 
 namespace tfkeep::resolver {
 
-/// Without an index, only "-of-" makes a shard: "epoch_1_of_3" is a whole checkpoint.
-std::optional<ShardName> tensor_shard(std::string_view name);
+/// A file such as "epoch_1_of_3" is no shard if another of the three has one of its tensors.
+std::optional<ShardName> tensor_shard(const std::filesystem::path& file);
 
 /// Such as "model.safetensors.index.json" or "model.safetensors.index.fp16.json".
 bool is_index_name(std::string_view name);
