@@ -13,6 +13,14 @@
 
 #include "base/simd.h"
 
+namespace {
+bool is_in_child = false;
+}  // namespace
+
+// A child lacks its parent's threads, so LeakSanitizer would take all that they hold for leaks.
+// NOLINTNEXTLINE(readability-identifier-naming): the sanitizer looks for this name
+extern "C" int __lsan_is_turned_off() { return is_in_child ? 1 : 0; }
+
 namespace tfkeep::test {
 
 namespace fs = std::filesystem;
@@ -84,6 +92,7 @@ int in_child(const std::function<void()>& action) {
   std::fflush(nullptr);
   const pid_t child = fork();
   if (child == 0) {
+    is_in_child = true;
     alarm(100);  // Rather than hang.
     action();
     _exit(testing::Test::HasFailure() ? 1 : 0);
