@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
 #include "formats/deflater.h"
@@ -266,25 +265,22 @@ Error FileFormat::refusal(const Path& path) const {
 }
 
 const FileFormat* format_named(const Path& path) {
-  static const auto by_suffix = [] {
-    std::map<std::string_view, const FileFormat*> rows;
-    for (const FileFormat& format : formats) {
-      for (std::string_view rest = format.suffixes; !rest.empty();) {
-        const std::string_view suffix = rest.substr(0, rest.find(' '));
-        rows.emplace(suffix, &format);
-        rest.remove_prefix(std::min(rest.size(), suffix.size() + 1));
-      }
-    }
-    return rows;
-  }();
   std::string name = resolver::without_shard_numbers(path.filename().native());
   for (char& letter : name) {
     if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
   }
   if (compression_for_name(name) != Compression::None) name.resize(name.rfind('.'));
   const std::size_t dot = name.rfind('.');
-  const auto found = by_suffix.find(std::string_view(name).substr(dot == name.npos ? 0 : dot));
-  return found == by_suffix.end() ? nullptr : found->second;
+  const std::string_view suffix = std::string_view(name).substr(dot == name.npos ? 0 : dot);
+  // No static index of these, since a save may still be running while a program's statics go.
+  for (const FileFormat& format : formats) {
+    for (std::string_view rest = format.suffixes; !rest.empty();) {
+      const std::string_view known = rest.substr(0, rest.find(' '));
+      if (known == suffix) return &format;
+      rest.remove_prefix(std::min(rest.size(), known.size() + 1));
+    }
+  }
+  return nullptr;
 }
 
 const FileFormat& format_of(std::string_view head, const Path& path) {
