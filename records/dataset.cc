@@ -1,5 +1,7 @@
 #include <tfkeep/dataset.h>
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <mutex>
 #include <utility>
@@ -10,6 +12,7 @@
 #include "base/own_input.h"
 #include "base/parallel.h"
 #include "base/scratch_file.h"
+#include "base/text.h"
 #include "base/workspace.h"
 #include "formats/deflater.h"
 #include "formats/resolver/dataset_files.h"
@@ -30,7 +33,10 @@ bool is_damage(ErrorCode code) {
 }  // namespace
 
 Dataset::Dataset(const std::vector<std::filesystem::path>& names, const DatasetOptions& options) {
-  files_ = resolver::dataset_files(names, options.split, notices_);
+  for (resolver::DataFile& file : resolver::dataset_files(names, options.split, notices_)) {
+    if (file.records) listed_records_[files_.size()] = *file.records;
+    files_.push_back(std::move(file.path));
+  }
   locations_ = all_anchored(files_);
   for (const std::filesystem::path& file : files_) {
     const FileStatus status =
@@ -114,6 +120,15 @@ RecordReader Dataset::open(std::size_t file) const {
   return reader;
 }
 
+void Dataset::require_record_count(std::size_t file, std::uint64_t count) const {
+  const auto listed = listed_records_.find(file);
+  if (listed == listed_records_.end() || listed->second == count) return;
+  throw Error(ErrorCode::Corrupt, Location{files_[file]},
+              fmt::format("this holds {}, but dataset_info.json lists {}", counted(count, "record"),
+                          listed->second),
+              "copy the dataset again, or name the files to read them as they are");
+}
+
 Dataset Dataset::spooled() const {
   Dataset copy = *this;
   for (std::size_t file = spools_.size(); file < files_.size(); ++file) {
@@ -130,7 +145,8 @@ void Dataset::read_blocks(const BlockVisitor& transform, const BlockVisitor& con
   std::uint64_t before = 0;
   for (std::size_t file = 0; file < files_.size(); ++file) {
     std::uint64_t done = before;
-    open(file).read_blocks(
+    RecordReader reader = open(file);
+    reader.read_blocks(
         [&](const RecordBlock& block, std::size_t worker) {
           if (transform) transform(block, worker, file);
         },
@@ -139,6 +155,7 @@ void Dataset::read_blocks(const BlockVisitor& transform, const BlockVisitor& con
           done = before + block.file_offset;
           if (progress) progress(done, total);
         });
+    require_record_count(file, reader.count());
     before = done;
   }
 }
@@ -149,6 +166,7 @@ void Dataset::read(const std::function<bool(Bytes)>& visit) const {
     while (const std::optional<Bytes> payload = reader.next()) {
       if (!visit(*payload)) return;
     }
+    require_record_count(file, reader.count());
   }
 }
 
@@ -173,6 +191,7 @@ std::vector<FileCheck> verify_records(const Dataset& dataset, const Progress& pr
         done += block.file_offset - std::exchange(reported, block.file_offset);
         if (progress) progress(done, total);
       });
+      dataset.require_record_count(file, reader.count());
     } catch (const Error& error) {
       if (!is_damage(error.code())) throw;
       check.fault = error;

@@ -84,10 +84,10 @@ class ExampleReader::State {
         slot.records.add(slot.origins.back().block);
       } else if (const auto block = reader_ ? reader_->next_block() : std::nullopt) {
         unread_ = *block;
-      } else if (opened_ < dataset_.files().size()) {
-        reader_ = dataset_.open(opened_++);
       } else {
-        break;
+        if (reader_) dataset_.require_record_count(opened_ - 1, reader_->count());
+        if (opened_ == dataset_.files().size()) break;
+        reader_ = dataset_.open(opened_++);
       }
     }
     return slot.records.count != 0;

@@ -11,6 +11,7 @@ tfkeep_library(train
     element_text.cc
     graph_edits.cc
     graph_walks.cc
+    joined_source.cc
     moving_averages.cc
     selection.cc
     stand_ins.cc

@@ -13,6 +13,7 @@
 #include "kernels/reductions.h"
 #include "train/checkpoint_order.h"
 #include "train/computed_source.h"
+#include "train/standard_names.h"
 
 namespace tfkeep {
 namespace {
@@ -113,6 +114,7 @@ std::vector<bool> choose_averaged(const Sources& sources, const TensorSource& ne
         refuse(newest, tensor, "it is a quantized weight, or the scale of one",
                "average before quantizing, or take both from the newest (--exclude)");
       }
+      if (is_chosen) require_known_role(entry, filter);
       if (is_chosen) require_in_all(sources, catalog.source(), tensor);
       if (&catalog == catalogs.data()) is_averaged.push_back(is_chosen && is_float(tensor.dtype));
     }

@@ -12,6 +12,7 @@
 #include "train/graph_edits.h"
 #include "train/graph_walks.h"
 #include "train/moving_averages.h"
+#include "train/standard_names.h"
 
 namespace tfkeep {
 namespace {
@@ -36,12 +37,13 @@ class Editor {
     }
   }
 
-  void use_moving_averages() {
-    const auto averages = moving_averages(source_, catalog_);
+  void use_moving_averages(std::string_view ema_name) {
+    const auto averages = moving_averages(source_, catalog_, ema_name);
     if (averages.empty()) {
       throw Error(
           ErrorCode::NotFound, "this checkpoint holds no moving averages",
-          "they are saved by Keras's use_ema=True and by tf.train.ExponentialMovingAverage");
+          "they are saved by Keras's use_ema=True and by tf.train.ExponentialMovingAverage; if "
+          "that was given a name, pass it as --ema-name");
     }
     for (const auto& [weight, average] : averages) {
       item_of(*weight).tensor.from = average;
@@ -75,6 +77,17 @@ class Editor {
           graph_ && (tensor->name == object_graph_key || short_key(tensor->name) == "save_counter");
       item.kept =
           item.kept && (structural || included.contains(tensor)) && not_excluded.contains(tensor);
+    }
+  }
+
+  /// What may be a slot or a weight's only average must not be passed over.
+  void require_known_roles(const Edit& edit) {
+    for (const Item& item : items_) {
+      const TensorInfo* weight = item.entry.named_after;
+      if (weight == nullptr || item.is_used_average) continue;
+      const bool lacks_average = edit.use_ema && item_of(*weight).tensor.from == weight;
+      if (item.kept && (edit.strip_optimizer || lacks_average))
+        require_known_role(item.entry, edit.filter);
     }
   }
 
@@ -233,9 +246,10 @@ EditedCheckpoint edit_checkpoint(const std::shared_ptr<const TensorSource>& sour
                                  const Edit& edit) {
   try {
     Editor editor(*source);
-    if (edit.use_ema) editor.use_moving_averages();
+    if (edit.use_ema) editor.use_moving_averages(edit.ema_name);
     if (edit.strip_optimizer) editor.strip_optimizer();
     if (!edit.filter.include.empty() || !edit.filter.exclude.empty()) editor.filter(edit.filter);
+    editor.require_known_roles(edit);
     editor.prune_graph();
     if (edit.cast) editor.cast(*edit.cast);
     if (edit.readable_names) editor.use_readable_names();

@@ -6,6 +6,7 @@
 #include <tfkeep/tensor_files.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <map>
 #include <numeric>
@@ -13,8 +14,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "formats/resolver/tensor_sets.h"
+#include "formats/safetensors.h"
 #include "tensor_bundle/checkpoint_files.h"
-#include "train/array_files.h"
 
 namespace tfkeep {
 namespace {
@@ -22,6 +24,7 @@ namespace {
 using Path = std::filesystem::path;
 using Saved = std::vector<SavedCheckpoint>;
 using Indices = std::vector<std::size_t>;
+using Counts = std::vector<std::int64_t>;
 
 constexpr const char* ask_by_name = "name the checkpoints, oldest first";
 
@@ -29,7 +32,7 @@ struct Name {
   /// The name with "/" for each number, which the checkpoints of one run share.
   std::string pattern;
   /// Its whole numbers. One with a decimal point, as in "weights.02-0.35", is a metric.
-  std::vector<std::int64_t> counts;
+  Counts counts;
 };
 
 Name parse_name(const Path& path) {
@@ -63,52 +66,33 @@ int compare(const std::optional<Value>& left, const std::optional<Value>& right)
   return left && right ? (*left > *right ? 1 : 0) - (*left < *right ? 1 : 0) : 0;
 }
 
-using Counts = std::vector<std::int64_t>;
+/// A name's counts in order of importance, if a date such as 01-02-2027 has its day first and if it
+/// has its month first. A reading that gives no date is absent.
+using Readings = std::array<std::optional<Counts>, 2>;
 
-int sign_of(std::strong_ordering order) { return order == 0 ? 0 : order > 0 ? 1 : -1; }
-
-/// Where a name has a date such as 11-30-2026 or 30-11-2026, the place of its year.
-std::optional<std::size_t> place_of_trailing_year(const Counts& counts) {
-  const auto is_within = [&](std::size_t at, int low, int high) {
-    return counts[at] >= low && counts[at] <= high;
+Readings readings_of(const Counts& counts) {
+  const auto year =
+      std::ranges::find_if(counts, [](auto count) { return count >= 1970 && count <= 2099; });
+  const auto is_day = [](std::int64_t count) { return count >= 1 && count <= 31; };
+  if (year == counts.end() || year - counts.begin() < 2 || !is_day(year[-2]) || !is_day(year[-1]))
+    return {counts, counts};
+  const auto reading = [&](std::int64_t month, std::int64_t day) -> std::optional<Counts> {
+    if (month > 12) return std::nullopt;
+    Counts ordered = counts;
+    std::ranges::copy(std::array{*year, month, day}, ordered.begin() + (year - counts.begin() - 2));
+    return ordered;
   };
-  for (std::size_t at = 2; at < counts.size(); ++at) {
-    if (is_within(at, 1970, 2099) && is_within(at - 1, 1, 31) && is_within(at - 2, 1, 31) &&
-        !(at > 2 && is_within(at - 3, 1970, 2099)))
-      return at;
-  }
-  return std::nullopt;
-}
-
-/// 1 if `left` counts further, -1 if `right` does, and 0 if neither does; nullopt if that depends
-/// on whether the day or the month comes first.
-std::optional<int> compare_counts(const Counts& of_left, const Counts& of_right) {
-  const std::optional<std::size_t> year = place_of_trailing_year(of_left);
-  if (!year || year != place_of_trailing_year(of_right)) return sign_of(of_left <=> of_right);
-  Counts left = of_left;
-  Counts right = of_right;
-  const auto sign = [&] { return sign_of(left <=> right); };
-  const std::size_t first = *year - 2;
-  const auto swap_in_both = [&](std::size_t one, std::size_t other) {
-    std::swap(left[one], left[other]);
-    std::swap(right[one], right[other]);
-  };
-  const auto month_fits = [&] { return std::max(left[first + 1], right[first + 1]) <= 12; };
-  // Each reading is put as year, month, day.
-  swap_in_both(first, *year);
-  std::set<int> readings;
-  if (month_fits()) readings.insert(sign());
-  swap_in_both(first + 1, *year);
-  if (month_fits()) readings.insert(sign());
-  if (readings.size() != 1) return std::nullopt;
-  return *readings.begin();
+  return {reading(year[-1], year[-2]), reading(year[-2], year[-1])};
 }
 
 class Order {
  public:
   explicit Order(const Saved& saved) : saved_(saved) {
-    names_.reserve(saved.size());
-    for (const SavedCheckpoint& one : saved) names_.push_back(parse_name(one.path));
+    for (const SavedCheckpoint& one : saved) {
+      Name name = parse_name(one.path);
+      patterns_.push_back(std::move(name.pattern));
+      readings_.push_back(readings_of(name.counts));
+    }
   }
 
   /// 1 if `left` is known to be the newer, -1 if `right` is, and otherwise 0.
@@ -116,29 +100,28 @@ class Order {
     if (const int by_step = compare(saved_[left].step, saved_[right].step)) return by_step;
     if (const int by_list = compare(saved_[left].place, saved_[right].place)) return by_list;
     const int by_clock = compare(saved_[left].time, saved_[right].time);
-    if (names_[left].pattern != names_[right].pattern) return by_clock;
-    const std::optional<int> by_name = compare_counts(names_[left].counts, names_[right].counts);
-    return by_name ? std::clamp(by_clock + *by_name, -1, 1) : 0;
+    if (patterns_[left] != patterns_[right]) return by_clock;
+    const int by_day_first = compare(readings_[left][0], readings_[right][0]);
+    const int by_month_first = compare(readings_[left][1], readings_[right][1]);
+    const auto [least, most] = std::minmax({by_clock, by_day_first, by_month_first});
+    return std::clamp(least + most, -1, 1);  // 0 if they disagree.
   }
 
   /// The newest `count` of `among`, oldest first; nullopt unless each is known to be newer than all
   /// before it.
-  [[nodiscard]] std::optional<Indices> newest(const Indices& among, std::size_t count) const {
-    Indices older(among.size());
-    for (std::size_t left = 0; left < among.size(); ++left) {
-      for (std::size_t right = 0; right < left; ++right) {
-        if (const int newer = compare_ages(among[left], among[right]))
-          ++older[newer > 0 ? left : right];
-      }
+  [[nodiscard]] std::optional<Indices> newest(Indices among, std::size_t count) const {
+    const auto is_older = [&](std::size_t left, std::size_t right) {
+      return compare_ages(left, right) < 0;
+    };
+    auto ordered = among.end();
+    for (; count > 0; --count) {
+      const auto found = std::max_element(among.begin(), ordered, is_older);
+      std::iter_swap(found, --ordered);
+      if (!std::all_of(among.begin(), ordered,
+                       [&](std::size_t other) { return is_older(other, *ordered); }))
+        return std::nullopt;
     }
-    std::map<std::size_t, std::size_t> by_older;
-    for (std::size_t at = 0; at < among.size(); ++at) by_older[older[at]] = among[at];
-    Indices ordered;
-    for (std::size_t place = among.size() - count; place < among.size(); ++place) {
-      if (!by_older.contains(place)) return std::nullopt;
-      ordered.push_back(by_older[place]);
-    }
-    return ordered;
+    return Indices(ordered, among.end());
   }
 
   [[nodiscard]] Indices require_newest(const Indices& among, std::size_t count) const {
@@ -153,7 +136,8 @@ class Order {
 
  private:
   const Saved& saved_;
-  std::vector<Name> names_;
+  std::vector<std::string> patterns_;
+  std::vector<Readings> readings_;
 };
 
 CheckpointState state_of(const Path& folder) {
@@ -182,10 +166,10 @@ void add_times(Saved& saved, const CheckpointState& state) {
 /// Gives each checkpoint the number in its name, if just one counts its run.
 void add_numbers(Saved& saved) {
   for (const auto& [pattern, run] : runs_of(saved)) {
-    const std::vector<std::int64_t> first = parse_name(saved[run[0]].path).counts;
+    const Counts first = parse_name(saved[run[0]].path).counts;
     std::set<std::size_t> counting;
     if (first.size() == 1) counting.insert(0);
-    std::vector<std::vector<std::int64_t>> counts;
+    std::vector<Counts> counts;
     for (const std::size_t index : run) {
       const auto& own = counts.emplace_back(parse_name(saved[index].path).counts);
       for (std::size_t at = 0; at < std::min(own.size(), first.size()); ++at) {
@@ -200,7 +184,10 @@ void add_numbers(Saved& saved) {
 
 std::optional<std::int64_t> step_if_readable(const Path& path) {
   try {
-    return stored_step(*open_tensors(path));
+    // No index lists a file that saved_checkpoints() gives, so the folder need not be read again.
+    const bool is_alone =
+        path.extension() == ".safetensors" && !resolver::ShardName::parse(path.filename().native());
+    return stored_step(*(is_alone ? open_safetensors({path}) : open_tensors(path)));
   } catch (const Error& error) {
     if (error.code() == ErrorCode::Interrupted) throw;
     return std::nullopt;
@@ -238,7 +225,7 @@ Saved saved_checkpoints(const Path& folder) {
   const CheckpointState state = state_of(folder);
   std::set<Path> paths;
   for (const Path& path : checkpoints_in(folder)) paths.insert(path);
-  for (const Path& path : array_files_in(folder)) paths.insert(path);
+  for (const Path& path : resolver::array_checkpoints_in(folder)) paths.insert(path);
   for (const auto& entry : state.all) paths.insert(entry.prefix);
   Saved saved;
   for (const Path& path : paths) saved.push_back({path});

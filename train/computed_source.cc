@@ -28,7 +28,7 @@ bool is_a_shard_of(const TensorSource& stored, const Path& output) {
   if (resolver::is_index_name(path.filename().native()) && is_file(path)) {
     for (const std::string& name : safetensors_shards_in(path))
       shards.push_back(path.parent_path() / name);
-  } else if (stored.origin().format == "safetensors") {
+  } else if (stored.origin().format == "safetensors" || stored.origin().format == "npz") {
     shards = resolver::shards_named_like(path);
   }
   return shards.size() > 1 && std::ranges::any_of(shards, [&](const Path& shard) {

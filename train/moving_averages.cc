@@ -116,7 +116,8 @@ void pair_within_optimizer(const TensorSource& source, const ObjectGraph& graph,
 }  // namespace
 
 std::map<const TensorInfo*, const TensorInfo*> moving_averages(const TensorSource& source,
-                                                               const TensorCatalog& catalog) {
+                                                               const TensorCatalog& catalog,
+                                                               std::string_view ema_name) {
   Pairing pairing(catalog);
   if (const auto& graph = catalog.graph()) {
     for (const ObjectGraph::Node& node : graph->nodes)
@@ -124,7 +125,7 @@ std::map<const TensorInfo*, const TensorInfo*> moving_averages(const TensorSourc
   }
   for (const Entry& entry : catalog.entries()) {
     const std::string_view name = Pairing::name_of(entry);
-    if (!name.ends_with(moving_average_suffix)) continue;
+    if (last_part(name) != ema_name) continue;
     // Without a weight it averages some other tensor, as batch normalization does.
     const Entry* weight = pairing.named(scope_of(name), entry);
     if (weight == nullptr) weight = pairing.named_in_scope(scope_of(name), entry);

@@ -1,5 +1,6 @@
 #include "train/standard_names.h"
 
+#include <fmt/core.h>
 #include <tfkeep/object_graph.h>
 
 #include <algorithm>
@@ -7,6 +8,8 @@
 #include <initializer_list>
 #include <map>
 #include <unordered_set>
+
+#include "base/text.h"
 
 namespace tfkeep {
 namespace {
@@ -52,6 +55,8 @@ class OptimizerSearch {
     find_scopes_named_like_tensors();
     has_powers_ =
         std::ranges::any_of(entries_, [](const Entry& entry) { return is_power(*entry.tensor); });
+    has_iteration_ = std::ranges::any_of(
+        entries_, [](const Entry& entry) { return last_part(entry.tensor->name) == "iteration"; });
     for (Entry& entry : entries_) {
       if (is_slot(entry) || has_standard_name(*entry.tensor)) entry.role = Role::Optimizer;
     }
@@ -65,24 +70,42 @@ class OptimizerSearch {
     return source_.find(std::string(scope).append("/").append(name)) != nullptr;
   }
 
-  /// A slot is named after its weight: WEIGHT_slot_v, CLASS/SLOT/WEIGHT, or [SCOPE/]WEIGHT/SLOT.
-  /// A model can use the last form too, so there something else must point to an optimizer.
+  /// A slot is named after its weight, in one of three forms. A model can use two of them too, so
+  /// there something else must point to an optimizer; until then the role is in doubt.
   bool is_slot(Entry& entry) {
+    return entry.tensor->name.find(slot_marker) != none || is_t5_slot(entry) ||
+           is_slot_before_weight(entry) || is_slot_after_weight(entry);
+  }
+
+  /// WEIGHT_slot_v.
+  bool is_t5_slot(Entry& entry) const {
+    const std::string_view name = entry.tensor->name;
+    const std::size_t end = name.rfind("_slot_");
+    if (end != none && is_one_of(name.substr(end), {"_slot_m", "_slot_v", "_slot_vc", "_slot_vr"}))
+      entry.named_after = source_.find(name.substr(0, end));
+    return entry.named_after != nullptr;
+  }
+
+  /// OPTIMIZER/SLOT/WEIGHT, as in Keras 2, whose counter is "iteration".
+  bool is_slot_before_weight(Entry& entry) const {
+    const std::string_view name = entry.tensor->name;
+    const bool is_class = is_optimizer_class(name.substr(0, name.find('/')));
+    if (!is_class && !has_iteration_) return false;
+    const TensorInfo* weight = source_.find(without_outer_scope(without_outer_scope(name)));
+    if (weight == nullptr || weight->shape != entry.tensor->shape) return false;
+    entry.named_after = weight;
+    return is_class;
+  }
+
+  /// [SCOPE/]WEIGHT/SLOT. TensorFlow's moving averages have this form too, and so has the sum that
+  /// one keeps beside "local_step".
+  bool is_slot_after_weight(Entry& entry) const {
     const TensorInfo& tensor = *entry.tensor;
     const std::string_view name = tensor.name;
-    if (name.find(slot_marker) != none) return true;
-    if (const std::size_t end = name.rfind("_slot_");
-        end != none && is_one_of(name.substr(end), {"_slot_m", "_slot_v", "_slot_vc", "_slot_vr"}))
-      return (entry.named_after = source_.find(name.substr(0, end))) != nullptr;
     const std::string_view parent = scope_of(name);
-    if (parent.empty() || name.ends_with(moving_average_suffix)) return false;
-    if (is_optimizer_class(name.substr(0, name.find('/')))) {
-      const TensorInfo* weight = source_.find(without_outer_scope(without_outer_scope(name)));
-      if (weight != nullptr && weight->shape == tensor.shape) entry.named_after = weight;
-      if (entry.named_after != nullptr) return true;
-    }
-    if (!shared_endings_.contains(last_part(parent))) return false;
-
+    if (!shared_endings_.contains(last_part(parent)) || name.ends_with(moving_average_suffix) ||
+        has(parent, "local_step"))
+      return false;
     const std::string_view slot = last_part(name);
     const bool names_optimizer = leading_optimizer_name(slot) > 0;
     for (std::string_view rest = parent; !rest.empty(); rest = without_outer_scope(rest)) {
@@ -93,15 +116,14 @@ class OptimizerSearch {
       entry.named_after = weight;
       const std::string_view scope = scope_of(parent.substr(0, parent.size() - rest.size()));
       return names_optimizer || is_optimizer_class(last_part(scope)) || has(scope, "iter") ||
-             is_one_of_a_pair(parent, slot);
+             is_adam_moment(parent, slot);
     }
     return false;
   }
 
-  /// As two moments are: "m" and "v", or the "NAME" and "NAME_1" of TensorFlow 1's Adam. That also
-  /// numbers any two variables of one name, so Adam's powers must be there too.
-  [[nodiscard]] bool is_one_of_a_pair(std::string_view parent, std::string_view slot) const {
-    if (is_one_of(slot, {"m", "v"})) return has(parent, "m") && has(parent, "v");
+  /// The "NAME" and "NAME_1" of TensorFlow 1's Adam. TensorFlow numbers any two variables of one
+  /// name so, so Adam's powers must be there too.
+  [[nodiscard]] bool is_adam_moment(std::string_view parent, std::string_view slot) const {
     const std::string first(without_number(slot));
     return has_powers_ && first != "Variable" && has(parent, first) && has(parent, first + "_1");
   }
@@ -117,13 +139,14 @@ class OptimizerSearch {
     }
   }
 
-  /// TensorFlow 1's Adam puts its powers in any scope, and early Keras all in training/CLASS.
-  static bool has_standard_name(const TensorInfo& tensor) {
+  /// TensorFlow 1's Adam puts its powers in any scope, and early Keras all in training/OPTIMIZER.
+  [[nodiscard]] bool has_standard_name(const TensorInfo& tensor) const {
     const std::string_view name = tensor.name;
     const std::string_view rest = without_outer_scope(name);
+    const std::string_view owner = rest.substr(0, rest.find('/'));
     return is_power(tensor) ||
            (without_number(name.substr(0, name.find('/'))) == "training" &&
-            rest.find('/') != none && is_optimizer_class(rest.substr(0, rest.find('/'))));
+            rest.find('/') != none && (is_optimizer_class(owner) || has(owner, "iterations")));
   }
 
   /// A scope with a counter is an optimizer's if it has a class's name. Under another name only its
@@ -151,6 +174,7 @@ class OptimizerSearch {
   std::vector<Entry>& entries_;
   std::unordered_set<std::string_view> shared_endings_;
   bool has_powers_ = false;
+  bool has_iteration_ = false;
 };
 
 /// A byte for each value, or an array of wider integers, into which several are packed.
@@ -207,6 +231,20 @@ bool is_bookkeeping(const TensorSource& source, const TensorInfo& tensor) {
 
 void mark_optimizer_state(const TensorSource& source, std::vector<Entry>& entries) {
   OptimizerSearch(source, entries).run();
+}
+
+void require_known_role(const Entry& entry, const NameFilter& filter) {
+  if (entry.role != Role::Weight || entry.named_after == nullptr) return;
+  const std::string_view name = entry.tensor->name;
+  const bool ends_in_slot = scope_of(name).ends_with(entry.named_after->name);
+  const std::string_view own_part = ends_in_slot ? last_part(name) : name.substr(0, name.find('/'));
+  if (std::ranges::count(filter.include, own_part) != 0) return;
+  throw Error(ErrorCode::InvalidArgument,
+              fmt::format("{} may be a weight, or a slot or moving average of {}", quote(name),
+                          quote(entry.named_after->name)),
+              fmt::format("for a slot give --exclude {0}, for a weight --include '*' --include "
+                          "{0}, and to use an average `ckpt convert --ema-name`",
+                          quote(own_part)));
 }
 
 void mark_quantized(std::vector<Entry>& entries) {

@@ -31,6 +31,10 @@ bool is_bookkeeping(const TensorSource& source, const TensorInfo& tensor);
 /// Sets `named_after`, and the role of the optimizers' state, in a checkpoint without a graph.
 void mark_optimizer_state(const TensorSource& source, std::vector<TensorCatalog::Entry>& entries);
 
+/// Throws InvalidArgument for a tensor that is named as a slot would be, but is not known to be
+/// one, unless `filter` includes the part of its name that would be the slot's.
+void require_known_role(const TensorCatalog::Entry& entry, const NameFilter& filter);
+
 /// Sets `is_quantized` of each narrow weight that has a scale beside it, and of that scale.
 void mark_quantized(std::vector<TensorCatalog::Entry>& entries);
 

@@ -21,8 +21,8 @@
 #include "tensor_bundle/bundle_commit.h"
 #include "tensor_bundle/checkpoint_files.h"
 #include "tensor_bundle/saved_model.h"
-#include "train/array_files.h"
 #include "train/computed_source.h"
+#include "train/joined_source.h"
 #include "train/stand_ins.h"
 
 namespace tfkeep {
@@ -42,16 +42,25 @@ PresentTensors open_set_at(const Path& index) {
   return opened;
 }
 
+std::shared_ptr<const TensorSource> open_npz_set(const std::vector<Path>& files) {
+  std::vector<std::unique_ptr<TensorSource>> shards;
+  shards.reserve(files.size());
+  for (const Path& file : files) shards.push_back(open_numpy(file));
+  return join(std::move(shards));
+}
+
 /// Without a source unless `path` is safetensors or NumPy's.
 PresentTensors open_array_file(const Path& path) {
+  FormatKind kind = FormatKind::Safetensors;
   if (is_file(path)) {
     // A bundle's data may start with any bytes.
     if (parse_data_file_name(path.filename())) return {};
     if (resolver::is_index_name(path.filename().native())) return open_set_at(path);
-    const FormatKind kind = format_of(file_system().open(path)).kind;
-    if (kind == FormatKind::Npy || kind == FormatKind::Npz) return {open_numpy(path)};
-    if (kind != FormatKind::Safetensors) return {};
-    if (const auto index = resolver::index_listing(path)) return open_set_at(*index);
+    kind = format_of(file_system().open(path)).kind;
+    if (kind == FormatKind::Npy) return {open_numpy(path)};
+    if (kind != FormatKind::Safetensors && kind != FormatKind::Npz) return {};
+    if (const auto index = kind == FormatKind::Npz ? std::nullopt : resolver::index_listing(path))
+      return open_set_at(*index);
   } else if (is_file(index_of_set(path))) {
     return open_set_at(index_of_set(path));
   } else if (path.extension() != safetensors_suffix ||
@@ -60,7 +69,7 @@ PresentTensors open_array_file(const Path& path) {
   }
   const std::vector<Path> shards = resolver::shards_named_like(path);
   if (shards.empty()) return {};
-  PresentTensors opened{open_safetensors(shards)};
+  PresentTensors opened{kind == FormatKind::Npz ? open_npz_set(shards) : open_safetensors(shards)};
   if (const std::optional<Error> fault = resolver::fault_in_sets(shards);
       fault && resolver::tensor_shard(shards[0])) {
     if (fault->code() != ErrorCode::NotFound)
@@ -76,7 +85,7 @@ PresentTensors open_any_format(const Path& path) {
   Path file = path;
   if (is_folder(path) && !is_file(path / "checkpoint") && !is_file(path / "saved_model.pb") &&
       checkpoints_in(path).empty()) {
-    const std::vector<Path> files = array_files_in(path);
+    const std::vector<Path> files = resolver::array_checkpoints_in(path);
     if (files.size() > 1) {
       throw Error(ErrorCode::InvalidArgument, Location{path},
                   "this folder holds " + counted(files.size(), "checkpoint"),
@@ -118,10 +127,6 @@ void refuse_other_formats(const Path& path) {
 }
 
 }  // namespace
-
-std::vector<Path> array_files_in(const Path& folder) {
-  return resolver::array_checkpoints_in(folder);
-}
 
 PresentTensors open_present_tensors(const Path& path) {
   if (path == "-" || file_system().status(path).kind == FileKind::Other) {
@@ -183,7 +188,7 @@ std::vector<std::string> save_tensors(const std::shared_ptr<const TensorSource>&
   };
   const auto fitted = npz || safetensors ? with_stand_ins(source, holds, notes) : source;
 
-  if (!npz && !safetensors) {
+  if (!npz && !safetensors && !(options.dry_run && path.empty())) {
     if (options.dry_run) check_bundle_destination(path, options.replace);
     // The writer checks this too, but only once it has written everything.
     require_saved_model_still_loads(path, source->tensors());

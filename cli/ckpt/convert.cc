@@ -17,12 +17,17 @@ struct Arguments {
   Edit edit;
   std::vector<std::string> renames;
   std::optional<std::string> cast;
+  std::optional<std::string> ema_name;
   bool dry_run = false;
   bool json = false;
 };
 
 Edit edit_of(const Arguments& arguments) {
   Edit edit = arguments.edit;
+  if (arguments.ema_name) {
+    edit.use_ema = true;
+    edit.ema_name = *arguments.ema_name;
+  }
   if (arguments.cast) edit.cast = as_dtype(*arguments.cast);
   for (const std::string& rule : arguments.renames) {
     const std::size_t equals = rule.find('=');
@@ -104,6 +109,8 @@ void define_convert(Command& group) {
   add_output_options(verb, arguments.output, Command::Need::Optional);
   verb.flag("--use-ema", arguments.edit.use_ema,
             "Give each weight the values of its moving average");
+  verb.option("--ema-name", "NAME", &arguments.ema_name,
+              "The same, for a tf.train.ExponentialMovingAverage with this name");
   verb.flag("--strip-optimizer", arguments.edit.strip_optimizer, "Leave out the optimizers' state");
   add_filter_options(verb, arguments.edit.filter);
   verb.option("--cast", "DTYPE", &arguments.cast,

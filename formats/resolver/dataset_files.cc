@@ -3,10 +3,10 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/text.h"
 #include "formats/resolver/entries.h"
-#include "formats/resolver/folder_data.h"
 #include "formats/resolver/shard_names.h"
 #include "formats/resolver/splits.h"
 
@@ -32,21 +32,40 @@ void refuse_part_of_table(const Path& folder) {
   }
 }
 
-std::vector<DataFile> files_matching(const Path& name) {
-  const std::string pattern = name.filename();
-  const std::optional<ShardName> set = ShardName::parse_set(pattern);
-  const std::vector<std::string> entries =
-      is_folder(folder_of(name)) ? file_system().list(folder_of(name)) : std::vector<std::string>();
-  std::vector<DataFile> files;
+/// The shards of "train@4", or of "train" with or without its suffix.
+std::vector<std::string> shards_called(const Path& name, const std::vector<std::string>& entries) {
+  const std::optional<ShardName> counted = ShardName::parse_set(name.filename().native());
+  const std::string wanted = counted ? counted->set_name() : name.filename().native();
+  std::map<std::string, std::vector<std::string>> sets;
   for (const std::string& entry : entries) {
     const std::optional<ShardName> shard = ShardName::parse(entry);
-    const bool matches =
-        set ? shard && shard->count == set->count && shard->set_name() == set->set_name()
-            : fnmatch(pattern.c_str(), entry.c_str(), FNM_PERIOD) == 0 ||
-                  (shard && shard->set_name() == pattern);
-    if (!matches || is_folder(name.parent_path() / entry)) continue;
-    if (!is_marker(entry) || is_marker(pattern) || kind_by_name(entry) == FormatKind::Image)
-      files.push_back({name.parent_path() / entry});
+    if (shard && (!counted || shard->count == counted->count))
+      sets[shard->set_name()].push_back(entry);
+  }
+  if (sets.contains(wanted)) return std::move(sets[wanted]);
+  std::erase_if(sets, [&](const auto& set) { return bare_name(set.first) != wanted; });
+  if (sets.size() <= 1) return sets.empty() ? std::vector<std::string>() : sets.begin()->second;
+  throw Error(ErrorCode::InvalidArgument, Location{name},
+              "this may be " + quote(sets.begin()->first) + " or " + quote(sets.rbegin()->first),
+              "add the suffix");
+}
+
+std::vector<DataFile> files_matching(const Path& name) {
+  const Path folder = name.parent_path();
+  const std::string pattern = name.filename();
+  const std::vector<std::string> entries =
+      is_folder(folder_of(name)) ? file_system().list(folder_of(name)) : std::vector<std::string>();
+  std::vector<std::string> matches = shards_called(name, entries);
+  if (matches.empty()) {
+    std::ranges::copy_if(entries, std::back_inserter(matches), [&](const std::string& entry) {
+      return fnmatch(pattern.c_str(), entry.c_str(), FNM_PERIOD) == 0;
+    });
+  }
+  std::vector<DataFile> files;
+  for (const std::string& entry : matches) {
+    if (is_marker(entry) && !is_marker(pattern) && kind_by_name(entry) != FormatKind::Image)
+      continue;
+    if (Path file = folder / entry; !is_folder(file)) files.push_back({std::move(file)});
   }
   if (files.empty()) {
     throw Error(ErrorCode::NotFound, Location{name}, "no such file, and nothing matches it",
@@ -54,6 +73,22 @@ std::vector<DataFile> files_matching(const Path& name) {
   }
   refuse_foreign_folder(folder_of(name), entries);
   return files;
+}
+
+/// Adds the other shards of the sets that a pattern has chosen from.
+std::vector<Path> with_whole_sets(const std::vector<Path>& chosen) {
+  std::set<std::pair<std::string, std::uint64_t>> sets;
+  for (const Path& file : chosen) {
+    if (const auto shard = ShardName::parse(file.filename().native()))
+      sets.emplace(shard->set_name(), shard->count);
+  }
+  std::vector<Path> whole;
+  for (const std::string& entry : file_system().list(folder_of(chosen[0]))) {
+    const std::optional<ShardName> shard = ShardName::parse(entry);
+    if (shard && sets.contains({shard->set_name(), shard->count}))
+      whole.push_back(chosen[0].parent_path() / entry);
+  }
+  return whole;
 }
 
 std::vector<Input> expand(const std::vector<Path>& names, std::vector<std::string>& notices) {
@@ -109,27 +144,32 @@ std::set<std::string> assign_splits(std::vector<Input>& inputs) {
 
 }  // namespace
 
-std::vector<Path> dataset_files(const std::vector<Path>& names, std::string_view split,
-                                std::vector<std::string>& notices) {
+std::vector<DataFile> dataset_files(const std::vector<Path>& names, std::string_view split,
+                                    std::vector<std::string>& notices) {
   std::vector<Input> inputs = expand(names, notices);
   if (!split.empty() && split != every_split)
     require_split(names.size() == 1 ? names[0] : Path(), assign_splits(inputs), split);
+  std::vector<DataFile> chosen;
   std::vector<Path> all;
   for (Input& input : inputs) {
     if (split.empty()) require_split(input.name, splits_among(input.files), split);
+    std::erase_if(input.files,
+                  [&](const DataFile& file) { return !takes_split(split, file.split); });
     std::vector<Path> files;
+    for (const DataFile& file : input.files) {
+      if (!file.is_absent) files.push_back(file.path);
+    }
+    std::optional<Error> fault = fault_in_sets(files);
+    if (fault && input.kind == FileKind::Missing) fault = fault_in_sets(with_whole_sets(files));
+    if (fault && (input.kind == FileKind::Folder || input.kind == FileKind::Missing))
+      throw Error(*fault);
     for (DataFile& file : input.files) {
-      if (!takes_split(split, file.split)) continue;
       if (file.is_absent) {
         throw Error(ErrorCode::NotFound, Location{file.path},
-                    "the manifest lists these files for split " + quote(file.split) +
-                        ", but they are missing",
+                    "files that the manifest lists for split " + quote(file.split) + " are missing",
                     "copy the dataset again");
       }
-      files.push_back(std::move(file.path));
-    }
-    if (input.kind == FileKind::Folder || input.kind == FileKind::Missing) {
-      if (const std::optional<Error> fault = fault_in_sets(files)) throw Error(*fault);
+      chosen.push_back(std::move(file));
     }
     std::ranges::move(files, std::back_inserter(all));
   }
@@ -137,7 +177,7 @@ std::vector<Path> dataset_files(const std::vector<Path>& names, std::string_view
   // Shards that are named one by one may be a choice, or a shell's expansion of a broken set.
   if (const auto fault = inputs.size() > 1 ? fault_in_sets(all) : std::nullopt)
     notices.push_back(fault->path().native() + ": " + fault->cause());
-  return all;
+  return chosen;
 }
 
 std::set<std::string> dataset_splits(const std::vector<Path>& names) {

@@ -7,14 +7,14 @@
 #include <vector>
 
 #include "formats/file_formats.h"
+#include "formats/resolver/folder_data.h"
 
 namespace tfkeep::resolver {
 
 /// The files that Dataset's `names` stand for, within `split` as require_split() takes it.
 /// docs/records.md has the rules.
-std::vector<std::filesystem::path> dataset_files(const std::vector<std::filesystem::path>& names,
-                                                 std::string_view split,
-                                                 std::vector<std::string>& notices);
+std::vector<DataFile> dataset_files(const std::vector<std::filesystem::path>& names,
+                                    std::string_view split, std::vector<std::string>& notices);
 
 /// The splits that dataset_files() can be asked for.
 std::set<std::string> dataset_splits(const std::vector<std::filesystem::path>& names);

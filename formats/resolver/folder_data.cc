@@ -58,13 +58,12 @@ bool holds_json_rows(const Path& file) {
   return line_end == std::string::npos ? is_cut : head[line_end - 1] == '}';
 }
 
-std::pair<Sort, std::string> sort_of(const Path& file) {
+std::pair<Sort, std::string> sort_of(const Path& file, FormatKind named) {
   const std::string name = file.filename();
   if (is_event_file_name(name)) return {Sort::Text, "event"};
   if (name.ends_with(".profile-empty")) return {};  // The profiler's marker, in a log.
-  const FormatKind named = kind_by_name(file);
-  if (named == Records) return {is_marker(name) ? Sort::Text : Sort::Records, "TFRecord"};
-  if (describes_the_data(file) || (is_marker(name) && named == Unknown)) return {};
+  if (named == Records) return {Sort::Records, "TFRecord"};
+  if (describes_the_data(file)) return {};
   const std::string suffix = without_compression(without_shard_numbers(name)).extension();
   // A file that is named as data counts even if it is damaged, so that its reader reports that.
   const bool is_named =
@@ -72,13 +71,12 @@ std::pair<Sort, std::string> sort_of(const Path& file) {
   const FormatKind kind = is_named ? named : format_of(file_system().open(file)).kind;
   if (kind == Records) return {Sort::Records, "TFRecord"};
   if (kind == Foreign || named == Foreign) return {Sort::Foreign, suffix};
-  const Sort data = is_marker(name) ? Sort::Text : Sort::Data;
-  if (kind == Parquet) return {data, "Parquet"};
-  if (kind == Npy || kind == Npz || kind == Idx) return {data, "array"};
+  if (kind == Parquet) return {Sort::Data, "Parquet"};
+  if (kind == Npy || kind == Npz || kind == Idx) return {Sort::Data, "array"};
   if (kind != Csv && kind != Json) return {};
   const bool is_part = name.starts_with("part-") || ShardName::parse(name);
   if (is_part || (is_named && suffix != ".json") || (kind == Json && holds_json_rows(file)))
-    return {data, kind == Csv ? "CSV" : "JSON"};
+    return {Sort::Data, kind == Csv ? "CSV" : suffix == ".json" ? "JSON" : "JSON Lines"};
   if (named == Unknown && !suffix.empty()) return {};
   return {Sort::Text, suffix.empty() ? "text" : suffix};
 }
@@ -90,18 +88,18 @@ std::vector<std::string> add_entries(const Path& folder, const std::string& subf
   refuse_foreign_folder(folder, names);
   std::vector<std::string> subfolders;
   for (const std::string& name : names) {
-    if (is_tool_folder(name)) continue;
+    if (is_tool_folder(name) || is_marker(name)) continue;
     Entry entry{folder / name, subfolder};
     const FormatKind named = kind_by_name(entry.path);
     const FileKind kind = named == Image ? FileKind::Other : file_system().status(entry.path).kind;
     if (kind == FileKind::Folder) {
-      if (!is_marker(name)) subfolders.push_back(name);
+      subfolders.push_back(name);
       continue;
     }
     // A broken link among the shards must be reported.
     if (kind == FileKind::Regular || named == Records || named == Parquet)
-      std::tie(entry.sort, entry.format) = sort_of(entry.path);
-    if (entry.sort != Sort::Other || !is_marker(name)) entries.push_back(std::move(entry));
+      std::tie(entry.sort, entry.format) = sort_of(entry.path, named);
+    entries.push_back(std::move(entry));
   }
   return subfolders;
 }
@@ -110,8 +108,7 @@ Sort last_sort(const std::vector<Entry>& entries) {
   return entries.empty() ? Sort::Other : std::ranges::max(entries, {}, &Entry::sort).sort;
 }
 
-std::string without_digits(const Path& path) {
-  std::string text = path.native();
+std::string without_digits(std::string text) {
   std::erase_if(text, [](char letter) { return letter >= '0' && letter <= '9'; });
   return text;
 }
@@ -150,11 +147,21 @@ void refuse_copies(std::span<const Entry> data) {
   for (const std::string_view path : paths) {
     const std::size_t cut = path.find_last_of(".~");
     if (cut == std::string_view::npos || !paths.contains(path.substr(0, cut))) continue;
-    if (path[cut] == '.' && path.find_first_not_of("0123456789", cut + 1) == std::string_view::npos)
-      continue;  // "data.1" goes on from "data".
     throw Error(ErrorCode::InvalidArgument, Location{path},
                 "this may be a copy of " + quote(Path(path.substr(0, cut)).filename().native()),
                 "name the files to read, or a pattern that matches them");
+  }
+}
+
+/// The name of a folder such as "year=2024" is a column, which its files lack.
+void refuse_partitions(const Path& folder, const std::vector<std::string>& subfolders) {
+  for (const std::string& name : subfolders) {
+    if (name.find('=') == std::string::npos) continue;
+    throw Error(
+        ErrorCode::NotFound, Location{folder},
+        "the data is in partitions such as " + quote(name) + ", whose files lack that column",
+        "to keep it, give tfkeep.write_examples the table that pyarrow.parquet.read_table "
+        "reads here; or name the partitions' folders");
   }
 }
 
@@ -175,7 +182,7 @@ void add_matches(const Path& top, const Path& below, const std::string& pattern,
 /// Empty if there is no manifest, or only one that was copied here without its files.
 std::vector<DataFile> listed_files(const Path& folder) {
   std::vector<DataFile> files;
-  for (auto [split, pattern] : read_manifest(folder)) {
+  for (auto [split, pattern, shard_records] : read_manifest(folder)) {
     constexpr int deepest = 8;
     const Path fixed = Path(pattern.substr(0, pattern.find_first_of("*?["))).parent_path();
     const std::size_t stars = pattern.find("**");
@@ -185,8 +192,13 @@ std::vector<DataFile> listed_files(const Path& folder) {
     if (stars != std::string::npos && pattern[stars + 2] == '/') pattern.erase(stars + 2, 1);
     std::vector<Path> matches;
     add_matches(folder, fixed, pattern, stars == std::string::npos ? depth : deepest, matches);
-    if (matches.empty()) files.push_back({folder / pattern, split, true});
-    for (Path& match : matches) files.push_back({std::move(match), split});
+    const bool is_counted = !shard_records.empty() && shard_records.size() == matches.size();
+    for (std::size_t at = 0; at < matches.size(); ++at) {
+      files.push_back({std::move(matches[at]), split});
+      if (is_counted) files.back().records = shard_records[at];
+    }
+    if (matches.size() < std::max<std::size_t>(shard_records.size(), 1))
+      files.push_back({folder / pattern, split, true});
   }
   if (std::ranges::all_of(files, &DataFile::is_absent)) files.clear();
   return files;
@@ -205,6 +217,8 @@ std::string bare_name(const Path& file) {
   return format_named(name) != nullptr ? without_compression(name).stem() : name;
 }
 
+std::string series_name(const Path& file) { return without_digits(bare_name(file)); }
+
 std::vector<DataFile> data_in_folder(const Path& folder, std::vector<std::string>& notices) {
   std::vector<DataFile> files = listed_files(folder);
   if (!files.empty()) return files;
@@ -217,20 +231,22 @@ std::vector<DataFile> data_in_folder(const Path& folder, std::vector<std::string
     for (const std::string& below : add_entries(folder / name, name, inner))
       deeper.push_back(Path(name) / below);
   };
+  const auto is_split = [pairs = split_pairs(subfolders)](const std::string& name) {
+    return has_split_word(name) || pairs.contains(name);
+  };
   for (const std::string& name : subfolders) {
-    if (has_split_word(name)) add_subfolder(name);
+    if (is_split(name)) add_subfolder(name);
   }
   if (last_sort(inner) >= std::max(last_sort(entries), Sort::Text)) {
     for (const std::string& name : std::exchange(subfolders, {})) {
-      if (!has_split_word(name)) add_subfolder(name);
+      if (!is_split(name)) add_subfolder(name);
     }
     subfolders = std::move(deeper);
     std::ranges::move(inner, std::back_inserter(entries));
   }
   if (last_sort(entries) == Sort::Other) {
-    // The name of a folder such as "year=2024" is a column, which its files lack.
-    if (subfolders.size() == 1 && subfolders[0].find('=') == std::string::npos)
-      return data_in_folder(folder / subfolders[0], notices);
+    refuse_partitions(folder, subfolders);
+    if (subfolders.size() == 1) return data_in_folder(folder / subfolders[0], notices);
     throw Error(ErrorCode::NotFound, Location{folder}, "the folder holds no data files",
                 "name the files, or the folder that they are in");
   }

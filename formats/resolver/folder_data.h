@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,6 +12,7 @@ struct DataFile {
   std::filesystem::path path;
   std::string split;
   bool is_absent = false;  ///< A manifest lists the pattern `path`, and nothing matches it.
+  std::optional<std::uint64_t> records;  ///< As a manifest says.
 };
 
 /// The data files of a folder, of all its splits. Throws NotFound if it has none, and WrongKind if
@@ -17,7 +20,10 @@ struct DataFile {
 std::vector<DataFile> data_in_folder(const std::filesystem::path& folder,
                                      std::vector<std::string>& notices);
 
-/// What splits_by_name() should see of a file: its name without shard numbers and suffixes.
+/// A file's name without shard numbers and suffixes.
 std::string bare_name(const std::filesystem::path& file);
+
+/// What the numbered parts of one table, such as "day1.csv" and "day2.csv", have in common.
+std::string series_name(const std::filesystem::path& file);
 
 }  // namespace tfkeep::resolver

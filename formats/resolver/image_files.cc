@@ -34,11 +34,11 @@ struct Contents {
 
 /// Stricter than for tables, since "train" is a class too, and "bullet_train" and "test_tube".
 bool are_splits(const std::vector<Path>& folders, const std::vector<std::string>& names) {
-  return differ_only_by_split_words(names) || std::ranges::any_of(folders, [](const Path& folder) {
-           if (!has_split_word(folder.filename().native())) return false;
-           const Contents contents(folder);
-           return contents.has_folders && !contents.has_images;
-         });
+  return !split_pairs(names).empty() || std::ranges::any_of(folders, [](const Path& folder) {
+    if (!has_split_word(folder.filename().native())) return false;
+    const Contents contents(folder);
+    return contents.has_folders && !contents.has_images;
+  });
 }
 
 class Walker {

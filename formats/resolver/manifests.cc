@@ -16,6 +16,22 @@ using Path = std::filesystem::path;
 
 constexpr std::uint64_t largest_manifest = std::uint64_t{64} << 20;
 
+/// Protobuf's JSON has 64-bit integers as strings or as numbers.
+std::vector<std::uint64_t> shard_lengths(const Json& split, const Path& file) {
+  std::vector<std::uint64_t> lengths;
+  if (!split.contains("shardLengths")) return lengths;
+  for (const Json& item : split["shardLengths"]) {
+    const Json length =
+        item.is_string() ? Json::parse(item.get<std::string>(), nullptr, false) : item;
+    if (!length.is_number_unsigned()) {
+      throw Error(ErrorCode::Corrupt, Location{file}, "its shardLengths are not all counts",
+                  "correct it, or name the files");
+    }
+    lengths.push_back(length.get<std::uint64_t>());
+  }
+  return lengths;
+}
+
 std::vector<ListedFiles> read_tfds(const Path& file) {
   const Json info = Json::parse(read_file(file, largest_manifest), nullptr, false);
   // Hugging Face has a file of this name too, whose splits are an object and name no files.
@@ -27,7 +43,8 @@ std::vector<ListedFiles> read_tfds(const Path& file) {
   std::vector<ListedFiles> listed;
   for (const Json& split : info["splits"]) {
     const std::string name = text_in(split, "name", "");
-    const std::size_t shards = split.contains("shardLengths") ? split["shardLengths"].size() : 0;
+    const std::vector<std::uint64_t> lengths = shard_lengths(split, file);
+    const std::size_t shards = lengths.size();
     const std::pair<std::string_view, std::string> fields[] = {
         {"{DATASET}", "*"},
         {"{SPLIT}", name},
@@ -41,7 +58,7 @@ std::vector<ListedFiles> read_tfds(const Path& file) {
       if (const std::size_t at = pattern.find(field); at != std::string::npos)
         pattern.replace(at, field.size(), value);
     }
-    listed.push_back({name, pattern});
+    listed.push_back({name, pattern, lengths});
   }
   return listed;
 }
@@ -110,7 +127,7 @@ std::vector<ListedFiles> read_manifest(const Path& folder) {
     file = folder / "README.md";
     if (is_file(file)) listed = read_dataset_card(file);
   }
-  for (const auto& [split, pattern] : listed) {
+  for (const auto& [split, pattern, shard_records] : listed) {
     // A split's name goes into the names of outputs.
     if (split.empty() || split.find_first_of(std::string_view("/*\0", 3)) != std::string::npos) {
       throw Error(ErrorCode::Corrupt, Location{file}, quote(split) + " cannot name a split",

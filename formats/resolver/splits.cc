@@ -14,10 +14,11 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-bool is_split_word(std::string_view word) {
-  return word == "train" || word == "val" || word == "valid" || word == "validation" ||
-         word == "test" || word == "training" || word == "testing";
-}
+/// A word stands after those that it starts with.
+constexpr std::string_view split_words[] = {"train",      "training", "val",    "valid",
+                                            "validation", "test",     "testing"};
+
+bool is_split_word(std::string_view word) { return std::ranges::count(split_words, word) != 0; }
 
 /// In lower case and without the digits that end them: "Train2017_03.csv" has "train" and "csv".
 /// "trainData" is two.
@@ -57,14 +58,23 @@ bool has_split_word(std::string_view name) {
   return std::ranges::any_of(words_of(name), is_split_word);
 }
 
-bool differ_only_by_split_words(const std::vector<std::string>& names) {
-  std::map<Words, std::string> split_by_rest;
-  return std::ranges::any_of(names, [&](const std::string& name) {
-    Words rest = words_of(name);
-    const std::string split = split_words_in(rest);
-    std::erase_if(rest, is_split_word);
-    return !split.empty() && split_by_rest.try_emplace(rest, split).first->second != split;
-  });
+std::map<std::string, std::string> split_pairs(const std::vector<std::string>& names) {
+  std::map<std::string, std::string> pairs;
+  // From a name with "/" in place of its word, to that word and the name.
+  std::map<std::string, std::pair<std::string_view, std::string_view>> seen;
+  for (const std::string_view name : std::set<std::string_view>(names.begin(), names.end())) {
+    const std::string letters = fmt::to_string(fmt::join(words_of(name), ""));
+    for (const std::string_view word : split_words) {
+      const std::size_t at = letters.rfind(word);
+      if (at == std::string::npos) continue;
+      const std::string rest = std::string(letters).replace(at, word.size(), "/");
+      const auto [other_word, other] = seen.try_emplace(rest, word, name).first->second;
+      if (other_word == word) continue;
+      pairs[std::string(name)] = word;
+      pairs[std::string(other)] = other_word;
+    }
+  }
+  return pairs;
 }
 
 std::vector<std::string> splits_by_name(const std::vector<std::string>& names) {
@@ -73,17 +83,20 @@ std::vector<std::string> splits_by_name(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     if (!words.contains(name)) words.emplace(name, words_of(name));
   }
+  const std::map<std::string, std::string> pairs = split_pairs(names);
   // Words that start every name are the dataset's own, as in "unit_test-train".
   std::span<const std::string> shared = words.begin()->second;
   for (const auto& [name, own] : words)
     shared = {shared.begin(), std::ranges::mismatch(shared, own).in1};
   const auto rest_of = [&](const Words& own) { return std::span(own).subspan(shared.size()); };
-  const bool differ = std::ranges::any_of(
-      words, [&](const auto& each) { return !split_words_in(rest_of(each.second)).empty(); });
+  const bool differ = !pairs.empty() || std::ranges::any_of(words, [&](const auto& each) {
+    return !split_words_in(rest_of(each.second)).empty();
+  });
   std::vector<std::string> splits;
   for (const std::string& name : names) {
     const std::span rest = rest_of(words[name]);
     std::string split = split_words_in(differ ? rest : shared);
+    if (split.empty() && pairs.contains(name)) split = pairs.at(name);
     if (differ && split.empty()) split = rest.empty() ? name : rest[0];
     splits.push_back(std::move(split));
   }

@@ -4,7 +4,9 @@
 
 #include <tfkeep/error.h>
 
+#include <cstdint>
 #include <filesystem>
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -18,8 +20,9 @@ inline constexpr std::string_view every_split = "*";
 /// Whether train, val, valid, validation or test is one of the words of `name`.
 bool has_split_word(std::string_view name);
 
-/// Whether two of `names` are the same but for such a word, as "seg_train" and "seg_test" are.
-bool differ_only_by_split_words(const std::vector<std::string>& names);
+/// Those of `names` that are the same as another but for such a word, as "trainset" and "testset"
+/// are, each with its word.
+std::map<std::string, std::string> split_pairs(const std::vector<std::string>& names);
 
 /// The split of each of a folder's `names`. All are empty unless one has a split word; a name
 /// without one, such as "dev" beside "train", then makes a split of its own.
@@ -36,7 +39,8 @@ inline bool takes_split(std::string_view wanted, std::string_view split) {
 
 struct ListedFiles {
   std::string split;
-  std::string pattern;  ///< Below the manifest's folder; "**" crosses folders.
+  std::string pattern;                       ///< Below the manifest's folder; "**" crosses folders.
+  std::vector<std::uint64_t> shard_records;  ///< For each file, if the manifest counts them.
 };
 
 /// What the manifest in `folder` lists: TFDS's dataset_info.json, or the `configs` at the top of a

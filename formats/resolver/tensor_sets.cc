@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "formats/file_formats.h"
+#include "formats/npz.h"
 #include "formats/resolver/entries.h"
 #include "formats/resolver/shard_names.h"
 #include "formats/safetensors.h"
@@ -32,10 +33,12 @@ std::vector<std::string> shards_listed_in(const Path& file) {
   return {};
 }
 
+bool is_npz(const Path& file) { return file.extension() == ".npz"; }
+
 bool share_a_tensor(const Path& one, const Path& other) {
   try {
-    const auto ours = open_safetensors(std::vector{one});
-    const auto theirs = open_safetensors(std::vector{other});
+    const auto ours = is_npz(one) ? open_numpy(one) : open_safetensors({one});
+    const auto theirs = is_npz(one) ? open_numpy(other) : open_safetensors({other});
     return std::ranges::any_of(ours->tensors(), [&](const TensorInfo& tensor) {
       return theirs->find(tensor.name) != nullptr;
     });
@@ -50,13 +53,17 @@ bool share_a_tensor(const Path& one, const Path& other) {
 std::optional<ShardName> tensor_shard(const Path& file) {
   const std::string name = file.filename();
   std::optional<ShardName> own = ShardName::parse(name);
-  if (!own || name.find("-of-") != std::string::npos || !is_file(file)) return own;
+  if (!own || !is_file(file)) return own;
+  const bool is_spelled_so =
+      name.find("-of-") != std::string::npos || name.find("_of_0") != std::string::npos;
+  // Shards of npz that have the same arrays hold the rows of a dataset.
+  if (is_spelled_so && !is_npz(file)) return own;
   for (const std::string& other : file_system().list(folder_of(file))) {
     const std::optional<ShardName> shard = ShardName::parse(other);
     if (other == name || !shard || shard->set_name() != own->set_name()) continue;
     return share_a_tensor(file, file.parent_path() / other) ? std::nullopt : own;
   }
-  return own;
+  return is_spelled_so ? own : std::nullopt;
 }
 
 bool is_index_name(std::string_view name) {
@@ -125,8 +132,7 @@ std::vector<Path> array_checkpoints_in(const Path& folder) {
     const FileFormat* const format = format_named(name);
     if (format == nullptr || is_hidden(name) || indexed.contains(name) || name.ends_with(".gz"))
       continue;
-    if (format->kind == FormatKind::Npz) checkpoints.insert(folder / name);
-    if (format->kind != FormatKind::Safetensors) continue;
+    if (format->kind != FormatKind::Safetensors && format->kind != FormatKind::Npz) continue;
     const std::optional<ShardName> shard = tensor_shard(folder / name);
     if (!shard || (!indexed_sets.contains(shard->set_name()) &&
                    sets.emplace(shard->set_name(), shard->count).second)) {

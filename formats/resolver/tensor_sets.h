@@ -1,7 +1,7 @@
 #pragma once
 
-// Which safetensors files make one checkpoint: those that an index lists, or else those that call
-// themselves shards of one set.
+// Which safetensors or npz files make one checkpoint: those that an index lists, or else those that
+// call themselves shards of one set.
 
 #include <filesystem>
 #include <optional>
@@ -12,7 +12,8 @@
 
 namespace tfkeep::resolver {
 
-/// A file such as "epoch_1_of_3" is no shard if another of the three has one of its tensors.
+/// Nullopt for a file such as "epoch_1_of_3", unless it is spelled as writers of shards spell it or
+/// another of the three lies beside it and has none of its tensors.
 std::optional<ShardName> tensor_shard(const std::filesystem::path& file);
 
 /// Such as "model.safetensors.index.json" or "model.safetensors.index.fp16.json".

@@ -122,6 +122,7 @@ void bind_edits(nb::module_& module) {
     std::optional<std::string> cast;
     std::vector<std::pair<std::string, std::string>> renames;
     take(keywords, "use_ema", edit.use_ema);
+    take(keywords, "ema_name", edit.ema_name);
     take(keywords, "strip_optimizer", edit.strip_optimizer);
     take(keywords, "include", edit.filter.include);
     take(keywords, "exclude", edit.filter.exclude);

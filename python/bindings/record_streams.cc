@@ -43,6 +43,7 @@ class Payloads {
   RecordBlock next_block() {
     for (;;) {
       if (const auto block = reader_ ? reader_->next_block() : std::nullopt) return *block;
+      if (reader_) dataset_.require_record_count(opened_ - 1, reader_->count());
       reader_.reset();
       if (opened_ == dataset_.files().size()) return {};
       reader_ = dataset_.open(opened_);

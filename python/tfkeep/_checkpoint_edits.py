@@ -22,6 +22,7 @@ def edit_checkpoint(
     checkpoint: Tensors,
     *,
     use_ema: bool = False,
+    ema_name: str = "ExponentialMovingAverage",
     strip_optimizer: bool = False,
     include: str | Iterable[str] | None = None,
     exclude: str | Iterable[str] | None = None,
@@ -32,6 +33,7 @@ def edit_checkpoint(
     """The edits of `tfkeep ckpt convert`, in this order. TensorFlow still restores the result."""
     edits = dict(
         use_ema=use_ema,
+        ema_name=ema_name,
         strip_optimizer=strip_optimizer,
         include=name_list(include),
         exclude=name_list(exclude),

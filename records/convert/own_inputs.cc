@@ -72,12 +72,14 @@ OwnInputs::OwnInputs(const std::vector<Path>& inputs, std::string_view split,
   const bool is_chosen = !split.empty() && split != resolver::every_split;
   for (const Path& input : std::span(inputs).first(is_chosen ? 1 : inputs.size())) {
     std::vector<std::string> ignored;
+    expanded.emplace_back();
     try {
-      expanded.push_back(
-          resolver::dataset_files(is_chosen ? inputs : std::vector{input}, split, ignored));
+      for (resolver::DataFile& file :
+           resolver::dataset_files(is_chosen ? inputs : std::vector{input}, split, ignored))
+        expanded.back().push_back(std::move(file.path));
     } catch (const Error& error) {
+      // Either it is a folder of images, or opening it will fail too.
       if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
-      expanded.emplace_back();  // Either it is a folder of images, or opening it will fail too.
     }
     files_.insert(files_.end(), expanded.back().begin(), expanded.back().end());
   }

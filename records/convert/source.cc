@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "formats/resolver/dataset_files.h"
 
@@ -107,10 +109,12 @@ std::unique_ptr<Source> open_source(const std::vector<Path>& inputs, SourceConte
   }
   const Dataset files = Dataset(inputs, {.split = options.from_split}).spooled();
   notices.insert(notices.end(), files.notices().begin(), files.notices().end());
+  context.is_from_folder =
+      std::ranges::any_of(inputs, [](const Path& name) { return is_folder(name); });
   if (options.image_column.empty()) return source_of_files(files, context);
   static const FeatureFilter keep_all;  // The column of names is needed even if it is dropped.
   return image_table_source(
-      source_of_files(files, {options, keep_all}),
+      source_of_files(files, {options, keep_all, context.is_from_folder}),
       options.image_root.empty() ? folder_of(files.files()[0]) : options.image_root, context);
 }
 

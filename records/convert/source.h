@@ -41,6 +41,7 @@ class Source {
 struct SourceContext {
   const ConvertRecordsOptions& options;
   const FeatureFilter& filter;
+  bool is_from_folder = false;  ///< If not, the user chose the files.
 };
 
 /// The source for the inputs' format. Adds to `notices`.

@@ -37,6 +37,7 @@ class TableBuilder {
                                         std::optional<FeatureKind> tag = {});
   [[nodiscard]] bool keeps(std::string_view name) const { return context_.filter.keeps(name); }
   [[nodiscard]] Column& column(std::size_t index) { return columns_[index]; }
+  [[nodiscard]] const std::vector<Column>& columns() const { return columns_; }
   [[nodiscard]] Traits traits(std::size_t index) const { return fields_[index].evidence.traits; }
   [[nodiscard]] std::optional<FeatureKind> forced_kind(std::size_t index) const {
     return fields_[index].forced;

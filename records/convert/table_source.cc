@@ -7,10 +7,12 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "formats/resolver/folder_data.h"
 
 namespace tfkeep {
 
 void TableSource::start_pass() {
+  last_columns_.clear();
   types_.start_pass();
   skipped_ = SkippedRows(context.options);
   rows_ = blank_rows_ = 0;
@@ -95,7 +97,30 @@ bool TableSource::read_table(TableReader& reader, const std::filesystem::path& p
         workers.size(), [&](std::size_t worker) { return reader.take_chunk(worker); }, transform,
         consume);
   } while (reader.refill());
+  if (context.is_from_folder) {
+    std::set<std::string> names;
+    for (const TableBuilder& builder : workers) {
+      for (const Column& column : builder.columns()) names.insert(column.name);
+    }
+    require_same_table(path, std::move(names));
+  }
   return delivering;
+}
+
+/// Files whose names differ by more than numbers are two tables if each has a column of its own.
+void TableSource::require_same_table(const std::filesystem::path& path,
+                                     std::set<std::string> columns) {
+  if (!std::ranges::includes(columns, last_columns_) &&
+      !std::ranges::includes(last_columns_, columns) &&
+      resolver::series_name(path) != resolver::series_name(last_path_)) {
+    throw Error(
+        ErrorCode::WrongKind, Location{path},
+        fmt::format("this and {} have different columns, so they are not parts of one table",
+                    quote(last_path_.filename().native())),
+        "name the file to convert; files that you name are stacked whatever their columns");
+  }
+  last_path_ = path;
+  last_columns_ = std::move(columns);
 }
 
 void TableSource::describe(ConvertRecordsReport& report) const {

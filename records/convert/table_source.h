@@ -46,6 +46,10 @@ class TableSource : public Source {
   bool read_table(TableReader& reader, const std::filesystem::path& path, std::uint64_t size,
                   const Receiver& receiver, bool types_hold, std::uint64_t bytes_before);
 
+  void require_same_table(const std::filesystem::path& path, std::set<std::string> columns);
+
+  std::filesystem::path last_path_;
+  std::set<std::string> last_columns_;
   ColumnTypes types_;
   SkippedRows skipped_;
   std::uint64_t rows_ = 0;

@@ -1,12 +1,14 @@
 """Which files a folder stands for, and its splits."""
 
 import json
+import shutil
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
+import tfkeep as library
 from PIL import Image
 
 from tests.records.helpers import convert, payloads, refusal, rows, write
@@ -55,6 +57,8 @@ FOLDERS = {
     "a figure": {"figure.png": None, "data/a.parquet": 1, "data/b.parquet": 2},
     "one split": {"train_a.csv": 1, "train_b.csv": 2},
     "words within words": {"latest.csv": 1, "values.csv": 2},
+    "an added column": {"old.csv": 1, "recent.csv": "id,x\n2,a\n"},
+    "numbered parts": {"1.jsonl": '{"id":1,"a":0}\n', "2.jsonl": '{"id":2,"b":0}\n'},
     "a word in every name": {"test_run-a.csv": 1, "test_run-b.csv": 2},
 }
 
@@ -69,6 +73,10 @@ REFUSED = {
     "d-00001-of-00002": {"d-00000-of-00002-ab.parquet": 1},
     "d_2_of_3.csv: this shard is missing": {"d_1_of_3.csv": 1, "d_3_of_3.csv": 2},
     "d-1-of-2.csv: this shard is missing": {"d-0-of-2.csv": 1, "d-2-of-2.csv": 2},
+    '"a.jsonl" and "state.json"': {"a.jsonl": 1, "state.json": '{"id":9}\n'},
+    'state.json: this and "a.json"': {"a.json": 1, "state.json": '{"epoch":9}\n'},
+    '"X_train.csv" have different': {"X_train.csv": "id,x\n1,2\n", "y_train.csv": "id,y\n1,0\n"},
+    'partitions such as "year=2020"': {"year=2020/a.parquet": 1},
     "Git LFS": {"a.parquet": 1, "b.parquet": "version https://git-lfs.github.com/spec/v1\n"},
     "Delta": {"a.parquet": 1, "_delta_log/0.json": "{}\n"},
 }
@@ -78,6 +86,24 @@ REFUSED = {
 def test_a_folder_that_is_in_doubt_or_incomplete_is_refused(tmp_path, message):
     folder = fill(tmp_path / "data", REFUSED[message])
     assert message in refusal(tmp_path, folder)
+
+
+def test_files_and_partitions_that_are_named_are_stacked(tf, tmp_path):
+    folder = fill(tmp_path / "data", {"y=1/a.csv": "id,a\n1,0\n", "y=2/b.csv": "id,b\n2,0\n"})
+    assert ids(tf, tmp_path, *sorted(folder.glob("*/*"))) == [1, 2]
+    assert ids(tf, tmp_path, folder / "y=2") == [2]
+
+
+@pytest.mark.parametrize("shard", ["train-0000{}-of-00002.tfrecord", "train.tfrecord-{}-of-2"])
+def test_a_set_goes_by_its_stem_and_a_pattern_may_choose_from_it(shard, tf, tmp_path):
+    shards = [write(tf, tmp_path / shard.format(number), [b"x"]) for number in range(2)]
+    for name in ["train", "train@2"]:
+        assert tfkeep("records", "count", tmp_path / name).stdout == "2\n"
+    assert tfkeep("records", "count", tmp_path / "train*0-of*").stdout == "1\n"
+    fill(tmp_path, {"train-00000-of-00001.csv": 1})
+    assert "add the suffix" in error_of("records", "count", tmp_path / "train")
+    shards[1].unlink()
+    assert shards[1].name in error_of("records", "count", tmp_path / "train*0-of*2*")
 
 
 def test_no_part_of_a_delta_table_is_read_but_a_file_named_by_itself(tf, tmp_path):
@@ -124,6 +150,8 @@ SPLITS = {
     "subfolders": ({"Split-train/d.csv": 1, "Split-eval/d.csv": 2}, "train eval"),
     "a word in every name": ({"test_run-train.csv": 1, "test_run-test.csv": 2}, "train test"),
     "joined words": ({"trainData.csv": 1, "testData.csv": 2}, "train test"),
+    "files of one word": ({"trainset.csv": 1, "testset.csv": 2}, "train test"),
+    "subfolders of one word": ({"mnisttrain/d.csv": 1, "mnistvalid/d.csv": 2}, "train valid"),
     "longer words": ({"Training/d.csv": 1, "Testing/d.csv": 2}, "training testing"),
     "a card with sorted keys": (
         card("  data_files:\n  - path: a.csv\n    split: one\n  - path: b.csv\n    split: two")
@@ -203,6 +231,33 @@ def test_a_tfds_folder_has_the_splits_of_its_manifest(tf, tmp_path):
     assert "missing" in error_of("records", "count", tmp_path, "--from-split", "absent")
 
 
+def test_a_tfds_shard_must_have_the_records_that_its_manifest_lists(tf, tmp_path):
+    folder = tmp_path / "squad"
+    shutil.copytree(
+        corpus_case("layouts", "tfds-no-features-squad"), folder, copy_function=shutil.copyfile
+    )
+    (shard,) = folder.glob("*-train.*")
+    write(tf, shard, payloads(tf, shard)[:-1])
+    message = "holds 9 records, but dataset_info.json lists 10"
+    assert message in error_of("records", "count", folder, "--from-split", "train")
+    assert message in refusal(tmp_path, folder, "--from-split", "train")
+    assert message in tfkeep("records", "verify", folder, status=1).stdout
+    assert message in tfkeep("info", folder, status=1).stdout
+    for read in [library.read_records, library.read_examples]:
+        with pytest.raises(library.Error, match=message):
+            list(read(folder, split="train"))
+    assert tfkeep("records", "count", shard).stdout == "9\n"
+
+
+def test_a_tfds_split_must_have_its_shards_however_they_are_named(tf, tmp_path):
+    split = {"name": "a", "shardLengths": ["1", "1"], "filepathTemplate": "{SPLIT}.{SHARD_INDEX}"}
+    fill(tmp_path, {"dataset_info.json": json.dumps({"splits": [split]})})
+    write(tf, tmp_path / "a.00000", [b"x"])
+    assert "missing" in error_of("records", "count", tmp_path)
+    write(tf, tmp_path / "a.00001", [b"x"])
+    assert tfkeep("records", "count", tmp_path).stdout == "2\n"
+
+
 def test_a_real_tfds_folder_is_verified_and_described_whole(tf):
     folder = corpus_case("layouts", "tfds-no-features-squad")
     expected = {
@@ -236,7 +291,12 @@ def labels(found):
 
 @pytest.mark.parametrize(
     ("layout", "other"),
-    [("{split}/{name}", "val"), ("{name}/{split}", "test"), ("seg_{split}/{name}", "pred")],
+    [
+        ("{split}set/{name}", "test"),
+        ("{split}/{name}", "val"),
+        ("{name}/{split}", "test"),
+        ("seg_{split}/{name}", "pred"),
+    ],
 )
 def test_every_split_of_images_has_the_same_labels(tf, tmp_path, layout, other):
     places = [("train", "cat"), ("train", "dog"), (other, "dog")]

@@ -61,7 +61,52 @@ def test_other_libraries_slots_are_stripped_and_lookalikes_kept(tf, tmp_path):
     prefix = save(tf, tmp_path / "c", weights | slots)
     listed = tfkeep_json("ckpt", "ls", prefix, "--role", "optimizer")["tensors"]
     assert {tensor["name"] for tensor in listed} == set(slots)
-    assert set(load(tf, convert(prefix, tmp_path / "out", "--strip-optimizer"))) == set(weights)
+    kept = ["*", "mask", "lambda", "Variable", "Variable_1", "bias", "bias_1"]
+    options = ["--strip-optimizer", *(f"--include={part}" for part in kept)]
+    assert set(load(tf, convert(prefix, tmp_path / "out", *options))) == set(weights)
+
+
+def test_what_has_a_name_of_its_own_is_asked_about_and_never_passed_over(tf, tmp_path):
+    v1 = tf.compat.v1
+    with tf.Graph().as_default(), v1.Session() as session:
+        weight = v1.get_variable("net/w", [2])
+        with v1.variable_scope("fit"):
+            step = v1.train.MomentumOptimizer(0.5, 0.9, name="descent").minimize(weight**2)
+            average = tf.train.ExponentialMovingAverage(0.5, name="shadow")
+            update = average.apply([weight])
+        for operation in [v1.global_variables_initializer(), step, update]:
+            session.run(operation)
+        prefix = v1.train.Saver().save(session, str(tmp_path / "model"))
+        averaged = session.run(average.average(weight))
+    strip = ["ckpt", "convert", prefix, "--strip-optimizer", "-o", tmp_path / "out"]
+    mean = ["ckpt", "average", prefix, prefix, "-o", tmp_path / "mean"]
+    for command in [strip, mean]:
+        assert '--exclude "descent"' in error_of(*command)
+        assert '--exclude "shadow"' in error_of(*command, "--exclude", "descent")
+    assert "--ema-name" in error_of(*strip, "--use-ema")
+    tfkeep(*mean, "--exclude", "descent", "--exclude", "shadow")
+    tfkeep(*strip, "--ema-name", "shadow", "--exclude", "descent")
+    with pytest.warns(library.Notice, match="took 1 weight"):
+        called = library.edit_checkpoint(prefix, use_ema=True, ema_name="shadow")
+    assert bits(load(tf, tmp_path / "out")) == bits({"net/w": averaged})
+    assert called["net/w"].tolist() == averaged.tolist()
+
+
+def test_an_average_under_another_name_is_not_passed_over_beside_the_usual_ones(tf, tmp_path):
+    names = ["a", "a/ExponentialMovingAverage", "b", "b/shadow"]
+    prefix = save(tf, tmp_path / "c", dict.fromkeys(names, VECTOR))
+    assert "b/shadow" in error_of("ckpt", "convert", prefix, "--use-ema", "--dry-run")
+
+
+def test_the_slots_of_a_newer_keras_optimizer_with_its_own_name_are_asked_about(tf, tmp_path):
+    import tf_keras
+
+    weight = tf.Variable([1.0, 2.0], name="w")
+    optimizer = tf_keras.optimizers.Adam(name="Tuner")
+    optimizer.apply_gradients([(tf.ones(2), weight)])
+    saver = tf.compat.v1.train.Saver([weight, *optimizer.variables])
+    prefix = saver.save(None, str(tmp_path / "model"))
+    assert "Tuner" in error_of("ckpt", "convert", prefix, "--strip-optimizer", "--dry-run")
 
 
 def test_a_keras_optimizer_under_a_name_of_its_own_is_found_without_a_graph(tf, tmp_path):

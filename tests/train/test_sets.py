@@ -1,4 +1,4 @@
-"""Which safetensors files make one checkpoint."""
+"""Which safetensors or npz files make one checkpoint."""
 
 import json
 
@@ -17,7 +17,8 @@ SETS = [
     ("part{}.bin", INDEX),
     ("model-0000{}-of-00002.safetensors", None),
     ("model-0000{}-of-00002.fp16.safetensors", None),
-    ("model_{}_of_2.safetensors", None),
+    ("model-0000{}-of-00002.npz", None),
+    ("model_0{}_of_02.safetensors", None),
 ]
 
 
@@ -25,7 +26,11 @@ def save_set(folder, pattern, index):
     folder.mkdir()
     files = {f"w{number}": pattern.format(number) for number in (1, 2)}
     for name, file in files.items():
-        save_file({name: np.full(2, int(name[1]), np.float32)}, folder / file)
+        tensors = {name: np.full(2, int(name[1]), np.float32)}
+        if file.endswith(".npz"):
+            np.savez(folder / file, **tensors)
+        else:
+            save_file(tensors, folder / file)
     if index:
         (folder / index).write_text(json.dumps({"weight_map": files}))
     return [folder / file for file in files.values()]
@@ -62,6 +67,20 @@ def test_an_index_overrules_the_shards_of_an_earlier_save(tmp_path):
     assert [tensor["name"] for tensor in listed] == ["w1", "w2"]
 
 
-def test_no_output_replaces_a_shard_of_its_input(tmp_path):
-    shards = save_set(tmp_path / "m", *SETS[-1])
+def test_a_name_that_only_resembles_a_shard_needs_another_to_be_one(tmp_path):
+    shards = save_set(tmp_path / "m", "best_{}_of_2.safetensors", None)
+    assert len(tfkeep_json("ckpt", "ls", shards[0])["tensors"]) == 2
+    shards[1].unlink()
+    for path in [shards[0], tmp_path / "m"]:
+        tfkeep("ckpt", "verify", path)
+
+
+def test_a_dry_run_needs_no_output(tmp_path):
+    shards = save_set(tmp_path / "m", *SETS[0])
+    assert "would write 2 tensors" in tfkeep("ckpt", "convert", shards[0], "--dry-run").stderr
+
+
+@pytest.mark.parametrize("form", SETS[-2:])
+def test_no_output_replaces_a_shard_of_its_input(form, tmp_path):
+    shards = save_set(tmp_path / "m", *form)
     assert "shard" in error_of("ckpt", "convert", shards[0], "-o", shards[1], "--force")

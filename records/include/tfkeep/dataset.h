@@ -8,6 +8,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -58,6 +59,9 @@ class Dataset {
   [[nodiscard]] RecordReader open(std::size_t file) const;
   [[nodiscard]] std::shared_ptr<File> open_file(std::size_t file) const;
 
+  /// Throws Corrupt if a manifest gives another number of records for a file that was read whole.
+  void require_record_count(std::size_t file, std::uint64_t count) const;
+
   /// The same dataset with each pipe copied to a nameless temporary file, so that it can be read
   /// more than once.
   [[nodiscard]] Dataset spooled() const;
@@ -78,6 +82,7 @@ class Dataset {
   std::vector<std::uint64_t> sizes_;              ///< Likewise.
   std::vector<std::shared_ptr<File>> spools_;     ///< Empty, or one for each file; null for most.
   std::vector<FileRange> ranges_;                 ///< Empty, or one for each file.
+  std::map<std::size_t, std::uint64_t> listed_records_;  ///< By file.
   std::vector<std::string> notices_;
 };
 

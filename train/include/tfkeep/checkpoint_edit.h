@@ -15,6 +15,8 @@ namespace tfkeep {
 struct Edit {
   /// Gives each weight the values of its moving average. An error if there are none.
   bool use_ema = false;
+  /// The `name` that tf.train.ExponentialMovingAverage was given.
+  std::string ema_name = "ExponentialMovingAverage";
   /// Drops the optimizers' state, and never a weight.
   bool strip_optimizer = false;
   /// The object graph and the save counter stay unless they are excluded by name.

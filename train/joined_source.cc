@@ -1,0 +1,61 @@
+#include "train/joined_source.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tfkeep {
+namespace {
+
+class JoinedSource final : public TensorSource {
+ public:
+  explicit JoinedSource(std::vector<std::unique_ptr<TensorSource>> shards)
+      : shards_(std::move(shards)) {
+    Origin origin = shards_.at(0)->origin();
+    for (const auto& shard : shards_) {
+      origin.metadata.insert(shard->origin().metadata.begin(), shard->origin().metadata.end());
+      for (const TensorInfo& tensor : shard->tensors()) places_.emplace_back(shard.get(), &tensor);
+    }
+    std::ranges::sort(places_, {},
+                      [](const Place& place) -> std::string_view { return place.second->name; });
+    std::vector<TensorInfo> tensors;
+    tensors.reserve(places_.size());
+    for (const auto& [shard, tensor] : places_) tensors.push_back(*tensor);
+    set_contents(std::move(origin), std::move(tensors));
+  }
+
+  [[nodiscard]] std::vector<Slice> pieces(const TensorInfo& tensor) const override {
+    const auto [shard, stored] = places_[index_of(tensor)];
+    return shard->pieces(*stored);
+  }
+
+  void check_piece(const TensorInfo& tensor, std::size_t piece) const override {
+    const auto [shard, stored] = places_[index_of(tensor)];
+    shard->check_piece(*stored, piece);
+  }
+
+  [[nodiscard]] std::unique_ptr<PieceReader> open_piece(const TensorInfo& tensor,
+                                                        std::size_t piece) const override {
+    const auto [shard, stored] = places_[index_of(tensor)];
+    return shard->open_piece(*stored, piece);
+  }
+
+  void verify_unreadable(const TensorInfo& tensor) const override {
+    const auto [shard, stored] = places_[index_of(tensor)];
+    shard->verify_unreadable(*stored);
+  }
+
+ private:
+  using Place = std::pair<const TensorSource*, const TensorInfo*>;
+
+  std::vector<std::unique_ptr<TensorSource>> shards_;
+  std::vector<Place> places_;  ///< One for each tensor.
+};
+
+}  // namespace
+
+std::shared_ptr<const TensorSource> join(std::vector<std::unique_ptr<TensorSource>> shards) {
+  if (shards.size() == 1) return std::move(shards[0]);
+  return std::make_shared<JoinedSource>(std::move(shards));
+}
+
+}  // namespace tfkeep
