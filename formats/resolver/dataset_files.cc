@@ -166,7 +166,8 @@ std::vector<DataFile> dataset_files(const std::vector<Path>& names, std::string_
     for (DataFile& file : input.files) {
       if (file.is_absent) {
         throw Error(ErrorCode::NotFound, Location{file.path},
-                    "files that the manifest lists for split " + quote(file.split) + " are missing",
+                    "files that the manifest lists for split " + quote(file.split) +
+                        " are missing, or mixed with others",
                     "copy the dataset again");
       }
       chosen.push_back(std::move(file));

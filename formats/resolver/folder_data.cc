@@ -197,7 +197,7 @@ std::vector<DataFile> listed_files(const Path& folder) {
       files.push_back({std::move(matches[at]), split});
       if (is_counted) files.back().records = shard_records[at];
     }
-    if (matches.size() < std::max<std::size_t>(shard_records.size(), 1))
+    if (shard_records.empty() ? matches.empty() : !is_counted)
       files.push_back({folder / pattern, split, true});
   }
   if (std::ranges::all_of(files, &DataFile::is_absent)) files.clear();

@@ -11,7 +11,7 @@ namespace tfkeep::resolver {
 struct DataFile {
   std::filesystem::path path;
   std::string split;
-  bool is_absent = false;  ///< A manifest lists the pattern `path`, and nothing matches it.
+  bool is_absent = false;  ///< A manifest lists the pattern `path`, and its files are not there.
   std::optional<std::uint64_t> records;  ///< As a manifest says.
 };
 

@@ -256,6 +256,8 @@ def test_a_tfds_split_must_have_its_shards_however_they_are_named(tf, tmp_path):
     assert "missing" in error_of("records", "count", tmp_path)
     write(tf, tmp_path / "a.00001", [b"x"])
     assert tfkeep("records", "count", tmp_path).stdout == "2\n"
+    write(tf, tmp_path / "a.00002", [b"x"])
+    assert "mixed with others" in error_of("records", "count", tmp_path)
 
 
 def test_a_real_tfds_folder_is_verified_and_described_whole(tf):
