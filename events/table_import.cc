@@ -27,6 +27,10 @@ bool is_missing(std::string_view cell) { return cell.empty() || is_placeholder(c
 /// Nullopt for a cell with any of the `unwanted` traits too.
 std::optional<double> scalar_in(std::string_view cell, char decimal_mark, Traits unwanted) {
   double number = 0;
+  if (decimal_mark == '.' && unwanted == 0) {  // Most cells are plain, and need no traits.
+    const auto [end, failure] = std::from_chars(cell.begin(), cell.end(), number);
+    if (failure == std::errc() && end == cell.end() && std::isfinite(number)) return number;
+  }
   const Traits traits = read_number(cell, {decimal_mark, decimal_mark}, &number).traits;
   const bool is_number = (traits & trait::beyond_float) != 0 ? std::isfinite(number)
                                                              : (traits & trait::fits_float) != 0;

@@ -73,6 +73,7 @@ bool is_placeholder(std::string_view cell) {
   constexpr std::string_view words[] = {"na",      "n/a",     "<na>",  "null",  "none",   "\\n",
                                         "?",       ".",       "-",     "#n/a",  "#n/d",   "#nv",
                                         "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"};
+  if (cell.empty() || (cell[0] >= '0' && cell[0] <= '9')) return false;
   return std::ranges::any_of(words, [&](std::string_view word) { return spells(cell, word); });
 }
 

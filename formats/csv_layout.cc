@@ -6,6 +6,7 @@
 
 #include "base/name_table.h"
 #include "base/text.h"
+#include "formats/cell_text.h"
 #include "formats/csv_readings.h"
 #include "formats/file_formats.h"
 
@@ -90,13 +91,15 @@ void require_table(const CsvReading& reading, const CsvStart& start, const Path&
   }
   const bool has_columns = reading.fit == Fit::EveryRow && !reading.other_header &&
                            !std::ranges::all_of(table, &SampleRow::is_padded);
-  // A pipe has no name to go by, only whether its first line could be names.
-  constexpr std::ptrdiff_t most_spaces_in_name = 2;
-  const auto could_be_name = [](const std::string& cell) {
-    return std::ranges::count(cell, ' ') <= most_spaces_in_name && !cell.starts_with('<');
+  // A pipe has no suffix to go by, only whether its lines read like sentences or markup.
+  const auto is_prose = [](const SampleRow& row) {
+    constexpr std::ptrdiff_t most_spaces_in_value = 2;
+    return row.cells[0].starts_with('<') ||
+           (row.is_padded && !row.starts_with_quote &&
+            std::ranges::count(trimmed(row.cells[0]), ' ') > most_spaces_in_value);
   };
-  if (has_columns || (start.suffix == TableSuffix::None &&
-                      std::ranges::all_of(reading.sample.rows[0].cells, could_be_name))) {
+  if (has_columns ||
+      (start.suffix == TableSuffix::None && std::ranges::none_of(reading.sample.rows, is_prose))) {
     return;
   }
   throw Error(ErrorCode::WrongKind, Location{path},
@@ -117,16 +120,14 @@ void require_one_delimiter(std::span<const CsvReading> readings, const Path& pat
 }
 
 void require_one_header(const CsvReading& reading, const Path& path) {
-  const auto ask_which = [&](const SampleRow& upper, const SampleRow& lower) {
+  if (reading.other_header) {
+    const SampleRow& upper = reading.sample.rows[*reading.other_header];
+    const SampleRow& lower = reading.table()[0];
     refuse(path, upper.line,
            fmt::format("the header could be this row, {}, or line {}, {}", shown(upper), lower.line,
                        shown(lower)),
            fmt::format("pass --header-line {} or --header-line {}, or --no-header if there is none",
                        upper.line, lower.line));
-  };
-  if (reading.other_header) {
-    ask_which(reading.sample.rows[std::min(reading.header, *reading.other_header)],
-              reading.sample.rows[std::max(reading.header, *reading.other_header)]);
   }
   const SampleRows table = reading.table();
   if (looks_like_data(table)) {
@@ -136,19 +137,14 @@ void require_one_header(const CsvReading& reading, const Path& path) {
                     shown(table[0])),
         fmt::format("pass --no-header if it is data, or --header-line {} if not", table[0].line));
   }
-  if (count_names(table) != 0) return;
-  if (table.size() >= 4 && !has_number(table[1]) &&
-      count_names(table.subspan(1)) >= std::min<std::size_t>(table[0].cells.size(), 2)) {
+  if (table.size() >= 4 && count_names(table) == 0 && !has_number(table[1]) &&
+      count_names(table.subspan(1)) >= 2) {
     refuse(path, table[1].line,
            "this row has words above the numbers, like a second header or units",
            fmt::format(
                "remove it, or pass --header-line {} if it is data, or {} if it names the columns",
                table[0].line, table[1].line));
   }
-  const auto block = std::find_if(table.begin() + 1, table.end(),
-                                  [](const SampleRow& row) { return row.follows_blank_row; });
-  if (block != table.end() && !table[0].cells[0].empty() && has_only_names({block, table.end()}))
-    ask_which(table[0], *block);
 }
 
 /// Splits the rows again if the spaces beside their delimiters are no part of the cells.
@@ -193,8 +189,13 @@ CsvLayout layout_of(CsvReading& reading, const CsvStart& start, const CsvInput& 
   const SampleRows table = reading.table();
   const SampleRow& header = table[0];
   layout.dialect = reading.sample.dialect;
+  if (!header_line) layout.header = header.cells;
+  if (!header_line && has_numpy_header(table)) {
+    std::vector<std::string>& names = reading.sample.rows[reading.header].cells;
+    if (names[0].starts_with('#')) names[0].erase(0, 1);
+    for (std::string& name : names) name = std::string(trimmed(name));
+  }
   name_columns(layout, header, header_line != 0U, input.path);
-  if (!header_line && count_names(table) != 0) layout.header = header.cells;
   layout.decimal_mark = input.decimal_mark.value_or(decimal_mark_of(table, delimiter));
   if (header_line != 0U) {
     layout.data_offset = header.end;

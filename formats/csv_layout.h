@@ -15,7 +15,7 @@ struct CsvLayout {
   CsvDialect dialect;
   /// An unnamed column is "column_N", counted from 1.
   std::vector<std::string> names;
-  /// The cells as they stand, if a row that repeats them is not likely to be data; else empty.
+  /// The cells as they stand, to find a row that repeats them; empty if an option chose the header.
   std::vector<std::string> header;
   /// A row may stop after this many cells: the columns past them are unnamed.
   std::size_t least_width = 0;

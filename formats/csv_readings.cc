@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <functional>
 
-#include "formats/cell_text.h"
-
 namespace tfkeep {
 namespace {
 
@@ -21,103 +19,111 @@ bool fits(SampleRows table, Fit fit) {
   return std::ranges::all_of(body, [&](auto& row) { return has_width_of(table[0], row); });
 }
 
-/// Whether the first row is a sentence such as "Prices, by day", whose commas separate nothing.
-bool is_sentence(SampleRows rows) {
-  if (rows.size() < 2 || rows[0].used < 2 || !rows[0].is_padded || has_number(rows[1]))
-    return false;
-  if (rows[0].cells[0].ends_with(' ') || (rows[1].used > 1 && rows[1].is_padded)) return false;
-  return rows[0].starts_with_hash || rows[1].used < 2 || rows[1].follows_blank_row ||
-         count_names(rows.subspan(1)) != 0;
+/// Whether a row is one text: "Prices", a spreadsheet's "Prices,,", or "Prices, by day" in a table
+/// that has no spaces after its delimiters.
+bool is_one_text(const SampleRow& row, const CsvSample& sample) {
+  if (row.used <= 1) return true;
+  if (!row.is_padded) return false;
+  const auto last = std::find_if(sample.rows.rbegin(), sample.rows.rend(),
+                                 [](const SampleRow& each) { return each.used > 1; });
+  return last != sample.rows.rend() && !last->is_padded;
 }
 
-/// Whether the first row is a title, even if a spreadsheet has filled it out to the table's width.
-bool is_title(SampleRows rows) {
-  if (trimmed(rows[0].cells[0]).empty()) return false;
-  const SampleRows below = rows.subspan(1);
-  if (rows[0].used == 1 || is_sentence(rows))
-    return std::ranges::any_of(below, [](const SampleRow& row) { return row.used > 1; });
-  // Notes such as "Date,2024-01-01,", above a blank row and a wider table.
-  const auto next_block = std::ranges::find_if(below, &SampleRow::follows_blank_row);
-  return next_block != below.end() && next_block->used > rows[0].used &&
-         has_only_names({next_block, below.end()});
+/// The rows above the header, without the comments that they start with.
+SampleRows titles_of(const CsvReading& reading) {
+  const SampleRows above = SampleRows(reading.sample.rows).first(reading.header);
+  return {std::ranges::find_if_not(above, &SampleRow::starts_with_hash), above.end()};
 }
 
-std::size_t count_comments(SampleRows rows) {
-  const auto plain = std::ranges::find_if_not(rows, &SampleRow::starts_with_hash);
-  return plain == rows.end() ? 0 : static_cast<std::size_t>(plain - rows.begin());
-}
-
-bool has_titles(const CsvReading& reading) {
-  return !std::ranges::all_of(SampleRows(reading.sample.rows).first(reading.header),
-                              &SampleRow::starts_with_hash);
-}
-
-/// The first row of several cells that is wider than the titles above it, and that the rows below
-/// it fit.
-std::optional<std::size_t> first_full_row(SampleRows rows, Fit fit, const CsvOptions& options) {
-  if (options.header_line > 0U)
-    return rows[0].cells.size() > 1 && fits(rows, fit) ? std::optional(0UL) : std::nullopt;
-  std::size_t widest_title = 0;
-  for (std::size_t at = count_comments(rows); at < rows.size(); ++at) {
-    const SampleRows table = rows.subspan(at);
-    const bool is_past_titles =
-        widest_title == 0 ||
-        (table[0].used > widest_title && table.size() > 1 && !table[0].starts_with_hash);
-    if (table[0].cells.size() > 1 && is_past_titles && (options.header_line || !is_title(table)) &&
-        fits(table, fit)) {
-      return at;
-    }
-    const bool is_one_text = table[0].starts_with_hash || is_sentence(table);
-    widest_title = std::max({widest_title, is_one_text ? 0 : table[0].used, 1UL});
-  }
-  // Titles with no table below them are the table.
-  const std::size_t first = count_comments(rows);
-  return fit == Fit::HeaderAlone && rows[first].cells.size() > 1 ? std::optional(first)
-                                                                 : std::nullopt;
-}
-
-/// Whether a blank row parts the table from its titles, which are few or of one cell each.
+/// Whether a blank row parts the header, and any comments on it, from the titles.
 bool is_set_apart(const CsvReading& reading) {
   const SampleRows rows = reading.sample.rows;
   std::size_t at = reading.header;
   while (at > 0 && !rows[at].follows_blank_row && rows[at - 1].starts_with_hash) --at;
-  return rows[at].follows_blank_row &&
-         (at <= reading.table().size() ||
-          std::ranges::all_of(rows.first(at), [](auto& row) { return row.used == 1; }));
+  return rows[at].follows_blank_row;
+}
+
+/// The first row of several cells that the rows below it fit, and that is wider than those above.
+std::optional<std::size_t> first_full_row(const CsvSample& sample, Fit fit) {
+  const SampleRows rows = sample.rows;
+  const bool has_only_comments = std::ranges::all_of(rows, &SampleRow::is_comment);
+  std::size_t widest_title = 0;
+  for (std::size_t at = 0; at < rows.size(); ++at) {
+    const SampleRow& row = rows[at];
+    if (row.is_comment && !has_only_comments) continue;
+    const bool is_widest = widest_title == 0 || (row.used > widest_title && at + 1 < rows.size());
+    if (row.cells.size() > 1 && is_widest && fits(rows.subspan(at), fit)) return at;
+    if (!row.starts_with_hash)
+      widest_title = std::max({widest_title, is_one_text(row, sample) ? 0 : row.used, 1UL});
+  }
+  return std::nullopt;
+}
+
+/// Titles and comments may have the table's width, as when a spreadsheet pads them. The header is
+/// then the row after those of one text, or the names after "#" rows or after the first blank row.
+void pass_full_titles(CsvReading& reading) {
+  const SampleRows rows = reading.table();
+  const auto move_to = [&](SampleRows::iterator row, auto could_be_header) {
+    if (row == rows.begin() || row == rows.end() || !could_be_header({row, rows.end()}))
+      return false;
+    reading.header += static_cast<std::size_t>(row - rows.begin());
+    return true;
+  };
+  const auto is_text = [&](auto& row) {
+    return row.is_comment || is_one_text(row, reading.sample);
+  };
+  const auto is_not_data = [](SampleRows table) { return !looks_like_data(table); };
+  if (move_to(std::ranges::find_if_not(rows, is_text), is_not_data)) return;
+  if (move_to(std::ranges::find_if_not(rows, &SampleRow::starts_with_hash), has_only_names)) return;
+  if (rows[0].cells[0].empty()) return;  // A title starts in the first column.
+  move_to(std::ranges::find_if(rows.subspan(1), &SampleRow::follows_blank_row), has_only_names);
 }
 
 /// Taking a header for a title would lose data, so the header must stand out from the titles above
 /// it, and they must not be a table themselves.
 void doubt_titles(CsvReading& reading) {
-  if (!has_titles(reading)) return;
-  const std::size_t comments = count_comments(reading.sample.rows);
-  const SampleRows titles = SampleRows(reading.sample.rows).first(reading.header).subspan(comments);
-  // A first row of several names may be the header of ragged rows.
-  const bool may_be_names = titles[0].used > 1 && !titles[0].is_padded;
-  const bool stands_out =
-      is_set_apart(reading) || (has_only_names(reading.table()) && !may_be_names);
-  if (!stands_out || (titles.size() > 2 && has_only_names(titles))) reading.other_header = comments;
+  const SampleRows titles = titles_of(reading);
+  if (titles.empty()) return;
+  const bool is_apart = is_set_apart(reading);
+  const auto is_title = [&](const SampleRow& row) {
+    return row.starts_with_hash || is_one_text(row, reading.sample) ||
+           (is_apart && row.used < reading.table()[0].used);
+  };
+  // "item," may be a header with an unnamed column, and one word above numbers may be a value.
+  const bool may_be_header =
+      titles[0].cells.size() == 2 && titles[0].used == 1 && count_names(reading.table()) < 2;
+  const bool stands_out = is_apart || (has_only_names(reading.table()) && !may_be_header);
+  const bool are_table = titles.size() > 2 && has_only_names(titles);
+  if (!stands_out || are_table || !std::ranges::all_of(titles, is_title))
+    reading.other_header = reading.header - titles.size();
 }
 
-/// Rows that start with "#" and have the table's width are part of it, as in "#id,name".
-void take_in_hash_rows(CsvReading& reading, const CsvOptions& options) {
+/// A comment of the table's width, right above it, may be its header or a row: "# of items,price".
+void doubt_comments(CsvReading& reading, bool has_header) {
   const SampleRows rows = reading.sample.rows;
-  const SampleRows table = reading.table();
-  const std::size_t width = table[0].cells.size();
-  const bool has_names = !options.header_line && has_only_names(table);
+  const std::size_t width = reading.table()[0].cells.size();
   std::size_t first = reading.header;
-  for (std::size_t at = reading.header; at > 0 && rows[at - 1].cells.size() == width; --at) {
-    const SampleRow& row = rows[at - 1];
-    const bool is_comment = width == 1 ? has_names && row.cells[0].starts_with("# ")
-                                       : row.used == 1 || is_sentence(rows.subspan(at - 1));
-    if (row.starts_with_hash && !is_comment) first = at - 1;
-    if (reading.sample.dialect.delimiter == ' ') break;  // Any comment has spaces.
-  }
+  while (first > 0 && rows[first - 1].starts_with_hash && rows[first - 1].cells.size() == width)
+    --first;
   if (first == reading.header) return;
-  const bool may_be_comment = rows[first].cells[0].starts_with("# ") && !has_number(table[0]);
-  reading.other_header.reset();
-  if (!options.header_line && (has_names || may_be_comment)) reading.other_header = reading.header;
-  reading.header = first;
+  const SampleRows from_last = rows.subspan(reading.header - 1);
+  const bool is_spaced = reading.sample.dialect.delimiter == ' ';  // Any comment has spaces.
+  if (!has_header) {
+    if (!is_spaced && !has_only_numbers(from_last)) reading.header = first;
+  } else if (has_numpy_header(from_last)) {
+    --reading.header;
+  } else if (!has_only_names(reading.table()) ||
+             !(is_spaced || is_one_text(rows[first], reading.sample))) {
+    reading.other_header = first;
+  }
+}
+
+/// Settles the rows around the first full one, unless an option has.
+void find_header(CsvReading& reading, const CsvOptions& options) {
+  if (options.header_line > 0U) return;
+  if (!options.header_line) pass_full_titles(reading);
+  doubt_titles(reading);
+  doubt_comments(reading, !options.header_line);
 }
 
 std::optional<CsvReading> reading_of(CsvSample sample, const CsvOptions& options) {
@@ -126,18 +132,16 @@ std::optional<CsvReading> reading_of(CsvSample sample, const CsvOptions& options
     sample.rows[0].cells.emplace(sample.rows[0].cells.begin());
     ++sample.rows[0].used;
   }
+  CsvReading reading{std::move(sample)};
+  if (options.header_line > 0U) reading.sample.rows[0].is_comment = false;
   for (const Fit fit : {Fit::EveryRow, Fit::NextRow, Fit::HeaderAlone}) {
-    const std::optional<std::size_t> header = first_full_row(sample.rows, fit, options);
-    if (!header) continue;
-    CsvReading reading{std::move(sample), *header, fit};
-    doubt_titles(reading);
-    if (options.header_line && reading.other_header) {  // Without a header, no row may be in doubt.
-      sample = std::move(reading.sample);
-      continue;
-    }
-    if (!options.header_line || reading.sample.dialect.delimiter != ' ')
-      take_in_hash_rows(reading, options);
-    return reading;
+    const std::optional<std::size_t> header = first_full_row(reading.sample, fit);
+    if (!header || (options.header_line > 0U && *header != 0)) continue;
+    reading.header = *header;
+    reading.fit = fit;
+    find_header(reading, options);
+    if (!options.header_line || !reading.other_header) return reading;
+    reading.other_header.reset();  // With --no-header, a row in doubt is data.
   }
   return std::nullopt;
 }
@@ -151,7 +155,7 @@ std::optional<CsvReading> reading_with(char delimiter, const CsvStart& start) {
     if (std::ranges::all_of(merged.rows, [](auto& row) { return row.used == 1; }))
       return std::nullopt;
     auto aligned = reading_of(std::move(merged), start.options);
-    if (aligned && aligned->fit == Fit::EveryRow && !has_titles(*aligned)) return aligned;
+    if (aligned && aligned->fit == Fit::EveryRow && titles_of(*aligned).empty()) return aligned;
   }
   return reading_of(std::move(sample), start.options);
 }
@@ -161,19 +165,16 @@ CsvReading single_column(const CsvStart& start) {
   const char delimiter = start.options.delimiter.value_or(may_hold_commas ? '\t' : ',');
   CsvReading reading{
       start.sample(delimiter, delimiter == ' ' ? CsvPadding::Aligned : CsvPadding::None)};
-  if (reading.sample.rows.empty()) return reading;
-  if (!(start.options.header_line > 0U)) reading.header = count_comments(reading.sample.rows);
-  // Only a name above numbers, after a blank row, shows that the text before it was a title.
-  const SampleRows rows = reading.table();
-  const auto block =
-      std::find_if(rows.begin() + 1, rows.end(), std::mem_fn(&SampleRow::follows_blank_row));
-  if (!start.options.header_line && block != rows.end() && has_only_names({block, rows.end()})) {
-    reading.header += static_cast<std::size_t>(block - rows.begin());
-    doubt_titles(reading);
-  }
+  const SampleRows rows = reading.sample.rows;
+  if (rows.empty()) return reading;
+  const auto first = std::ranges::find_if(rows, [](const SampleRow& row) {
+    return !row.is_comment && !(row.starts_with_hash && row.cells.size() > 1);
+  });
+  if (first != rows.end() && !(start.options.header_line > 0U))
+    reading.header = static_cast<std::size_t>(first - rows.begin());
+  find_header(reading, start.options);
   if (!fits(reading.table(), Fit::EveryRow) || reading.table()[0].cells.size() > 1)
     reading.fit = Fit::HeaderAlone;
-  take_in_hash_rows(reading, start.options);
   return reading;
 }
 
@@ -210,19 +211,16 @@ Readings delimited_readings(const CsvStart& start) {
 Readings spaced_readings(CsvReading single, const CsvStart& start) {
   std::optional<CsvReading> spaced =
       start.options.delimiter ? std::nullopt : reading_with(' ', start);
-  const auto is_certain = [](SampleRows table) {
-    return has_only_numbers(table) || (table[0].starts_with_quote && table[0].cells[0].empty());
-  };
-  const auto is_table = [&](SampleRows table) {
-    return is_certain(table) || (start.suffix == TableSuffix::Other && has_number(table.back()));
-  };
-  if (!spaced || spaced->fit != Fit::EveryRow || !is_table(spaced->table()) ||
-      (has_titles(*spaced) && !is_set_apart(*spaced) && !has_only_names(spaced->table()))) {
-    return {std::move(single)};
-  }
-  if (!is_certain(spaced->table()) || has_only_numbers(single.table()))  // 1 200
-    return {std::move(*spaced), std::move(single)};
-  return {std::move(*spaced)};
+  if (!spaced || spaced->fit != Fit::EveryRow) return {std::move(single)};
+  const SampleRows table = spaced->table();
+  const bool is_certain =
+      has_only_numbers(table) || (table[0].starts_with_quote && table[0].cells[0].empty());
+  const bool is_possible = start.suffix == TableSuffix::Other && has_number(table.back());
+  const bool doubts_titles = spaced->other_header && !titles_of(*spaced).empty();
+  if (doubts_titles || !(is_certain || is_possible)) return {std::move(single)};
+  if (is_certain && !has_only_numbers(single.table()))  // "1 200" may be one number.
+    return {std::move(*spaced)};
+  return {std::move(*spaced), std::move(single)};
 }
 
 }  // namespace
@@ -239,20 +237,16 @@ Readings list_readings(const CsvStart& start) {
   if (readings.empty()) return spaced_readings(single_column(start), start);
   CsvReading& split = readings[0];
   const char delimiter = split.sample.dialect.delimiter;
-  const std::size_t first_row = count_comments(split.sample.rows);
-  if (!has_titles(split) || split.sample.rows[first_row].cells.size() > 1) return readings;
+  const SampleRows titles = titles_of(split);
+  if (titles.empty() || titles[0].cells.size() > 1) return readings;
 
   // What seems a title may be the name of a single column, whose values are like "Action|Comedy".
   CsvReading single = single_column(start);
   if (single.sample.rows.empty() || single.fit != Fit::EveryRow) return readings;
-  const bool has_names = has_only_names(split.table());
-  const bool has_few_titles = split.header <= split.table().size();
-  const bool could_be_table =
-      has_names || (split.fit == Fit::EveryRow && (has_few_titles || is_set_apart(split)));
-  if (!could_be_table || (delimiter == ',' && !is_set_apart(split)))
+  const bool has_bad_rows = split.fit != Fit::EveryRow && !has_only_names(split.table());
+  if (has_bad_rows || (delimiter == ',' && !is_set_apart(split)))
     return spaced_readings(std::move(single), start);
-  const bool is_table = is_set_apart(split) ? has_names || has_few_titles : delimiter == '\t';
-  if (!is_table) split.other_header = first_row;
+  if (!is_set_apart(split) && delimiter != '\t') split.other_header = split.header - titles.size();
   return readings;
 }
 

@@ -18,7 +18,7 @@ struct CsvReading {
   CsvSample sample;
   std::size_t header = 0;  ///< In `sample.rows`. Without a header, the first row of data.
   Fit fit = Fit::EveryRow;
-  /// Another row that could be the header just as well.
+  /// An earlier row that could be the header just as well.
   std::optional<std::size_t> other_header;
 
   /// The header and the rows below it.

@@ -1,6 +1,9 @@
 #include "formats/csv_sample.h"
 
 #include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <optional>
 
 #include "formats/cell_text.h"
 
@@ -32,6 +35,39 @@ CellShape shape_below(SampleRows rows, std::size_t column) {
 
 bool is_number_or_date(CellShape shape) {
   return shape == CellShape::Number || shape == CellShape::Date;
+}
+
+std::optional<int> year_in(std::string_view cell) {
+  int year = 0;
+  const bool is_whole = std::from_chars(cell.begin(), cell.end(), year).ptr == cell.end();
+  return is_whole && year >= 1800 && year <= 2100 ? std::optional(year) : std::nullopt;
+}
+
+/// Whether the header's numbers are a run of years, as in "country,2019,2020", and no row's are.
+bool has_years(SampleRows rows) {
+  constexpr int longest_step = 10;
+  std::vector<std::size_t> columns;
+  std::optional<int> last;
+  for (std::size_t column = 0; column < rows[0].cells.size(); ++column) {
+    if (shape_of(rows[0].cells[column]) != CellShape::Number) continue;
+    const std::optional<int> year = year_in(cell_of(rows[0], column));
+    if (!year || (last && (year == last || std::abs(*year - *last) > longest_step))) return false;
+    last = year;
+    columns.push_back(column);
+  }
+  return columns.size() > 1 && std::ranges::none_of(below_header(rows), [&](const SampleRow& row) {
+           return std::ranges::all_of(
+               columns, [&](std::size_t at) { return year_in(cell_of(row, at)).has_value(); });
+         });
+}
+
+/// Whether both the columns and the rows are counted from 0, as in pandas' ",0,1".
+bool has_positions(SampleRows rows) {
+  const std::vector<std::string>& cells = rows[0].cells;
+  for (std::size_t column = 1; column < cells.size(); ++column) {
+    if (cells[column] != std::to_string(column - 1)) return false;
+  }
+  return cells.size() > 1 && cells[0].empty() && rows.size() > 1 && rows[1].cells[0] == "0";
 }
 
 /// Keeps whole rows, and only as many as take little memory. Returns whether the next is too wide.
@@ -76,13 +112,15 @@ CsvSample::CsvSample(std::string_view start, bool is_whole, CsvDialect given,
   for (Array<CsvCell> cells; cursor.next(cells); cells.clear()) {
     const std::size_t begin = std::exchange(end, cursor.offset());
     if (cursor.line() < from_line || are_blank(text.data(), cells)) continue;
-    SampleRow row{.line = cursor.line(),
-                  .next_line = cursor.next_line(),
-                  .begin = begin,
-                  .end = std::min(end, start.size()),
-                  .starts_with_hash = start[begin] == '#',
-                  .starts_with_quote = start[begin] == '"',
-                  .follows_blank_row = !rows.empty() && cursor.line() > rows.back().next_line};
+    SampleRow row{
+        .line = cursor.line(),
+        .next_line = cursor.next_line(),
+        .begin = begin,
+        .end = std::min(end, start.size()),
+        .starts_with_hash = start[begin] == '#',
+        .is_comment = start.substr(begin).starts_with(dialect.delimiter == ' ' ? "#" : "# "),
+        .starts_with_quote = start[begin] == '"',
+        .follows_blank_row = !rows.empty() && cursor.line() > rows.back().next_line};
     // NumPy's header is "# x y z".
     const bool hash_stands_alone =
         dialect.delimiter == ' ' && row.starts_with_hash && cells.size() > 1 && cells[0].size == 1;
@@ -107,20 +145,30 @@ std::size_t count_names(SampleRows rows) {
   return count;
 }
 
-bool has_only_names(SampleRows rows) { return !has_number(rows[0]) && count_names(rows) != 0; }
+bool has_only_names(SampleRows rows) {
+  return has_number(rows[0]) ? has_years(rows) || has_positions(rows) : count_names(rows) != 0;
+}
+
+bool has_numpy_header(SampleRows rows) {
+  const auto is_phrase = [](std::string_view cell) {  // "# of items", or the end of "# a, b c"
+    if (cell.starts_with('#')) cell.remove_prefix(1);
+    return cell.starts_with(' ') && trimmed(cell).find(' ') != std::string_view::npos;
+  };
+  return rows[0].is_comment && std::ranges::none_of(rows[0].cells, is_phrase) &&
+         has_only_names(rows) && has_only_numbers(rows);
+}
 
 bool looks_like_data(SampleRows rows) {
   if (std::ranges::any_of(rows[0].cells, lone_mark)) return true;
-  if (count_names(rows) != 0) return false;
+  if (count_names(rows) != 0 || has_only_names(rows)) return false;
   for (std::size_t column = 0; column < rows[0].cells.size(); ++column) {
     const std::string_view top = cell_of(rows[0], column);
     if (column == 0 && top.empty()) continue;  // pandas leaves its index without a name.
     const bool is_gap_in_numbers =
         shape_of(top) == CellShape::Missing && is_number_or_date(shape_below(rows, column));
-    const bool recurs = !top.empty() && std::ranges::any_of(below_header(rows), [&](auto& row) {
-      return cell_of(row, column) == top;
-    });
-    if (is_gap_in_numbers || recurs) return true;
+    const auto repeats = [&](const SampleRow& row) { return cell_of(row, column) == top; };
+    const bool is_category = !top.empty() && std::ranges::count_if(below_header(rows), repeats) > 1;
+    if (is_gap_in_numbers || is_category) return true;
   }
   return has_number(rows[0]);
 }

@@ -22,6 +22,7 @@ struct SampleRow {
   std::size_t begin = 0;
   std::size_t end = 0;
   bool starts_with_hash = false;
+  bool is_comment = false;  ///< Starts with "# ", which "#id,name" does not.
   bool starts_with_quote = false;
   bool follows_blank_row = false;
   bool is_padded = true;  ///< As "a, b, c" is, with a space after each delimiter.
@@ -46,8 +47,10 @@ bool has_number(const SampleRow& row);
 /// In how many columns the header has a word above numbers or dates, or a date above numbers. Data
 /// does not look like that.
 std::size_t count_names(SampleRows rows);
-/// Whether the header has such a name, and no number.
+/// Whether the header has such a name and no number, or its numbers are a series of names.
 bool has_only_names(SampleRows rows);
+/// Whether the header is a comment with one word for each column of numbers, as savetxt writes.
+bool has_numpy_header(SampleRows rows);
 /// Whether the header could as well be one of the rows below it.
 bool looks_like_data(SampleRows rows);
 /// Whether the header is underlined with dashes, as SQL shells and Markdown do.

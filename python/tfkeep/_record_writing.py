@@ -10,7 +10,7 @@ import numpy as np
 from tfkeep import _core
 from tfkeep._paths import PathLike, Paths, path_list
 from tfkeep._process import finish_in_worker
-from tfkeep.errors import warn
+from tfkeep.errors import UnsupportedError, warn
 
 Compression: TypeAlias = Literal["none", "gzip", "zlib"]
 
@@ -90,7 +90,14 @@ def write_examples(path: PathLike, table: Any, **options: Unpack[ConvertOptions]
         table = pyarrow.table({name: _column_of(values) for name, values in table.items()})
     if not hasattr(table, "__arrow_c_stream__"):
         raise TypeError(f"a {type(table).__name__} has no __arrow_c_stream__, so it is not a table")
-    return _reported(_core.convert_stream(table.__arrow_c_stream__(), path, dict(options)))
+    try:
+        return _reported(_core.convert_stream(table.__arrow_c_stream__(), path, dict(options)))
+    except UnsupportedError as error:
+        if "cannot be read again" not in str(error) or not hasattr(table, "combine_chunks"):
+            raise
+    # A late row changed a column's kind. The converter can start again within a single batch.
+    stream = table.combine_chunks().__arrow_c_stream__()
+    return _reported(_core.convert_stream(stream, path, dict(options)))
 
 
 def convert_records(

@@ -5,6 +5,7 @@ path, as on a network or FUSE mount. The module is also a job that converts a Pa
 """
 
 import argparse
+import itertools
 import json
 import re
 import shutil
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark import TaskContext
 from pyspark.sql import SparkSession, datasource, types
 from pyspark.sql.pandas.types import to_arrow_schema
@@ -152,13 +154,39 @@ class _Written(datasource.WriterCommitMessage):
     notices: list[str]
 
 
-def _doubles_in(kind: Any, name: str) -> list[str]:
-    """The features that a column of this Arrow type makes from doubles."""
+def _doubles_in(values: Any, name: str) -> Iterator[tuple[str, Any]]:
+    """The features that an Arrow array makes from doubles, each with its values."""
+    kind = values.type
     if pa.types.is_struct(kind):
-        return [each for field in kind for each in _doubles_in(field.type, f"{name}/{field.name}")]
-    if kind.num_fields:
-        return _doubles_in(kind.field(0).type, name)
-    return [name] if pa.types.is_float64(kind) else []
+        for field, child in zip(kind, values.flatten(), strict=True):
+            yield from _doubles_in(child, f"{name}/{field.name}")
+    elif pa.types.is_map(kind):
+        yield from _doubles_in(values.cast(pa.list_(kind.field(0))), name)
+    elif kind.num_fields:
+        yield from _doubles_in(values.flatten(), name)
+    elif pa.types.is_float64(kind):
+        yield name, values
+
+
+def _doubles_of(batch: Any) -> dict[str, Any]:
+    columns = zip(batch.columns, batch.schema.names, strict=True)
+    return dict(each for values, name in columns for each in _doubles_in(values, name))
+
+
+def _require_float32(name: str, doubles: Any) -> None:
+    """Refuses whole numbers, such as ids, that float32 changes, and whole parts that it merges."""
+    if not pc.any(pc.greater(pc.abs(doubles), 2.0**24)).as_py():
+        return
+    finite = doubles.filter(pc.is_finite(doubles))
+    wholes = pc.trunc(finite)
+    rounded = wholes.cast(pa.float32(), safe=False)
+    changes_ids = wholes.equals(finite) and not rounded.cast(pa.float64()).equals(finite)
+    large = pc.greater_equal(pc.abs(wholes), 2.0**24)
+    if changes_ids or len(rounded.filter(large).unique()) < len(wholes.filter(large).unique()):
+        raise ValueError(
+            f"column {name!r} has large doubles that float32 cannot keep apart; cast it to "
+            "long or string to keep them, or to float to round them"
+        )
 
 
 class _Writer(datasource.DataSourceArrowWriter):
@@ -191,8 +219,10 @@ class _Writer(datasource.DataSourceArrowWriter):
 
         def batches() -> Iterator[Any]:
             try:
-                yield first
-                yield from iterator
+                for batch in itertools.chain([first], iterator):
+                    for name, doubles in _doubles_of(batch).items():
+                        _require_float32(name, doubles)
+                    yield batch
             except BaseException as failure:  # Arrow would pass on only its text.
                 failures.append(failure)
                 raise
@@ -200,8 +230,8 @@ class _Writer(datasource.DataSourceArrowWriter):
         stream = pa.RecordBatchReader.from_batches(first.schema, batches()).__arrow_c_stream__()
         file = self.staging / uuid.uuid4().hex
         # A task sees only its own rows, so their values must not choose a column's kind.
-        doubles = [name for field in first.schema for name in _doubles_in(field.type, field.name)]
-        options = {"compression": self.compression, "types": dict.fromkeys(doubles, "float")}
+        kinds = dict.fromkeys(_doubles_of(first), "float")
+        options = {"compression": self.compression, "types": kinds}
         try:
             _, _, notices = _core.convert_stream(stream, file, options)
         except tfkeep.Error as error:

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "base/suggest.h"
 #include "base/text.h"
@@ -81,17 +82,28 @@ void require_kind(const std::string& name, const Evidence& column) {
   }
 }
 
+/// The first of `numbers` that is the same float32 as an earlier one with another whole part.
+/// Memory is bounded: a number is forgotten when another float32 with the same low bits comes.
+const Evidence::LargeFloat* first_merged(std::span<const Evidence::LargeFloat> numbers,
+                                         std::vector<double>& recent) {
+  constexpr std::size_t remembered = 4096;
+  for (const Evidence::LargeFloat& number : numbers) {
+    recent.resize(remembered);
+    const auto rounded = static_cast<float>(number.value);
+    const double earlier =
+        std::exchange(recent[std::bit_cast<std::uint32_t>(rounded) % remembered], number.value);
+    if (static_cast<float>(earlier) == rounded && std::trunc(earlier) != std::trunc(number.value))
+      return &number;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 unsigned count_large(std::span<const float> values) {
   unsigned count = 0;
   for (const float value : values) count += is_large(value) ? 1 : 0;
   return count;
-}
-
-bool float32_merges(double first, double second) {
-  return static_cast<float>(first) == static_cast<float>(second) &&
-         std::trunc(first) != std::trunc(second);
 }
 
 FeatureKind kind_for(Traits traits) {
@@ -128,13 +140,14 @@ Evidence& ColumnTypes::total_of(const std::string& name) {
   return place->second;
 }
 
-bool ColumnTypes::merge(Evidence& part, Evidence& total) {
-  if (part.first_large) {
-    if (float32_merges(total.last_large, part.first_large->value))
-      part.witnesses.insert(part.witnesses.begin(), std::move(part.first_large->cell));
-    total.last_large = part.last_large;
+bool ColumnTypes::merge(Evidence& part, Evidence& total, const std::filesystem::path& path) {
+  if (const auto* merged = first_merged(part.large_floats, total.recent_large)) {
+    part.witnesses.insert(part.witnesses.begin(),
+                          {trait::merged, fmt::format("{} {}", part.line_word, merged->line),
+                           fmt::format("{}", merged->value)});
   }
   for (Witness& cell : part.witnesses) {
+    cell.path = path;
     // What follows a cell of text depends on how the rows were shared out, and changes nothing.
     cell.traits &= ~total.traits &
                    (has(total.traits, trait::final) ? trait::flat | trait::nested : ~Traits{0});

@@ -20,9 +20,6 @@ FeatureKind kind_for(Traits traits);
 inline bool is_large(float value) { return std::abs(value) >= 0x1p24F; }
 unsigned count_large(std::span<const float> values);
 
-/// Whether two numbers differ in their whole parts, and yet are the same float32.
-bool float32_merges(double first, double second);
-
 /// The first cell of a column to show some traits.
 struct Witness {
   Traits traits = 0;
@@ -45,13 +42,15 @@ struct Evidence {
   std::uint64_t placeholders = 0;  ///< Taken as missing.
   std::vector<Witness> witnesses;
 
-  /// The first and last large floats, whose neighbours are in other rows.
+  /// Floats that may have become equal to a different number in other rows.
   struct LargeFloat {
     double value;
-    Witness cell;
+    std::uint64_t line;
   };
-  std::optional<LargeFloat> first_large;
-  double last_large = 0;
+  std::vector<LargeFloat> large_floats;
+  std::string_view line_word;  ///< "line" or "row".
+  /// In a column's total: the latest large number for each value of a float32's low bits.
+  std::vector<double> recent_large;
 };
 
 /// The types of a table's columns, learnt as its rows pass in order.
@@ -67,7 +66,7 @@ class ColumnTypes {
   Evidence& total_of(const std::string& name);
   /// Moves `part` into `total`, and leaves it knowing all the traits so far. Returns false if rows
   /// have now been written under a type that is no longer the column's.
-  static bool merge(Evidence& part, Evidence& total);
+  static bool merge(Evidence& part, Evidence& total, const std::filesystem::path& path);
 
   /// Throws if the input is ambiguous, or `options` gives the type of a column that it lacks.
   /// `expects_commas` is for a table, such as one with semicolons, where a point needs proof;

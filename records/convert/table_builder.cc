@@ -49,7 +49,7 @@ void TableBuilder::start(std::size_t rows, std::uint64_t first_row) {
 }
 
 std::string TableBuilder::place_of(std::uint64_t line) const {
-  return fmt::format("{} {}", first_row_ == 0 ? "line" : "row", line);
+  return fmt::format("{} {}", line_word(), line);
 }
 
 void TableBuilder::observe(std::size_t index, Traits traits, std::size_t row,
@@ -153,9 +153,7 @@ bool TableBuilder::merge_into(ColumnTypes& types, const std::filesystem::path& p
     Field& field = fields_[index];
     field.is_unmerged = false;
     if (field.total == nullptr) field.total = &types.total_of(columns_[index].name);
-    for (Witness& cell : field.evidence.witnesses) cell.path = path;
-    if (field.evidence.first_large) field.evidence.first_large->cell.path = path;
-    holds &= ColumnTypes::merge(field.evidence, *field.total);
+    holds &= ColumnTypes::merge(field.evidence, *field.total, path);
   }
   unmerged_.clear();
   return holds;

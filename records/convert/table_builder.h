@@ -97,9 +97,10 @@ class TableBuilder {
   void fill_as_raw_bytes(std::size_t index, Bytes values);
   void leave_out_nans(std::size_t index, const float* reals);
   template <class Cells>
-  void find_merged_neighbours(std::size_t index, const Cells& cells);
+  void keep_large_floats(std::size_t index, const Cells& cells);
   template <class Cells>
   void examine(std::size_t index, const Cells& cells);
+  [[nodiscard]] std::string_view line_word() const { return first_row_ == 0 ? "line" : "row"; }
   [[nodiscard]] std::uint64_t line_of(std::size_t row) const {
     return lines_.empty() ? first_row_ + row : lines_[row];
   }

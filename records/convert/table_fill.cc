@@ -179,39 +179,22 @@ void TableBuilder::examine(std::size_t index, const Cells& cells) {
   }
 }
 
-/// Looks among the column's floats for large ones that lost what set them apart from the last.
+/// Keeps the exact values of the floats that are too large to keep their whole parts.
 template <class Cells>
-void TableBuilder::find_merged_neighbours(std::size_t index, const Cells& cells) {
+void TableBuilder::keep_large_floats(std::size_t index, const Cells& cells) {
   const Column& column = columns_[index];
   Evidence& evidence = fields_[index].evidence;
   if (count_large(column.floats) == 0) return;
 
-  const auto row_of = [&](std::size_t value) { return row_of_value(index, value); };
-  const auto cell_of = [&](std::size_t value) { return Cells::are_rows ? row_of(value) : value; };
-  const auto exactly = [&](std::size_t value) {
-    double exact = 0;
-    std::ignore = cells.number(cell_of(value), &exact);
-    return exact;
-  };
-  const auto compare = [&](double before, std::size_t value) {
-    if (float32_merges(before, exactly(value)))
-      observe(index, trait::merged, row_of(value), cells.text(cell_of(value)));
-  };
-  std::optional<std::size_t> last;
+  evidence.line_word = line_word();
+  const bool is_one_per_row = Cells::are_rows && column.floats.size() == cells.count;
   for (std::size_t value = 0; value < column.floats.size(); ++value) {
     if (!is_large(column.floats[value])) continue;
-    if (last) {
-      if (column.floats[*last] == column.floats[value]) compare(exactly(*last), value);
-    } else if (evidence.first_large) {
-      compare(evidence.last_large, value);
-    } else {
-      evidence.first_large = {exactly(value),
-                              {trait::merged, place_of(line_of(row_of(value))),
-                               std::string(cells.text(cell_of(value)))}};
-    }
-    last = value;
+    const std::size_t row = is_one_per_row ? value : row_of_value(index, value);
+    double exact = 0;
+    std::ignore = cells.number(Cells::are_rows ? row : value, &exact);
+    evidence.large_floats.push_back({exact, line_of(row)});
   }
-  if (last) evidence.last_large = exactly(*last);
 }
 
 template <class Cells>
@@ -259,7 +242,7 @@ bool TableBuilder::fill_as_numbers(std::size_t index, const Cells& cells) {
     column.floats.set_end(reals + kept);
     field.evidence.rounded += rounded / trait::rounded;
     if (!field.forced && !std::is_same_v<Cells, TypedValues<float>>)
-      find_merged_neighbours(index, cells);
+      keep_large_floats(index, cells);
   }
   if (Cells::are_rows && (seen & trait::placeholder) != 0) {
     for (std::size_t at = 0; at < cells.count; ++at)

@@ -73,10 +73,20 @@ def test_seconds_that_float32_would_merge_stop_until_a_type_is_given(tf, tmp_pat
     assert tf.io.decode_raw(raw, tf.float64).numpy().ravel().tolist() == [*SECONDS, 1e300]
 
 
-def test_neighbours_in_different_batches_are_compared(tmp_path):
-    table = pa.table({"x": pa.chunked_array([[each] for each in SECONDS])})
-    with pytest.raises(tfkeep.Error, match=r"row 2: 1700000003\.5"):
+def test_numbers_in_distant_rows_and_batches_are_compared(tmp_path):
+    between = [1.6e9 + 128 * row + 0.5 for row in range(100)]
+    assert np.float32(SECONDS[0]) == np.float32(SECONDS[1])
+    table = pa.table({"x": pa.chunked_array([SECONDS[:1], between, SECONDS[1:]])})
+    with pytest.raises(tfkeep.Error, match=r"row 102: 1700000003\.5"):
         tfkeep.write_examples(tmp_path / "out", table)
+
+
+def test_the_last_batch_of_a_large_table_can_decide_a_type(tmp_path):
+    filler = pa.table({"id": [1.0] * 1000, "text": ["x" * 8000] * 1000})
+    last = pa.table({"id": [123456789.0], "text": ["x"]})
+    tfkeep.write_examples(tmp_path / "out", pa.concat_tables([filler] * 8 + [last]))
+    *_, batch = tfkeep.read_examples(tmp_path / "out")
+    assert batch["id"].ravel().tolist()[-1] == 123456789
 
 
 @pytest.mark.parametrize("source", ["parquet", "npy"])
@@ -141,4 +151,4 @@ def test_a_late_batch_can_decide_a_kind_unless_the_stream_is_long(tf, tmp_path, 
     files = tfkeep.write_examples(tmp_path / "out", table(3), shards=shards).files
     same(rows(tf, *files), [{"x": [value]} for value in (1, 1, 1, 16777217)])
     with pytest.raises(tfkeep.Error, match="cannot be read again"):
-        tfkeep.write_examples(tmp_path / "long", table(3_000_000), shards=shards)
+        tfkeep.write_examples(tmp_path / "long", table(3_000_000).to_reader(), shards=shards)

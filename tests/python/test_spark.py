@@ -112,6 +112,12 @@ def test_one_large_file_is_split_between_tasks(spark, tmp_path):
     assert set(read["task"]) == {0, 1, 2}
 
 
+@pytest.mark.parametrize("values", ["123456789d", "array(1700000000.123d, 1700000003.5d)"])
+def test_doubles_that_float32_would_merge_are_refused(spark, tmp_path, values):
+    with pytest.raises(Exception, match="'x' has large doubles"):
+        spark.sql(f"select {values} x").write.format("tfkeep").save(str(tmp_path), mode="append")
+
+
 def test_a_table_reads_back_under_its_own_schema_or_not_at_all(spark, tmp_path):
     table = spark.sql(
         "select 2 n, true flag, 1.50 price, array(date'2020-01-02') days,"

@@ -111,14 +111,16 @@ def by_numpy(rng: random.Random, table: Table, path: Path) -> None:
         table.names = [name.replace(mark, "_") for name in table.names]
     values = np.array([[rng.randint(-999, 9999) / 8 for _ in table.names] for _ in table.rows])
     table.columns = values.T.tolist()
-    is_spaced = table.delimiter == " " and len(table.names) > 1
+    # After "# ", other names are a question, and its answer takes the line as it stands.
+    has_plain_names = all(name.isidentifier() for name in table.names)
+    may_comment = has_plain_names or (table.delimiter == " " and len(table.names) > 1)
     np.savetxt(
         path,
         values,
         rng.choice(["%.18e", "%.4f", "%g" if values.max() < 999 else "%f", "%12.4f"]),
         table.delimiter,
         header=table.delimiter.join(table.names) if table.has_header else "",
-        comments=rng.choice(["# ", ""]) if is_spaced else "",
+        comments=rng.choice(["# ", ""]) if may_comment else "",
         encoding="utf-8",
     )
 
