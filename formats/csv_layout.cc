@@ -137,8 +137,11 @@ void require_one_header(const CsvReading& reading, const Path& path) {
                     shown(table[0])),
         fmt::format("pass --no-header if it is data, or --header-line {} if not", table[0].line));
   }
+  // One word above whole numbers is a label like them, as X is among chromosomes.
+  const bool is_column_of_fractions =
+      table[0].cells.size() == 1 && lone_mark(table.back().cells[0]);
   if (table.size() >= 4 && count_names(table) == 0 && !has_number(table[1]) &&
-      count_names(table.subspan(1)) >= 2) {
+      count_names(table.subspan(1)) >= (is_column_of_fractions ? 1U : 2U)) {
     refuse(path, table[1].line,
            "this row has words above the numbers, like a second header or units",
            fmt::format(

@@ -26,7 +26,7 @@ bool is_one_text(const SampleRow& row, const CsvSample& sample) {
   if (!row.is_padded) return false;
   const auto last = std::find_if(sample.rows.rbegin(), sample.rows.rend(),
                                  [](const SampleRow& each) { return each.used > 1; });
-  return last != sample.rows.rend() && !last->is_padded;
+  return &*last == &row || !last->is_padded;
 }
 
 /// The rows above the header, without the comments that they start with.
@@ -112,9 +112,11 @@ void doubt_comments(CsvReading& reading, bool has_header) {
     if (!is_spaced && !has_only_numbers(from_last)) reading.header = first;
   } else if (has_numpy_header(from_last)) {
     --reading.header;
-  } else if (!has_only_names(reading.table()) ||
-             !(is_spaced || is_one_text(rows[first], reading.sample))) {
-    reading.other_header = first;
+  } else {
+    const SampleRows table = reading.table();
+    const bool header_follows = width == 1 ? has_only_names(table) : !looks_like_data(table);
+    if (!header_follows || !(is_spaced || is_one_text(rows[first], reading.sample)))
+      reading.other_header = first;
   }
 }
 

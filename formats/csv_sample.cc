@@ -20,12 +20,16 @@ SampleRows below_header(SampleRows rows) {
 
 /// The shape that a column's cells share, those that are missing aside; Word if they differ.
 CellShape shape_below(SampleRows rows, std::size_t column) {
-  const std::string_view name = cell_of(rows[0], column);
+  const std::vector<std::string>& names = rows[0].cells;
   CellShape common = CellShape::Missing;
   for (const SampleRow& row : below_header(rows)) {
     const CellShape shape = shape_of(cell_of(row, column));
-    const bool repeats_name = shape == CellShape::Word && cell_of(row, column) == name;
-    if (shape == CellShape::Missing || repeats_name) continue;
+    // The first cell of a joined file's header may have a byte-order mark.
+    const bool repeats_header =
+        shape == CellShape::Word &&
+        std::equal(row.cells.begin() + 1, row.cells.end(), names.begin() + 1, names.end()) &&
+        row.cells[0].ends_with(names[0]);
+    if (shape == CellShape::Missing || repeats_header) continue;
     if (shape == CellShape::Word || (common != CellShape::Missing && shape != common))
       return CellShape::Word;
     common = shape;
