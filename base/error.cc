@@ -4,8 +4,8 @@
 
 #include <utility>
 
-#include "base/local_path.h"
-#include "base/temporary_names.h"
+#include "base/paths.h"
+#include "storage/local/temporary_names.h"
 
 namespace tfkeep {
 namespace {

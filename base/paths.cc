@@ -1,4 +1,4 @@
-#include "base/local_path.h"
+#include "base/paths.h"
 
 #include <tfkeep/error.h>
 

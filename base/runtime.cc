@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "base/process/interrupt.h"
+#include "base/threads/interrupt.h"
 
 namespace tfkeep {
 namespace {

@@ -7,10 +7,10 @@
 #include <cstdio>
 #include <new>
 
-#include "base/output_file.h"
 #include "base/text.h"
 #include "cli/groups.h"
 #include "cli/output.h"
+#include "storage/output_file.h"
 
 namespace tfkeep::cli {
 namespace {

@@ -8,9 +8,9 @@
 #include <cstdlib>
 #include <utility>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "cli/progress_bar.h"
+#include "storage/file.h"
 
 namespace tfkeep::cli {
 namespace {

@@ -1,48 +1,44 @@
 tfkeep_library(events
   SOURCES
-    # Writing
-    event_encoder.cc
-    event_queue.cc
     file_names.cc
-    open_queues.cc
-    summary_embedding.cc
-    summary_images.cc
-    summary_layouts.cc
-    summary_media.cc
-    summary_scope.cc
-    summary_statistics.cc
-    summary_writer.cc
-    table_import.cc
-    table_rows.cc
-    # Traces
-    chrome_trace.cc
-    trace_export.cc
-    # Reading
-    curve_runs.cc
-    event_decoder.cc
-    event_file_reader.cc
-    event_log.cc
-    event_merger.cc
-    event_salvage.cc
-    log_finder.cc
-    log_follower.cc
-    run_reader.cc
-    run_scanner.cc
-    tensor_decoder.cc
-    timeline.cc
-    # What is made from a log
-    log_columns.cc
-    log_convert.cc
-    log_export.cc
-    log_extract.cc
-    log_plot.cc
-    log_reduce.cc
-    log_repair.cc
-    output_folder.cc
-    plugin_copier.cc
-    step_sorter.cc
-    svg_plot.cc
-    text_fields.cc
+    read/curve_runs.cc
+    read/event_decoder.cc
+    read/event_file_reader.cc
+    read/event_log.cc
+    read/event_merger.cc
+    read/event_salvage.cc
+    read/log_finder.cc
+    read/log_follower.cc
+    read/run_reader.cc
+    read/run_scanner.cc
+    read/tensor_decoder.cc
+    read/timeline.cc
+    tools/log_columns.cc
+    tools/log_convert.cc
+    tools/log_export.cc
+    tools/log_extract.cc
+    tools/log_plot.cc
+    tools/log_reduce.cc
+    tools/log_repair.cc
+    tools/output_folder.cc
+    tools/plugin_copier.cc
+    tools/step_sorter.cc
+    tools/svg_plot.cc
+    tools/table_import.cc
+    tools/table_rows.cc
+    tools/text_fields.cc
+    trace/chrome_trace.cc
+    trace/trace_export.cc
+    write/event_encoder.cc
+    write/event_queue.cc
+    write/open_queues.cc
+    write/summary_embedding.cc
+    write/summary_images.cc
+    write/summary_layouts.cc
+    write/summary_media.cc
+    write/summary_scope.cc
+    write/summary_statistics.cc
+    write/summary_writer.cc
   PUBLIC tfkeep::formats tfkeep::kernels
   PRIVATE tfkeep::json tfkeep::png Threads::Threads)
 # A program loads the PNG and JSON libraries only if it calls what needs them.

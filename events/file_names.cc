@@ -10,9 +10,9 @@
 #include <ranges>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/text.h"
-#include "formats/crc32c.h"
+#include "formats/record/crc32c.h"
+#include "storage/file.h"
 
 namespace tfkeep {
 namespace {

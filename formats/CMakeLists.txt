@@ -2,34 +2,31 @@
 
 tfkeep_library(formats
   SOURCES
-    crc32c.cc
-    file_piece.cc
-    shard_files.cc
-
-    cell_text.cc
-    csv_layout.cc
-    csv_reader.cc
-    csv_readings.cc
-    csv_sample.cc
-    csv_scan.cc
-    deflater.cc
     file_formats.cc
-    idx.cc
-    input_stream.cc
-    json_start.cc
-    record_boundary.cc
-    record_checks.cc
-    record_reader.cc
-    record_salvage.cc
-    record_writer.cc
-    resolver/shard_names.cc
-    text_stream.cc
-    zip.cc
-
-    csv_writer.cc
-    json_writer.cc
-    media.cc
-  PUBLIC tfkeep::base
+    arrays/file_piece.cc
+    arrays/idx.cc
+    arrays/shard_files.cc
+    compression/deflater.cc
+    compression/input_stream.cc
+    compression/zip.cc
+    image/media.cc
+    record/crc32c.cc
+    record/record_boundary.cc
+    record/record_checks.cc
+    record/record_reader.cc
+    record/record_salvage.cc
+    record/record_writer.cc
+    text/cell_text.cc
+    text/text_stream.cc
+    text/csv/csv_layout.cc
+    text/csv/csv_reader.cc
+    text/csv/csv_readings.cc
+    text/csv/csv_sample.cc
+    text/csv/csv_scan.cc
+    text/csv/csv_writer.cc
+    text/json/json_start.cc
+    text/json/json_writer.cc
+  PUBLIC tfkeep::storage
   PRIVATE PkgConfig::tfkeep_deflate PkgConfig::tfkeep_isal ZLIB::ZLIB)
 
 if(tfkeep_with_tensor_bundle)
@@ -40,8 +37,8 @@ if(tfkeep_with_tensor_bundle)
     add_custom_command(
       OUTPUT ${generated}/tfkeep/${name}.pb.cc ${generated}/tfkeep/${name}.pb.h
       COMMAND protobuf::protoc -Itfkeep=. --cpp_out=${generated} tfkeep/${name}.proto
-      DEPENDS ${name}.proto
-      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+      DEPENDS proto/${name}.proto
+      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/proto)
   endforeach()
 
   tfkeep_library(graph_format
@@ -51,9 +48,9 @@ if(tfkeep_with_tensor_bundle)
 
   tfkeep_library(checkpoint_formats
     SOURCES
-      large_record.cc
-      table_reader.cc
-      table_writer.cc
+      sorted_table/large_record.cc
+      sorted_table/table_reader.cc
+      sorted_table/table_writer.cc
       ${generated}/tfkeep/checkpoint.pb.cc
     PUBLIC tfkeep::formats
     PRIVATE leveldb::leveldb Snappy::snappy protobuf::libprotobuf)
@@ -61,35 +58,35 @@ if(tfkeep_with_tensor_bundle)
 endif()
 
 if(tfkeep_with_events OR tfkeep_with_records)
-  target_sources(tfkeep_formats PRIVATE cell_number.cc)  # It needs fast_float.
+  target_sources(tfkeep_formats PRIVATE text/cell_number.cc)  # It needs fast_float.
 
   tfkeep_library(png
-    SOURCES png_writer.cc
+    SOURCES image/png_writer.cc
     PUBLIC tfkeep::base
     PRIVATE PkgConfig::tfkeep_spng)
 
   tfkeep_library(json
     SOURCES
-      json_parser.cc
-      json_reader.cc
+      text/json/json_parser.cc
+      text/json/json_reader.cc
     PUBLIC tfkeep::formats
     PRIVATE simdjson::simdjson)
 endif()
 
 if(tfkeep_with_records)
   tfkeep_library(images
-    SOURCES image.cc jpeg_scan.cc
+    SOURCES image/image.cc image/jpeg_scan.cc
     PUBLIC tfkeep::base
     PRIVATE JPEG::JPEG PkgConfig::tfkeep_spng)
 
   tfkeep_library(array_formats
     SOURCES
-      metadata_json.cc
-      npy.cc
-      npz.cc
+      arrays/metadata_json.cc
+      arrays/npy.cc
+      arrays/npz.cc
+      arrays/safetensors_reader.cc
+      arrays/safetensors_writer.cc
       resolver/tensor_sets.cc
-      safetensors_reader.cc
-      safetensors_writer.cc
     PUBLIC tfkeep::formats
     PRIVATE PkgConfig::tfkeep_deflate PkgConfig::tfkeep_isal ZLIB::ZLIB)
   target_include_directories(tfkeep_array_formats SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})

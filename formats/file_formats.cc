@@ -5,17 +5,17 @@
 #include <algorithm>
 #include <utility>
 
-#include "formats/deflater.h"
-#include "formats/idx.h"
-#include "formats/image.h"
-#include "formats/input_stream.h"
-#include "formats/json_start.h"
-#include "formats/npy.h"
-#include "formats/record_frame.h"
+#include "formats/arrays/idx.h"
+#include "formats/arrays/npy.h"
+#include "formats/arrays/safetensors.h"
+#include "formats/compression/deflater.h"
+#include "formats/compression/input_stream.h"
+#include "formats/compression/zip.h"
+#include "formats/image/image.h"
+#include "formats/record/record_frame.h"
 #include "formats/resolver/entries.h"
-#include "formats/resolver/shard_names.h"
-#include "formats/safetensors.h"
-#include "formats/zip.h"
+#include "formats/text/json/json_start.h"
+#include "storage/shard_names.h"
 
 namespace tfkeep {
 namespace {

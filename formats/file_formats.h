@@ -12,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/file.h"
+#include "storage/file.h"
 
 namespace tfkeep {
 

@@ -9,16 +9,16 @@
 #include <algorithm>
 #include <set>
 
-#include "base/entry_status.h"
-#include "base/file.h"
-#include "base/shard_plan.h"
+#include "base/tensor/shard_plan.h"
 #include "base/text.h"
 #include "formats/resolver/dataset_files.h"
 #include "formats/resolver/entries.h"
 #include "formats/resolver/folder_data.h"
 #include "formats/resolver/image_files.h"
 #include "formats/resolver/tensor_sets.h"
-#include "tensor_bundle/saved_model.h"
+#include "storage/file.h"
+#include "storage/local/entry_status.h"
+#include "tensor_bundle/bundle/saved_model.h"
 
 namespace tfkeep {
 namespace {

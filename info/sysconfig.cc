@@ -7,8 +7,8 @@
 #include <map>
 #include <sstream>
 
-#include "base/file.h"
 #include "base/simd.h"
+#include "storage/file.h"
 
 namespace tfkeep {
 

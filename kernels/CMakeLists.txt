@@ -1,13 +1,13 @@
 tfkeep_library(kernels
   SOURCES
-    blocks.cc
-    cast.cc
-    change.cc
-    histogram.cc
-    histogram_limits.cc
-    reductions.cc
     results.cc
-    statistics.cc
+    cast/blocks.cc
+    cast/cast.cc
+    statistics/change.cc
+    statistics/histogram.cc
+    statistics/histogram_limits.cc
+    statistics/reductions.cc
+    statistics/statistics.cc
   PUBLIC tfkeep::base)
 # For "#pragma omp simd"; no OpenMP library is linked. Nothing here reads floating-point flags.
 target_compile_options(tfkeep_kernels PRIVATE -fopenmp-simd -fno-trapping-math)
@@ -20,25 +20,25 @@ tfkeep_library(ops
     ops/indices.cc
     ops/matrix_product.cc
     ops/rearrange.cc
+    ops/refusal.cc
     ops/scatter.cc
+    ops/squared_norm.cc
     ops/strided_copy.cc
     ops/summaries.cc
     ops/tensor_array.cc
     ops/tensordot.cc
     ops/unique.cc
     ops/unravel.cc
-    refusal.cc
-    squared_norm.cc
   PUBLIC tfkeep::kernels)
 target_compile_options(tfkeep_ops PRIVATE -fopenmp-simd -fno-trapping-math -fno-math-errno)
 
 tfkeep_library(updates
   SOURCES
     cuda/launch.cc
-    gpu.cc
     update/checks.cc
     update/cpu_driver.cc
     update/cpu_loops.cc
+    update/gpu.cc
     update/raw_ops.cc
     update/rule_formula.cc
     update/sparse_gradient.cc

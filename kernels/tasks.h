@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "base/parallel.h"
+#include "base/threads/parallel.h"
 
 namespace tfkeep {
 

@@ -1,54 +1,54 @@
 # Reading, parsing and writing; a training program needs no more.
 tfkeep_library(records
   SOURCES
-    arrow_export.cc
-    arrow_stream.cc
-    batch.cc
-    dataset.cc
-    dataset_schema.cc
-    decoder.cc
-    earlier_output.cc
-    encoder.cc
-    example.cc
-    example_reader.cc
-    feature_json.cc
-    record_index.cc
-    schema_collector.cc
-    shuffler.cc
-    slice_decoder.cc
-    spec_parser.cc
-    wire.cc
+    batch/arrow_export.cc
+    batch/arrow_stream.cc
+    batch/batch.cc
+    dataset/dataset.cc
+    dataset/dataset_schema.cc
+    dataset/earlier_output.cc
+    dataset/example_reader.cc
+    dataset/record_index.cc
+    dataset/shuffler.cc
+    example/decoder.cc
+    example/encoder.cc
+    example/example.cc
+    example/feature_json.cc
+    example/schema_collector.cc
+    example/slice_decoder.cc
+    example/spec_parser.cc
+    example/wire.cc
   PUBLIC tfkeep::formats tfkeep::resolver)
 
 # The loops over a column's offsets are plain enough for the compiler to vectorise.
-set_source_files_properties(batch.cc spec_parser.cc convert/column_types.cc PROPERTIES
+set_source_files_properties(batch/batch.cc example/spec_parser.cc convert/types/column_types.cc PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 tfkeep_library(record_tools
   SOURCES
-    convert/array_source.cc
-    convert/arrow_rows.cc
-    convert/column_types.cc
     convert/convert_records.cc
-    convert/csv_source.cc
-    convert/dataset_writer.cc
     convert/feature_filter.cc
-    convert/image_source.cc
-    convert/json_rows.cc
-    convert/json_source.cc
-    convert/number_block.cc
-    convert/output_names.cc
     convert/own_inputs.cc
-    convert/parquet_sink.cc
-    convert/parquet_source.cc
-    convert/sink.cc
-    convert/source.cc
-    convert/split_sources.cc
-    convert/stream_source.cc
-    convert/table_builder.cc
-    convert/table_fill.cc
-    convert/table_source.cc
-    convert/text_sink.cc
+    convert/sinks/dataset_writer.cc
+    convert/sinks/output_names.cc
+    convert/sinks/parquet_sink.cc
+    convert/sinks/sink.cc
+    convert/sinks/text_sink.cc
+    convert/sources/array_source.cc
+    convert/sources/csv_source.cc
+    convert/sources/image_source.cc
+    convert/sources/json_source.cc
+    convert/sources/parquet_source.cc
+    convert/sources/source.cc
+    convert/sources/split_sources.cc
+    convert/sources/stream_source.cc
+    convert/sources/table_source.cc
+    convert/types/arrow_rows.cc
+    convert/types/column_types.cc
+    convert/types/json_rows.cc
+    convert/types/number_block.cc
+    convert/types/table_builder.cc
+    convert/types/table_fill.cc
     inspect/dataset_stats.cc
     inspect/describe_record.cc
     inspect/extract_features.cc

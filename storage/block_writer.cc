@@ -1,11 +1,11 @@
-#include "base/block_writer.h"
+#include "storage/block_writer.h"
 
 #include <tfkeep/runtime.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "base/process/signals.h"
+#include "base/threads/signals.h"
 
 namespace tfkeep {
 namespace {

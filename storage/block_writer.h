@@ -6,7 +6,7 @@
 #include <future>
 
 #include "base/buffer.h"
-#include "base/file.h"
+#include "storage/file.h"
 
 namespace tfkeep {
 

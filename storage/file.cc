@@ -1,11 +1,11 @@
-#include "base/file.h"
+#include "storage/file.h"
 
 #include <fmt/core.h>
 #include <tfkeep/error.h>
 
 #include <atomic>
 
-#include "base/temporary_names.h"
+#include "storage/local/temporary_names.h"
 
 namespace tfkeep {
 namespace {

@@ -1,12 +1,12 @@
-#include "base/output_file.h"
+#include "storage/output_file.h"
 
 #include <tfkeep/error.h>
 #include <tfkeep/runtime.h>
 
 #include <utility>
 
-#include "base/block_writer.h"
-#include "base/workspace.h"
+#include "storage/block_writer.h"
+#include "storage/local/workspace.h"
 
 namespace tfkeep {
 

@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/file.h"
-#include "base/temporary_names.h"
+#include "storage/file.h"
+#include "storage/local/temporary_names.h"
 
 namespace tfkeep {
 

@@ -1,7 +1,7 @@
-#include "base/scratch_file.h"
+#include "storage/scratch_file.h"
 
 #include "base/buffer.h"
-#include "base/claim.h"
+#include "storage/local/claim.h"
 
 namespace tfkeep {
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "base/file.h"
+#include "storage/file.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "formats/resolver/shard_names.h"
+#include "storage/shard_names.h"
 
 #include <fmt/core.h>
 

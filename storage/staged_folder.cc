@@ -1,4 +1,4 @@
-#include "base/staged_folder.h"
+#include "storage/staged_folder.h"
 
 #include <tfkeep/error.h>
 #include <tfkeep/runtime.h>
@@ -7,8 +7,8 @@
 #include <set>
 #include <vector>
 
-#include "base/output_file.h"
-#include "base/output_mark.h"
+#include "storage/local/output_mark.h"
+#include "storage/output_file.h"
 
 namespace tfkeep {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/workspace.h"
+#include "storage/local/workspace.h"
 
 namespace tfkeep {
 

@@ -1,11 +1,11 @@
-#include "base/staging.h"
+#include "storage/staging.h"
 
 #include <tfkeep/runtime.h>
 
 #include <set>
 #include <utility>
 
-#include "base/output_file.h"
+#include "storage/output_file.h"
 
 namespace tfkeep {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "base/block_writer.h"
-#include "base/workspace.h"
+#include "storage/block_writer.h"
+#include "storage/local/workspace.h"
 
 namespace tfkeep {
 

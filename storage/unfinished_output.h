@@ -9,9 +9,9 @@
 #include <string>
 #include <utility>
 
-#include "base/local_path.h"
-#include "base/process/exit.h"
-#include "base/process/gate.h"
+#include "base/paths.h"
+#include "base/threads/exit.h"
+#include "base/threads/gate.h"
 
 namespace tfkeep::base {
 

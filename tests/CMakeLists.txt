@@ -12,7 +12,7 @@ add_library(tfkeep_test_support STATIC
 target_include_directories(tfkeep_test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(tfkeep_test_support PRIVATE TFKEEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(tfkeep_test_support PUBLIC
-  tfkeep::base GTest::gmock GTest::gtest_main)
+  tfkeep::storage GTest::gmock GTest::gtest_main)
 
 # tfkeep_tests(NAME SOURCES files... LIBRARIES libraries...) builds NAME_tests for CTest.
 function(tfkeep_tests name)
@@ -22,6 +22,7 @@ function(tfkeep_tests name)
 endfunction()
 
 add_subdirectory(base)
+add_subdirectory(storage)
 add_subdirectory(formats)
 add_subdirectory(kernels)
 add_subdirectory(tensor_bundle)

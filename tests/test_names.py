@@ -7,6 +7,9 @@ from tests.support import ROOT
 
 AREAS = [
     "base",
+    "storage",
+    "checkpoints",
+    "info",
     "formats",
     "kernels",
     "tensor_bundle",

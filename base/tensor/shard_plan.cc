@@ -1,4 +1,4 @@
-#include "base/shard_plan.h"
+#include "base/tensor/shard_plan.h"
 
 #include <algorithm>
 

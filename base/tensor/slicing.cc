@@ -1,4 +1,4 @@
-#include "base/slicing.h"
+#include "base/tensor/slicing.h"
 
 #include <fmt/core.h>
 

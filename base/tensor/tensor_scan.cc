@@ -1,4 +1,4 @@
-#include "base/tensor_scan.h"
+#include "base/tensor/tensor_scan.h"
 
 #include <algorithm>
 #include <memory>
@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/buffer.h"
-#include "base/parallel.h"
-#include "base/tensor_stream.h"
+#include "base/tensor/tensor_stream.h"
+#include "base/threads/parallel.h"
 
 namespace tfkeep {
 namespace {

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/parallel.h"
-#include "base/slicing.h"
 #include "base/suggest.h"
-#include "base/tensor_scan.h"
-#include "base/tensor_stream.h"
+#include "base/tensor/slicing.h"
+#include "base/tensor/tensor_scan.h"
+#include "base/tensor/tensor_stream.h"
 #include "base/text.h"
+#include "base/threads/parallel.h"
 
 namespace tfkeep {
 namespace {

@@ -1,11 +1,11 @@
-#include "base/tensor_stream.h"
+#include "base/tensor/tensor_stream.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "base/slicing.h"
+#include "base/tensor/slicing.h"
 #include "base/text.h"
 
 namespace tfkeep {

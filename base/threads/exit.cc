@@ -1,4 +1,4 @@
-#include "base/process/exit.h"
+#include "base/threads/exit.h"
 
 #include <unistd.h>
 
@@ -8,9 +8,9 @@
 #include <string>
 #include <utility>
 
-#include "base/local_path.h"
-#include "base/process/gate.h"
+#include "base/paths.h"
 #include "base/text.h"
+#include "base/threads/gate.h"
 
 namespace tfkeep::base {
 

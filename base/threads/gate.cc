@@ -1,4 +1,4 @@
-#include "base/process/gate.h"
+#include "base/threads/gate.h"
 
 #include <pthread.h>
 #include <tfkeep/error.h>

@@ -8,7 +8,7 @@
 #include <functional>
 #include <memory>
 
-#include "base/process/signals.h"
+#include "base/threads/signals.h"
 
 namespace tfkeep::base {
 

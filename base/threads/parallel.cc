@@ -1,4 +1,4 @@
-#include "base/parallel.h"
+#include "base/threads/parallel.h"
 
 #include <tfkeep/runtime.h>
 #include <unistd.h>
@@ -14,7 +14,7 @@
 #include <thread>
 #include <unsupported/Eigen/CXX11/ThreadPool>
 
-#include "base/process/signals.h"
+#include "base/threads/signals.h"
 
 namespace tfkeep {
 namespace {

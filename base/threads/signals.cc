@@ -1,4 +1,4 @@
-#include "base/process/signals.h"
+#include "base/threads/signals.h"
 
 #include <pthread.h>
 

@@ -11,9 +11,9 @@
 #include <stdexcept>
 
 #include "base/buffer.h"
-#include "base/parallel.h"
+#include "base/threads/parallel.h"
 #include "bench/checkpoints/best_time.h"
-#include "formats/crc32c.h"
+#include "formats/record/crc32c.h"
 
 int main(int /*count*/, char** words) try {
   using namespace tfkeep;

@@ -1,4 +1,4 @@
-#include "train/graph_walks.h"
+#include "checkpoints/catalog/graph_walks.h"
 
 #include <algorithm>
 

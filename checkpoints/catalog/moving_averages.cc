@@ -1,4 +1,4 @@
-#include "train/moving_averages.h"
+#include "checkpoints/catalog/moving_averages.h"
 
 #include <fmt/core.h>
 #include <tfkeep/cast.h>
@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "base/text.h"
-#include "train/graph_walks.h"
-#include "train/standard_names.h"
+#include "checkpoints/catalog/graph_walks.h"
+#include "checkpoints/catalog/standard_names.h"
 
 namespace tfkeep {
 namespace {

@@ -1,4 +1,4 @@
-#include "train/standard_names.h"
+#include "checkpoints/catalog/standard_names.h"
 
 #include <fmt/core.h>
 #include <tfkeep/object_graph.h>

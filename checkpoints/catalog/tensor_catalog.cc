@@ -9,8 +9,8 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
-#include "train/graph_walks.h"
-#include "train/standard_names.h"
+#include "checkpoints/catalog/graph_walks.h"
+#include "checkpoints/catalog/standard_names.h"
 
 namespace tfkeep {
 namespace {

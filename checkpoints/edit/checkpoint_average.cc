@@ -7,13 +7,13 @@
 #include <utility>
 
 #include "base/buffer.h"
-#include "base/tensor_stream.h"
+#include "base/tensor/tensor_stream.h"
 #include "base/text.h"
-#include "kernels/blocks.h"
-#include "kernels/reductions.h"
-#include "train/checkpoint_order.h"
-#include "train/computed_source.h"
-#include "train/standard_names.h"
+#include "checkpoints/catalog/standard_names.h"
+#include "checkpoints/open/checkpoint_order.h"
+#include "checkpoints/open/computed_source.h"
+#include "kernels/cast/blocks.h"
+#include "kernels/statistics/reductions.h"
 
 namespace tfkeep {
 namespace {

@@ -8,11 +8,11 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
-#include "train/derived_source.h"
-#include "train/graph_edits.h"
-#include "train/graph_walks.h"
-#include "train/moving_averages.h"
-#include "train/standard_names.h"
+#include "checkpoints/catalog/graph_walks.h"
+#include "checkpoints/catalog/moving_averages.h"
+#include "checkpoints/catalog/standard_names.h"
+#include "checkpoints/edit/derived_source.h"
+#include "checkpoints/edit/graph_edits.h"
 
 namespace tfkeep {
 namespace {

@@ -1,4 +1,4 @@
-#include "train/derived_source.h"
+#include "checkpoints/edit/derived_source.h"
 
 #include <fmt/core.h>
 #include <tfkeep/cast.h>
@@ -8,9 +8,9 @@
 #include <set>
 #include <utility>
 
-#include "base/tensor_stream.h"
+#include "base/tensor/tensor_stream.h"
 #include "base/text.h"
-#include "train/computed_source.h"
+#include "checkpoints/open/computed_source.h"
 
 namespace tfkeep {
 namespace {

@@ -1,4 +1,4 @@
-#include "train/graph_edits.h"
+#include "checkpoints/edit/graph_edits.h"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
-#include "train/graph_walks.h"
+#include "checkpoints/catalog/graph_walks.h"
 
 namespace tfkeep {
 namespace {

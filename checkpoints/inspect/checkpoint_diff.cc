@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/tensor_scan.h"
+#include "base/tensor/tensor_scan.h"
 
 namespace tfkeep {
 

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "base/text.h"
-#include "train/checkpoint_order.h"
-#include "train/statistics_scan.h"
+#include "checkpoints/inspect/statistics_scan.h"
+#include "checkpoints/open/checkpoint_order.h"
+#include "storage/file.h"
 
 namespace tfkeep {
 namespace {

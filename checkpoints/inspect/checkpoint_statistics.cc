@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/shard_plan.h"
-#include "base/tensor_scan.h"
-#include "kernels/blocks.h"
-#include "train/statistics_scan.h"
+#include "base/tensor/shard_plan.h"
+#include "base/tensor/tensor_scan.h"
+#include "checkpoints/inspect/statistics_scan.h"
+#include "kernels/cast/blocks.h"
 
 namespace tfkeep {
 namespace {

@@ -1,4 +1,4 @@
-#include "train/element_text.h"
+#include "checkpoints/inspect/element_text.h"
 
 #include <fmt/core.h>
 #include <tfkeep/cast.h>
@@ -7,8 +7,8 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "formats/json_writer.h"
-#include "kernels/blocks.h"
+#include "formats/text/json/json_writer.h"
+#include "kernels/cast/blocks.h"
 
 namespace tfkeep {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "base/shard_plan.h"
-#include "base/tensor_scan.h"
+#include "base/tensor/shard_plan.h"
+#include "base/tensor/tensor_scan.h"
 
 namespace tfkeep {
 

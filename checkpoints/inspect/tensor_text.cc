@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "train/element_text.h"
+#include "checkpoints/inspect/element_text.h"
 
 namespace tfkeep {
 namespace {

@@ -1,4 +1,4 @@
-#include "train/checkpoint_order.h"
+#include "checkpoints/open/checkpoint_order.h"
 
 #include <fmt/core.h>
 #include <tfkeep/checkpoint_reader.h>
@@ -12,11 +12,11 @@
 #include <numeric>
 #include <set>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "formats/arrays/safetensors.h"
 #include "formats/resolver/tensor_sets.h"
-#include "formats/safetensors.h"
-#include "tensor_bundle/checkpoint_files.h"
+#include "storage/file.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
 
 namespace tfkeep {
 namespace {

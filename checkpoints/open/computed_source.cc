@@ -1,11 +1,11 @@
-#include "train/computed_source.h"
+#include "checkpoints/open/computed_source.h"
 
 #include <algorithm>
 
-#include "base/own_input.h"
+#include "formats/arrays/safetensors.h"
 #include "formats/resolver/tensor_sets.h"
-#include "formats/safetensors.h"
-#include "tensor_bundle/checkpoint_files.h"
+#include "storage/own_input.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
 
 namespace tfkeep {
 namespace {

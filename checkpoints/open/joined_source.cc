@@ -1,4 +1,4 @@
-#include "train/joined_source.h"
+#include "checkpoints/open/joined_source.h"
 
 #include <algorithm>
 #include <utility>

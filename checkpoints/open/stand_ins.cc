@@ -1,4 +1,4 @@
-#include "train/stand_ins.h"
+#include "checkpoints/open/stand_ins.h"
 
 #include <fmt/core.h>
 
@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "base/text.h"
-#include "formats/metadata_json.h"
-#include "train/derived_source.h"
+#include "checkpoints/edit/derived_source.h"
+#include "formats/arrays/metadata_json.h"
 
 namespace tfkeep {
 namespace {

@@ -7,23 +7,23 @@
 
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/output_file.h"
-#include "base/tensor_scan.h"
+#include "base/tensor/tensor_scan.h"
 #include "base/text.h"
+#include "checkpoints/open/computed_source.h"
+#include "checkpoints/open/joined_source.h"
+#include "checkpoints/open/stand_ins.h"
+#include "formats/arrays/npy.h"
+#include "formats/arrays/npz.h"
+#include "formats/arrays/safetensors.h"
+#include "formats/arrays/shard_files.h"
 #include "formats/file_formats.h"
-#include "formats/npy.h"
-#include "formats/npz.h"
-#include "formats/resolver/shard_names.h"
 #include "formats/resolver/tensor_sets.h"
-#include "formats/safetensors.h"
-#include "formats/shard_files.h"
-#include "tensor_bundle/bundle_commit.h"
-#include "tensor_bundle/checkpoint_files.h"
-#include "tensor_bundle/saved_model.h"
-#include "train/computed_source.h"
-#include "train/joined_source.h"
-#include "train/stand_ins.h"
+#include "storage/file.h"
+#include "storage/output_file.h"
+#include "storage/shard_names.h"
+#include "tensor_bundle/bundle/bundle_commit.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
+#include "tensor_bundle/bundle/saved_model.h"
 
 namespace tfkeep {
 namespace {

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <map>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "cli/ckpt/shared.h"
 #include "cli/ckpt/verbs.h"
 #include "cli/table.h"
+#include "storage/file.h"
 
 namespace tfkeep::cli::ckpt {
 namespace {

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cli/ckpt/verbs.h"
 #include "cli/output.h"
-#include "formats/json_writer.h"
+#include "formats/text/json/json_writer.h"
 
 namespace tfkeep::cli::ckpt {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "base/shard_plan.h"
+#include "base/tensor/shard_plan.h"
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/progress_bar.h"

@@ -13,7 +13,7 @@
 #include <utility>
 
 #include "cli/command.h"
-#include "formats/json_writer.h"
+#include "formats/text/json/json_writer.h"
 
 namespace tfkeep::cli::ckpt {
 

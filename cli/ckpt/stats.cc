@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/slicing.h"
+#include "base/tensor/slicing.h"
 #include "base/text.h"
 #include "cli/ckpt/shared.h"
 #include "cli/ckpt/verbs.h"

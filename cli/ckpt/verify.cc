@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "base/shard_plan.h"
+#include "base/tensor/shard_plan.h"
 #include "base/text.h"
 #include "cli/ckpt/shared.h"
 #include "cli/ckpt/verbs.h"

@@ -1,10 +1,10 @@
 #include <tfkeep/checkpoint_state.h>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "cli/ckpt/verbs.h"
 #include "cli/output.h"
-#include "formats/json_writer.h"
+#include "formats/text/json/json_writer.h"
+#include "storage/file.h"
 
 namespace tfkeep::cli::ckpt {
 namespace {

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/events/verbs.h"
 #include "cli/output.h"
-#include "formats/csv_writer.h"
+#include "formats/text/csv/csv_writer.h"
 
 namespace tfkeep::cli::events {
 namespace {

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "cli/events/verbs.h"
 #include "cli/output.h"
-#include "formats/json_writer.h"
+#include "formats/text/json/json_writer.h"
 
 namespace tfkeep::cli::events {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "formats/json_writer.h"
+#include "formats/text/json/json_writer.h"
 
 namespace tfkeep {
 struct EventFileCheck;

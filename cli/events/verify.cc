@@ -7,7 +7,7 @@
 #include "cli/events/verbs.h"
 #include "cli/output.h"
 #include "cli/progress_bar.h"
-#include "formats/json_writer.h"
+#include "formats/text/json/json_writer.h"
 
 namespace tfkeep::cli::events {
 namespace {

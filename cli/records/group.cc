@@ -3,7 +3,7 @@
 #include "cli/groups.h"
 #include "cli/output.h"
 #include "cli/records/verbs.h"
-#include "formats/json_writer.h"
+#include "formats/text/json/json_writer.h"
 
 namespace tfkeep::cli {
 

@@ -5,7 +5,7 @@
 #include "cli/progress_bar.h"
 #include "cli/records/verbs.h"
 #include "cli/table.h"
-#include "formats/json_writer.h"
+#include "formats/text/json/json_writer.h"
 
 namespace tfkeep::cli::records {
 namespace {

@@ -6,7 +6,7 @@
 #include "cli/records/verbs.h"
 #include "cli/table.h"
 #include "cli/values.h"
-#include "formats/json_writer.h"
+#include "formats/text/json/json_writer.h"
 
 namespace tfkeep::cli::records {
 namespace {

@@ -1,12 +1,12 @@
-#include "events/curve_runs.h"
+#include "events/read/curve_runs.h"
 
 #include <algorithm>
 #include <optional>
 #include <set>
 
 #include "events/file_names.h"
-#include "events/run_scanner.h"
-#include "events/timeline.h"
+#include "events/read/run_scanner.h"
+#include "events/read/timeline.h"
 
 namespace tfkeep {
 namespace {

@@ -1,4 +1,4 @@
-#include "events/event_decoder.h"
+#include "events/read/event_decoder.h"
 
 #include <tfkeep/cast.h>
 

@@ -1,4 +1,4 @@
-#include "events/event_file_reader.h"
+#include "events/read/event_file_reader.h"
 
 #include <fmt/core.h>
 #include <tfkeep/record_salvage.h>
@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <array>
 
-#include "base/file.h"
 #include "base/text.h"
-#include "events/event_salvage.h"
-#include "formats/record_frame.h"
+#include "events/read/event_salvage.h"
+#include "formats/record/record_frame.h"
+#include "storage/file.h"
 
 namespace tfkeep {
 namespace {

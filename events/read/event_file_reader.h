@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "events/event_decoder.h"
+#include "events/read/event_decoder.h"
 
 namespace tfkeep {
 

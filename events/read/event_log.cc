@@ -5,13 +5,13 @@
 #include <cmath>
 #include <mutex>
 
-#include "base/parallel.h"
 #include "base/text.h"
-#include "events/curve_runs.h"
-#include "events/event_file_reader.h"
-#include "events/log_finder.h"
-#include "events/run_reader.h"
-#include "events/run_scanner.h"
+#include "base/threads/parallel.h"
+#include "events/read/curve_runs.h"
+#include "events/read/event_file_reader.h"
+#include "events/read/log_finder.h"
+#include "events/read/run_reader.h"
+#include "events/read/run_scanner.h"
 
 namespace tfkeep {
 namespace {

@@ -1,9 +1,9 @@
-#include "events/event_merger.h"
+#include "events/read/event_merger.h"
 
 #include <algorithm>
 
-#include "formats/record_checks.h"
-#include "formats/record_frame.h"
+#include "formats/record/record_checks.h"
+#include "formats/record/record_frame.h"
 
 namespace tfkeep {
 namespace {

@@ -7,8 +7,8 @@
 #include <tuple>
 #include <vector>
 
-#include "base/scratch_file.h"
-#include "events/timeline.h"
+#include "events/read/timeline.h"
+#include "storage/scratch_file.h"
 
 namespace tfkeep {
 

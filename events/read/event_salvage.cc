@@ -1,13 +1,13 @@
-#include "events/event_salvage.h"
+#include "events/read/event_salvage.h"
 
 #include <tfkeep/record_salvage.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "events/event_decoder.h"
-#include "events/event_encoder.h"
-#include "formats/record_frame.h"
+#include "events/read/event_decoder.h"
+#include "events/write/event_encoder.h"
+#include "formats/record/record_frame.h"
 
 namespace tfkeep {
 namespace {

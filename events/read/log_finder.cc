@@ -1,4 +1,4 @@
-#include "events/log_finder.h"
+#include "events/read/log_finder.h"
 
 #include <fmt/core.h>
 #include <fnmatch.h>
@@ -7,13 +7,13 @@
 #include <map>
 #include <set>
 
-#include "base/local_path.h"
-#include "base/output_file.h"
-#include "base/scratch_file.h"
+#include "base/paths.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "events/file_names.h"
 #include "formats/resolver/entries.h"
+#include "storage/output_file.h"
+#include "storage/scratch_file.h"
 
 namespace tfkeep {
 namespace {

@@ -5,15 +5,15 @@
 #include <map>
 #include <mutex>
 
-#include "base/file.h"
 #include "base/name_table.h"
-#include "base/process/gate.h"
 #include "base/text.h"
-#include "events/curve_runs.h"
-#include "events/log_finder.h"
-#include "events/run_reader.h"
-#include "events/run_scanner.h"
-#include "events/timeline.h"
+#include "base/threads/gate.h"
+#include "events/read/curve_runs.h"
+#include "events/read/log_finder.h"
+#include "events/read/run_reader.h"
+#include "events/read/run_scanner.h"
+#include "events/read/timeline.h"
+#include "storage/file.h"
 
 namespace tfkeep {
 namespace {

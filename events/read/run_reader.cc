@@ -1,11 +1,11 @@
-#include "events/run_reader.h"
+#include "events/read/run_reader.h"
 
 #include <algorithm>
 
 #include "base/name_table.h"
-#include "base/parallel.h"
-#include "events/event_merger.h"
-#include "events/timeline.h"
+#include "base/threads/parallel.h"
+#include "events/read/event_merger.h"
+#include "events/read/timeline.h"
 
 namespace tfkeep {
 namespace {

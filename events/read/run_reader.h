@@ -7,7 +7,7 @@
 
 #include <functional>
 
-#include "events/event_decoder.h"
+#include "events/read/event_decoder.h"
 
 namespace tfkeep {
 

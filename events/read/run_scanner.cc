@@ -1,4 +1,4 @@
-#include "events/run_scanner.h"
+#include "events/read/run_scanner.h"
 
 #include <fmt/core.h>
 
@@ -7,9 +7,9 @@
 #include <map>
 
 #include "base/name_table.h"
-#include "events/log_finder.h"
-#include "events/run_reader.h"
-#include "events/timeline.h"
+#include "events/read/log_finder.h"
+#include "events/read/run_reader.h"
+#include "events/read/timeline.h"
 
 namespace tfkeep {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "events/event_decoder.h"
+#include "events/read/event_decoder.h"
 
 namespace tfkeep {
 namespace {

@@ -1,4 +1,4 @@
-#include "events/timeline.h"
+#include "events/read/timeline.h"
 
 #include <numeric>
 #include <tuple>

@@ -9,7 +9,7 @@
 #include <optional>
 #include <vector>
 
-#include "events/event_file_reader.h"
+#include "events/read/event_file_reader.h"
 
 namespace tfkeep {
 

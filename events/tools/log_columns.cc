@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "base/parallel.h"
+#include "base/threads/parallel.h"
 
 namespace tfkeep {
 

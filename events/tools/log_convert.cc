@@ -8,13 +8,13 @@
 #include <protozero/pbf_writer.hpp>
 #include <set>
 
-#include "base/parallel.h"
 #include "base/text.h"
-#include "events/event_encoder.h"
-#include "events/log_finder.h"
-#include "events/output_folder.h"
-#include "events/plugin_copier.h"
-#include "events/run_reader.h"
+#include "base/threads/parallel.h"
+#include "events/read/log_finder.h"
+#include "events/read/run_reader.h"
+#include "events/tools/output_folder.h"
+#include "events/tools/plugin_copier.h"
+#include "events/write/event_encoder.h"
 
 namespace tfkeep {
 namespace {

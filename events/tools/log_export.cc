@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "base/output_file.h"
-#include "base/parallel.h"
 #include "base/text.h"
-#include "events/run_reader.h"
-#include "events/step_sorter.h"
-#include "formats/csv_writer.h"
-#include "formats/json_writer.h"
+#include "base/threads/parallel.h"
+#include "events/read/run_reader.h"
+#include "events/tools/step_sorter.h"
+#include "formats/text/csv/csv_writer.h"
+#include "formats/text/json/json_writer.h"
+#include "storage/output_file.h"
 
 namespace tfkeep {
 namespace {

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <set>
 
-#include "base/output_file.h"
-#include "events/event_decoder.h"
 #include "events/file_names.h"
-#include "events/log_finder.h"
-#include "events/output_folder.h"
-#include "formats/media.h"
+#include "events/read/event_decoder.h"
+#include "events/read/log_finder.h"
+#include "events/tools/output_folder.h"
+#include "formats/image/media.h"
+#include "storage/output_file.h"
 
 namespace tfkeep {
 namespace {

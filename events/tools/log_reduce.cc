@@ -7,10 +7,10 @@
 #include <map>
 
 #include "base/text.h"
-#include "events/event_encoder.h"
-#include "events/log_finder.h"
-#include "events/output_folder.h"
-#include "events/step_sorter.h"
+#include "events/read/log_finder.h"
+#include "events/tools/output_folder.h"
+#include "events/tools/step_sorter.h"
+#include "events/write/event_encoder.h"
 
 namespace tfkeep {
 namespace {

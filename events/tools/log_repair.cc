@@ -4,13 +4,13 @@
 
 #include <mutex>
 
-#include "base/folder_lock.h"
-#include "base/parallel.h"
-#include "events/event_salvage.h"
+#include "base/threads/parallel.h"
 #include "events/file_names.h"
-#include "events/log_finder.h"
-#include "events/output_folder.h"
-#include "events/plugin_copier.h"
+#include "events/read/event_salvage.h"
+#include "events/read/log_finder.h"
+#include "events/tools/output_folder.h"
+#include "events/tools/plugin_copier.h"
+#include "storage/local/folder_lock.h"
 
 namespace tfkeep {
 namespace {

@@ -1,4 +1,4 @@
-#include "events/output_folder.h"
+#include "events/tools/output_folder.h"
 
 #include <tfkeep/error.h>
 

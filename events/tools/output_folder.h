@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "base/staged_folder.h"
+#include "storage/staged_folder.h"
 
 namespace tfkeep {
 

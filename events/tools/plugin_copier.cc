@@ -1,4 +1,4 @@
-#include "events/plugin_copier.h"
+#include "events/tools/plugin_copier.h"
 
 #include <fmt/core.h>
 #include <tfkeep/runtime.h>
@@ -6,10 +6,10 @@
 #include <algorithm>
 
 #include "base/buffer.h"
-#include "base/output_file.h"
 #include "base/text.h"
 #include "events/file_names.h"
-#include "events/text_fields.h"
+#include "events/tools/text_fields.h"
+#include "storage/output_file.h"
 
 namespace tfkeep {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "events/output_folder.h"
+#include "events/tools/output_folder.h"
 
 namespace tfkeep {
 

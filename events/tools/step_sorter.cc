@@ -1,4 +1,4 @@
-#include "events/step_sorter.h"
+#include "events/tools/step_sorter.h"
 
 #include <algorithm>
 #include <queue>

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/scratch_file.h"
+#include "storage/scratch_file.h"
 
 namespace tfkeep {
 

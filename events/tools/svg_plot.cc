@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <map>
 
-#include "base/output_file.h"
 #include "base/text.h"
+#include "storage/output_file.h"
 
 namespace tfkeep {
 namespace {

@@ -9,12 +9,12 @@
 #include <set>
 
 #include "base/name_table.h"
-#include "base/parallel.h"
 #include "base/text.h"
+#include "base/threads/parallel.h"
 #include "events/file_names.h"
-#include "events/table_rows.h"
-#include "formats/cell_number.h"
-#include "formats/cell_text.h"
+#include "events/tools/table_rows.h"
+#include "formats/text/cell_number.h"
+#include "formats/text/cell_text.h"
 
 namespace tfkeep {
 namespace {

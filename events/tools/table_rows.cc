@@ -1,14 +1,14 @@
-#include "events/table_rows.h"
+#include "events/tools/table_rows.h"
 
 #include <algorithm>
 #include <deque>
 
 #include "base/name_table.h"
 #include "base/text.h"
-#include "formats/cell_text.h"
-#include "formats/csv_reader.h"
-#include "formats/json_reader.h"
-#include "formats/json_start.h"
+#include "formats/text/cell_text.h"
+#include "formats/text/csv/csv_reader.h"
+#include "formats/text/json/json_reader.h"
+#include "formats/text/json/json_start.h"
 
 namespace tfkeep {
 namespace {

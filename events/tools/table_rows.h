@@ -7,7 +7,7 @@
 #include <span>
 #include <string_view>
 
-#include "formats/csv_layout.h"
+#include "formats/text/csv/csv_layout.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "events/text_fields.h"
+#include "events/tools/text_fields.h"
 
 #include <fmt/core.h>
 

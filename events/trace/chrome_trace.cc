@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "base/output_file.h"
-#include "events/event_decoder.h"
-#include "events/xspace_fields.h"
-#include "formats/json_writer.h"
+#include "events/read/event_decoder.h"
+#include "events/trace/xspace_fields.h"
+#include "formats/text/json/json_writer.h"
+#include "storage/output_file.h"
 
 namespace tfkeep {
 namespace {

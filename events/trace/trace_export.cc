@@ -7,11 +7,11 @@
 #include <unordered_map>
 
 #include "base/name_table.h"
-#include "base/output_file.h"
 #include "base/text.h"
 #include "events/file_names.h"
-#include "events/summary_context.h"
-#include "events/xspace_fields.h"
+#include "events/trace/xspace_fields.h"
+#include "events/write/summary_context.h"
+#include "storage/output_file.h"
 
 namespace tfkeep {
 namespace {

@@ -1,4 +1,4 @@
-#include "events/event_encoder.h"
+#include "events/write/event_encoder.h"
 
 #include <fmt/core.h>
 #include <tfkeep/error.h>

@@ -1,4 +1,4 @@
-#include "events/event_queue.h"
+#include "events/write/event_queue.h"
 
 #include <fmt/core.h>
 #include <pthread.h>
@@ -11,7 +11,7 @@
 
 #include "base/text.h"
 #include "events/file_names.h"
-#include "events/open_queues.h"
+#include "events/write/open_queues.h"
 
 namespace tfkeep {
 namespace {

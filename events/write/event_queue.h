@@ -10,11 +10,11 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/process/exit.h"
-#include "base/process/gate.h"
-#include "events/event_encoder.h"
-#include "formats/record_frame.h"
+#include "base/threads/exit.h"
+#include "base/threads/gate.h"
+#include "events/write/event_encoder.h"
+#include "formats/record/record_frame.h"
+#include "storage/file.h"
 
 namespace tfkeep {
 

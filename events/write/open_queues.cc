@@ -1,10 +1,10 @@
-#include "events/open_queues.h"
+#include "events/write/open_queues.h"
 
 #include <pthread.h>
 
 #include <utility>
 
-#include "events/event_queue.h"
+#include "events/write/event_queue.h"
 
 namespace tfkeep {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/process/gate.h"
+#include "base/threads/gate.h"
 
 namespace tfkeep {
 

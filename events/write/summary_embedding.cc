@@ -6,12 +6,12 @@
 #include <charconv>
 #include <cmath>
 
-#include "base/folder_lock.h"
-#include "base/output_file.h"
 #include "base/text.h"
 #include "events/file_names.h"
-#include "events/image_batch.h"
-#include "events/summary_state.h"
+#include "events/write/image_batch.h"
+#include "events/write/summary_state.h"
+#include "storage/local/folder_lock.h"
+#include "storage/output_file.h"
 
 namespace tfkeep {
 namespace {

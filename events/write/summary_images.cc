@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/parallel.h"
 #include "base/text.h"
-#include "events/image_batch.h"
-#include "events/summary_state.h"
-#include "formats/png_writer.h"
+#include "base/threads/parallel.h"
+#include "events/write/image_batch.h"
+#include "events/write/summary_state.h"
+#include "formats/image/png_writer.h"
 
 namespace tfkeep {
 namespace {

@@ -6,7 +6,7 @@
 #include <unordered_set>
 
 #include "base/text.h"
-#include "events/summary_state.h"
+#include "events/write/summary_state.h"
 
 namespace tfkeep {
 namespace {

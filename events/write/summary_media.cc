@@ -7,8 +7,8 @@
 #include <cmath>
 #include <protozero/pbf_writer.hpp>
 
-#include "events/summary_state.h"
-#include "formats/media.h"
+#include "events/write/summary_state.h"
+#include "formats/image/media.h"
 
 namespace tfkeep {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "events/summary_context.h"
+#include "events/write/summary_context.h"
 
 namespace tfkeep {
 

@@ -5,9 +5,9 @@
 #include <map>
 #include <vector>
 
-#include "events/event_queue.h"
-#include "events/open_queues.h"
-#include "events/summary_context.h"
+#include "events/write/event_queue.h"
+#include "events/write/open_queues.h"
+#include "events/write/summary_context.h"
 
 namespace tfkeep {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <protozero/pbf_writer.hpp>
 
-#include "events/summary_state.h"
+#include "events/write/summary_state.h"
 
 namespace tfkeep {
 namespace {

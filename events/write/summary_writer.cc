@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/local_path.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "events/file_names.h"
-#include "events/summary_state.h"
+#include "events/write/summary_state.h"
 
 namespace tfkeep {
 namespace {

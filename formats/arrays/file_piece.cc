@@ -1,4 +1,4 @@
-#include "formats/file_piece.h"
+#include "formats/arrays/file_piece.h"
 
 #include <algorithm>
 #include <atomic>

@@ -7,7 +7,7 @@
 #include <memory>
 #include <optional>
 
-#include "base/file.h"
+#include "storage/file.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "formats/idx.h"
+#include "formats/arrays/idx.h"
 
 #include <fmt/core.h>
 

@@ -3,7 +3,7 @@
 #include <tfkeep/dtype.h>
 #include <tfkeep/shape.h>
 
-#include "formats/input_stream.h"
+#include "formats/compression/input_stream.h"
 
 namespace tfkeep {
 

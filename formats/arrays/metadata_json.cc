@@ -1,4 +1,4 @@
-#include "formats/metadata_json.h"
+#include "formats/arrays/metadata_json.h"
 
 #include <nlohmann/json.hpp>
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "formats/json_writer.h"
+#include "formats/text/json/json_writer.h"
 
 namespace tfkeep {
 

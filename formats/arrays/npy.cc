@@ -1,4 +1,4 @@
-#include "formats/npy.h"
+#include "formats/arrays/npy.h"
 
 #include <fmt/format.h>
 
@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "base/buffer.h"
-#include "base/scratch_file.h"
-#include "base/slicing.h"
-#include "base/tensor_stream.h"
+#include "base/tensor/slicing.h"
+#include "base/tensor/tensor_stream.h"
 #include "base/text.h"
+#include "storage/scratch_file.h"
 
 namespace tfkeep {
 namespace {

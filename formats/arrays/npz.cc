@@ -1,4 +1,4 @@
-#include "formats/npz.h"
+#include "formats/arrays/npz.h"
 
 #include <fmt/core.h>
 
@@ -6,13 +6,13 @@
 #include <utility>
 #include <vector>
 
-#include "base/tensor_scan.h"
-#include "base/tensor_stream.h"
+#include "base/tensor/tensor_scan.h"
+#include "base/tensor/tensor_stream.h"
 #include "base/text.h"
-#include "formats/metadata_json.h"
-#include "formats/npy.h"
-#include "formats/safetensors.h"
-#include "formats/zip.h"
+#include "formats/arrays/metadata_json.h"
+#include "formats/arrays/npy.h"
+#include "formats/arrays/safetensors.h"
+#include "formats/compression/zip.h"
 
 namespace tfkeep {
 namespace {

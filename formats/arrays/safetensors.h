@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/bytes.h"
-#include "base/shard_plan.h"
+#include "base/tensor/shard_plan.h"
 
 namespace tfkeep {
 

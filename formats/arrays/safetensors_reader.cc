@@ -6,12 +6,12 @@
 #include <set>
 #include <utility>
 
-#include "base/entry_status.h"
 #include "base/text.h"
-#include "formats/file_piece.h"
-#include "formats/metadata_json.h"
-#include "formats/safetensors.h"
-#include "formats/shard_files.h"
+#include "formats/arrays/file_piece.h"
+#include "formats/arrays/metadata_json.h"
+#include "formats/arrays/safetensors.h"
+#include "formats/arrays/shard_files.h"
+#include "storage/local/entry_status.h"
 
 namespace tfkeep {
 namespace {

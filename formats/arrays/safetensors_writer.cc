@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/output_file.h"
-#include "base/staging.h"
-#include "base/tensor_scan.h"
-#include "formats/metadata_json.h"
-#include "formats/resolver/shard_names.h"
-#include "formats/safetensors.h"
+#include "base/tensor/tensor_scan.h"
+#include "formats/arrays/metadata_json.h"
+#include "formats/arrays/safetensors.h"
+#include "storage/output_file.h"
+#include "storage/shard_names.h"
+#include "storage/staging.h"
 
 namespace tfkeep {
 namespace {

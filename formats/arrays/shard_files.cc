@@ -1,4 +1,4 @@
-#include "formats/shard_files.h"
+#include "formats/arrays/shard_files.h"
 
 #include <fmt/core.h>
 #include <sys/resource.h>
@@ -7,9 +7,9 @@
 #include <atomic>
 #include <utility>
 
-#include "base/file_version.h"
-#include "base/local_path.h"
+#include "base/paths.h"
 #include "base/text.h"
+#include "storage/local/file_version.h"
 
 namespace tfkeep {
 namespace {

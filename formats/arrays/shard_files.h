@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "base/file.h"
+#include "storage/file.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "formats/deflater.h"
+#include "formats/compression/deflater.h"
 
 #include <fmt/core.h>
 #include <isa-l/crc.h>

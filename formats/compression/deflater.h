@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <string>
 
-#include "base/output_file.h"
-#include "formats/ordered_jobs.h"
+#include "formats/compression/ordered_jobs.h"
+#include "storage/output_file.h"
 
 namespace tfkeep {
 

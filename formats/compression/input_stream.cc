@@ -1,4 +1,4 @@
-#include "formats/input_stream.h"
+#include "formats/compression/input_stream.h"
 
 #include <fmt/core.h>
 #include <isa-l/igzip_lib.h>
@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "formats/record_frame.h"
+#include "formats/record/record_frame.h"
 
 namespace tfkeep {
 namespace {

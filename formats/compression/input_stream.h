@@ -8,7 +8,7 @@
 #include <string>
 
 #include "base/buffer.h"
-#include "base/file.h"
+#include "storage/file.h"
 
 namespace tfkeep {
 

@@ -5,8 +5,8 @@
 #include <functional>
 #include <future>
 
-#include "base/parallel.h"
-#include "base/process/signals.h"
+#include "base/threads/parallel.h"
+#include "base/threads/signals.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "formats/zip.h"
+#include "formats/compression/zip.h"
 
 #include <fmt/core.h>
 #include <isa-l/crc.h>
@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "base/buffer.h"
-#include "base/scratch_file.h"
 #include "base/text.h"
+#include "storage/scratch_file.h"
 
 namespace tfkeep {
 namespace {

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "base/output_file.h"
-#include "formats/file_piece.h"
+#include "formats/arrays/file_piece.h"
+#include "storage/output_file.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "formats/image.h"
+#include "formats/image/image.h"
 
 #include <fmt/core.h>
 #include <spng.h>
@@ -16,7 +16,7 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
-#include "formats/jpeg_scan.h"
+#include "formats/image/jpeg_scan.h"
 
 namespace tfkeep {
 namespace {

@@ -1,4 +1,4 @@
-#include "formats/jpeg_scan.h"
+#include "formats/image/jpeg_scan.h"
 
 #include <tfkeep/array.h>
 

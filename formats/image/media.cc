@@ -1,9 +1,9 @@
-#include "formats/media.h"
+#include "formats/image/media.h"
 
 #include <fmt/core.h>
 #include <tfkeep/error.h>
 
-#include "formats/image.h"
+#include "formats/image/image.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "formats/png_writer.h"
+#include "formats/image/png_writer.h"
 
 #include <fmt/core.h>
 #include <spng.h>

@@ -1,4 +1,4 @@
-#include "formats/crc32c.h"
+#include "formats/record/crc32c.h"
 
 #include <fmt/core.h>
 #include <isa-l/crc.h>

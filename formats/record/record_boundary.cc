@@ -1,8 +1,8 @@
-#include "formats/record_boundary.h"
+#include "formats/record/record_boundary.h"
 
 #include <vector>
 
-#include "formats/record_frame.h"
+#include "formats/record/record_frame.h"
 
 namespace tfkeep {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "base/file.h"
+#include "storage/file.h"
 
 namespace tfkeep {
 

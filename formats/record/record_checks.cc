@@ -1,4 +1,4 @@
-#include "formats/record_checks.h"
+#include "formats/record/record_checks.h"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "formats/file_formats.h"
-#include "formats/record_frame.h"
+#include "formats/record/record_frame.h"
 
 namespace tfkeep {
 

@@ -8,7 +8,7 @@
 #include <exception>
 #include <string>
 
-#include "base/file.h"
+#include "storage/file.h"
 
 namespace tfkeep {
 

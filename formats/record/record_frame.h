@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "base/bytes.h"
-#include "formats/crc32c.h"
+#include "formats/record/crc32c.h"
 
 namespace tfkeep {
 

@@ -9,13 +9,13 @@
 #include <mutex>
 #include <utility>
 
-#include "base/parallel.h"
-#include "base/process/gate.h"
 #include "base/text.h"
-#include "formats/input_stream.h"
-#include "formats/record_boundary.h"
-#include "formats/record_checks.h"
-#include "formats/record_frame.h"
+#include "base/threads/gate.h"
+#include "base/threads/parallel.h"
+#include "formats/compression/input_stream.h"
+#include "formats/record/record_boundary.h"
+#include "formats/record/record_checks.h"
+#include "formats/record/record_frame.h"
 
 namespace tfkeep {
 namespace {

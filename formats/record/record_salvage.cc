@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/text.h"
-#include "formats/input_stream.h"
-#include "formats/record_frame.h"
+#include "formats/compression/input_stream.h"
+#include "formats/record/record_frame.h"
 
 namespace tfkeep {
 namespace {

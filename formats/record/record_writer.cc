@@ -3,9 +3,9 @@
 
 #include <array>
 
-#include "base/process/unfinished_output.h"
-#include "formats/deflater.h"
-#include "formats/record_frame.h"
+#include "formats/compression/deflater.h"
+#include "formats/record/record_frame.h"
+#include "storage/unfinished_output.h"
 
 namespace tfkeep {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "base/text.h"
 #include "formats/resolver/entries.h"
-#include "formats/resolver/shard_names.h"
 #include "formats/resolver/splits.h"
+#include "storage/shard_names.h"
 
 namespace tfkeep::resolver {
 namespace {

@@ -7,12 +7,12 @@
 #include <set>
 
 #include "base/text.h"
-#include "formats/deflater.h"
-#include "formats/input_stream.h"
+#include "formats/compression/deflater.h"
+#include "formats/compression/input_stream.h"
 #include "formats/resolver/dataset_files.h"
 #include "formats/resolver/entries.h"
-#include "formats/resolver/shard_names.h"
 #include "formats/resolver/splits.h"
+#include "storage/shard_names.h"
 
 namespace tfkeep::resolver {
 namespace {

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "formats/resolver/splits.h"
+#include "storage/file.h"
 
 namespace tfkeep::resolver {
 namespace {

@@ -4,11 +4,11 @@
 #include <set>
 
 #include "base/text.h"
+#include "formats/arrays/npz.h"
+#include "formats/arrays/safetensors.h"
 #include "formats/file_formats.h"
-#include "formats/npz.h"
 #include "formats/resolver/entries.h"
-#include "formats/resolver/shard_names.h"
-#include "formats/safetensors.h"
+#include "storage/shard_names.h"
 
 namespace tfkeep::resolver {
 namespace {

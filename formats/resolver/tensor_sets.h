@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/resolver/shard_names.h"
+#include "storage/shard_names.h"
 
 namespace tfkeep::resolver {
 

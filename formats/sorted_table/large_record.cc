@@ -1,10 +1,10 @@
-#include "formats/large_record.h"
+#include "formats/sorted_table/large_record.h"
 
 #include <protozero/varint.hpp>
 #include <utility>
 
-#include "formats/crc32c.h"
-#include "formats/shard_files.h"
+#include "formats/arrays/shard_files.h"
+#include "formats/record/crc32c.h"
 
 namespace tfkeep {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/file_piece.h"
+#include "formats/arrays/file_piece.h"
 
 namespace tfkeep {
 

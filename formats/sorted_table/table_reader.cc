@@ -12,11 +12,11 @@
 #include <protozero/varint.hpp>
 #include <utility>
 
-#include "base/file.h"
-#include "formats/crc32c.h"
-#include "formats/large_record.h"
-#include "formats/shard_files.h"
-#include "formats/sorted_table.h"
+#include "formats/arrays/shard_files.h"
+#include "formats/record/crc32c.h"
+#include "formats/sorted_table/large_record.h"
+#include "formats/sorted_table/sorted_table.h"
+#include "storage/file.h"
 
 namespace tfkeep {
 namespace {

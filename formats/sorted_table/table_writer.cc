@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "formats/sorted_table.h"
+#include "formats/sorted_table/sorted_table.h"
 
 namespace tfkeep {
 namespace {

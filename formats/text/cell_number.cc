@@ -1,4 +1,4 @@
-#include "formats/cell_number.h"
+#include "formats/text/cell_number.h"
 
 #include <fast_float/fast_float.h>
 
@@ -11,7 +11,7 @@
 #include <optional>
 #include <string>
 
-#include "formats/cell_text.h"
+#include "formats/text/cell_text.h"
 
 namespace tfkeep {
 namespace {

@@ -1,4 +1,4 @@
-#include "formats/cell_text.h"
+#include "formats/text/cell_text.h"
 
 #include <algorithm>
 #include <initializer_list>

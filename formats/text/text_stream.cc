@@ -1,4 +1,4 @@
-#include "formats/text_stream.h"
+#include "formats/text/text_stream.h"
 
 #include <fmt/core.h>
 #include <iconv.h>

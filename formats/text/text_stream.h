@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/input_stream.h"
+#include "formats/compression/input_stream.h"
 
 namespace tfkeep {
 

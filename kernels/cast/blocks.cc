@@ -1,10 +1,10 @@
-#include "kernels/blocks.h"
+#include "kernels/cast/blocks.h"
 
 #include "base/simd.h"
-#include "kernels/element_codec.h"
+#include "kernels/cast/element_codec.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/blocks.cc"
+#define HWY_TARGET_INCLUDE "kernels/cast/blocks.cc"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

@@ -8,11 +8,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/parallel.h"
-#include "kernels/blocks.h"
-#include "kernels/element_codec.h"
-#include "kernels/reductions.h"
+#include "base/threads/parallel.h"
+#include "kernels/cast/blocks.h"
+#include "kernels/cast/element_codec.h"
 #include "kernels/results.h"
+#include "kernels/statistics/reductions.h"
 
 namespace tfkeep {
 namespace {

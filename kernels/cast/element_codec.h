@@ -8,7 +8,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "kernels/narrow_float.h"
+#include "kernels/cast/narrow_float.h"
 #include "kernels/unaligned.h"
 
 namespace tfkeep {

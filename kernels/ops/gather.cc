@@ -4,7 +4,7 @@
 
 #include "kernels/ops/elements.h"
 #include "kernels/ops/indices.h"
-#include "kernels/refusal.h"
+#include "kernels/ops/refusal.h"
 #include "kernels/results.h"
 #include "kernels/tasks.h"
 

@@ -2,7 +2,7 @@
 
 #include <tfkeep/cast.h>
 
-#include "kernels/refusal.h"
+#include "kernels/ops/refusal.h"
 
 namespace tfkeep {
 

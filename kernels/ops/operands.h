@@ -6,8 +6,8 @@
 
 #include <string_view>
 
-#include "kernels/element_codec.h"
-#include "kernels/refusal.h"
+#include "kernels/cast/element_codec.h"
+#include "kernels/ops/refusal.h"
 
 namespace tfkeep {
 

@@ -5,8 +5,8 @@
 #include <bitset>
 
 #include "kernels/ops/elements.h"
+#include "kernels/ops/refusal.h"
 #include "kernels/ops/strided_copy.h"
-#include "kernels/refusal.h"
 #include "kernels/results.h"
 #include "kernels/tasks.h"
 

@@ -1,4 +1,4 @@
-#include "kernels/refusal.h"
+#include "kernels/ops/refusal.h"
 
 #include <tfkeep/error.h>
 

@@ -2,7 +2,7 @@
 
 #include <tfkeep/trace.h>
 
-#include "kernels/blocks.h"
+#include "kernels/cast/blocks.h"
 #include "kernels/ops/elements.h"
 #include "kernels/ops/indices.h"
 #include "kernels/ops/operands.h"

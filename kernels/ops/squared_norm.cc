@@ -1,14 +1,14 @@
-#include "kernels/squared_norm.h"
+#include "kernels/ops/squared_norm.h"
 
 #include <algorithm>
 #include <numeric>
 
 #include "base/simd.h"
-#include "kernels/blocks.h"
+#include "kernels/cast/blocks.h"
 #include "kernels/tasks.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/squared_norm.cc"
+#define HWY_TARGET_INCLUDE "kernels/ops/squared_norm.cc"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

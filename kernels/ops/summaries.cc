@@ -8,10 +8,10 @@
 #include <numeric>
 
 #include "base/clock.h"
-#include "kernels/blocks.h"
-#include "kernels/refusal.h"
+#include "kernels/cast/blocks.h"
+#include "kernels/ops/refusal.h"
+#include "kernels/ops/squared_norm.h"
 #include "kernels/results.h"
-#include "kernels/squared_norm.h"
 #include "kernels/tasks.h"
 
 namespace tfkeep {

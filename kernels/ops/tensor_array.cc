@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "kernels/ops/elements.h"
-#include "kernels/refusal.h"
+#include "kernels/ops/refusal.h"
 
 namespace tfkeep {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "kernels/blocks.h"
+#include "kernels/cast/blocks.h"
 #include "kernels/ops/elements.h"
 #include "kernels/ops/matrix_product.h"
 #include "kernels/ops/operands.h"

@@ -7,9 +7,9 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/blocks.h"
+#include "kernels/cast/blocks.h"
 #include "kernels/ops/indices.h"
-#include "kernels/refusal.h"
+#include "kernels/ops/refusal.h"
 #include "kernels/results.h"
 
 namespace tfkeep {

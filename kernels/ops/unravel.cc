@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "kernels/ops/indices.h"
-#include "kernels/refusal.h"
+#include "kernels/ops/refusal.h"
 #include "kernels/results.h"
 #include "kernels/tasks.h"
 

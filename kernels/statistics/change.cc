@@ -7,8 +7,8 @@
 #include <cmath>
 
 #include "base/bytes.h"
-#include "kernels/blocks.h"
-#include "kernels/reductions.h"
+#include "kernels/cast/blocks.h"
+#include "kernels/statistics/reductions.h"
 
 namespace tfkeep {
 namespace {

@@ -7,12 +7,12 @@
 #include <cmath>
 #include <limits>
 
-#include "base/parallel.h"
 #include "base/simd.h"
-#include "kernels/histogram_limits.h"
+#include "base/threads/parallel.h"
+#include "kernels/statistics/histogram_limits.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/histogram.cc"
+#define HWY_TARGET_INCLUDE "kernels/statistics/histogram.cc"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

@@ -1,4 +1,4 @@
-#include "kernels/histogram_limits.h"
+#include "kernels/statistics/histogram_limits.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "kernels/reductions.h"
+#include "kernels/statistics/reductions.h"
 
 #include <algorithm>
 #include <bit>
@@ -9,7 +9,7 @@
 #include "base/simd.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/reductions.cc"
+#define HWY_TARGET_INCLUDE "kernels/statistics/reductions.cc"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

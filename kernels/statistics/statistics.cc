@@ -7,9 +7,9 @@
 #include <cmath>
 #include <vector>
 
-#include "base/parallel.h"
-#include "kernels/blocks.h"
-#include "kernels/reductions.h"
+#include "base/threads/parallel.h"
+#include "kernels/cast/blocks.h"
+#include "kernels/statistics/reductions.h"
 
 namespace tfkeep {
 namespace {

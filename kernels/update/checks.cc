@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "base/text.h"
-#include "kernels/refusal.h"
+#include "kernels/ops/refusal.h"
 #include "kernels/update/rule_formula.h"
 
 namespace tfkeep {

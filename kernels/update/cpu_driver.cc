@@ -8,8 +8,8 @@
 #include <xmmintrin.h>
 #endif
 
+#include "kernels/ops/squared_norm.h"
 #include "kernels/results.h"
-#include "kernels/squared_norm.h"
 #include "kernels/tasks.h"
 #include "kernels/update/cpu_loops.h"
 #include "kernels/update/driver.h"

@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 #include "kernels/cuda/cuda.h"
-#include "kernels/refusal.h"
+#include "kernels/ops/refusal.h"
 
 namespace tfkeep {
 namespace {

@@ -7,7 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/narrow_float.h"
+#include "kernels/cast/narrow_float.h"
 #include "kernels/unaligned.h"
 #include "kernels/update/formulas.h"
 

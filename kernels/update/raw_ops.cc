@@ -8,7 +8,7 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
-#include "kernels/refusal.h"
+#include "kernels/ops/refusal.h"
 #include "kernels/update/checks.h"
 
 namespace tfkeep {

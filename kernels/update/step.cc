@@ -7,8 +7,8 @@
 #include <list>
 
 #include "kernels/cuda/cuda.h"
-#include "kernels/refusal.h"
-#include "kernels/squared_norm.h"
+#include "kernels/ops/refusal.h"
+#include "kernels/ops/squared_norm.h"
 #include "kernels/update/checks.h"
 #include "kernels/update/driver.h"
 #include "kernels/update/rule_formula.h"

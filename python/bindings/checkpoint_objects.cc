@@ -5,7 +5,7 @@
 #include <tfkeep/optimizers.h>
 
 #include "python/bindings/bindings.h"
-#include "tensor_bundle/checkpoint_call.h"
+#include "tensor_bundle/objects/checkpoint_call.h"
 
 namespace tfkeep::python {
 namespace {

@@ -6,9 +6,9 @@
 #include <tfkeep/gpu.h>
 #include <tfkeep/tensor_files.h>
 
-#include "base/tensor_scan.h"
+#include "base/tensor/tensor_scan.h"
+#include "checkpoints/open/computed_source.h"
 #include "python/bindings/bindings.h"
-#include "train/computed_source.h"
 
 namespace tfkeep::python {
 namespace {

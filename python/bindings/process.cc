@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "base/process/exit.h"
-#include "base/process/signals.h"
+#include "base/threads/exit.h"
+#include "base/threads/signals.h"
 #include "python/bindings/bindings.h"
 
 namespace tfkeep::python {

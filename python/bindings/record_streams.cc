@@ -4,7 +4,7 @@
 
 #include <mutex>
 
-#include "base/process/gate.h"
+#include "base/threads/gate.h"
 #include "python/bindings/bindings.h"
 
 namespace tfkeep::python {

@@ -3,9 +3,9 @@
 #include <tfkeep/record_index.h>
 
 #include "base/text.h"
-#include "formats/resolver/shard_names.h"
 #include "python/bindings/bindings.h"
-#include "records/arrow_abi.h"
+#include "records/batch/arrow_abi.h"
+#include "storage/shard_names.h"
 
 namespace tfkeep::python {
 namespace {

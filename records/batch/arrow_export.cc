@@ -1,4 +1,4 @@
-#include "records/arrow_export.h"
+#include "records/batch/arrow_export.h"
 
 #include <deque>
 #include <string>

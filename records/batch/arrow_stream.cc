@@ -2,7 +2,7 @@
 
 #include <cerrno>
 
-#include "records/arrow_export.h"
+#include "records/batch/arrow_export.h"
 
 namespace tfkeep {
 namespace {

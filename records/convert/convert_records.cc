@@ -1,14 +1,14 @@
 
 #include <tfkeep/convert_records.h>
 
-#include "formats/csv_writer.h"
 #include "formats/resolver/splits.h"
-#include "records/convert/dataset_writer.h"
+#include "formats/text/csv/csv_writer.h"
 #include "records/convert/own_inputs.h"
-#include "records/convert/split_sources.h"
+#include "records/convert/sinks/dataset_writer.h"
+#include "records/convert/sources/split_sources.h"
+#include "records/dataset/shuffler.h"
+#include "records/example/schema_collector.h"
 #include "records/parquet/loader.h"
-#include "records/schema_collector.h"
-#include "records/shuffler.h"
 
 namespace tfkeep {
 namespace {

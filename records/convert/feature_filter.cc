@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "records/decoder.h"
+#include "records/example/decoder.h"
 
 namespace tfkeep {
 

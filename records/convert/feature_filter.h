@@ -5,7 +5,7 @@
 #include <atomic>
 #include <map>
 
-#include "records/frame_buffer.h"
+#include "records/dataset/frame_buffer.h"
 
 namespace tfkeep {
 

@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/own_input.h"
 #include "base/text.h"
-#include "formats/crc32c.h"
-#include "formats/input_stream.h"
+#include "formats/compression/input_stream.h"
+#include "formats/record/crc32c.h"
 #include "formats/resolver/dataset_files.h"
 #include "formats/resolver/splits.h"
+#include "storage/own_input.h"
 
 namespace tfkeep {
 namespace {

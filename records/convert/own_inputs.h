@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <vector>
 
-#include "records/convert/output_names.h"
-#include "records/earlier_output.h"
+#include "records/convert/sinks/output_names.h"
+#include "records/dataset/earlier_output.h"
 
 namespace tfkeep {
 

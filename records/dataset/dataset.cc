@@ -6,18 +6,18 @@
 #include <mutex>
 #include <utility>
 
-#include "base/file_version.h"
-#include "base/local_path.h"
-#include "base/output_file.h"
-#include "base/own_input.h"
-#include "base/parallel.h"
-#include "base/scratch_file.h"
+#include "base/paths.h"
 #include "base/text.h"
-#include "base/workspace.h"
-#include "formats/deflater.h"
+#include "base/threads/parallel.h"
+#include "formats/compression/deflater.h"
 #include "formats/resolver/dataset_files.h"
-#include "formats/resolver/shard_names.h"
-#include "records/earlier_output.h"
+#include "records/dataset/earlier_output.h"
+#include "storage/local/file_version.h"
+#include "storage/local/workspace.h"
+#include "storage/output_file.h"
+#include "storage/own_input.h"
+#include "storage/scratch_file.h"
+#include "storage/shard_names.h"
 
 namespace tfkeep {
 namespace {

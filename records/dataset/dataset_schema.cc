@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "base/text.h"
-#include "formats/json_writer.h"
-#include "records/frame_buffer.h"
-#include "records/schema_collector.h"
+#include "formats/text/json/json_writer.h"
+#include "records/dataset/frame_buffer.h"
+#include "records/example/schema_collector.h"
+#include "storage/file.h"
 
 namespace tfkeep {
 namespace {

@@ -1,11 +1,11 @@
-#include "records/earlier_output.h"
+#include "records/dataset/earlier_output.h"
 
 #include <algorithm>
 #include <set>
 
-#include "base/output_file.h"
-#include "base/output_mark.h"
-#include "formats/resolver/shard_names.h"
+#include "storage/local/output_mark.h"
+#include "storage/output_file.h"
+#include "storage/shard_names.h"
 
 namespace tfkeep {
 namespace {

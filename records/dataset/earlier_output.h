@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/workspace.h"
+#include "storage/local/workspace.h"
 
 namespace tfkeep {
 

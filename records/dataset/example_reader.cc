@@ -3,10 +3,10 @@
 #include <exception>
 #include <mutex>
 
-#include "base/parallel.h"
-#include "base/process/gate.h"
-#include "records/frame_buffer.h"
-#include "records/spec_parser.h"
+#include "base/threads/gate.h"
+#include "base/threads/parallel.h"
+#include "records/dataset/frame_buffer.h"
+#include "records/example/spec_parser.h"
 
 namespace tfkeep {
 namespace {

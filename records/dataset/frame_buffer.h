@@ -3,7 +3,7 @@
 #include <tfkeep/array.h>
 #include <tfkeep/record_reader.h>
 
-#include "formats/record_frame.h"
+#include "formats/record/record_frame.h"
 
 namespace tfkeep {
 

@@ -5,12 +5,12 @@
 #include <charconv>
 #include <numeric>
 
-#include "base/file_version.h"
-#include "base/output_file.h"
-#include "base/own_input.h"
 #include "base/text.h"
-#include "records/earlier_output.h"
-#include "records/shuffler.h"
+#include "records/dataset/earlier_output.h"
+#include "records/dataset/shuffler.h"
+#include "storage/local/file_version.h"
+#include "storage/output_file.h"
+#include "storage/own_input.h"
 
 namespace tfkeep {
 namespace {

@@ -1,4 +1,4 @@
-#include "records/shuffler.h"
+#include "records/dataset/shuffler.h"
 
 #include <tfkeep/error.h>
 #include <tfkeep/runtime.h>

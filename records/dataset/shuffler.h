@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/buffer.h"
-#include "base/scratch_file.h"
-#include "records/frame_buffer.h"
+#include "records/dataset/frame_buffer.h"
+#include "storage/scratch_file.h"
 
 namespace tfkeep {
 

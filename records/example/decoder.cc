@@ -1,10 +1,10 @@
-#include "records/decoder.h"
+#include "records/example/decoder.h"
 
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "records/frame_buffer.h"
-#include "records/scattered_rows.h"
+#include "records/dataset/frame_buffer.h"
+#include "records/example/scattered_rows.h"
 
 namespace tfkeep {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/name_table.h"
-#include "records/wire.h"
+#include "records/example/wire.h"
 
 namespace tfkeep {
 

@@ -1,9 +1,9 @@
-#include "records/encoder.h"
+#include "records/example/encoder.h"
 
 #include <algorithm>
 #include <numeric>
 
-#include "records/wire.h"
+#include "records/example/wire.h"
 
 namespace tfkeep {
 namespace {

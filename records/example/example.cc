@@ -3,8 +3,8 @@
 #include <tfkeep/example.h>
 
 #include "base/text.h"
-#include "records/encoder.h"
-#include "records/wire.h"
+#include "records/example/encoder.h"
+#include "records/example/wire.h"
 
 namespace tfkeep {
 namespace {

@@ -1,9 +1,9 @@
-#include "records/feature_json.h"
+#include "records/example/feature_json.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "records/json_tags.h"
+#include "records/example/json_tags.h"
 
 namespace tfkeep {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <tfkeep/batch.h>
 
-#include "formats/json_writer.h"
+#include "formats/text/json/json_writer.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "records/schema_collector.h"
+#include "records/example/schema_collector.h"
 
 #include <map>
 

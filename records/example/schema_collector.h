@@ -5,7 +5,7 @@
 #include <functional>
 #include <unordered_map>
 
-#include "records/slice_decoder.h"
+#include "records/example/slice_decoder.h"
 
 namespace tfkeep {
 

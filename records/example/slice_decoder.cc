@@ -1,6 +1,6 @@
-#include "records/slice_decoder.h"
+#include "records/example/slice_decoder.h"
 
-#include "records/frame_buffer.h"
+#include "records/dataset/frame_buffer.h"
 
 namespace tfkeep {
 

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "records/decoder.h"
-#include "records/slice_sizer.h"
+#include "records/example/decoder.h"
+#include "records/example/slice_sizer.h"
 
 namespace tfkeep {
 

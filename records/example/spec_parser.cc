@@ -1,4 +1,4 @@
-#include "records/spec_parser.h"
+#include "records/example/spec_parser.h"
 
 #include <fmt/core.h>
 

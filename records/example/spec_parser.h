@@ -2,7 +2,7 @@
 
 #include <tfkeep/parse_examples.h>
 
-#include "records/decoder.h"
+#include "records/example/decoder.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "records/wire.h"
+#include "records/example/wire.h"
 
 #include <fmt/core.h>
 #include <tfkeep/error.h>

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "base/name_table.h"
-#include "records/schema_collector.h"
+#include "records/example/schema_collector.h"
 
 namespace tfkeep {
 namespace {

@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "formats/image.h"
-#include "records/decoder.h"
-#include "records/feature_json.h"
+#include "formats/image/image.h"
+#include "records/example/decoder.h"
+#include "records/example/feature_json.h"
 
 namespace tfkeep {
 namespace {

@@ -7,10 +7,10 @@
 #include <numeric>
 #include <set>
 
-#include "base/staged_folder.h"
 #include "base/suggest.h"
 #include "base/text.h"
-#include "formats/media.h"
+#include "formats/image/media.h"
+#include "storage/staged_folder.h"
 
 namespace tfkeep {
 namespace {

@@ -9,7 +9,7 @@
 #include <memory>
 #include <span>
 
-#include "records/arrow_abi.h"
+#include "records/batch/arrow_abi.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "base/claim.h"
+#include "storage/local/claim.h"
 
 #include <tfkeep/runtime.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/clock.h"
-#include "base/entry_status.h"
+#include "storage/local/entry_status.h"
 
 namespace tfkeep {
 namespace {

@@ -7,8 +7,8 @@
 #include <memory>
 #include <vector>
 
-#include "base/file.h"
-#include "base/temporary_names.h"
+#include "storage/file.h"
+#include "storage/local/temporary_names.h"
 
 namespace tfkeep {
 

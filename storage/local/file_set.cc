@@ -1,7 +1,7 @@
 // Before it touches the folder, a writer notes in its workspace what it is about to do. Whoever
 // finds that journal without its writer can then settle the set.
 
-#include "base/file_set.h"
+#include "storage/local/file_set.h"
 
 #include <fmt/core.h>
 #include <tfkeep/error.h>
@@ -12,10 +12,10 @@
 #include <set>
 #include <sstream>
 
-#include "base/entry_status.h"
-#include "base/folder_lock.h"
-#include "base/parallel.h"
 #include "base/text.h"
+#include "base/threads/parallel.h"
+#include "storage/local/entry_status.h"
+#include "storage/local/folder_lock.h"
 
 namespace tfkeep {
 namespace {

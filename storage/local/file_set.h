@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "base/claim.h"
+#include "storage/local/claim.h"
 
 namespace tfkeep {
 

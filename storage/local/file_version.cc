@@ -1,4 +1,4 @@
-#include "base/file_version.h"
+#include "storage/local/file_version.h"
 
 #include <fmt/core.h>
 #include <tfkeep/error.h>
@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "base/clock.h"
-#include "base/mount.h"
+#include "storage/local/mount.h"
 
 // A version is "SIZE TIME". Two writes in quick succession can leave equal times, so a fresh file's
 // version goes on with "@MOUNT:INODE". Inode numbers count only there, because a FUSE mount may

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "base/file.h"
+#include "storage/file.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "base/folder_lock.h"
+#include "storage/local/folder_lock.h"
 
 #include <tfkeep/runtime.h>
 
@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <thread>
 
-#include "base/local_path.h"
+#include "base/paths.h"
 #include "base/text.h"
 
 namespace tfkeep {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "base/file.h"
+#include "storage/file.h"
 
 namespace tfkeep {
 

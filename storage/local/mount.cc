@@ -1,4 +1,4 @@
-#include "base/mount.h"
+#include "storage/local/mount.h"
 
 #include <fmt/core.h>
 #include <linux/magic.h>

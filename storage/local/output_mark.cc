@@ -1,4 +1,4 @@
-#include "base/output_mark.h"
+#include "storage/local/output_mark.h"
 
 #include <fmt/core.h>
 #include <sys/xattr.h>

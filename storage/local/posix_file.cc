@@ -18,11 +18,11 @@
 #include <system_error>
 #include <utility>
 
-#include "base/entry_status.h"
-#include "base/file.h"
-#include "base/local_path.h"
-#include "base/output_file.h"
+#include "base/paths.h"
 #include "base/text.h"
+#include "storage/file.h"
+#include "storage/local/entry_status.h"
+#include "storage/output_file.h"
 
 namespace tfkeep {
 namespace {

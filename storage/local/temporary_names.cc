@@ -1,12 +1,12 @@
-#include "base/temporary_names.h"
+#include "storage/local/temporary_names.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <random>
 
-#include "base/file.h"
-#include "base/mount.h"
+#include "storage/file.h"
+#include "storage/local/mount.h"
 
 namespace tfkeep {
 namespace {

@@ -1,4 +1,4 @@
-#include "base/workspace.h"
+#include "storage/local/workspace.h"
 
 #include <tfkeep/runtime.h>
 

@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <optional>
 
-#include "base/claim.h"
-#include "base/file_set.h"
-#include "base/folder_lock.h"
+#include "storage/local/claim.h"
+#include "storage/local/file_set.h"
+#include "storage/local/folder_lock.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "tensor_bundle/bundle_commit.h"
+#include "tensor_bundle/bundle/bundle_commit.h"
 
 #include <fmt/core.h>
 #include <tfkeep/trace.h>
@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/output_file.h"
+#include "formats/arrays/shard_files.h"
 #include "formats/file_formats.h"
-#include "formats/shard_files.h"
-#include "formats/sorted_table.h"
-#include "tensor_bundle/checkpoint_files.h"
-#include "tensor_bundle/saved_model.h"
+#include "formats/sorted_table/sorted_table.h"
+#include "storage/output_file.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
+#include "tensor_bundle/bundle/saved_model.h"
 
 namespace tfkeep {
 namespace {

@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <memory>
 
-#include "base/staging.h"
-#include "tensor_bundle/bundle_index.h"
+#include "storage/staging.h"
+#include "tensor_bundle/bundle/bundle_index.h"
 
 namespace tfkeep {
 

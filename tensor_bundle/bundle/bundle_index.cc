@@ -1,4 +1,4 @@
-#include "tensor_bundle/bundle_index.h"
+#include "tensor_bundle/bundle/bundle_index.h"
 
 #include <fmt/core.h>
 
@@ -7,10 +7,10 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "base/slicing.h"
+#include "base/tensor/slicing.h"
 #include "base/text.h"
-#include "formats/sorted_table.h"
-#include "tensor_bundle/entry_fields.h"
+#include "formats/sorted_table/sorted_table.h"
+#include "tensor_bundle/bundle/entry_fields.h"
 
 namespace tfkeep {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/crc32c.h"
+#include "formats/record/crc32c.h"
 
 namespace tfkeep {
 

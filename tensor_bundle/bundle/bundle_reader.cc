@@ -2,14 +2,14 @@
 
 #include <utility>
 
-#include "base/tensor_scan.h"
+#include "base/tensor/tensor_scan.h"
 #include "base/text.h"
-#include "formats/file_piece.h"
-#include "formats/shard_files.h"
-#include "tensor_bundle/bundle_index.h"
-#include "tensor_bundle/checkpoint_files.h"
-#include "tensor_bundle/readers.h"
-#include "tensor_bundle/string_coding.h"
+#include "formats/arrays/file_piece.h"
+#include "formats/arrays/shard_files.h"
+#include "tensor_bundle/bundle/bundle_index.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
+#include "tensor_bundle/bundle/readers.h"
+#include "tensor_bundle/bundle/string_coding.h"
 
 namespace tfkeep {
 namespace {

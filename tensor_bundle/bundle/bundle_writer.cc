@@ -7,13 +7,13 @@
 #include <map>
 #include <utility>
 
-#include "base/process/unfinished_output.h"
-#include "base/shard_plan.h"
-#include "base/slicing.h"
-#include "base/tensor_scan.h"
+#include "base/tensor/shard_plan.h"
+#include "base/tensor/slicing.h"
+#include "base/tensor/tensor_scan.h"
 #include "base/text.h"
-#include "tensor_bundle/bundle_commit.h"
-#include "tensor_bundle/string_coding.h"
+#include "storage/unfinished_output.h"
+#include "tensor_bundle/bundle/bundle_commit.h"
+#include "tensor_bundle/bundle/string_coding.h"
 
 namespace tfkeep {
 namespace {

@@ -1,14 +1,14 @@
-#include "tensor_bundle/checkpoint_files.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
 
 #include <fmt/core.h>
 #include <tfkeep/checkpoint_reader.h>
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "formats/resolver/entries.h"
-#include "formats/resolver/shard_names.h"
-#include "formats/sorted_table.h"
+#include "formats/sorted_table/sorted_table.h"
+#include "storage/file.h"
+#include "storage/shard_names.h"
 
 namespace tfkeep {
 namespace {

@@ -6,14 +6,14 @@
 
 #include <utility>
 
-#include "base/file.h"
 #include "base/text.h"
-#include "formats/resolver/shard_names.h"
-#include "formats/shard_files.h"
-#include "tensor_bundle/checkpoint_files.h"
-#include "tensor_bundle/latest.h"
-#include "tensor_bundle/readers.h"
-#include "tensor_bundle/saved_model.h"
+#include "formats/arrays/shard_files.h"
+#include "storage/file.h"
+#include "storage/shard_names.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
+#include "tensor_bundle/bundle/readers.h"
+#include "tensor_bundle/bundle/saved_model.h"
+#include "tensor_bundle/folder/latest.h"
 
 namespace tfkeep {
 namespace {

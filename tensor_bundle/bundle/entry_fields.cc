@@ -1,4 +1,4 @@
-#include "tensor_bundle/entry_fields.h"
+#include "tensor_bundle/bundle/entry_fields.h"
 
 #include <fmt/core.h>
 
@@ -6,8 +6,8 @@
 #include <bit>
 
 #include "base/text.h"
-#include "formats/file_piece.h"
-#include "formats/shard_files.h"
+#include "formats/arrays/file_piece.h"
+#include "formats/arrays/shard_files.h"
 
 namespace tfkeep {
 namespace {

@@ -9,12 +9,12 @@
 #include <random>
 #include <thread>
 
-#include "base/entry_status.h"
-#include "base/output_file.h"
 #include "base/text.h"
-#include "base/workspace.h"
-#include "formats/crc32c.h"
-#include "tensor_bundle/checkpoint_files.h"
+#include "formats/record/crc32c.h"
+#include "storage/local/entry_status.h"
+#include "storage/local/workspace.h"
+#include "storage/output_file.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
 
 namespace tfkeep {
 namespace {

@@ -1,4 +1,4 @@
-#include "tensor_bundle/saved_model.h"
+#include "tensor_bundle/bundle/saved_model.h"
 
 #include <fmt/core.h>
 
@@ -7,10 +7,10 @@
 #include <protozero/varint.hpp>
 #include <string>
 
-#include "base/file.h"
 #include "base/text.h"
-#include "tensor_bundle/bundle_index.h"
-#include "tensor_bundle/checkpoint_files.h"
+#include "storage/file.h"
+#include "tensor_bundle/bundle/bundle_index.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
 
 namespace tfkeep {
 namespace {

@@ -1,4 +1,4 @@
-#include "tensor_bundle/string_coding.h"
+#include "tensor_bundle/bundle/string_coding.h"
 
 #include <algorithm>
 #include <limits>
@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/buffer.h"
-#include "base/tensor_stream.h"
+#include "base/tensor/tensor_stream.h"
 
 namespace tfkeep {
 namespace {

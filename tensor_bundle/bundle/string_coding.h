@@ -9,8 +9,8 @@
 #include <memory>
 #include <optional>
 
-#include "formats/crc32c.h"
-#include "formats/file_piece.h"
+#include "formats/arrays/file_piece.h"
+#include "formats/record/crc32c.h"
 
 namespace tfkeep {
 

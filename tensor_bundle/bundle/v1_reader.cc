@@ -7,15 +7,15 @@
 #include <utility>
 
 #include "base/bytes.h"
-#include "base/entry_status.h"
-#include "base/file.h"
-#include "base/tensor_stream.h"
-#include "formats/large_record.h"
-#include "formats/shard_files.h"
-#include "formats/sorted_table.h"
-#include "tensor_bundle/checkpoint_files.h"
-#include "tensor_bundle/entry_fields.h"
-#include "tensor_bundle/readers.h"
+#include "base/tensor/tensor_stream.h"
+#include "formats/arrays/shard_files.h"
+#include "formats/sorted_table/large_record.h"
+#include "formats/sorted_table/sorted_table.h"
+#include "storage/file.h"
+#include "storage/local/entry_status.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
+#include "tensor_bundle/bundle/entry_fields.h"
+#include "tensor_bundle/bundle/readers.h"
 
 namespace tfkeep {
 namespace {

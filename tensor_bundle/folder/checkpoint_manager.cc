@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "base/clock.h"
-#include "base/local_path.h"
+#include "base/paths.h"
 #include "base/text.h"
-#include "tensor_bundle/checkpoint_call.h"
-#include "tensor_bundle/checkpoint_files.h"
-#include "tensor_bundle/latest.h"
-#include "tensor_bundle/state_file.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
+#include "tensor_bundle/folder/latest.h"
+#include "tensor_bundle/folder/state_file.h"
+#include "tensor_bundle/objects/checkpoint_call.h"
 
 namespace tfkeep {
 namespace {

@@ -4,10 +4,10 @@
 #include <thread>
 #include <utility>
 
-#include "base/folder_lock.h"
-#include "base/local_path.h"
-#include "base/process/gate.h"
-#include "tensor_bundle/checkpoint_files.h"
+#include "base/paths.h"
+#include "base/threads/gate.h"
+#include "storage/local/folder_lock.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
 
 namespace tfkeep {
 namespace {

@@ -1,4 +1,4 @@
-#include "tensor_bundle/freshness.h"
+#include "tensor_bundle/folder/freshness.h"
 
 #include <sys/mman.h>
 

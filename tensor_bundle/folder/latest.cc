@@ -1,13 +1,13 @@
-#include "tensor_bundle/latest.h"
+#include "tensor_bundle/folder/latest.h"
 
 #include <tfkeep/checkpoint_reader.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "base/file.h"
-#include "tensor_bundle/checkpoint_files.h"
-#include "tensor_bundle/state_file.h"
+#include "storage/file.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
+#include "tensor_bundle/folder/state_file.h"
 
 namespace tfkeep {
 namespace {

@@ -1,4 +1,4 @@
-#include "tensor_bundle/ledger.h"
+#include "tensor_bundle/folder/ledger.h"
 
 #include <tfkeep/checkpoint.pb.h>
 
@@ -7,8 +7,8 @@
 #include <set>
 #include <utility>
 
-#include "tensor_bundle/checkpoint_files.h"
-#include "tensor_bundle/state_file.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
+#include "tensor_bundle/folder/state_file.h"
 
 namespace tfkeep {
 namespace {

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "base/folder_lock.h"
+#include "storage/local/folder_lock.h"
 
 namespace tfkeep {
 

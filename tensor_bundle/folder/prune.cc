@@ -5,8 +5,8 @@
 #include <ranges>
 #include <utility>
 
-#include "tensor_bundle/checkpoint_files.h"
-#include "tensor_bundle/retention.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
+#include "tensor_bundle/folder/retention.h"
 
 namespace tfkeep {
 namespace {

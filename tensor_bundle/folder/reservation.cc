@@ -1,11 +1,11 @@
-#include "tensor_bundle/reservation.h"
+#include "tensor_bundle/folder/reservation.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "base/workspace.h"
-#include "tensor_bundle/checkpoint_files.h"
+#include "storage/local/workspace.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
 
 namespace tfkeep {
 namespace {

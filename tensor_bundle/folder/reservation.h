@@ -6,8 +6,8 @@
 #include <set>
 #include <string>
 
-#include "base/claim.h"
-#include "base/folder_lock.h"
+#include "storage/local/claim.h"
+#include "storage/local/folder_lock.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "tensor_bundle/retention.h"
+#include "tensor_bundle/folder/retention.h"
 
 #include <tfkeep/checkpoint_reader.h>
 
@@ -8,10 +8,10 @@
 #include <set>
 #include <utility>
 
-#include "base/tensor_scan.h"
-#include "base/workspace.h"
-#include "tensor_bundle/checkpoint_files.h"
-#include "tensor_bundle/state_file.h"
+#include "base/tensor/tensor_scan.h"
+#include "storage/local/workspace.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
+#include "tensor_bundle/folder/state_file.h"
 
 namespace tfkeep {
 namespace {

@@ -7,9 +7,9 @@
 #include <optional>
 #include <vector>
 
-#include "tensor_bundle/freshness.h"
-#include "tensor_bundle/ledger.h"
-#include "tensor_bundle/reservation.h"
+#include "tensor_bundle/folder/freshness.h"
+#include "tensor_bundle/folder/ledger.h"
+#include "tensor_bundle/folder/reservation.h"
 
 namespace tfkeep {
 

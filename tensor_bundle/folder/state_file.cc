@@ -1,4 +1,4 @@
-#include "tensor_bundle/state_file.h"
+#include "tensor_bundle/folder/state_file.h"
 
 #include <fmt/core.h>
 #include <google/protobuf/io/tokenizer.h>
@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <set>
 
-#include "base/local_path.h"
-#include "base/output_file.h"
-#include "tensor_bundle/checkpoint_files.h"
+#include "base/paths.h"
+#include "storage/output_file.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
 
 namespace tfkeep {
 namespace {

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "base/folder_lock.h"
+#include "storage/local/folder_lock.h"
 
 namespace google::protobuf {
 class Message;

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "tensor_bundle/checkpoint_call.h"
-#include "tensor_bundle/tracked_objects.h"
+#include "tensor_bundle/objects/checkpoint_call.h"
+#include "tensor_bundle/objects/tracked_objects.h"
 
 namespace tfkeep {
 namespace {

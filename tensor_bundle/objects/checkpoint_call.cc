@@ -1,4 +1,4 @@
-#include "tensor_bundle/checkpoint_call.h"
+#include "tensor_bundle/objects/checkpoint_call.h"
 
 #include <fmt/core.h>
 #include <tfkeep/trace.h>
@@ -8,10 +8,10 @@
 #include <utility>
 
 #include "base/clock.h"
-#include "base/local_path.h"
-#include "base/parallel.h"
-#include "base/tensor_stream.h"
-#include "tensor_bundle/tracked_objects.h"
+#include "base/paths.h"
+#include "base/tensor/tensor_stream.h"
+#include "base/threads/parallel.h"
+#include "tensor_bundle/objects/tracked_objects.h"
 
 namespace tfkeep {
 namespace {

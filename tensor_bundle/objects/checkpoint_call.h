@@ -5,8 +5,8 @@
 #include <functional>
 #include <memory>
 
-#include "base/process/gate.h"
-#include "tensor_bundle/save_job.h"
+#include "base/threads/gate.h"
+#include "tensor_bundle/objects/save_job.h"
 
 namespace tfkeep {
 

@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "base/text.h"
-#include "formats/shard_files.h"
+#include "formats/arrays/shard_files.h"
 
 namespace tfkeep {
 namespace {

@@ -1,12 +1,12 @@
-#include "tensor_bundle/save_job.h"
+#include "tensor_bundle/objects/save_job.h"
 
 #include <tfkeep/runtime.h>
 
 #include <utility>
 
-#include "base/local_path.h"
-#include "base/process/interrupt.h"
-#include "tensor_bundle/tracked_objects.h"
+#include "base/paths.h"
+#include "base/threads/interrupt.h"
+#include "tensor_bundle/objects/tracked_objects.h"
 
 namespace tfkeep {
 namespace {

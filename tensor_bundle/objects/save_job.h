@@ -8,9 +8,9 @@
 #include <optional>
 #include <thread>
 
-#include "base/process/exit.h"
-#include "base/process/gate.h"
-#include "tensor_bundle/retention.h"
+#include "base/threads/exit.h"
+#include "base/threads/gate.h"
+#include "tensor_bundle/folder/retention.h"
 
 namespace tfkeep {
 

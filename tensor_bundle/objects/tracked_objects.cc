@@ -1,4 +1,4 @@
-#include "tensor_bundle/tracked_objects.h"
+#include "tensor_bundle/objects/tracked_objects.h"
 
 #include <fmt/core.h>
 
@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "tensor_bundle/readers.h"
+#include "tensor_bundle/bundle/readers.h"
 
 namespace tfkeep {
 namespace {

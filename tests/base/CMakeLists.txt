@@ -1,6 +1,5 @@
 tfkeep_tests(base
   SOURCES
-    output_file_test.cc
     parallel_test.cc
     tensor_test.cc
     text_test.cc

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import error_of, tfkeep_json
 from tests.support.checkpoints import GRAPH, VALUE, load
-from tests.train.test_edits import (
+from tests.checkpoints.test_edits import (
     build_model,
     build_optimizer,
     edited,

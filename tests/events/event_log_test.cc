@@ -8,9 +8,9 @@
 #include <cmath>
 #include <fstream>
 
-#include "base/workspace.h"
-#include "events/event_decoder.h"
-#include "events/step_sorter.h"
+#include "events/read/event_decoder.h"
+#include "events/tools/step_sorter.h"
+#include "storage/local/workspace.h"
 #include "tests/events/support.h"
 #include "tests/support/faulty_files.h"
 #include "tests/support/property.h"

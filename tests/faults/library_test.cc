@@ -14,7 +14,7 @@
 #include <future>
 #include <map>
 
-#include "base/workspace.h"
+#include "storage/local/workspace.h"
 #include "tests/support/faulty_files.h"
 #include "tests/support/support.h"
 

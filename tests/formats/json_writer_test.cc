@@ -1,4 +1,4 @@
-#include "formats/json_writer.h"
+#include "formats/text/json/json_writer.h"
 
 #include <gtest/gtest.h>
 

@@ -1,11 +1,11 @@
-#include "formats/media.h"
+#include "formats/image/media.h"
 
 #include <gtest/gtest.h>
 
 #include <vector>
 
-#include "formats/image.h"
-#include "formats/png_writer.h"
+#include "formats/image/image.h"
+#include "formats/image/png_writer.h"
 #include "tests/support/support.h"
 
 namespace tfkeep::test {

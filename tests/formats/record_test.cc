@@ -5,7 +5,7 @@
 
 #include <fstream>
 
-#include "formats/record_frame.h"
+#include "formats/record/record_frame.h"
 #include "tests/support/faulty_files.h"
 #include "tests/support/property.h"
 #include "tests/support/support.h"

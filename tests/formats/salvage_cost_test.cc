@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 #include <tfkeep/record_salvage.h>
 
-#include "formats/record_frame.h"
+#include "formats/record/record_frame.h"
 #include "tests/support/faulty_files.h"
 #include "tests/support/support.h"
 

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "formats/csv_reader.h"
-#include "formats/json_reader.h"
+#include "formats/text/csv/csv_reader.h"
+#include "formats/text/json/json_reader.h"
 #include "tests/support/property.h"
 #include "tests/support/support.h"
 

@@ -12,7 +12,7 @@
 #include <algorithm>
 #include <set>
 
-#include "formats/record_frame.h"
+#include "formats/record/record_frame.h"
 #include "tests/fuzz/target.h"
 
 namespace tfkeep::fuzz {

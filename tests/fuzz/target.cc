@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "formats/record_frame.h"
-#include "formats/sorted_table.h"
+#include "formats/record/record_frame.h"
+#include "formats/sorted_table/sorted_table.h"
 #include "tests/support/faulty_files.h"
 
 namespace tfkeep::fuzz {

@@ -5,8 +5,8 @@
 
 #include <map>
 
-#include "records/arrow_export.h"
-#include "records/shuffler.h"
+#include "records/batch/arrow_export.h"
+#include "records/dataset/shuffler.h"
 #include "tests/support/faulty_files.h"
 #include "tests/support/support.h"
 

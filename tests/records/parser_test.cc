@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "records/convert/number_block.h"
-#include "records/decoder.h"
-#include "records/encoder.h"
+#include "records/convert/types/number_block.h"
+#include "records/example/decoder.h"
+#include "records/example/encoder.h"
 #include "tests/records/example_oracle.h"
 #include "tests/support/property.h"
 #include "tests/support/support.h"

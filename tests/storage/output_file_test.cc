@@ -1,9 +1,9 @@
-#include "base/output_file.h"
+#include "storage/output_file.h"
 
 #include <gmock/gmock.h>
 #include <tfkeep/runtime.h>
 
-#include "base/workspace.h"
+#include "storage/local/workspace.h"
 #include "tests/support/faulty_files.h"
 #include "tests/support/support.h"
 

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string_view>
 
-#include "base/file.h"
+#include "storage/file.h"
 
 namespace tfkeep::test {
 

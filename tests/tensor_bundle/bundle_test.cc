@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "formats/sorted_table.h"
+#include "formats/sorted_table/sorted_table.h"
 #include "tests/support/property.h"
 #include "tests/support/support.h"
 #include "tests/tensor_bundle/tensors.h"

@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "formats/crc32c.h"
-#include "formats/sorted_table.h"
+#include "formats/record/crc32c.h"
+#include "formats/sorted_table/sorted_table.h"
 #include "tests/support/support.h"
 #include "tests/tensor_bundle/tensors.h"
 

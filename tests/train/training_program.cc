@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "base/file.h"
+#include "storage/file.h"
 
 namespace tfkeep {
 namespace {

@@ -11,12 +11,12 @@
 #include <utility>
 
 #include "base/text.h"
-#include "train/gradient_pairing.h"
-#include "train/optimizer_class.h"
-#include "train/optimizer_state_writer.h"
-#include "train/recipe.h"
-#include "train/stepped_tensors.h"
-#include "train/training_state.h"
+#include "train/apply/gradient_pairing.h"
+#include "train/apply/optimizer_state_writer.h"
+#include "train/apply/stepped_tensors.h"
+#include "train/optimizers/optimizer_class.h"
+#include "train/optimizers/recipe.h"
+#include "train/optimizers/training_state.h"
 
 namespace tfkeep {
 namespace {

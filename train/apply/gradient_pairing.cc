@@ -1,4 +1,4 @@
-#include "train/gradient_pairing.h"
+#include "train/apply/gradient_pairing.h"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "train/training_state.h"
+#include "train/optimizers/training_state.h"
 
 namespace tfkeep {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "train/stored_optimizer.h"
+#include "train/apply/stored_optimizer.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "train/optimizer_state_writer.h"
+#include "train/apply/optimizer_state_writer.h"
 
 #include <fmt/core.h>
 #include <tfkeep/cast.h>
@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "train/graph_walks.h"
-#include "train/training_state.h"
+#include "checkpoints/catalog/graph_walks.h"
+#include "train/optimizers/training_state.h"
 
 namespace tfkeep {
 namespace {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "train/derived_source.h"
-#include "train/recipe.h"
-#include "train/stored_optimizer.h"
+#include "checkpoints/edit/derived_source.h"
+#include "train/apply/stored_optimizer.h"
+#include "train/optimizers/recipe.h"
 
 namespace tfkeep {
 

@@ -1,12 +1,12 @@
-#include "train/stepped_tensors.h"
+#include "train/apply/stepped_tensors.h"
 
 #include <tfkeep/cast.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "base/tensor_stream.h"
-#include "train/training_state.h"
+#include "base/tensor/tensor_stream.h"
+#include "train/optimizers/training_state.h"
 
 namespace tfkeep {
 namespace {

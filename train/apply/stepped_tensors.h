@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "train/derived_source.h"
+#include "checkpoints/edit/derived_source.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "train/stored_optimizer.h"
+#include "train/apply/stored_optimizer.h"
 
 #include <fmt/format.h>
 
@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "base/text.h"
-#include "train/graph_walks.h"
-#include "train/optimizer_checkpoint.h"
-#include "train/optimizer_class.h"
-#include "train/standard_names.h"
+#include "checkpoints/catalog/graph_walks.h"
+#include "checkpoints/catalog/standard_names.h"
+#include "train/optimizers/optimizer_checkpoint.h"
+#include "train/optimizers/optimizer_class.h"
 
 namespace tfkeep {
 namespace {

@@ -1,4 +1,4 @@
-#include "train/bags.h"
+#include "train/embeddings/bags.h"
 
 #include <tfkeep/cast.h>
 

@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "train/table_rows.h"
+#include "train/embeddings/table_rows.h"
 
 namespace tfkeep {
 

@@ -5,15 +5,15 @@
 #include <cmath>
 #include <vector>
 
-#include "base/parallel.h"
 #include "base/simd.h"
-#include "kernels/blocks.h"
-#include "kernels/reductions.h"
+#include "base/threads/parallel.h"
+#include "kernels/cast/blocks.h"
 #include "kernels/results.h"
-#include "train/bags.h"
+#include "kernels/statistics/reductions.h"
+#include "train/embeddings/bags.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "train/combine.cc"
+#define HWY_TARGET_INCLUDE "train/embeddings/combine.cc"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/slicing.h"
-#include "train/bags.h"
+#include "base/tensor/slicing.h"
+#include "train/embeddings/bags.h"
 
 namespace tfkeep {
 namespace {

@@ -8,10 +8,10 @@
 #include <random>
 #include <utility>
 
-#include "base/process/gate.h"
 #include "base/text.h"
-#include "train/bags.h"
-#include "train/training_state.h"
+#include "base/threads/gate.h"
+#include "train/embeddings/bags.h"
+#include "train/optimizers/training_state.h"
 
 namespace tfkeep {
 namespace {

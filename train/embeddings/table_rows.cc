@@ -1,4 +1,4 @@
-#include "train/table_rows.h"
+#include "train/embeddings/table_rows.h"
 
 #include <fmt/core.h>
 #include <tfkeep/cast.h>

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/process/gate.h"
 #include "base/text.h"
-#include "kernels/reductions.h"
-#include "train/standard_names.h"
-#include "train/training_state.h"
+#include "base/threads/gate.h"
+#include "checkpoints/catalog/standard_names.h"
+#include "kernels/statistics/reductions.h"
+#include "train/optimizers/training_state.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "train/optimizer_checkpoint.h"
+#include "train/optimizers/optimizer_checkpoint.h"
 
 #include <tfkeep/cast.h>
 #include <tfkeep/optimizers.h>
@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "kernels/cuda/cuda.h"
-#include "train/optimizer_class.h"
+#include "train/optimizers/optimizer_class.h"
 
 namespace tfkeep {
 namespace {

@@ -1,4 +1,4 @@
-#include "train/optimizer_class.h"
+#include "train/optimizers/optimizer_class.h"
 
 #include <fmt/core.h>
 #include <tfkeep/error.h>
@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/text.h"
-#include "train/graph_walks.h"
-#include "train/standard_names.h"
+#include "checkpoints/catalog/graph_walks.h"
+#include "checkpoints/catalog/standard_names.h"
 
 namespace tfkeep {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "train/json_document.h"
-#include "train/optimizer_class.h"
+#include "train/optimizers/optimizer_class.h"
 
 namespace tfkeep {
 namespace {

@@ -8,11 +8,11 @@
 #include <utility>
 
 #include "base/text.h"
+#include "checkpoints/catalog/graph_walks.h"
 #include "kernels/cuda/cuda.h"
-#include "train/graph_walks.h"
-#include "train/optimizer_checkpoint.h"
-#include "train/optimizer_class.h"
-#include "train/training_state.h"
+#include "train/optimizers/optimizer_checkpoint.h"
+#include "train/optimizers/optimizer_class.h"
+#include "train/optimizers/training_state.h"
 
 namespace tfkeep {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
-#include "train/standard_names.h"
+#include "checkpoints/catalog/standard_names.h"
 
 namespace tfkeep {
 namespace {

@@ -8,12 +8,12 @@
 #include <numeric>
 #include <utility>
 
-#include "base/process/gate.h"
 #include "base/text.h"
+#include "base/threads/gate.h"
 #include "kernels/cuda/cuda.h"
-#include "train/optimizer_checkpoint.h"
-#include "train/recipe.h"
-#include "train/training_state.h"
+#include "train/optimizers/optimizer_checkpoint.h"
+#include "train/optimizers/recipe.h"
+#include "train/optimizers/training_state.h"
 
 namespace tfkeep {
 namespace {

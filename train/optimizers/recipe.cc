@@ -1,4 +1,4 @@
-#include "train/recipe.h"
+#include "train/optimizers/recipe.h"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "train/graph_walks.h"
+#include "checkpoints/catalog/graph_walks.h"
 
 namespace tfkeep {
 namespace {

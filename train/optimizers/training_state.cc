@@ -1,4 +1,4 @@
-#include "train/training_state.h"
+#include "train/optimizers/training_state.h"
 
 #include <fmt/core.h>
 #include <tfkeep/cast.h>
@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "base/tensor_stream.h"
+#include "base/tensor/tensor_stream.h"
 
 namespace tfkeep {
 

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "formats/json_writer.h"
+#include "formats/text/json/json_writer.h"
 
 namespace tfkeep {
 namespace {

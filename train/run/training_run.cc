@@ -8,7 +8,7 @@
 #include <csignal>
 #include <utility>
 
-#include "base/local_path.h"
+#include "base/paths.h"
 
 namespace tfkeep {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "kernels/blocks.h"
+#include "kernels/cast/blocks.h"
 
 namespace tfkeep {
 namespace {

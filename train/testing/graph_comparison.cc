@@ -10,7 +10,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
-#include "events/event_decoder.h"
+#include "events/read/event_decoder.h"
 
 namespace tfkeep {
 namespace {

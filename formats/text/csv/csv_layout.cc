@@ -1,4 +1,4 @@
-#include "formats/csv_layout.h"
+#include "formats/text/csv/csv_layout.h"
 
 #include <fmt/core.h>
 
@@ -6,9 +6,9 @@
 
 #include "base/name_table.h"
 #include "base/text.h"
-#include "formats/cell_text.h"
-#include "formats/csv_readings.h"
 #include "formats/file_formats.h"
+#include "formats/text/cell_text.h"
+#include "formats/text/csv/csv_readings.h"
 
 namespace tfkeep {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/csv_layout.h"
+#include "formats/text/csv/csv_layout.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "formats/csv_readings.h"
+#include "formats/text/csv/csv_readings.h"
 
 #include <algorithm>
 #include <functional>

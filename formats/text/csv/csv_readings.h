@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "formats/csv_sample.h"
+#include "formats/text/csv/csv_sample.h"
 
 namespace tfkeep {
 

@@ -1,11 +1,11 @@
-#include "formats/csv_sample.h"
+#include "formats/text/csv/csv_sample.h"
 
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
 #include <optional>
 
-#include "formats/cell_text.h"
+#include "formats/text/cell_text.h"
 
 namespace tfkeep {
 namespace {

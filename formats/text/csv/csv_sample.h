@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/csv_scan.h"
+#include "formats/text/csv/csv_scan.h"
 
 namespace tfkeep {
 

@@ -1,13 +1,13 @@
-#include "formats/csv_scan.h"
+#include "formats/text/csv/csv_scan.h"
 
 #include <algorithm>
 #include <bit>
 #include <utility>
 
 #include "base/simd.h"
-#include "formats/cell_text.h"
+#include "formats/text/cell_text.h"
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "formats/csv_scan.cc"
+#define HWY_TARGET_INCLUDE "formats/text/csv/csv_scan.cc"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

@@ -1,4 +1,4 @@
-#include "formats/csv_writer.h"
+#include "formats/text/csv/csv_writer.h"
 
 #include <algorithm>
 #include <charconv>

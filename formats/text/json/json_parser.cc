@@ -1,4 +1,4 @@
-#include "formats/json_parser.h"
+#include "formats/text/json/json_parser.h"
 
 #include <simdjson.h>
 

@@ -1,4 +1,4 @@
-#include "formats/json_reader.h"
+#include "formats/text/json/json_reader.h"
 
 #include <fmt/core.h>
 
@@ -6,8 +6,8 @@
 #include <array>
 
 #include "base/text.h"
-#include "formats/cell_text.h"
-#include "formats/json_parser.h"
+#include "formats/text/cell_text.h"
+#include "formats/text/json/json_parser.h"
 
 namespace tfkeep {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/text_stream.h"
+#include "formats/text/text_stream.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "formats/json_start.h"
+#include "formats/text/json/json_start.h"
 
 #include <algorithm>
 #include <string>

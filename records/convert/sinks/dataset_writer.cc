@@ -1,11 +1,11 @@
-#include "records/convert/dataset_writer.h"
+#include "records/convert/sinks/dataset_writer.h"
 
 #include <fmt/core.h>
 
 #include <cmath>
 
 #include "base/text.h"
-#include "records/shuffler.h"
+#include "records/dataset/shuffler.h"
 
 namespace tfkeep {
 namespace {

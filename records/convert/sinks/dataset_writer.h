@@ -2,10 +2,10 @@
 
 #include <deque>
 
-#include "base/workspace.h"
-#include "records/convert/output_names.h"
-#include "records/convert/sink.h"
-#include "records/earlier_output.h"
+#include "records/convert/sinks/output_names.h"
+#include "records/convert/sinks/sink.h"
+#include "records/dataset/earlier_output.h"
+#include "storage/local/workspace.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "records/convert/output_names.h"
+#include "records/convert/sinks/output_names.h"
 
 #include <fmt/core.h>
 #include <strings.h>
@@ -7,11 +7,11 @@
 #include <cmath>
 #include <set>
 
-#include "base/file.h"
 #include "base/text.h"
-#include "formats/deflater.h"
+#include "formats/compression/deflater.h"
 #include "formats/file_formats.h"
-#include "formats/resolver/shard_names.h"
+#include "storage/file.h"
+#include "storage/shard_names.h"
 
 namespace tfkeep {
 namespace {

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "formats/ordered_jobs.h"
-#include "records/arrow_export.h"
-#include "records/convert/sink.h"
-#include "records/decoder.h"
+#include "formats/compression/ordered_jobs.h"
+#include "records/batch/arrow_export.h"
+#include "records/convert/sinks/sink.h"
+#include "records/example/decoder.h"
 #include "records/parquet/loader.h"
 
 namespace tfkeep {

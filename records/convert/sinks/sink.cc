@@ -1,9 +1,9 @@
-#include "records/convert/sink.h"
+#include "records/convert/sinks/sink.h"
 
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "formats/deflater.h"
+#include "formats/compression/deflater.h"
 
 namespace tfkeep {
 namespace {

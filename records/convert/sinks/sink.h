@@ -5,8 +5,8 @@
 
 #include <memory>
 
-#include "base/output_file.h"
-#include "records/frame_buffer.h"
+#include "records/dataset/frame_buffer.h"
+#include "storage/output_file.h"
 
 namespace tfkeep {
 

@@ -4,12 +4,12 @@
 #include <deque>
 
 #include "base/text.h"
-#include "formats/csv_writer.h"
-#include "formats/deflater.h"
-#include "formats/ordered_jobs.h"
-#include "records/convert/sink.h"
-#include "records/feature_json.h"
-#include "records/slice_decoder.h"
+#include "formats/compression/deflater.h"
+#include "formats/compression/ordered_jobs.h"
+#include "formats/text/csv/csv_writer.h"
+#include "records/convert/sinks/sink.h"
+#include "records/example/feature_json.h"
+#include "records/example/slice_decoder.h"
 
 namespace tfkeep {
 namespace {

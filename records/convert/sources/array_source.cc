@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "base/parallel.h"
-#include "base/tensor_stream.h"
+#include "base/tensor/tensor_stream.h"
 #include "base/text.h"
+#include "base/threads/parallel.h"
+#include "formats/arrays/idx.h"
+#include "formats/arrays/npz.h"
 #include "formats/file_formats.h"
-#include "formats/idx.h"
-#include "formats/npz.h"
-#include "formats/resolver/shard_names.h"
-#include "records/convert/table_source.h"
+#include "records/convert/sources/table_source.h"
+#include "storage/shard_names.h"
 
 namespace tfkeep {
 namespace {

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "base/parallel.h"
 #include "base/text.h"
-#include "records/convert/table_source.h"
+#include "base/threads/parallel.h"
+#include "records/convert/sources/table_source.h"
 
 namespace tfkeep {
 namespace {

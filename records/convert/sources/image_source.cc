@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "base/buffer.h"
-#include "base/parallel.h"
-#include "base/scratch_file.h"
 #include "base/text.h"
-#include "formats/image.h"
+#include "base/threads/parallel.h"
+#include "formats/image/image.h"
 #include "formats/resolver/image_files.h"
 #include "formats/resolver/splits.h"
-#include "records/convert/source.h"
-#include "records/wire.h"
+#include "records/convert/sources/source.h"
+#include "records/example/wire.h"
+#include "storage/scratch_file.h"
 
 namespace tfkeep {
 namespace {

@@ -1,6 +1,6 @@
-#include "base/parallel.h"
-#include "records/convert/json_rows.h"
-#include "records/convert/table_source.h"
+#include "base/threads/parallel.h"
+#include "records/convert/sources/table_source.h"
+#include "records/convert/types/json_rows.h"
 
 namespace tfkeep {
 namespace {

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
-#include "base/parallel.h"
 #include "base/text.h"
-#include "records/convert/arrow_rows.h"
-#include "records/convert/table_source.h"
+#include "base/threads/parallel.h"
+#include "records/convert/sources/table_source.h"
+#include "records/convert/types/arrow_rows.h"
 #include "records/parquet/loader.h"
 
 namespace tfkeep {

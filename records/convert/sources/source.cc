@@ -1,4 +1,4 @@
-#include "records/convert/source.h"
+#include "records/convert/sources/source.h"
 
 #include <fmt/core.h>
 

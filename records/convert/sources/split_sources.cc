@@ -1,4 +1,4 @@
-#include "records/convert/split_sources.h"
+#include "records/convert/sources/split_sources.h"
 
 #include <fmt/core.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "records/convert/source.h"
+#include "records/convert/sources/source.h"
 
 namespace tfkeep {
 

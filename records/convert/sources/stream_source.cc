@@ -4,10 +4,10 @@
 
 #include <deque>
 
-#include "base/parallel.h"
-#include "base/scratch_file.h"
-#include "records/convert/arrow_rows.h"
-#include "records/convert/table_source.h"
+#include "base/threads/parallel.h"
+#include "records/convert/sources/table_source.h"
+#include "records/convert/types/arrow_rows.h"
+#include "storage/scratch_file.h"
 
 namespace tfkeep {
 namespace {

@@ -1,12 +1,12 @@
-#include "records/convert/table_source.h"
+#include "records/convert/sources/table_source.h"
 
 #include <fmt/core.h>
 
 #include <atomic>
 #include <deque>
 
-#include "base/parallel.h"
 #include "base/text.h"
+#include "base/threads/parallel.h"
 #include "formats/resolver/folder_data.h"
 
 namespace tfkeep {

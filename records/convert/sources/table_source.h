@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "records/convert/table_builder.h"
+#include "records/convert/types/table_builder.h"
 
 namespace tfkeep {
 

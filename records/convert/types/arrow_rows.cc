@@ -1,4 +1,4 @@
-#include "records/convert/arrow_rows.h"
+#include "records/convert/types/arrow_rows.h"
 
 #include <fmt/core.h>
 

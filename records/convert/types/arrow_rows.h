@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 
-#include "records/arrow_abi.h"
-#include "records/convert/table_builder.h"
+#include "records/batch/arrow_abi.h"
+#include "records/convert/types/table_builder.h"
 
 namespace tfkeep {
 

@@ -1,4 +1,4 @@
-#include "records/convert/column_types.h"
+#include "records/convert/types/column_types.h"
 
 #include <fmt/core.h>
 #include <tfkeep/error.h>

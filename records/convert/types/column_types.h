@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/cell_number.h"
+#include "formats/text/cell_number.h"
 
 namespace tfkeep {
 

@@ -1,10 +1,10 @@
-#include "records/convert/json_rows.h"
+#include "records/convert/types/json_rows.h"
 
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "records/json_tags.h"
-#include "records/scattered_rows.h"
+#include "records/example/json_tags.h"
+#include "records/example/scattered_rows.h"
 
 namespace tfkeep {
 namespace {

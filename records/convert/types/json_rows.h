@@ -4,9 +4,9 @@
 #include <deque>
 
 #include "base/name_table.h"
-#include "formats/json_reader.h"
-#include "records/convert/table_builder.h"
-#include "records/slice_sizer.h"
+#include "formats/text/json/json_reader.h"
+#include "records/convert/types/table_builder.h"
+#include "records/example/slice_sizer.h"
 
 namespace tfkeep {
 

@@ -1,8 +1,8 @@
-#include "records/convert/number_block.h"
+#include "records/convert/types/number_block.h"
 
 #include "base/simd.h"
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "records/convert/number_block.cc"
+#define HWY_TARGET_INCLUDE "records/convert/types/number_block.cc"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

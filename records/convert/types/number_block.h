@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/bytes.h"
-#include "formats/cell_number.h"
+#include "formats/text/cell_number.h"
 
 namespace tfkeep {
 

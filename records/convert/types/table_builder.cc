@@ -1,4 +1,4 @@
-#include "records/convert/table_builder.h"
+#include "records/convert/types/table_builder.h"
 
 #include <fmt/core.h>
 

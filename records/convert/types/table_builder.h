@@ -5,11 +5,11 @@
 
 #include <optional>
 
-#include "formats/csv_reader.h"
-#include "records/convert/column_types.h"
-#include "records/convert/number_block.h"
-#include "records/convert/source.h"
-#include "records/encoder.h"
+#include "formats/text/csv/csv_reader.h"
+#include "records/convert/sources/source.h"
+#include "records/convert/types/column_types.h"
+#include "records/convert/types/number_block.h"
+#include "records/example/encoder.h"
 
 namespace tfkeep {
 

@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "records/convert/table_builder.h"
+#include "records/convert/types/table_builder.h"
 
 namespace tfkeep {
 namespace {

@@ -5,7 +5,7 @@
 #include <tfkeep/object_graph.h>
 #include <tfkeep/tensor_catalog.h>
 
-#include "formats/crc32c.h"
+#include "formats/record/crc32c.h"
 #include "tests/fuzz/target.h"
 
 namespace tfkeep::fuzz {

@@ -6,8 +6,8 @@
 #include <cstdlib>
 
 #include "base/simd.h"
-#include "formats/cell_number.h"
-#include "formats/csv_reader.h"
+#include "formats/text/cell_number.h"
+#include "formats/text/csv/csv_reader.h"
 #include "tests/fuzz/target.h"
 
 namespace tfkeep::fuzz {

@@ -4,7 +4,7 @@
 #include <tfkeep/log_export.h>
 #include <tfkeep/log_repair.h>
 
-#include "events/event_decoder.h"
+#include "events/read/event_decoder.h"
 #include "tests/fuzz/target.h"
 
 namespace tfkeep::fuzz {

@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "records/decoder.h"
-#include "records/encoder.h"
+#include "records/example/decoder.h"
+#include "records/example/encoder.h"
 #include "tests/fuzz/target.h"
 #include "tests/records/example_oracle.h"
 

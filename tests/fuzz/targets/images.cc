@@ -12,8 +12,8 @@
 #include <jerror.h>
 // clang-format on
 
-#include "formats/image.h"
-#include "formats/media.h"
+#include "formats/image/image.h"
+#include "formats/image/media.h"
 #include "tests/fuzz/target.h"
 
 namespace tfkeep::fuzz {

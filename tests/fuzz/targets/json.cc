@@ -5,7 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "formats/json_reader.h"
+#include "formats/text/json/json_reader.h"
 #include "tests/fuzz/target.h"
 
 namespace tfkeep::fuzz {

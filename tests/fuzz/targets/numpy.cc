@@ -2,9 +2,9 @@
 
 #include <tfkeep/convert_records.h>
 
-#include "base/output_file.h"
-#include "formats/npy.h"
-#include "formats/zip.h"
+#include "formats/arrays/npy.h"
+#include "formats/compression/zip.h"
+#include "storage/output_file.h"
 #include "tests/fuzz/target.h"
 
 namespace tfkeep::fuzz {

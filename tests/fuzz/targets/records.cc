@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "formats/record_frame.h"
+#include "formats/record/record_frame.h"
 #include "tests/fuzz/target.h"
 
 namespace tfkeep::fuzz {

@@ -6,15 +6,15 @@
 #include <tfkeep/tensor_text.h>
 
 #include "base/text.h"
+#include "checkpoints/catalog/graph_walks.h"
 #include "cli/values.h"
 #include "events/file_names.h"
-#include "formats/json_reader.h"
-#include "formats/resolver/shard_names.h"
-#include "tensor_bundle/checkpoint_files.h"
-#include "tensor_bundle/ledger.h"
-#include "tensor_bundle/state_file.h"
+#include "formats/text/json/json_reader.h"
+#include "storage/shard_names.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
+#include "tensor_bundle/folder/ledger.h"
+#include "tensor_bundle/folder/state_file.h"
 #include "tests/fuzz/target.h"
-#include "train/graph_walks.h"
 
 namespace tfkeep::fuzz {
 namespace {

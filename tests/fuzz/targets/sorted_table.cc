@@ -1,10 +1,10 @@
 // The sorted table's blocks, and the V1 checkpoints that are made of one.
 
-#include "formats/sorted_table.h"
+#include "formats/sorted_table/sorted_table.h"
 
 #include <protozero/varint.hpp>
 
-#include "formats/crc32c.h"
+#include "formats/record/crc32c.h"
 #include "tests/fuzz/target.h"
 
 namespace tfkeep::fuzz {

@@ -1,0 +1,24 @@
+# Users link this folder as tfkeep::train.
+tfkeep_library(train
+  SOURCES
+    catalog/graph_walks.cc
+    catalog/moving_averages.cc
+    catalog/standard_names.cc
+    catalog/tensor_catalog.cc
+    edit/checkpoint_average.cc
+    edit/checkpoint_edit.cc
+    edit/derived_source.cc
+    edit/graph_edits.cc
+    inspect/checkpoint_diff.cc
+    inspect/checkpoint_history.cc
+    inspect/checkpoint_statistics.cc
+    inspect/element_text.cc
+    inspect/tensor_text.cc
+    open/checkpoint_order.cc
+    open/computed_source.cc
+    open/joined_source.cc
+    open/selection.cc
+    open/stand_ins.cc
+    open/tensor_files.cc
+  PUBLIC tfkeep::tensor_bundle tfkeep::kernels
+  PRIVATE tfkeep::array_formats)

@@ -1,0 +1,1 @@
+tfkeep_tests(storage SOURCES output_file_test.cc)
