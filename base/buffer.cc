@@ -8,7 +8,7 @@
 #include <new>
 #include <utility>
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 namespace {
 
 constexpr std::size_t cache_line = 64;
@@ -62,4 +62,4 @@ void Buffer::Release::operator()(std::byte* data) const noexcept {
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 
 /// Uninitialised memory, aligned for any number type. From 2 MiB up it is page-aligned and asks for
 /// huge pages, because faulting in 4 KiB pages costs more than filling them.
@@ -29,4 +29,4 @@ class Buffer {
   std::unique_ptr<std::byte, Release> data_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

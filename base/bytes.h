@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 
 static_assert(std::endian::native == std::endian::little, "tfkeep needs a little-endian machine");
 
@@ -33,4 +33,4 @@ void store(void* target, T value) {
   std::memcpy(target, &value, sizeof value);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

@@ -7,7 +7,7 @@
 #include <chrono>
 #include <cstdint>
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 
 template <class Clock>
 std::int64_t nanoseconds_now() noexcept {
@@ -53,4 +53,4 @@ class TickScale {
   double tick_ns_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

@@ -13,7 +13,7 @@ namespace {
 std::string compose(const Location& location, const std::string& cause, const std::string& remedy) {
   std::string message;
   if (!location.path.empty())
-    message += without_temporary_names(as_named(location.path)).string() + ": ";
+    message += storage::without_temporary_names(as_named(location.path)).string() + ": ";
   if (location.offset) message += fmt::format("byte {}: ", *location.offset);
   message += cause;
   if (!remedy.empty()) message += "; " + remedy;

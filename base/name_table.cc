@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 
 std::uint32_t& NameTable::slot_of(std::string_view name) {
   for (std::size_t at = std::hash<std::string_view>{}(name);; ++at) {
@@ -26,4 +26,4 @@ std::uint32_t NameTable::look_up(std::string_view name) {
   return latest_ = slot - 1;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

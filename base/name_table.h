@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 
 /// Numbers names in the order that they first appear. Programs repeat their names in a cycle, so
 /// the one that followed last time is tried first, which spares most calls a hash.
@@ -39,4 +39,4 @@ class NameTable {
   std::uint32_t latest_ = 0;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 
 void refuse_if_url(const std::filesystem::path& path) {
   const std::string& text = path.native();
@@ -49,4 +49,4 @@ std::filesystem::path as_named(const std::filesystem::path& path) {
   return anchor == std::filesystem::current_path(gone) ? named : anchor / named;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

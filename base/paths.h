@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 
 /// Throws Unsupported for "gs://bucket/name" and the like. That is a valid local path too, but
 /// never the one that is meant, unless there is a folder "gs:".
@@ -20,4 +20,4 @@ std::vector<std::filesystem::path> all_anchored(const std::vector<std::filesyste
 /// absolute if the working folder has changed since.
 std::filesystem::path as_named(const std::filesystem::path& path);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

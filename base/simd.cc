@@ -6,7 +6,7 @@
 #include <sys/auxv.h>
 #endif
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 namespace {
 
 std::atomic<SimdTarget>& target_in_use() {
@@ -46,4 +46,4 @@ SimdTarget simd_target() { return target_in_use().load(std::memory_order_relaxed
 
 void set_simd_target(SimdTarget target) { target_in_use() = target; }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

@@ -20,7 +20,7 @@
 #define HWY_COMPILE_ALL_ATTAINABLE
 #define HWY_IS_DEBUG_BUILD 0  // Highway's assertions call into libhwy.so.
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 
 enum class SimdTarget { Scalar, Neon, Avx2, Avx512 };
 
@@ -42,7 +42,7 @@ Function* choose_for_simd_target(Function* scalar, std::type_identity_t<Function
   return chosen != nullptr ? chosen : scalar;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base
 
 #define TFKEEP_SIMD_DISPATCH(function)                                                       \
   ::tfkeep::choose_for_simd_target(HWY_CHOOSE_FALLBACK(function), HWY_CHOOSE_NEON(function), \

@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 namespace {
 
 constexpr std::size_t most_suggestions = 3;
@@ -57,4 +57,4 @@ Error no_such_tensor(const std::filesystem::path& path, std::string_view typed,
           suggestion.empty() ? "list the names with `tfkeep ckpt ls`" : suggestion};
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 namespace {
 
 bool is_unsafe_to_print(std::string_view character) {
@@ -106,4 +106,4 @@ std::string byte_size(std::uint64_t bytes) {
   return fmt::format("{:.1f} {}", amount, units[unit]);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

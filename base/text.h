@@ -6,7 +6,7 @@
 
 #include "base/bytes.h"
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 
 /// How many bytes the UTF-8 character that starts `text` has; 0 if none starts there.
 std::size_t utf8_character_size(std::string_view text);
@@ -45,4 +45,4 @@ std::string counted(std::uint64_t count, std::string_view noun, std::string_view
 /// "512 B", "1.5 MiB".
 std::string byte_size(std::uint64_t bytes);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

@@ -19,7 +19,7 @@ std::string flags_text(const Arguments& arguments) {
       get_build_flags(std::filesystem::canonical("/proc/self/exe").parent_path().parent_path());
   std::string text;
   if (arguments.json) {
-    JsonWriter(text)
+    formats::JsonWriter(text)
         .begin_object()
         .field("cflags", flags.compile_flags)
         .field("libs", flags.link_flags)
@@ -41,7 +41,7 @@ std::string build_text(bool as_json) {
         info.gpus.empty() ? "none" : fmt::format("{}", fmt::join(info.gpus, ", ")));
   }
   std::string text;
-  JsonWriter json(text);
+  formats::JsonWriter json(text);
   json.begin_object()
       .field("version", info.version)
       .field("instruction_set", info.instruction_set)

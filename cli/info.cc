@@ -34,7 +34,7 @@ std::string command_line(const std::vector<std::string>& words) {
   return line;
 }
 
-void write_json(JsonWriter& json, const PathInfo& info) {
+void write_json(formats::JsonWriter& json, const PathInfo& info) {
   json.begin_object().field("path", info.path.native()).field("kind", info.kind);
   for (const auto& [name, value] : info.figures)
     std::visit([&, &key = name](const auto& content) { json.field(key, content); }, value);
@@ -90,7 +90,7 @@ void define_info(Command& program) {
     const PathInfo info = describe_path(arguments.path, bar.callback());
     if (arguments.json) {
       std::string text;
-      JsonWriter json(text);
+      formats::JsonWriter json(text);
       write_json(json, info);
       print(text + "\n");
     } else {

@@ -34,7 +34,7 @@ void catch_signals() {
     caught_signal = number;
     request_interrupt();
     // Such a write may never return, and a verb that is printing has no temporary file.
-    if (is_writing_to_stream()) die_of(number);
+    if (storage::is_writing_to_stream()) die_of(number);
   };
   action.sa_flags = static_cast<int>(SA_RESETHAND);
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {

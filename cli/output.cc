@@ -33,7 +33,7 @@ void flush_printed() {
   if (unflushed().empty()) return;
   ProgressBar::erase();
   const std::string text = std::exchange(unflushed(), {});
-  standard_output()->write(bytes_of(text), File::Cache::Use);
+  storage::standard_output()->write(bytes_of(text), File::Cache::Use);
 }
 
 void note(std::string_view line) {

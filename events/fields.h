@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace tfkeep::field {
+namespace tfkeep::events::field {
 
 using Number = std::uint32_t;
 
@@ -53,9 +53,9 @@ constexpr std::uint8_t key(Number number, unsigned wire_type) {
   return static_cast<std::uint8_t>(number << 3 | wire_type);
 }
 
-}  // namespace tfkeep::field
+}  // namespace tfkeep::events::field
 
-namespace tfkeep::plugin {
+namespace tfkeep::events::plugin {
 
 inline constexpr std::string_view scalars = "scalars", histograms = "histograms", images = "images",
                                   audio = "audio", text = "text", pr_curves = "pr_curves",
@@ -69,4 +69,4 @@ inline constexpr std::string_view scalars = "scalars", histograms = "histograms"
 inline constexpr std::string_view hparams_tag = "_hparams_/session_start_info";
 inline constexpr std::string_view graph_tag = "__run_graph__";
 
-}  // namespace tfkeep::plugin
+}  // namespace tfkeep::events::plugin

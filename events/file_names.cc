@@ -14,7 +14,7 @@
 #include "formats/record/crc32c.h"
 #include "storage/file.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 namespace {
 
 constexpr std::string_view usual_start = "events.out.tfevents.";
@@ -46,7 +46,7 @@ std::string next_event_file_name(const std::filesystem::path& folder, std::strin
   const std::string own = fmt::format("{}.{}.{}{}", host_name(), getpid(), files_named++, suffix);
   std::string name = event_file_name(static_cast<std::int64_t>(unix_seconds_now()), own);
   // TensorBoard reads files by name, even after a restart within a second or a clock's jump.
-  for (const std::string& other : file_system().list(folder) | std::views::reverse) {
+  for (const std::string& other : storage::file_system().list(folder) | std::views::reverse) {
     if (other < name) break;
     if (const auto later = name_after(other, own)) return *later;
   }
@@ -78,7 +78,8 @@ std::string escaped_file_name(std::string_view text) {
   if (text.empty()) return "%";
   std::string name;
   for (std::string_view rest = text; !rest.empty();) {
-    if (name.size() > longest) return fmt::format("{}%~{:08x}", name, crc32c(bytes_of(text)));
+    if (name.size() > longest)
+      return fmt::format("{}%~{:08x}", name, formats::crc32c(bytes_of(text)));
     const std::size_t size = utf8_character_size(rest);
     const auto byte = static_cast<unsigned char>(rest[0]);
     const bool plain = size > 0 && byte >= ' ' && byte != 0x7f && !(byte == '.' && name.empty()) &&
@@ -89,4 +90,4 @@ std::string escaped_file_name(std::string_view text) {
   return name;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

@@ -7,7 +7,7 @@
 
 #include "formats/file_formats.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 inline constexpr std::string_view projector_config_name = "projector_config.pbtxt";
 
@@ -28,4 +28,4 @@ std::string host_name();
 /// Users' text as one file name, which differs for different text and cannot leave its folder.
 std::string escaped_file_name(std::string_view text);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

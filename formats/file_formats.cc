@@ -17,7 +17,7 @@
 #include "formats/text/json/json_start.h"
 #include "storage/shard_names.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 using Path = std::filesystem::path;
@@ -249,7 +249,7 @@ std::vector<std::string> zip_members(std::string_view head, const Path& path) {
   if (!head.starts_with("PK\3\4") || head.size() <= name_at) return {};
   std::vector<std::string> names;
   try {
-    if (is_file(path)) names = names_in_zip(*file_system().open(path));
+    if (storage::is_file(path)) names = names_in_zip(*storage::file_system().open(path));
   } catch (const Error& error) {
     if (error.code() != ErrorCode::Corrupt && error.code() != ErrorCode::Truncated) throw;
   }
@@ -265,7 +265,7 @@ Error FileFormat::refusal(const Path& path) const {
 }
 
 const FileFormat* format_named(const Path& path) {
-  std::string name = resolver::without_shard_numbers(path.filename().native());
+  std::string name = storage::without_shard_numbers(path.filename().native());
   for (char& letter : name) {
     if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
   }
@@ -328,18 +328,19 @@ void refuse_foreign_folder(const Path& folder, const std::vector<std::string>& n
 }
 
 void refuse_foreign(const Path& path) {
-  if (is_file(path)) {
-    const FileFormat& format = format_of(file_system().open(path));
+  if (storage::is_file(path)) {
+    const FileFormat& format = format_of(storage::file_system().open(path));
     if (format.is_foreign()) throw format.refusal(path);
   }
-  if (!is_folder(path)) return;
-  const std::vector<std::string> names = file_system().list(path);
+  if (!storage::is_folder(path)) return;
+  const std::vector<std::string> names = storage::file_system().list(path);
   refuse_foreign_folder(path, names);
   for (const std::string& name : names) {
-    if (resolver::is_hidden(name)) continue;
+    if (is_hidden(name)) continue;
     // A manager keeps each checkpoint in a folder of its own.
-    is_folder(path / name) ? refuse_foreign_folder(path / name, file_system().list(path / name))
-                           : refuse_foreign(path / name);
+    storage::is_folder(path / name)
+        ? refuse_foreign_folder(path / name, storage::file_system().list(path / name))
+        : refuse_foreign(path / name);
   }
 }
 
@@ -351,4 +352,4 @@ void require_name_fits(const Path& output, FormatKind written, std::string_view 
               std::string(remedy));
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

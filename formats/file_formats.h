@@ -14,7 +14,7 @@
 
 #include "storage/file.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// Which of tfkeep's readers a format needs.
 enum class FormatKind {
@@ -83,4 +83,4 @@ inline bool is_event_file_name(std::string_view name) {
   return name.find("tfevents") != std::string_view::npos && !name.ends_with(".profile-empty");
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

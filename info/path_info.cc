@@ -53,17 +53,18 @@ std::string first_few(const Names& names) {
 }
 
 PathInfo describe_checkpoint(const Path& path, const Progress& progress) {
-  const bool saved_model = is_saved_model(path) || path.filename() == "saved_model.pb";
+  const bool saved_model =
+      tensor_bundle::is_saved_model(path) || path.filename() == "saved_model.pb";
   PathInfo known{.path = path, .kind = saved_model ? "SavedModel" : "checkpoint"};
   known.next = {{"ckpt", "ls", path, "--tree"}, {"ckpt", "stats", path}, {"ckpt", "verify", path}};
   return noting_damage(known, [&](PathInfo& info) {
-    check_saved_program(path);
+    tensor_bundle::check_saved_program(path);
     const auto source = open_tensors(path);
     const std::uint64_t bytes = total_bytes(group_of(source->tensors()));
     info.figures = {{"format", source->origin().format},
                     {"tensors", source->tensors().size()},
                     {"bytes", bytes}};
-    if (!saved_model && is_folder(path)) info.path = source->origin().path;
+    if (!saved_model && storage::is_folder(path)) info.path = source->origin().path;
     source->require_complete();
     const TensorCatalog catalog(*source);
     std::uint64_t parameters = 0;
@@ -147,8 +148,9 @@ PathInfo describe_convertible(const Path& path, const char* kind, PathInfo::Figu
   return info;
 }
 
-bool is_table(FormatKind kind) {
-  return kind == FormatKind::Csv || kind == FormatKind::Json || kind == FormatKind::Parquet;
+bool is_table(formats::FormatKind kind) {
+  return kind == formats::FormatKind::Csv || kind == formats::FormatKind::Json ||
+         kind == formats::FormatKind::Parquet;
 }
 
 /// A description names the checkpoint that it is of, so any will do where the order is not known.
@@ -163,12 +165,13 @@ Path latest_or_any(const Path& folder, const std::vector<SavedCheckpoint>& saved
 
 /// The latest in a folder, if it holds any.
 void add_checkpoints(const Path& folder, std::vector<PathInfo>& parts, const Progress& progress) {
-  if (is_saved_model(folder)) return parts.push_back(describe_checkpoint(folder, progress));
+  if (tensor_bundle::is_saved_model(folder))
+    return parts.push_back(describe_checkpoint(folder, progress));
   std::vector<SavedCheckpoint> saved = saved_checkpoints(folder);
   std::erase_if(saved, [](const SavedCheckpoint& one) { return !one.time; });
   if (saved.empty()) return;
   PathInfo& latest = parts.emplace_back(describe_checkpoint(
-      is_file(folder / "checkpoint") ? folder : latest_or_any(folder, saved), progress));
+      storage::is_file(folder / "checkpoint") ? folder : latest_or_any(folder, saved), progress));
   if (saved.size() == 1) return;
   latest.figures.push_back({"checkpoints", saved.size()});
   latest.next.push_back({"ckpt", "history", folder});
@@ -176,10 +179,12 @@ void add_checkpoints(const Path& folder, std::vector<PathInfo>& parts, const Pro
 
 bool holds_events(const Path& folder, int depth) {
   constexpr int deepest = 6;
-  return std::ranges::any_of(file_system().list(folder), [&](const std::string& name) {
-    if (resolver::kind_by_name(name) == FormatKind::Image) return false;
-    if (!is_folder(folder / name)) return is_event_file_name(name) && !resolver::is_hidden(name);
-    return depth < deepest && entry_status(folder / name).kind != FileKind::Other &&
+  return std::ranges::any_of(storage::file_system().list(folder), [&](const std::string& name) {
+    if (formats::kind_by_name(name) == formats::FormatKind::Image) return false;
+    if (!storage::is_folder(folder / name))
+      return formats::is_event_file_name(name) && !formats::is_hidden(name);
+    return depth < deepest &&
+           storage::entry_status(folder / name).kind != storage::FileKind::Other &&
            holds_events(folder / name, depth + 1);
   });
 }
@@ -188,12 +193,12 @@ bool holds_events(const Path& folder, int depth) {
 struct FolderData {
   explicit FolderData(const Path& folder) {
     try {
-      const std::vector<resolver::DataFile> all = resolver::data_in_folder(folder, notices);
-      const Path first = std::ranges::find(all, false, &resolver::DataFile::is_absent)->path;
-      for (const resolver::DataFile& file : all) splits.insert(file.split);
+      const std::vector<formats::DataFile> all = formats::data_in_folder(folder, notices);
+      const Path first = std::ranges::find(all, false, &formats::DataFile::is_absent)->path;
+      for (const formats::DataFile& file : all) splits.insert(file.split);
       files = all.size();
-      if (is_event_file_name(first.filename().native())) return;
-      kind = is_record_file(first) ? FormatKind::Records : resolver::kind_by_name(first);
+      if (formats::is_event_file_name(first.filename().native())) return;
+      kind = is_record_file(first) ? formats::FormatKind::Records : formats::kind_by_name(first);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::NotFound && error.code() != ErrorCode::WrongKind &&
           error.code() != ErrorCode::InvalidArgument) {
@@ -203,7 +208,7 @@ struct FolderData {
     }
   }
 
-  FormatKind kind = FormatKind::Unknown;
+  formats::FormatKind kind = formats::FormatKind::Unknown;
   std::uint64_t files = 0;
   std::set<std::string> splits;
   std::vector<std::string> notices;
@@ -211,18 +216,20 @@ struct FolderData {
 };
 
 PathInfo describe_folder(const Path& folder, const Progress& progress) {
-  if (is_saved_model(folder)) return describe_checkpoint(folder, progress);
+  if (tensor_bundle::is_saved_model(folder)) return describe_checkpoint(folder, progress);
   std::vector<PathInfo> parts;
   add_checkpoints(folder, parts, progress);
   bool has_subfolders = false;
-  for (const std::string& name : file_system().list(folder)) {
-    if (resolver::kind_by_name(name) == FormatKind::Image || !is_folder(folder / name)) continue;
+  for (const std::string& name : storage::file_system().list(folder)) {
+    if (formats::kind_by_name(name) == formats::FormatKind::Image ||
+        !storage::is_folder(folder / name))
+      continue;
     has_subfolders = true;
     add_checkpoints(folder / name, parts, progress);
   }
   if (holds_events(folder, 0)) parts.push_back(describe_log(folder, progress));
   const FolderData data(folder);
-  if (data.kind == FormatKind::Records) {
+  if (data.kind == formats::FormatKind::Records) {
     const bool is_alone = parts.empty();
     for (const std::string& split : data.splits)
       parts.push_back(describe_dataset(folder, data.splits.size() > 1 ? split : "", progress));
@@ -234,13 +241,13 @@ PathInfo describe_folder(const Path& folder, const Progress& progress) {
   }
 
   if (parts.empty()) {
-    if (const auto found = resolver::image_files({folder}))
+    if (const auto found = formats::image_files({folder}))
       return describe_convertible(folder, "images", {"images", found->images.size()},
                                   found->splits);
     if (is_table(data.kind))
       return describe_convertible(folder, "table", {"files", data.files}, data.splits);
     if (data.refusal) throw Error(*data.refusal);
-    refuse_foreign(folder);
+    formats::refuse_foreign(folder);
     throw Error(ErrorCode::WrongKind, Location{folder},
                 "this folder holds no checkpoint, dataset or log",
                 has_subfolders ? "try one of its subfolders" : "check the path");
@@ -258,32 +265,34 @@ bool PathInfo::has_fault() const {
 }
 
 PathInfo describe_path(const Path& path, const Progress& progress) {
-  const FileStatus status = file_system().status(path);
-  if (status.kind == FileKind::Folder) return describe_folder(path, progress);
-  if (status.kind == FileKind::Regular) {
+  const storage::FileStatus status = storage::file_system().status(path);
+  if (status.kind == storage::FileKind::Folder) return describe_folder(path, progress);
+  if (status.kind == storage::FileKind::Regular) {
     const std::string name = path.filename();
-    if (is_event_file_name(name)) return describe_log(path, progress);
-    const FileFormat& format = format_of(file_system().open(path));
-    const FileFormat* const named = format_named(path);
-    const FormatKind claimed = named != nullptr ? named->kind : FormatKind::Unknown;
-    if (format.kind == FormatKind::Records ||
-        (claimed == FormatKind::Records && !format.is_foreign()))
+    if (formats::is_event_file_name(name)) return describe_log(path, progress);
+    const formats::FileFormat& format = formats::format_of(storage::file_system().open(path));
+    const formats::FileFormat* const named = formats::format_named(path);
+    const formats::FormatKind claimed =
+        named != nullptr ? named->kind : formats::FormatKind::Unknown;
+    if (format.kind == formats::FormatKind::Records ||
+        (claimed == formats::FormatKind::Records && !format.is_foreign()))
       return describe_dataset(path, "", progress);
     // Any text passes for CSV, so its name must say so too.
-    if (format.kind == FormatKind::Parquet ||
-        (is_table(format.kind) && is_table(claimed) && !resolver::is_index_name(name)))
+    if (format.kind == formats::FormatKind::Parquet ||
+        (is_table(format.kind) && is_table(claimed) && !formats::is_index_name(name)))
       return describe_convertible(path, "table", {"bytes", status.size});
-    if (format.kind == FormatKind::Image)
+    if (format.kind == formats::FormatKind::Image)
       return describe_convertible(path, "images", {"images", 1U});
   }
   try {
     PathInfo info = describe_checkpoint(path, progress);
-    if (status.kind == FileKind::Missing && info.figures.empty() && info.fault->path() == path)
+    if (status.kind == storage::FileKind::Missing && info.figures.empty() &&
+        info.fault->path() == path)
       throw Error(*info.fault);
     return info;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::WrongKind) throw;
-    refuse_foreign(error.path());
+    formats::refuse_foreign(error.path());
     throw Error(error.code(), Location{path},
                 "no dataset or log begins like this, and " + error.cause(), error.remedy());
   }

@@ -22,7 +22,8 @@ BuildInfo get_build_info() {
 // The flags stand once, in the file that pkg-config reads.
 BuildFlags get_build_flags(const std::filesystem::path& prefix) {
   const std::filesystem::path lib = prefix / TFKEEP_LIBDIR;
-  if (!is_file(lib / "pkgconfig/tfkeep.pc") || !is_file(lib / "libtfkeep_training.a")) {
+  if (!storage::is_file(lib / "pkgconfig/tfkeep.pc") ||
+      !storage::is_file(lib / "libtfkeep_training.a")) {
     throw Error(
         ErrorCode::NotFound, Location{prefix}, "tfkeep's C++ libraries are not here",
         "in a checkout, run `cmake --build build`, and then `cmake --install build` if you like");
@@ -30,7 +31,7 @@ BuildFlags get_build_flags(const std::filesystem::path& prefix) {
   BuildFlags flags{.include = prefix / "include", .lib = lib};
   const std::map<std::string, std::string> variables{{"${libdir}", lib},
                                                      {"${includedir}", flags.include}};
-  std::istringstream lines(read_file(lib / "pkgconfig/tfkeep.pc", 1 << 20));
+  std::istringstream lines(storage::read_file(lib / "pkgconfig/tfkeep.pc", 1 << 20));
   for (std::string line; std::getline(lines, line);) {
     for (const auto& [name, value] : variables) {
       if (const std::size_t at = line.find(name); at != std::string::npos)

@@ -9,7 +9,7 @@
 #include "base/buffer.h"
 #include "kernels/tasks.h"
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 namespace {
 
 /// Keeps the latest large results' memory. A request that nothing fits frees as much as it takes,
@@ -105,4 +105,4 @@ Tensor copy_as_result(const Tensor& tensor) {
   return copy;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

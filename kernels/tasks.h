@@ -9,7 +9,7 @@
 
 #include "base/threads/parallel.h"
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 /// The memory traffic from which a second thread was measured to help.
 inline constexpr std::size_t least_parallel_bytes = std::size_t{2} << 20;
@@ -43,4 +43,4 @@ void run_ranges(std::size_t count, std::size_t item_bytes, const Range& range) {
             [&](std::size_t index) { range(index * piece, std::min(count, (index + 1) * piece)); });
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

@@ -1,6 +1,6 @@
 #pragma once
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 #if defined(__CUDACC__)
 /// A GPU's tensors are checked to be aligned.
@@ -16,4 +16,4 @@ struct [[gnu::packed, gnu::may_alias]] Unaligned {
 };
 #endif
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

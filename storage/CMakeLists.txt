@@ -17,3 +17,4 @@ tfkeep_library(storage
     local/temporary_names.cc
     local/workspace.cc
   PUBLIC tfkeep::base)
+target_link_libraries(tfkeep_base PRIVATE tfkeep_storage)  # Errors leave hidden names out.

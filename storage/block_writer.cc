@@ -7,7 +7,7 @@
 
 #include "base/threads/signals.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 namespace {
 
 // Direct writes of 1 MiB ran at two thirds of the speed; larger ones gained nothing.
@@ -52,7 +52,7 @@ void BlockWriter::flush() {
 
 void BlockWriter::write_behind() {
   Block& block = blocks_[filling_];
-  block.written = last_write_ = base::start_thread([this, &block, before = last_write_]() mutable {
+  block.written = last_write_ = start_thread([this, &block, before = last_write_]() mutable {
     wait_for(std::exchange(before, {}));
     file_.write(block.memory.bytes(), cache_);
   });
@@ -60,4 +60,4 @@ void BlockWriter::write_behind() {
   filled_ = 0;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

@@ -8,7 +8,7 @@
 #include "base/buffer.h"
 #include "storage/file.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 
 /// Gathers appended bytes into large blocks and writes each while the next one fills.
 /// One thread at a time. A write's failure is thrown by a later call, at the latest by flush().
@@ -45,4 +45,4 @@ class BlockWriter {
   std::shared_future<void> last_write_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

@@ -8,6 +8,8 @@
 #include "storage/local/temporary_names.h"
 
 namespace tfkeep {
+using namespace storage;
+
 namespace {
 
 std::atomic<FileSystem*> replacement_files{nullptr};
@@ -23,14 +25,14 @@ void File::read_exactly(std::uint64_t offset, MutableBytes target) const {
   }
 }
 
-FileSystem& file_system() {
+FileSystem& storage::file_system() {
   FileSystem* replacement = replacement_files.load();
   return replacement != nullptr ? *replacement : operating_system_files();
 }
 
-void replace_file_system(FileSystem* replacement) { replacement_files = replacement; }
+void storage::replace_file_system(FileSystem* replacement) { replacement_files = replacement; }
 
-std::unique_ptr<File> open_input(const std::filesystem::path& path) {
+std::unique_ptr<File> storage::open_input(const std::filesystem::path& path) {
   if (path == "-") return standard_input();
   if (is_folder(path)) {
     throw Error(ErrorCode::WrongKind, Location{path}, "this is a folder", "name a file in it");
@@ -38,7 +40,7 @@ std::unique_ptr<File> open_input(const std::filesystem::path& path) {
   return file_system().open(path);
 }
 
-std::string read_file(const std::filesystem::path& path, std::uint64_t limit) {
+std::string storage::read_file(const std::filesystem::path& path, std::uint64_t limit) {
   const auto file = open_input(path);
   std::string content;
   std::byte piece[16384];
@@ -52,11 +54,11 @@ std::string read_file(const std::filesystem::path& path, std::uint64_t limit) {
   return content;
 }
 
-std::filesystem::path folder_of(const std::filesystem::path& path) {
+std::filesystem::path storage::folder_of(const std::filesystem::path& path) {
   return path.has_parent_path() ? path.parent_path() : ".";
 }
 
-void create_folders(const std::filesystem::path& folder) {
+void storage::create_folders(const std::filesystem::path& folder) {
   if (is_folder(folder)) return;
   const std::filesystem::path parent = folder_of(folder);
   if (parent != folder) create_folders(parent);
@@ -68,7 +70,7 @@ void create_folders(const std::filesystem::path& folder) {
   }
 }
 
-void discard(const std::filesystem::path& path) noexcept {
+void storage::discard(const std::filesystem::path& path) noexcept {
   try {
     file_system().remove(path);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): this function's purpose

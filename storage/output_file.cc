@@ -8,7 +8,7 @@
 #include "storage/block_writer.h"
 #include "storage/local/workspace.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 
 Error refusal_to_replace(const std::filesystem::path& target) {
   return {ErrorCode::AlreadyExists, Location{target}, "the output already exists",
@@ -90,4 +90,4 @@ void write_file(const std::filesystem::path& path, std::string_view content,
   file.commit();
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

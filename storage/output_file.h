@@ -11,7 +11,7 @@
 #include "storage/file.h"
 #include "storage/local/temporary_names.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 
 class BlockWriter;
 class Claim;
@@ -70,4 +70,4 @@ void write_file(const std::filesystem::path& path, std::string_view content,
 /// call from a signal handler.
 bool is_writing_to_stream() noexcept;
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

@@ -9,7 +9,7 @@
 
 #include "storage/file.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 
 /// Whether both name one regular file, however they are spelled or linked.
 inline bool is_same_file(const std::filesystem::path& one, const std::filesystem::path& other) {
@@ -24,4 +24,4 @@ inline Error refusal_to_lose_input(const std::filesystem::path& input, const std
           "write to another name, and delete the input if it is no longer needed"};
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

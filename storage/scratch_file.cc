@@ -3,7 +3,7 @@
 #include "base/buffer.h"
 #include "storage/local/claim.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 
 ScratchFile::ScratchFile(const std::filesystem::path& folder) {
   const std::filesystem::path place =
@@ -23,4 +23,4 @@ std::unique_ptr<File> copy_to_scratch(File& pipe) {
   return std::move(scratch.reader);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

@@ -4,7 +4,7 @@
 
 #include "storage/file.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 
 /// Room on disk, under TMPDIR, for what would not fit in memory. The file is private and has no
 /// name, so not even a kill leaves it behind.
@@ -19,4 +19,4 @@ struct ScratchFile {
 /// The rest of a pipe, as a file that can be read again and again.
 std::unique_ptr<File> copy_to_scratch(File& pipe);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

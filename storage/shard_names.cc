@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-namespace tfkeep::resolver {
+namespace tfkeep::storage {
 namespace {
 
 using Path = std::filesystem::path;
@@ -147,4 +147,4 @@ void refuse_two_layouts(const std::vector<Path>& files) {
   }
 }
 
-}  // namespace tfkeep::resolver
+}  // namespace tfkeep::storage

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tfkeep::resolver {
+namespace tfkeep::storage {
 
 /// The parts of a name such as "train-00002-of-00004.gz".
 struct ShardName {
@@ -42,4 +42,4 @@ std::optional<Error> fault_in_sets(const std::vector<std::filesystem::path>& fil
 /// Throws WrongKind if `files` has an output both as one file and as shards: one is left over.
 void refuse_two_layouts(const std::vector<std::filesystem::path>& files);
 
-}  // namespace tfkeep::resolver
+}  // namespace tfkeep::storage

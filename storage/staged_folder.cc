@@ -10,7 +10,7 @@
 #include "storage/local/output_mark.h"
 #include "storage/output_file.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 namespace {
 
 using Path = std::filesystem::path;
@@ -143,4 +143,4 @@ std::vector<Path> StagedFolder::files_in_the_way(const std::vector<FileSet::Move
   return {found.begin(), found.end()};
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

@@ -10,7 +10,7 @@
 
 #include "storage/local/workspace.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 
 /// A folder of outputs that is whole or absent: it is filled in a workspace, which is removed
 /// unless it is committed.
@@ -57,4 +57,4 @@ class StagedFolder {
   std::map<std::string, Path> true_names_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

@@ -7,7 +7,7 @@
 
 #include "storage/output_file.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 
 Staging::Staging(const Path& destination, unsigned permissions)
     : workspace_(destination), permissions_(permissions) {}
@@ -104,4 +104,4 @@ void Staging::publish_alone(const Path& path, bool replace, const std::vector<st
                      lock);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

@@ -9,7 +9,7 @@
 #include "storage/block_writer.h"
 #include "storage/local/workspace.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 
 /// The names of a set of shards, and the content of the index that refers to them.
 struct ShardNaming {
@@ -64,4 +64,4 @@ class Staging {
   std::unique_ptr<BlockWriter> writer_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

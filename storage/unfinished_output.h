@@ -13,7 +13,7 @@
 #include "base/threads/exit.h"
 #include "base/threads/gate.h"
 
-namespace tfkeep::base {
+namespace tfkeep::storage {
 
 /// Holds an output from its first byte to its publication, for a writer that threads may share.
 /// Destroying an unfinished `Output` must remove what it wrote; that happens at a failure, so that
@@ -104,4 +104,4 @@ class UnfinishedOutput {
   ExitDuty duty_{[this] { remove_at_exit(); }};
 };
 
-}  // namespace tfkeep::base
+}  // namespace tfkeep::storage

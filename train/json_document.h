@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-namespace tfkeep {
+namespace tfkeep::train {
 
 /// Parses JSON that a person may have written, so comments pass. Throws InvalidArgument, saying
 /// where in `subject` the fault is.
@@ -24,4 +24,4 @@ Json parse_document(std::string_view text, std::string_view subject) {
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

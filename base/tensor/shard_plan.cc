@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 
 TensorGroup group_of(std::span<const TensorInfo> tensors) {
   TensorGroup group;
@@ -51,4 +51,4 @@ void for_each_group(const std::vector<TensorGroup>& groups, const Progress& prog
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

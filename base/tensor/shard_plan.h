@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 
 using TensorGroup = std::vector<const TensorInfo*>;
 
@@ -22,4 +22,4 @@ std::uint64_t total_bytes(const TensorGroup& tensors);
 void for_each_group(const std::vector<TensorGroup>& groups, const Progress& progress,
                     const std::function<void(const TensorGroup&, const Progress&)>& write);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

@@ -94,7 +94,7 @@ std::string Slice::to_string() const {
   return "[" + text + "]";
 }
 
-Slice intersect(const Slice& left, const Slice& right) {
+Slice base::intersect(const Slice& left, const Slice& right) {
   std::vector<std::int64_t> start(left.start.size());
   std::vector<std::int64_t> sizes(start.size());
   for (std::size_t axis = 0; axis < start.size(); ++axis) {
@@ -105,7 +105,7 @@ Slice intersect(const Slice& left, const Slice& right) {
   return {std::move(start), Shape(std::move(sizes))};
 }
 
-std::vector<std::int64_t> coordinates_of(std::uint64_t position, const Shape& shape) {
+std::vector<std::int64_t> base::coordinates_of(std::uint64_t position, const Shape& shape) {
   std::vector<std::int64_t> coordinates(shape.rank());
   for (std::size_t axis = shape.rank(); axis-- > 0; position /= shape[axis]) {
     coordinates[axis] = static_cast<std::int64_t>(position % shape[axis]);
@@ -113,8 +113,8 @@ std::vector<std::int64_t> coordinates_of(std::uint64_t position, const Shape& sh
   return coordinates;
 }
 
-std::optional<std::uint64_t> position_in(const Slice& slice,
-                                         std::span<const std::int64_t> coordinates) {
+std::optional<std::uint64_t> base::position_in(const Slice& slice,
+                                               std::span<const std::int64_t> coordinates) {
   std::uint64_t position = 0;
   for (std::size_t axis = 0; axis < coordinates.size(); ++axis) {
     const std::int64_t index = coordinates[axis] - slice.start[axis];
@@ -124,8 +124,9 @@ std::optional<std::uint64_t> position_in(const Slice& slice,
   return position;
 }
 
-void for_each_shared_run(const Slice& first, std::uint64_t begin, std::uint64_t end,
-                         const Slice& second, const std::function<void(const SharedRun&)>& visit) {
+void base::for_each_shared_run(const Slice& first, std::uint64_t begin, std::uint64_t end,
+                               const Slice& second,
+                               const std::function<void(const SharedRun&)>& visit) {
   const Slice shared = intersect(first, second);
   if (shared.shape.element_count() == 0) return;
   std::uint64_t run = 1;
@@ -147,7 +148,7 @@ void for_each_shared_run(const Slice& first, std::uint64_t begin, std::uint64_t 
   }
 }
 
-std::vector<Slice> cut_in_order(const Shape& shape, std::uint64_t most_elements) {
+std::vector<Slice> base::cut_in_order(const Shape& shape, std::uint64_t most_elements) {
   most_elements = std::max<std::uint64_t>(most_elements, 1);
   if (shape.element_count() <= most_elements) return {Slice::all_of(shape)};
   std::vector<std::int64_t> sizes = shape.sizes();
@@ -166,7 +167,7 @@ std::vector<Slice> cut_in_order(const Shape& shape, std::uint64_t most_elements)
   return slices;
 }
 
-std::vector<Slice> row_parts(const Shape& shape, std::vector<Slice> slices) {
+std::vector<Slice> base::row_parts(const Shape& shape, std::vector<Slice> slices) {
   const auto holds_whole_rows = [&](const Slice& slice) {
     return slice.shape.rank() > 0 && slice.shape.element_count() > 0 &&
            std::equal(slice.shape.sizes().begin() + 1, slice.shape.sizes().end(),
@@ -178,7 +179,8 @@ std::vector<Slice> row_parts(const Shape& shape, std::vector<Slice> slices) {
   return slices;
 }
 
-std::optional<std::string> fault_in_cover(const Slice& region, std::span<const Slice> pieces) {
+std::optional<std::string> base::fault_in_cover(const Slice& region,
+                                                std::span<const Slice> pieces) {
   std::vector<Slice> inside;
   std::uint64_t covered = 0;
   for (const Slice& piece : pieces) {

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 
 /// The elements that two slices of one tensor share; its shape may be empty.
 Slice intersect(const Slice& left, const Slice& right);
@@ -42,4 +42,4 @@ std::vector<Slice> row_parts(const Shape& shape, std::vector<Slice> slices);
 /// Why `pieces` do not hold each element of `region` exactly once; nullopt if they do.
 std::optional<std::string> fault_in_cover(const Slice& region, std::span<const Slice> pieces);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

@@ -9,7 +9,7 @@
 #include "base/tensor/tensor_stream.h"
 #include "base/threads/parallel.h"
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 namespace {
 
 constexpr std::size_t batch_bytes = std::size_t{1} << 20;
@@ -186,4 +186,4 @@ void TensorScan::run() const {
                   [&](Batch& batch) { scanner.merge(batch); });
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

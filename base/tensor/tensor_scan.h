@@ -7,7 +7,7 @@
 #include <functional>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 
 /// Small enough to be checksummed and worked on while it is still in the core's cache.
 inline constexpr std::size_t scan_chunk_bytes = std::size_t{256} << 10;
@@ -50,4 +50,4 @@ struct TensorScan {
   void run() const;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

@@ -8,7 +8,7 @@
 #include "base/tensor/slicing.h"
 #include "base/text.h"
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 namespace {
 
 class MemoryPiece final : public PieceReader {
@@ -112,4 +112,4 @@ std::unique_ptr<PieceReader> piece_in_memory(Tensor tensor) {
   return std::make_unique<MemoryPiece>(std::move(tensor));
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

@@ -9,7 +9,7 @@
 #include <mutex>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 
 /// One pass over a tensor, in row-major order, whatever pieces it is stored in.
 /// The source must outlive it.
@@ -50,4 +50,4 @@ void copy_elements(const Tensor& from, std::size_t first, const Tensor& to, std:
 /// A piece that is already in memory.
 std::unique_ptr<PieceReader> piece_in_memory(Tensor tensor);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "base/threads/gate.h"
 
-namespace tfkeep::base {
+namespace tfkeep::inline base {
 
 struct ExitDuty::Entry {
   std::function<void()> finish;
@@ -96,4 +96,4 @@ bool do_exit_duties() noexcept {
   return process.has_lost_work;
 }
 
-}  // namespace tfkeep::base
+}  // namespace tfkeep::inline base

@@ -7,7 +7,7 @@
 #include <memory>
 #include <string_view>
 
-namespace tfkeep::base {
+namespace tfkeep::inline base {
 
 /// Prints that work was lost where no call could throw, and turns an exit status of 0 into 1.
 void report_loss(std::string_view what, const std::exception& why) noexcept;
@@ -35,4 +35,4 @@ class ExitDuty {
 /// has been lost.
 bool do_exit_duties() noexcept;
 
-}  // namespace tfkeep::base
+}  // namespace tfkeep::inline base

@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 
-namespace tfkeep::base {
+namespace tfkeep::inline base {
 
 constinit thread_local ThreadNumber own_thread_number = 0;
 std::atomic<unsigned> Birthplace::forks_so_far{0};
@@ -111,4 +111,4 @@ Turn::~Turn() {
   if (taken_ != nullptr) taken_->leave();
 }
 
-}  // namespace tfkeep::base
+}  // namespace tfkeep::inline base

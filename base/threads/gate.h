@@ -10,7 +10,7 @@
 
 #include "base/threads/signals.h"
 
-namespace tfkeep::base {
+namespace tfkeep::inline base {
 
 /// Never 0, never used twice, and the same for a thread before and after it forks.
 using ThreadNumber = std::uint64_t;
@@ -111,4 +111,4 @@ class Turn {
   Gate* taken_ = nullptr;
 };
 
-}  // namespace tfkeep::base
+}  // namespace tfkeep::inline base

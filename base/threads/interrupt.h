@@ -2,9 +2,9 @@
 
 #include <atomic>
 
-namespace tfkeep::base {
+namespace tfkeep::inline base {
 
 /// The flag of this thread's InterruptScope, for a thread that works in its place; or null.
 const std::atomic<bool>* interrupt_flag() noexcept;
 
-}  // namespace tfkeep::base
+}  // namespace tfkeep::inline base

@@ -16,7 +16,7 @@
 
 #include "base/threads/signals.h"
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 namespace {
 
 struct Pool {
@@ -32,7 +32,7 @@ Eigen::ThreadPool& pool_of_at_least(std::size_t size) {
   const int wanted = static_cast<int>(size);
   Pool* pool = current.load();
   while (pool == nullptr || pool->process != getpid() || pool->threads.NumThreads() < wanted) {
-    const base::HeldSignals for_the_programs_own_threads;
+    const HeldSignals for_the_programs_own_threads;
     auto fresh = std::make_unique<Pool>(wanted);
     fresh->outgrown = pool;
     if (current.compare_exchange_strong(pool, fresh.get())) pool = fresh.release();
@@ -157,4 +157,4 @@ void run_pipeline(std::size_t workers, const std::function<bool(std::size_t)>& p
   failure.rethrow();
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 
 /// How many workers to use where each holds a buffer: thread_count(), but few enough that memory
 /// stays bounded on a machine with hundreds of cores.
@@ -37,4 +37,4 @@ void pipeline(Produce produce, Transform transform, Consume consume) {
       [&](std::size_t worker) { consume(slots[worker].slot); });
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-namespace tfkeep::base {
+namespace tfkeep::inline base {
 namespace {
 
 sigset_t outside_signals() {
@@ -41,4 +41,4 @@ void HeldSignals::let_in_unhandled() const noexcept {
   pthread_sigmask(SIG_UNBLOCK, &unhandled, nullptr);
 }
 
-}  // namespace tfkeep::base
+}  // namespace tfkeep::inline base

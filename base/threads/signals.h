@@ -4,7 +4,7 @@
 #include <future>
 #include <utility>
 
-namespace tfkeep::base {
+namespace tfkeep::inline base {
 
 /// Whether a signal comes from outside, at any moment, and not from what a thread itself did.
 bool is_outside_signal(int number);
@@ -46,4 +46,4 @@ auto start_thread(Job job) {
   return std::async(std::launch::async, std::move(job));
 }
 
-}  // namespace tfkeep::base
+}  // namespace tfkeep::inline base

@@ -30,7 +30,7 @@ int main(int /*count*/, char** words) try {
         std::byte* const target = memory.data() + (loads ? at : worker * step);
         if (pread(file, target, step, static_cast<off_t>(at)) != step)
           throw std::runtime_error("cannot read");
-        crc = crc32c({target, step}, crc);
+        crc = formats::crc32c({target, step}, crc);
       }
     });
   };

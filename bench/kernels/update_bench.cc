@@ -74,7 +74,7 @@ double streaming_seconds(const Update& update, double budget) {
     if (slots == 3) stream<4>(read, written, begin, end);
   };
   return bench::best_seconds(
-      [&] { run_ranges(update.weights.element_count(), 4 * (2 + slots), range); }, budget);
+      [&] { kernels::run_ranges(update.weights.element_count(), 4 * (2 + slots), range); }, budget);
 }
 
 /// The whole step's traffic alone: one pass over the gradients, and then one over everything.

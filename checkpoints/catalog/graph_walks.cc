@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tfkeep {
+namespace tfkeep::checkpoints {
 namespace {
 
 // A model may well have a child named "iter", so one name alone is not enough.
@@ -94,4 +94,4 @@ OptimizerNodes::OptimizerNodes(const ObjectGraph& graph) : is_optimizer(graph.no
   is_state = reachable(graph, theirs, is_model);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::checkpoints

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::checkpoints {
 
 /// For each node, whether it is one of `starts` or below one, without entering a `barred` node.
 std::vector<bool> reachable(const ObjectGraph& graph, std::vector<std::size_t> starts,
@@ -39,4 +39,4 @@ struct OptimizerNodes {
   std::vector<bool> is_state;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::checkpoints

@@ -9,7 +9,7 @@
 #include "checkpoints/catalog/graph_walks.h"
 #include "checkpoints/catalog/standard_names.h"
 
-namespace tfkeep {
+namespace tfkeep::checkpoints {
 namespace {
 
 using Entry = TensorCatalog::Entry;
@@ -134,4 +134,4 @@ std::map<const TensorInfo*, const TensorInfo*> moving_averages(const TensorSourc
   return std::move(pairing.pairs);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::checkpoints

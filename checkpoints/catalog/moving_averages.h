@@ -4,7 +4,7 @@
 
 #include <map>
 
-namespace tfkeep {
+namespace tfkeep::checkpoints {
 
 /// From each weight that has a moving average to the tensor that holds it.
 /// `ema_name` is that of a tf.train.ExponentialMovingAverage.
@@ -13,4 +13,4 @@ std::map<const TensorInfo*, const TensorInfo*> moving_averages(const TensorSourc
                                                                const TensorCatalog& catalog,
                                                                std::string_view ema_name);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::checkpoints

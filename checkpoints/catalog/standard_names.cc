@@ -11,7 +11,7 @@
 
 #include "base/text.h"
 
-namespace tfkeep {
+namespace tfkeep::checkpoints {
 namespace {
 
 using Entry = TensorCatalog::Entry;
@@ -281,4 +281,4 @@ void mark_quantized(std::vector<Entry>& entries) {
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::checkpoints

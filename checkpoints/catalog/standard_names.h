@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::checkpoints {
 
 inline constexpr std::string_view moving_average_suffix = "/ExponentialMovingAverage";
 
@@ -38,4 +38,4 @@ void require_known_role(const TensorCatalog::Entry& entry, const NameFilter& fil
 /// Sets `is_quantized` of each narrow weight that has a scale beside it, and of that scale.
 void mark_quantized(std::vector<TensorCatalog::Entry>& entries);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::checkpoints

@@ -13,6 +13,8 @@
 #include "checkpoints/catalog/standard_names.h"
 
 namespace tfkeep {
+using namespace checkpoints;
+
 namespace {
 
 std::string with_one_separator(std::string_view name) {

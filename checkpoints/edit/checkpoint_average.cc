@@ -16,6 +16,8 @@
 #include "kernels/statistics/reductions.h"
 
 namespace tfkeep {
+using namespace checkpoints;
+
 namespace {
 
 using Sources = std::vector<std::shared_ptr<const TensorSource>>;
@@ -35,10 +37,11 @@ const TensorInfo* twin_in(const TensorSource& source, const TensorSource& owner,
 
 template <class Float>
 void accumulate(std::span<double> sums, const Tensor& values, double weight) {
-  Float scratch[block_elements];
-  for (std::size_t first = 0; first < sums.size(); first += block_elements) {
-    const std::size_t count = std::min(block_elements, sums.size() - first);
-    add_scaled(&sums[first], std::span(numbers_at(values, first, count, scratch), count), weight);
+  Float scratch[kernels::block_elements];
+  for (std::size_t first = 0; first < sums.size(); first += kernels::block_elements) {
+    const std::size_t count = std::min(kernels::block_elements, sums.size() - first);
+    kernels::add_scaled(
+        &sums[first], std::span(kernels::numbers_at(values, first, count, scratch), count), weight);
   }
 }
 
@@ -53,17 +56,18 @@ class MeanPiece final : public PieceReader {
 
   void read(std::uint64_t first, const Tensor& target) override {
     const DType dtype = target.dtype();
-    const Buffer memory(target.element_count() * parts_of(dtype) * sizeof(double));
+    const Buffer memory(target.element_count() * kernels::parts_of(dtype) * sizeof(double));
     const std::span sums(reinterpret_cast<double*>(memory.data()), memory.size() / sizeof(double));
     std::ranges::fill(sums, -0.0);  // The sum of no numbers; it keeps the sign of a zero.
     for (std::size_t input = 0; input < streams_.size(); ++input) {
       // Zero times infinity would be NaN.
       if (weights_[input] == 0) continue;
       streams_[input]->read(first, target);
-      (fits_float(dtype) ? accumulate<float> : accumulate<double>)(sums, target, weights_[input]);
+      (kernels::fits_float(dtype) ? accumulate<float> : accumulate<double>)(sums, target,
+                                                                            weights_[input]);
     }
-    divide(sums, std::accumulate(weights_.begin(), weights_.end(), 0.0));
-    store_numbers(sums.data(), sums.size(), dtype, target.mutable_bytes().data());
+    kernels::divide(sums, std::accumulate(weights_.begin(), weights_.end(), 0.0));
+    kernels::store_numbers(sums.data(), sums.size(), dtype, target.mutable_bytes().data());
   }
 
  private:

@@ -15,6 +15,8 @@
 #include "checkpoints/edit/graph_edits.h"
 
 namespace tfkeep {
+using namespace checkpoints;
+
 namespace {
 
 /// `name` with the scope `from` replaced, if it is or starts with that.

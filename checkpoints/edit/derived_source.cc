@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "checkpoints/open/computed_source.h"
 
-namespace tfkeep {
+namespace tfkeep::checkpoints {
 namespace {
 
 class CastPiece final : public PieceReader {
@@ -146,4 +146,4 @@ std::shared_ptr<const TensorSource> derive(std::shared_ptr<const TensorSource> s
                                          std::move(metadata));
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::checkpoints

@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::checkpoints {
 
 /// One tensor of a source that is made from another as it is read.
 struct DerivedTensor {
@@ -27,4 +27,4 @@ struct DerivedTensor {
 std::shared_ptr<const TensorSource> derive(std::shared_ptr<const TensorSource> source,
                                            std::vector<DerivedTensor> tensors, Metadata metadata);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::checkpoints

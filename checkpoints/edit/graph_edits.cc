@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "checkpoints/catalog/graph_walks.h"
 
-namespace tfkeep {
+namespace tfkeep::checkpoints {
 namespace {
 
 using Edge = ObjectGraph::Edge;
@@ -151,4 +151,4 @@ std::string moved_key(const std::string& key, const Edit::Rename& rename) {
   return move(key.substr(0, optimizer)) + move(key.substr(optimizer));
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::checkpoints

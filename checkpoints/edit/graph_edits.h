@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::checkpoints {
 
 /// Cuts out the optimizers, except for the edges that are some weight's only way from the root.
 void cut_optimizers(ObjectGraph& graph);
@@ -22,4 +22,4 @@ void move_object(ObjectGraph& graph, const Edit::Rename& rename);
 /// The key of a tensor after move_object().
 std::string moved_key(const std::string& key, const Edit::Rename& rename);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::checkpoints

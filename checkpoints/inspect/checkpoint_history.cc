@@ -10,6 +10,8 @@
 #include "storage/file.h"
 
 namespace tfkeep {
+using namespace checkpoints;
+
 namespace {
 
 using Path = std::filesystem::path;

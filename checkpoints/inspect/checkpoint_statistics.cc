@@ -8,15 +8,17 @@
 #include "kernels/cast/blocks.h"
 
 namespace tfkeep {
+using namespace checkpoints;
+
 namespace {
 
 template <class Float>
 Histogram count_values(const Buckets& buckets, const Tensor& values) {
-  const std::size_t count = values.element_count() * parts_of(values.dtype());
+  const std::size_t count = values.element_count() * kernels::parts_of(values.dtype());
   const Tensor scratch =
       Tensor::uninitialized(dtype_of<Float>(), {static_cast<std::int64_t>(count)});
-  return buckets.count(
-      std::span(numbers_at(values, 0, count, scratch.mutable_values<Float>().data()), count));
+  return buckets.count(std::span(
+      kernels::numbers_at(values, 0, count, scratch.mutable_values<Float>().data()), count));
 }
 
 void add_histograms(const TensorSource& source, std::vector<TensorStatistics>& results,
@@ -41,7 +43,7 @@ void add_histograms(const TensorSource& source, std::vector<TensorStatistics>& r
     const Statistics& statistics = spread[chunk.item]->statistics;
     const Tensor& values = chunk.values[0];
     chunk.result =
-        (fits_float(values.dtype())
+        (kernels::fits_float(values.dtype())
              ? count_values<float>
              : count_values<double>)(Buckets::between(statistics.min, statistics.max, buckets),
                                      values);
@@ -57,8 +59,8 @@ void add_histograms(const TensorSource& source, std::vector<TensorStatistics>& r
 
 }  // namespace
 
-TensorScan statistics_scan(const TensorSource& source, const TensorGroup& tensors,
-                           std::vector<Statistics>& results) {
+TensorScan checkpoints::statistics_scan(const TensorSource& source, const TensorGroup& tensors,
+                                        std::vector<Statistics>& results) {
   results.assign(tensors.size(), {});
   TensorScan scan = TensorScan::of(source, tensors);
   scan.work = [](ScanChunk& chunk) {

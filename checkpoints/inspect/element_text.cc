@@ -10,7 +10,7 @@
 #include "formats/text/json/json_writer.h"
 #include "kernels/cast/blocks.h"
 
-namespace tfkeep {
+namespace tfkeep::checkpoints {
 namespace {
 
 constexpr std::size_t longest_shown_string = 200;
@@ -25,8 +25,8 @@ float simplest_equal(float value, DType dtype) {
         simpler);
     std::byte stored[2];
     float again = 0;
-    store_numbers(&simpler, 1, dtype, stored);
-    load_numbers(dtype, stored, 1, &again);
+    kernels::store_numbers(&simpler, 1, dtype, stored);
+    kernels::load_numbers(dtype, stored, 1, &again);
     if (again == value && (simpler == value || value != std::trunc(value))) return simpler;
   }
   return value;
@@ -35,7 +35,7 @@ float simplest_equal(float value, DType dtype) {
 template <class Value>
 std::string as_json(const Value& value) {
   std::string text;
-  JsonWriter(text).value(value);
+  formats::JsonWriter(text).value(value);
   return text;
 }
 
@@ -48,9 +48,9 @@ std::string float_text(Float value, bool json) {
 
 template <class Float>
 void add_floats(std::vector<std::string>& texts, const Tensor& tensor, bool json) {
-  const std::size_t parts = parts_of(tensor.dtype());
+  const std::size_t parts = kernels::parts_of(tensor.dtype());
   std::vector<Float> numbers(tensor.element_count() * parts);
-  load_numbers(tensor.dtype(), tensor.bytes().data(), numbers.size(), numbers.data());
+  kernels::load_numbers(tensor.dtype(), tensor.bytes().data(), numbers.size(), numbers.data());
   for (std::size_t at = 0; at < numbers.size(); at += parts) {
     // JSON's readers do not know the dtype, so they get the exact value.
     if (dtype_size(tensor.dtype()) <= 2 && !json)
@@ -74,7 +74,7 @@ void add_integers(std::vector<std::string>& texts, const Tensor& tensor) {
 std::string string_text(std::string_view value, const PrintOptions& options) {
   if (options.notation == PrintOptions::Notation::Json) {
     std::string text;
-    JsonWriter(text).bytes(value);
+    formats::JsonWriter(text).bytes(value);
     return text;
   }
   if (options.threshold == 0 || value.size() <= longest_shown_string) return quote(value);
@@ -107,10 +107,10 @@ std::vector<std::string> element_texts(const Tensor& tensor, const PrintOptions&
       break;
     default:
       const bool as_float =
-          fits_float(tensor.dtype()) && !(json && dtype_size(tensor.dtype()) <= 2);
+          kernels::fits_float(tensor.dtype()) && !(json && dtype_size(tensor.dtype()) <= 2);
       (as_float ? add_floats<float> : add_floats<double>)(texts, tensor, json);
   }
   return texts;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::checkpoints

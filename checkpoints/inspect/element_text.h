@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::checkpoints {
 
 /// The text of each element. JSON has a complex number as [real, imaginary].
 std::vector<std::string> element_texts(const Tensor& tensor, const PrintOptions& options);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::checkpoints

@@ -6,6 +6,8 @@
 #include "checkpoints/inspect/element_text.h"
 
 namespace tfkeep {
+using namespace checkpoints;
+
 namespace {
 
 constexpr std::int64_t edge_items = 3;

@@ -19,6 +19,8 @@
 #include "tensor_bundle/bundle/checkpoint_files.h"
 
 namespace tfkeep {
+using namespace checkpoints;
+
 namespace {
 
 using Path = std::filesystem::path;
@@ -127,7 +129,7 @@ class Order {
   [[nodiscard]] Indices require_newest(const Indices& among, std::size_t count) const {
     if (auto ordered = newest(among, count)) return std::move(*ordered);
     const Path& example = saved_[among.back()].path;
-    throw Error(ErrorCode::InvalidArgument, Location{folder_of(example)},
+    throw Error(ErrorCode::InvalidArgument, Location{storage::folder_of(example)},
                 fmt::format("the order of the checkpoints such as {} is not known: no stored step "
                             "gives it, and their names and times do not agree on one",
                             quote(example.filename().native())),
@@ -157,8 +159,9 @@ void add_times(Saved& saved, const CheckpointState& state) {
   for (SavedCheckpoint& one : saved) {
     if (const auto found = places.find(one.path.lexically_normal()); found != places.end())
       one.place = found->second;
-    const FileStatus status = file_system().status(main_file_of(one.path).value_or(one.path));
-    if (status.kind != FileKind::Regular) continue;
+    const storage::FileStatus status =
+        storage::file_system().status(tensor_bundle::main_file_of(one.path).value_or(one.path));
+    if (status.kind != storage::FileKind::Regular) continue;
     one.time = one.place ? state.all[*one.place].time.value_or(status.modified) : status.modified;
   }
 }
@@ -186,8 +189,8 @@ std::optional<std::int64_t> step_if_readable(const Path& path) {
   try {
     // No index lists a file that saved_checkpoints() gives, so the folder need not be read again.
     const bool is_alone =
-        path.extension() == ".safetensors" && !resolver::ShardName::parse(path.filename().native());
-    return stored_step(*(is_alone ? open_safetensors({path}) : open_tensors(path)));
+        path.extension() == ".safetensors" && !storage::ShardName::parse(path.filename().native());
+    return stored_step(*(is_alone ? formats::open_safetensors({path}) : open_tensors(path)));
   } catch (const Error& error) {
     if (error.code() == ErrorCode::Interrupted) throw;
     return std::nullopt;
@@ -219,13 +222,13 @@ Indices the_run(const Path& folder, const Saved& saved) {
 }  // namespace
 
 Saved saved_checkpoints(const Path& folder) {
-  if (!is_folder(folder))
+  if (!storage::is_folder(folder))
     throw Error(ErrorCode::NotFound, Location{folder}, "no such folder",
                 "name the folder that holds the checkpoints");
   const CheckpointState state = state_of(folder);
   std::set<Path> paths;
   for (const Path& path : checkpoints_in(folder)) paths.insert(path);
-  for (const Path& path : resolver::array_checkpoints_in(folder)) paths.insert(path);
+  for (const Path& path : formats::array_checkpoints_in(folder)) paths.insert(path);
   for (const auto& entry : state.all) paths.insert(entry.prefix);
   Saved saved;
   for (const Path& path : paths) saved.push_back({path});
@@ -234,15 +237,15 @@ Saved saved_checkpoints(const Path& folder) {
   return saved;
 }
 
-Saved named_checkpoints(const std::vector<Path>& paths) {
+Saved checkpoints::named_checkpoints(const std::vector<Path>& paths) {
   Saved saved;
   for (const Path& path : paths) saved.push_back({path});
-  add_times(saved, paths.empty() ? CheckpointState{} : state_of(folder_of(paths[0])));
+  add_times(saved, paths.empty() ? CheckpointState{} : state_of(storage::folder_of(paths[0])));
   add_numbers(saved);
   return saved;
 }
 
-Indices order_by_age(const Saved& saved) {
+Indices checkpoints::order_by_age(const Saved& saved) {
   const Order order(saved);
   if (auto ordered = order.newest(all_of(saved), saved.size())) return std::move(*ordered);
   Indices run_by_run;
@@ -251,7 +254,8 @@ Indices order_by_age(const Saved& saved) {
   return run_by_run;
 }
 
-const TensorSource& newest_of(const std::vector<std::shared_ptr<const TensorSource>>& sources) {
+const TensorSource& checkpoints::newest_of(
+    const std::vector<std::shared_ptr<const TensorSource>>& sources) {
   std::vector<Path> paths;
   paths.reserve(sources.size());
   for (const auto& source : sources) paths.push_back(source->origin().path);

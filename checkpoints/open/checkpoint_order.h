@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::checkpoints {
 
 /// Like saved_checkpoints(), for these only and in their order.
 std::vector<SavedCheckpoint> named_checkpoints(const std::vector<std::filesystem::path>& paths);
@@ -19,4 +19,4 @@ std::vector<std::size_t> order_by_age(const std::vector<SavedCheckpoint>& saved)
 /// Clocks and names count only within one run.
 const TensorSource& newest_of(const std::vector<std::shared_ptr<const TensorSource>>& sources);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::checkpoints

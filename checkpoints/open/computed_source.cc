@@ -7,32 +7,35 @@
 #include "storage/own_input.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
 
-namespace tfkeep {
+namespace tfkeep::checkpoints {
 namespace {
 
 using Path = std::filesystem::path;
 
 bool is_stored_at(const TensorSource& stored, const Path& output) {
   const Path& path = stored.origin().path;
-  if (stored.origin().format == "bundle") return is_same_file(index_path(path), index_path(output));
-  return is_same_file(path, output) ||
-         is_same_file(path, output.native() + std::string(safetensors_index_suffix));
+  if (stored.origin().format == "bundle")
+    return storage::is_same_file(tensor_bundle::index_path(path),
+                                 tensor_bundle::index_path(output));
+  return storage::is_same_file(path, output) ||
+         storage::is_same_file(path,
+                               output.native() + std::string(formats::safetensors_index_suffix));
 }
 
 /// Whether `output` is one file of a larger checkpoint, which is broken by replacing it.
 bool is_a_shard_of(const TensorSource& stored, const Path& output) {
   const Path& path = stored.origin().path;
-  if (!is_file(output)) return false;
+  if (!storage::is_file(output)) return false;
   std::vector<Path> shards;
-  if (stored.origin().format == "V1") shards = v1_files(path);
-  if (resolver::is_index_name(path.filename().native()) && is_file(path)) {
-    for (const std::string& name : safetensors_shards_in(path))
+  if (stored.origin().format == "V1") shards = tensor_bundle::v1_files(path);
+  if (formats::is_index_name(path.filename().native()) && storage::is_file(path)) {
+    for (const std::string& name : formats::safetensors_shards_in(path))
       shards.push_back(path.parent_path() / name);
   } else if (stored.origin().format == "safetensors" || stored.origin().format == "npz") {
-    shards = resolver::shards_named_like(path);
+    shards = formats::shards_named_like(path);
   }
   return shards.size() > 1 && std::ranges::any_of(shards, [&](const Path& shard) {
-           return is_same_file(shard, output);
+           return storage::is_same_file(shard, output);
          });
 }
 
@@ -41,10 +44,10 @@ void check_inputs(const TensorSource& source, const Path& output, bool loses_val
     for (const ComputedSource::Input& input : computed->inputs())
       check_inputs(*input.source, output, loses_values || input.loses_values);
   } else if (is_a_shard_of(source, output)) {
-    throw refusal_to_lose_input(output, "the checkpoint that it is a shard of");
+    throw storage::refusal_to_lose_input(output, "the checkpoint that it is a shard of");
   } else if (loses_values && is_stored_at(source, output)) {
-    throw refusal_to_lose_input(source.origin().path,
-                                "the tensors that are dropped, rounded or averaged");
+    throw storage::refusal_to_lose_input(source.origin().path,
+                                         "the tensors that are dropped, rounded or averaged");
   }
 }
 
@@ -54,4 +57,4 @@ void require_no_input_lost(const TensorSource& source, const Path& output) {
   check_inputs(source, output, false);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::checkpoints

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::checkpoints {
 
 /// A source that is computed from others as it is read.
 class ComputedSource : public TensorSource {
@@ -22,4 +22,4 @@ class ComputedSource : public TensorSource {
 /// from, and lose some of that one's values.
 void require_no_input_lost(const TensorSource& source, const std::filesystem::path& output);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::checkpoints

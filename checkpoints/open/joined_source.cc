@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace tfkeep {
+namespace tfkeep::checkpoints {
 namespace {
 
 class JoinedSource final : public TensorSource {
@@ -58,4 +58,4 @@ std::shared_ptr<const TensorSource> join(std::vector<std::unique_ptr<TensorSourc
   return std::make_shared<JoinedSource>(std::move(shards));
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::checkpoints

@@ -11,7 +11,7 @@
 #include "checkpoints/edit/derived_source.h"
 #include "formats/arrays/metadata_json.h"
 
-namespace tfkeep {
+namespace tfkeep::checkpoints {
 namespace {
 
 constexpr std::string_view key_prefix = "tfkeep:";
@@ -83,7 +83,7 @@ std::shared_ptr<const TensorSource> with_stand_ins(
   std::vector<DerivedTensor> tensors;
   std::map<DType, std::size_t> carried;
   for (const TensorInfo& tensor : source->tensors()) {
-    require_text_name(tensor, source->origin().path);
+    formats::require_text_name(tensor, source->origin().path);
     if (holds(tensor.dtype)) {
       tensors.push_back(DerivedTensor::copy_of(tensor));
       continue;
@@ -146,4 +146,4 @@ std::shared_ptr<const TensorSource> without_stand_ins(std::shared_ptr<const Tens
   return derive(std::move(source), std::move(tensors), std::move(metadata));
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::checkpoints

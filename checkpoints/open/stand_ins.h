@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::checkpoints {
 
 /// `source` with only dtypes that the format `holds`. Adds to `notes` what was done.
 std::shared_ptr<const TensorSource> with_stand_ins(
@@ -20,4 +20,4 @@ std::shared_ptr<const TensorSource> with_stand_ins(
 
 std::shared_ptr<const TensorSource> without_stand_ins(std::shared_ptr<const TensorSource> source);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::checkpoints

@@ -26,6 +26,8 @@
 #include "tensor_bundle/bundle/saved_model.h"
 
 namespace tfkeep {
+using namespace checkpoints;
+
 namespace {
 
 using Path = std::filesystem::path;
@@ -33,59 +35,61 @@ using Path = std::filesystem::path;
 constexpr std::string_view safetensors_suffix = ".safetensors";
 
 Path index_of_set(const Path& path) {
-  return path.native() + std::string(safetensors_index_suffix);
+  return path.native() + std::string(formats::safetensors_index_suffix);
 }
 
 PresentTensors open_set_at(const Path& index) {
   PresentTensors opened;
-  opened.source = open_safetensors_set(index, opened.missing);
+  opened.source = formats::open_safetensors_set(index, opened.missing);
   return opened;
 }
 
 std::shared_ptr<const TensorSource> open_npz_set(const std::vector<Path>& files) {
   std::vector<std::unique_ptr<TensorSource>> shards;
   shards.reserve(files.size());
-  for (const Path& file : files) shards.push_back(open_numpy(file));
+  for (const Path& file : files) shards.push_back(formats::open_numpy(file));
   return join(std::move(shards));
 }
 
 /// Without a source unless `path` is safetensors or NumPy's.
 PresentTensors open_array_file(const Path& path) {
-  FormatKind kind = FormatKind::Safetensors;
-  if (is_file(path)) {
+  formats::FormatKind kind = formats::FormatKind::Safetensors;
+  if (storage::is_file(path)) {
     // A bundle's data may start with any bytes.
-    if (parse_data_file_name(path.filename())) return {};
-    if (resolver::is_index_name(path.filename().native())) return open_set_at(path);
-    kind = format_of(file_system().open(path)).kind;
-    if (kind == FormatKind::Npy) return {open_numpy(path)};
-    if (kind != FormatKind::Safetensors && kind != FormatKind::Npz) return {};
-    if (const auto index = kind == FormatKind::Npz ? std::nullopt : resolver::index_listing(path))
+    if (tensor_bundle::parse_data_file_name(path.filename())) return {};
+    if (formats::is_index_name(path.filename().native())) return open_set_at(path);
+    kind = formats::format_of(storage::file_system().open(path)).kind;
+    if (kind == formats::FormatKind::Npy) return {formats::open_numpy(path)};
+    if (kind != formats::FormatKind::Safetensors && kind != formats::FormatKind::Npz) return {};
+    if (const auto index =
+            kind == formats::FormatKind::Npz ? std::nullopt : formats::index_listing(path))
       return open_set_at(*index);
-  } else if (is_file(index_of_set(path))) {
+  } else if (storage::is_file(index_of_set(path))) {
     return open_set_at(index_of_set(path));
   } else if (path.extension() != safetensors_suffix ||
-             resolver::ShardName::parse(path.filename().native())) {
+             storage::ShardName::parse(path.filename().native())) {
     return {};
   }
-  const std::vector<Path> shards = resolver::shards_named_like(path);
+  const std::vector<Path> shards = formats::shards_named_like(path);
   if (shards.empty()) return {};
-  PresentTensors opened{kind == FormatKind::Npz ? open_npz_set(shards) : open_safetensors(shards)};
-  if (const std::optional<Error> fault = resolver::fault_in_sets(shards);
-      fault && resolver::tensor_shard(shards[0])) {
+  PresentTensors opened{kind == formats::FormatKind::Npz ? open_npz_set(shards)
+                                                         : formats::open_safetensors(shards)};
+  if (const std::optional<Error> fault = storage::fault_in_sets(shards);
+      fault && formats::tensor_shard(shards[0])) {
     if (fault->code() != ErrorCode::NotFound)
       throw Error(fault->code(), Location{fault->path()}, fault->cause(), "name one of the shards");
     opened.missing.emplace(ErrorCode::Truncated, Location{fault->path()}, fault->cause(),
-                           checkpoint_remedy);
+                           formats::checkpoint_remedy);
   }
   return opened;
 }
 
 PresentTensors open_any_format(const Path& path) {
-  if (is_file(path.native() + ".index")) return {load_checkpoint(path)};
+  if (storage::is_file(path.native() + ".index")) return {load_checkpoint(path)};
   Path file = path;
-  if (is_folder(path) && !is_file(path / "checkpoint") && !is_file(path / "saved_model.pb") &&
-      checkpoints_in(path).empty()) {
-    const std::vector<Path> files = resolver::array_checkpoints_in(path);
+  if (storage::is_folder(path) && !storage::is_file(path / "checkpoint") &&
+      !storage::is_file(path / "saved_model.pb") && checkpoints_in(path).empty()) {
+    const std::vector<Path> files = formats::array_checkpoints_in(path);
     if (files.size() > 1) {
       throw Error(ErrorCode::InvalidArgument, Location{path},
                   "this folder holds " + counted(files.size(), "checkpoint"),
@@ -123,13 +127,13 @@ void refuse_other_formats(const Path& path) {
                 "this names one of the files of a checkpoint or a SavedModel", remedy);
   }
   if (path.extension() != safetensors_suffix && path.extension() != ".npz")
-    require_name_fits(path, FormatKind::Unknown, remedy);
+    formats::require_name_fits(path, formats::FormatKind::Unknown, remedy);
 }
 
 }  // namespace
 
 PresentTensors open_present_tensors(const Path& path) {
-  if (path == "-" || file_system().status(path).kind == FileKind::Other) {
+  if (path == "-" || storage::file_system().status(path).kind == storage::FileKind::Other) {
     throw Error(ErrorCode::InvalidArgument, Location{path},
                 "a checkpoint cannot be read from a pipe", "name its file");
   }
@@ -142,7 +146,7 @@ PresentTensors open_present_tensors(const Path& path) {
         code == ErrorCode::InvalidArgument)
       throw;
     try {
-      refuse_foreign(error.path());
+      formats::refuse_foreign(error.path());
     } catch (const Error& foreign) {
       // A program that starts afresh in a folder without checkpoints must still see NotFound.
       if (code != ErrorCode::NotFound || foreign.code() == ErrorCode::Interrupted) throw;
@@ -161,7 +165,7 @@ std::shared_ptr<const TensorSource> open_tensors(const Path& path) {
 Verification verify_tensors(const Path& path, const Progress& progress) {
   Verification result;
   try {
-    check_saved_program(path);
+    tensor_bundle::check_saved_program(path);
     result.source = open_tensors(path);
     result.damage = result.source->verify(progress);
   } catch (const Error& error) {
@@ -184,27 +188,29 @@ std::vector<std::string> save_tensors(const std::shared_ptr<const TensorSource>&
   }
   std::vector<std::string> notes;
   const auto holds = [&](DType dtype) {
-    return npz ? npy_descr(dtype).has_value() : safetensors_dtype_name(dtype).has_value();
+    return npz ? formats::npy_descr(dtype).has_value()
+               : formats::safetensors_dtype_name(dtype).has_value();
   };
   const auto fitted = npz || safetensors ? with_stand_ins(source, holds, notes) : source;
 
   if (!npz && !safetensors && !(options.dry_run && path.empty())) {
-    if (options.dry_run) check_bundle_destination(path, options.replace);
+    if (options.dry_run) tensor_bundle::check_bundle_destination(path, options.replace);
     // The writer checks this too, but only once it has written everything.
-    require_saved_model_still_loads(path, source->tensors());
+    tensor_bundle::require_saved_model_still_loads(path, source->tensors());
   }
-  if (options.dry_run && !options.replace && (is_file(path) || is_file(index_of_set(path))))
-    throw refusal_to_replace(path);
+  if (options.dry_run && !options.replace &&
+      (storage::is_file(path) || storage::is_file(index_of_set(path))))
+    throw storage::refusal_to_replace(path);
 
   if (options.dry_run) {
     TensorScan scan = TensorScan::of_all(*fitted);
     scan.progress = options.progress;
     scan.run();
   } else if (npz) {
-    write_npz(*fitted, path, options.replace, options.progress);
+    formats::write_npz(*fitted, path, options.replace, options.progress);
   } else if (safetensors) {
-    write_safetensors(*fitted, safetensors_shards(*fitted, options), path, options.replace,
-                      options.progress);
+    formats::write_safetensors(*fitted, safetensors_shards(*fitted, options), path, options.replace,
+                               options.progress);
   } else {
     SaveOptions bundle;
     bundle.shard_count = options.shard_count;

@@ -31,7 +31,7 @@ struct Arguments {
 OptimizerConfig read_config(const std::string& argument) {
   if (argument.starts_with('{')) return OptimizerConfig::parse(argument);
   try {
-    return OptimizerConfig::parse(read_file(argument, 1 << 20));
+    return OptimizerConfig::parse(storage::read_file(argument, 1 << 20));
   } catch (const Error& error) {
     throw error.at(Location{argument});
   }
@@ -56,7 +56,7 @@ ApplyOptions options_of(const Arguments& arguments) {
 
 void print_json(const AppliedStep& step) {
   std::string text;
-  JsonWriter json(text);
+  formats::JsonWriter json(text);
   json.begin_object()
       .field("optimizer", optimizer_name(step.kind))
       .field("family", family_name(step.family));

@@ -61,7 +61,7 @@ void print_plan(const EditedCheckpoint& edited) {
 
 void print_json(const EditedCheckpoint& edited) {
   std::string text;
-  JsonWriter json(text);
+  formats::JsonWriter json(text);
   json.begin_object().key("tensors").begin_array();
   for (const auto& fate : edited.fates) {
     json.begin_object()

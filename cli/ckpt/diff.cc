@@ -24,14 +24,14 @@ std::string kind_of(const TensorDifference& difference) {
   return difference.retyped() ? "retyped" : "changed";
 }
 
-void write_change(JsonWriter& json, const Change& change) {
+void write_change(formats::JsonWriter& json, const Change& change) {
   json.field("unequal", change.unequal).field("beyond_tolerance", change.beyond_tolerance);
   json.field("max_absolute", change.max_absolute).field("max_relative", change.max_relative);
 }
 
 void print_json(const CheckpointDiff& diff) {
   std::string text;
-  JsonWriter json(text);
+  formats::JsonWriter json(text);
   json.begin_object()
       .field("equal", diff.differences.empty())
       .field("equal_tensors", diff.equal_count);

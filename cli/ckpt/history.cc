@@ -50,7 +50,7 @@ std::string state_of(const HistoryEntry& entry) {
 
 void print_json(const History& history) {
   std::string text;
-  JsonWriter json(text);
+  formats::JsonWriter json(text);
   json.begin_object().key("checkpoints").begin_array();
   for (const HistoryEntry& entry : history) {
     json.begin_object().field("path", entry.checkpoint.path.native());

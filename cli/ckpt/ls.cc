@@ -29,7 +29,7 @@ struct Sums {
   std::array<Totals, 3> by_role;
 };
 
-void write_totals(JsonWriter& json, const Totals& totals) {
+void write_totals(formats::JsonWriter& json, const Totals& totals) {
   json.begin_object()
       .field("tensors", totals.tensors)
       .field("elements", totals.elements)
@@ -40,7 +40,7 @@ void write_totals(JsonWriter& json, const Totals& totals) {
 void print_json(const TensorSource& source, const TensorCatalog& catalog, const Tensors& tensors,
                 const Sums& sums) {
   std::string text;
-  JsonWriter json(text);
+  formats::JsonWriter json(text);
   json.begin_object()
       .field("path", source.origin().path.native())
       .field("format", source.origin().format)

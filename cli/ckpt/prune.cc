@@ -27,7 +27,7 @@ Outcome prune(const Arguments& arguments) {
                {"kept", "would keep", result.kept}};
 
   std::string text;
-  JsonWriter json(text);
+  formats::JsonWriter json(text);
   if (arguments.json) json.begin_object().field("dry_run", arguments.dry_run);
   for (const auto& [done, planned, prefixes] : lists) {
     const std::vector<std::string> names(prefixes.begin(), prefixes.end());

@@ -67,12 +67,12 @@ std::string figure(double value) {
   return whole ? fmt::format("{:.0f}", value) : fmt::format("{:.4g}", value);
 }
 
-void write_tensor_fields(JsonWriter& json, const TensorInfo& tensor) {
+void write_tensor_fields(formats::JsonWriter& json, const TensorInfo& tensor) {
   json.field("name", tensor.name).field("dtype", tensor.stored_dtype());
   json.key("shape").array(tensor.shape.sizes()).field("bytes", tensor.bytes);
 }
 
-void write_statistics_fields(JsonWriter& json, const Statistics& statistics) {
+void write_statistics_fields(formats::JsonWriter& json, const Statistics& statistics) {
   json.field("elements", statistics.element_count)
       .field("nan", statistics.nan)
       .field("infinite", statistics.infinite());
@@ -90,7 +90,7 @@ void write_statistics_fields(JsonWriter& json, const Statistics& statistics) {
     statistics.finite() > 0 ? json.field(name, value) : json.key(name).null();
 }
 
-void write_error_fields(JsonWriter& json, const Error& error) {
+void write_error_fields(formats::JsonWriter& json, const Error& error) {
   json.field("file", error.path().native());
   error.offset() ? json.field("offset", *error.offset()) : json.key("offset").null();
   json.field("cause", error.cause());

@@ -46,8 +46,8 @@ std::string type_text(const TensorInfo& tensor);
 std::string figure(double value);
 
 /// Each writes fields of an object that the caller has begun.
-void write_tensor_fields(JsonWriter& json, const TensorInfo& tensor);
-void write_statistics_fields(JsonWriter& json, const Statistics& statistics);
-void write_error_fields(JsonWriter& json, const Error& error);
+void write_tensor_fields(formats::JsonWriter& json, const TensorInfo& tensor);
+void write_statistics_fields(formats::JsonWriter& json, const Statistics& statistics);
+void write_error_fields(formats::JsonWriter& json, const Error& error);
 
 }  // namespace tfkeep::cli::ckpt

@@ -39,7 +39,7 @@ Outcome show(Arguments arguments) {
 
   std::string heading;
   if (arguments.json) {
-    JsonWriter json(heading);
+    formats::JsonWriter json(heading);
     json.begin_object().field("name", tensor.name).field("dtype", dtype_name(tensor.dtype));
     json.key("shape").array(selection.shape().sizes()).key("values");
   } else {

@@ -36,7 +36,7 @@ std::string share_of(std::uint64_t part, const Statistics& statistics) {
 
 void print_json(const std::vector<TensorStatistics>& rows) {
   std::string text;
-  JsonWriter json(text);
+  formats::JsonWriter json(text);
   json.begin_object().key("tensors").begin_array();
   for (const TensorStatistics& row : rows) {
     write_tensor_fields(json.begin_object(), *row.tensor);

@@ -19,7 +19,7 @@ struct Arguments {
 
 void print_json(const std::filesystem::path& path, const Verification& result) {
   std::string text;
-  JsonWriter json(text);
+  formats::JsonWriter json(text);
   json.begin_object().field("path", path.native()).field("sound", result.damage.empty());
   if (const auto& source = result.source) {
     json.field("tensors", source->tensors().size())

@@ -20,7 +20,7 @@ struct Arguments {
 Outcome watch(const Arguments& arguments) {
   WatchOptions options{.min_interval = WatchOptions::Seconds(arguments.min_interval)};
   if (arguments.timeout) options.timeout.emplace(*arguments.timeout);
-  if (!is_folder(arguments.folder))
+  if (!storage::is_folder(arguments.folder))
     note(arguments.folder.native() + " is not a folder yet; waiting for it");
   CheckpointWatcher watcher(arguments.folder, options);
   for (std::uint64_t seen = 0; seen != arguments.count; ++seen) {
@@ -28,7 +28,7 @@ Outcome watch(const Arguments& arguments) {
     if (!prefix) break;
     std::string line;
     if (arguments.json)
-      JsonWriter(line).begin_object().field("path", prefix->native()).end_object();
+      formats::JsonWriter(line).begin_object().field("path", prefix->native()).end_object();
     print((arguments.json ? line : printable(prefix->native())) + "\n");
     flush_printed();
   }

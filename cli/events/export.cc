@@ -20,7 +20,7 @@ Outcome run(Arguments& arguments) {
   arguments.options.for_terminal = arguments.output == "-" && terminal_width();
   const ExportScalarsReport report =
       export_scalars(arguments.log.open(), arguments.output, arguments.options);
-  if (report.guarded_cells > 0) note(describe_guarded_cells(report.guarded_cells));
+  if (report.guarded_cells > 0) note(formats::describe_guarded_cells(report.guarded_cells));
   if (arguments.output != "-") {
     note("wrote " + counted(report.points, "point") + " to " + arguments.output.string());
   } else if (report.points == 0) {

@@ -67,7 +67,7 @@ void print_report(const FolderReport& report, const std::filesystem::path& outpu
                    output.string()));
 }
 
-void add_fields(JsonWriter& json, const LogPoint& point, bool has_value) {
+void add_fields(formats::JsonWriter& json, const LogPoint& point, bool has_value) {
   json.field("step", point.step).field("wall_time", point.wall_time);
   if (has_value && point.is_float32) json.field("value", static_cast<float>(point.value));
   if (has_value && !point.is_float32) json.field("value", point.value);

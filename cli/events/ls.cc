@@ -19,13 +19,14 @@ struct Arguments {
   bool json = false;
 };
 
-void add_point(JsonWriter& json, std::string_view name, const LogPoint& point, bool has_value) {
+void add_point(formats::JsonWriter& json, std::string_view name, const LogPoint& point,
+               bool has_value) {
   json.key(name).begin_object();
   add_fields(json, point, has_value);
   json.end_object();
 }
 
-void add_run(JsonWriter& json, const Run& run) {
+void add_run(formats::JsonWriter& json, const Run& run) {
   json.begin_object().field("name", run.name).key("files").begin_array();
   for (const Run::EventFile& file : run.files) json.value(file.path.string());
   json.end_array().field("discarded", run.discarded).key("tags").begin_array();
@@ -44,7 +45,7 @@ void add_run(JsonWriter& json, const Run& run) {
 
 void print_json(const EventLog& log, const std::vector<Trial>& trials) {
   std::string text;
-  JsonWriter json(text);
+  formats::JsonWriter json(text);
   json.begin_object().key("runs").begin_array();
   for (const Run& run : log.runs()) {
     add_run(json, run);

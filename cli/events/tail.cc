@@ -41,7 +41,7 @@ void print_point(std::string_view run, std::string_view tag, const LogPoint& poi
                              styled(short_number(point.value), Style::Bold)));
   }
   std::string line;
-  JsonWriter json(line);
+  formats::JsonWriter json(line);
   json.begin_object().field("run", run).field("tag", tag);
   add_fields(json, point, true);
   json.end_object().end_line();

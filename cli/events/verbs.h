@@ -52,7 +52,7 @@ void print_report(const FolderReport& report, const std::filesystem::path& outpu
 void print_checks(const std::vector<EventFileCheck>& checks, bool json);
 
 /// Adds a point's step, wall time and value to an open object.
-void add_fields(JsonWriter& json, const LogPoint& point, bool has_value);
+void add_fields(formats::JsonWriter& json, const LogPoint& point, bool has_value);
 
 /// A value with enough digits to tell it from its neighbours in a table.
 std::string short_number(double value);

@@ -21,7 +21,7 @@ struct Arguments {
 
 void print_json(const std::vector<EventFileCheck>& checks) {
   std::string text;
-  JsonWriter json(text);
+  formats::JsonWriter json(text);
   json.begin_object().field("sound", std::ranges::all_of(checks, &EventFileCheck::is_sound));
   json.key("files").begin_array();
   for (const EventFileCheck& check : checks) {

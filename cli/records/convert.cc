@@ -16,7 +16,7 @@ struct Arguments {
   bool json = false;
 };
 
-void add_report(JsonWriter& json, const ConvertRecordsReport& report) {
+void add_report(formats::JsonWriter& json, const ConvertRecordsReport& report) {
   json.field("records", report.records)
       .field("blank_rows", report.blank_rows)
       .field("skipped_rows", report.skipped_rows);
@@ -78,7 +78,7 @@ Outcome run(const Arguments& arguments) {
   options.progress = bar.callback();
   const ConvertRecordsReport report = convert_records(arguments.inputs, arguments.output, options);
   if (arguments.json) {
-    print_json([&](JsonWriter& json) { add_report(json, report); });
+    print_json([&](formats::JsonWriter& json) { add_report(json, report); });
   } else {
     note_summary(report);
   }

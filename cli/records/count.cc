@@ -16,7 +16,7 @@ Outcome run(const Arguments& arguments) {
   ProgressBar bar("counting");
   const std::uint64_t count = count_records(dataset, bar.callback());
   if (arguments.json) {
-    print_json([&](JsonWriter& json) {
+    print_json([&](formats::JsonWriter& json) {
       json.field("records", count).field("files", dataset.files().size());
     });
   } else {

@@ -22,7 +22,7 @@ Outcome run(Arguments& arguments) {
   const std::uint64_t count =
       extract_features(arguments.dataset.open(), arguments.output, arguments.options);
   if (arguments.json) {
-    print_json([&](JsonWriter& json) { json.field("files", count); });
+    print_json([&](formats::JsonWriter& json) { json.field("files", count); });
   } else {
     note(fmt::format("wrote {} to {}", counted(count, "file"), arguments.output.string()));
   }

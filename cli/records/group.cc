@@ -35,7 +35,7 @@ std::string kind_label(const FeatureSchema& feature) {
   return std::string(kind_name(feature.kind)) + (feature.is_feature_list ? " steps" : "");
 }
 
-void add_fields(JsonWriter& json, const FeatureSchema& feature) {
+void add_fields(formats::JsonWriter& json, const FeatureSchema& feature) {
   json.field("name", feature.name)
       .field("kind", kind_name(feature.kind))
       .field("feature_list", feature.is_feature_list);
@@ -47,9 +47,9 @@ void add_fields(JsonWriter& json, const FeatureSchema& feature) {
   if (feature.kind == FeatureKind::Bytes) json.field("text", feature.is_text);
 }
 
-void print_json(const std::function<void(JsonWriter&)>& fill) {
+void print_json(const std::function<void(formats::JsonWriter&)>& fill) {
   std::string out;
-  JsonWriter json(out);
+  formats::JsonWriter json(out);
   fill(json.begin_object());
   json.end_object().end_line();
   print(out);

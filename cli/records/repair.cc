@@ -15,7 +15,7 @@ struct Arguments {
   bool json = false;
 };
 
-void add_report(JsonWriter& json, const SalvageReport& report) {
+void add_report(formats::JsonWriter& json, const SalvageReport& report) {
   json.field("records", report.records)
       .field("skipped_bytes", report.skipped_bytes)
       .field("damage_count", report.damage_count);
@@ -39,7 +39,7 @@ Outcome run(const Arguments& arguments) {
   const SalvageReport report =
       repair_records(arguments.input, arguments.output, arguments.options, bar.callback());
   if (arguments.json) {
-    print_json([&](JsonWriter& json) { add_report(json, report); });
+    print_json([&](formats::JsonWriter& json) { add_report(json, report); });
   } else {
     for (const RecordDamage& damage :
          std::span(report.damage).first(std::min(report.damage.size(), most_shown))) {

@@ -48,7 +48,7 @@ Outcome run(const Arguments& arguments) {
   if (arguments.python) {
     print(python_spec(schema));
   } else if (arguments.json) {
-    print_json([&](JsonWriter& json) {
+    print_json([&](formats::JsonWriter& json) {
       json.field("records", schema.records)
           .field("message", schema.has_feature_lists() ? "SequenceExample" : "Example");
       json.key("features").begin_array();

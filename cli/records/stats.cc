@@ -69,7 +69,7 @@ void print_table(const DatasetStats& stats) {
   print(counted(stats.records, "record") + "\n");
 }
 
-void add_stats(JsonWriter& json, const FeatureStats& feature) {
+void add_stats(formats::JsonWriter& json, const FeatureStats& feature) {
   const Statistics& numbers = feature.numbers;
   const bool is_float = feature.schema.kind == FeatureKind::Float;
   if (is_float) json.field("nan", numbers.nan).field("infinite", numbers.infinite());
@@ -111,7 +111,7 @@ Outcome run(const Arguments& arguments) {
     print_table(stats);
     return Outcome::Success;
   }
-  print_json([&](JsonWriter& json) {
+  print_json([&](formats::JsonWriter& json) {
     json.field("records", stats.records).key("features").begin_array();
     for (const FeatureStats& feature : stats.features) {
       add_fields(json.begin_object(), feature.schema);

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "formats/text/json/json_writer.h"
 
 namespace tfkeep {
-class JsonWriter;
 struct FeatureSchema;
 }  // namespace tfkeep
 
@@ -40,9 +40,9 @@ struct DatasetArgument {
 /// "float", or "float steps" for a feature list.
 std::string kind_label(const FeatureSchema& feature);
 /// Adds a feature's name, kind, presence and lengths to an open object.
-void add_fields(JsonWriter& json, const FeatureSchema& feature);
+void add_fields(formats::JsonWriter& json, const FeatureSchema& feature);
 
 /// Prints a JSON object whose fields `fill` writes.
-void print_json(const std::function<void(JsonWriter&)>& fill);
+void print_json(const std::function<void(formats::JsonWriter&)>& fill);
 
 }  // namespace tfkeep::cli::records

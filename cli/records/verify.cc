@@ -13,7 +13,7 @@ struct Arguments {
   bool json = false;
 };
 
-void add_check(JsonWriter& json, const FileCheck& check) {
+void add_check(formats::JsonWriter& json, const FileCheck& check) {
   json.begin_object().field("path", check.path.string()).field("ok", !check.fault);
   json.field("compression", compression_name(check.compression))
       .field("records", check.records)
@@ -43,7 +43,7 @@ Outcome run(const Arguments& arguments) {
       print(styled(printable(check.fault->what()), Style::Red) + "\n");
   }
   if (arguments.json) {
-    print_json([&](JsonWriter& json) {
+    print_json([&](formats::JsonWriter& json) {
       json.field("ok", damaged == 0).field("records", records).key("files").begin_array();
       for (const FileCheck& check : checks) add_check(json, check);
       json.end_array();

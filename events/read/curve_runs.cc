@@ -8,7 +8,7 @@
 #include "events/read/run_scanner.h"
 #include "events/read/timeline.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 namespace {
 
 /// Whether a writer would put a curve of `tag` at the path `inner` below its own folder. For "a/b",
@@ -67,4 +67,4 @@ void lend_restarts(std::vector<Run>& runs, std::vector<Run> unselected) {
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

@@ -2,7 +2,7 @@
 
 #include <tfkeep/cast.h>
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 using Form = LogValue::Form;
 using field::delimited;
@@ -208,4 +208,4 @@ std::optional<HParams> decode_hparams(std::string_view metadata) {
   return hparams;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

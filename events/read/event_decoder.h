@@ -11,7 +11,7 @@
 #include "base/bytes.h"
 #include "events/fields.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 inline protozero::pbf_reader reader_of(std::string_view message) {
   return {message.data(), message.size()};
@@ -130,4 +130,4 @@ class EventDecoder {
   std::string joined_summaries_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

@@ -11,7 +11,7 @@
 #include "formats/record/record_frame.h"
 #include "storage/file.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 namespace {
 
 constexpr const char* repair_command = "tfkeep events repair";
@@ -19,9 +19,9 @@ constexpr const char* repair_command = "tfkeep events repair";
 std::uint32_t digest_of(const File& file, std::uint64_t size) {
   std::array<std::byte, 1024> buffer{};
   const MutableBytes end = MutableBytes(buffer).first(std::min<std::uint64_t>(size, buffer.size()));
-  const std::uint32_t of_start = crc32c(end.first(file.read_at(0, end)));
+  const std::uint32_t of_start = formats::crc32c(end.first(file.read_at(0, end)));
   if (end.size() == size) return of_start;
-  return crc32c(end.first(file.read_at(size - end.size(), end)), of_start);
+  return formats::crc32c(end.first(file.read_at(size - end.size(), end)), of_start);
 }
 
 /// The first records of `block`, so that none has an index of `limit` or more.
@@ -48,10 +48,10 @@ std::uint64_t read_salvaged(const Run::EventFile& file,
     frames.clear();
   };
   const EventFileCheck check = salvage_events(file.location, [&](Bytes event) {
-    frames.resize(frames.size() + event.size() + frame_overhead);
-    std::byte* const frame = frames.data() + frames.size() - event.size() - frame_overhead;
-    store_frame_header(frame, event.size());
-    std::copy(event.begin(), event.end(), frame + frame_header_size);
+    frames.resize(frames.size() + event.size() + formats::frame_overhead);
+    std::byte* const frame = frames.data() + frames.size() - event.size() - formats::frame_overhead;
+    formats::store_frame_header(frame, event.size());
+    std::copy(event.begin(), event.end(), frame + formats::frame_header_size);
     ++block.count;
     if (frames.size() >= block_size) pass_on();
   });
@@ -83,7 +83,7 @@ Bookmark read_sound(const Run::EventFile& file, RecordReader reader, const Bookm
 }
 
 std::unique_ptr<File> open_located(const Run::EventFile& file) {
-  std::unique_ptr<File> opened = file_system().open(file.location);
+  std::unique_ptr<File> opened = storage::file_system().open(file.location);
   opened->set_path(file.path);
   return opened;
 }
@@ -102,7 +102,7 @@ std::shared_ptr<File> open_unchanged(const Run::EventFile& file, const Bookmark&
     return opened;
   }
   // A writer changes the time alone, and a FUSE mount may change the inode alone.
-  const FileStatus now = file_system().status(file.location);
+  const storage::FileStatus now = storage::file_system().status(file.location);
   if (now.identity.second != file.inode && now.modified != file.modified)
     throw changed_event_file(file);
   return opened;
@@ -161,4 +161,4 @@ Bookmark read_event_file(const Run::EventFile& file, const std::shared_ptr<File>
   return end;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

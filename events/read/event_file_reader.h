@@ -11,7 +11,7 @@
 
 #include "events/read/event_decoder.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 /// How far an event file has been read.
 struct Bookmark {
@@ -74,4 +74,4 @@ Bookmark read_event_file(const Run::EventFile& file, const std::shared_ptr<File>
                          const RecordReader::BlockVisitor& consume,
                          std::vector<std::string>& notes);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

@@ -14,6 +14,8 @@
 #include "events/read/run_scanner.h"
 
 namespace tfkeep {
+using namespace events;
+
 namespace {
 
 /// Throws for an input in which no file held even one event.

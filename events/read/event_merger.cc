@@ -5,7 +5,7 @@
 #include "formats/record/record_checks.h"
 #include "formats/record/record_frame.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 namespace {
 
 constexpr std::size_t block_size = std::size_t{256} << 10;
@@ -14,7 +14,7 @@ constexpr std::size_t least_buffer_size = std::size_t{8} << 10;
 
 /// Takes the first frame off `frames`.
 Bytes take_frame(Bytes& frames) {
-  const Bytes frame = frames.first(load<std::uint64_t>(frames.data()) + frame_overhead);
+  const Bytes frame = frames.first(load<std::uint64_t>(frames.data()) + formats::frame_overhead);
   frames = frames.subspan(frame.size());
   return frame;
 }
@@ -54,13 +54,13 @@ void EventMerger::refill(Cursor& cursor) {
   const auto read = [&](std::uint64_t wanted) {
     cursor.buffer.resize(std::min(wanted, size - std::min(size, cursor.offset)));
     file.read_exactly(cursor.offset, cursor.buffer);
-    return walk_frames(cursor.buffer);
+    return formats::walk_frames(cursor.buffer);
   };
-  FrameWalk walk = read(buffer_size_);
+  formats::FrameWalk walk = read(buffer_size_);
   if (walk.count == 1 && walk.size > cursor.buffer.size()) walk = read(walk.size);
   if (walk.size > cursor.buffer.size()) walk.drop_last_frame();
   RecordBlock block{Bytes(cursor.buffer).first(walk.size), walk.count};
-  if (opened) std::ignore = RecordFaults{file}.in_payloads(block);
+  if (opened) std::ignore = formats::RecordFaults{file}.in_payloads(block);
   if (block.count == 0) throw changed_event_file(listed);  // It was sound when first read.
   cursor.unread = block.frames;
   cursor.offset += block.frames.size();
@@ -104,4 +104,4 @@ bool EventMerger::next(Block& block) {
   return !block.records.empty();
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

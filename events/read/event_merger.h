@@ -10,7 +10,7 @@
 #include "events/read/timeline.h"
 #include "storage/scratch_file.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 /// Interleaves the events of files that were written at the same time: by clock, then by step, and
 /// each file's in its own order. It holds a small buffer for each file, and keeps none open.
@@ -48,10 +48,10 @@ class EventMerger {
 
   const Run& run_;
   std::size_t buffer_size_;
-  std::vector<Cursor> cursors_;       // By file.
-  std::vector<Head> heads_;           // A heap, with the earliest on top.
-  std::optional<ScratchFile> spool_;  // The records of the files that allow no seeking.
+  std::vector<Cursor> cursors_;                // By file.
+  std::vector<Head> heads_;                    // A heap, with the earliest on top.
+  std::optional<storage::ScratchFile> spool_;  // The records of the files that allow no seeking.
   EventDecoder decoder_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

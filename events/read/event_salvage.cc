@@ -9,7 +9,7 @@
 #include "events/write/event_encoder.h"
 #include "formats/record/record_frame.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 namespace {
 
 /// Throws if TensorBoard would stop at this value, or fail to serve it.
@@ -32,7 +32,7 @@ EventFileCheck salvage_events(const std::filesystem::path& path,
   EventDecoder decoder;
   std::uint64_t intact_bytes = 0;
   const SalvageReport report = salvage_records(path, [&](Bytes payload) {
-    const std::uint64_t size = payload.size() + frame_overhead;
+    const std::uint64_t size = payload.size() + formats::frame_overhead;
     const std::uint64_t offset = std::exchange(intact_bytes, intact_bytes + size);
     try {
       decoder.decode(payload, check_value);
@@ -68,4 +68,4 @@ EventFileCheck salvage_events(const std::filesystem::path& path,
   return check;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

@@ -15,11 +15,11 @@
 #include "storage/output_file.h"
 #include "storage/scratch_file.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 namespace {
 
 using Path = std::filesystem::path;
-using Identity = decltype(FileStatus::identity);
+using Identity = decltype(storage::FileStatus::identity);
 
 bool matches(const std::string& pattern, std::string_view name) {
   return pattern == name || fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0;
@@ -40,7 +40,7 @@ std::string name_of(const Path& path) {
   return normal.has_filename() || !normal.has_relative_path() ? normal : normal.parent_path();
 }
 
-Run::EventFile listed_file(const Path& location, const FileStatus& status) {
+Run::EventFile listed_file(const Path& location, const storage::FileStatus& status) {
   return {.path = as_named(location),
           .size = status.size,
           .inode = status.identity.second,
@@ -51,24 +51,25 @@ Run::EventFile listed_file(const Path& location, const FileStatus& status) {
 class Finder {
  public:
   explicit Finder(const LogOptions& options) : skips_unreadable_(options.skip_damage) {
-    const FileStatus excluded = file_system().status(options.excluded);
-    if (excluded.kind == FileKind::Folder) closed_.insert(excluded.identity);
+    const storage::FileStatus excluded = storage::file_system().status(options.excluded);
+    if (excluded.kind == storage::FileKind::Folder) closed_.insert(excluded.identity);
   }
 
   void add_input(const LogInput& given, std::size_t input, bool is_one_of_several) {
     const Path& path = given.location;
     input_ = input;
-    const FileStatus status = status_of_log(path);
-    const Path folder = status.kind == FileKind::Folder ? given.name : folder_of(given.name);
+    const storage::FileStatus status = status_of_log(path);
+    const Path folder =
+        status.kind == storage::FileKind::Folder ? given.name : storage::folder_of(given.name);
     outer_name_ = is_one_of_several ? name_of(folder) : ".";
     if (closed_.contains(status.identity)) {
       throw Error(ErrorCode::InvalidArgument, Location{path}, "this input is also the output",
                   "choose another output");
     }
-    if (status.kind == FileKind::Folder) return search(path, ".", status.identity);
+    if (status.kind == storage::FileKind::Folder) return search(path, ".", status.identity);
     Run::EventFile file = listed_file(path, status);
-    if (status.kind == FileKind::Other) {
-      file.copy = copy_to_scratch(*open_input(path));
+    if (status.kind == storage::FileKind::Other) {
+      file.copy = storage::copy_to_scratch(*storage::open_input(path));
       file.size = *file.copy->size();
     }
     add_file(".", std::move(file));
@@ -83,8 +84,8 @@ class Finder {
  private:
   void search(const Path& folder, const std::string& inner_name, Identity identity) {
     if (!closed_.insert(identity).second) return;  // A link that leads back up.
-    for (const std::string& name : file_system().list(folder)) {
-      if (is_temporary_name(name)) continue;
+    for (const std::string& name : storage::file_system().list(folder)) {
+      if (storage::is_temporary_name(name)) continue;
       const Path path = folder / name;
       try {
         visit(path, name, inner_name);
@@ -99,12 +100,12 @@ class Finder {
   }
 
   void visit(const Path& path, const std::string& name, const std::string& inner_name) {
-    const FileStatus status = file_system().status(path);
-    if (status.kind == FileKind::Folder) {
+    const storage::FileStatus status = storage::file_system().status(path);
+    if (status.kind == storage::FileKind::Folder) {
       search(path, joined_run_name(inner_name, name), status.identity);
-    } else if (status.kind != FileKind::Regular || resolver::is_hidden(name)) {
+    } else if (status.kind != storage::FileKind::Regular || formats::is_hidden(name)) {
       return;
-    } else if (is_event_file_name(name)) {
+    } else if (formats::is_event_file_name(name)) {
       add_file(inner_name, listed_file(path, status));
     } else {
       add_if_plugins(as_named(path), name, inner_name);
@@ -158,7 +159,8 @@ std::string joined_run_name(const std::string& outer, const std::string& inner) 
 }
 
 bool DuplicateRuns::repeats(const Run& run, std::vector<std::string>& notes) {
-  const Identity folder = file_system().status(folder_of(run.files.front().location)).identity;
+  const Identity folder =
+      storage::file_system().status(storage::folder_of(run.files.front().location)).identity;
   const auto [first, is_new] = names_.try_emplace(folder, run.name);
   if (is_new) return false;
   notes.push_back(fmt::format("run {} is {} under another name, and counts once", quote(run.name),
@@ -166,9 +168,10 @@ bool DuplicateRuns::repeats(const Run& run, std::vector<std::string>& notes) {
   return true;
 }
 
-FileStatus status_of_log(const Path& path) {
-  const FileStatus status = path == "-" ? FileStatus{FileKind::Other} : file_system().status(path);
-  if (status.kind != FileKind::Missing) return status;
+storage::FileStatus status_of_log(const Path& path) {
+  const storage::FileStatus status = path == "-" ? storage::FileStatus{storage::FileKind::Other}
+                                                 : storage::file_system().status(path);
+  if (status.kind != storage::FileKind::Missing) return status;
   throw Error(ErrorCode::NotFound, Location{path}, "no such log folder or event file",
               "check the path");
 }
@@ -231,4 +234,4 @@ FoundLogs find_logs(const std::vector<LogInput>& paths, const LogOptions& option
   return found;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

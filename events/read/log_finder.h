@@ -10,7 +10,7 @@
 
 #include "storage/file.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 /// What some log folders hold, before any file is read.
 struct FoundLogs {
@@ -34,7 +34,7 @@ FoundLogs find_logs(const std::vector<LogInput>& paths, const LogOptions& option
                     bool may_be_empty = false);
 
 /// Throws NotFound if it is missing. "-" is stdin.
-FileStatus status_of_log(const std::filesystem::path& path);
+storage::FileStatus status_of_log(const std::filesystem::path& path);
 
 /// Whether one of LogFilter's lists takes `name`.
 bool is_selected(const std::vector<std::string>& patterns, std::string_view name);
@@ -56,4 +56,4 @@ class DuplicateRuns {
 /// The run `inner` within the run `outer`; either may be ".".
 std::string joined_run_name(const std::string& outer, const std::string& inner);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

@@ -16,6 +16,8 @@
 #include "storage/file.h"
 
 namespace tfkeep {
+using namespace events;
+
 namespace {
 
 struct FollowedFile {
@@ -64,7 +66,7 @@ struct LogFollower::State {
     for (const Run::EventFile& file : run.files) {
       FollowedFile& followed = runs[run.name].files[file.location];
       if (followed.is_unchanged(file)) continue;
-      if (!followed.next.begin.fits(*file_system().open(file.location))) {
+      if (!followed.next.begin.fits(*storage::file_system().open(file.location))) {
         notes.push_back(file.path.string() + ": the file was replaced, and is read from its start");
         followed = {};
       }
@@ -80,7 +82,7 @@ struct LogFollower::State {
   void scan_news(Run& run) {
     for (Timeline timeline = keep_news(run);;) {
       try {
-        run.timeline = std::make_shared<Timeline>(timeline);
+        run.timeline = std::make_shared<Run::Timing>(timeline);
         scan_run(run, options);
         return;
       } catch (const Error& error) {
@@ -161,7 +163,7 @@ struct LogFollower::State {
 
   std::vector<LogInput> paths;
   LogOptions options;
-  base::Gate gate{"the log follower"};
+  Gate gate{"the log follower"};
   std::map<std::string, FollowedRun> runs;
   std::map<std::filesystem::path, Error> damage;  ///< That has not been thrown yet.
   std::vector<std::string> notes;
@@ -171,7 +173,8 @@ struct LogFollower::State {
 LogFollower::LogFollower(const std::vector<std::filesystem::path>& paths, LogFilter filter)
     : state_(new State{log_inputs(paths), {.filter = std::move(filter)}}) {
   for (const std::filesystem::path& path : paths) {
-    if (path != "-" && file_system().status(path).kind != FileKind::Other) continue;
+    if (path != "-" && storage::file_system().status(path).kind != storage::FileKind::Other)
+      continue;
     throw Error(ErrorCode::InvalidArgument, Location{path}, "a pipe cannot be followed",
                 "name a log folder");
   }

@@ -7,7 +7,7 @@
 #include "events/read/event_merger.h"
 #include "events/read/timeline.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 namespace {
 
 /// Finds the series of values, with one comparison for most.
@@ -149,4 +149,4 @@ void read_values(const Run& run, const LogOptions& options,
   ValueReader(run, options, in_order, [&](LogValue& value, std::size_t) { visit(value); }).read();
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

@@ -9,7 +9,7 @@
 
 #include "events/read/event_decoder.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 /// Decides by their steps which values the filter takes.
 class StepRules {
@@ -46,4 +46,4 @@ void read_run(const Run& run, const LogOptions& options, const RunVisitor& visit
 void read_values(const Run& run, const LogOptions& options,
                  const std::function<void(LogValue&)>& visit);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

@@ -11,7 +11,7 @@
 #include "events/read/run_reader.h"
 #include "events/read/timeline.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 namespace {
 
 /// Whether `point` beats `best`, where `better` orders values. The earlier wins a tie.
@@ -265,7 +265,7 @@ class Scan {
 }  // namespace
 
 std::vector<std::string> scan_run(Run& run, const LogOptions& options, const OnRead& on_read) {
-  if (!run.timeline) run.timeline = std::make_shared<Timeline>(run.files.size());
+  if (!run.timeline) run.timeline = std::make_shared<Run::Timing>(run.files.size());
   std::vector<std::string> notes;
   while (!Scan(run, options).read_first(on_read, notes)) notes.clear();
 
@@ -287,4 +287,4 @@ void settle_run(Run& run, const LogOptions& options) {
   if (run.timeline->settle_stages()) Scan(run, options).read_once_more();
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 /// Is told of bytes as they are read.
 using OnRead = std::function<void(std::uint64_t bytes)>;
@@ -20,4 +20,4 @@ std::vector<std::string> scan_run(Run& run, const LogOptions& options, const OnR
 /// are discarded, and the order of the files. Most runs need no further reading for that.
 void settle_run(Run& run, const LogOptions& options);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

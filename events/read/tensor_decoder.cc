@@ -7,6 +7,8 @@
 #include "events/read/event_decoder.h"
 
 namespace tfkeep {
+using namespace events;
+
 namespace {
 
 using Wire = protozero::pbf_wire_type;
@@ -197,7 +199,7 @@ Tensor decode_histogram(std::string_view message) {
 
 }  // namespace
 
-Tensor decode_tensor(std::string_view message, bool pads) {
+Tensor events::decode_tensor(std::string_view message, bool pads) {
   return decoding("a tensor", [&] {
     const std::int64_t number = integer_of(message, field::tensor::dtype);
     const std::optional<DType> dtype = dtype_from_number(number);

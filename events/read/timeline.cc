@@ -4,7 +4,7 @@
 #include <tuple>
 #include <utility>
 
-namespace tfkeep {
+namespace tfkeep::events {
 namespace {
 
 /// Sorts cuts by time, and gives each the least step of itself and all later ones.
@@ -191,4 +191,4 @@ void read_again(const Run& run, std::size_t file, const RecordReader::BlockVisit
   if (end.records < stretch.end.records) throw changed_event_file(listed);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

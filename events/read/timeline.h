@@ -11,7 +11,7 @@
 
 #include "events/read/event_file_reader.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 /// A wall time that can be sorted.
 inline double clock_of(const LogPoint& point) {
@@ -121,4 +121,9 @@ class Timeline {
 void read_again(const Run& run, std::size_t file, const RecordReader::BlockVisitor& transform,
                 const RecordReader::BlockVisitor& consume);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events
+
+struct tfkeep::Run::Timing : events::Timeline {
+  using Timeline::Timeline;
+  explicit Timing(Timeline timeline) : Timeline(std::move(timeline)) {}
+};

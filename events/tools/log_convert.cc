@@ -17,6 +17,8 @@
 #include "events/write/event_encoder.h"
 
 namespace tfkeep {
+using namespace events;
+
 namespace {
 
 using protozero::pbf_writer;

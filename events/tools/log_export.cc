@@ -11,6 +11,8 @@
 #include "storage/output_file.h"
 
 namespace tfkeep {
+using namespace events;
+
 namespace {
 
 using Format = ExportScalarsOptions::Format;
@@ -51,8 +53,8 @@ class Rows {
   [[nodiscard]] Lead lead(
       std::initializer_list<std::pair<std::string_view, std::string_view>> cells) const {
     Lead lead;
-    CsvWriter csv(lead.text, options_.raw);
-    JsonWriter json(lead.text);
+    formats::CsvWriter csv(lead.text, options_.raw);
+    formats::JsonWriter json(lead.text);
     if (!is_csv_) json.begin_object();
     for (const auto& [name, cell] : cells) {
       if (is_csv_) csv.text(shown(cell));
@@ -65,7 +67,7 @@ class Rows {
 
   void header(const std::vector<std::string>& names) {
     if (!is_csv_) return;
-    CsvWriter csv(text, options_.raw);
+    formats::CsvWriter csv(text, options_.raw);
     for (const std::string& name : names) csv.text(shown(name));
     guarded_cells += csv.end_row().guarded_cells();
   }
@@ -76,7 +78,7 @@ class Rows {
     text += lead.text;
     guarded_cells += lead.guarded_cells;
     if (is_csv_) {
-      CsvWriter csv(text);
+      formats::CsvWriter csv(text);
       csv.number(step).number(wall_time);
       add_values([&](std::string_view, const auto* point) {
         if (point == nullptr) {
@@ -89,7 +91,7 @@ class Rows {
       });
       csv.end_row();
     } else {
-      JsonWriter json(text);
+      formats::JsonWriter json(text);
       json.field("step", step).field("wall_time", wall_time);
       add_values([&](std::string_view name, const auto* point) {
         if (point == nullptr) return;
@@ -117,7 +119,7 @@ class Exporter {
   Exporter(const EventLog& log, const std::filesystem::path& output,
            const ExportScalarsOptions& options)
       : log_(log),
-        file_(output, replace_if(options.replace)),
+        file_(output, storage::replace_if(options.replace)),
         workers_(RecordReader::max_workers(), Worker{Rows(options)}) {}
 
   void write_long() {
@@ -224,7 +226,7 @@ class Exporter {
   }
 
   const EventLog& log_;
-  OutputFile file_;
+  storage::OutputFile file_;
   std::vector<Worker> workers_;
   StepSorter sorter_;
 };

@@ -13,6 +13,8 @@
 #include "storage/output_file.h"
 
 namespace tfkeep {
+using namespace events;
+
 namespace {
 
 using Path = std::filesystem::path;
@@ -25,7 +27,7 @@ using Files = std::vector<std::pair<std::string_view, std::string>>;
 Files media_in(std::span<const std::string> strings, std::size_t first, std::size_t stride) {
   Files files;
   for (std::size_t i = first; i < strings.size(); i += stride) {
-    const std::string_view suffix = media_suffix(strings[i]);
+    const std::string_view suffix = formats::media_suffix(strings[i]);
     files.emplace_back(suffix.empty() ? ".bin" : suffix, strings[i]);
   }
   return files;
@@ -93,7 +95,7 @@ class FileNamer {
  public:
   Path name(const Path& folder, const std::string& stem, std::string_view suffix) {
     Path path = folder / fmt::format("{}{}", stem, suffix);
-    if (!is_file(path)) return path;
+    if (!storage::is_file(path)) return path;
     return folder / fmt::format("{}~{}{}", stem, ++repeats_[path] + 1, suffix);
   }
 
@@ -110,14 +112,14 @@ std::uint64_t extract_run(const EventLog& log, const Run& run, const Path& folde
     try {
       files = files_in(value);
     } catch (const Error& error) {
-      throw Error(error.code(), Location{folder_of(run.files.front().path)},
+      throw Error(error.code(), Location{storage::folder_of(run.files.front().path)},
                   fmt::format("tag {} at step {}: {}", value.tag, value.step, error.cause()),
                   "keep the intact events with `tfkeep events repair`");
     }
     for (std::size_t i = 0; i < files.size(); ++i) {
       std::string stem = fmt::format("{:08}", value.step);
       if (files.size() > 1) stem += fmt::format("-{}", i);
-      StagedFolder::put_file(
+      storage::StagedFolder::put_file(
           namer.name(folder / escaped_file_name(value.tag), stem, files[i].first), files[i].second);
     }
     count += files.size();
@@ -126,9 +128,9 @@ std::uint64_t extract_run(const EventLog& log, const Run& run, const Path& folde
 }
 
 std::uint64_t extract_profile(const Path& path, const Path& folder) {
-  const std::string content = read_file(path, INT32_MAX);
+  const std::string content = storage::read_file(path, INT32_MAX);
   const Path copy = folder / traces / path.parent_path().filename() / path.filename();
-  StagedFolder::put_file(copy, content);
+  storage::StagedFolder::put_file(copy, content);
   if (!path.string().ends_with(".xplane.pb")) return 1;
   try {
     write_chrome_trace(content, Path(copy).replace_extension().replace_extension(".trace.json"));

@@ -13,6 +13,8 @@
 #include "events/write/event_encoder.h"
 
 namespace tfkeep {
+using namespace events;
+
 namespace {
 
 using Point = StepSorter::Point;

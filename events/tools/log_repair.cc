@@ -13,6 +13,8 @@
 #include "storage/local/folder_lock.h"
 
 namespace tfkeep {
+using namespace events;
+
 namespace {
 
 using Path = std::filesystem::path;
@@ -46,7 +48,7 @@ std::vector<EventFileCheck> check_each(
 }
 
 bool is_single_file(const std::vector<Path>& paths) {
-  return paths.size() == 1 && (paths[0] == "-" || !is_folder(paths[0]));
+  return paths.size() == 1 && (paths[0] == "-" || !storage::is_folder(paths[0]));
 }
 
 /// For a file that was named, holding no event at all is an error rather than a finding.
@@ -60,7 +62,7 @@ EventFileCheck require_events(EventFileCheck check) {
 
 EventFileCheck verify_file(const Path& path) {
   EventFileCheck check = salvage_events(path, {});
-  if (is_file(path) && RecordReader(path).compression() != Compression::None) {
+  if (storage::is_file(path) && RecordReader(path).compression() != Compression::None) {
     check.faults.insert(check.faults.begin(),
                         {0, 0, "the file is compressed, and TensorBoard reads only plain ones"});
     ++check.fault_count;
@@ -82,15 +84,16 @@ std::vector<EventFileCheck> verify_log(const std::vector<Path>& paths, const Pro
 
 std::vector<EventFileCheck> repair_log(const Path& input, const Path& output, bool replace,
                                        const Progress& progress) {
-  const FileStatus old = file_system().status(output);
-  if (old.kind != FileKind::Missing && old.identity == file_system().status(input).identity) {
+  const storage::FileStatus old = storage::file_system().status(output);
+  if (old.kind != storage::FileKind::Missing &&
+      old.identity == storage::file_system().status(input).identity) {
     throw Error(ErrorCode::InvalidArgument, Location{output},
                 "the output is the input, and a log is never changed in place",
                 "choose another name");
   }
   const WriteOptions plain{.compression = Compression::None, .replace = replace};
   if (is_single_file({input})) {
-    if (output != "-" && !is_event_file_name(output.filename().string())) {
+    if (output != "-" && !formats::is_event_file_name(output.filename().string())) {
       throw Error(ErrorCode::InvalidArgument, Location{output},
                   "TensorBoard would ignore an event file of this name",
                   "use a name that has \"tfevents\" in it");
@@ -111,7 +114,7 @@ std::vector<EventFileCheck> repair_log(const Path& input, const Path& output, bo
   });
   PluginCopier copier(folder);
   for (const PluginFile& file : found.plugin_files) copier.copy(file, file.run);
-  for (const std::string& note : copier.finish()) tell(input, note);
+  for (const std::string& note : copier.finish()) storage::tell(input, note);
   folder.commit_log(found.runs);
   return checks;
 }

@@ -8,16 +8,16 @@
 
 #include "storage/staged_folder.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 /// The one name of the event files that conversions write. It sorts before any writer's.
 inline constexpr std::string_view converted_file_name = "events.out.tfevents.0000000000.tfkeep";
 
 /// A staged folder of runs.
-class OutputFolder : public StagedFolder {
+class OutputFolder : public storage::StagedFolder {
  public:
   OutputFolder(const Path& target, bool replace, std::string kind = "log")
-      : StagedFolder(target, replace, std::move(kind)) {}
+      : storage::StagedFolder(target, replace, std::move(kind)) {}
 
   /// `options`, but leaving out this folder, which may lie inside an input.
   [[nodiscard]] LogOptions excluded_from(LogOptions options) const {
@@ -38,4 +38,4 @@ class OutputFolder : public StagedFolder {
   void commit_log(std::span<const Run> inputs);
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

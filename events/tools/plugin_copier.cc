@@ -11,7 +11,7 @@
 #include "events/tools/text_fields.h"
 #include "storage/output_file.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 namespace {
 
 using Path = std::filesystem::path;
@@ -22,9 +22,9 @@ constexpr std::string_view file_fields[] = {"tensor_path", "metadata_path", "boo
                                             "image_path"};
 
 void copy_bytes(const Path& from, const Path& to) {
-  const std::unique_ptr<File> input = file_system().open(from);
+  const std::unique_ptr<File> input = storage::file_system().open(from);
   const std::uint64_t size = input->size().value_or(0);
-  OutputFile output(to, OutputFile::Existing::Refuse);
+  storage::OutputFile output(to, storage::OutputFile::Existing::Refuse);
   const Buffer buffer(std::size_t{256} << 10);
   while (output.size() < size) {
     throw_if_interrupted();
@@ -56,14 +56,14 @@ void PluginCopier::copy(const PluginFile& file, std::string_view run) {
 void PluginCopier::copy_profile(const PluginFile& file, const Path& folder) {
   Path target = folder / file.inner_path;
   // In merged runs, two traces may have one name, which starts with that of their host.
-  if (is_file(target))
+  if (storage::is_file(target))
     target.replace_filename(escaped_file_name(file.run) + '-' + target.filename().native());
   copy_bytes(file.path, target);
 }
 
 void PluginCopier::copy_projector(const PluginFile& file, const Path& folder) {
-  const Path source = folder_of(file.path);
-  const std::string text = read_file(file.path, largest_config);
+  const Path source = storage::folder_of(file.path);
+  const std::string text = storage::read_file(file.path, largest_config);
   const std::vector<TextField> fields = text_fields(text);
   const auto count = [&](std::string_view name) {
     return std::ranges::count(fields, name, &TextField::name);
@@ -104,19 +104,21 @@ void PluginCopier::copy_projector(const PluginFile& file, const Path& folder) {
 
 /// Without a `prefix`, the projector takes the folder's latest.
 void PluginCopier::copy_checkpoint(const Path& from, const Path& to, Path prefix) {
-  if (const Path state = from / "checkpoint"; prefix.empty() && is_file(state)) {
-    const std::string text = read_file(state, largest_config);
+  if (const Path state = from / "checkpoint"; prefix.empty() && storage::is_file(state)) {
+    const std::string text = storage::read_file(state, largest_config);
     for (const TextField& field : text_fields(text)) {
       if (field.name == checkpoint_field) prefix = relative_if_inside(field.value, from);
     }
     if (prefix.empty()) return;
     const std::string latest =
         fmt::format("{}: {}\n", checkpoint_field, text_literal(prefix.native()));
-    if (!is_file(to / "checkpoint")) StagedFolder::put_file(to / "checkpoint", latest);
+    if (!storage::is_file(to / "checkpoint"))
+      storage::StagedFolder::put_file(to / "checkpoint", latest);
   }
-  if (prefix.empty() || prefix.is_absolute() || !is_folder(from / prefix.parent_path())) return;
+  if (prefix.empty() || prefix.is_absolute() || !storage::is_folder(from / prefix.parent_path()))
+    return;
   const std::string stem = prefix.filename();
-  for (const std::string& name : file_system().list(from / prefix.parent_path())) {
+  for (const std::string& name : storage::file_system().list(from / prefix.parent_path())) {
     if (name == stem || name == stem + ".index" || name.starts_with(stem + ".data-"))
       copy_named(from / prefix.parent_path() / name, to / prefix.parent_path() / name);
   }
@@ -126,20 +128,20 @@ void PluginCopier::copy_checkpoint(const Path& from, const Path& to, Path prefix
 void PluginCopier::copy_named(const Path& from, const Path& to) {
   const Path root = output_.temporary_path().lexically_normal();
   const Path inner = to.lexically_normal().lexically_relative(root);
-  const bool is_data =
-      !is_event_file_name(inner.filename().native()) && inner.filename() != projector_config_name;
-  if (leads_out(inner) || !is_data || !is_file(from)) {
+  const bool is_data = !formats::is_event_file_name(inner.filename().native()) &&
+                       inner.filename() != projector_config_name;
+  if (leads_out(inner) || !is_data || !storage::is_file(from)) {
     notes_.push_back(
         fmt::format("{}: the projector names this file, but it is not in the log", from.string()));
-  } else if (!is_file(output_.temporary_path() / inner)) {
+  } else if (!storage::is_file(output_.temporary_path() / inner)) {
     copy_bytes(from, output_.temporary_path() / inner);
   }
 }
 
 std::vector<std::string> PluginCopier::finish() {
   for (const auto& [folder, config] : configs_)
-    StagedFolder::put_file(folder / projector_config_name, config);
+    storage::StagedFolder::put_file(folder / projector_config_name, config);
   return std::move(notes_);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

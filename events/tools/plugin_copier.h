@@ -9,7 +9,7 @@
 
 #include "events/tools/output_folder.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 /// Carries the files of the profiler and the projector along into a copy of their log.
 class PluginCopier {
@@ -36,4 +36,4 @@ class PluginCopier {
   std::vector<std::string> notes_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

@@ -5,7 +5,7 @@
 #include <set>
 #include <span>
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 void StepSorter::sort() {
   const auto is_earlier = [](const Point& left, const Point& right) {
@@ -101,4 +101,4 @@ void add_scalars(const EventLog& log, const Run& run, const std::vector<std::str
   });
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

@@ -9,7 +9,7 @@
 
 #include "storage/scratch_file.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 /// Orders any number of points by step, keeping the order of those with equal steps. What does not
 /// fit in a fixed amount of memory waits in a scratch file.
@@ -42,7 +42,7 @@ class StepSorter {
 
   std::size_t most_in_memory_;
   std::vector<Point> points_;
-  std::optional<ScratchFile> scratch_;
+  std::optional<storage::ScratchFile> scratch_;
   std::uint64_t spilled_ = 0;
 };
 
@@ -53,4 +53,4 @@ std::vector<std::string_view> scalar_tags(const EventLog& log);
 void add_scalars(const EventLog& log, const Run& run, const std::vector<std::string_view>& tags,
                  std::uint32_t source, StepSorter& sorter);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

@@ -130,7 +130,7 @@ void write_svg(const std::vector<Plot>& plots, const std::filesystem::path& path
   const std::size_t rows = (plots.size() + columns - 1) / columns;
   const double panel_height = legend_top + legend_row * static_cast<double>(legend_rows);
 
-  OutputFile file(path, replace_if(replace));
+  storage::OutputFile file(path, storage::replace_if(replace));
   file.append(fmt::format(
       R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" )"
       R"(font-family="sans-serif" font-size="12" fill="#666" stroke-linecap="round" )"

@@ -17,25 +17,32 @@
 #include "formats/text/cell_text.h"
 
 namespace tfkeep {
+using namespace events;
+
 namespace {
 
 using Path = std::filesystem::path;
 using Names = std::initializer_list<std::string_view>;
 
-bool is_missing(std::string_view cell) { return cell.empty() || is_placeholder(cell); }
+bool is_missing(std::string_view cell) { return cell.empty() || formats::is_placeholder(cell); }
 
 /// Nullopt for a cell with any of the `unwanted` traits too.
-std::optional<double> scalar_in(std::string_view cell, char decimal_mark, Traits unwanted) {
+std::optional<double> scalar_in(std::string_view cell, char decimal_mark,
+                                formats::Traits unwanted) {
   double number = 0;
   if (decimal_mark == '.' && unwanted == 0) {  // Most cells are plain, and need no traits.
     const auto [end, failure] = std::from_chars(cell.begin(), cell.end(), number);
     if (failure == std::errc() && end == cell.end() && std::isfinite(number)) return number;
   }
-  const Traits traits = read_number(cell, {decimal_mark, decimal_mark}, &number).traits;
-  const bool is_number = (traits & trait::beyond_float) != 0 ? std::isfinite(number)
-                                                             : (traits & trait::fits_float) != 0;
-  if (is_number && (traits & (unwanted | trait::dressed | trait::separated)) == 0) return number;
-  if (spells(cell, "true") || spells(cell, "false")) return spells(cell, "true") ? 1 : 0;
+  const formats::Traits traits =
+      formats::read_number(cell, {decimal_mark, decimal_mark}, &number).traits;
+  const bool is_number = (traits & formats::trait::beyond_float) != 0
+                             ? std::isfinite(number)
+                             : (traits & formats::trait::fits_float) != 0;
+  if (is_number && (traits & (unwanted | formats::trait::dressed | formats::trait::separated)) == 0)
+    return number;
+  if (formats::spells(cell, "true") || formats::spells(cell, "false"))
+    return formats::spells(cell, "true") ? 1 : 0;
   return std::nullopt;
 }
 
@@ -86,19 +93,19 @@ class Importer {
 
   LogTableReport run(const std::shared_ptr<File>& file) {
     const auto on_row = [&](std::span<const NamedCell> cells, std::uint64_t line) {
-      if (const std::optional<BadRow> fault = take_row(cells, line)) return refuse(*fault);
+      if (const std::optional<formats::BadRow> fault = take_row(cells, line)) return refuse(*fault);
       ++report_.rows;
       report_.scalars += scalars_.size();
       if (writers_ == nullptr) return;
       for (const auto& [tag, value] : scalars_) writers_->of(run_).add_scalar(tag, value, moment_);
     };
-    const auto on_layout = [&](const CsvLayout& layout) {
+    const auto on_layout = [&](const formats::CsvLayout& layout) {
       decimal_mark_ = layout.decimal_mark == ',' ? ',' : '.';
       if (layout.decimal_mark == '\0' && layout.dialect.delimiter == ';')
-        doubtful_ = trait::point_or_group;
+        doubtful_ = formats::trait::point_or_group;
     };
-    report_.notes = read_table_rows(file, options_,
-                                    {on_layout, on_row, [&](const BadRow& row) { refuse(row); }});
+    report_.notes = read_table_rows(
+        file, options_, {on_layout, on_row, [&](const formats::BadRow& row) { refuse(row); }});
     if (options_.tag_column && !column_with(Role::TaggedValue)) {
       throw Error(ErrorCode::NotFound, Location{path_},
                   "the table has no column \"value\" for --tag-column to name",
@@ -125,7 +132,7 @@ class Importer {
     std::map<std::string, std::string> texts;
   };
 
-  void refuse(const BadRow& row) {
+  void refuse(const formats::BadRow& row) {
     if (!options_.skip_bad_rows) throw row.error_in(path_);
     if (bad_rows_++ == 0) first_bad_row_ = row;
   }
@@ -146,7 +153,7 @@ class Importer {
   Column* free_column(Names names) {
     for (const std::string_view name : names) {
       for (std::size_t i = 0; i < columns_.size(); ++i) {
-        if (columns_[i].role == Role::Value && spells(trimmed(names_[i]), name))
+        if (columns_[i].role == Role::Value && formats::spells(formats::trimmed(names_[i]), name))
           return &columns_[i];
       }
     }
@@ -174,7 +181,8 @@ class Importer {
   }
 
   /// In a long table, text tells apart the curves that share the column "value".
-  std::optional<BadRow> check_single_curve(std::span<const NamedCell> cells, std::uint64_t line) {
+  std::optional<formats::BadRow> check_single_curve(std::span<const NamedCell> cells,
+                                                    std::uint64_t line) {
     const auto [last, is_first] = last_rows_.try_emplace(std::string(run_));
     const bool steps_back = !is_first && moment_.step <= last->second.step;
     last->second.step = moment_.step;
@@ -182,11 +190,11 @@ class Importer {
       if (column_named(cell.name).texts == 0) continue;
       std::string& text = last->second.texts[std::string(cell.name)];
       if (std::exchange(text, cell.text) == cell.text || !steps_back) continue;
-      return BadRow{line,
-                    fmt::format("the steps start again where the column {} changes, as if "
-                                "\"value\" held several curves",
-                                quote(cell.name)),
-                    "pass it to --tag-column if it names them, or else to --skip"};
+      return formats::BadRow{line,
+                             fmt::format("the steps start again where the column {} changes, as if "
+                                         "\"value\" held several curves",
+                                         quote(cell.name)),
+                             "pass it to --tag-column if it names them, or else to --skip"};
     }
     return std::nullopt;
   }
@@ -196,14 +204,14 @@ class Importer {
     const auto [end, failure] = std::from_chars(cell.begin(), cell.end(), step);
     if (failure == std::errc() && end == cell.end()) return step;
     // Pandas writes "10.0", but "1.000" may be a thousand.
-    if (has_doubtful_mark(cell)) return std::nullopt;
+    if (formats::has_doubtful_mark(cell)) return std::nullopt;
     const double number = number_in(cell).value_or(NAN);
     if (number != std::floor(number) || std::abs(number) > 0x1p53) return std::nullopt;
     return static_cast<std::int64_t>(number);
   }
 
   /// Reads a row into the members below, or says what is wrong with it.
-  std::optional<BadRow> take_row(std::span<const NamedCell> cells, std::uint64_t line) {
+  std::optional<formats::BadRow> take_row(std::span<const NamedCell> cells, std::uint64_t line) {
     if (!has_curve_) assign_roles(cells);
     scalars_.clear();
     run_ = ".";
@@ -212,9 +220,9 @@ class Importer {
     std::optional<double> tagged_value;
     bool names_step = false;
     for (const NamedCell& named : cells) {
-      const std::string_view cell = trimmed(named.text);
+      const std::string_view cell = formats::trimmed(named.text);
       const auto fault = [&](std::string_view problem, std::string remedy) {
-        return BadRow{
+        return formats::BadRow{
             line, fmt::format("{} in the column {} {}", quote(cell), quote(named.name), problem),
             std::move(remedy)};
       };
@@ -234,7 +242,7 @@ class Importer {
       if (!number) {
         if (is_missing(cell)) continue;
         if (column.role != Role::Value || column.numbers != 0 ||
-            (column.texts == 0 && shape_of(cell) == CellShape::Number)) {
+            (column.texts == 0 && formats::shape_of(cell) == formats::CellShape::Number)) {
           return fault(
               "is not a plain number",
               "mend it, name its mark with --decimal, or leave the column out with --skip");
@@ -255,16 +263,16 @@ class Importer {
       } else if (column.role == Role::TaggedValue) {
         tagged_value = number;
       } else {
-        scalars_.emplace_back(trimmed(named.name), *number);
+        scalars_.emplace_back(formats::trimmed(named.name), *number);
       }
     }
     if (tagged_value) scalars_.emplace_back(tag.value_or("value"), *tagged_value);
     has_stepped_ |= names_step;
     if (!moment_.step && !scalars_.empty()) {
       if (has_stepped_ || has_curve_) {
-        return BadRow{line,
-                      fmt::format("the row has no {}", quote(names_[step_column_.value_or(0)])),
-                      "choose another column with --step-column, or pass --skip-bad-rows"};
+        return formats::BadRow{
+            line, fmt::format("the row has no {}", quote(names_[step_column_.value_or(0)])),
+            "choose another column with --step-column, or pass --skip-bad-rows"};
       }
       // Settings, such as a seed, that a program prints before its first step.
       settings_ += scalars_.size();
@@ -272,7 +280,7 @@ class Importer {
     }
     const auto is_bad = [](const auto& scalar) { return !is_utf8(scalar.first); };
     if (std::ranges::any_of(scalars_, is_bad))
-      return BadRow{line, "a name is not UTF-8", "mend it"};
+      return formats::BadRow{line, "a name is not UTF-8", "mend it"};
     return has_untagged_values_ ? check_single_curve(cells, line) : std::nullopt;
   }
 
@@ -285,7 +293,8 @@ class Importer {
       notes.push_back(
           fmt::format("left out {} above the first row with a step", counted(settings_, "number")));
     for (std::size_t i = 0; i < columns_.size(); ++i) {
-      if (columns_[i].role == Role::Step && !options_.step_column && !spells(names_[i], "step")) {
+      if (columns_[i].role == Role::Step && !options_.step_column &&
+          !formats::spells(names_[i], "step")) {
         notes.push_back(fmt::format("the column {} gave the steps", quote(names_[i])));
       }
       if (columns_[i].texts == 0) continue;
@@ -305,7 +314,7 @@ class Importer {
   NameTable names_;
   std::vector<Column> columns_;
   char decimal_mark_ = decimal_mark_in(options_).value_or('.');
-  Traits doubtful_ = 0;  ///< Set where 1.200 may be over a thousand.
+  formats::Traits doubtful_ = 0;  ///< Set where 1.200 may be over a thousand.
   std::optional<std::size_t> step_column_;
   bool has_stepped_ = false;
   bool has_curve_ = false;  ///< Whether a column has had two numbers.
@@ -313,7 +322,7 @@ class Importer {
   std::map<std::string, LastRow> last_rows_;  ///< Of each run, if `has_untagged_values_`.
   std::uint64_t settings_ = 0;
   std::uint64_t bad_rows_ = 0;
-  BadRow first_bad_row_;
+  formats::BadRow first_bad_row_;
 
   std::string_view run_;
   Moment moment_;
@@ -323,11 +332,11 @@ class Importer {
 }  // namespace
 
 std::optional<double> parse_scalar(std::string_view text) {
-  return scalar_in(trimmed(text), '.', 0);
+  return scalar_in(formats::trimmed(text), '.', 0);
 }
 
 LogTableReport log_table(const Path& input, const Path& folder, const LogTableOptions& options) {
-  const std::shared_ptr<File> file = open_input(input);
+  const std::shared_ptr<File> file = storage::open_input(input);
   std::vector<std::string> names;
   if (file->size()) {
     names = list_json_keys(file, options);

@@ -10,7 +10,7 @@
 #include "formats/text/json/json_reader.h"
 #include "formats/text/json/json_start.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 namespace {
 
 /// A pipe whose start can be read twice.
@@ -56,14 +56,14 @@ class RewindablePipe final : public File {
 
 /// Also true of JSON Lines below a few other lines, so that those get the blame.
 bool holds_json(const std::shared_ptr<File>& file, const std::string& encoding) {
-  TextStream text(file, encoding, Pace::Live);
+  formats::TextStream text(file, encoding, formats::Pace::Live);
   Buffer buffer;
   std::string start;
-  while (trimmed(start).size() < 2 && !text.ended()) {
+  while (formats::trimmed(start).size() < 2 && !text.ended()) {
     const std::span<char> piece = text.next(buffer, 4096);
     start.append(piece.begin(), piece.end());
   }
-  return starts_like_json(start) || start.find("\n{\"") != std::string::npos;
+  return formats::starts_like_json(start) || start.find("\n{\"") != std::string::npos;
 }
 
 /// Passes a chunk's sound and bad rows in the order of their lines.
@@ -81,10 +81,10 @@ void visit_chunk(const Chunk& chunk, const TableVisitor& visitor, Fill fill) {
   std::for_each(bad, chunk.bad_rows().end(), visitor.on_bad_row);
 }
 
-void flatten(const JsonValue& object, const std::string& prefix, std::deque<std::string>& names,
-             std::vector<NamedCell>& cells) {
-  using Type = JsonValue::Type;
-  for (const JsonValue& member : object) {
+void flatten(const formats::JsonValue& object, const std::string& prefix,
+             std::deque<std::string>& names, std::vector<NamedCell>& cells) {
+  using Type = formats::JsonValue::Type;
+  for (const formats::JsonValue& member : object) {
     const std::string_view name =
         prefix.empty() ? member.key : names.emplace_back(prefix + std::string(member.key));
     if (member.type == Type::Object) {
@@ -106,9 +106,9 @@ std::vector<std::string> read_table_rows(std::shared_ptr<File> file, const LogTa
   if (pipe) pipe->rewind();
 
   if (is_json) {
-    JsonReader reader(file, options.encoding, Pace::Live);
+    formats::JsonReader reader(file, options.encoding, formats::Pace::Live);
     std::deque<std::string> names;
-    for (JsonChunk chunk; reader.read(chunk);) {
+    for (formats::JsonChunk chunk; reader.read(chunk);) {
       reader.split(chunk);
       visit_chunk(chunk, visitor, [&](std::size_t row, std::vector<NamedCell>& cells) {
         names.clear();
@@ -117,11 +117,12 @@ std::vector<std::string> read_table_rows(std::shared_ptr<File> file, const LogTa
     }
     return {};
   }
-  CsvReader reader(file, options.csv, options.encoding, decimal_mark_in(options), Pace::Live);
+  formats::CsvReader reader(file, options.csv, options.encoding, decimal_mark_in(options),
+                            formats::Pace::Live);
   const std::vector<std::string>& names = reader.layout().names;
   visitor.on_layout(reader.layout());
   std::uint64_t blank_rows = 0;
-  for (CsvChunk chunk; reader.read(chunk);) {
+  for (formats::CsvChunk chunk; reader.read(chunk);) {
     reader.split(chunk);
     blank_rows += chunk.blank_rows();
     visit_chunk(chunk, visitor, [&](std::size_t row, std::vector<NamedCell>& cells) {
@@ -146,7 +147,7 @@ std::vector<std::string> list_json_keys(const std::shared_ptr<File>& file,
       if (seen.number_of(cell.name) == keys.size()) keys.emplace_back(cell.name);
     }
   };
-  read_table_rows(file, options, {{}, on_row, [](const BadRow&) {}});
+  read_table_rows(file, options, {{}, on_row, [](const formats::BadRow&) {}});
   return keys;
 }
 
@@ -155,4 +156,4 @@ std::optional<char> decimal_mark_in(const LogTableOptions& options) {
   return options.decimal_point ? std::optional('.') : std::nullopt;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

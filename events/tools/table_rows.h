@@ -9,7 +9,7 @@
 
 #include "formats/text/csv/csv_layout.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 struct NamedCell {
   std::string_view name;
@@ -18,9 +18,9 @@ struct NamedCell {
 };
 
 struct TableVisitor {
-  std::function<void(const CsvLayout&)> on_layout;  ///< Before the rows of CSV.
+  std::function<void(const formats::CsvLayout&)> on_layout;  ///< Before the rows of CSV.
   std::function<void(std::span<const NamedCell> cells, std::uint64_t line)> on_row;
-  std::function<void(const BadRow&)> on_bad_row;
+  std::function<void(const formats::BadRow&)> on_bad_row;
 };
 
 /// Passes the rows of CSV or JSON, whichever the content is, in order and as soon as they arrive.
@@ -36,4 +36,4 @@ std::vector<std::string> list_json_keys(const std::shared_ptr<File>& file,
 /// The one that `options` names, if any.
 std::optional<char> decimal_mark_in(const LogTableOptions& options);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

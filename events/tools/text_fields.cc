@@ -6,7 +6,7 @@
 #include <cctype>
 #include <charconv>
 
-namespace tfkeep {
+namespace tfkeep::events {
 namespace {
 
 bool is_in_word(char each) { return std::isalnum(static_cast<unsigned char>(each)) || each == '_'; }
@@ -74,4 +74,4 @@ std::string text_literal(std::string_view value) {
   return literal + '"';
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

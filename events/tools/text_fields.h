@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 struct TextField {
   std::string_view name;
@@ -20,4 +20,4 @@ std::vector<TextField> text_fields(std::string_view text);
 
 std::string text_literal(std::string_view value);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

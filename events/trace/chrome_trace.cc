@@ -9,6 +9,8 @@
 #include "storage/output_file.h"
 
 namespace tfkeep {
+using namespace events;
+
 namespace {
 
 using Names = std::unordered_map<std::int64_t, std::string_view>;
@@ -38,7 +40,7 @@ std::int64_t origin_ns(std::string_view xspace) {
 /// Writes each plane as a process, and each of its lines as a thread.
 class ChromeTrace {
  public:
-  ChromeTrace(std::string_view xspace, OutputFile& file)
+  ChromeTrace(std::string_view xspace, storage::OutputFile& file)
       : file_(file), origin_ns_(origin_ns(xspace)) {
     json_.begin_object().field("displayTimeUnit", "ns").key("traceEvents").begin_array();
     for_each_field(xspace, field::space::plane, [&](std::string_view plane) { add_plane(plane); });
@@ -62,7 +64,7 @@ class ChromeTrace {
     });
   }
 
-  JsonWriter& begin_event(std::string_view phase, std::string_view name) {
+  formats::JsonWriter& begin_event(std::string_view phase, std::string_view name) {
     json_.begin_object().field("ph", phase).field("name", name);
     return json_.field("pid", process_).field("tid", thread_);
   }
@@ -116,10 +118,10 @@ class ChromeTrace {
     }
   }
 
-  OutputFile& file_;
+  storage::OutputFile& file_;
   std::int64_t origin_ns_;
   std::string text_;
-  JsonWriter json_{text_};
+  formats::JsonWriter json_{text_};
   std::int64_t process_ = 0;
   std::int64_t thread_ = 0;
   Names span_names_;
@@ -129,7 +131,7 @@ class ChromeTrace {
 }  // namespace
 
 void write_chrome_trace(std::string_view xspace, const std::filesystem::path& path, bool replace) {
-  OutputFile file(path, replace_if(replace));
+  storage::OutputFile file(path, storage::replace_if(replace));
   decoding("a profiler's trace", [&] { const ChromeTrace written(xspace, file); });
   file.commit();
 }

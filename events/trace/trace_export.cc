@@ -14,6 +14,8 @@
 #include "storage/output_file.h"
 
 namespace tfkeep {
+using namespace events;
+
 namespace {
 
 using protozero::pbf_writer;
@@ -74,14 +76,14 @@ std::string node_name(const std::string& span) {
 
 /// A new folder, named by the local time as TensorFlow's profiler names its own.
 std::filesystem::path create_session_folder(const std::filesystem::path& parent, std::time_t time) {
-  create_folders(parent);
+  storage::create_folders(parent);
   std::tm local{};
   char stamp[32];
   std::strftime(stamp, sizeof stamp, "%Y_%m_%d_%H_%M_%S", localtime_r(&time, &local));
   for (int attempt = 1;; ++attempt) {
     auto folder = parent / (attempt == 1 ? stamp : fmt::format("{}_{:03}", stamp, attempt));
-    if (!file_system().create_folder(folder)) continue;
-    file_system().sync_folder(parent);
+    if (!storage::file_system().create_folder(folder)) continue;
+    storage::file_system().sync_folder(parent);
     return folder;
   }
 }
@@ -166,7 +168,7 @@ TraceFiles trace_export(SummaryWriter& writer, std::string_view name, const Mome
                                             trace.start_unix_ns / 1'000'000'000);
   const TraceFiles files{folder / (host_name() + ".xplane.pb"),
                          folder / (host_name() + ".trace.json")};
-  write_file(files.xspace, xspace, OutputFile::Existing::Refuse);
+  storage::write_file(files.xspace, xspace, storage::OutputFile::Existing::Refuse);
   write_chrome_trace(xspace, files.chrome_trace);
   return files;
 }

@@ -2,7 +2,7 @@
 
 #include "events/fields.h"
 
-namespace tfkeep::field {
+namespace tfkeep::events::field {
 
 namespace space {
 inline constexpr Number plane = 1, host = 4;
@@ -24,4 +24,4 @@ namespace stat {
 inline constexpr Number name_id = 1, real = 2, natural = 3, integer = 4, text = 5, reference = 7;
 }
 
-}  // namespace tfkeep::field
+}  // namespace tfkeep::events::field

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 namespace {
 
 using protozero::pbf_writer;
@@ -107,4 +107,4 @@ std::string encode_shape(const Shape& shape) {
   return bytes;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

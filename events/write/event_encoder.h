@@ -10,7 +10,7 @@
 #include "base/bytes.h"
 #include "events/fields.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 /// Every Event encoded here starts with its wall time, so that it can be filled in later.
 inline constexpr std::size_t wall_time_offset = 1;
@@ -79,4 +79,4 @@ std::string encode_tensor_summary(std::string_view tag, const Tensor& tensor,
 /// A TensorShapeProto.
 std::string encode_shape(const Shape& shape);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

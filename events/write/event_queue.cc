@@ -13,7 +13,7 @@
 #include "events/file_names.h"
 #include "events/write/open_queues.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 namespace {
 
 constexpr std::chrono::milliseconds longest_delay{250};
@@ -23,7 +23,7 @@ constexpr std::size_t smallest_buffer = std::size_t{16} << 10;
 constexpr std::size_t direct_size = std::size_t{1} << 20;
 
 void check_file_name(const std::filesystem::path& folder, const std::string& name) {
-  if (name.find('/') == std::string::npos && is_event_file_name(name)) return;
+  if (name.find('/') == std::string::npos && formats::is_event_file_name(name)) return;
   throw Error(
       ErrorCode::InvalidArgument, Location{folder},
       fmt::format("TensorBoard would ignore an event file named {}", quote(name)),
@@ -46,7 +46,7 @@ std::vector<std::string> opening_events(std::optional<std::int64_t> resume_step)
 
 /// For a call that waits for the thread. A handler that ran meanwhile would find the gate open, and
 /// could hang inside the condition variables.
-struct NoHandlers : base::HeldSignals {
+struct NoHandlers : HeldSignals {
   NoHandlers() { let_in_unhandled(); }
 };
 
@@ -75,11 +75,11 @@ EventQueue::~EventQueue() {
 }
 
 void EventQueue::open(Lock& /*held*/) {
-  create_folders(folder_);
+  storage::create_folders(folder_);
   const std::string name = options_.file_name.empty()
                                ? next_event_file_name(folder_, options_.file_suffix)
                                : options_.file_name;
-  file_ = file_system().create(folder_ / name, default_permissions);
+  file_ = storage::file_system().create(folder_ / name, storage::default_permissions);
   filling_ = Batch{.buffer = Buffer(smallest_buffer)};
   for (const std::string& event : opening_events(options_.resume_step)) {
     filling_.add(event.size(), false,
@@ -88,7 +88,7 @@ void EventQueue::open(Lock& /*held*/) {
   write(filling_);  // A reader takes an empty file for one that was cut short.
   written_ = taken_ = filling_.size();
   filling_.begin = filling_.end;
-  const base::HeldSignals not_for_the_thread;
+  const HeldSignals not_for_the_thread;
   std::thread thread([this] { run(); });
   if (!worker_) worker_ = std::make_unique<Worker>();
   if (worker_->thread.joinable()) worker_->thread.join();
@@ -117,7 +117,7 @@ void EventQueue::mark_inherited() {
 }
 
 void EventQueue::restart_in_child() {
-  base::leave_to_parent(std::move(worker_));
+  leave_to_parent(std::move(worker_));
   filling_.begin = filling_.end = easy_end_ = taken_ = written_ = 0;
   stopped_ = failure_thrown_ = false;
   failure_ = nullptr;
@@ -206,9 +206,9 @@ void EventQueue::finish_quietly(void (EventQueue::*finish)()) noexcept {
   } catch (const Error& error) {
     // The events are in their file, whose folder the program has since moved or deleted.
     if (error.code() == ErrorCode::NotFound) return;
-    base::report_loss("events were lost", error);
+    report_loss("events were lost", error);
   } catch (const std::exception& error) {
-    base::report_loss("events were lost", error);
+    report_loss("events were lost", error);
   }
 }
 
@@ -245,7 +245,7 @@ void EventQueue::run() {
     lock.unlock();
     file_->sync();
     file_->close();
-    file_system().sync_folder(folder_);
+    storage::file_system().sync_folder(folder_);
     lock.lock();
   } catch (...) {
     if (!lock) lock.lock();
@@ -263,11 +263,11 @@ void EventQueue::Batch::seal() {
   for (std::byte* frame = buffer.data() + begin; frame < buffer.data() + end;) {
     const auto size = load<std::uint64_t>(frame);
     if (load<std::uint32_t>(frame + 8) != 0) {
-      std::byte* const time = frame + frame_header_size + wall_time_offset;
+      std::byte* const time = frame + formats::frame_header_size + wall_time_offset;
       store(time, start_time + scale.elapsed_ns(load<std::int64_t>(time)) * 1e-9);
     }
-    seal_frame(frame, size);
-    frame += size + frame_overhead;
+    formats::seal_frame(frame, size);
+    frame += size + formats::frame_overhead;
   }
 }
 
@@ -286,4 +286,4 @@ void EventQueue::write(Batch& batch) {
   if (batch.buffer.size() > std::max(options_.queue_bytes, direct_size)) batch.buffer = {};
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

@@ -16,7 +16,7 @@
 #include "formats/record/record_frame.h"
 #include "storage/file.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 /// A growing event file, and the thread that writes it. Callers encode events straight into one
 /// buffer while the thread checksums and writes the other. SummaryWriter states the contract.
@@ -34,8 +34,8 @@ class EventQueue {
   template <class Encode>
   void append(std::size_t size, bool stamp_now, Encode encode) {
     Lock lock(gate_);
-    if (filling_.end + size + frame_overhead > easy_end_) [[unlikely]] {
-      make_room(lock, size + frame_overhead);
+    if (filling_.end + size + formats::frame_overhead > easy_end_) [[unlikely]] {
+      make_room(lock, size + formats::frame_overhead);
     }
     filling_.add(size, stamp_now, encode);
     if (options_.wait_for_writes) [[unlikely]] {
@@ -58,11 +58,11 @@ class EventQueue {
       std::byte* const frame = buffer.data() + end;
       store<std::uint64_t>(frame, size);
       store<std::uint32_t>(frame + 8, stamp_now);
-      encode(frame + frame_header_size);
-      if (stamp_now) store(frame + frame_header_size + wall_time_offset, ticks_now());
+      encode(frame + formats::frame_header_size);
+      if (stamp_now) store(frame + formats::frame_header_size + wall_time_offset, ticks_now());
       // A signal handler may exit at any point, and then what lies before `end` is written.
       std::atomic_signal_fence(std::memory_order_release);
-      end += size + frame_overhead;
+      end += size + formats::frame_overhead;
     }
     void seal();
     [[nodiscard]] std::size_t size() const { return end - begin; }
@@ -79,7 +79,7 @@ class EventQueue {
     std::thread thread;
   };
   friend class OpenQueues;
-  using Lock = std::unique_lock<base::Gate>;
+  using Lock = std::unique_lock<Gate>;
 
   void open(Lock& lock);
   void reopen(Lock& lock);
@@ -98,7 +98,7 @@ class EventQueue {
   const std::filesystem::path folder_;
   SummaryWriterOptions options_;
 
-  base::Gate gate_{"the summary writer"};
+  Gate gate_{"the summary writer"};
   Batch filling_;
   std::size_t easy_end_ = 0;  // Up to here, an append needs no other check.
   bool inherited_ = false;
@@ -112,7 +112,7 @@ class EventQueue {
   bool failure_thrown_ = false;
   std::unique_ptr<File> file_;
   std::unique_ptr<Worker> worker_;
-  std::optional<base::ExitDuty> flush_at_exit_;
+  std::optional<ExitDuty> flush_at_exit_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 /// Images of one size, as bytes in the order image, row, column, channel.
 struct ImageBatch {
@@ -23,4 +23,4 @@ struct ImageBatch {
   std::uint64_t clamped = 0;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

@@ -6,7 +6,7 @@
 
 #include "events/write/event_queue.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 OpenQueues& OpenQueues::get() {
   // Never destroyed, so that writers with static lifetime can still close.
@@ -23,19 +23,19 @@ OpenQueues::OpenQueues() {
 }
 
 void OpenQueues::add(EventQueue* queue) {
-  const base::Turn turn(list_gate_);
+  const Turn turn(list_gate_);
   queues_.push_back(queue);
 }
 
 void OpenQueues::remove(EventQueue* queue) {
-  const base::Turn turn(list_gate_);
+  const Turn turn(list_gate_);
   std::erase(queues_, queue);
 }
 
 void OpenQueues::enter_all() {
-  std::vector<base::Gate*> entered;
-  const auto enter = [&](base::Gate& gate) {
-    if (gate.enter() == base::Gate::Entry::Taken) entered.push_back(&gate);
+  std::vector<Gate*> entered;
+  const auto enter = [&](Gate& gate) {
+    if (gate.enter() == Gate::Entry::Taken) entered.push_back(&gate);
   };
   enter(shared_gate_);
   enter(list_gate_);
@@ -44,7 +44,7 @@ void OpenQueues::enter_all() {
 }
 
 void OpenQueues::leave_all() {
-  for (base::Gate* gate : std::exchange(entered_, {})) gate->leave();
+  for (Gate* gate : std::exchange(entered_, {})) gate->leave();
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

@@ -4,7 +4,7 @@
 
 #include "base/threads/gate.h"
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 class EventQueue;
 
@@ -17,17 +17,17 @@ class OpenQueues {
   void remove(EventQueue* queue);
 
   /// For writers' other shared state. No fork leaves it shut.
-  static base::Gate& fork_safe_gate() { return get().shared_gate_; }
+  static Gate& fork_safe_gate() { return get().shared_gate_; }
 
  private:
   OpenQueues();
   void enter_all();
   void leave_all();
 
-  base::Gate shared_gate_{"the summary writer"};
-  base::Gate list_gate_{"the list of summary writers"};
+  Gate shared_gate_{"the summary writer"};
+  Gate list_gate_{"the list of summary writers"};
   std::vector<EventQueue*> queues_;
-  std::vector<base::Gate*> entered_;
+  std::vector<Gate*> entered_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::events

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace tfkeep {
+namespace tfkeep::events {
 
 /// What the scopes of <tfkeep/summary_scope.h> have set on one thread.
 struct SummaryContext {
@@ -37,4 +37,10 @@ inline std::string scoped(std::string_view tag) {
   return std::string(summary_context.prefix).append(tag);
 }
 
-}  // namespace tfkeep
+/// Throws InvalidArgument, as "TAG: CAUSE".
+[[noreturn]] void refuse_summary(std::string_view tag, const std::string& cause);
+
+/// `tensor` in `dtype`. Refuses strings and complex numbers.
+Tensor real_numbers_as(DType dtype, const Tensor& tensor, std::string_view tag);
+
+}  // namespace tfkeep::events

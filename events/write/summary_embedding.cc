@@ -14,14 +14,16 @@
 #include "storage/output_file.h"
 
 namespace tfkeep {
+using namespace events;
+
 namespace {
 
 using Path = std::filesystem::path;
-constexpr auto replace = OutputFile::Existing::Replace;
+constexpr auto replace = storage::OutputFile::Existing::Replace;
 constexpr std::size_t largest_sprite_side = 8192;  // The projector loads no larger image.
 
 void write_vectors(const Path& path, std::span<const float> values, std::size_t dimensions) {
-  OutputFile file(path, replace);
+  storage::OutputFile file(path, replace);
   std::string line;
   for (std::size_t i = 0; i < values.size(); ++i) {
     char digits[32];
@@ -79,15 +81,16 @@ std::pair<std::string, std::string> sprite_of(const ProjectorPoints& embedding, 
 
 /// Puts `line` in the configuration, in place of an earlier one with the same `start`.
 void list_embedding(const Path& folder, const std::string& start, const std::string& line) {
-  const base::Turn no_fork(OpenQueues::fork_safe_gate());  // A child would hold the lock too.
-  const FolderLock lock(folder);
+  const Turn no_fork(OpenQueues::fork_safe_gate());  // A child would hold the lock too.
+  const storage::FolderLock lock(folder);
   const Path path = folder / projector_config_name;
-  std::string config = is_file(path) ? read_file(path, std::uint64_t{1} << 30) : "";
+  std::string config =
+      storage::is_file(path) ? storage::read_file(path, std::uint64_t{1} << 30) : "";
   if (!config.empty() && !config.ends_with('\n')) config += '\n';
   if (const std::size_t old = config.find(start); old != std::string::npos) {
     config.erase(old, config.find('\n', old) + 1 - old);
   }
-  write_file(path, config + line, replace);
+  storage::write_file(path, config + line, replace);
 }
 
 }  // namespace
@@ -115,11 +118,11 @@ void SummaryWriter::add_embedding(std::string_view tag, const ProjectorPoints& e
   write_vectors(folder() / place / "tensors.tsv", vectors.values<float>(),
                 static_cast<std::size_t>(shape[1]));
   if (!labels.empty()) {
-    write_file(folder() / place / "metadata.tsv", labels, replace);
+    storage::write_file(folder() / place / "metadata.tsv", labels, replace);
     line += fmt::format(R"( metadata_path: "{}/metadata.tsv")", place);
   }
   if (!sprite.empty()) {
-    write_file(folder() / place / "sprite.png", sprite, replace);
+    storage::write_file(folder() / place / "sprite.png", sprite, replace);
     line += fmt::format(R"( sprite {{ image_path: "{}/sprite.png" {} }})", place, sprite_sizes);
   }
   list_embedding(folder(), start, line + " }\n");

@@ -12,6 +12,8 @@
 #include "formats/image/png_writer.h"
 
 namespace tfkeep {
+using namespace events;
+
 namespace {
 
 constexpr std::string_view axis_letters = "NHWC";
@@ -100,7 +102,8 @@ ImageBatch ImageBatch::grid(std::size_t columns, std::size_t rows) const {
 
 std::string ImageBatch::png(std::size_t index) const {
   const std::size_t size = height * width * channels;
-  return encode_png(std::span(pixels).subspan(index * size, size), width, height, channels);
+  return formats::encode_png(std::span(pixels).subspan(index * size, size), width, height,
+                             channels);
 }
 
 std::uint64_t SummaryWriter::add_image(std::string_view tag, const Tensor& pixels, const Moment& at,

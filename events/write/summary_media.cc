@@ -11,6 +11,8 @@
 #include "formats/image/media.h"
 
 namespace tfkeep {
+using namespace events;
+
 namespace {
 
 constexpr std::string_view wav_encoding = "\x10\x0b";
@@ -69,7 +71,7 @@ std::vector<MeshPart> parts_of(const Mesh& whole, std::string_view tag) {
 
 }  // namespace
 
-Tensor real_numbers_as(DType dtype, const Tensor& tensor, std::string_view tag) {
+Tensor events::real_numbers_as(DType dtype, const Tensor& tensor, std::string_view tag) {
   const DTypeKind kind = dtype_kind(tensor.dtype());
   if (kind == DTypeKind::Strings || kind == DTypeKind::Complex) {
     refuse_summary(tag, fmt::format("real numbers are needed, not {}", dtype_name(tensor.dtype())));
@@ -81,7 +83,8 @@ void SummaryWriter::add_encoded_image(std::string_view tag, std::string_view fil
                                       std::size_t width, std::size_t height, const Moment& at) {
   const auto stamp = stamp_if_recording(at);
   if (!stamp) return;
-  if (const std::string_view suffix = media_suffix(file); suffix.empty() || suffix == ".wav") {
+  if (const std::string_view suffix = formats::media_suffix(file);
+      suffix.empty() || suffix == ".wav") {
     refuse_summary(tag, "the bytes are not those of a PNG, JPEG, GIF or SVG file");
   }
   state_->add_tensor(
@@ -119,8 +122,9 @@ std::uint64_t SummaryWriter::add_audio(std::string_view tag, const Tensor& sampl
   std::vector<std::string> files_and_labels;
   for (std::size_t clip = 0; std::cmp_less(clip, clips); ++clip) {
     const std::size_t size = pcm.size() / static_cast<std::size_t>(clips);
-    files_and_labels.push_back(encode_wav(std::span(pcm).subspan(clip * size, size),
-                                          static_cast<std::size_t>(channels), sample_rate));
+    files_and_labels.push_back(formats::encode_wav(std::span(pcm).subspan(clip * size, size),
+                                                   static_cast<std::size_t>(channels),
+                                                   sample_rate));
     files_and_labels.emplace_back();
   }
   state_->add_tensor(*stamp, scoped(tag),

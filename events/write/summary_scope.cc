@@ -6,14 +6,15 @@
 #include "events/write/summary_context.h"
 
 namespace tfkeep {
+using namespace events;
 
-constinit thread_local SummaryContext summary_context;
+constinit thread_local SummaryContext events::summary_context;
 
 std::optional<std::int64_t> default_step() noexcept { return summary_context.step; }
 
 void set_default_step(std::optional<std::int64_t> step) noexcept { summary_context.step = step; }
 
-void refuse_missing_step() {
+void events::refuse_missing_step() {
   throw Error(ErrorCode::InvalidArgument, "a summary needs a step",
               "pass one, or call set_default_step()");
 }

@@ -8,6 +8,8 @@
 #include "events/write/summary_state.h"
 
 namespace tfkeep {
+using namespace events;
+
 namespace {
 
 constexpr field::Number pr_threshold_count = 2;

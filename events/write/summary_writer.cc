@@ -10,6 +10,8 @@
 #include "events/write/summary_state.h"
 
 namespace tfkeep {
+using namespace events;
+
 namespace {
 
 std::filesystem::path absolute_folder(const std::filesystem::path& folder) {
@@ -35,7 +37,7 @@ double checked_wall_time(const Stamp& stamp) {
 
 }  // namespace
 
-void refuse_summary(std::string_view tag, const std::string& cause) {
+void events::refuse_summary(std::string_view tag, const std::string& cause) {
   throw Error(ErrorCode::InvalidArgument, fmt::format("summary {}: {}", quote(tag), cause));
 }
 
@@ -61,7 +63,7 @@ void SummaryWriter::State::add_tensor(const Stamp& stamp, std::string_view tag,
 }
 
 EventQueue& SummaryWriter::State::queue_of(const std::string& run) {
-  const base::Turn turn(OpenQueues::fork_safe_gate());
+  const Turn turn(OpenQueues::fork_safe_gate());
   queue.require_open();
   if (const auto found = runs_below.find(run); found != runs_below.end()) return found->second;
   return runs_below.try_emplace(run, folder / run, options, &queue).first->second;
@@ -70,7 +72,7 @@ EventQueue& SummaryWriter::State::queue_of(const std::string& run) {
 void SummaryWriter::State::finish_all(void (EventQueue::*finish)()) {
   std::vector<EventQueue*> queues{&queue};
   {
-    const base::Turn turn(OpenQueues::fork_safe_gate());
+    const Turn turn(OpenQueues::fork_safe_gate());
     for (auto& [run, below] : runs_below) queues.push_back(&below);
   }
   std::exception_ptr failure;

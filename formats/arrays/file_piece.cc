@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 void swap_byte_order(const Tensor& tensor) {
@@ -67,4 +67,4 @@ std::unique_ptr<PieceReader> piece_in_file(StoredRange range) {
   return std::make_unique<FilePiece>(std::move(range));
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

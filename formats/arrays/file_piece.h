@@ -9,7 +9,7 @@
 
 #include "storage/file.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// A CRC over a range of a file, which threads can compute in parts.
 struct RangeChecksum {
@@ -39,4 +39,4 @@ void verify_checksum(const StoredRange& range);
 TensorInfo::Unreadable foreign_dtype(const std::filesystem::path& file, std::string_view name,
                                      const std::string& dtype);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

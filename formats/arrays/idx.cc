@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 std::optional<DType> dtype_of_code(std::byte code) {
@@ -81,4 +81,4 @@ void IdxReader::read(std::size_t size, Buffer& buffer) {
   if (const std::optional<Error> fault = input_.fault()) throw Error(*fault);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

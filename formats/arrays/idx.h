@@ -5,7 +5,7 @@
 
 #include "formats/compression/input_stream.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// Whether a file that starts with `head`, once inflated, has the header of MNIST's IDX format.
 bool is_idx(Bytes head);
@@ -31,4 +31,4 @@ class IdxReader {
   std::uint64_t left_ = 0;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

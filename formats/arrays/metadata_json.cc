@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 bool nests_too_deeply(std::string_view json) {
   std::int64_t depth = 0;
@@ -44,4 +44,4 @@ void require_text_name(const TensorInfo& tensor, const std::filesystem::path& pa
               "give it another name (--rename), or write a bundle");
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -7,7 +7,7 @@
 
 #include "formats/text/json/json_writer.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// Where safetensors, and tfkeep's .npz files, keep text that is not a tensor.
 inline constexpr std::string_view metadata_key = "__metadata__";
@@ -24,4 +24,4 @@ void write_metadata(JsonWriter& json, const Metadata& metadata);
 /// Throws Unsupported if a format that names its tensors in UTF-8 text cannot take this name.
 void require_text_name(const TensorInfo& tensor, const std::filesystem::path& path);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "storage/scratch_file.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 // NumPy itself refuses more than 10,000 bytes.
@@ -159,7 +159,7 @@ StoredRange in_row_major_order(const NpyHeader& header, const StoredRange& data)
   };
   const Slice stored = reversed(Slice::all_of(header.shape));
   verify_checksum(data);
-  ScratchFile scratch;
+  storage::ScratchFile scratch;
   for (const Slice& window : cut_in_order(header.shape, window_bytes / width)) {
     const Buffer gathered(window.shape.element_count() * width);
     RunReader runs(data);
@@ -264,4 +264,4 @@ std::string npy_header(std::string_view descr, const Shape& shape) {
   return header + dict;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -13,7 +13,7 @@
 
 #include "formats/arrays/file_piece.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 inline constexpr std::string_view npy_magic = "\x93NUMPY";
 
@@ -45,4 +45,4 @@ std::optional<std::string> npy_descr(DType dtype);
 
 std::string npy_header(std::string_view descr, const Shape& shape);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -14,7 +14,7 @@
 #include "formats/arrays/safetensors.h"
 #include "formats/compression/zip.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 constexpr std::string_view npy_suffix = ".npy";
@@ -22,7 +22,7 @@ constexpr std::uint64_t largest_deflated_metadata = std::uint64_t{32} << 20;
 
 class NumpyReader final : public TensorSource {
  public:
-  explicit NumpyReader(const std::filesystem::path& path) : file_(open_input(path)) {
+  explicit NumpyReader(const std::filesystem::path& path) : file_(storage::open_input(path)) {
     std::string head(8, '\0');
     const std::uint64_t size = file_->size().value_or(0);
     head.resize(size == 0 ? 0 : file_->read_at(0, std::as_writable_bytes(std::span(head))));
@@ -140,7 +140,7 @@ std::unique_ptr<TensorSource> open_numpy(const std::filesystem::path& path) {
 void write_npz(const TensorSource& source, const std::filesystem::path& path, bool replace,
                const Progress& progress) {
   for (const TensorInfo& tensor : source.tensors()) require_text_name(tensor, path);
-  OutputFile output(path, replace_if(replace));
+  storage::OutputFile output(path, storage::replace_if(replace));
   ZipWriter zip(output);
   TensorScan scan = TensorScan::of_all(source);
   scan.progress = progress;
@@ -164,4 +164,4 @@ void write_npz(const TensorSource& source, const std::filesystem::path& path, bo
   output.commit();
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <memory>
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// Opens a .npz archive, or a .npy file as one tensor named after the file, whichever the content
 /// is. TensorStream reads rows of several arrays side by side, in bounded memory.
@@ -16,4 +16,4 @@ std::unique_ptr<TensorSource> open_numpy(const std::filesystem::path& path);
 void write_npz(const TensorSource& source, const std::filesystem::path& path, bool replace,
                const Progress& progress);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -13,7 +13,7 @@
 #include "base/bytes.h"
 #include "base/tensor/shard_plan.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// The limit that the format's own library sets.
 inline constexpr std::uint64_t largest_safetensors_header = 100'000'000;
@@ -49,4 +49,4 @@ std::vector<std::string> safetensors_shards_in(const std::filesystem::path& inde
 void write_safetensors(const TensorSource& source, std::vector<TensorGroup> groups,
                        const std::filesystem::path& path, bool replace, const Progress& progress);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

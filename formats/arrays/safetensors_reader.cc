@@ -13,7 +13,7 @@
 #include "formats/arrays/shard_files.h"
 #include "storage/local/entry_status.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 using Json = nlohmann::json;
@@ -162,7 +162,8 @@ std::vector<Stored> list_file(const File& file, std::size_t shard, Metadata& met
 
 /// From each tensor's name to its file's.
 std::map<std::string, std::string> read_weight_map(const Path& index) {
-  const Json document = parse_object(read_file(index, largest_safetensors_header), index, 0);
+  const Json document =
+      parse_object(storage::read_file(index, largest_safetensors_header), index, 0);
   if (!document.contains("weight_map") || !document["weight_map"].is_object()) {
     throw Error(ErrorCode::WrongKind, Location{index},
                 "this JSON file has no weight_map, so it is not the index of a checkpoint",
@@ -227,7 +228,7 @@ std::unique_ptr<TensorSource> open_listed_shards(const Path& index, std::optiona
   std::vector<std::string> present;
   missing.reset();
   for (const std::string& name : listed) {
-    if (is_file(index.parent_path() / name)) {
+    if (storage::is_file(index.parent_path() / name)) {
       present.push_back(name);
     } else if (!missing) {
       missing.emplace(ErrorCode::Truncated, Location{index.parent_path() / name},
@@ -269,8 +270,8 @@ std::vector<std::string> safetensors_shards_in(const Path& index) {
 std::unique_ptr<TensorSource> open_safetensors_set(const Path& index,
                                                    std::optional<Error>& missing) {
   return open_one_version(
-      index, [&] { return entry_status(index).stamp; },
+      index, [&] { return storage::entry_status(index).stamp; },
       [&] { return open_listed_shards(index, missing); });
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -10,11 +10,11 @@
 #include "storage/shard_names.h"
 #include "storage/staging.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 using Path = std::filesystem::path;
-using resolver::ShardName;
+using storage::ShardName;
 
 std::string header_for(const TensorGroup& tensors, const Metadata& metadata, const Path& path) {
   std::string header(8, '\0');
@@ -58,9 +58,9 @@ void write_shard(const TensorSource& source, const TensorGroup& tensors, const M
   scan.run();
 }
 
-ShardNaming naming_for(const std::vector<TensorGroup>& groups, const Path& path,
-                       std::size_t count_in_name) {
-  ShardNaming naming;
+storage::ShardNaming naming_for(const std::vector<TensorGroup>& groups, const Path& path,
+                                std::size_t count_in_name) {
+  storage::ShardNaming naming;
   std::uint64_t total = 0;
   for (const TensorGroup& group : groups) {
     naming.shards.push_back(
@@ -80,8 +80,8 @@ ShardNaming naming_for(const std::vector<TensorGroup>& groups, const Path& path,
 
 /// The files in the folder that are named as shards of `path`.
 std::vector<std::string> shards_on_disk(const Path& path) {
-  if (!is_folder(folder_of(path))) return {};
-  std::vector<std::string> names = file_system().list(folder_of(path));
+  if (!storage::is_folder(storage::folder_of(path))) return {};
+  std::vector<std::string> names = storage::file_system().list(storage::folder_of(path));
   std::erase_if(names, [&](const std::string& name) {
     const std::optional<ShardName> shard = ShardName::parse_exact(name);
     return !shard || shard->stem != path.stem() || shard->suffix != path.extension();
@@ -105,8 +105,9 @@ void write_safetensors(const TensorSource& source, std::vector<TensorGroup> grou
                        const Path& path, bool replace, const Progress& progress) {
   const Path index = path.native() + std::string(safetensors_index_suffix);
   const auto check_replacement = [&] {
-    if (!replace && (is_file(path) || is_file(index) || !shards_on_disk(path).empty()))
-      throw refusal_to_replace(path);
+    if (!replace &&
+        (storage::is_file(path) || storage::is_file(index) || !shards_on_disk(path).empty()))
+      throw storage::refusal_to_replace(path);
   };
   // Wide types first, which leaves every tensor aligned.
   for (TensorGroup& group : groups)
@@ -114,19 +115,21 @@ void write_safetensors(const TensorSource& source, std::vector<TensorGroup> grou
                              [](const TensorInfo* tensor) { return dtype_size(tensor->dtype); });
   Metadata metadata = source.origin().metadata;
   metadata.insert(default_safetensors_format);
-  if (const FileKind kind = file_system().status(path).kind;
-      kind == FileKind::Other || kind == FileKind::Folder) {  // A pipe is written in place.
-    OutputFile output(path, replace_if(replace));
+  if (const storage::FileKind kind = storage::file_system().status(path).kind;
+      kind == storage::FileKind::Other ||
+      kind == storage::FileKind::Folder) {  // A pipe is written in place.
+    storage::OutputFile output(path, storage::replace_if(replace));
     if (groups.size() > 1)
       throw Error(ErrorCode::InvalidArgument, Location{path}, "a stream cannot take several files");
     write_shard(source, groups[0], metadata, path, progress,
                 [&](Bytes bytes) { output.append(bytes); });
     return output.commit();
   }
-  clear_killed_writes(folder_of(path));
+  storage::clear_killed_writes(storage::folder_of(path));
   check_replacement();
 
-  Staging staging(path, file_system().status(is_file(path) ? path : index).permissions);
+  storage::Staging staging(
+      path, storage::file_system().status(storage::is_file(path) ? path : index).permissions);
   for_each_group(groups, progress, [&](const TensorGroup& group, const Progress& within) {
     staging.start_shard();
     write_shard(source, group, metadata, path, within, [&](Bytes bytes) { staging.append(bytes); });
@@ -135,18 +138,18 @@ void write_safetensors(const TensorSource& source, std::vector<TensorGroup> grou
   });
   staging.finish_shard();
 
-  const FolderLock lock = staging.lock_folder();
+  const storage::FolderLock lock = staging.lock_folder();
   check_replacement();
   std::vector<std::string> old = shards_on_disk(path);
   if (groups.size() == 1) {
-    if (is_file(index)) old.insert(old.begin(), index.filename());
+    if (storage::is_file(index)) old.insert(old.begin(), index.filename());
     return staging.publish_alone(path, replace, old, lock);
   }
-  if (is_file(path)) old.push_back(path.filename());
-  const ShardNaming naming = naming_for(groups, path, groups.size());
-  std::optional<ShardNaming> detour;
+  if (storage::is_file(path)) old.push_back(path.filename());
+  const storage::ShardNaming naming = naming_for(groups, path, groups.size());
+  std::optional<storage::ShardNaming> detour;
   if (index_uses(index, naming.shards[0])) detour = naming_for(groups, path, groups.size() + 1);
   staging.publish(index, naming, detour, std::move(old), lock);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "storage/local/file_version.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 std::atomic<std::size_t> files_held{0};
@@ -37,16 +37,16 @@ std::shared_ptr<const File> hold(std::unique_ptr<File> file) {
 ShardFiles::ShardFiles(std::size_t count, std::function<std::filesystem::path(std::size_t)> path_of)
     : path_of_(std::move(path_of)), shards_(count) {
   for (std::size_t shard = 0; shard < count; ++shard) {
-    const FileStatus status = file_system().status(path_of_(shard));
-    if (status.kind != FileKind::Regular) continue;  // The other shards can still be read.
+    const storage::FileStatus status = storage::file_system().status(path_of_(shard));
+    if (status.kind != storage::FileKind::Regular) continue;  // The other shards can still be read.
     if (!can_hold(shard)) {
       shards_[shard] = {.location = anchored(path_of_(shard)),
-                        .version = file_version(status),
+                        .version = storage::file_version(status),
                         .size = status.size};
       continue;
     }
     try {
-      shards_[shard].held = hold(file_system().open(path_of_(shard)));
+      shards_[shard].held = hold(storage::file_system().open(path_of_(shard)));
       shards_[shard].size = shards_[shard].held->size().value_or(0);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::NotFound) throw;
@@ -57,12 +57,12 @@ ShardFiles::ShardFiles(std::size_t count, std::function<std::filesystem::path(st
 std::shared_ptr<const File> ShardFiles::open(std::size_t shard) const {
   const Shard& first_seen = shards_.at(shard);
   if (first_seen.held) return first_seen.held;
-  if (first_seen.version.empty() || !is_file(first_seen.location)) {
+  if (first_seen.version.empty() || !storage::is_file(first_seen.location)) {
     throw Error(ErrorCode::Truncated, Location{path_of_(shard)},
                 fmt::format("this data file is missing (the checkpoint has {})", shards_.size()),
                 checkpoint_remedy);
   }
-  return open_version(first_seen.location, first_seen.version);
+  return storage::open_version(first_seen.location, first_seen.version);
 }
 
 void ShardFiles::require(std::size_t shard, std::uint64_t end, std::string_view tensor) const {
@@ -94,4 +94,4 @@ std::unique_ptr<TensorSource> open_one_version(
               "try again once it is saved less often");
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

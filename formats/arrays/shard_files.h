@@ -12,7 +12,7 @@
 
 #include "storage/file.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// The data files of one checkpoint. They are opened at once, so that a reader keeps the version
 /// that it began with while the checkpoint is replaced or deleted. Past the number that a process
@@ -48,4 +48,4 @@ std::unique_ptr<TensorSource> open_one_version(
 /// What to tell a user whose checkpoint is damaged.
 inline constexpr const char* checkpoint_remedy = "copy the checkpoint again, or use an earlier one";
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

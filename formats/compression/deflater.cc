@@ -12,7 +12,7 @@
 
 #include "base/buffer.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 using namespace std::string_view_literals;
@@ -86,7 +86,7 @@ Compression compression_for_name(const std::filesystem::path& path) {
   return suffix == ".zz" || suffix == ".zlib" ? Compression::Zlib : Compression::None;
 }
 
-Deflater::Deflater(OutputFile& file, Compression compression, int level)
+Deflater::Deflater(storage::OutputFile& file, Compression compression, int level)
     : file_(file),
       compression_(compression),
       level_(level),
@@ -152,4 +152,4 @@ void Deflater::finish() {
   file_.append(std::as_bytes(std::span(trailer, is_gzip ? 2 : 1)));
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

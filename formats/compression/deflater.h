@@ -8,7 +8,7 @@
 #include "formats/compression/ordered_jobs.h"
 #include "storage/output_file.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// The compression that an output's name asks for: ".gz" is gzip; ".zz" and ".zlib" are zlib.
 Compression compression_for_name(const std::filesystem::path& path);
@@ -18,7 +18,7 @@ Compression compression_for_name(const std::filesystem::path& path);
 class Deflater {
  public:
   /// `file` must outlive this object. Compression::None passes the bytes on as they are.
-  Deflater(OutputFile& file, Compression compression, int level);
+  Deflater(storage::OutputFile& file, Compression compression, int level);
   Deflater(const Deflater&) = delete;
   Deflater& operator=(const Deflater&) = delete;
 
@@ -36,7 +36,7 @@ class Deflater {
   void start_piece();
   void write(const Piece& piece);
 
-  OutputFile& file_;
+  storage::OutputFile& file_;
   Compression compression_;
   int level_;
   std::string filling_;
@@ -45,4 +45,4 @@ class Deflater {
   std::uint64_t size_ = 0;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

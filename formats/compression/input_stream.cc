@@ -8,7 +8,7 @@
 
 #include "formats/record/record_frame.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 constexpr std::size_t input_size = std::size_t{256} << 10;
@@ -175,4 +175,4 @@ std::optional<Error> InputStream::fault() const {
                "copy the file again");
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

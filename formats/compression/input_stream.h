@@ -10,7 +10,7 @@
 #include "base/buffer.h"
 #include "storage/file.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// How many bytes from the start of a file detect_compression() needs, if the file has them.
 inline constexpr std::size_t compression_head_size = 12;
@@ -74,4 +74,4 @@ class InputStream {
   std::string damage_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -8,7 +8,7 @@
 #include "base/threads/parallel.h"
 #include "base/threads/signals.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// Runs a few jobs at a time and hands their results to `take`, in order, on the caller's thread.
 /// The threads are its own, because writers are called from inside a pipeline, which has the
@@ -23,7 +23,7 @@ class OrderedJobs {
   template <class Job>
   void start(Job job) {
     if (running_.size() == most_) take_oldest();
-    running_.push_back(base::start_thread(std::move(job)));
+    running_.push_back(start_thread(std::move(job)));
   }
   void finish() {
     while (!running_.empty()) take_oldest();
@@ -41,4 +41,4 @@ class OrderedJobs {
   std::deque<std::future<Result>> running_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

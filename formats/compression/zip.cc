@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "storage/scratch_file.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 using U16 = std::uint16_t;
@@ -241,7 +241,7 @@ StoredRange open_member(std::shared_ptr<const File> file, const ZipMember& membe
   StoredRange range{std::move(file), member.offset + head.size(), member.size - head.size()};
   range.checksum = RangeChecksum{crc32_of, crc32_join, crc32_of(bytes_of(head), 0), check};
   if (member.deflated) {
-    ScratchFile scratch;
+    storage::ScratchFile scratch;
     inflate_member(*range.file, member, member.size,
                    [&](Bytes bytes) { scratch.writer->write(bytes, File::Cache::Use); });
     range.file = std::move(scratch.reader);
@@ -299,4 +299,4 @@ void ZipWriter::finish() {
                       narrow(start), U16{0}));
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

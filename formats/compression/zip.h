@@ -12,7 +12,7 @@
 #include "formats/arrays/file_piece.h"
 #include "storage/output_file.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 struct ZipMember {
   std::string name;
@@ -42,7 +42,7 @@ StoredRange open_member(std::shared_ptr<const File> file, const ZipMember& membe
 /// Writes members uncompressed, in one pass.
 class ZipWriter {
  public:
-  explicit ZipWriter(OutputFile& output) : output_(output) {}
+  explicit ZipWriter(storage::OutputFile& output) : output_(output) {}
 
   /// Exactly `size` bytes must be appended before the next member or finish().
   void begin_member(const std::string& name, std::uint64_t size);
@@ -52,8 +52,8 @@ class ZipWriter {
  private:
   void end_member();
 
-  OutputFile& output_;
+  storage::OutputFile& output_;
   std::vector<ZipMember> members_;  // Here `offset` is that of the local header.
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -18,7 +18,7 @@
 #include "base/text.h"
 #include "formats/image/jpeg_scan.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 // TensorFlow decodes no image that large. Only a JPEG in several scans must be held whole.
@@ -180,4 +180,4 @@ ImageInfo read_image_header(Bytes file) { return read_image(file, false); }
 
 ImageInfo check_image(Bytes file) { return read_image(file, true); }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -6,7 +6,7 @@
 
 #include "base/bytes.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// "JPEG" or "PNG" for a file that starts like one.
 inline std::optional<std::string_view> image_format(Bytes head) {
@@ -29,4 +29,4 @@ struct ImageInfo {
 ImageInfo read_image_header(Bytes file);
 ImageInfo check_image(Bytes file);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -13,7 +13,7 @@
 
 #include "base/bytes.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 // Making the tables takes longer than libjpeg does to read a scan shorter than this.
@@ -210,4 +210,4 @@ bool is_flawless_scan(const jpeg_decompress_struct& jpeg) {
   return true;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

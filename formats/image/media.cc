@@ -5,7 +5,7 @@
 
 #include "formats/image/image.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 std::string encode_wav(std::span<const std::int16_t> samples, std::size_t channels,
                        std::uint32_t sample_rate) {
@@ -45,4 +45,4 @@ std::string_view media_suffix(std::string_view file) {
   return {};
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

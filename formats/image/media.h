@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// A WAV file of interleaved 16-bit samples. Throws InvalidArgument past the format's limits.
 std::string encode_wav(std::span<const std::int16_t> samples, std::size_t channels,
@@ -14,4 +14,4 @@ std::string encode_wav(std::span<const std::int16_t> samples, std::size_t channe
 /// ".png", ".jpg", ".gif", ".svg" or ".wav", by a file's first bytes; empty for any other.
 std::string_view media_suffix(std::string_view file);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -7,7 +7,7 @@
 #include <memory>
 #include <new>
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 std::string encode_png(std::span<const std::uint8_t> pixels, std::size_t width, std::size_t height,
                        std::size_t channels) {
@@ -49,4 +49,4 @@ std::string encode_png(std::span<const std::uint8_t> pixels, std::size_t width, 
   return file;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

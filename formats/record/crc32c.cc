@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 /// The product of two polynomials modulo Castagnoli's, with x^0 in the top bit.
@@ -59,4 +59,4 @@ std::string describe_mismatch(MaskedCrc stored, MaskedCrc computed) {
                      static_cast<std::uint32_t>(computed));
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

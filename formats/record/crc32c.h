@@ -6,7 +6,7 @@
 
 #include "base/bytes.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// crc32c() through ISA-L, whose set-up costs more than a short input does.
 std::uint32_t crc32c_of_long(Bytes bytes, std::uint32_t before);
@@ -56,4 +56,4 @@ constexpr MaskedCrc mask(std::uint32_t crc) { return MaskedCrc{std::rotr(crc, 15
 /// "(stored 0x1c9e03b7, computed 0x6a41d2f0)", for an error message.
 std::string describe_mismatch(MaskedCrc stored, MaskedCrc computed);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -4,7 +4,7 @@
 
 #include "formats/record/record_frame.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 constexpr std::uint64_t convincing_bytes = std::uint64_t{4} << 20;
@@ -53,4 +53,4 @@ std::uint64_t record_boundary(const File& file, std::uint64_t offset) {
   return size;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -4,7 +4,7 @@
 
 #include "storage/file.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// The first place at or after `offset` from which frames follow each other soundly for some
 /// megabytes or to the end of the plain file; its size if there is none. It is 0 for offset 0.
@@ -13,4 +13,4 @@ namespace tfkeep {
 /// must check that a record ends there.
 std::uint64_t record_boundary(const File& file, std::uint64_t offset);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

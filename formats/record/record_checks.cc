@@ -9,7 +9,7 @@
 #include "formats/file_formats.h"
 #include "formats/record/record_frame.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 FrameWalk walk_frames(Bytes bytes) {
   FrameWalk walk;
@@ -84,4 +84,4 @@ std::exception_ptr RecordFaults::at(ErrorCode code, std::uint64_t offset, std::s
       fmt::format("copy the file again, or keep the intact records with `{}`", repair_command)));
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

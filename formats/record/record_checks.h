@@ -10,7 +10,7 @@
 
 #include "storage/file.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 struct FrameWalk {
   std::uint64_t size = 0;  ///< Of the frames passed; the last may reach past the bytes at hand.
@@ -43,4 +43,4 @@ struct RecordFaults {
                                       std::string cause) const;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -9,7 +9,7 @@
 #include "base/bytes.h"
 #include "formats/record/crc32c.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 inline constexpr std::size_t frame_header_size = 12;
 inline constexpr std::size_t frame_overhead = 16;
@@ -37,4 +37,4 @@ inline std::optional<std::uint64_t> frame_payload_size(const std::byte* frame) {
   return load<std::uint64_t>(frame);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -18,6 +18,8 @@
 #include "formats/record/record_frame.h"
 
 namespace tfkeep {
+using namespace formats;
+
 namespace {
 
 // Small enough to stay in a core's cache from the read to the caller's last look at it.
@@ -59,7 +61,7 @@ class RecordReader::State {
       if (!lent_buffer_) lent_buffer_ = std::make_shared<Buffer>();
       borrowed_[last_thread] = lent_buffer_;
     }
-    last_thread = base::this_thread_number();
+    last_thread = this_thread_number();
     borrowed_.erase(last_thread);
   }
 
@@ -161,8 +163,8 @@ class RecordReader::State {
             "read the file whole"};
   }
 
-  base::Gate gate{"the record reader"};
-  base::ThreadNumber last_thread = 0;  ///< To call next().
+  Gate gate{"the record reader"};
+  ThreadNumber last_thread = 0;  ///< To call next().
   std::shared_ptr<File> file;
   std::unique_ptr<InputStream> stream;
   bool is_plain_file = false;
@@ -267,11 +269,11 @@ class RecordReader::State {
 
   std::optional<Compression> asked_compression_;
   RecordFaults faults_;
-  base::Birthplace birthplace_;
+  Birthplace birthplace_;
   bool is_pipe_ = false;
   // Takes over the current buffer at the next refill, if other threads have payloads in it.
   std::shared_ptr<Buffer> lent_buffer_;
-  std::map<base::ThreadNumber, std::shared_ptr<Buffer>> borrowed_;
+  std::map<ThreadNumber, std::shared_ptr<Buffer>> borrowed_;
   bool provisional_ = false;  ///< The file was too short to show its compression.
   std::exception_ptr damage_;
   std::string carried_;
@@ -285,7 +287,7 @@ class RecordReader::State {
 };
 
 RecordReader::RecordReader(const std::filesystem::path& path, ReadOptions options)
-    : RecordReader(open_input(path), std::move(options)) {}
+    : RecordReader(storage::open_input(path), std::move(options)) {}
 RecordReader::RecordReader(std::shared_ptr<File> file, ReadOptions options)
     : state_(std::make_unique<State>(std::move(file), std::move(options))) {}
 RecordReader::RecordReader(RecordReader&&) noexcept = default;
@@ -294,7 +296,7 @@ RecordReader::~RecordReader() = default;
 
 std::optional<Bytes> RecordReader::next() {
   const std::lock_guard lock(state_->gate);
-  if (state_->last_thread != base::this_thread_number()) state_->pass_to_this_thread();
+  if (state_->last_thread != this_thread_number()) state_->pass_to_this_thread();
   RecordBlock& unread = state_->unread;
   if (unread.count == 0 && !state_->refill()) return std::nullopt;
   const Bytes payload = *unread.begin();

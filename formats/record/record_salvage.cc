@@ -10,6 +10,8 @@
 #include "formats/record/record_frame.h"
 
 namespace tfkeep {
+using namespace formats;
+
 namespace {
 
 constexpr std::size_t read_size = std::size_t{256} << 10;
@@ -19,7 +21,7 @@ constexpr std::size_t mark_spacing = 1024;
 class Window {
  public:
   Window(const std::filesystem::path& path, const Progress& progress)
-      : stream(open_input(path)), file_size_(stream.file().size()), progress_(progress) {}
+      : stream(storage::open_input(path)), file_size_(stream.file().size()), progress_(progress) {}
 
   [[nodiscard]] const std::byte* data() const { return buffer_.data() + begin_; }
   [[nodiscard]] std::uint64_t offset() const { return dropped_ + begin_; }

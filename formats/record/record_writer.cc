@@ -8,19 +8,21 @@
 #include "storage/unfinished_output.h"
 
 namespace tfkeep {
+using namespace formats;
+
 namespace {
 
 struct RecordFile {
   RecordFile(const std::filesystem::path& path, const WriteOptions& options)
-      : file(path, replace_if(options.replace)),
+      : file(path, storage::replace_if(options.replace)),
         deflater(file, options.compression.value_or(compression_for_name(path)), options.level) {}
-  OutputFile file;
+  storage::OutputFile file;
   Deflater deflater;
 };
 
 }  // namespace
 
-struct RecordWriter::State : base::UnfinishedOutput<RecordFile> {
+struct RecordWriter::State : storage::UnfinishedOutput<RecordFile> {
   using UnfinishedOutput::UnfinishedOutput;
 };
 

@@ -10,7 +10,7 @@
 #include "formats/resolver/splits.h"
 #include "storage/shard_names.h"
 
-namespace tfkeep::resolver {
+namespace tfkeep::formats {
 namespace {
 
 using Path = std::filesystem::path;
@@ -18,7 +18,7 @@ using Path = std::filesystem::path;
 /// What one name stands for.
 struct Input {
   Path name;
-  FileKind kind;
+  storage::FileKind kind;
   std::vector<DataFile> files;
 };
 
@@ -28,17 +28,18 @@ void refuse_part_of_table(const Path& folder) {
   refuse_foreign_folder(top.parent_path(), {top.filename()});
   while (top.filename().native().find('=') != std::string::npos) {
     top = top.parent_path();
-    refuse_foreign_folder(top, file_system().list(top));
+    refuse_foreign_folder(top, storage::file_system().list(top));
   }
 }
 
 /// The shards of "train@4", or of "train" with or without its suffix.
 std::vector<std::string> shards_called(const Path& name, const std::vector<std::string>& entries) {
-  const std::optional<ShardName> counted = ShardName::parse_set(name.filename().native());
+  const std::optional<storage::ShardName> counted =
+      storage::ShardName::parse_set(name.filename().native());
   const std::string wanted = counted ? counted->set_name() : name.filename().native();
   std::map<std::string, std::vector<std::string>> sets;
   for (const std::string& entry : entries) {
-    const std::optional<ShardName> shard = ShardName::parse(entry);
+    const std::optional<storage::ShardName> shard = storage::ShardName::parse(entry);
     if (shard && (!counted || shard->count == counted->count))
       sets[shard->set_name()].push_back(entry);
   }
@@ -54,7 +55,9 @@ std::vector<DataFile> files_matching(const Path& name) {
   const Path folder = name.parent_path();
   const std::string pattern = name.filename();
   const std::vector<std::string> entries =
-      is_folder(folder_of(name)) ? file_system().list(folder_of(name)) : std::vector<std::string>();
+      storage::is_folder(storage::folder_of(name))
+          ? storage::file_system().list(storage::folder_of(name))
+          : std::vector<std::string>();
   std::vector<std::string> matches = shards_called(name, entries);
   if (matches.empty()) {
     std::ranges::copy_if(entries, std::back_inserter(matches), [&](const std::string& entry) {
@@ -65,13 +68,13 @@ std::vector<DataFile> files_matching(const Path& name) {
   for (const std::string& entry : matches) {
     if (is_marker(entry) && !is_marker(pattern) && kind_by_name(entry) != FormatKind::Image)
       continue;
-    if (Path file = folder / entry; !is_folder(file)) files.push_back({std::move(file)});
+    if (Path file = folder / entry; !storage::is_folder(file)) files.push_back({std::move(file)});
   }
   if (files.empty()) {
     throw Error(ErrorCode::NotFound, Location{name}, "no such file, and nothing matches it",
                 "check the path");
   }
-  refuse_foreign_folder(folder_of(name), entries);
+  refuse_foreign_folder(storage::folder_of(name), entries);
   return files;
 }
 
@@ -79,12 +82,12 @@ std::vector<DataFile> files_matching(const Path& name) {
 std::vector<Path> with_whole_sets(const std::vector<Path>& chosen) {
   std::set<std::pair<std::string, std::uint64_t>> sets;
   for (const Path& file : chosen) {
-    if (const auto shard = ShardName::parse(file.filename().native()))
+    if (const auto shard = storage::ShardName::parse(file.filename().native()))
       sets.emplace(shard->set_name(), shard->count);
   }
   std::vector<Path> whole;
-  for (const std::string& entry : file_system().list(folder_of(chosen[0]))) {
-    const std::optional<ShardName> shard = ShardName::parse(entry);
+  for (const std::string& entry : storage::file_system().list(storage::folder_of(chosen[0]))) {
+    const std::optional<storage::ShardName> shard = storage::ShardName::parse(entry);
     if (shard && sets.contains({shard->set_name(), shard->count}))
       whole.push_back(chosen[0].parent_path() / entry);
   }
@@ -94,18 +97,19 @@ std::vector<Path> with_whole_sets(const std::vector<Path>& chosen) {
 std::vector<Input> expand(const std::vector<Path>& names, std::vector<std::string>& notices) {
   std::vector<Input> inputs;
   for (const Path& name : names) {
-    const FileKind kind = name == "-" ? FileKind::Other : file_system().status(name).kind;
-    if (kind == FileKind::Folder) refuse_part_of_table(name);
+    const storage::FileKind kind =
+        name == "-" ? storage::FileKind::Other : storage::file_system().status(name).kind;
+    if (kind == storage::FileKind::Folder) refuse_part_of_table(name);
     inputs.push_back({name, kind,
-                      kind == FileKind::Folder    ? data_in_folder(name, notices)
-                      : kind == FileKind::Missing ? files_matching(name)
-                                                  : std::vector<DataFile>{{name}}});
+                      kind == storage::FileKind::Folder    ? data_in_folder(name, notices)
+                      : kind == storage::FileKind::Missing ? files_matching(name)
+                                                           : std::vector<DataFile>{{name}}});
   }
   // A shell puts the markers among the files that it finds for "folder/*".
   const auto is_a_marker = [](const Input& input) {
-    return input.kind == FileKind::Regular && is_marker(input.name.filename().native()) &&
+    return input.kind == storage::FileKind::Regular && is_marker(input.name.filename().native()) &&
            kind_by_name(input.name) == FormatKind::Unknown &&
-           format_of(file_system().open(input.name)).kind != FormatKind::Records;
+           format_of(storage::file_system().open(input.name)).kind != FormatKind::Records;
   };
   if (std::ranges::all_of(inputs, is_a_marker)) return inputs;
   if (const std::size_t count = std::erase_if(inputs, is_a_marker); count != 0)
@@ -129,8 +133,9 @@ std::set<std::string> assign_splits(std::vector<Input>& inputs) {
     for (DataFile& file : input.files) {
       if (!file.split.empty()) continue;
       unassigned.push_back(&file);
-      names.push_back(input.kind == FileKind::Folder ? file.path.parent_path().filename().native()
-                                                     : bare_name(file.path));
+      names.push_back(input.kind == storage::FileKind::Folder
+                          ? file.path.parent_path().filename().native()
+                          : bare_name(file.path));
     }
   }
   for (auto file = unassigned.begin(); std::string & split : splits_by_name(names))
@@ -159,9 +164,11 @@ std::vector<DataFile> dataset_files(const std::vector<Path>& names, std::string_
     for (const DataFile& file : input.files) {
       if (!file.is_absent) files.push_back(file.path);
     }
-    std::optional<Error> fault = fault_in_sets(files);
-    if (fault && input.kind == FileKind::Missing) fault = fault_in_sets(with_whole_sets(files));
-    if (fault && (input.kind == FileKind::Folder || input.kind == FileKind::Missing))
+    std::optional<Error> fault = storage::fault_in_sets(files);
+    if (fault && input.kind == storage::FileKind::Missing)
+      fault = storage::fault_in_sets(with_whole_sets(files));
+    if (fault &&
+        (input.kind == storage::FileKind::Folder || input.kind == storage::FileKind::Missing))
       throw Error(*fault);
     for (DataFile& file : input.files) {
       if (file.is_absent) {
@@ -174,17 +181,17 @@ std::vector<DataFile> dataset_files(const std::vector<Path>& names, std::string_
     }
     std::ranges::move(files, std::back_inserter(all));
   }
-  refuse_two_layouts(all);
+  storage::refuse_two_layouts(all);
   // Shards that are named one by one may be a choice, or a shell's expansion of a broken set.
-  if (const auto fault = inputs.size() > 1 ? fault_in_sets(all) : std::nullopt)
+  if (const auto fault = inputs.size() > 1 ? storage::fault_in_sets(all) : std::nullopt)
     notices.push_back(fault->path().native() + ": " + fault->cause());
   return chosen;
 }
 
-std::set<std::string> dataset_splits(const std::vector<Path>& names) {
+std::set<std::string> splits_in(const std::vector<Path>& names) {
   std::vector<std::string> notices;
   std::vector<Input> inputs = expand(names, notices);
   return assign_splits(inputs);
 }
 
-}  // namespace tfkeep::resolver
+}  // namespace tfkeep::formats

@@ -9,7 +9,7 @@
 #include "formats/file_formats.h"
 #include "formats/resolver/folder_data.h"
 
-namespace tfkeep::resolver {
+namespace tfkeep::formats {
 
 /// The files that Dataset's `names` stand for, within `split` as require_split() takes it.
 /// docs/records.md has the rules.
@@ -17,10 +17,10 @@ std::vector<DataFile> dataset_files(const std::vector<std::filesystem::path>& na
                                     std::string_view split, std::vector<std::string>& notices);
 
 /// The splits that dataset_files() can be asked for.
-std::set<std::string> dataset_splits(const std::vector<std::filesystem::path>& names);
+std::set<std::string> splits_in(const std::vector<std::filesystem::path>& names);
 
 /// What a file is taken for without a look inside, which tells nothing if it is empty or damaged:
 /// what its suffix says, and TFRecord for a shard without one. Otherwise Unknown.
 FormatKind kind_by_name(const std::filesystem::path& file);
 
-}  // namespace tfkeep::resolver
+}  // namespace tfkeep::formats

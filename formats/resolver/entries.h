@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-namespace tfkeep::resolver {
+namespace tfkeep::formats {
 
 /// A file of this name is some tool's scratch, such as rsync's partial copy or macOS's "._name".
 inline bool is_hidden(std::string_view name) { return name.starts_with('.'); }
@@ -16,4 +16,4 @@ inline bool is_marker(std::string_view name) { return name.starts_with('_'); }
 /// A folder of this name is never a class or a split. macOS adds __MACOSX to its ZIP archives.
 inline bool is_tool_folder(std::string_view name) { return is_hidden(name) || name == "__MACOSX"; }
 
-}  // namespace tfkeep::resolver
+}  // namespace tfkeep::formats

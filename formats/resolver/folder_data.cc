@@ -14,7 +14,7 @@
 #include "formats/resolver/splits.h"
 #include "storage/shard_names.h"
 
-namespace tfkeep::resolver {
+namespace tfkeep::formats {
 namespace {
 
 using Path = std::filesystem::path;
@@ -46,7 +46,7 @@ bool describes_the_data(const Path& file) {
 bool holds_json_rows(const Path& file) {
   std::string head(4096, '\0');
   const std::size_t size =
-      InputStream(file_system().open(file)).read(std::as_writable_bytes(std::span(head)));
+      InputStream(storage::file_system().open(file)).read(std::as_writable_bytes(std::span(head)));
   const bool is_cut = size == head.size();
   head.resize(size);
   std::erase_if(head,
@@ -64,17 +64,17 @@ std::pair<Sort, std::string> sort_of(const Path& file, FormatKind named) {
   if (name.ends_with(".profile-empty")) return {};  // The profiler's marker, in a log.
   if (named == Records) return {Sort::Records, "TFRecord"};
   if (describes_the_data(file)) return {};
-  const std::string suffix = without_compression(without_shard_numbers(name)).extension();
+  const std::string suffix = without_compression(storage::without_shard_numbers(name)).extension();
   // A file that is named as data counts even if it is damaged, so that its reader reports that.
   const bool is_named =
       named == Csv || named == Json || named == Parquet || named == Npy || named == Npz;
-  const FormatKind kind = is_named ? named : format_of(file_system().open(file)).kind;
+  const FormatKind kind = is_named ? named : format_of(storage::file_system().open(file)).kind;
   if (kind == Records) return {Sort::Records, "TFRecord"};
   if (kind == Foreign || named == Foreign) return {Sort::Foreign, suffix};
   if (kind == Parquet) return {Sort::Data, "Parquet"};
   if (kind == Npy || kind == Npz || kind == Idx) return {Sort::Data, "array"};
   if (kind != Csv && kind != Json) return {};
-  const bool is_part = name.starts_with("part-") || ShardName::parse(name);
+  const bool is_part = name.starts_with("part-") || storage::ShardName::parse(name);
   if (is_part || (is_named && suffix != ".json") || (kind == Json && holds_json_rows(file)))
     return {Sort::Data, kind == Csv ? "CSV" : suffix == ".json" ? "JSON" : "JSON Lines"};
   if (named == Unknown && !suffix.empty()) return {};
@@ -84,20 +84,21 @@ std::pair<Sort, std::string> sort_of(const Path& file, FormatKind named) {
 /// Adds the files of `folder` to `entries`, and returns its subfolders.
 std::vector<std::string> add_entries(const Path& folder, const std::string& subfolder,
                                      std::vector<Entry>& entries) {
-  const std::vector<std::string> names = file_system().list(folder);
+  const std::vector<std::string> names = storage::file_system().list(folder);
   refuse_foreign_folder(folder, names);
   std::vector<std::string> subfolders;
   for (const std::string& name : names) {
     if (is_tool_folder(name) || is_marker(name)) continue;
     Entry entry{folder / name, subfolder};
     const FormatKind named = kind_by_name(entry.path);
-    const FileKind kind = named == Image ? FileKind::Other : file_system().status(entry.path).kind;
-    if (kind == FileKind::Folder) {
+    const storage::FileKind kind =
+        named == Image ? storage::FileKind::Other : storage::file_system().status(entry.path).kind;
+    if (kind == storage::FileKind::Folder) {
       subfolders.push_back(name);
       continue;
     }
     // A broken link among the shards must be reported.
-    if (kind == FileKind::Regular || named == Records || named == Parquet)
+    if (kind == storage::FileKind::Regular || named == Records || named == Parquet)
       std::tie(entry.sort, entry.format) = sort_of(entry.path, named);
     entries.push_back(std::move(entry));
   }
@@ -118,7 +119,7 @@ std::size_t choose_data(const Path& folder, std::vector<Entry>& entries) {
   const Sort sort = last_sort(entries);
   const Entry first = *std::ranges::find(entries, sort, &Entry::sort);
   if (sort == Sort::Foreign) {
-    const FileFormat& content = format_of(file_system().open(first.path));
+    const FileFormat& content = format_of(storage::file_system().open(first.path));
     const FileFormat* const named = format_named(first.path);
     throw(content.is_foreign() || named == nullptr ? content : *named).refusal(first.path);
   }
@@ -167,10 +168,10 @@ void refuse_partitions(const Path& folder, const std::vector<std::string>& subfo
 
 void add_matches(const Path& top, const Path& below, const std::string& pattern, int depth,
                  std::vector<Path>& matches) {
-  if (!is_folder(top / below)) return;
-  for (const std::string& name : file_system().list(top / below)) {
+  if (!storage::is_folder(top / below)) return;
+  for (const std::string& name : storage::file_system().list(top / below)) {
     if (is_hidden(name)) continue;
-    if (!is_folder(top / below / name)) {
+    if (!storage::is_folder(top / below / name)) {
       if (!is_marker(name) && fnmatch(pattern.c_str(), (below / name).c_str(), 0) == 0)
         matches.push_back(top / below / name);
     } else if (depth > 0) {
@@ -208,12 +209,13 @@ std::vector<DataFile> listed_files(const Path& folder) {
 
 FormatKind kind_by_name(const Path& file) {
   if (const FileFormat* const format = format_named(file)) return format->kind;
-  const std::optional<ShardName> shard = ShardName::parse(file.filename().native());
+  const std::optional<storage::ShardName> shard =
+      storage::ShardName::parse(file.filename().native());
   return shard && (shard->suffix.empty() || shard->suffix == ".gz") ? Records : Unknown;
 }
 
 std::string bare_name(const Path& file) {
-  const Path name = without_shard_numbers(file.filename().native());
+  const Path name = storage::without_shard_numbers(file.filename().native());
   return format_named(name) != nullptr ? without_compression(name).stem() : name;
 }
 
@@ -268,4 +270,4 @@ std::vector<DataFile> data_in_folder(const Path& folder, std::vector<std::string
   return files;
 }
 
-}  // namespace tfkeep::resolver
+}  // namespace tfkeep::formats

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace tfkeep::resolver {
+namespace tfkeep::formats {
 
 struct DataFile {
   std::filesystem::path path;
@@ -26,4 +26,4 @@ std::string bare_name(const std::filesystem::path& file);
 /// What the numbered parts of one table, such as "day1.csv" and "day2.csv", have in common.
 std::string series_name(const std::filesystem::path& file);
 
-}  // namespace tfkeep::resolver
+}  // namespace tfkeep::formats

@@ -6,7 +6,7 @@
 #include "formats/resolver/entries.h"
 #include "formats/resolver/splits.h"
 
-namespace tfkeep::resolver {
+namespace tfkeep::formats {
 namespace {
 
 using Path = std::filesystem::path;
@@ -16,16 +16,16 @@ bool is_image(const Path& name) { return kind_by_name(name) == FormatKind::Image
 
 bool is_dataset(const Path& file) {
   const FormatKind kind = kind_by_name(file);
-  return (kind == FormatKind::Records || kind == FormatKind::Parquet) && is_file(file);
+  return (kind == FormatKind::Records || kind == FormatKind::Parquet) && storage::is_file(file);
 }
 
 struct Contents {
   explicit Contents(const Path& folder) {
-    for (const std::string& name : file_system().list(folder)) {
+    for (const std::string& name : storage::file_system().list(folder)) {
       if (is_tool_folder(name)) continue;
       const bool image = is_image(name);
       has_images |= image;
-      has_folders |= !image && !has_folders && is_folder(folder / name);
+      has_folders |= !image && !has_folders && storage::is_folder(folder / name);
     }
   }
   bool has_images = false;
@@ -75,22 +75,22 @@ class Walker {
 
   bool walk(const Folder& folder) {
     const Path path = folder.root / folder.below;
-    const auto identity = file_system().status(path).identity;
+    const auto identity = storage::file_system().status(path).identity;
     if (std::ranges::find(ancestors_, identity) != ancestors_.end())
       return true;  // A link back up.
     const bool is_top = ancestors_.empty();
     std::vector<std::string> images;
     std::vector<std::string> names;
     std::vector<Path> subfolders;
-    for (std::string& name : file_system().list(path)) {
+    for (std::string& name : storage::file_system().list(path)) {
       if (is_tool_folder(name)) continue;
-      if (is_image(name) && (!is_top || !is_folder(path / name))) {
+      if (is_image(name) && (!is_top || !storage::is_folder(path / name))) {
         images.push_back(std::move(name));
       } else if (is_dataset(path / name)) {
         if (is_top) return false;
         has_inner_dataset_ = true;
         add_other(path / name);
-      } else if (is_folder(path / name)) {
+      } else if (storage::is_folder(path / name)) {
         subfolders.push_back(path / name);
         names.push_back(std::move(name));
       } else {
@@ -124,7 +124,7 @@ class Walker {
     return true;
   }
 
-  std::vector<decltype(FileStatus::identity)> ancestors_;
+  std::vector<decltype(storage::FileStatus::identity)> ancestors_;
   bool has_inner_dataset_ = false;
   bool has_inner_image_ = false;
 };
@@ -156,10 +156,10 @@ std::vector<Folder> as_siblings(const std::vector<Path>& given) {
 }  // namespace
 
 std::optional<ImageFiles> image_files(const std::vector<Path>& names) {
-  std::vector<FileKind> kinds;
+  std::vector<storage::FileKind> kinds;
   std::vector<Path> given;
   for (const Path& name : names) {
-    if (kinds.emplace_back(file_system().status(name).kind) == FileKind::Folder)
+    if (kinds.emplace_back(storage::file_system().status(name).kind) == storage::FileKind::Folder)
       given.push_back(name);
   }
   // A shell finds other files too for "photos/*", such as a licence.
@@ -167,8 +167,8 @@ std::optional<ImageFiles> image_files(const std::vector<Path>& names) {
   const bool has_folders = !given.empty();
   for (std::size_t index = 0; index < names.size(); ++index) {
     const Path& name = names[index];
-    if (kinds[index] == FileKind::Folder) continue;
-    if (kinds[index] != FileKind::Regular ||
+    if (kinds[index] == storage::FileKind::Folder) continue;
+    if (kinds[index] != storage::FileKind::Regular ||
         (!is_image(name) && (!may_have_others || is_dataset(name))))
       return std::nullopt;
     if (!has_folders && (given.empty() || given.back() != name.parent_path()))
@@ -178,7 +178,7 @@ std::optional<ImageFiles> image_files(const std::vector<Path>& names) {
   Walker walker;
   for (std::size_t index = 0, next = 0; index < names.size(); ++index) {
     const Path& name = names[index];
-    if (kinds[index] == FileKind::Folder) {
+    if (kinds[index] == storage::FileKind::Folder) {
       if (!walker.add_folder(folders[next++])) return std::nullopt;
     } else if (!is_image(name)) {
       walker.add_other(name);
@@ -198,4 +198,4 @@ std::optional<ImageFiles> image_files(const std::vector<Path>& names) {
   return std::move(found);
 }
 
-}  // namespace tfkeep::resolver
+}  // namespace tfkeep::formats

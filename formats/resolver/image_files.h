@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace tfkeep::resolver {
+namespace tfkeep::formats {
 
 /// The images that some names stand for, with the class and the split that their folders give them.
 struct ImageFiles {
@@ -36,4 +36,4 @@ struct ImageFiles {
 /// Nullopt unless the names are images, or folders that hold images and no dataset.
 std::optional<ImageFiles> image_files(const std::vector<std::filesystem::path>& names);
 
-}  // namespace tfkeep::resolver
+}  // namespace tfkeep::formats

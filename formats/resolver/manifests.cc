@@ -8,7 +8,7 @@
 #include "formats/resolver/splits.h"
 #include "storage/file.h"
 
-namespace tfkeep::resolver {
+namespace tfkeep::formats {
 namespace {
 
 using Json = nlohmann::json;
@@ -33,7 +33,7 @@ std::vector<std::uint64_t> shard_lengths(const Json& split, const Path& file) {
 }
 
 std::vector<ListedFiles> read_tfds(const Path& file) {
-  const Json info = Json::parse(read_file(file, largest_manifest), nullptr, false);
+  const Json info = Json::parse(storage::read_file(file, largest_manifest), nullptr, false);
   // Hugging Face has a file of this name too, whose splits are an object and name no files.
   if (!info.is_object() || !info.contains("splits") || !info["splits"].is_array()) return {};
   const auto text_in = [](const Json& object, const char* key, const char* otherwise) {
@@ -103,7 +103,7 @@ std::vector<ListedFiles> files_of_card(const YAML::Node& card, const Path& file)
 
 /// A Hugging Face README starts with YAML between two lines of dashes.
 std::vector<ListedFiles> read_dataset_card(const Path& file) {
-  const std::string text = read_file(file, largest_manifest);
+  const std::string text = storage::read_file(file, largest_manifest);
   const std::string yaml = text.substr(0, text.find("\n---"));
   if (!(yaml.starts_with("---") || yaml.starts_with("\xef\xbb\xbf---")) ||
       yaml.find("configs") == std::string::npos)
@@ -122,10 +122,10 @@ std::vector<ListedFiles> read_dataset_card(const Path& file) {
 std::vector<ListedFiles> read_manifest(const Path& folder) {
   std::vector<ListedFiles> listed;
   Path file = folder / "dataset_info.json";
-  if (is_file(file)) listed = read_tfds(file);
+  if (storage::is_file(file)) listed = read_tfds(file);
   if (listed.empty()) {
     file = folder / "README.md";
-    if (is_file(file)) listed = read_dataset_card(file);
+    if (storage::is_file(file)) listed = read_dataset_card(file);
   }
   for (const auto& [split, pattern, shard_records] : listed) {
     // A split's name goes into the names of outputs.
@@ -141,4 +141,4 @@ std::vector<ListedFiles> read_manifest(const Path& folder) {
   return listed;
 }
 
-}  // namespace tfkeep::resolver
+}  // namespace tfkeep::formats

@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-namespace tfkeep::resolver {
+namespace tfkeep::formats {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -120,4 +120,4 @@ void require_split(const std::filesystem::path& input, const std::set<std::strin
                              : fmt::format("choose among {}", fmt::join(splits, ", ")));
 }
 
-}  // namespace tfkeep::resolver
+}  // namespace tfkeep::formats

@@ -12,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tfkeep::resolver {
+namespace tfkeep::formats {
 
 /// In place of a split's name, asks for them all.
 inline constexpr std::string_view every_split = "*";
@@ -47,4 +47,4 @@ struct ListedFiles {
 /// Hugging Face README.md. Empty if there is none.
 std::vector<ListedFiles> read_manifest(const std::filesystem::path& folder);
 
-}  // namespace tfkeep::resolver
+}  // namespace tfkeep::formats

@@ -10,7 +10,7 @@
 #include "formats/resolver/entries.h"
 #include "storage/shard_names.h"
 
-namespace tfkeep::resolver {
+namespace tfkeep::formats {
 namespace {
 
 using Path = std::filesystem::path;
@@ -22,7 +22,7 @@ bool names_safetensors(std::string_view name) {
 /// The safetensors shards that `file` lists; none if it is some other index, such as PyTorch's.
 std::vector<std::string> shards_listed_in(const Path& file) {
   const std::string name = file.filename();
-  if (is_hidden(name) || !is_index_name(name) || !is_file(file)) return {};
+  if (is_hidden(name) || !is_index_name(name) || !storage::is_file(file)) return {};
   if (names_safetensors(name)) return safetensors_shards_in(file);
   try {
     std::vector<std::string> shards = safetensors_shards_in(file);
@@ -50,16 +50,16 @@ bool share_a_tensor(const Path& one, const Path& other) {
 
 }  // namespace
 
-std::optional<ShardName> tensor_shard(const Path& file) {
+std::optional<storage::ShardName> tensor_shard(const Path& file) {
   const std::string name = file.filename();
-  std::optional<ShardName> own = ShardName::parse(name);
-  if (!own || !is_file(file)) return own;
+  std::optional<storage::ShardName> own = storage::ShardName::parse(name);
+  if (!own || !storage::is_file(file)) return own;
   const bool is_spelled_so =
       name.find("-of-") != std::string::npos || name.find("_of_0") != std::string::npos;
   // Shards of npz that have the same arrays hold the rows of a dataset.
   if (is_spelled_so && !is_npz(file)) return own;
-  for (const std::string& other : file_system().list(folder_of(file))) {
-    const std::optional<ShardName> shard = ShardName::parse(other);
+  for (const std::string& other : storage::file_system().list(storage::folder_of(file))) {
+    const std::optional<storage::ShardName> shard = storage::ShardName::parse(other);
     if (other == name || !shard || shard->set_name() != own->set_name()) continue;
     return share_a_tensor(file, file.parent_path() / other) ? std::nullopt : own;
   }
@@ -73,7 +73,7 @@ bool is_index_name(std::string_view name) {
 std::optional<Path> index_listing(const Path& file) {
   std::optional<Path> found;
   std::vector<std::string> found_shards;
-  for (const std::string& name : file_system().list(folder_of(file))) {
+  for (const std::string& name : storage::file_system().list(storage::folder_of(file))) {
     if (!is_index_name(name)) continue;
     const Path index = file.parent_path() / name;
     std::vector<std::string> shards = shards_listed_in(index);
@@ -94,13 +94,13 @@ std::optional<Path> index_listing(const Path& file) {
 }
 
 std::vector<Path> shards_named_like(const Path& file) {
-  const std::optional<ShardName> own = tensor_shard(file);
-  if (!own && is_file(file)) return {file};
-  if (!is_folder(folder_of(file))) return {};
+  const std::optional<storage::ShardName> own = tensor_shard(file);
+  if (!own && storage::is_file(file)) return {file};
+  if (!storage::is_folder(storage::folder_of(file))) return {};
   const std::string set = own ? own->set_name() : file.filename().native();
   std::vector<Path> shards;
-  for (const std::string& name : file_system().list(folder_of(file))) {
-    const std::optional<ShardName> shard = ShardName::parse(name);
+  for (const std::string& name : storage::file_system().list(storage::folder_of(file))) {
+    const std::optional<storage::ShardName> shard = storage::ShardName::parse(name);
     if (shard && shard->set_name() == set && (!own || shard->count == own->count))
       shards.push_back(file.parent_path() / name);
   }
@@ -108,7 +108,7 @@ std::vector<Path> shards_named_like(const Path& file) {
 }
 
 std::vector<Path> array_checkpoints_in(const Path& folder) {
-  const std::vector<std::string> names = file_system().list(folder);
+  const std::vector<std::string> names = storage::file_system().list(folder);
   std::set<Path> checkpoints;
   std::set<std::string> indexed;
   std::set<std::string> indexed_sets;  // An index also overrules the shards of an earlier save.
@@ -119,7 +119,8 @@ std::vector<Path> array_checkpoints_in(const Path& folder) {
       if (shards.empty()) continue;
       for (const std::string& shard : shards) {
         indexed.insert(shard);
-        if (const auto parts = ShardName::parse(shard)) indexed_sets.insert(parts->set_name());
+        if (const auto parts = storage::ShardName::parse(shard))
+          indexed_sets.insert(parts->set_name());
       }
     } catch (const Error& error) {  // Opening this checkpoint reports the damage.
       if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
@@ -133,7 +134,7 @@ std::vector<Path> array_checkpoints_in(const Path& folder) {
     if (format == nullptr || is_hidden(name) || indexed.contains(name) || name.ends_with(".gz"))
       continue;
     if (format->kind != FormatKind::Safetensors && format->kind != FormatKind::Npz) continue;
-    const std::optional<ShardName> shard = tensor_shard(folder / name);
+    const std::optional<storage::ShardName> shard = tensor_shard(folder / name);
     if (!shard || (!indexed_sets.contains(shard->set_name()) &&
                    sets.emplace(shard->set_name(), shard->count).second)) {
       checkpoints.insert(folder / name);
@@ -142,4 +143,4 @@ std::vector<Path> array_checkpoints_in(const Path& folder) {
   return {checkpoints.begin(), checkpoints.end()};
 }
 
-}  // namespace tfkeep::resolver
+}  // namespace tfkeep::formats

@@ -10,11 +10,11 @@
 
 #include "storage/shard_names.h"
 
-namespace tfkeep::resolver {
+namespace tfkeep::formats {
 
 /// Nullopt for a file such as "epoch_1_of_3", unless it is spelled as writers of shards spell it or
 /// another of the three lies beside it and has none of its tensors.
-std::optional<ShardName> tensor_shard(const std::filesystem::path& file);
+std::optional<storage::ShardName> tensor_shard(const std::filesystem::path& file);
 
 /// Such as "model.safetensors.index.json" or "model.safetensors.index.fp16.json".
 bool is_index_name(std::string_view name);
@@ -29,4 +29,4 @@ std::vector<std::filesystem::path> shards_named_like(const std::filesystem::path
 /// One name for each safetensors or npz checkpoint in a folder: its index, or its first file.
 std::vector<std::filesystem::path> array_checkpoints_in(const std::filesystem::path& folder);
 
-}  // namespace tfkeep::resolver
+}  // namespace tfkeep::formats

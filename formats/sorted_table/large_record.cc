@@ -6,7 +6,7 @@
 #include "formats/arrays/shard_files.h"
 #include "formats/record/crc32c.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 constexpr std::uint64_t least_size = std::uint64_t{512} << 10;
@@ -65,4 +65,4 @@ StoredRange LargeRecord::tail(std::uint64_t tail_size) const {
           RangeChecksum{crc32c, crc32c_join, crc32c(bytes_of(start_).first(tail_at)), check}};
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

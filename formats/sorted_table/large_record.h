@@ -7,7 +7,7 @@
 
 #include "formats/arrays/file_piece.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// A record that has an uncompressed block of a sorted table to itself, as TensorFlow gives each
 /// large one. LevelDB could only read it whole. Nothing here is verified until tail() has been
@@ -36,4 +36,4 @@ class LargeRecord {
   std::uint64_t value_end_ = 0;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 class LargeRecord;
 
@@ -53,4 +53,4 @@ class SortedTableWriter {
   std::unique_ptr<Impl> impl_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -18,7 +18,7 @@
 #include "formats/sorted_table/sorted_table.h"
 #include "storage/file.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 constexpr std::uint64_t table_magic = 0xdb4775248b80fb57;
@@ -52,7 +52,7 @@ std::string_view view_of(const leveldb::Slice& slice) { return {slice.data(), sl
 class GuardedFile final : public leveldb::RandomAccessFile {
  public:
   explicit GuardedFile(const std::filesystem::path& path)
-      : file_(open_input(path)), size_(file_->size().value_or(0)) {
+      : file_(storage::open_input(path)), size_(file_->size().value_or(0)) {
     if (!ends_with_magic(*file_, size_)) {
       throw Error(ErrorCode::Truncated, Location{path, size_},
                   size_ == 0 ? "the file is empty"
@@ -186,9 +186,9 @@ class GuardedFile final : public leveldb::RandomAccessFile {
 }  // namespace
 
 bool is_sorted_table(const std::filesystem::path& path) {
-  const FileStatus status = file_system().status(path);
-  return status.kind == FileKind::Regular &&
-         ends_with_magic(*file_system().open(path), status.size);
+  const storage::FileStatus status = storage::file_system().status(path);
+  return status.kind == storage::FileKind::Regular &&
+         ends_with_magic(*storage::file_system().open(path), status.size);
 }
 
 class SortedTableReader::Impl {
@@ -261,4 +261,4 @@ const LargeRecord* SortedTableReader::find_large(std::string_view key) const {
   return found == impl_->file.large_records.end() ? nullptr : &found->second;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "formats/sorted_table/sorted_table.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 constexpr std::size_t block_size = 262144;
@@ -66,4 +66,4 @@ std::string SortedTableWriter::finish() {
   return std::move(impl_->file.content);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -13,7 +13,7 @@
 
 #include "formats/text/cell_text.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 bool is_digit(char character) { return character >= '0' && character <= '9'; }
@@ -181,4 +181,4 @@ Number number_of(std::uint64_t value) {
   return {0, static_cast<float>(value), trait::identifier | trait::fraction | trait::rounded};
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

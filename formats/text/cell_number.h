@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// A set of the bits below. A column's type follows from the union of its cells' traits.
 using Traits = std::uint32_t;
@@ -70,4 +70,4 @@ inline Number number_of(std::int64_t value) {
           is_wide ? trait::wide_integer | trait::rounded : trait::integer};
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 using Words = std::initializer_list<std::string_view>;
@@ -132,4 +132,4 @@ std::optional<PlainNumber> undress_number(std::string_view cell) {
   return number;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

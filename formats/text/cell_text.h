@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// Without spaces, tabs and line ends around it.
 std::string_view trimmed(std::string_view text);
@@ -38,4 +38,4 @@ struct PlainNumber {
 /// Nullopt if the cell has no such dress, or is no number.
 std::optional<PlainNumber> undress_number(std::string_view cell);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

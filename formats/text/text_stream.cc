@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 constexpr std::size_t longest_row = std::size_t{64} << 20;
@@ -118,4 +118,4 @@ void TextStream::give_back(std::string_view rest, std::uint64_t line) {
   given_back_ = rest;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

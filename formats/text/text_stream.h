@@ -8,7 +8,7 @@
 
 #include "formats/compression/input_stream.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 inline constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
 
@@ -74,4 +74,4 @@ class TextStream {
   bool ended_ = false;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -11,7 +11,7 @@
 // Plain loops, which the compiler vectorises once for each instruction set. Highway's own
 // conversions truncate to bfloat16 and lose half's infinities.
 HWY_BEFORE_NAMESPACE();
-namespace tfkeep::HWY_NAMESPACE {
+namespace tfkeep::kernels::HWY_NAMESPACE {
 
 template <class Codec, class Number>
 void load_loop(const std::byte* from, std::size_t count, Number* to) {
@@ -41,11 +41,11 @@ void store_any(const Number* from, std::size_t count, DType dtype, std::byte* to
   with_codec(dtype, [&]<class Codec>(Codec) { store_loop<Codec>(from, count, to); });
 }
 
-}  // namespace tfkeep::HWY_NAMESPACE
+}  // namespace tfkeep::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 template <class Number>
 void load_numbers(DType dtype, const std::byte* from, std::size_t count, Number* to) {
@@ -70,5 +70,5 @@ bool fits_float(DType dtype) {
   return dtype_size(dtype) <= 2 || dtype == DType::Float32 || dtype == DType::Complex64;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels
 #endif

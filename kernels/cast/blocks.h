@@ -7,7 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 /// Short enough for the first-level cache.
 inline constexpr std::size_t block_elements = 1024;
@@ -40,4 +40,4 @@ const Number* numbers_at(const Tensor& tensor, std::size_t first, std::size_t co
   return scratch;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

@@ -15,6 +15,8 @@
 #include "kernels/statistics/reductions.h"
 
 namespace tfkeep {
+using namespace kernels;
+
 namespace {
 
 constexpr std::size_t elements_per_task = 256 * block_elements;

@@ -11,7 +11,7 @@
 #include "kernels/cast/narrow_float.h"
 #include "kernels/unaligned.h"
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 template <class Float>
 struct FloatCodec {
@@ -108,4 +108,4 @@ template <class Visit>
   // clang-format on
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

@@ -10,7 +10,7 @@
 
 #include "kernels/kernel_inline.h"
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 struct NarrowFloat {
   enum class Specials {
@@ -129,4 +129,4 @@ TFKEEP_KERNEL_INLINE float widen(std::uint32_t code) {
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

@@ -4,7 +4,7 @@
 
 #include "kernels/cuda/cuda.h"
 
-namespace tfkeep::cuda {
+namespace tfkeep::kernels::cuda {
 namespace {
 
 [[noreturn]] void absent() { throw Error(ErrorCode::Unsupported, census().absence); }
@@ -26,4 +26,4 @@ void wait(Device, const Stream&) { absent(); }
 void wait_for_all_streams(Device) { absent(); }
 std::unique_ptr<Driver> driver(Device, const Stream&) { absent(); }
 
-}  // namespace tfkeep::cuda
+}  // namespace tfkeep::kernels::cuda

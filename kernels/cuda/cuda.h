@@ -10,7 +10,7 @@
 
 #include "kernels/update/driver.h"
 
-namespace tfkeep::cuda {
+namespace tfkeep::kernels::cuda {
 
 struct Census {
   bool built = false;
@@ -33,4 +33,4 @@ void wait(Device device, const Stream& stream);
 void wait_for_all_streams(Device device);
 std::unique_ptr<Driver> driver(Device device, const Stream& stream);
 
-}  // namespace tfkeep::cuda
+}  // namespace tfkeep::kernels::cuda

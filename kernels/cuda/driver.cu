@@ -3,7 +3,7 @@
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/runtime.cuh"
 
-namespace tfkeep::cuda {
+namespace tfkeep::kernels::cuda {
 namespace {
 
 template <bool Mixed, class Formula, class T>
@@ -68,4 +68,4 @@ std::unique_ptr<Driver> driver(Device device, const Stream& stream) {
   return std::make_unique<CudaDriver>(device, stream);
 }
 
-}  // namespace tfkeep::cuda
+}  // namespace tfkeep::kernels::cuda

@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-namespace tfkeep::cuda {
+namespace tfkeep::kernels::cuda {
 namespace {
 
 template <class T>
@@ -53,4 +53,4 @@ Launch<T>::Launch(std::span<const Job<T>> given, const Upload& upload) {
 template struct Launch<float>;
 template struct Launch<double>;
 
-}  // namespace tfkeep::cuda
+}  // namespace tfkeep::kernels::cuda

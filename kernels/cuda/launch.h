@@ -10,7 +10,7 @@
 #include "kernels/cuda/packets.h"
 #include "kernels/update/driver.h"
 
-namespace tfkeep::cuda {
+namespace tfkeep::kernels::cuda {
 
 inline constexpr unsigned block_threads = 256;
 inline constexpr std::size_t block_cells = 4096;
@@ -83,4 +83,4 @@ TFKEEP_KERNEL_INLINE void run_thread(const Formula& formula, const BlockJob<T>& 
   }
 }
 
-}  // namespace tfkeep::cuda
+}  // namespace tfkeep::kernels::cuda

@@ -10,7 +10,7 @@
 
 #include "kernels/update/pass.h"
 
-namespace tfkeep::cuda {
+namespace tfkeep::kernels::cuda {
 
 template <class T>
 inline constexpr int packet_size = 16 / sizeof(T);
@@ -56,22 +56,22 @@ template <class T, int Size>
 TFKEEP_KERNEL_INLINE Packet<T> select(const Packet<int, Size>& condition, const Packet<T>& yes,
                                       const Packet<T>& no) {
   return Packet<T>::of(
-      [&](int i) { return tfkeep::select(condition.lanes[i] != 0, yes.lanes[i], no.lanes[i]); });
+      [&](int i) { return kernels::select(condition.lanes[i] != 0, yes.lanes[i], no.lanes[i]); });
 }
 
 template <class T>
 TFKEEP_KERNEL_INLINE Packet<T> square_root(const Packet<T>& x) {
-  return Packet<T>::of([&](int i) { return tfkeep::square_root(x.lanes[i]); });
+  return Packet<T>::of([&](int i) { return kernels::square_root(x.lanes[i]); });
 }
 
 template <class T>
 TFKEEP_KERNEL_INLINE Packet<T> magnitude(const Packet<T>& x) {
-  return Packet<T>::of([&](int i) { return tfkeep::magnitude(x.lanes[i]); });
+  return Packet<T>::of([&](int i) { return kernels::magnitude(x.lanes[i]); });
 }
 
 template <class T>
 TFKEEP_KERNEL_INLINE Packet<T> raised(const Packet<T>& x, T exponent) {
-  return Packet<T>::of([&](int i) { return tfkeep::raised(x.lanes[i], exponent); });
+  return Packet<T>::of([&](int i) { return kernels::raised(x.lanes[i], exponent); });
 }
 
 /// Whether each array can be reached in packets of T's size.
@@ -157,4 +157,4 @@ struct PacketMemory<float, true> {
   }
 };
 
-}  // namespace tfkeep::cuda
+}  // namespace tfkeep::kernels::cuda

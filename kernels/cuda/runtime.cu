@@ -8,7 +8,7 @@
 #include <mutex>
 #include <string>
 
-namespace tfkeep::cuda {
+namespace tfkeep::kernels::cuda {
 namespace {
 
 /// CUDA's default pool returns its memory at every wait, which would make each step allocate anew.
@@ -149,4 +149,4 @@ void wait_for_all_streams(Device device) {
   check(cudaDeviceSynchronize(), "finish its work");
 }
 
-}  // namespace tfkeep::cuda
+}  // namespace tfkeep::kernels::cuda

@@ -10,7 +10,7 @@
 
 #include "kernels/cuda/cuda.h"
 
-namespace tfkeep::cuda {
+namespace tfkeep::kernels::cuda {
 
 /// Throws Io, saying what was being done, unless `status` is a success.
 void check(cudaError_t status, const char* action);
@@ -61,4 +61,4 @@ class Queue {
 /// Sums in an order that depends only on the tensors' sizes, and waits for the result.
 std::vector<double> squared_norms_on(Queue& queue, std::span<const Tensor* const> tensors);
 
-}  // namespace tfkeep::cuda
+}  // namespace tfkeep::kernels::cuda

@@ -6,7 +6,7 @@
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/runtime.cuh"
 
-namespace tfkeep::cuda {
+namespace tfkeep::kernels::cuda {
 namespace {
 
 constexpr std::size_t piece_elements = 16384;
@@ -105,4 +105,4 @@ std::vector<double> squared_norms_on(Queue& queue, std::span<const Tensor* const
   return result;
 }
 
-}  // namespace tfkeep::cuda
+}  // namespace tfkeep::kernels::cuda

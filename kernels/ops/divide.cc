@@ -17,7 +17,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace tfkeep::HWY_NAMESPACE {
+namespace tfkeep::kernels::HWY_NAMESPACE {
 
 /// The least integer divided by -1 wraps. Up to 32 bits a double's quotient is exact, and unlike an
 /// integer's it vectorises.
@@ -87,11 +87,13 @@ bool divide_any(DType dtype, bool remainder, const std::byte* x, const std::byte
   });
 }
 
-}  // namespace tfkeep::HWY_NAMESPACE
+}  // namespace tfkeep::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace tfkeep {
+using namespace kernels;
+
 namespace {
 
 Shape broadcast_shape(std::string_view op, const Tensor& x, const Tensor& y) {

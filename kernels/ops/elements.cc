@@ -4,7 +4,7 @@
 
 #include "kernels/ops/refusal.h"
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 std::size_t axis_among(std::string_view op, std::int64_t axis, std::size_t rank,
                        const Tensor& tensor) {
@@ -29,4 +29,4 @@ std::string list_text(std::span<const std::int64_t> numbers) {
   return "[" + text + "]";
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

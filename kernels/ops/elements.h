@@ -11,7 +11,7 @@
 #include <string>
 #include <string_view>
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 /// An element of that size, at any alignment.
 template <std::size_t Size>
@@ -75,4 +75,4 @@ Shape result_shape(std::string_view op, std::vector<std::int64_t> sizes);
 /// "[2, -1]".
 std::string list_text(std::span<const std::int64_t> numbers);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

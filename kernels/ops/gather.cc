@@ -9,6 +9,8 @@
 #include "kernels/tasks.h"
 
 namespace tfkeep {
+using namespace kernels;
+
 namespace {
 
 template <class Element>

@@ -4,7 +4,7 @@
 
 #include "kernels/ops/refusal.h"
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 void require_index_type(std::string_view op, DType dtype) {
   if (dtype != DType::Int32 && dtype != DType::Int64) {
@@ -41,4 +41,4 @@ void require_in_range(std::string_view op, std::span<const std::int64_t> indices
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 /// Refuses any dtype but int32 and int64.
 void require_index_type(std::string_view op, DType dtype);
@@ -21,4 +21,4 @@ std::size_t first_outside(std::span<const std::int64_t> indices, std::uint64_t s
 void require_in_range(std::string_view op, std::span<const std::int64_t> indices,
                       const Shape& shape, std::size_t axis);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

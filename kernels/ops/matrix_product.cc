@@ -15,7 +15,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace tfkeep::HWY_NAMESPACE {
+namespace tfkeep::kernels::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 // A tile of the result stays in registers while a strip of `a`, in the first-level cache, meets a
@@ -208,11 +208,11 @@ void multiply_part(const MatrixProduct<T>& product, std::size_t top, std::size_t
   }
 }
 
-}  // namespace tfkeep::HWY_NAMESPACE
+}  // namespace tfkeep::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 namespace {
 
@@ -271,5 +271,5 @@ template void multiply(const MatrixProduct<double>&);
 template void multiply(const MatrixProduct<std::uint32_t>&);
 template void multiply(const MatrixProduct<std::uint64_t>&);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels
 #endif

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 /// c = a b, for row-major matrices: `a` is rows by depth, and `b` depth by columns. None is empty.
 template <class T>
@@ -20,4 +20,4 @@ struct MatrixProduct {
 template <class T>
 void multiply(const MatrixProduct<T>& product);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

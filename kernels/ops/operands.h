@@ -9,7 +9,7 @@
 #include "kernels/cast/element_codec.h"
 #include "kernels/ops/refusal.h"
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 enum class Complex { Refused, Taken };
 
@@ -34,4 +34,4 @@ constexpr bool is_operand_codec() {
   return sizeof(Stored) > 1 || std::is_same_v<Codec, IntegerCodec<Stored>>;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

@@ -11,6 +11,8 @@
 #include "kernels/tasks.h"
 
 namespace tfkeep {
+using namespace kernels;
+
 namespace {
 
 template <class Float>

@@ -2,7 +2,7 @@
 
 #include <tfkeep/error.h>
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 void refuse_with(std::string_view op, fmt::string_view format, fmt::format_args values) {
   throw Error(ErrorCode::InvalidArgument, fmt::format("{}: {}", op, fmt::vformat(format, values)));
@@ -13,4 +13,4 @@ std::string describe(const Tensor& tensor) {
                      tensor.device().is_cpu() ? "" : " on " + tensor.device().to_string());
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 [[noreturn]] void refuse_with(std::string_view op, fmt::string_view format,
                               fmt::format_args values);
@@ -21,4 +21,4 @@ template <class... Values>
 /// "float32 [2, 3]", and then "on cuda:0" for a tensor on a GPU.
 std::string describe(const Tensor& tensor);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

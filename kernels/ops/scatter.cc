@@ -10,6 +10,8 @@
 #include "kernels/tasks.h"
 
 namespace tfkeep {
+using namespace kernels;
+
 namespace {
 
 /// A checked scatter: entry e of the updates goes to slice slices[e] of the result.

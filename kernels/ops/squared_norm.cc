@@ -13,7 +13,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace tfkeep::HWY_NAMESPACE {
+namespace tfkeep::kernels::HWY_NAMESPACE {
 
 template <class Float>
 double sum_of_squares(const Tensor& tensor, std::size_t begin, std::size_t end) {
@@ -36,11 +36,11 @@ double sum_of_squares(const Tensor& tensor, std::size_t begin, std::size_t end) 
   return std::accumulate(sums, sums + ways, 0.0);
 }
 
-}  // namespace tfkeep::HWY_NAMESPACE
+}  // namespace tfkeep::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 std::vector<double> cpu_squared_norms(std::span<const Tensor* const> tensors) {
   struct Piece {
@@ -69,5 +69,5 @@ std::vector<double> cpu_squared_norms(std::span<const Tensor* const> tensors) {
   return sums;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels
 #endif

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 /// The sum of the squares of each float tensor on the CPU, in double, as one parallel job. The
 /// order of summing depends on neither the thread count nor the instruction set.
@@ -18,4 +18,4 @@ inline double clipping_factor(double norm, double limit) {
   return norm > limit ? limit / norm : 1;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

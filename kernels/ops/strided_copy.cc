@@ -8,7 +8,7 @@
 #include "kernels/results.h"
 #include "kernels/tasks.h"
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 namespace {
 
 struct Axis {
@@ -203,4 +203,4 @@ Tensor copy_of_view(const Tensor& tensor, std::size_t first, const std::vector<S
   return result;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 /// An axis of a view: a step along it moves `stride` elements in the viewed tensor, perhaps 0.
 struct StridedAxis {
@@ -21,4 +21,4 @@ std::vector<StridedAxis> axes_of(const Shape& shape);
 Tensor copy_of_view(const Tensor& tensor, std::size_t first, const std::vector<StridedAxis>& view,
                     Shape shape);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

@@ -9,6 +9,8 @@
 #include "kernels/ops/refusal.h"
 
 namespace tfkeep {
+using namespace kernels;
+
 namespace {
 
 constexpr std::string_view op = "TensorArray";

@@ -11,6 +11,8 @@
 #include "kernels/results.h"
 
 namespace tfkeep {
+using namespace kernels;
+
 namespace {
 
 constexpr std::string_view op = "tensordot";

@@ -13,6 +13,8 @@
 #include "kernels/results.h"
 
 namespace tfkeep {
+using namespace kernels;
+
 namespace {
 
 /// Stands for every NaN in a float tensor's keys.

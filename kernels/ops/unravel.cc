@@ -10,6 +10,8 @@
 #include "kernels/tasks.h"
 
 namespace tfkeep {
+using namespace kernels;
+
 namespace {
 
 template <class Index>

@@ -11,6 +11,8 @@
 #include "kernels/statistics/reductions.h"
 
 namespace tfkeep {
+using namespace kernels;
+
 namespace {
 
 bool is_wide_integer(DType dtype) { return dtype == DType::Int64 || dtype == DType::UInt64; }

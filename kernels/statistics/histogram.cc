@@ -17,7 +17,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace tfkeep::HWY_NAMESPACE {
+namespace tfkeep::kernels::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 // Each of these takes a multiple of 64 values.
@@ -75,11 +75,13 @@ void divide_doubles(const double* values, std::size_t count, double least, doubl
   divide(values, count, least, width, buckets, slots);
 }
 
-}  // namespace tfkeep::HWY_NAMESPACE
+}  // namespace tfkeep::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace tfkeep {
+using namespace kernels;
+
 namespace {
 
 constexpr std::size_t group_size = 64;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <ranges>
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 std::uint32_t bucket_among(std::span<const double> limits, double value) {
   if (!std::isfinite(value)) return static_cast<std::uint32_t>(limits.size() + 1);
@@ -56,4 +56,4 @@ std::uint32_t ExponentialLimits::slot_of(double value) const noexcept {
   return bucket;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

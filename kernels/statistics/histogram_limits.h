@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 /// TensorFlow 1's bucket limits, and a table that finds a float's bucket with one load.
 ///
@@ -44,4 +44,4 @@ class ExponentialLimits {
 /// How many of the increasing `limits` are at most `value`; one more than all if it is not finite.
 std::uint32_t bucket_among(std::span<const double> limits, double value);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

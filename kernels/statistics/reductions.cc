@@ -14,7 +14,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace tfkeep::HWY_NAMESPACE {
+namespace tfkeep::kernels::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 template <class Tag, class Float>
@@ -165,11 +165,11 @@ void divide_loop(double* values, std::size_t count, double divisor) {
   for (std::size_t i = 0; i < count; ++i) values[i] /= divisor;
 }
 
-}  // namespace tfkeep::HWY_NAMESPACE
+}  // namespace tfkeep::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 Survey survey(std::span<const float> values) {
   return TFKEEP_SIMD_DISPATCH(survey_loop<float>)(values.data(), values.size());
@@ -220,5 +220,5 @@ void divide(std::span<double> values, double divisor) {
   TFKEEP_SIMD_DISPATCH(divide_loop)(values.data(), values.size(), divisor);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels
 #endif

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <span>
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 /// Meaningful only if `sum` is finite: the caller takes NaNs and infinities out and asks again.
 struct Survey {
@@ -42,4 +42,4 @@ void add_scaled(double* sums, std::span<const float> values, double weight);
 void add_scaled(double* sums, std::span<const double> values, double weight);
 void divide(std::span<double> values, double divisor);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

@@ -12,6 +12,8 @@
 #include "kernels/statistics/reductions.h"
 
 namespace tfkeep {
+using namespace kernels;
+
 namespace {
 
 // Longer than a block, because joining two results costs several roots and divisions.

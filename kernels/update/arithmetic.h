@@ -8,7 +8,7 @@
 
 #include "kernels/kernel_inline.h"
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 template <std::floating_point T>
 TFKEEP_KERNEL_INLINE T select(bool condition, T yes, T no) {
@@ -54,4 +54,4 @@ TFKEEP_KERNEL_INLINE Number shrunk(const Number& x, const Number& amount) {
   return x - clamped(x, Number(0) - amount, amount);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

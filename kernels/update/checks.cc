@@ -8,7 +8,7 @@
 #include "kernels/ops/refusal.h"
 #include "kernels/update/rule_formula.h"
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 namespace {
 
 bool is_rule_type(DType dtype) {
@@ -188,4 +188,4 @@ void check_updates(std::string_view op, const Rule& rule, std::span<const Update
   checker.check_overlaps();
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

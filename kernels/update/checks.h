@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 /// `op`, and which of the updates this is.
 std::string label_of(std::string_view op, std::span<const Update> updates, std::size_t index);
@@ -26,4 +26,4 @@ void check_updates(std::string_view op, const Rule& rule, std::span<const Update
 StepResult apply_updates_as(std::string_view op, const Rule& rule, std::span<const Update> updates,
                             const StepOptions& options);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

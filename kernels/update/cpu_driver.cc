@@ -14,7 +14,7 @@
 #include "kernels/update/cpu_loops.h"
 #include "kernels/update/driver.h"
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 namespace {
 
 /// Treats subnormal numbers as 0 for a scope, as TensorFlow's kernels do. The mean of a gradient
@@ -213,4 +213,4 @@ class CpuDriver final : public Driver {
 
 std::unique_ptr<Driver> cpu_driver() { return std::make_unique<CpuDriver>(); }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

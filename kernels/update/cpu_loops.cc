@@ -12,7 +12,7 @@
 #include "kernels/update/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace tfkeep::HWY_NAMESPACE {
+namespace tfkeep::kernels::HWY_NAMESPACE {
 
 #if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
 template <class T, bool Mixed>
@@ -75,11 +75,11 @@ std::size_t update_vectors(const formulas::Formula<T>& formula, const Pass<T>& p
   return end;
 }
 
-}  // namespace tfkeep::HWY_NAMESPACE
+}  // namespace tfkeep::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 // What is too short for one instruction set goes to the next narrower; all give the same bits.
 template <class T, bool Mixed>
@@ -104,5 +104,5 @@ template void update_stretches<float, true>(const formulas::Formula<float>&, con
 template void update_stretches<double, false>(const formulas::Formula<double>&, const Pass<double>&,
                                               std::span<const Stretch>, std::size_t);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels
 #endif

@@ -5,7 +5,7 @@
 
 #include "kernels/update/pass.h"
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 /// Where a stretch of a variable starts, and where its gradient does.
 struct Stretch {
@@ -18,4 +18,4 @@ template <class T, bool Mixed>
 void update_stretches(const formulas::Formula<T>& formula, const Pass<T>& pass,
                       std::span<const Stretch> stretches, std::size_t length);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

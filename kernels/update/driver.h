@@ -14,7 +14,7 @@
 
 #include "kernels/update/pass.h"
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 template <class T>
 struct Job {
@@ -60,4 +60,4 @@ Clip<T> clip_of(const std::optional<Bounds>& bounds) {
   return {.on = true, .low = static_cast<T>(bounds->low), .high = static_cast<T>(bounds->high)};
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

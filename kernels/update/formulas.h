@@ -7,7 +7,7 @@
 
 #include "kernels/update/arithmetic.h"
 
-namespace tfkeep::formulas {
+namespace tfkeep::kernels::formulas {
 
 /// An element's gradient. If a sparse gradient repeats its row, `value` is the sum of the entries,
 /// and Keras 3 also squares each entry, or takes its magnitude, before it adds them up.
@@ -287,4 +287,4 @@ using Formula = std::variant<Descent<T>, Follow<T>, Keep<T>, AddEntry<T>, Proxim
                              Momentum<T>, Adagrad<T>, ProximalAdagrad<T>, DualAveraging<T>,
                              Adadelta<T>, RMSProp<T>, Adam<T>, AdaMax<T>, Ftrl<T>, Sign<T>>;
 
-}  // namespace tfkeep::formulas
+}  // namespace tfkeep::kernels::formulas

@@ -11,6 +11,8 @@
 #include "kernels/ops/refusal.h"
 
 namespace tfkeep {
+using namespace kernels;
+
 namespace {
 
 Tensor uninitialized_on(Device device, DType dtype, Shape shape) {

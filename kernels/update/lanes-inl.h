@@ -13,7 +13,7 @@
 #include "kernels/update/pass.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace tfkeep::HWY_NAMESPACE {
+namespace tfkeep::kernels::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 // Formulas are compiled for no instruction set in particular. A copy constructor of its own makes a
@@ -129,7 +129,7 @@ struct VectorMemory {
   }
 };
 
-}  // namespace tfkeep::HWY_NAMESPACE
+}  // namespace tfkeep::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -11,7 +11,7 @@
 #include "kernels/unaligned.h"
 #include "kernels/update/formulas.h"
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 /// Floats at any alignment, on the driver's device. Null if the pass has no use for them.
 struct Floats {
@@ -174,4 +174,4 @@ struct ScalarMemory {
   }
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

@@ -12,6 +12,8 @@
 #include "kernels/update/checks.h"
 
 namespace tfkeep {
+using namespace kernels;
+
 namespace {
 
 using Role = RawOp::Role;

@@ -4,6 +4,8 @@
 #include <cmath>
 
 namespace tfkeep {
+using namespace kernels;
+
 namespace {
 
 template <class T>
@@ -133,7 +135,7 @@ static_assert(std::size(names) == std::variant_size_v<Rule>);
 
 std::string_view rule_name(const Rule& rule) { return names[rule.index()].rule; }
 
-std::array<std::string_view, 3> slot_places(const Rule& rule) {
+std::array<std::string_view, 3> kernels::slot_places(const Rule& rule) {
   std::array<std::string_view, 3> places = names[rule.index()].slots;
   if (const auto* rms = std::get_if<rules::RMSProp>(&rule)) {
     if (!rms->centered) places[0] = {};
@@ -152,11 +154,11 @@ std::vector<std::string_view> slot_names(const Rule& rule) {
 }
 
 template <class T>
-formulas::Formula<T> formula_of(const Rule& rule, bool round_first) {
+formulas::Formula<T> kernels::formula_of(const Rule& rule, bool round_first) {
   return std::visit(Derivation<T>{round_first}, rule);
 }
 
-template formulas::Formula<float> formula_of(const Rule&, bool);
-template formulas::Formula<double> formula_of(const Rule&, bool);
+template formulas::Formula<float> kernels::formula_of(const Rule&, bool);
+template formulas::Formula<double> kernels::formula_of(const Rule&, bool);
 
 }  // namespace tfkeep

@@ -7,7 +7,7 @@
 
 #include "kernels/update/formulas.h"
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 /// The names of a formula's three slots; empty for those that the rule does not take.
 std::array<std::string_view, 3> slot_places(const Rule& rule);
@@ -22,4 +22,4 @@ formulas::Mean<T> mean_with(double decay) {
   return {.keep = static_cast<T>(decay), .take = static_cast<T>(1 - decay)};
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

@@ -4,7 +4,7 @@
 
 #include "kernels/ops/indices.h"
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 namespace {
 
 template <class... Rules>
@@ -85,4 +85,4 @@ void SparseGradient::add_entries(const Merge& merge, std::span<const std::int64_
   driver_.run(formulas::AddEntry<T>{.squares = merge.sizes == Sizes::Squares}, std::span(&job, 1));
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

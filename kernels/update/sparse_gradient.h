@@ -7,7 +7,7 @@
 
 #include "kernels/update/driver.h"
 
-namespace tfkeep {
+namespace tfkeep::kernels {
 
 /// An update's sparse gradient, on its way from what was given to what the rule's pass reads.
 class SparseGradient {
@@ -47,4 +47,4 @@ class SparseGradient {
   Driver& driver_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::kernels

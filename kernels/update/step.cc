@@ -15,6 +15,8 @@
 #include "kernels/update/sparse_gradient.h"
 
 namespace tfkeep {
+using namespace kernels;
+
 namespace {
 
 std::unique_ptr<Driver> driver_for(Device device, const Stream& stream) {
@@ -212,8 +214,8 @@ class Step {
 
 }  // namespace
 
-StepResult apply_updates_as(std::string_view op, const Rule& rule, std::span<const Update> updates,
-                            const StepOptions& options) {
+StepResult kernels::apply_updates_as(std::string_view op, const Rule& rule,
+                                     std::span<const Update> updates, const StepOptions& options) {
   const TraceSpan span(trace_is_on() ? fmt::format("tfkeep {}", op) : std::string());
   check_options(op, options);
   if (updates.empty()) return {};

@@ -30,7 +30,7 @@ void gather_from_python(Checkpoint& checkpoint, const nb::object& gather) {
     calling_back([&] { gather()(nb::cast(root.get(), nb::rv_policy::reference), is_restoring); });
     return root;
   };
-  CheckpointCall(checkpoint).gather_with(gathered);
+  Checkpoint::Call(checkpoint).gather_with(gathered);
 }
 
 /// Ctrl-C and the program's handlers wait, since either might save half-restored values.
@@ -92,7 +92,7 @@ void bind_checkpoint(nb::module_& module) {
            })
       .def("save_counter", &Checkpoint::save_counter)
       .def("wait",
-           [](Checkpoint& checkpoint) { computing([&] { CheckpointCall(checkpoint).wait(); }); })
+           [](Checkpoint& checkpoint) { computing([&] { Checkpoint::Call(checkpoint).wait(); }); })
       .def("sync", [](Checkpoint& checkpoint) { computing([&] { checkpoint.sync(); }); })
       .def("save",
            [](Checkpoint& checkpoint, const Path& prefix, nb::dict keywords) {

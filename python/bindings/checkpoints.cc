@@ -105,7 +105,7 @@ void bind_writing(nb::module_& module) {
   module.def("save_source", [](const Path& prefix, const Source& source, nb::dict keywords) {
     const SaveOptions options = save_options(keywords);
     blocking([&] {
-      require_no_input_lost(*source.tensors, prefix);
+      checkpoints::require_no_input_lost(*source.tensors, prefix);
       save_checkpoint(prefix, *source.tensors, options);
     });
   });

@@ -74,8 +74,7 @@ PostponedHandlers::PostponedHandlers() {
   postponing.sa_handler = [](int number) { is_postponed[number] = true; };
   postponing.sa_flags = SA_RESTART;
   for (int number = 1; number < NSIG; ++number) {
-    if (!base::is_outside_signal(number) || PyCallable_Check(get_handler(number).ptr()) == 0)
-      continue;
+    if (!is_outside_signal(number) || PyCallable_Check(get_handler(number).ptr()) == 0) continue;
     sigaction(number, &postponing, &replaced_.emplace_back(number, postponing).second);
   }
   // Those that came earlier run now.
@@ -95,7 +94,7 @@ void bind_process(nb::module_& module) {
   const nb::module_ signals = nb::module_::import_("_signal");
   get_handler = nb::getattr(signals, "getsignal").release();
   raising_handler = nb::getattr(signals, "default_int_handler").release();
-  module.def("do_exit_duties", [] { return computing(base::do_exit_duties); });
+  module.def("do_exit_duties", [] { return computing(do_exit_duties); });
 }
 
 }  // namespace tfkeep::python

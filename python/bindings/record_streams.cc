@@ -52,7 +52,7 @@ class Payloads {
   }
 
   // The gate guards the reading, and the GIL the two positions in the block that was read last.
-  base::Gate gate_{"the iterator of records"};
+  Gate gate_{"the iterator of records"};
   Dataset dataset_;
   std::size_t opened_ = 0;
   std::optional<RecordReader> reader_;

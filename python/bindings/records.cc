@@ -61,9 +61,9 @@ ParseSpec spec_of(const std::vector<nb::dict>& entries) {
 
 template <class Struct>
 Struct& add_capsule(nb::list& capsules, const char* name) {
-  auto* const owner = new ArrowOwner<Struct>;
+  auto* const owner = new records::ArrowOwner<Struct>;
   capsules.append(nb::capsule(static_cast<Struct*>(owner), name, [](void* held) noexcept {
-    delete static_cast<ArrowOwner<Struct>*>(static_cast<Struct*>(held));
+    delete static_cast<records::ArrowOwner<Struct>*>(static_cast<Struct*>(held));
   }));
   return *owner;
 }
@@ -318,7 +318,7 @@ void bind_writing(nb::module_& module) {
     return convert(*stream, output, keywords);
   });
   module.def("set_of_shard", [](const Path& name) -> std::optional<Path> {
-    const auto shard = resolver::ShardName::parse_exact(name.native());
+    const auto shard = storage::ShardName::parse_exact(name.native());
     if (!shard) return std::nullopt;
     return shard->stem + shard->suffix;
   });

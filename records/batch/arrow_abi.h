@@ -55,7 +55,7 @@ extern "C" struct ArrowArrayStream {
 
 #endif
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// One of these structs that is released at the end of its scope, unless it was moved out.
 template <class Struct>
@@ -70,4 +70,4 @@ struct ArrowOwner : Struct {
   }
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

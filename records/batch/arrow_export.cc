@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 /// What one exported struct points to. A consumer may move a child out and release it later, so
@@ -118,4 +118,4 @@ void export_to_arrow(const std::shared_ptr<const Batch>& batch, std::span<const 
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

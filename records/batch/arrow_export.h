@@ -7,7 +7,7 @@
 
 #include "records/batch/arrow_abi.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// How a column appears to Arrow, where that is not simply as lists.
 struct ArrowForm {
@@ -20,4 +20,4 @@ struct ArrowForm {
 void export_to_arrow(const std::shared_ptr<const Batch>& batch, std::span<const ArrowForm> forms,
                      ArrowSchema& schema, ArrowArray& array);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

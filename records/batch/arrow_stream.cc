@@ -5,6 +5,8 @@
 #include "records/batch/arrow_export.h"
 
 namespace tfkeep {
+using namespace records;
+
 namespace {
 
 struct Stream {

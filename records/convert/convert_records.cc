@@ -11,6 +11,8 @@
 #include "records/parquet/loader.h"
 
 namespace tfkeep {
+using namespace records;
+
 namespace {
 
 using Path = std::filesystem::path;
@@ -78,9 +80,10 @@ class Conversion {
   }
 
   void find_own_inputs(const std::vector<Path>& inputs) {
-    if (!options_.write.replace || !(replaces_several_ || is_file(names_.file("")))) return;
+    if (!options_.write.replace || !(replaces_several_ || storage::is_file(names_.file(""))))
+      return;
     own_inputs_ = OwnInputs(
-        inputs, options_.keep_splits ? resolver::every_split : options_.from_split, earlier_);
+        inputs, options_.keep_splits ? formats::every_split : options_.from_split, earlier_);
   }
 
   [[nodiscard]] bool needs_survey() const {
@@ -152,7 +155,8 @@ class Conversion {
     DatasetWriter writer(names_, sinks_, totals_, is_a_set);
     for (const SplitSources::Part& part : sources_->parts()) {
       if (&part != sources_->parts().data()) writer.start_next_split();
-      Shuffler shuffler(options_.seed, names_.is_in_place ? Path() : folder_of(names_.file("")));
+      Shuffler shuffler(options_.seed,
+                        names_.is_in_place ? Path() : storage::folder_of(names_.file("")));
       const auto take = [&](const RecordBlock& block, std::size_t, const Path&) {
         options_.shuffle ? shuffler.add(block) : writer.append(block);
       };
@@ -167,7 +171,7 @@ class Conversion {
         column.name = renamed->second;
     }
     if (sinks_.guarded_cells != 0)
-      report_.notices.push_back(describe_guarded_cells(sinks_.guarded_cells));
+      report_.notices.push_back(formats::describe_guarded_cells(sinks_.guarded_cells));
     return true;
   }
 

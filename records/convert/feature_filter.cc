@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "records/example/decoder.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 class FeatureFilter::Rewriter {
  public:
@@ -128,4 +128,4 @@ void FeatureFilter::require_names_seen() const {
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

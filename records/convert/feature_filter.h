@@ -7,7 +7,7 @@
 
 #include "records/dataset/frame_buffer.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// Applies the options `select`, `drop` and `rename`. Any thread may call it.
 class FeatureFilter {
@@ -44,4 +44,4 @@ class FeatureFilter {
   bool selects_ = false;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

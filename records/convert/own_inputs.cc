@@ -13,7 +13,7 @@
 #include "formats/resolver/splits.h"
 #include "storage/own_input.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 using Path = std::filesystem::path;
@@ -33,12 +33,12 @@ struct Digest {
 
 void add_records(const Path& file, Digest& digest) {
   RecordReader reader(file);
-  while (const std::optional<Bytes> payload = reader.next()) digest.add(crc32c(*payload));
+  while (const std::optional<Bytes> payload = reader.next()) digest.add(formats::crc32c(*payload));
 }
 
 /// Each shard of a table repeats the header, which therefore counts once.
 void add_lines(const Path& file, bool has_header, Digest& digest) {
-  InputStream stream(open_input(file), InputStream::Accept::Gzip);
+  formats::InputStream stream(storage::open_input(file), formats::InputStream::Accept::Gzip);
   const Buffer buffer(std::size_t{256} << 10);
   std::uint32_t crc = 0;
   bool is_in_line = false;
@@ -53,7 +53,7 @@ void add_lines(const Path& file, bool has_header, Digest& digest) {
   while (const std::size_t size = stream.read(buffer.bytes())) {
     for (std::string_view rest = text_of(buffer.bytes().first(size)); !rest.empty();) {
       const std::size_t end = rest.find('\n');
-      crc = crc32c(bytes_of(rest.substr(0, end)), crc);
+      crc = formats::crc32c(bytes_of(rest.substr(0, end)), crc);
       is_in_line = end == std::string_view::npos;
       if (is_in_line) break;
       end_line();
@@ -69,13 +69,13 @@ OwnInputs::OwnInputs(const std::vector<Path>& inputs, std::string_view split,
                      const EarlierOutput& earlier) {
   std::vector<std::vector<Path>> expanded;
   // A split is chosen among all the inputs together.
-  const bool is_chosen = !split.empty() && split != resolver::every_split;
+  const bool is_chosen = !split.empty() && split != formats::every_split;
   for (const Path& input : std::span(inputs).first(is_chosen ? 1 : inputs.size())) {
     std::vector<std::string> ignored;
     expanded.emplace_back();
     try {
-      for (resolver::DataFile& file :
-           resolver::dataset_files(is_chosen ? inputs : std::vector{input}, split, ignored))
+      for (formats::DataFile& file :
+           formats::dataset_files(is_chosen ? inputs : std::vector{input}, split, ignored))
         expanded.back().push_back(std::move(file.path));
     } catch (const Error& error) {
       // Either it is a folder of images, or opening it will fail too.
@@ -100,10 +100,12 @@ OwnInputs::OwnInputs(const std::vector<Path>& inputs, std::string_view split,
 void OwnInputs::require_kept_in(const std::vector<Path>& outputs, DatasetFormat format,
                                 const ConvertRecordsOptions& options) const {
   if (!any()) return;
-  const auto is_empty = [](const Path& file) { return file_system().status(file).size == 0; };
+  const auto is_empty = [](const Path& file) {
+    return storage::file_system().status(file).size == 0;
+  };
   const bool are_records =
       format == DatasetFormat::Records && std::ranges::all_of(replaced_, [&](const Path& file) {
-        return is_record_file(file) || (is_file(file) && is_empty(file));
+        return is_record_file(file) || (storage::is_file(file) && is_empty(file));
       });
   const bool takes_all =
       options.select.empty() && options.drop.empty() && options.skip == 0 && !options.take;
@@ -118,9 +120,10 @@ void OwnInputs::require_kept_in(const std::vector<Path>& outputs, DatasetFormat 
     return digest;
   };
   // A pipe cannot be read again.
-  if (std::ranges::all_of(files_, is_file) && digest_of(files_) == digest_of(outputs)) return;
-  throw refusal_to_lose_input(
+  if (std::ranges::all_of(files_, storage::is_file) && digest_of(files_) == digest_of(outputs))
+    return;
+  throw storage::refusal_to_lose_input(
       replaced_[0], takes_all ? "its exact values and types" : "the rows or features left out");
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -6,7 +6,7 @@
 #include "records/convert/sinks/output_names.h"
 #include "records/dataset/earlier_output.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// Keeps a conversion whose output replaces some of its inputs from losing or repeating data.
 class OwnInputs {
@@ -29,4 +29,4 @@ class OwnInputs {
   std::vector<std::filesystem::path> replaced_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

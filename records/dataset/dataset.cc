@@ -20,10 +20,12 @@
 #include "storage/shard_names.h"
 
 namespace tfkeep {
+using namespace records;
+
 namespace {
 
 bool is_pipe(const std::filesystem::path& path) {
-  return path == "-" || file_system().status(path).kind == FileKind::Other;
+  return path == "-" || storage::file_system().status(path).kind == storage::FileKind::Other;
 }
 
 bool is_damage(ErrorCode code) {
@@ -33,19 +35,19 @@ bool is_damage(ErrorCode code) {
 }  // namespace
 
 Dataset::Dataset(const std::vector<std::filesystem::path>& names, const DatasetOptions& options) {
-  for (resolver::DataFile& file : resolver::dataset_files(names, options.split, notices_)) {
+  for (formats::DataFile& file : formats::dataset_files(names, options.split, notices_)) {
     if (file.records) listed_records_[files_.size()] = *file.records;
     files_.push_back(std::move(file.path));
   }
   locations_ = all_anchored(files_);
   for (const std::filesystem::path& file : files_) {
-    const FileStatus status =
-        file == "-" ? FileStatus{FileKind::Other} : file_system().status(file);
-    if (status.kind == FileKind::Missing) {
+    const storage::FileStatus status = file == "-" ? storage::FileStatus{storage::FileKind::Other}
+                                                   : storage::file_system().status(file);
+    if (status.kind == storage::FileKind::Missing) {
       throw Error(ErrorCode::NotFound, Location{file}, "the file has gone, or is a broken link",
                   "try again once nothing is changing the folder");
     }
-    versions_.push_back(file_version(status));
+    versions_.push_back(storage::file_version(status));
     sizes_.push_back(status.size);
   }
 }
@@ -53,7 +55,7 @@ Dataset::Dataset(const std::vector<std::filesystem::path>& names, const DatasetO
 Dataset Dataset::of_ranges(const std::vector<FileRange>& ranges) {
   Dataset share(std::vector<std::filesystem::path>{});
   for (const FileRange& range : ranges) {
-    const std::shared_ptr<File> file = open_version(range.path, range.version);
+    const std::shared_ptr<File> file = storage::open_version(range.path, range.version);
     const std::uint64_t size = file->size().value_or(0);
     const std::uint64_t middle = size / 2;
     if ((range.begin <= middle && middle < range.end) ||
@@ -108,7 +110,7 @@ std::uint64_t Dataset::size() const {
 
 std::shared_ptr<File> Dataset::open_file(std::size_t file) const {
   if (!spools_.empty() && spools_.at(file)) return spools_[file];
-  std::shared_ptr<File> opened = open_version(locations_.at(file), versions_.at(file));
+  std::shared_ptr<File> opened = storage::open_version(locations_.at(file), versions_.at(file));
   if (files_[file] != "-") opened->set_path(files_[file]);
   return opened;
 }
@@ -133,7 +135,7 @@ Dataset Dataset::spooled() const {
   Dataset copy = *this;
   for (std::size_t file = spools_.size(); file < files_.size(); ++file) {
     copy.spools_.push_back(sizes_[file] == 0 && is_pipe(locations_[file])
-                               ? copy_to_scratch(*open_input(locations_[file]))
+                               ? storage::copy_to_scratch(*storage::open_input(locations_[file]))
                                : nullptr);
   }
   return copy;
@@ -171,7 +173,7 @@ void Dataset::read(const std::function<bool(Bytes)>& visit) const {
 }
 
 std::vector<std::string> dataset_splits(const std::vector<std::filesystem::path>& names) {
-  const std::set<std::string> splits = resolver::dataset_splits(names);
+  const std::set<std::string> splits = formats::splits_in(names);
   return {splits.begin(), splits.end()};
 }
 
@@ -213,15 +215,15 @@ std::uint64_t count_records(const Dataset& dataset, const Progress& progress) {
 SalvageReport repair_records(const std::filesystem::path& input,
                              const std::filesystem::path& output, const WriteOptions& options,
                              const Progress& progress) {
-  require_name_fits(output, FormatKind::Records, "end it in .tfrecord");
-  if (is_file(input)) refuse_foreign(input);
+  formats::require_name_fits(output, formats::FormatKind::Records, "end it in .tfrecord");
+  if (storage::is_file(input)) formats::refuse_foreign(input);
   const EarlierOutput earlier(output);
-  std::optional<Workspace> workspace;
+  std::optional<storage::Workspace> workspace;
   if (earlier.require_room(options.replace)) workspace.emplace(output);
   WriteOptions settled = options;
-  settled.compression = options.compression.value_or(compression_for_name(output));
+  settled.compression = options.compression.value_or(formats::compression_for_name(output));
   const std::filesystem::path staged = workspace ? workspace->fresh_path() : output;
-  return blaming(output, [&] {
+  return storage::blaming(output, [&] {
     RecordWriter writer(staged, settled);
     SalvageReport report =
         salvage_records(input, [&](Bytes payload) { writer.write(payload); }, progress);
@@ -231,7 +233,7 @@ SalvageReport repair_records(const std::filesystem::path& input,
                   "see what it is with `tfkeep info`");
     }
     if (report.damage_count != 0 && options.replace && !earlier.among({input}).empty())
-      throw refusal_to_lose_input(input, "its damaged bytes");
+      throw storage::refusal_to_lose_input(input, "its damaged bytes");
     writer.close();
     if (workspace) earlier.replace(*workspace, {.moves = {{staged, output.filename()}}}, true);
     return report;
@@ -246,24 +248,26 @@ std::vector<std::filesystem::path> publish_shards(
   std::vector<std::filesystem::path> names;
   while (names.size() < finished.size())
     names.push_back(folder /
-                    resolver::ShardName{stem, names.size(), finished.size(), suffix}.to_string());
-  Workspace workspace(names[0], folder);
-  const FolderLock lock = workspace.lock_folder();
-  FileSet set;
+                    storage::ShardName{stem, names.size(), finished.size(), suffix}.to_string());
+  storage::Workspace workspace(names[0], folder);
+  const storage::FolderLock lock = workspace.lock_folder();
+  storage::FileSet set;
   for (std::size_t index = 0; index < finished.size(); ++index) {
     set.moves.push_back({workspace.fresh_path(), names[index].filename()});
-    file_system().rename(finished[index], set.moves.back().staged, FileSystem::Existing::Refuse);
+    storage::file_system().rename(finished[index], set.moves.back().staged,
+                                  storage::FileSystem::Existing::Refuse);
   }
   for (const auto& path : old)
     set.replaced.push_back(absolute(path).lexically_relative(absolute(folder)));
-  for (const auto& index : indexes_among(folder, file_system().list(folder), set.replaced))
+  for (const auto& index : indexes_among(folder, storage::file_system().list(folder), set.replaced))
     set.replaced.push_back(index);
   workspace.publish(std::move(set), lock);
   return names;
 }
 
 bool is_record_file(const std::filesystem::path& path) {
-  return is_file(path) && format_of(file_system().open(path)).kind == FormatKind::Records;
+  return storage::is_file(path) &&
+         formats::format_of(storage::file_system().open(path)).kind == formats::FormatKind::Records;
 }
 
 }  // namespace tfkeep

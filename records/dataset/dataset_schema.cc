@@ -10,6 +10,8 @@
 #include "storage/file.h"
 
 namespace tfkeep {
+using namespace records;
+
 namespace {
 
 /// The entries of one name among the context features or the feature lists.
@@ -45,7 +47,7 @@ std::optional<FeatureSpec> spec_of(std::span<const FeatureSchema> kinds, std::ui
 /// A JSON string is a Python string too.
 std::string python_string(std::string_view text) {
   std::string out;
-  JsonWriter(out).value(text);
+  formats::JsonWriter(out).value(text);
   return out;
 }
 
@@ -142,7 +144,7 @@ RecordFileSummary summarize_record_file(const std::filesystem::path& path) {
   RecordReader reader(path);
   const std::optional<RecordBlock> block = reader.next_block();
   RecordFileSummary summary{.compression = reader.compression(), .records = reader.count()};
-  const std::uint64_t size = file_system().status(path).size;
+  const std::uint64_t size = storage::file_system().status(path).size;
   if (!block) return {summary.compression, 0, true, DatasetSchema{}};
   try {
     SchemaCollector collector;

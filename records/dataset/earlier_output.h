@@ -6,7 +6,7 @@
 
 #include "storage/local/workspace.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// What an earlier write left under a dataset's name, in whatever layout: the file, shards of any
 /// count, splits, a label map, and indexes of those.
@@ -27,13 +27,13 @@ class EarlierOutput {
   [[nodiscard]] std::vector<Path> among(const std::vector<Path>& inputs) const;
 
   /// Lets a later write know a finished split or label map for a part of this output.
-  void mark(const FileSet::Move& part) const;
+  void mark(const storage::FileSet::Move& part) const;
 
   /// Leaves a file that still describes the new output.
   void spare(const Path& file) { spared_ = file.filename(); }
 
   /// Publishes `set` in the place of all that is there. Throws AlreadyExists unless `is_allowed`.
-  void replace(Workspace& workspace, FileSet set, bool is_allowed) const;
+  void replace(storage::Workspace& workspace, storage::FileSet set, bool is_allowed) const;
 
  private:
   [[nodiscard]] std::vector<Path> data_among(const std::vector<std::string>& listing) const;
@@ -53,4 +53,4 @@ std::vector<std::filesystem::path> indexes_among(const std::filesystem::path& fo
                                                  const std::vector<std::string>& listing,
                                                  const std::vector<std::filesystem::path>& records);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -9,6 +9,8 @@
 #include "records/example/spec_parser.h"
 
 namespace tfkeep {
+using namespace records;
+
 namespace {
 
 // Read ahead for each worker: enough that starting the threads costs little.
@@ -112,7 +114,7 @@ class ExampleReader::State {
     }
   }
 
-  base::Gate gate_{"the example reader"};
+  Gate gate_{"the example reader"};
   Dataset dataset_;
   std::size_t batch_size_;
   std::vector<Slot> slots_;

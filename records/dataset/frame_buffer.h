@@ -5,7 +5,7 @@
 
 #include "formats/record/record_frame.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// Framed records, gathered in memory.
 struct FrameBuffer {
@@ -13,10 +13,10 @@ struct FrameBuffer {
   std::size_t count = 0;
 
   void add(Bytes payload) {
-    std::byte* const frame = frames.room(payload.size() + frame_overhead);
-    std::copy(payload.begin(), payload.end(), frame + frame_header_size);
-    seal_frame(frame, payload.size());
-    frames.set_end(frame + payload.size() + frame_overhead);
+    std::byte* const frame = frames.room(payload.size() + formats::frame_overhead);
+    std::copy(payload.begin(), payload.end(), frame + formats::frame_header_size);
+    formats::seal_frame(frame, payload.size());
+    frames.set_end(frame + payload.size() + formats::frame_overhead);
     ++count;
   }
   void add(const RecordBlock& block) {
@@ -32,7 +32,8 @@ struct FrameBuffer {
 
 /// The block of just one of a block's payloads.
 inline RecordBlock block_around(Bytes payload) {
-  return {{payload.data() - frame_header_size, payload.size() + frame_overhead}, 1};
+  return {{payload.data() - formats::frame_header_size, payload.size() + formats::frame_overhead},
+          1};
 }
 
 /// Removes up to `count` records from the start of `block`, and returns them.
@@ -51,4 +52,4 @@ inline RecordBlock take_front(RecordBlock& block, std::uint64_t count) {
   return front;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

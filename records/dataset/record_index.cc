@@ -13,6 +13,8 @@
 #include "storage/own_input.h"
 
 namespace tfkeep {
+using namespace records;
+
 namespace {
 
 RecordReader open_plain(std::shared_ptr<File> file) {
@@ -26,13 +28,13 @@ RecordReader open_plain(std::shared_ptr<File> file) {
 std::uint64_t write_record_index(const std::filesystem::path& records,
                                  const std::filesystem::path& index, bool replace,
                                  const Progress& progress) {
-  RecordReader reader = open_plain(open_input(records));
-  const FileStatus status = file_system().status(records);
-  if (is_same_file(index, records)) {
+  RecordReader reader = open_plain(storage::open_input(records));
+  const storage::FileStatus status = storage::file_system().status(records);
+  if (storage::is_same_file(index, records)) {
     throw Error(ErrorCode::InvalidArgument, Location{index},
                 "the index would replace its own records", "choose another name");
   }
-  OutputFile output(index, replace_if(replace));
+  storage::OutputFile output(index, storage::replace_if(replace));
   std::vector<std::string> lines(RecordReader::max_workers());
   reader.read_blocks(
       [&](const RecordBlock& block, std::size_t worker) {
@@ -40,7 +42,7 @@ std::uint64_t write_record_index(const std::filesystem::path& records,
         text.clear();
         for (const Bytes payload : block) {
           const fmt::format_int offset(block.offset_of(payload));
-          const fmt::format_int size(payload.size() + frame_overhead);
+          const fmt::format_int size(payload.size() + formats::frame_overhead);
           text.append(offset.data(), offset.size())
               .append(1, ' ')
               .append(size.data(), size.size()) += '\n';
@@ -59,8 +61,9 @@ std::uint64_t write_record_index(const std::filesystem::path& records,
 
 IndexedRecords::IndexedRecords(const std::filesystem::path& records,
                                const std::filesystem::path& index, const std::string& version)
-    : version_(version.empty() ? file_version(file_system().status(records)) : version),
-      file_(open_version(records, version_)) {
+    : version_(version.empty() ? storage::file_version(storage::file_system().status(records))
+                               : version),
+      file_(storage::open_version(records, version_)) {
   RecordReader reader = open_plain(file_);
   if (!index.empty()) {
     load_index(index);
@@ -68,14 +71,14 @@ IndexedRecords::IndexedRecords(const std::filesystem::path& records,
   }
   reader.read_blocks({}, [&](const RecordBlock& block, std::size_t) {
     for (const Bytes payload : block)
-      offsets_.push_back(offsets_.back() + payload.size() + frame_overhead);
+      offsets_.push_back(offsets_.back() + payload.size() + formats::frame_overhead);
   });
 }
 
 void IndexedRecords::load_index(const std::filesystem::path& index) {
   const std::uint64_t file_size = *file_->size();
   // No line is four times as long as the shortest record.
-  const std::string text = read_file(index, file_size * 4 + 64);
+  const std::string text = storage::read_file(index, file_size * 4 + 64);
   const char* at = text.data();
   const char* const end = at + text.size();
   const auto read_number = [&]() -> std::optional<std::uint64_t> {
@@ -88,7 +91,8 @@ void IndexedRecords::load_index(const std::filesystem::path& index) {
   while (at != end && fits) {
     const std::optional<std::uint64_t> offset = read_number();
     const std::uint64_t size = read_number().value_or(0);
-    fits = offset == offsets_.back() && size >= frame_overhead && size <= file_size - *offset;
+    fits =
+        offset == offsets_.back() && size >= formats::frame_overhead && size <= file_size - *offset;
     if (fits) offsets_.push_back(*offset + size);
   }
   if (!fits || offsets_.back() != file_size) {
@@ -106,16 +110,17 @@ std::string IndexedRecords::read(std::size_t number) const {
   }
   std::string frame(offsets_[number + 1] - offsets_[number], '\0');
   file_->read_exactly(offsets_[number], std::as_writable_bytes(std::span(frame)));
-  const Bytes payload = bytes_of(frame).subspan(frame_header_size, frame.size() - frame_overhead);
-  if (frame_payload_size(bytes_of(frame).data()) != payload.size() ||
-      load<MaskedCrc>(payload.data() + payload.size()) != masked_crc(payload)) {
+  const Bytes payload =
+      bytes_of(frame).subspan(formats::frame_header_size, frame.size() - formats::frame_overhead);
+  if (formats::frame_payload_size(bytes_of(frame).data()) != payload.size() ||
+      load<formats::MaskedCrc>(payload.data() + payload.size()) != formats::masked_crc(payload)) {
     throw Error(
         ErrorCode::Corrupt, Location{file_->path(), offsets_[number]},
         fmt::format("record {} fails its checksums, or is not where the index says", number),
         "check the file with `tfkeep records verify`, and make the index again");
   }
-  frame.resize(frame_header_size + payload.size());
-  return frame.erase(0, frame_header_size);
+  frame.resize(formats::frame_header_size + payload.size());
+  return frame.erase(0, formats::frame_header_size);
 }
 
 std::vector<std::uint64_t> shuffled_order(std::uint64_t count, std::uint64_t seed) {

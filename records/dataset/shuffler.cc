@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 constexpr int bucket_bits = 6;
@@ -48,8 +48,8 @@ void Shuffler::spill() {
         bucket_of((&record)[1]) == bucket_of(record))
       continue;
     throw_if_interrupted();
-    std::unique_ptr<ScratchFile>& bucket = buckets_[bucket_of(record)];
-    if (!bucket) bucket = std::make_unique<ScratchFile>(folder_);
+    std::unique_ptr<storage::ScratchFile>& bucket = buckets_[bucket_of(record)];
+    if (!bucket) bucket = std::make_unique<storage::ScratchFile>(folder_);
     bucket->writer->write(run, File::Cache::Use);
     run.clear();
   }
@@ -58,7 +58,7 @@ void Shuffler::spill() {
 }
 
 void Shuffler::reload(const File& bucket) {
-  constexpr std::size_t head_size = sizeof(std::uint64_t) + frame_header_size;
+  constexpr std::size_t head_size = sizeof(std::uint64_t) + formats::frame_header_size;
   const std::uint64_t size = *bucket.size();
   Buffer buffer(transfer_size);
   for (std::uint64_t offset = 0; offset < size;) {
@@ -67,9 +67,9 @@ void Shuffler::reload(const File& bucket) {
     bucket.read_exactly(offset, piece);
     for (Bytes rest = piece; rest.size() >= head_size;) {
       const Bytes frame = rest.subspan(sizeof(std::uint64_t));
-      const std::optional<std::uint64_t> payload = frame_payload_size(frame.data());
+      const std::optional<std::uint64_t> payload = formats::frame_payload_size(frame.data());
       if (!payload) throw Error(ErrorCode::Io, "a temporary file was changed", "check the disk");
-      const std::size_t frame_size = *payload + frame_overhead;
+      const std::size_t frame_size = *payload + formats::frame_overhead;
       if (frame_size > frame.size()) {
         buffer.grow(sizeof(std::uint64_t) + frame_size);
         break;
@@ -91,7 +91,7 @@ void Shuffler::drain(const std::function<void(const RecordBlock&)>& take) {
   }
   spill();
   used_bits_ += bucket_bits;
-  for (std::unique_ptr<ScratchFile>& bucket : std::exchange(buckets_, {})) {
+  for (std::unique_ptr<storage::ScratchFile>& bucket : std::exchange(buckets_, {})) {
     if (!bucket) continue;
     reload(*std::exchange(bucket, nullptr)->reader);
     drain(take);
@@ -99,4 +99,4 @@ void Shuffler::drain(const std::function<void(const RecordBlock&)>& take) {
   used_bits_ -= bucket_bits;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

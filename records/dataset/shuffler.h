@@ -9,7 +9,7 @@
 #include "records/dataset/frame_buffer.h"
 #include "storage/scratch_file.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// A random number for each index, and for one seed never the same twice (SplitMix64).
 constexpr std::uint64_t random_key(std::uint64_t seed, std::uint64_t index) {
@@ -52,7 +52,7 @@ class Shuffler {
   Buffer frames_;
   std::size_t filled_ = 0;
   std::vector<Held> held_;
-  std::vector<std::unique_ptr<ScratchFile>> buckets_;
+  std::vector<std::unique_ptr<storage::ScratchFile>> buckets_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

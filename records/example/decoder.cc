@@ -6,7 +6,7 @@
 #include "records/dataset/frame_buffer.h"
 #include "records/example/scattered_rows.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 // Where every record brings new names, the columns of earlier batches are let go.
@@ -302,4 +302,4 @@ Error blame_record(const Error& error, const RecordBlock& block, std::size_t row
           fmt::format("record {}: {}", rest.first_index, error.cause()), error.remedy()};
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -11,7 +11,7 @@
 #include "base/name_table.h"
 #include "records/example/wire.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// Turns Examples and SequenceExamples into columns. One thread at a time.
 class BatchDecoder {
@@ -78,4 +78,4 @@ class BatchDecoder {
 Error blame_record(const Error& error, const RecordBlock& block, std::size_t row,
                    const std::filesystem::path& path);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -5,7 +5,7 @@
 
 #include "records/example/wire.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 // An entry with one value is: 0a E 0a K key 12 F kind L 0a V value. While every length fits a byte
@@ -109,7 +109,7 @@ char* FeatureBytes::write(char* out) const {
 void BatchEncoder::make_plans(std::span<Column> columns, std::size_t rows) {
   features_.clear();
   feature_lists_.clear();
-  size_bound_ = rows * (frame_overhead + 12) + overrun;
+  size_bound_ = rows * (formats::frame_overhead + 12) + overrun;
   for (const std::size_t index : order_) {
     Column& column = columns[index];
     const std::size_t present = column.rows.present_count();
@@ -207,7 +207,7 @@ void BatchEncoder::encode(std::span<Column> columns, std::span<const std::size_t
   std::size_t features_size = 0;
   std::size_t lists_size = 0;
   for (std::size_t row = 0; row < rows; ++row) {
-    char* const payload = reinterpret_cast<char*>(frame + frame_header_size);
+    char* const payload = reinterpret_cast<char*>(frame + formats::frame_header_size);
     char* end = put_map(payload, 1, features_size,
                         [&](char* at) { return put_features(features_, row, at); });
     if (std::ranges::any_of(feature_lists_,
@@ -220,15 +220,15 @@ void BatchEncoder::encode(std::span<Column> columns, std::span<const std::size_t
     const auto size = static_cast<std::size_t>(end - payload);
     if (size > largest_message) require_message_size(size);
     store(frame, std::uint64_t{size});
-    frame += size + frame_overhead;
+    frame += size + formats::frame_overhead;
   }
   // Sealed afterwards: reading bytes back just after many small writes would stall.
   for (std::byte* at = out.frames.end(); at != frame;
-       at += load<std::uint64_t>(at) + frame_overhead) {
-    seal_frame(at, load<std::uint64_t>(at));
+       at += load<std::uint64_t>(at) + formats::frame_overhead) {
+    formats::seal_frame(at, load<std::uint64_t>(at));
   }
   out.frames.set_end(frame);
   out.count += rows;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -7,7 +7,7 @@
 
 #include "records/dataset/frame_buffer.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// A range of a column's values as a serialized Feature.
 class FeatureBytes {
@@ -59,4 +59,4 @@ class BatchEncoder {
   std::size_t size_bound_ = 0;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -7,6 +7,8 @@
 #include "records/example/wire.h"
 
 namespace tfkeep {
+using namespace records;
+
 namespace {
 
 Feature read_feature(FeatureReader& reader, std::span<const std::string_view> parts,

@@ -5,10 +5,10 @@
 
 #include "records/example/json_tags.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
-void write_list(JsonWriter& json, const Column& column, std::size_t list, JsonForm form) {
+void write_list(formats::JsonWriter& json, const Column& column, std::size_t list, JsonForm form) {
   const std::size_t first = column.value_lists().start(list);
   const std::size_t end = column.value_lists().start(list + 1);
   if (first == end || (column.kind == FeatureKind::Float &&
@@ -29,7 +29,8 @@ void write_list(JsonWriter& json, const Column& column, std::size_t list, JsonFo
 
 }  // namespace
 
-void write_feature_json(JsonWriter& json, const Column& column, std::size_t row, JsonForm form) {
+void write_feature_json(formats::JsonWriter& json, const Column& column, std::size_t row,
+                        JsonForm form) {
   if (!column.is_feature_list) return write_list(json, column, row, form);
   const bool is_tagged = form == JsonForm::Tagged || column.kind == FeatureKind::None;
   if (is_tagged) json.begin_object().key(feature_list_tag);
@@ -45,4 +46,4 @@ void write_feature_json(JsonWriter& json, const Column& column, std::size_t row,
   if (is_tagged) json.end_object();
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -4,7 +4,7 @@
 
 #include "formats/text/json/json_writer.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// How a feature is written, so that reading the JSON gives the same feature again.
 enum class JsonForm {
@@ -15,6 +15,7 @@ enum class JsonForm {
 
 /// Writes a row that is present. Whatever `form` says, a list that plain JSON cannot hold is
 /// tagged.
-void write_feature_json(JsonWriter& json, const Column& column, std::size_t row, JsonForm form);
+void write_feature_json(formats::JsonWriter& json, const Column& column, std::size_t row,
+                        JsonForm form);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// One for each FeatureKind, in order: {"float_list": ["NaN"]}, {"int64_list": []}.
 inline constexpr std::string_view list_tags[] = {"kindless", "bytes_list", "float_list",
@@ -14,4 +14,4 @@ inline constexpr std::string_view feature_list_tag = "feature_list";
 /// {"base64": "AP8="}, for one value.
 inline constexpr std::string_view base64_tag = "base64";
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -6,7 +6,7 @@
 
 #include <tfkeep/batch.h>
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 inline void start_rows(Lists& rows, std::size_t count) { rows.offsets.assign(count + 1, 0); }
 
@@ -29,4 +29,4 @@ inline void finish_rows(Lists& rows) {
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

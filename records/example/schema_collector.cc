@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 void widen(CountRange& range, CountRange other) {
@@ -85,4 +85,4 @@ DatasetSchema SchemaCollector::schema() const {
   return schema;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -7,7 +7,7 @@
 
 #include "records/example/slice_decoder.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// Gathers a schema from blocks, on several workers at once.
 class SchemaCollector {
@@ -35,4 +35,4 @@ class SchemaCollector {
   std::vector<Worker> workers_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

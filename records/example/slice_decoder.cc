@@ -2,7 +2,7 @@
 
 #include "records/dataset/frame_buffer.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 void SliceDecoder::decode(RecordBlock block, const std::filesystem::path& path,
                           const std::function<void(const Batch&)>& visit) {
@@ -25,4 +25,4 @@ void SliceDecoder::decode(RecordBlock block, const std::filesystem::path& path,
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -5,7 +5,7 @@
 #include "records/example/decoder.h"
 #include "records/example/slice_sizer.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// Decodes every feature of blocks a few rows at a time, so that time and memory follow the values
 /// even where records share few names. Fields that Example lacks are errors. One thread at a time.
@@ -22,4 +22,4 @@ class SliceDecoder {
   SliceSizer sizer_{256};
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// Chooses how many rows to handle at a time. A column costs time and memory for every row of a
 /// slice, however few rows have it, so rows that share few names go in short slices.
@@ -25,4 +25,4 @@ class SliceSizer {
   std::size_t rows_ = fewest_rows;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -5,6 +5,8 @@
 #include "base/text.h"
 
 namespace tfkeep {
+using namespace records;
+
 namespace {
 
 using Length = FeatureSpec::Length;

@@ -4,7 +4,7 @@
 
 #include "records/example/decoder.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// parse_examples() for many batches. One thread at a time.
 class SpecParser {
@@ -26,4 +26,4 @@ class SpecParser {
   std::optional<std::size_t> failed_row_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 constexpr int deepest_group = 90;
@@ -162,4 +162,4 @@ void FeatureReader::append_to(Column& column) {
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

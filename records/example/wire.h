@@ -12,7 +12,7 @@
 
 #include "base/bytes.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 enum class WireType : std::uint8_t { Varint, Fixed64, Delimited, Group, GroupEnd, Fixed32 };
 
@@ -137,4 +137,4 @@ inline char* put_entry_start(char* out, std::string_view key, std::size_t value_
   return put_field(out, 2, value_size);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -8,6 +8,8 @@
 #include "records/example/schema_collector.h"
 
 namespace tfkeep {
+using namespace records;
+
 namespace {
 
 constexpr std::size_t longest_key = 64;

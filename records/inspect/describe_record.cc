@@ -9,6 +9,8 @@
 #include "records/example/feature_json.h"
 
 namespace tfkeep {
+using namespace records;
+
 namespace {
 
 constexpr std::size_t shown_values = 8;
@@ -93,9 +95,9 @@ class Describer {
   }
 
   [[nodiscard]] std::string bytes(std::string_view data) const {
-    if (const auto format = image_format(bytes_of(data))) {
+    if (const auto format = formats::image_format(bytes_of(data))) {
       try {
-        const ImageInfo image = read_image_header(bytes_of(data));
+        const formats::ImageInfo image = formats::read_image_header(bytes_of(data));
         return fmt::format("<{} image, {}x{}, {}, {}>", *format, image.width, image.height,
                            counted(image.channels, "channel"), byte_size(data.size()));
       } catch (const Error&) {
@@ -164,7 +166,7 @@ std::string describe_record(Bytes payload, bool whole) {
 
 std::string record_json(Bytes payload) {
   std::string out;
-  JsonWriter json(out);
+  formats::JsonWriter json(out);
   json.begin_object();
   if (const std::optional<Batch> example = as_example(payload)) {
     json.key("features").begin_object();

@@ -93,7 +93,7 @@ std::uint64_t extract_features(const Dataset& dataset, const std::filesystem::pa
   const DatasetSchema schema = infer_schema(files, {}, options.progress);
   const std::map<std::string, std::string> chosen = choose_features(schema, options);
   const std::size_t digits = std::max<std::size_t>(std::to_string(schema.records).size(), 5);
-  StagedFolder output(folder, options.replace, "extracted features");
+  storage::StagedFolder output(folder, options.replace, "extracted features");
   std::atomic<std::uint64_t> written = 0;
   const auto extract = [&](Bytes payload, std::uint64_t index) {
     const SequenceExample record = SequenceExample::parse(payload);
@@ -102,10 +102,10 @@ std::uint64_t extract_features(const Dataset& dataset, const std::filesystem::pa
     for (const auto& [name, part] : chosen) {
       const std::vector<std::string_view> values = values_named(record, name);
       for (std::size_t at = 0; at < values.size(); ++at, ++written) {
-        std::string_view suffix = media_suffix(values[at]);
+        std::string_view suffix = formats::media_suffix(values[at]);
         if (suffix.empty()) suffix = is_utf8(values[at]) ? ".txt" : ".bin";
         const std::string number = values.size() > 1 ? fmt::format(".{}", at) : "";
-        StagedFolder::put_file(
+        storage::StagedFolder::put_file(
             output.temporary_path() / fmt::format("{}{}{}{}", stem, part, number, suffix),
             values[at]);
       }

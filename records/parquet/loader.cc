@@ -12,7 +12,7 @@
 #include <cstdlib>
 #include <string>
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 /// scripts/run names a program that builds the module, so that Arrow is fetched only if needed.
@@ -68,4 +68,4 @@ void calling_arrow(const Error& fault, const std::function<void()>& action) {
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

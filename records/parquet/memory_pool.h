@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// Allocators keep what they free, and a page of long rows can have 100 MB. This maps such blocks
 /// itself, and leaves the rest to another pool.
@@ -50,4 +50,4 @@ class ReturningPool final : public arrow::ProxyMemoryPool {
   static constexpr std::int64_t large = 8 << 20;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

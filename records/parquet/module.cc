@@ -17,7 +17,7 @@
 
 #include "records/parquet/memory_pool.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 constexpr int many_columns = 200;
@@ -246,9 +246,9 @@ class Module final : public ParquetModule {
 };
 
 }  // namespace
-}  // namespace tfkeep
+}  // namespace tfkeep::records
 
-tfkeep::ParquetModule* tfkeep_parquet_module() {
-  static tfkeep::Module module;
+tfkeep::records::ParquetModule* tfkeep_parquet_module() {
+  static tfkeep::records::Module module;
   return &module;
 }

@@ -11,7 +11,7 @@
 
 #include "records/batch/arrow_abi.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 class ParquetReader {
  public:
@@ -47,6 +47,6 @@ class ParquetModule {
                                                 std::size_t threads) = 0;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records
 
-extern "C" tfkeep::ParquetModule* tfkeep_parquet_module();
+extern "C" tfkeep::records::ParquetModule* tfkeep_parquet_module();

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "storage/local/entry_status.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 namespace {
 
 using Path = std::filesystem::path;
@@ -133,4 +133,4 @@ void discard_empty_folder(const Path& folder) noexcept {
   if (std::error_code missing; is_directory(symlink_status(folder, missing))) discard(folder);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

@@ -10,7 +10,7 @@
 #include "storage/file.h"
 #include "storage/local/temporary_names.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 
 /// A hidden file or folder that goes with this object. A lock tells it from one that a killed
 /// process left.
@@ -65,4 +65,4 @@ auto blaming(const std::filesystem::path& destination, Action action) {
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

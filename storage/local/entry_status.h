@@ -5,7 +5,7 @@
 
 #include "storage/file.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 
 /// What a folder holds under one name. A symbolic link is not followed, and is Other.
 struct EntryStatus {
@@ -17,4 +17,4 @@ struct EntryStatus {
 
 EntryStatus entry_status(const std::filesystem::path& path);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

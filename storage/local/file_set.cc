@@ -17,7 +17,7 @@
 #include "storage/local/entry_status.h"
 #include "storage/local/folder_lock.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 namespace {
 
 using Path = std::filesystem::path;
@@ -276,4 +276,4 @@ bool lies_in(const Path& folder, const Path& inner) {
   return true;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

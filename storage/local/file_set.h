@@ -5,7 +5,7 @@
 
 #include "storage/local/claim.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 
 /// Changes to a folder that belong together. The last move decides: a failure or a kill before it
 /// is undone, and after it, completed. Names are relative to the folder.
@@ -44,4 +44,4 @@ void sync_folders(const std::vector<std::filesystem::path>& folders);
 /// Whether `inner` really lies in `folder`, and not behind ".." or a link that leads out of it.
 bool lies_in(const std::filesystem::path& folder, const std::filesystem::path& inner);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

@@ -12,7 +12,7 @@
 // version goes on with "@MOUNT:INODE". Inode numbers count only there, because a FUSE mount may
 // renumber its files during a long read, and each machine may number them differently.
 
-namespace tfkeep {
+namespace tfkeep::storage {
 namespace {
 
 std::string size_and_time(const FileStatus& status) {
@@ -52,4 +52,4 @@ std::unique_ptr<File> open_version(const std::filesystem::path& path, const std:
               "open it again to read the new content");
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

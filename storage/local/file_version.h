@@ -7,7 +7,7 @@
 
 #include "storage/file.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 
 /// Tells a file from the others that have had its name. It is text, so that it can be sent to
 /// another process or machine. Empty unless `status` is a regular file's.
@@ -17,4 +17,4 @@ std::string file_version(const FileStatus& status);
 /// no longer `version`, unless that is empty.
 std::unique_ptr<File> open_version(const std::filesystem::path& path, const std::string& version);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

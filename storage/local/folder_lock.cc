@@ -9,7 +9,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 
 void tell(const std::filesystem::path& folder, const std::string& news) {
   std::fprintf(stderr, "note: %s\n", printable(as_named(folder).native() + ": " + news).c_str());
@@ -31,4 +31,4 @@ std::optional<FolderLock> FolderLock::if_free(const std::filesystem::path& folde
   return FolderLock(std::move(file));
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

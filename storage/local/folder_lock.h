@@ -6,7 +6,7 @@
 
 #include "storage/file.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 
 /// Keeps other threads and processes from changing which outputs a folder holds.
 class FolderLock {
@@ -27,4 +27,4 @@ class FolderLock {
 /// A line on stderr about a folder, for what the caller did not ask for and must know.
 void tell(const std::filesystem::path& folder, const std::string& news);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

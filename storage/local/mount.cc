@@ -9,7 +9,7 @@
 #include <fstream>
 #include <string>
 
-namespace tfkeep {
+namespace tfkeep::storage {
 namespace {
 
 std::string name_of_this_boot() {
@@ -36,4 +36,4 @@ std::uint32_t mount_id(std::uint64_t device) {
   return static_cast<std::uint32_t>(std::hash<std::string>()(fmt::format("{} {}", boot, device)));
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

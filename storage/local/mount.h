@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 
-namespace tfkeep {
+namespace tfkeep::storage {
 
 /// Whether `path` lies on a disk or in the memory of this machine, so that every process that
 /// reaches it directly sees the same locks. False for NFS, FUSE and any kind that is not known.
@@ -13,4 +13,4 @@ bool is_on_local_disk(const std::filesystem::path& path);
 /// only within one mount. `device` is the first part of a FileStatus's identity.
 std::uint32_t mount_id(std::uint64_t device);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

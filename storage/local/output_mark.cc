@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string>
 
-namespace tfkeep {
+namespace tfkeep::storage {
 namespace {
 
 using Path = std::filesystem::path;
@@ -38,4 +38,4 @@ bool is_marked_as_part(const Path& folder, const Path& name, std::string_view ou
          mark == mark_for(file, name, output);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

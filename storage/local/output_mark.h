@@ -8,7 +8,7 @@
 #include <filesystem>
 #include <string_view>
 
-namespace tfkeep {
+namespace tfkeep::storage {
 
 /// Marks the finished file `staged`, which will be published as `name`, as a part of `output`.
 void mark_as_part(const std::filesystem::path& staged, const std::filesystem::path& name,
@@ -17,4 +17,4 @@ void mark_as_part(const std::filesystem::path& staged, const std::filesystem::pa
 bool is_marked_as_part(const std::filesystem::path& folder, const std::filesystem::path& name,
                        std::string_view output);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

@@ -24,7 +24,7 @@
 #include "storage/local/entry_status.h"
 #include "storage/output_file.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 namespace {
 
 using Path = std::filesystem::path;
@@ -369,4 +369,4 @@ std::unique_ptr<File> open_device(const Path& path) {
 
 bool is_writing_to_stream() noexcept { return stream_writes.load() != 0; }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

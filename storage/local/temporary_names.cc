@@ -8,7 +8,7 @@
 #include "storage/file.h"
 #include "storage/local/mount.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 namespace {
 
 using Path = std::filesystem::path;
@@ -75,4 +75,4 @@ Path without_temporary_names(const Path& path) {
   return known.empty() ? "." : known;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

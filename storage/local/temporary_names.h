@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string_view>
 
-namespace tfkeep {
+namespace tfkeep::storage {
 
 /// A fresh hidden name in `folder` that no pattern for shards, checkpoints or event files matches.
 std::filesystem::path temporary_path_in(const std::filesystem::path& folder);
@@ -28,4 +28,4 @@ bool is_in_staged_tree(const std::filesystem::path& path);
 /// What to call `path` in a message: where it will be published, or else the folder of that place.
 std::filesystem::path without_temporary_names(const std::filesystem::path& path);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <utility>
 
-namespace tfkeep {
+namespace tfkeep::storage {
 namespace {
 
 using Path = std::filesystem::path;
@@ -102,4 +102,4 @@ std::vector<std::string> clear_killed_writes(const Path& folder, KilledSets sets
   return names;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

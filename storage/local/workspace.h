@@ -8,7 +8,7 @@
 #include "storage/local/file_set.h"
 #include "storage/local/folder_lock.h"
 
-namespace tfkeep {
+namespace tfkeep::storage {
 
 /// The hidden folder in which an output of several files is prepared, beside its destination.
 class Workspace {
@@ -51,4 +51,4 @@ enum class KilledSets { Settle, Leave };
 std::vector<std::string> clear_killed_writes(const std::filesystem::path& folder,
                                              KilledSets sets = KilledSets::Settle);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::storage

@@ -14,18 +14,21 @@
 #include "tensor_bundle/bundle/saved_model.h"
 
 namespace tfkeep {
+using namespace tensor_bundle;
+
 namespace {
 
 using Path = std::filesystem::path;
 
 void refuse_to_replace(const Path& prefix) {
-  if (is_file(prefix) || is_file(index_path(prefix)) || !data_files_of(prefix).empty())
-    throw refusal_to_replace(prefix);
+  if (storage::is_file(prefix) || storage::is_file(index_path(prefix)) ||
+      !data_files_of(prefix).empty())
+    throw storage::refusal_to_replace(prefix);
 }
 
 bool index_uses_count(const Path& prefix, std::size_t count) {
   try {
-    return is_file(index_path(prefix)) &&
+    return storage::is_file(index_path(prefix)) &&
            BundleIndex::read_header(index_path(prefix)).shard_count == count;
   } catch (const Error& error) {
     if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
@@ -33,9 +36,9 @@ bool index_uses_count(const Path& prefix, std::size_t count) {
   }
 }
 
-ShardNaming naming_for(const Path& prefix, BundleIndex& index, std::size_t count) {
+storage::ShardNaming naming_for(const Path& prefix, BundleIndex& index, std::size_t count) {
   index.header.shard_count = count;
-  ShardNaming naming{.index = index.serialize()};
+  storage::ShardNaming naming{.index = index.serialize()};
   for (std::size_t shard = 0; shard < count; ++shard)
     naming.shards.push_back(data_path(prefix.filename(), shard, count));
   return naming;
@@ -43,27 +46,30 @@ ShardNaming naming_for(const Path& prefix, BundleIndex& index, std::size_t count
 
 }  // namespace
 
-void check_bundle_destination(const Path& prefix, bool replace) {
+void tensor_bundle::check_bundle_destination(const Path& prefix, bool replace) {
   const Path name = prefix.filename();
-  if (name.empty() || name == "." || name == ".." || prefix == "-" || is_folder(prefix)) {
+  if (name.empty() || name == "." || name == ".." || prefix == "-" || storage::is_folder(prefix)) {
     throw Error(ErrorCode::InvalidArgument, Location{prefix},
                 "a checkpoint is several files, named by a prefix",
                 "give a prefix such as folder/model");
   }
-  require_name_fits(prefix, FormatKind::Unknown,
-                    "leave the suffix out for a TensorFlow checkpoint; save_tensors() and the "
-                    "command also write .safetensors and .npz");
+  formats::require_name_fits(
+      prefix, formats::FormatKind::Unknown,
+      "leave the suffix out for a TensorFlow checkpoint; save_tensors() and the "
+      "command also write .safetensors and .npz");
   if (!replace) refuse_to_replace(prefix);
 }
 
-std::unique_ptr<Staging> stage_bundle(const Path& prefix, const BundleOptions& options) {
-  clear_killed_writes(folder_of(prefix));
+std::unique_ptr<storage::Staging> tensor_bundle::stage_bundle(const Path& prefix,
+                                                              const BundleOptions& options) {
+  storage::clear_killed_writes(storage::folder_of(prefix));
   check_bundle_destination(prefix, options.replace);
-  return std::make_unique<Staging>(prefix, file_system().status(index_path(prefix)).permissions);
+  return std::make_unique<storage::Staging>(
+      prefix, storage::file_system().status(index_path(prefix)).permissions);
 }
 
-void commit_bundle(Staging& staging, BundleIndex index, const Path& prefix,
-                   const BundleOptions& options) {
+void tensor_bundle::commit_bundle(storage::Staging& staging, BundleIndex index, const Path& prefix,
+                                  const BundleOptions& options) {
   const TraceSpan span("tfkeep commit_bundle");
   const std::size_t count = staging.shard_count();
   if (count > most_bundle_shards) {
@@ -74,17 +80,18 @@ void commit_bundle(Staging& staging, BundleIndex index, const Path& prefix,
   for (const auto& [key, value] : options.metadata) index.header.metadata[key] = value;
   index.sort_and_join(options.partial);
   require_saved_model_still_loads(prefix, index.tensors);
-  const ShardNaming naming = naming_for(prefix, index, count);
+  const storage::ShardNaming naming = naming_for(prefix, index, count);
   staging.finish_shard();
 
-  const FolderLock lock = staging.lock_folder();
+  const storage::FolderLock lock = staging.lock_folder();
   if (!options.replace) refuse_to_replace(prefix);  // Another writer may have been quicker.
   // The index names its data files through their count, so another count gives unused names.
-  std::optional<ShardNaming> detour;
+  std::optional<storage::ShardNaming> detour;
   if (index_uses_count(prefix, count)) detour = naming_for(prefix, index, count + 1);
   std::vector<std::string> old = data_files_of(prefix);
   // A V1 checkpoint lies at its prefix itself. Another bundle's index is such a table too.
-  if (prefix.extension() != ".index" && is_file(prefix) && is_sorted_table(prefix))
+  if (prefix.extension() != ".index" && storage::is_file(prefix) &&
+      formats::is_sorted_table(prefix))
     old.push_back(prefix.filename());
   staging.publish(index_path(prefix), naming, detour, std::move(old), lock);
 }
@@ -99,9 +106,9 @@ void merge_bundles(std::span<const Path> parts, const Path& prefix, const Bundle
   const auto staging = stage_bundle(prefix, options);
   BundleIndex merged;
   for (const Path& part : parts) {
-    if (file_system().status(index_path(part)).identity ==
-            file_system().status(index_path(prefix)).identity &&
-        is_file(index_path(part))) {
+    if (storage::file_system().status(index_path(part)).identity ==
+            storage::file_system().status(index_path(prefix)).identity &&
+        storage::is_file(index_path(part))) {
       throw Error(ErrorCode::InvalidArgument, Location{part},
                   "a bundle cannot be merged into itself");
     }
@@ -114,7 +121,8 @@ void merge_bundles(std::span<const Path> parts, const Path& prefix, const Bundle
     merged.header.metadata.merge(index.header.metadata);
 
     const std::size_t count = index.header.shard_count;
-    const ShardFiles files(count, [&](std::size_t shard) { return data_path(part, shard, count); });
+    const formats::ShardFiles files(
+        count, [&](std::size_t shard) { return data_path(part, shard, count); });
     for (std::size_t tensor = 0; tensor < index.tensors.size(); ++tensor) {
       const auto renumber = [&](Extent& extent) {
         files.require(extent.shard, extent.offset + extent.size, index.tensors[tensor].name);
@@ -132,7 +140,7 @@ void merge_bundles(std::span<const Path> parts, const Path& prefix, const Bundle
   }
   commit_bundle(*staging, std::move(merged), prefix, options);
   for (const Path& part : parts) remove_checkpoint(part);
-  discard_empty_folder(parts_folder(prefix));
+  storage::discard_empty_folder(parts_folder(prefix));
 }
 
 }  // namespace tfkeep

@@ -8,17 +8,17 @@
 #include "storage/staging.h"
 #include "tensor_bundle/bundle/bundle_index.h"
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 
 /// Prepares to write a bundle: clears killed saves, and checks the prefix.
-std::unique_ptr<Staging> stage_bundle(const std::filesystem::path& prefix,
-                                      const BundleOptions& options);
+std::unique_ptr<storage::Staging> stage_bundle(const std::filesystem::path& prefix,
+                                               const BundleOptions& options);
 
 /// Publishes the staged shards with `index`, and then removes the old checkpoint's data.
-void commit_bundle(Staging& staging, BundleIndex index, const std::filesystem::path& prefix,
-                   const BundleOptions& options);
+void commit_bundle(storage::Staging& staging, BundleIndex index,
+                   const std::filesystem::path& prefix, const BundleOptions& options);
 
 /// Throws if `prefix` cannot be one, or a bundle is there that may not be replaced.
 void check_bundle_destination(const std::filesystem::path& prefix, bool replace);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

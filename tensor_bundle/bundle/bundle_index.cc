@@ -12,7 +12,7 @@
 #include "formats/sorted_table/sorted_table.h"
 #include "tensor_bundle/bundle/entry_fields.h"
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 namespace {
 
 template <class Message>
@@ -22,7 +22,7 @@ void parse(Message& message, std::string_view bytes) {
   }
 }
 
-BundleHeader header_of(const SortedTableReader& table, const std::filesystem::path& path) {
+BundleHeader header_of(const formats::SortedTableReader& table, const std::filesystem::path& path) {
   proto::BundleHeader message;
   table.find("", [&](std::string_view, std::string_view value) {
     message.ParseFromArray(value.data(), static_cast<int>(value.size()));
@@ -70,9 +70,9 @@ class IndexParser {
  private:
   [[nodiscard]] Extent extent_of(const proto::BundleEntry& entry, const TensorInfo& tensor,
                                  const Shape& shape) const {
-    const Extent extent{static_cast<std::uint32_t>(entry.shard()), MaskedCrc{entry.masked_crc()},
-                        static_cast<std::uint64_t>(entry.offset()),
-                        static_cast<std::uint64_t>(entry.size())};
+    const Extent extent{
+        static_cast<std::uint32_t>(entry.shard()), formats::MaskedCrc{entry.masked_crc()},
+        static_cast<std::uint64_t>(entry.offset()), static_cast<std::uint64_t>(entry.size())};
     if (extent.shard >= index_.header.shard_count || entry.offset() < 0 || entry.size() < 0) {
       throw Error(ErrorCode::Corrupt,
                   fmt::format("its place (shard {} of {}, byte {}) is impossible", entry.shard(),
@@ -162,11 +162,11 @@ std::string serialize_header(const BundleHeader& header) {
 }  // namespace
 
 BundleHeader BundleIndex::read_header(const std::filesystem::path& path) {
-  return header_of(SortedTableReader(path), path);
+  return header_of(formats::SortedTableReader(path), path);
 }
 
 BundleIndex BundleIndex::read(const std::filesystem::path& path) {
-  const SortedTableReader table(path);
+  const formats::SortedTableReader table(path);
   BundleIndex index{header_of(table, path)};
   IndexParser parser(index, path);
   table.for_each([&](std::string_view key, std::string_view value) {
@@ -216,7 +216,7 @@ void BundleIndex::sort_and_join(bool partial) {
 }
 
 std::string BundleIndex::serialize() const {
-  SortedTableWriter table;
+  formats::SortedTableWriter table;
   table.add("", serialize_header(header));
 
   proto::BundleEntry entry;
@@ -245,4 +245,4 @@ std::string BundleIndex::serialize() const {
   return table.finish();
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

@@ -9,7 +9,7 @@
 
 #include "formats/record/crc32c.h"
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 
 /// Five digits in a file's name, less one for the detour that a replacement takes.
 inline constexpr std::size_t most_bundle_shards = 99998;
@@ -17,7 +17,7 @@ inline constexpr std::size_t most_bundle_shards = 99998;
 /// Some bytes of a data file.
 struct Extent {
   std::uint32_t shard = 0;
-  MaskedCrc crc{};
+  formats::MaskedCrc crc{};
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
 };
@@ -55,4 +55,4 @@ struct BundleIndex {
   [[nodiscard]] std::string serialize() const;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

@@ -11,18 +11,18 @@
 #include "tensor_bundle/bundle/readers.h"
 #include "tensor_bundle/bundle/string_coding.h"
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 namespace {
 
 void check_crc(const File& file, const TensorInfo& tensor, const Extent& extent,
-               std::optional<MaskedCrc> computed) {
+               std::optional<formats::MaskedCrc> computed) {
   if (computed == extent.crc) return;
   throw Error(
       ErrorCode::Corrupt, Location{file.path(), extent.offset},
       computed ? fmt::format("tensor {} fails its checksum {}", quote(tensor.name),
-                             describe_mismatch(extent.crc, *computed))
+                             formats::describe_mismatch(extent.crc, *computed))
                : fmt::format("the elements of tensor {} fail their checksum", quote(tensor.name)),
-      checkpoint_remedy);
+      formats::checkpoint_remedy);
 }
 
 class BundleReader final : public TensorSource {
@@ -30,7 +30,7 @@ class BundleReader final : public TensorSource {
   BundleReader(const std::filesystem::path& prefix, std::vector<std::string> notes) {
     BundleIndex index = BundleIndex::read(index_path(prefix));
     const std::size_t count = index.header.shard_count;
-    shards_ = ShardFiles(
+    shards_ = formats::ShardFiles(
         count, [prefix, count](std::size_t shard) { return data_path(prefix, shard, count); });
     big_endian_ = index.header.big_endian;
     placements_ = std::move(index.placements);
@@ -75,24 +75,25 @@ class BundleReader final : public TensorSource {
     const Extent& extent = extent_of(tensor, piece);
     if (dtype_size(tensor.dtype) == 0)
       return open_strings(shards_.open(extent.shard), tensor, piece);
-    return piece_in_file(range_of(tensor, extent));
+    return formats::piece_in_file(range_of(tensor, extent));
   }
 
   void verify_unreadable(const TensorInfo& tensor) const override {
     for (std::size_t piece = pieces(tensor).size(); piece-- > 0;) {
       check_piece(tensor, piece);
-      verify_checksum(range_of(tensor, extent_of(tensor, piece)));
+      formats::verify_checksum(range_of(tensor, extent_of(tensor, piece)));
     }
   }
 
  private:
-  [[nodiscard]] StoredRange range_of(const TensorInfo& tensor, const Extent& extent) const {
+  [[nodiscard]] formats::StoredRange range_of(const TensorInfo& tensor,
+                                              const Extent& extent) const {
     const std::shared_ptr<const File> file = shards_.open(extent.shard);
     const auto check = [&tensor, &extent, &file = *file](std::uint32_t crc) {
-      check_crc(file, tensor, extent, mask(crc));
+      check_crc(file, tensor, extent, formats::mask(crc));
     };
     return {file, extent.offset, extent.size, big_endian_,
-            RangeChecksum{crc32c, crc32c_join, 0, check}};
+            formats::RangeChecksum{formats::crc32c, formats::crc32c_join, 0, check}};
   }
 
   [[nodiscard]] const Extent& extent_of(const TensorInfo& tensor, std::size_t piece) const {
@@ -116,13 +117,13 @@ class BundleReader final : public TensorSource {
     const Shape& shape = slices.empty() ? tensor.shape : slices[piece].slice.shape;
     return stored_strings(tensor.dtype, shape.element_count(),
                           {file, extent.offset, extent.size, big_endian_},
-                          [file, &tensor, &extent](std::optional<MaskedCrc> computed) {
+                          [file, &tensor, &extent](std::optional<formats::MaskedCrc> computed) {
                             check_crc(*file, tensor, extent, computed);
                           });
   }
 
   std::vector<Placement> placements_;
-  ShardFiles shards_;
+  formats::ShardFiles shards_;
   bool big_endian_ = false;
 };
 
@@ -130,9 +131,9 @@ class BundleReader final : public TensorSource {
 
 std::unique_ptr<TensorSource> open_bundle(const std::filesystem::path& prefix,
                                           const std::vector<std::string>& notes) {
-  return open_one_version(
+  return formats::open_one_version(
       prefix, [&] { return version_of(prefix); },
       [&] { return std::make_unique<BundleReader>(prefix, notes); });
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

@@ -16,6 +16,8 @@
 #include "tensor_bundle/bundle/string_coding.h"
 
 namespace tfkeep {
+using namespace tensor_bundle;
+
 namespace {
 
 // A copy of this much is still in the cache when it is checksummed.
@@ -118,7 +120,7 @@ class Bundle {
     offset_ = staging_->shard_size();
   }
 
-  void end_piece(MaskedCrc crc) {
+  void end_piece(formats::MaskedCrc crc) {
     const Extent extent{static_cast<std::uint32_t>(staging_->shard_count() - 1), crc, offset_,
                         staging_->shard_size() - offset_};
     if (pieces_.front().shape == index_.tensors.back().shape) {
@@ -136,10 +138,10 @@ class Bundle {
         begin_piece(unwritten_ = pieces_.front().shape.element_count() * width, width);
       const Bytes step = bytes.first(std::min({bytes.size(), unwritten_, checksum_step}));
       // Of the copy, so that the file verifies even if another thread is changing the tensor.
-      staging_->append(step, [this](Bytes copy) { crc_ = crc32c(copy, crc_); });
+      staging_->append(step, [this](Bytes copy) { crc_ = formats::crc32c(copy, crc_); });
       bytes = bytes.subspan(step.size());
       unwritten_ -= step.size();
-      if (unwritten_ == 0) end_piece(mask(std::exchange(crc_, 0)));
+      if (unwritten_ == 0) end_piece(formats::mask(std::exchange(crc_, 0)));
     } while (!bytes.empty());
   }
 
@@ -157,7 +159,7 @@ class Bundle {
 
   std::filesystem::path prefix_;
   BundleOptions options_;
-  std::unique_ptr<Staging> staging_;
+  std::unique_ptr<storage::Staging> staging_;
   BundleIndex index_;
   bool wants_new_shard_ = false;
 
@@ -170,7 +172,7 @@ class Bundle {
 
 }  // namespace
 
-struct BundleWriter::State : base::UnfinishedOutput<Bundle> {
+struct BundleWriter::State : storage::UnfinishedOutput<Bundle> {
   using UnfinishedOutput::UnfinishedOutput;
 };
 

@@ -11,6 +11,8 @@
 #include "storage/shard_names.h"
 
 namespace tfkeep {
+using namespace tensor_bundle;
+
 namespace {
 
 using Path = std::filesystem::path;
@@ -34,31 +36,31 @@ std::optional<TensorFlowShard> parse_shard_name(std::string name) {
   const bool is_pattern =
       marks != std::string::npos && name.size() - marks == shard_suffix(0, 1).size() - 1;
   if (is_pattern) name.replace(marks, any_shard.size(), any_shard.size(), '0');
-  std::optional<resolver::ShardName> shard = resolver::ShardName::parse_exact(name);
+  std::optional<storage::ShardName> shard = storage::ShardName::parse_exact(name);
   if (!shard || !shard->suffix.empty() || shard->count > most_shards) return std::nullopt;
   return TensorFlowShard{std::move(shard->stem), shard->count, is_pattern};
 }
 
 }  // namespace
 
-Path index_path(const Path& prefix) { return prefix.native() + ".index"; }
+Path tensor_bundle::index_path(const Path& prefix) { return prefix.native() + ".index"; }
 
-std::string shard_suffix(std::size_t shard, std::size_t count) {
-  return resolver::ShardName{"", shard, count}.to_string();
+std::string tensor_bundle::shard_suffix(std::size_t shard, std::size_t count) {
+  return storage::ShardName{"", shard, count}.to_string();
 }
 
-Path data_path(const Path& prefix, std::size_t shard, std::size_t count) {
+Path tensor_bundle::data_path(const Path& prefix, std::size_t shard, std::size_t count) {
   return prefix.native() + ".data" + shard_suffix(shard, count);
 }
 
-std::optional<DataFileName> parse_data_file_name(const std::string& name) {
+std::optional<DataFileName> tensor_bundle::parse_data_file_name(const std::string& name) {
   constexpr std::string_view ending = ".data";
   const auto shard = parse_shard_name(name);
   if (!shard || shard->is_pattern || !shard->stem.ends_with(ending)) return std::nullopt;
   return DataFileName{shard->stem.substr(0, shard->stem.size() - ending.size()), shard->count};
 }
 
-std::vector<Path> v1_files(const Path& path) {
+std::vector<Path> tensor_bundle::v1_files(const Path& path) {
   std::vector<Path> files;
   if (const auto name = parse_shard_name(path.native())) {
     for (std::size_t shard = 0; shard < name->count; ++shard)
@@ -66,26 +68,26 @@ std::vector<Path> v1_files(const Path& path) {
   } else {
     files.push_back(path);
   }
-  if (std::ranges::none_of(files, is_sorted_table)) files.clear();
+  if (std::ranges::none_of(files, formats::is_sorted_table)) files.clear();
   return files;
 }
 
-std::optional<Path> main_file_of(const Path& prefix) {
-  if (is_file(index_path(prefix))) return index_path(prefix);
+std::optional<Path> tensor_bundle::main_file_of(const Path& prefix) {
+  if (storage::is_file(index_path(prefix))) return index_path(prefix);
   const std::vector<Path> files = v1_files(prefix);
   if (files.empty()) return std::nullopt;
   return files.front();
 }
 
-std::string version_of(const Path& prefix) {
+std::string tensor_bundle::version_of(const Path& prefix) {
   const auto file = main_file_of(prefix);
   if (!file) return {};
-  const FileStatus status = file_system().status(*file);
+  const storage::FileStatus status = storage::file_system().status(*file);
   return fmt::format("{} {} {} {}", file->native(), status.identity.second, status.size,
                      status.modified);
 }
 
-std::optional<NumberedName> parse_numbered_name(std::string_view name) {
+std::optional<NumberedName> tensor_bundle::parse_numbered_name(std::string_view name) {
   constexpr std::size_t most_digits = 18;
   const std::size_t dash = name.rfind('-');
   if (dash == std::string_view::npos) return std::nullopt;
@@ -94,12 +96,12 @@ std::optional<NumberedName> parse_numbered_name(std::string_view name) {
   return NumberedName{std::string(name.substr(0, dash)), std::stoll(digits)};
 }
 
-std::map<std::int64_t, Path> numbered_checkpoints(const Path& prefix) {
+std::map<std::int64_t, Path> tensor_bundle::numbered_checkpoints(const Path& prefix) {
   constexpr std::string_view index_suffix = ".index";
   std::map<std::int64_t, Path> numbered;
-  if (!is_folder(folder_of(prefix))) return numbered;
+  if (!storage::is_folder(storage::folder_of(prefix))) return numbered;
   const std::string stem = prefix.filename();
-  for (std::string_view name : file_system().list(folder_of(prefix))) {
+  for (std::string_view name : storage::file_system().list(storage::folder_of(prefix))) {
     const bool is_index = name.ends_with(index_suffix);
     if (is_index) name.remove_suffix(index_suffix.size());
     const auto parts = parse_numbered_name(name);
@@ -110,9 +112,9 @@ std::map<std::int64_t, Path> numbered_checkpoints(const Path& prefix) {
   return numbered;
 }
 
-std::vector<std::string> data_files_of(const Path& prefix) {
-  if (!is_folder(folder_of(prefix))) return {};
-  std::vector<std::string> names = file_system().list(folder_of(prefix));
+std::vector<std::string> tensor_bundle::data_files_of(const Path& prefix) {
+  if (!storage::is_folder(storage::folder_of(prefix))) return {};
+  std::vector<std::string> names = storage::file_system().list(storage::folder_of(prefix));
   std::erase_if(names, [&](const std::string& name) {
     const auto data = parse_data_file_name(name);
     return !data || data->prefix != prefix.filename();
@@ -120,33 +122,35 @@ std::vector<std::string> data_files_of(const Path& prefix) {
   return names;
 }
 
-Path parts_folder(const Path& prefix) { return prefix.native() + std::string(parts_folder_suffix); }
+Path tensor_bundle::parts_folder(const Path& prefix) {
+  return prefix.native() + std::string(parts_folder_suffix);
+}
 
-void remove_checkpoint(const Path& prefix) {
-  if (!is_folder(folder_of(prefix))) return;
-  if (is_file(index_path(prefix))) {
-    file_system().remove(index_path(prefix));
-    file_system().sync_folder(folder_of(prefix));
+void tensor_bundle::remove_checkpoint(const Path& prefix) {
+  if (!storage::is_folder(storage::folder_of(prefix))) return;
+  if (storage::is_file(index_path(prefix))) {
+    storage::file_system().remove(index_path(prefix));
+    storage::file_system().sync_folder(storage::folder_of(prefix));
   } else if (prefix.extension() != ".index") {  // Another checkpoint's index is a table too.
-    for (const Path& file : v1_files(prefix)) file_system().remove(file);
+    for (const Path& file : v1_files(prefix)) storage::file_system().remove(file);
   }
   for (const std::string& name : data_files_of(prefix))
-    file_system().remove(folder_of(prefix) / name);
+    storage::file_system().remove(storage::folder_of(prefix) / name);
   const auto shards = parse_shard_name(prefix.native());
   const Path graph = (shards && shards->is_pattern ? shards->stem : prefix.native()) + ".meta";
-  if (is_file(graph)) file_system().remove(graph);
+  if (storage::is_file(graph)) storage::file_system().remove(graph);
 }
 
 std::vector<Path> checkpoints_in(const Path& folder) {
   std::vector<Path> prefixes;
-  for (const std::string& name : file_system().list(folder)) {
+  for (const std::string& name : storage::file_system().list(folder)) {
     const Path path = folder / name;
     if (name.ends_with(".index")) {
       // Keras saves to a folder's name as the hidden ".index".
-      if (!resolver::is_hidden(name) || is_sorted_table(path))
+      if (!formats::is_hidden(name) || formats::is_sorted_table(path))
         prefixes.push_back(folder / name.substr(0, name.rfind('.')));
-    } else if (!parse_data_file_name(name) && !resolver::is_hidden(name) &&
-               name.find(".tempstate") == std::string::npos && is_sorted_table(path)) {
+    } else if (!parse_data_file_name(name) && !formats::is_hidden(name) &&
+               name.find(".tempstate") == std::string::npos && formats::is_sorted_table(path)) {
       const auto shard = parse_shard_name(path.native());
       prefixes.push_back(
           shard ? Path(fmt::format("{}-{}-of-{:05}", shard->stem, any_shard, shard->count)) : path);

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 
 inline constexpr const char* state_file_name = "checkpoint";
 
@@ -59,4 +59,4 @@ inline constexpr std::string_view parts_folder_suffix = "_temp";
 /// Removes all of a checkpoint's files, the index first, so that no half of one is ever offered.
 void remove_checkpoint(const std::filesystem::path& prefix);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

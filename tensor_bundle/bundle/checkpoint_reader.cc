@@ -16,6 +16,8 @@
 #include "tensor_bundle/folder/latest.h"
 
 namespace tfkeep {
+using namespace tensor_bundle;
+
 namespace {
 
 using Path = std::filesystem::path;
@@ -35,7 +37,8 @@ Path prefix_in_folder(const Path& folder, Notes& notes) {
   }
   if (is_saved_model(folder)) {
     Path prefix = folder / "variables" / "variables";
-    if (is_folder(folder / "variables") && !file_system().list(folder / "variables").empty())
+    if (storage::is_folder(folder / "variables") &&
+        !storage::file_system().list(folder / "variables").empty())
       return prefix;
     throw Error(ErrorCode::NotFound, Location{folder}, "this SavedModel has no variables");
   }
@@ -54,39 +57,39 @@ Path prefix_in_folder(const Path& folder, Notes& notes) {
 }
 
 Path prefix_of(const Path& path, Notes& notes) {
-  if (is_file(index_path(path))) return path;
-  if (is_folder(path)) return prefix_in_folder(path, notes);
+  if (storage::is_file(index_path(path))) return path;
+  if (storage::is_folder(path)) return prefix_in_folder(path, notes);
   const std::string name = path.filename();
   if (name.ends_with(".index") || name.ends_with(".meta"))
     return path.native().substr(0, path.native().rfind('.'));
   if (const auto data = parse_data_file_name(name)) return path.parent_path() / data->prefix;
-  if ((name == state_file_name || name.starts_with("saved_model.pb")) && is_file(path) &&
+  if ((name == state_file_name || name.starts_with("saved_model.pb")) && storage::is_file(path) &&
       !main_file_of(path)) {
-    return prefix_in_folder(folder_of(path), notes);
+    return prefix_in_folder(storage::folder_of(path), notes);
   }
   return path;
 }
 
 /// Opens the V1 shards PREFIX-00000-of-N, or else says what is there in place of a checkpoint.
 std::unique_ptr<TensorSource> open_without_main_file(const Path& prefix, Notes notes) {
-  const FileStatus status = file_system().status(prefix);
-  if (status.kind != FileKind::Missing) {
+  const storage::FileStatus status = storage::file_system().status(prefix);
+  if (status.kind != storage::FileKind::Missing) {
     throw Error(
         ErrorCode::WrongKind, Location{prefix},
         status.size == 0 ? "the file is empty" : "this is not a checkpoint, or it is cut short",
         suggest_among({}));
   }
-  const Path folder = folder_of(prefix);
-  if (!is_folder(folder))
+  const Path folder = storage::folder_of(prefix);
+  if (!storage::is_folder(folder))
     throw Error(ErrorCode::NotFound, Location{prefix}, "no such file or folder", "check the path");
-  for (const std::string& name : file_system().list(folder)) {
+  for (const std::string& name : storage::file_system().list(folder)) {
     const auto data = parse_data_file_name(name);
     if (data && data->prefix == prefix.filename()) {
       throw Error(ErrorCode::Truncated, Location{index_path(prefix)},
                   "the index is missing, and the data cannot be read without it",
-                  checkpoint_remedy);
+                  formats::checkpoint_remedy);
     }
-    const auto shard = resolver::ShardName::parse_exact(name);
+    const auto shard = storage::ShardName::parse_exact(name);
     if (shard && shard->stem == prefix.filename() && !v1_files(folder / name).empty()) {
       return open_v1(folder / name, std::move(notes));
     }
@@ -98,7 +101,7 @@ std::unique_ptr<TensorSource> open_without_main_file(const Path& prefix, Notes n
 std::unique_ptr<TensorSource> open_checkpoint(const Path& path) {
   Notes notes;
   const Path prefix = prefix_of(path, notes);
-  if (is_file(index_path(prefix))) return open_bundle(prefix, notes);
+  if (storage::is_file(index_path(prefix))) return open_bundle(prefix, notes);
   if (main_file_of(prefix)) return open_v1(prefix, std::move(notes));
   return open_without_main_file(prefix, std::move(notes));
 }
@@ -141,7 +144,8 @@ std::optional<std::string> Assignment::mismatch() const {
                      dtype_name(variable->dtype()), variable->shape().to_string());
 }
 
-void fill_variables(const TensorSource& source, const std::vector<Assignment>& assignments) {
+void tensor_bundle::fill_variables(const TensorSource& source,
+                                   const std::vector<Assignment>& assignments) {
   const TraceSpan span("tfkeep restore");
   std::vector<TensorSource::Target> whole;
   std::vector<std::pair<std::string_view, const Variable::Part*>> sliced;
@@ -160,7 +164,7 @@ void fill_variables(const TensorSource& source, const std::vector<Assignment>& a
 
 std::unique_ptr<TensorSource> load_checkpoint(const Path& path) {
   const TraceSpan span("tfkeep load_checkpoint");
-  if (!is_folder(path)) return open_checkpoint(path);
+  if (!storage::is_folder(path)) return open_checkpoint(path);
   // A manager may delete the latest while its files are being opened. Then there is a newer one.
   for (;;) {
     const std::optional<Path> latest = recorded_latest(path);

@@ -9,7 +9,7 @@
 #include "formats/arrays/file_piece.h"
 #include "formats/arrays/shard_files.h"
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 namespace {
 
 constexpr int format_version = 1;
@@ -37,8 +37,9 @@ TensorInfo tensor_in_entry(const std::filesystem::path& file, std::string_view n
                            std::int32_t dtype, const proto::TensorShape& shape) {
   if (const auto known = dtype_from_number(dtype))
     return TensorInfo::numeric(std::string(name), *known, shape_in_entry(shape));
-  return TensorInfo::listed_only(std::string(name), shape_in_entry(shape), 0,
-                                 foreign_dtype(file, name, fmt::format("number {}", dtype)));
+  return TensorInfo::listed_only(
+      std::string(name), shape_in_entry(shape), 0,
+      formats::foreign_dtype(file, name, fmt::format("number {}", dtype)));
 }
 
 Shape shape_in_entry(const proto::TensorShape& message) {
@@ -109,7 +110,7 @@ Error blame_entry(const Error& fault, const std::filesystem::path& file, std::st
   const bool unsupported = fault.code() == ErrorCode::Unsupported;
   return {unsupported ? ErrorCode::Unsupported : ErrorCode::Corrupt, Location{file},
           name.empty() ? fault.cause() : fmt::format("tensor {}: {}", quote(name), fault.cause()),
-          unsupported ? fault.remedy() : checkpoint_remedy};
+          unsupported ? fault.remedy() : formats::checkpoint_remedy};
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

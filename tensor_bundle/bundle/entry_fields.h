@@ -12,7 +12,7 @@
 #include <string>
 #include <string_view>
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 
 /// A tensor that can only be listed, if `file` gives it a dtype that tfkeep does not have.
 TensorInfo tensor_in_entry(const std::filesystem::path& file, std::string_view name,
@@ -31,4 +31,4 @@ std::string slice_key(std::string_view name, const proto::TensorSlice& slice);
 /// `fault`, found in the entry of tensor `name` in `file`.
 Error blame_entry(const Error& fault, const std::filesystem::path& file, std::string_view name);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

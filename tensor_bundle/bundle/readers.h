@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 
 /// `notes` go into the source's origin.
 std::unique_ptr<TensorSource> open_bundle(const std::filesystem::path& prefix,
@@ -28,4 +28,4 @@ struct Assignment {
 
 void fill_variables(const TensorSource& source, const std::vector<Assignment>& assignments);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

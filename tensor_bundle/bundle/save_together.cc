@@ -17,6 +17,8 @@
 #include "tensor_bundle/bundle/checkpoint_files.h"
 
 namespace tfkeep {
+using namespace tensor_bundle;
+
 namespace {
 
 using Path = std::filesystem::path;
@@ -26,9 +28,10 @@ using Clock = std::chrono::steady_clock;
 std::string signature_of(const NamedVariables& variables, std::size_t workers) {
   std::uint32_t crc = 0;
   for (const auto& [name, variable] : variables) {
-    crc = crc32c(bytes_of(fmt::format("{} {} {}", quote(name), dtype_name(variable.dtype()),
-                                      variable.shape().to_string())),
-                 crc);
+    crc =
+        formats::crc32c(bytes_of(fmt::format("{} {} {}", quote(name), dtype_name(variable.dtype()),
+                                             variable.shape().to_string())),
+                        crc);
   }
   return fmt::format("{}-{:08x}-", workers, crc);
 }
@@ -56,24 +59,25 @@ constexpr const char* chief_name = ".tfkeep-chief";
 /// Ends an attempt, however far it came. A later save takes over whatever fails here.
 void clear_attempt(const Path& folder) noexcept {
   try {
-    for (const std::string& name : file_system().list(folder)) {
-      if (name.starts_with("part-")) file_system().remove(folder / name);
+    for (const std::string& name : storage::file_system().list(folder)) {
+      if (name.starts_with("part-")) storage::file_system().remove(folder / name);
     }
-    file_system().remove(folder / request_name);
-    clear_killed_writes(folder);
-    file_system().remove(folder / chief_name);
-    discard_empty_folder(folder);
+    storage::file_system().remove(folder / request_name);
+    storage::clear_killed_writes(folder);
+    storage::file_system().remove(folder / chief_name);
+    storage::discard_empty_folder(folder);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
   }
 }
 
 /// Clears the attempts in `folder` whose chief was killed.
-void clear_killed_attempts(const FolderLock& lock) {
-  for (const std::string& name : file_system().list(lock.folder())) {
+void clear_killed_attempts(const storage::FolderLock& lock) {
+  for (const std::string& name : storage::file_system().list(lock.folder())) {
     const Path attempt = lock.folder() / name;
     if (!name.ends_with(parts_folder_suffix)) continue;
     try {
-      if (entry_status(attempt).kind == FileKind::Folder && lock_if_dead(attempt / chief_name))
+      if (storage::entry_status(attempt).kind == storage::FileKind::Folder &&
+          storage::lock_if_dead(attempt / chief_name))
         clear_attempt(attempt);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is another program's or user's
     }
@@ -82,12 +86,13 @@ void clear_killed_attempts(const FolderLock& lock) {
 
 /// Opens an attempt at `prefix`, and returns the locked file that shows it to be a live one.
 std::unique_ptr<File> begin_attempt(const Path& prefix) {
-  create_folders(folder_of(prefix));
-  const FolderLock lock(folder_of(prefix));
+  storage::create_folders(storage::folder_of(prefix));
+  const storage::FolderLock lock(storage::folder_of(prefix));
   clear_killed_attempts(lock);
-  create_folders(parts_folder(prefix));
-  file_system().remove(parts_folder(prefix) / chief_name);
-  auto file = file_system().create(parts_folder(prefix) / chief_name, default_permissions);
+  storage::create_folders(parts_folder(prefix));
+  storage::file_system().remove(parts_folder(prefix) / chief_name);
+  auto file = storage::file_system().create(parts_folder(prefix) / chief_name,
+                                            storage::default_permissions);
   file->try_lock(File::Lock::Exclusive);
   return file;
 }
@@ -133,23 +138,23 @@ class JointSave {
       return false;
     };
     wait_until(is_done, fault);
-    discard_empty_folder(folder_);  // This worker may have been the last in it.
+    storage::discard_empty_folder(folder_);  // This worker may have been the last in it.
   }
 
  private:
   void gather_and_merge() const {
     std::random_device random;
     const std::string token = fmt::format("{}{:08x}{:08x}", signature_, random(), random());
-    write_file(request_, token, OutputFile::Existing::Replace);
+    storage::write_file(request_, token, storage::OutputFile::Existing::Replace);
     write_share(token);
     std::vector<Path> parts;
     for (std::size_t index = 0; index < worker_.count; ++index) {
       parts.push_back(part_of(token, index));
-      wait_until([&] { return is_file(index_path(parts.back())); },
+      wait_until([&] { return storage::is_file(index_path(parts.back())); },
                  fmt::format("worker {} did not write its part", index));
     }
     merge_bundles(parts, prefix_, options_.bundle);
-    file_system().remove(request_);
+    storage::file_system().remove(request_);
   }
 
   [[nodiscard]] Path part_of(const std::string& token, std::size_t index) const {
@@ -164,7 +169,7 @@ class JointSave {
 
   [[nodiscard]] std::string current_request() const {
     try {
-      return read_file(request_, 100);
+      return storage::read_file(request_, 100);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::NotFound) throw;
       return {};

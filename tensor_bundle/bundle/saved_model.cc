@@ -12,7 +12,7 @@
 #include "tensor_bundle/bundle/bundle_index.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 namespace {
 
 using Path = std::filesystem::path;
@@ -61,15 +61,16 @@ bool is_whole_text(const File& file, std::uint64_t size) {
 }  // namespace
 
 bool is_saved_model(const Path& folder) {
-  return is_file(folder / binary_program) || is_file(folder / text_program);
+  return storage::is_file(folder / binary_program) || storage::is_file(folder / text_program);
 }
 
 void check_saved_program(const Path& path) {
   Path program = path;
-  if (is_folder(path)) program /= is_file(path / binary_program) ? binary_program : text_program;
+  if (storage::is_folder(path))
+    program /= storage::is_file(path / binary_program) ? binary_program : text_program;
   const bool binary = program.filename() == binary_program;
-  if ((!binary && program.filename() != text_program) || !is_file(program)) return;
-  const auto file = file_system().open(program);
+  if ((!binary && program.filename() != text_program) || !storage::is_file(program)) return;
+  const auto file = storage::file_system().open(program);
   const std::uint64_t size = file->size().value_or(0);
   if ((binary ? is_whole_message : is_whole_text)(*file, size)) return;
   throw Error(ErrorCode::Truncated, Location{program, size},
@@ -78,10 +79,11 @@ void check_saved_program(const Path& path) {
 }
 
 void require_saved_model_still_loads(const Path& prefix, const std::vector<TensorInfo>& tensors) {
-  const Path model = folder_of(prefix) / "..";
-  if (prefix.filename() != "variables" || !is_saved_model(model) || !is_file(index_path(prefix)) ||
-      file_system().status(model / "variables").identity !=
-          file_system().status(folder_of(prefix)).identity)
+  const Path model = storage::folder_of(prefix) / "..";
+  if (prefix.filename() != "variables" || !is_saved_model(model) ||
+      !storage::is_file(index_path(prefix)) ||
+      storage::file_system().status(model / "variables").identity !=
+          storage::file_system().status(storage::folder_of(prefix)).identity)
     return;
   BundleIndex old;
   try {
@@ -103,4 +105,4 @@ void require_saved_model_still_loads(const Path& prefix, const std::vector<Tenso
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

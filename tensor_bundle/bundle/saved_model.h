@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 
 bool is_saved_model(const std::filesystem::path& folder);
 
@@ -20,4 +20,4 @@ void check_saved_program(const std::filesystem::path& path);
 void require_saved_model_still_loads(const std::filesystem::path& prefix,
                                      const std::vector<TensorInfo>& tensors);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

@@ -10,7 +10,7 @@
 #include "base/buffer.h"
 #include "base/tensor/tensor_stream.h"
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 namespace {
 
 template <class Number>
@@ -27,14 +27,14 @@ void append_varint(std::string& out, std::uint64_t number) {
 
 /// A running checksum, of which a copy is stored now and then, and then counts towards it too.
 struct RunningCrc {
-  void add(std::string_view bytes) { value = crc32c(bytes_of(bytes), value); }
+  void add(std::string_view bytes) { value = formats::crc32c(bytes_of(bytes), value); }
   void add_length(std::uint64_t length, bool big_endian = false) {
     add(length > std::numeric_limits<std::uint32_t>::max()
             ? fixed_width(length, big_endian)
             : fixed_width(static_cast<std::uint32_t>(length), big_endian));
   }
   std::string seal(bool big_endian = false) {
-    std::string stored = fixed_width(mask(value), big_endian);
+    std::string stored = fixed_width(formats::mask(value), big_endian);
     add(stored);
     return stored;
   }
@@ -44,7 +44,7 @@ struct RunningCrc {
 /// Reads a range of a file in order. Throws protozero::exception past its end.
 class Cursor {
  public:
-  Cursor(const StoredRange& range, std::uint64_t start) : range_(range), fetched_(start) {}
+  Cursor(const formats::StoredRange& range, std::uint64_t start) : range_(range), fetched_(start) {}
 
   [[nodiscard]] std::uint64_t position() const { return fetched_ - (end_ - at_); }
 
@@ -75,15 +75,16 @@ class Cursor {
   }
 
  private:
-  const StoredRange& range_;
+  const formats::StoredRange& range_;
   std::uint64_t fetched_;
   char buffer_[16384];
   const char* at_ = buffer_;
   const char* end_ = buffer_;
 };
 
-std::optional<MaskedCrc> read_variants(const StoredRange& stored, std::uint64_t count,
-                                       std::vector<std::string>& elements) {
+std::optional<formats::MaskedCrc> read_variants(const formats::StoredRange& stored,
+                                                std::uint64_t count,
+                                                std::vector<std::string>& elements) {
   Cursor cursor(stored, 0);
   RunningCrc crc;
   while (elements.size() < count) {
@@ -93,13 +94,13 @@ std::optional<MaskedCrc> read_variants(const StoredRange& stored, std::uint64_t 
     if (cursor.take(4) != crc.seal()) return std::nullopt;
   }
   if (cursor.position() != stored.size) return std::nullopt;
-  return mask(crc.value);
+  return formats::mask(crc.value);
 }
 
 /// Checks the lengths once, and keeps only enough marks among them to find any element again.
 class StringPiece final : public PieceReader {
  public:
-  StringPiece(std::uint64_t count, StoredRange stored, StringCheck check)
+  StringPiece(std::uint64_t count, formats::StoredRange stored, StringCheck check)
       : stored_(std::move(stored)), check_(std::move(check)) {
     Cursor cursor(stored_, 0);
     RunningCrc crc;
@@ -113,9 +114,10 @@ class StringPiece final : public PieceReader {
     if (cursor.take(4) != crc.seal(stored_.big_endian) ||
         cursor.position() + text_size_ != stored_.size)
       check_(std::nullopt);
-    text_ = piece_in_file({stored_.file, stored_.offset + cursor.position(), text_size_, false,
-                           RangeChecksum{crc32c, crc32c_join, crc.value,
-                                         [this](std::uint32_t whole) { check_(mask(whole)); }}});
+    text_ = formats::piece_in_file(
+        {stored_.file, stored_.offset + cursor.position(), text_size_, false,
+         formats::RangeChecksum{formats::crc32c, formats::crc32c_join, crc.value,
+                                [this](std::uint32_t whole) { check_(formats::mask(whole)); }}});
   }
 
   void read(std::uint64_t first, const Tensor& target) override {
@@ -163,7 +165,7 @@ class StringPiece final : public PieceReader {
     return bounds;
   }
 
-  StoredRange stored_;
+  formats::StoredRange stored_;
   StringCheck check_;
   std::vector<Mark> marks_;
   std::uint64_t text_size_ = 0;
@@ -172,8 +174,8 @@ class StringPiece final : public PieceReader {
 
 }  // namespace
 
-MaskedCrc encode_strings(DType dtype, const StringParts& parts,
-                         const std::function<void(Bytes)>& write) {
+formats::MaskedCrc encode_strings(DType dtype, const StringParts& parts,
+                                  const std::function<void(Bytes)>& write) {
   RunningCrc crc;
   const bool variants = dtype == DType::Variant;
   std::string lengths;
@@ -201,11 +203,11 @@ MaskedCrc encode_strings(DType dtype, const StringParts& parts,
       if (variants) write(bytes_of(crc.seal()));
     }
   });
-  return mask(crc.value);
+  return formats::mask(crc.value);
 }
 
-std::unique_ptr<PieceReader> stored_strings(DType dtype, std::uint64_t count, StoredRange stored,
-                                            const StringCheck& check) {
+std::unique_ptr<PieceReader> stored_strings(DType dtype, std::uint64_t count,
+                                            formats::StoredRange stored, const StringCheck& check) {
   std::vector<std::string> variants;
   try {
     if (dtype == DType::String)
@@ -217,4 +219,4 @@ std::unique_ptr<PieceReader> stored_strings(DType dtype, std::uint64_t count, St
   return piece_in_memory(Tensor::of_strings(std::move(variants), std::nullopt, dtype));
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

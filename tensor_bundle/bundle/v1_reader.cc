@@ -17,7 +17,7 @@
 #include "tensor_bundle/bundle/entry_fields.h"
 #include "tensor_bundle/bundle/readers.h"
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 namespace {
 
 using Values = proto::V1Record::Values;
@@ -115,16 +115,17 @@ bool leads_up_to_values(std::string_view head, int field, std::uint64_t size) {
 }
 
 /// A large slice of floats, to be read in parts from where it lies; null for any other.
-std::unique_ptr<PieceReader> values_in_place(const LargeRecord* record, DType dtype,
+std::unique_ptr<PieceReader> values_in_place(const formats::LargeRecord* record, DType dtype,
                                              const Shape& shape) {
   if (record == nullptr || raw_field_of(dtype) == 0) return nullptr;
   const std::uint64_t size = shape.element_count() * dtype_size(dtype);
   const std::optional<std::string_view> head = record->head(size);
   if (!head || !leads_up_to_values(*head, raw_field_of(dtype), size)) return nullptr;
-  return piece_in_file(record->tail(size));
+  return formats::piece_in_file(record->tail(size));
 }
 
-bool read_record(const SortedTableReader& table, std::string_view key, proto::V1Record& record) {
+bool read_record(const formats::SortedTableReader& table, std::string_view key,
+                 proto::V1Record& record) {
   bool parsed = false;
   table.find(key, [&](std::string_view, std::string_view value) {
     parsed = record.ParseFromArray(value.data(), static_cast<int>(value.size()));
@@ -157,7 +158,7 @@ class V1Reader final : public TensorSource {
   [[nodiscard]] std::unique_ptr<PieceReader> open_piece(const TensorInfo& tensor,
                                                         std::size_t index) const override {
     const Piece& piece = pieces_[index_of(tensor)][index];
-    const SortedTableReader& table = *tables_[piece.file];
+    const formats::SortedTableReader& table = *tables_[piece.file];
     if (auto values = values_in_place(table.find_large(piece.key), tensor.dtype, piece.slice.shape))
       return values;
     try {
@@ -189,13 +190,13 @@ class V1Reader final : public TensorSource {
   };
 
   void list_file(std::size_t file, std::map<std::string, Listed>& listed) {
-    if (!is_file(files_[file])) {
+    if (!storage::is_file(files_[file])) {
       throw Error(ErrorCode::Truncated, Location{files_[file]},
                   fmt::format("this file is missing (the checkpoint has {})", files_.size()),
-                  checkpoint_remedy);
+                  formats::checkpoint_remedy);
     }
-    const SortedTableReader& table =
-        *tables_.emplace_back(std::make_unique<SortedTableReader>(files_[file]));
+    const formats::SortedTableReader& table =
+        *tables_.emplace_back(std::make_unique<formats::SortedTableReader>(files_[file]));
     proto::V1Record record;
     if (!read_record(table, "", record) || !record.has_listing()) {
       throw Error(
@@ -248,7 +249,7 @@ class V1Reader final : public TensorSource {
   }
 
   std::vector<std::filesystem::path> files_;
-  std::vector<std::unique_ptr<SortedTableReader>> tables_;
+  std::vector<std::unique_ptr<formats::SortedTableReader>> tables_;
   std::vector<std::vector<Piece>> pieces_;
 };
 
@@ -258,10 +259,11 @@ std::unique_ptr<TensorSource> open_v1(const std::filesystem::path& path,
                                       std::vector<std::string> notes) {
   const auto versions = [&] {
     std::string all;
-    for (const auto& file : v1_files(path)) all += entry_status(file).stamp + ',';
+    for (const auto& file : v1_files(path)) all += storage::entry_status(file).stamp + ',';
     return all;
   };
-  return open_one_version(path, versions, [&] { return std::make_unique<V1Reader>(path, notes); });
+  return formats::open_one_version(path, versions,
+                                   [&] { return std::make_unique<V1Reader>(path, notes); });
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

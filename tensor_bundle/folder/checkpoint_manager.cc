@@ -14,6 +14,8 @@
 #include "tensor_bundle/objects/checkpoint_call.h"
 
 namespace tfkeep {
+using namespace tensor_bundle;
+
 namespace {
 
 using Path = std::filesystem::path;
@@ -106,7 +108,7 @@ CheckpointManager::CheckpointManager(Checkpoint& checkpoint, const Path& folder,
       !options_.checkpoint_name.empty() && options_.checkpoint_name.find('/') == std::string::npos,
       "checkpoint_name must be a name, not a path");
   // One spelling, so that prefixes can be compared: "run/" and "run//" become "run".
-  folder_ = folder_of(folder_ / options_.checkpoint_name);
+  folder_ = storage::folder_of(folder_ / options_.checkpoint_name);
   const auto state = readable_state(folder_);
   const CheckpointSeries series = Ledger(folder_, state).series[options_.checkpoint_name];
   require(
@@ -118,7 +120,7 @@ CheckpointManager::CheckpointManager(Checkpoint& checkpoint, const Path& folder,
 }
 
 std::optional<Path> CheckpointManager::save(const SaveRequest& request) {
-  CheckpointCall call(checkpoint_);
+  Checkpoint::Call call(checkpoint_);
   std::optional<std::int64_t> step;
   if (options_.checkpoint_interval) {
     step = options_.step_counter();
@@ -148,7 +150,7 @@ std::optional<Path> CheckpointManager::save(const SaveRequest& request) {
 void CheckpointManager::sync() { checkpoint_.sync(); }
 
 Resumption CheckpointManager::restore_or_initialize() {
-  CheckpointCall call(checkpoint_, CheckpointCall::Handlers::Wait);
+  Checkpoint::Call call(checkpoint_, Checkpoint::Call::Handlers::Wait);
   call.sync();
   Resumption resumption;
   const auto source = open_newest_sound(folder_, options_.checkpoint_name, resumption);

@@ -10,6 +10,8 @@
 #include "tensor_bundle/bundle/checkpoint_files.h"
 
 namespace tfkeep {
+using namespace tensor_bundle;
+
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -44,13 +46,13 @@ class CheckpointWatcher::State {
 
   Finding look(Path& prefix) {
     gate_.open_if_stuck();
-    const base::Turn turn(gate_);
+    const Turn turn(gate_);
     if (!last_version_.empty() && Clock::now() - last_returned_ < options_.min_interval)
       return Finding::TooSoon;
     const auto state = get_checkpoint_state(folder_);
     if (!state || !main_file_of(state->latest)) return Finding::Nothing;
     // A save in progress holds the lock while its index passes through two versions.
-    const auto lock = FolderLock::if_free(folder_of(state->latest));
+    const auto lock = storage::FolderLock::if_free(storage::folder_of(state->latest));
     if (!lock) return Finding::Busy;
     std::string version = version_of(state->latest);
     if (version.empty() || version == last_version_) return Finding::Nothing;
@@ -62,7 +64,7 @@ class CheckpointWatcher::State {
 
   const Path folder_;
   const WatchOptions options_;
-  base::Gate gate_{"the checkpoint watcher"};
+  Gate gate_{"the checkpoint watcher"};
   std::string last_version_;
   Clock::time_point last_returned_;
 };

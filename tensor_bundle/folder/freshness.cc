@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 namespace {
 
 struct Note {
@@ -58,4 +58,4 @@ void Freshness::announce() const noexcept {
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

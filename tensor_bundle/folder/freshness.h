@@ -11,7 +11,7 @@
 #include <filesystem>
 #include <optional>
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 
 /// A save that would put older values after newer ones.
 struct OutdatedCopy : Error {
@@ -38,4 +38,4 @@ class Freshness {
   std::int64_t as_of_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

@@ -10,13 +10,15 @@
 #include "tensor_bundle/folder/state_file.h"
 
 namespace tfkeep {
+using namespace tensor_bundle;
+
 namespace {
 
 using Path = std::filesystem::path;
 
 /// Of each name the highest number, and of those the one that was written last.
 std::optional<Path> newest_numbered_in(const Path& folder) {
-  if (!is_folder(folder)) return std::nullopt;
+  if (!storage::is_folder(folder)) return std::nullopt;
   std::map<std::string, std::pair<std::int64_t, Path>> highest;
   for (const Path& prefix : checkpoints_in(folder)) {
     if (const auto name = parse_numbered_name(prefix.filename().native()))
@@ -25,8 +27,8 @@ std::optional<Path> newest_numbered_in(const Path& folder) {
   std::optional<std::pair<double, Path>> newest;
   for (const auto& [stem, numbered] : highest) {
     const Path& prefix = numbered.second;
-    const std::pair written(file_system().status(index_path(prefix)).modified, prefix);
-    if (is_file(index_path(prefix)) && newest < written) newest = written;
+    const std::pair written(storage::file_system().status(index_path(prefix)).modified, prefix);
+    if (storage::is_file(index_path(prefix)) && newest < written) newest = written;
   }
   return newest ? std::optional(newest->second) : std::nullopt;
 }
@@ -41,12 +43,12 @@ std::optional<Path> newest_that_exists(const Path& folder,
 
 }  // namespace
 
-std::optional<Path> recorded_latest(const Path& folder) {
+std::optional<Path> tensor_bundle::recorded_latest(const Path& folder) {
   const auto state = readable_state(folder);
   return state ? std::optional(state->latest) : std::nullopt;
 }
 
-std::vector<Path> newest_first(const CheckpointState& state) {
+std::vector<Path> tensor_bundle::newest_first(const CheckpointState& state) {
   const auto& all = state.all;
   auto entry =
       std::ranges::find(all.rbegin(), all.rend(), state.latest, &CheckpointState::Entry::prefix);

@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 
 /// What the state file calls the latest, whether or not it exists. A manager changes that before it
 /// deletes the checkpoint, so a reader that finds one gone can tell whether to look again.
@@ -18,4 +18,4 @@ std::optional<std::filesystem::path> recorded_latest(const std::filesystem::path
 /// back by hand.
 std::vector<std::filesystem::path> newest_first(const CheckpointState& state);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

@@ -10,7 +10,7 @@
 #include "tensor_bundle/bundle/checkpoint_files.h"
 #include "tensor_bundle/folder/state_file.h"
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 namespace {
 
 using Path = std::filesystem::path;
@@ -79,7 +79,7 @@ std::vector<Path> CheckpointSeries::best() const {
 Ledger::Ledger(Path folder, const std::optional<CheckpointState>& state)
     : folder_(std::move(folder)) {
   proto::CheckpointLedger message;
-  if (is_file(folder_ / ledger_file_name)) {
+  if (storage::is_file(folder_ / ledger_file_name)) {
     read_text_message(folder_ / ledger_file_name, message,
                       "correct the file, or delete it to forget which checkpoints are the best");
   }
@@ -153,7 +153,7 @@ void Ledger::forget(const Path& prefix) {
                   [&](const CheckpointSeries::Entry& entry) { return entry.prefix == prefix; });
 }
 
-void Ledger::write(const FolderLock& lock) {
+void Ledger::write(const storage::FolderLock& lock) {
   proto::CheckpointLedger message;
   for (const auto& [name, one] : series) {
     auto& stored = *message.add_series();
@@ -177,4 +177,4 @@ void Ledger::write(const FolderLock& lock) {
   on_disk_ = std::move(serialized);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

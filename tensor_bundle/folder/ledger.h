@@ -13,7 +13,7 @@
 
 #include "storage/local/folder_lock.h"
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 
 /// The checkpoints that managers have saved under one checkpoint_name.
 struct CheckpointSeries {
@@ -59,7 +59,7 @@ class Ledger {
   void forget(const std::filesystem::path& prefix);
 
   /// Durable. Does nothing if the file says the same already.
-  void write(const FolderLock& lock);
+  void write(const storage::FolderLock& lock);
 
  private:
   void take_in(const CheckpointState& state);
@@ -68,4 +68,4 @@ class Ledger {
   std::string on_disk_;  // Serialized.
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

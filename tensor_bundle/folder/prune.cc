@@ -9,6 +9,8 @@
 #include "tensor_bundle/folder/retention.h"
 
 namespace tfkeep {
+using namespace tensor_bundle;
+
 namespace {
 
 using Path = std::filesystem::path;
@@ -47,7 +49,7 @@ void hold(std::vector<Path>& expired, const CheckpointState& remaining, Ledger& 
 
 PruneResult prune_checkpoints(const Path& folder, std::size_t keep, bool dry_run) {
   if (keep == 0) throw Error(ErrorCode::InvalidArgument, "at least one checkpoint must be kept");
-  if (!is_file(folder / state_file_name)) {
+  if (!storage::is_file(folder / state_file_name)) {
     throw Error(
         ErrorCode::NotFound, Location{folder},
         "there is no state file here, and only the checkpoints that it lists are ever deleted",

@@ -9,7 +9,7 @@
 #include "storage/local/claim.h"
 #include "storage/local/folder_lock.h"
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 
 /// A checkpoint's number, from the start of its save until it is on record. Meanwhile no other
 /// save, in any process, is given that number, and no manager deletes that checkpoint.
@@ -26,13 +26,14 @@ class Reservation {
   [[nodiscard]] bool is_replacement() const noexcept { return is_replacement_; }
 
   /// The reserved names in the locked folder, such as "ckpt-7".
-  static std::set<std::string> all_in(const FolderLock& lock);
+  static std::set<std::string> all_in(const storage::FolderLock& lock);
 
  private:
-  std::optional<Claim> claim_;  // A hidden folder, which holds an empty file "ckpt-7.reserved".
+  std::optional<storage::Claim>
+      claim_;  // A hidden folder, which holds an empty file "ckpt-7.reserved".
   std::int64_t number_ = 0;
   std::filesystem::path prefix_;
   bool is_replacement_ = false;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

@@ -13,7 +13,7 @@
 #include "tensor_bundle/bundle/checkpoint_files.h"
 #include "tensor_bundle/folder/state_file.h"
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 namespace {
 
 using Path = std::filesystem::path;
@@ -75,7 +75,7 @@ PruneResult Retention::sweep(const std::vector<Path>& expired, bool dry_run) {
   }
   if (dry_run) return result;
 
-  clear_killed_writes(lock_);
+  storage::clear_killed_writes(lock_);
   ledger.write(lock_);
   // What no manager has listed is not in the ledger, and stays in the state file until it is gone.
   CheckpointState meanwhile = *state;
@@ -94,7 +94,7 @@ PruneResult Retention::sweep(const std::vector<Path>& expired, bool dry_run) {
 
 void record_save(const Reservation& saved, const Freshness& freshness,
                  const std::optional<ManagedSave>& managed) {
-  const Path folder = folder_of(saved.prefix());
+  const Path folder = storage::folder_of(saved.prefix());
   const Path prefix = folder / saved.prefix().filename();
   Retention retention(folder);
   if (freshness.is_outdated()) {
@@ -132,4 +132,4 @@ std::unique_ptr<TensorSource> open_verified(const Path& prefix, std::optional<Er
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

@@ -11,12 +11,12 @@
 #include "tensor_bundle/folder/ledger.h"
 #include "tensor_bundle/folder/reservation.h"
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 
 /// One change to which checkpoints a folder keeps. It holds the folder's lock while it lives.
 class Retention {
   std::filesystem::path folder_;
-  FolderLock lock_;
+  storage::FolderLock lock_;
 
  public:
   explicit Retention(std::filesystem::path folder);
@@ -50,4 +50,4 @@ void record_save(const Reservation& saved, const Freshness& freshness,
 std::unique_ptr<TensorSource> open_verified(const std::filesystem::path& prefix,
                                             std::optional<Error>& fault);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

@@ -13,6 +13,8 @@
 #include "tensor_bundle/bundle/checkpoint_files.h"
 
 namespace tfkeep {
+using namespace tensor_bundle;
+
 namespace {
 
 using Path = std::filesystem::path;
@@ -33,8 +35,9 @@ struct FirstComplaint final : protobuf::io::ErrorCollector {
 
 }  // namespace
 
-void read_text_message(const Path& path, protobuf::Message& message, const char* remedy) {
-  std::string text = read_file(path, largest_state_file);
+void tensor_bundle::read_text_message(const Path& path, protobuf::Message& message,
+                                      const char* remedy) {
+  std::string text = storage::read_file(path, largest_state_file);
   // Windows editors add this, and people do edit these files.
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   FirstComplaint complaint;
@@ -44,22 +47,22 @@ void read_text_message(const Path& path, protobuf::Message& message, const char*
     throw Error(ErrorCode::Corrupt, Location{path}, complaint.text, remedy);
 }
 
-void write_text_message(const Path& path, const protobuf::Message& message,
-                        const FolderLock& /*lock*/) {
+void tensor_bundle::write_text_message(const Path& path, const protobuf::Message& message,
+                                       const storage::FolderLock& /*lock*/) {
   std::string text;
   protobuf::TextFormat::PrintToString(message, &text);
-  write_file(path, text, OutputFile::Existing::Replace);
+  storage::write_file(path, text, storage::OutputFile::Existing::Replace);
 }
 
-Path recorded_prefix(const Path& folder, const std::string& recorded,
-                     std::vector<std::string>* notes) {
+Path tensor_bundle::recorded_prefix(const Path& folder, const std::string& recorded,
+                                    std::vector<std::string>* notes) {
   Path prefix = folder / recorded;
   if (recorded.find_first_of("/\\") == std::string::npos) return prefix;
   // The path may come from Windows.
   Path beside = folder / recorded.substr(recorded.find_last_of("/\\") + 1);
   const auto is_there = [](const Path& path) {
     std::error_code unreadable;
-    return is_directory(folder_of(path), unreadable) && main_file_of(path);
+    return is_directory(storage::folder_of(path), unreadable) && main_file_of(path);
   };
   const auto relative = inside(folder, prefix);
   const bool gone = !is_there(prefix);
@@ -73,23 +76,23 @@ Path recorded_prefix(const Path& folder, const std::string& recorded,
   return relative ? folder / *relative : prefix;
 }
 
-std::string recorded_name(const Path& folder, const Path& prefix) {
+std::string tensor_bundle::recorded_name(const Path& folder, const Path& prefix) {
   const std::optional<Path> name = inside(folder, prefix);
   return name ? *name : absolute(as_named(prefix));
 }
 
-std::optional<Path> inside(const Path& folder, const Path& prefix) {
+std::optional<Path> tensor_bundle::inside(const Path& folder, const Path& prefix) {
   if (Path name = prefix.filename(); prefix.native() == folder.native() + "/" + name.native())
     return name;
   std::error_code unreadable;
-  const Path between = relative(absolute(folder_of(prefix)), absolute(folder), unreadable);
+  const Path between = relative(absolute(storage::folder_of(prefix)), absolute(folder), unreadable);
   if (between.empty() || *between.begin() == "..") return std::nullopt;
   return (between / prefix.filename()).lexically_normal();
 }
 
 std::optional<CheckpointState> get_checkpoint_state(const Path& folder) {
   const Path path = folder / state_file_name;
-  if (!is_file(path)) return std::nullopt;
+  if (!storage::is_file(path)) return std::nullopt;
   proto::CheckpointState message;
   read_text_message(path, message, state_remedy);
   if (message.model_checkpoint_path().empty()) {
@@ -111,7 +114,8 @@ std::optional<CheckpointState> get_checkpoint_state(const Path& folder) {
   return state;
 }
 
-std::optional<CheckpointState> readable_state(const Path& folder, std::optional<Error>* fault) {
+std::optional<CheckpointState> tensor_bundle::readable_state(const Path& folder,
+                                                             std::optional<Error>* fault) {
   try {
     return get_checkpoint_state(folder);
   } catch (const Error& error) {
@@ -121,8 +125,8 @@ std::optional<CheckpointState> readable_state(const Path& folder, std::optional<
   }
 }
 
-void write_checkpoint_state(const Path& folder, const CheckpointState& state,
-                            const FolderLock& lock) {
+void tensor_bundle::write_checkpoint_state(const Path& folder, const CheckpointState& state,
+                                           const storage::FolderLock& lock) {
   proto::CheckpointState message;
   message.set_model_checkpoint_path(recorded_name(folder, state.latest));
   const bool timed =

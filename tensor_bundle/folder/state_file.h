@@ -16,7 +16,7 @@ namespace google::protobuf {
 class Message;
 }  // namespace google::protobuf
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 
 /// Like get_checkpoint_state(), but a damaged file counts as none, and its error goes to `fault`.
 std::optional<CheckpointState> readable_state(const std::filesystem::path& folder,
@@ -24,7 +24,7 @@ std::optional<CheckpointState> readable_state(const std::filesystem::path& folde
 
 /// Durable. Prefixes inside the folder are written relative to it, so that it can be moved.
 void write_checkpoint_state(const std::filesystem::path& folder, const CheckpointState& state,
-                            const FolderLock& lock);
+                            const storage::FolderLock& lock);
 
 /// `prefix` relative to `folder`, if it lies inside it once symbolic links are followed.
 std::optional<std::filesystem::path> inside(const std::filesystem::path& folder,
@@ -41,6 +41,6 @@ std::filesystem::path recorded_prefix(const std::filesystem::path& folder,
 void read_text_message(const std::filesystem::path& path, google::protobuf::Message& message,
                        const char* remedy);
 void write_text_message(const std::filesystem::path& path, const google::protobuf::Message& message,
-                        const FolderLock& lock);
+                        const storage::FolderLock& lock);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

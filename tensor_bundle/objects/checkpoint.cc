@@ -9,6 +9,8 @@
 #include "tensor_bundle/objects/tracked_objects.h"
 
 namespace tfkeep {
+using namespace tensor_bundle;
+
 namespace {
 
 using Path = std::filesystem::path;
@@ -42,25 +44,25 @@ Checkpoint::Checkpoint() : state_(std::make_unique<State>()) { clear(); }
 Checkpoint::~Checkpoint() = default;
 
 void Checkpoint::clear() {
-  const CheckpointCall call(*this);
+  const Checkpoint::Call call(*this);
   remove_all();
   add(save_counter_name, state_->restored_counter);
 }
 
-void Checkpoint::sync() { CheckpointCall(*this).sync(); }
+void Checkpoint::sync() { Checkpoint::Call(*this).sync(); }
 
 std::int64_t Checkpoint::save_counter() const { return state_->progress.counter; }
 
 void Checkpoint::write(const Path& prefix, const CheckpointOptions& options) {
-  CheckpointCall(*this).save({.path = prefix, .options = options});
+  Checkpoint::Call(*this).save({.path = prefix, .options = options});
 }
 
 Path Checkpoint::save(const Path& prefix, const CheckpointOptions& options) {
-  return CheckpointCall(*this).save({.path = prefix, .options = options, .is_numbered = true});
+  return Checkpoint::Call(*this).save({.path = prefix, .options = options, .is_numbered = true});
 }
 
 RestoreReport Checkpoint::restore(const Path& path, const CheckpointOptions& options) {
-  CheckpointCall call(*this, CheckpointCall::Handlers::Wait);
+  Checkpoint::Call call(*this, Checkpoint::Call::Handlers::Wait);
   call.sync();
   return call.restore(*load_checkpoint(path), options);
 }

@@ -14,6 +14,8 @@
 #include "tensor_bundle/objects/tracked_objects.h"
 
 namespace tfkeep {
+using namespace tensor_bundle;
+
 namespace {
 
 using Path = std::filesystem::path;
@@ -60,12 +62,12 @@ class Flag {
 /// Keeps other threads from stepping the optimizers among some objects.
 class PausedOptimizers {
  public:
-  explicit PausedOptimizers(const TrackedObjects& objects) {
+  explicit PausedOptimizers(const Trackable::Tree& objects) {
     // In the order of their addresses, so that two checkpoints cannot wait for each other.
-    for (base::Gate* gate : objects.gates()) {
-      const base::Gate::Entry entry = gate->enter();
-      if (entry == base::Gate::Entry::Abandoned) gate->refuse(entry);
-      if (entry == base::Gate::Entry::Taken) held_.emplace_back(*gate, std::adopt_lock);
+    for (Gate* gate : objects.gates()) {
+      const Gate::Entry entry = gate->enter();
+      if (entry == Gate::Entry::Abandoned) gate->refuse(entry);
+      if (entry == Gate::Entry::Taken) held_.emplace_back(*gate, std::adopt_lock);
     }
   }
   PausedOptimizers(const PausedOptimizers&) = delete;
@@ -78,7 +80,7 @@ class PausedOptimizers {
   }
 
  private:
-  std::vector<std::unique_lock<base::Gate>> held_;
+  std::vector<std::unique_lock<Gate>> held_;
 };
 
 }  // namespace
@@ -86,22 +88,22 @@ class PausedOptimizers {
 Checkpoint::State::~State() {
   if (!job) return;
   if (job->is_inherited()) {
-    base::leave_to_parent(std::move(job));
+    leave_to_parent(std::move(job));
   } else if (SaveJob::progress_of_this_thread() != &progress) {
     job->wait_until(Stage::Ended);  // A call that a handler left through exit() may share the job.
   }
 }
 
-CheckpointCall::CheckpointCall(Checkpoint& checkpoint, Handlers handlers)
+Checkpoint::Call::Call(Checkpoint& checkpoint, Handlers handlers)
     : checkpoint_(checkpoint),
       state_(*checkpoint.state_),
       handlers_(handlers),
       turn_(gate_of(state_)) {
   turn_.signals.let_in_unhandled();
-  if (state_.job && state_.job->is_inherited()) base::leave_to_parent(std::move(state_.job));
+  if (state_.job && state_.job->is_inherited()) leave_to_parent(std::move(state_.job));
 }
 
-base::Gate& CheckpointCall::gate_of(Checkpoint::State& state) {
+Gate& Checkpoint::Call::gate_of(Checkpoint::State& state) {
   if (SaveJob::progress_of_this_thread() == &state.progress) {
     throw Error(
         ErrorCode::InvalidArgument,
@@ -112,40 +114,42 @@ base::Gate& CheckpointCall::gate_of(Checkpoint::State& state) {
   return state.gate;
 }
 
-void CheckpointCall::gather_with(GatherObjects gather) { state_.gather = std::move(gather); }
+void Checkpoint::Call::gather_with(State::GatherObjects gather) {
+  state_.gather = std::move(gather);
+}
 
-std::shared_ptr<Trackable> CheckpointCall::root(bool is_for_restore) {
+std::shared_ptr<Trackable> Checkpoint::Call::root(bool is_for_restore) {
   if (!state_.gather) return {std::shared_ptr<void>(), &checkpoint_};
   std::shared_ptr<Trackable> root = state_.gather(is_for_restore);
   root->add(save_counter_name, state_.restored_counter);
   return root;
 }
 
-void CheckpointCall::wait_until(const SaveJob& job, Stage stage) {
+void Checkpoint::Call::wait_until(const SaveJob& job, Stage stage) {
   if (handlers_ == Handlers::Wait) return job.wait_until(stage);
   run_with_signals([&] { job.wait_until(stage); });
 }
 
-void CheckpointCall::wait() {
+void Checkpoint::Call::wait() {
   // A handler that runs meanwhile may start another.
   while (is_saving()) wait_until(*std::shared_ptr(state_.job), Stage::Ended);
 }
 
-void CheckpointCall::sync() {
+void Checkpoint::Call::sync() {
   wait();
   const std::shared_ptr<SaveJob> job = std::move(state_.job);
   // A synchronous save's failure is for the call that started it.
   if (job && job->is_asynchronous()) job->throw_failure();
 }
 
-bool CheckpointCall::is_saving() const { return state_.job && !state_.job->has_ended(); }
+bool Checkpoint::Call::is_saving() const { return state_.job && !state_.job->has_ended(); }
 
-Freshness CheckpointCall::freshness(const Path& stem) const {
+Freshness Checkpoint::Call::freshness(const Path& stem) const {
   if (!state_.birthplace.is_inherited()) return {stem, std::nullopt};
-  return {stem, std::max(base::Birthplace::fork_time(), state_.restored_at)};
+  return {stem, std::max(Birthplace::fork_time(), state_.restored_at)};
 }
 
-Path CheckpointCall::save(SavePlan plan) {
+Path Checkpoint::Call::save(SavePlan plan) {
   if (state_.is_restoring) {
     throw Error(ErrorCode::InvalidArgument, Location{plan.path},
                 "a restore is under way, so the values are a mixture of old and new",
@@ -171,13 +175,13 @@ Path CheckpointCall::save(SavePlan plan) {
               earlier_failure->remedy());
 }
 
-std::shared_ptr<SaveJob> CheckpointCall::run_job(SavePlan plan,
-                                                 std::optional<Error>& earlier_failure) {
+std::shared_ptr<SaveJob> Checkpoint::Call::run_job(SavePlan plan,
+                                                   std::optional<Error>& earlier_failure) {
   const bool is_asynchronous = plan.options.async;
   wait();  // First, so that there is only one snapshot at a time.
   const std::int64_t restored_at = state_.restored_at;
   const std::shared_ptr<Trackable> objects_root = root(/*is_for_restore=*/false);
-  const TrackedObjects objects(*objects_root);
+  const Trackable::Tree objects(*objects_root);
   // Before the pause, since serializing may need a lock that a stepping thread holds.
   NamedVariables values = objects.values();
   // In Python, a signal handler may have saved meanwhile, or restored some of these values.
@@ -204,10 +208,10 @@ std::shared_ptr<SaveJob> CheckpointCall::run_job(SavePlan plan,
   return job;
 }
 
-RestoreReport CheckpointCall::restore(const TensorSource& source,
-                                      const CheckpointOptions& options) {
+RestoreReport Checkpoint::Call::restore(const TensorSource& source,
+                                        const CheckpointOptions& options) {
   const std::shared_ptr<Trackable> objects_root = root(/*is_for_restore=*/true);
-  const TrackedObjects objects(*objects_root);
+  const Trackable::Tree objects(*objects_root);
   std::int64_t& counter = state_.restored_counter.mutable_values<std::int64_t>()[0];
   counter = state_.progress.counter;
   const Flag restoring(state_.is_restoring);

@@ -10,43 +10,42 @@
 
 namespace tfkeep {
 
-using GatherObjects = std::function<std::shared_ptr<Trackable>(bool is_for_restore)>;
-
 struct Checkpoint::State {
-  State() { Freshness::start_sharing(); }
+  using GatherObjects = std::function<std::shared_ptr<Trackable>(bool is_for_restore)>;
+
+  State() { tensor_bundle::Freshness::start_sharing(); }
   ~State();
 
-  base::Gate gate{"the checkpoint"};
-  SaveProgress progress;
+  Gate gate{"the checkpoint"};
+  tensor_bundle::SaveProgress progress;
   /// The variable "save_counter". A save stores a copy of progress.counter in its place.
   Tensor restored_counter = Tensor::scalar(std::int64_t{0});
-  std::shared_ptr<SaveJob> job;
+  std::shared_ptr<tensor_bundle::SaveJob> job;
   /// Seen only by an object's own callbacks, and by a child that was forked meanwhile.
   bool is_restoring = false;
   GatherObjects gather;
-  base::Birthplace birthplace;
+  Birthplace birthplace;
   std::int64_t restored_at = 0;  ///< On the steady clock.
 };
 
 /// One call on a checkpoint or on one of its managers. Other threads wait until it ends. A signal
 /// handler on this thread runs only while it waits for a save, and may then make calls of its own.
-class CheckpointCall {
+class Checkpoint::Call {
  public:
   enum class Handlers {
     MayRun,
     Wait,  ///< For a restore: a handler must not save the values that it is about to replace.
   };
-  explicit CheckpointCall(Checkpoint& checkpoint, Handlers handlers = Handlers::MayRun);
+  explicit Call(Checkpoint& checkpoint, Handlers handlers = Handlers::MayRun);
 
   /// For a language whose containers change between calls: each save and restore takes its objects
   /// from a new root, which `gather` makes.
-  void gather_with(GatherObjects gather);
+  void gather_with(State::GatherObjects gather);
 
   /// Waits until no save is running.
   void wait();
   /// The same, and throws the failure of an asynchronous one.
   void sync();
-  [[nodiscard]] bool is_saving() const;
   /// How many of the checkpoint's saves have failed so far.
   [[nodiscard]] std::uint64_t failures() const { return state_.progress.failures; }
 
@@ -54,24 +53,26 @@ class CheckpointCall {
   void run_with_signals(const std::function<void()>& action) { turn_.signals.letting_in(action); }
 
   /// Of the values, for a save under `stem`.
-  [[nodiscard]] Freshness freshness(const std::filesystem::path& stem) const;
+  [[nodiscard]] tensor_bundle::Freshness freshness(const std::filesystem::path& stem) const;
 
   /// Returns the prefix. If an earlier asynchronous save has failed, this one is still made, since
   /// it may be a job's last chance; that failure is thrown afterwards.
-  std::filesystem::path save(SavePlan plan);
+  std::filesystem::path save(tensor_bundle::SavePlan plan);
   RestoreReport restore(const TensorSource& source, const CheckpointOptions& options);
 
  private:
-  static base::Gate& gate_of(Checkpoint::State& state);
+  [[nodiscard]] bool is_saving() const;
+  static Gate& gate_of(Checkpoint::State& state);
   /// Returns once the job has ended, or if it is asynchronous, once it is named.
-  std::shared_ptr<SaveJob> run_job(SavePlan plan, std::optional<Error>& earlier_failure);
+  std::shared_ptr<tensor_bundle::SaveJob> run_job(tensor_bundle::SavePlan plan,
+                                                  std::optional<Error>& earlier_failure);
   std::shared_ptr<Trackable> root(bool is_for_restore);
-  void wait_until(const SaveJob& job, SaveJob::Stage stage);
+  void wait_until(const tensor_bundle::SaveJob& job, tensor_bundle::SaveJob::Stage stage);
 
   Checkpoint& checkpoint_;
   Checkpoint::State& state_;
   Handlers handlers_;
-  base::Turn turn_;
+  Turn turn_;
 };
 
 }  // namespace tfkeep

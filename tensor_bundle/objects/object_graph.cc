@@ -46,7 +46,7 @@ std::optional<ObjectGraph> ObjectGraph::of(const TensorSource& checkpoint) {
   const auto require = [&](bool sound, const char* fault) {
     if (sound) return;
     throw Error(ErrorCode::Corrupt, Location{checkpoint.origin().path},
-                std::string("the object graph ") + fault, checkpoint_remedy);
+                std::string("the object graph ") + fault, formats::checkpoint_remedy);
   };
   require(stored->dtype == DType::String && stored->shape.element_count() == 1,
           "is not one string");

@@ -8,7 +8,7 @@
 #include "base/threads/interrupt.h"
 #include "tensor_bundle/objects/tracked_objects.h"
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
 namespace {
 
 constinit thread_local const SaveProgress* served_progress = nullptr;
@@ -17,8 +17,8 @@ constinit thread_local const SaveProgress* served_progress = nullptr;
 
 SaveJob::SaveJob(SavePlan plan, NamedVariables values, SaveProgress& progress)
     : plan_(std::move(plan)), values_(std::move(values)), progress_(progress) {
-  const base::HeldSignals not_for_the_thread;
-  thread_ = std::thread([this, interrupt = base::interrupt_flag()] { run(interrupt); });
+  const HeldSignals not_for_the_thread;
+  thread_ = std::thread([this, interrupt = interrupt_flag()] { run(interrupt); });
   finish_at_exit_.emplace([this] { wait_and_report(); });
 }
 
@@ -88,10 +88,10 @@ void SaveJob::wait_and_report() noexcept {
   try {
     throw_failure();
   } catch (const std::exception& error) {
-    base::report_loss("the last checkpoint was not saved", error);
+    report_loss("the last checkpoint was not saved", error);
   } catch (...) {
-    base::report_loss("a write callback failed", std::exception());
+    report_loss("a write callback failed", std::exception());
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

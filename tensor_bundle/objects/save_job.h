@@ -12,7 +12,10 @@
 #include "base/threads/gate.h"
 #include "tensor_bundle/folder/retention.h"
 
-namespace tfkeep {
+namespace tfkeep::tensor_bundle {
+
+inline constexpr const char* save_counter_name = "save_counter";
+inline constexpr const char* save_counter_key = "save_counter/.ATTRIBUTES/VARIABLE_VALUE";
 
 struct SavePlan {
   /// The prefix, or with `is_numbered` the part before its "-N".
@@ -22,7 +25,7 @@ struct SavePlan {
   bool is_numbered = false;
   std::optional<std::int64_t> number;
   std::optional<ManagedSave> managed;
-  /// CheckpointCall sets it for a numbered save.
+  /// Checkpoint::Call sets it for a numbered save.
   std::optional<Freshness> freshness;
 };
 
@@ -69,13 +72,13 @@ class SaveJob {
   const SavePlan plan_;
   NamedVariables values_;
   SaveProgress& progress_;
-  base::Birthplace birthplace_;
+  Birthplace birthplace_;
   std::atomic<Stage> stage_{Stage::Started};
   std::filesystem::path prefix_;
   std::exception_ptr failure_;
   std::atomic<bool> is_failure_known_{false};
   std::thread thread_;
-  std::optional<base::ExitDuty> finish_at_exit_;
+  std::optional<ExitDuty> finish_at_exit_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::tensor_bundle

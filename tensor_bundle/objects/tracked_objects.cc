@@ -13,6 +13,8 @@
 #include "tensor_bundle/bundle/readers.h"
 
 namespace tfkeep {
+using namespace tensor_bundle;
+
 namespace {
 
 /// Tensors that no program is expected to restore.
@@ -75,7 +77,7 @@ void drop_second_names(const TensorSource& checkpoint, std::vector<Assignment>& 
 
 }  // namespace
 
-TrackedObjects::TrackedObjects(const Trackable& root) {
+Trackable::Tree::Tree(const Trackable& root) {
   graph_.nodes.clear();
   std::unordered_map<const Trackable*, std::size_t> ids{{&root, add_node(root, "")}};
   for (std::size_t id = 0; id < objects_.size(); ++id) {
@@ -102,7 +104,7 @@ TrackedObjects::TrackedObjects(const Trackable& root) {
   }
 }
 
-std::size_t TrackedObjects::add_node(const Trackable& object, std::string path) {
+std::size_t Trackable::Tree::add_node(const Trackable& object, std::string path) {
   ObjectGraph::Node& node = graph_.nodes.emplace_back();
   if (object.variable_ || object.serialize_) {
     const std::string name = object.variable_ ? "VARIABLE_VALUE" : "py_state";
@@ -114,7 +116,7 @@ std::size_t TrackedObjects::add_node(const Trackable& object, std::string path) 
   return objects_.size() - 1;
 }
 
-NamedVariables TrackedObjects::values() const {
+NamedVariables Trackable::Tree::values() const {
   NamedVariables values;
   values.emplace(object_graph_key, Tensor::scalar(graph_.serialize()));
   for (std::size_t id = 0; id < objects_.size(); ++id) {
@@ -131,14 +133,14 @@ NamedVariables TrackedObjects::values() const {
   return values;
 }
 
-void TrackedObjects::fetch_mirrors() const {
+void Trackable::Tree::fetch_mirrors() const {
   for (const Trackable* object : objects_) {
     if (object->mirror_) object->mirror_->fetch();
   }
 }
 
-std::vector<std::optional<std::size_t>> TrackedObjects::pair_with(const ObjectGraph& stored,
-                                                                  RestoreReport& report) const {
+std::vector<std::optional<std::size_t>> Trackable::Tree::pair_with(const ObjectGraph& stored,
+                                                                   RestoreReport& report) const {
   std::vector<std::optional<std::size_t>> partners(objects_.size());
   partners[0] = 0;
   std::vector<std::size_t> paired{0};
@@ -175,10 +177,10 @@ std::vector<std::optional<std::size_t>> TrackedObjects::pair_with(const ObjectGr
   return partners;
 }
 
-TrackedObjects::Plans TrackedObjects::plan_restores(const TensorSource& checkpoint,
-                                                    const ObjectGraph& stored,
-                                                    const Partners& partners,
-                                                    RestoreReport& report) const {
+Trackable::Tree::Plans Trackable::Tree::plan_restores(const TensorSource& checkpoint,
+                                                      const ObjectGraph& stored,
+                                                      const Partners& partners,
+                                                      RestoreReport& report) const {
   // So far, only an optimizer with its weights in another order has been reported.
   const bool slots_belong_to_others = !report.mismatched.empty();
   std::unordered_map<const Trackable*, std::optional<std::size_t>> by_object;
@@ -208,9 +210,9 @@ TrackedObjects::Plans TrackedObjects::plan_restores(const TensorSource& checkpoi
   return plans;
 }
 
-std::vector<const TensorInfo*> TrackedObjects::find_values(const TensorSource& checkpoint,
-                                                           const std::optional<ObjectGraph>& stored,
-                                                           const Partners& partners) const {
+std::vector<const TensorInfo*> Trackable::Tree::find_values(
+    const TensorSource& checkpoint, const std::optional<ObjectGraph>& stored,
+    const Partners& partners) const {
   std::vector<const TensorInfo*> values(objects_.size());
   for (std::size_t id = 0; id < objects_.size(); ++id) {
     for (const ObjectGraph::Attribute& ours : graph_.nodes[id].attributes) {
@@ -226,18 +228,18 @@ std::vector<const TensorInfo*> TrackedObjects::find_values(const TensorSource& c
   return values;
 }
 
-std::set<base::Gate*> TrackedObjects::gates() const {
-  std::set<base::Gate*> gates;
+std::set<Gate*> Trackable::Tree::gates() const {
+  std::set<Gate*> gates;
   for (const Trackable* object : objects_) {
     for (const auto& gate : object->gates_) gates.insert(gate.get());
   }
   return gates;
 }
 
-void TrackedObjects::report_left_out(const TensorSource& checkpoint, const ObjectGraph& stored,
-                                     const Partners& partners, const Plans& plans,
-                                     const std::set<const TensorInfo*>& used,
-                                     RestoreReport& report) const {
+void Trackable::Tree::report_left_out(const TensorSource& checkpoint, const ObjectGraph& stored,
+                                      const Partners& partners, const Plans& plans,
+                                      const std::set<const TensorInfo*>& used,
+                                      RestoreReport& report) const {
   // What the program has elsewhere is judged there.
   std::vector<bool> seen(stored.nodes.size());
   for (const auto& partner : partners) {
@@ -263,9 +265,9 @@ void TrackedObjects::report_left_out(const TensorSource& checkpoint, const Objec
   }
 }
 
-RestoreReport TrackedObjects::restore(const TensorSource& checkpoint,
-                                      const CheckpointOptions& options,
-                                      const std::function<void()>& after_variables) const {
+RestoreReport Trackable::Tree::restore(const TensorSource& checkpoint,
+                                       const CheckpointOptions& options,
+                                       const std::function<void()>& after_variables) const {
   RestoreReport report;
   const std::optional<ObjectGraph> stored = ObjectGraph::of(checkpoint);
   const Partners partners = stored ? pair_with(*stored, report) : Partners();

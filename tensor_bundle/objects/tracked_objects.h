@@ -7,12 +7,15 @@
 #include <string>
 #include <vector>
 
+#include "tensor_bundle/objects/guard.h"
+#include "tensor_bundle/objects/save_job.h"
+
 namespace tfkeep {
 
 /// The objects under a root, numbered and keyed as TensorFlow does it: breadth first, then slots.
-class TrackedObjects {
+class Trackable::Tree {
  public:
-  explicit TrackedObjects(const Trackable& root);
+  explicit Tree(const Trackable& root);
 
   /// Everything to save, by key, the graph included. The variables' memory is shared.
   [[nodiscard]] NamedVariables values() const;
@@ -20,7 +23,7 @@ class TrackedObjects {
   void fetch_mirrors() const;
 
   /// What the objects are guarded with.
-  [[nodiscard]] std::set<base::Gate*> gates() const;
+  [[nodiscard]] std::set<Gate*> gates() const;
 
   /// Calls `after_variables` between filling those and running the objects' own code.
   RestoreReport restore(const TensorSource& checkpoint, const CheckpointOptions& options,
@@ -56,8 +59,5 @@ class TrackedObjects {
   std::vector<std::string> paths_;
   std::size_t first_slot_ = 0;
 };
-
-inline constexpr const char* save_counter_name = "save_counter";
-inline constexpr const char* save_counter_key = "save_counter/.ATTRIBUTES/VARIABLE_VALUE";
 
 }  // namespace tfkeep

@@ -18,6 +18,8 @@
 namespace tfkeep::test {
 namespace {
 
+using namespace storage;
+using namespace events;
 using testing::ElementsAre;
 using testing::Field;
 

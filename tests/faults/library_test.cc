@@ -21,6 +21,7 @@
 namespace tfkeep::test {
 namespace {
 
+using namespace storage;
 using testing::AnyOf;
 using testing::ElementsAre;
 using testing::HasSubstr;

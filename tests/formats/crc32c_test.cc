@@ -8,6 +8,8 @@
 namespace tfkeep::test {
 namespace {
 
+using namespace formats;
+
 std::uint32_t bit_by_bit(std::string_view bytes) {
   std::uint32_t state = ~0U;
   for (const char byte : bytes) {

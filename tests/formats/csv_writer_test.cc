@@ -7,6 +7,8 @@
 namespace tfkeep::test {
 namespace {
 
+using namespace formats;
+
 TEST(CsvWriter, QuotesAndGuardsOnlyTheTextThatNeedsIt) {
   const struct {
     std::string_view cell, written, raw;

@@ -8,6 +8,8 @@
 namespace tfkeep::test {
 namespace {
 
+using namespace formats;
+
 TEST(JsonWriter, KeepsNumbersExactAndValid) {
   std::string out;
   JsonWriter json(out);

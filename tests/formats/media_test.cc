@@ -11,6 +11,8 @@
 namespace tfkeep::test {
 namespace {
 
+using namespace formats;
+
 TEST(Media, EncodesWavAsPythonsWaveModuleDoes) {
   const std::string file = encode_wav(std::vector<std::int16_t>{1, -2}, 2, 8000);
   EXPECT_EQ(file,

@@ -13,6 +13,7 @@
 namespace tfkeep::test {
 namespace {
 
+using namespace formats;
 using Records = std::vector<std::string>;
 using testing::HasSubstr;
 

@@ -26,6 +26,8 @@ extern "C" unsigned __wrap_crc32_iscsi(unsigned char* data, int size, unsigned s
 namespace tfkeep::test {
 namespace {
 
+using namespace formats;
+
 std::string header_of(std::uint64_t length) {
   std::string header(frame_header_size, '\0');
   store_frame_header(reinterpret_cast<std::byte*>(header.data()), length);

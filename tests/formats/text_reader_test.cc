@@ -8,6 +8,8 @@
 namespace tfkeep::test {
 namespace {
 
+using namespace storage;
+using namespace formats;
 using testing::HasSubstr;
 using Rows = std::vector<std::vector<std::string>>;
 

@@ -18,6 +18,7 @@
 namespace tfkeep::fuzz {
 namespace {
 
+using namespace formats;
 using test::TempFolder;
 using test::testdata;
 

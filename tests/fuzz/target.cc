@@ -15,6 +15,8 @@
 namespace tfkeep::fuzz {
 namespace {
 
+using namespace formats;
+
 constexpr std::string_view separator = "<|>";
 constexpr std::size_t longest_seed = 8192;
 

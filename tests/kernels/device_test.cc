@@ -12,6 +12,7 @@
 namespace tfkeep::test {
 namespace {
 
+using namespace kernels;
 using testing::HasSubstr;
 
 TEST(Device, ReadsTheNamesThatItPrints) {

@@ -13,6 +13,7 @@
 namespace tfkeep::test {
 namespace {
 
+using namespace records;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using Length = FeatureSpec::Length;

@@ -10,6 +10,8 @@
 namespace tfkeep::test {
 namespace {
 
+using namespace formats;
+using namespace records;
 using Random = std::mt19937_64;
 
 Feature random_feature(Random& random, std::size_t kind) {

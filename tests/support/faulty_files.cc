@@ -7,6 +7,8 @@
 namespace tfkeep::test {
 namespace {
 
+using namespace storage;
+
 class FaultyFile final : public File {
  public:
   FaultyFile(FaultyFiles& files, std::unique_ptr<File> real)

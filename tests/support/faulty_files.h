@@ -20,7 +20,7 @@ struct FileCall {
 
 /// While it lives, shows each call on the file layer to a hook, before passing it to
 /// the real files. The hook fails a call by throwing, or delays it by blocking.
-class FaultyFiles final : public FileSystem {
+class FaultyFiles final : public storage::FileSystem {
  public:
   enum class Hooks { OneAtATime, AtOnce };
   explicit FaultyFiles(std::function<void(const FileCall&)> hook, Hooks hooks = Hooks::OneAtATime);
@@ -28,7 +28,7 @@ class FaultyFiles final : public FileSystem {
 
   std::unique_ptr<File> open(const Path& path) override;
   std::unique_ptr<File> create(const Path& path, unsigned permissions) override;
-  FileStatus status(const Path& path) override;
+  storage::FileStatus status(const Path& path) override;
   std::vector<std::string> list(const Path& folder) override;
   void rename(const Path& from, const Path& to, Existing existing) override;
   bool link(const Path& from, const Path& to) override;

@@ -13,6 +13,7 @@
 namespace tfkeep::test {
 namespace {
 
+using namespace formats;
 using testing::ElementsAre;
 using testing::HasSubstr;
 

@@ -11,6 +11,7 @@
 namespace tfkeep::test {
 namespace {
 
+using namespace formats;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using Records = std::map<std::string, std::string>;

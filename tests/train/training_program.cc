@@ -18,7 +18,7 @@ namespace {
 
 using Path = std::filesystem::path;
 
-std::string text_in(const Path& path) { return read_file(path, 1 << 24); }
+std::string text_in(const Path& path) { return storage::read_file(path, 1 << 24); }
 
 /// Restores FOLDER, steps with the gradients "STEP/WEIGHT" in gradients.npz, and saves again.
 void optimize(const Path& folder) {

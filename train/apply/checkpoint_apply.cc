@@ -19,6 +19,8 @@
 #include "train/optimizers/training_state.h"
 
 namespace tfkeep {
+using namespace train;
+
 namespace {
 
 using Origin = Hyperparameter::Origin;
@@ -322,8 +324,9 @@ const TensorInfo& accumulator_of(const StoredOptimizer& optimizer, const TensorI
 
 /// Adds each gradient to its accumulator. If that ends a step, the sums become the plan's gradients
 /// and all accumulators start again; otherwise only the averages are left to move.
-std::vector<DerivedTensor> accumulate(StepPlan& plan, const StoredOptimizer& optimizer,
-                                      const Stepper& stepper, std::int64_t calls_per_step) {
+std::vector<checkpoints::DerivedTensor> accumulate(StepPlan& plan, const StoredOptimizer& optimizer,
+                                                   const Stepper& stepper,
+                                                   std::int64_t calls_per_step) {
   const auto adding = std::make_shared<StepPlan>(StepPlan{.checkpoint = plan.checkpoint,
                                                           .gradients = plan.gradients,
                                                           .rule = rules::GradientDescent{-1}});
@@ -342,14 +345,14 @@ std::vector<DerivedTensor> accumulate(StepPlan& plan, const StoredOptimizer& opt
     return stepped_tensors(adding);
   }
 
-  plan.gradients = derive(plan.checkpoint, stepped_tensors(adding), {});
+  plan.gradients = checkpoints::derive(plan.checkpoint, stepped_tensors(adding), {});
   plan.options.loss_scale = static_cast<double>(calls_per_step);
   auto sum = adding->weights.begin();
   for (WeightPlan& weight : plan.weights) {
     if (weight.gradient != nullptr)
       weight.gradient = &plan.gradients->info((sum++)->states[0].info.name);
   }
-  std::vector<DerivedTensor> zeros;
+  std::vector<checkpoints::DerivedTensor> zeros;
   for (const auto& [weight, slots] : optimizer.slots) {
     const auto accumulator = slots.find(Recipe::accumulator_slot().list);
     if (accumulator == slots.end()) continue;
@@ -421,12 +424,12 @@ AppliedStep apply(const std::shared_ptr<const TensorSource>& checkpoint,
   };
   const bool must_be_finite = optimizer.scalar("current_loss_scale") != nullptr;
   if (must_be_finite) measure();
-  std::vector<DerivedTensor> accumulators;
+  std::vector<checkpoints::DerivedTensor> accumulators;
   if (recipe.calls_per_step() > 1)
     accumulators = accumulate(*plan, optimizer, stepper, recipe.calls_per_step());
   const bool is_measured = must_be_finite && plan->gradients == gradients;
   if ((plan->options.clip_norm || plan->options.clip_global_norm) && !is_measured) measure();
-  std::vector<DerivedTensor> tensors = stepped_tensors(plan);
+  std::vector<checkpoints::DerivedTensor> tensors = stepped_tensors(plan);
   std::ranges::move(accumulators, std::back_inserter(tensors));
   step.tensors = stepper.writer.finish(checkpoint, std::move(tensors));
   return step;

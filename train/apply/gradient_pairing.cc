@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "train/optimizers/training_state.h"
 
-namespace tfkeep {
+namespace tfkeep::train {
 namespace {
 
 /// Keras 3 stores a weight's `path` only in its slots' names, with "_" for "/".
@@ -81,4 +81,4 @@ std::map<const TensorInfo*, const TensorInfo*> pair_gradients(const TensorCatalo
   return pairs;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

@@ -9,7 +9,7 @@
 #include "checkpoints/catalog/graph_walks.h"
 #include "train/optimizers/training_state.h"
 
-namespace tfkeep {
+namespace tfkeep::train {
 namespace {
 
 using Layout = StoredOptimizer::Layout;
@@ -53,17 +53,17 @@ void OptimizerStateWriter::add_scalar(const std::string& name, const Tensor& val
   std::string key = optimizer_.layout == Layout::Suffixes ? name : optimizer_.path + "/" + name;
   if (graph_) {
     const std::string own_name = key;
-    const std::size_t node = add_variable(key += value_ending, own_name);
+    const std::size_t node = add_variable(key += checkpoints::value_ending, own_name);
     optimizer_node().children.push_back({name, node});
   }
-  changed_[key] = DerivedTensor::of_constant(key, value);
+  changed_[key] = checkpoints::DerivedTensor::of_constant(key, value);
 }
 
 void OptimizerStateWriter::set_scalar(const std::string& name, double value) {
   const TensorInfo* stored = optimizer_.scalar(name);
   if (stored == nullptr) return add_scalar(name, Tensor::scalar(static_cast<float>(value)));
-  changed_[stored->name] =
-      DerivedTensor::of_constant(stored->name, cast(Tensor::scalar(value), stored->dtype));
+  changed_[stored->name] = checkpoints::DerivedTensor::of_constant(
+      stored->name, cast(Tensor::scalar(value), stored->dtype));
 }
 
 void OptimizerStateWriter::add_keras_scalars(const std::vector<Hyperparameter>& hyperparameters) {
@@ -98,7 +98,7 @@ TensorInfo OptimizerStateWriter::add_slot(const TensorInfo& weight, const std::s
     if (!entry.node)
       throw Error(ErrorCode::InvalidArgument, "the object graph does not hold " + weight.name);
     key = fmt::format("{}{}{}/{}{}", short_key(weight.name), slot_marker, optimizer_.path, name,
-                      value_ending);
+                      checkpoints::value_ending);
     const std::size_t node =
         add_variable(key, fmt::format("{}/{}/{}", optimizer_.path, entry.best_name(), name));
     optimizer_node().slots.push_back({*entry.node, name, node});
@@ -111,20 +111,22 @@ TensorInfo OptimizerStateWriter::add_slot(const TensorInfo& weight, const std::s
 }
 
 std::shared_ptr<const TensorSource> OptimizerStateWriter::finish(
-    const std::shared_ptr<const TensorSource>& checkpoint, std::vector<DerivedTensor> tensors) {
+    const std::shared_ptr<const TensorSource>& checkpoint,
+    std::vector<checkpoints::DerivedTensor> tensors) {
   if (graph_ && graph_->nodes.size() != catalog_.graph()->nodes.size()) {
     const std::string key(object_graph_key);
-    changed_[key] = DerivedTensor::of_constant(key, Tensor::scalar(graph_->serialize()));
+    changed_[key] =
+        checkpoints::DerivedTensor::of_constant(key, Tensor::scalar(graph_->serialize()));
   }
   for (auto& [name, tensor] : changed_) tensors.push_back(std::move(tensor));
   const std::vector<TensorInfo>& stored = checkpoint->tensors();
   std::vector<bool> is_replaced(stored.size());
-  for (const DerivedTensor& tensor : tensors) {
+  for (const checkpoints::DerivedTensor& tensor : tensors) {
     if (const TensorInfo* old = checkpoint->find(tensor.info.name))
       is_replaced[static_cast<std::size_t>(old - stored.data())] = true;
   }
   for (std::size_t index = 0; index < stored.size(); ++index) {
-    if (!is_replaced[index]) tensors.push_back(DerivedTensor::copy_of(stored[index]));
+    if (!is_replaced[index]) tensors.push_back(checkpoints::DerivedTensor::copy_of(stored[index]));
   }
   Metadata metadata = checkpoint->origin().metadata;
   if (!optimizer_.exists) {
@@ -134,7 +136,7 @@ std::shared_ptr<const TensorSource> OptimizerStateWriter::finish(
     metadata.erase(family_key);
     if (!shown_by_layout) metadata[family_key] = family_name(optimizer_.family);
   }
-  return derive(checkpoint, std::move(tensors), std::move(metadata));
+  return checkpoints::derive(checkpoint, std::move(tensors), std::move(metadata));
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

@@ -9,7 +9,7 @@
 #include "train/apply/stored_optimizer.h"
 #include "train/optimizers/recipe.h"
 
-namespace tfkeep {
+namespace tfkeep::train {
 
 /// Collects what a step changes in a checkpoint, and puts new state where the layout has it.
 class OptimizerStateWriter {
@@ -28,7 +28,7 @@ class OptimizerStateWriter {
 
   /// The checkpoint with those changes and the stepped `tensors`, and all else as it was.
   std::shared_ptr<const TensorSource> finish(const std::shared_ptr<const TensorSource>& checkpoint,
-                                             std::vector<DerivedTensor> tensors);
+                                             std::vector<checkpoints::DerivedTensor> tensors);
 
  private:
   void add_scalar(const std::string& name, const Tensor& value);
@@ -39,7 +39,7 @@ class OptimizerStateWriter {
   const StoredOptimizer& optimizer_;
   std::optional<ObjectGraph> graph_;
   std::optional<std::size_t> node_;
-  std::map<std::string, DerivedTensor> changed_;
+  std::map<std::string, checkpoints::DerivedTensor> changed_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

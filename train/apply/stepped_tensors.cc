@@ -8,7 +8,7 @@
 #include "base/tensor/tensor_stream.h"
 #include "train/optimizers/training_state.h"
 
-namespace tfkeep {
+namespace tfkeep::train {
 namespace {
 
 // Few enough that all of a step's inputs stay in the core's cache.
@@ -125,12 +125,13 @@ class Zeros final : public PieceReader {
 
 }  // namespace
 
-DerivedTensor zeroed(const TensorInfo& tensor) {
+checkpoints::DerivedTensor zeroed(const TensorInfo& tensor) {
   return {.info = tensor, .compute = [] { return std::make_unique<Zeros>(); }};
 }
 
-std::vector<DerivedTensor> stepped_tensors(const std::shared_ptr<const StepPlan>& step) {
-  std::vector<DerivedTensor> tensors;
+std::vector<checkpoints::DerivedTensor> stepped_tensors(
+    const std::shared_ptr<const StepPlan>& step) {
+  std::vector<checkpoints::DerivedTensor> tensors;
   for (const WeightPlan& weight : step->weights) {
     for (std::size_t output = 0; output < weight.states.size(); ++output) {
       const WeightPlan::State& state = weight.states[output];
@@ -144,4 +145,4 @@ std::vector<DerivedTensor> stepped_tensors(const std::shared_ptr<const StepPlan>
   return tensors;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

@@ -9,7 +9,7 @@
 
 #include "checkpoints/edit/derived_source.h"
 
-namespace tfkeep {
+namespace tfkeep::train {
 
 /// One weight's part in a step.
 struct WeightPlan {
@@ -47,9 +47,10 @@ struct StepPlan {
 
 /// The tensors that the step changes or adds. A file holds them one after another, so each takes
 /// the step again as it is read; that costs less than holding the others until their turn.
-std::vector<DerivedTensor> stepped_tensors(const std::shared_ptr<const StepPlan>& step);
+std::vector<checkpoints::DerivedTensor> stepped_tensors(
+    const std::shared_ptr<const StepPlan>& step);
 
 /// The tensor, with zeros for its values.
-DerivedTensor zeroed(const TensorInfo& tensor);
+checkpoints::DerivedTensor zeroed(const TensorInfo& tensor);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

@@ -12,7 +12,7 @@
 #include "train/optimizers/optimizer_checkpoint.h"
 #include "train/optimizers/optimizer_class.h"
 
-namespace tfkeep {
+namespace tfkeep::train {
 namespace {
 
 using Entry = TensorCatalog::Entry;
@@ -57,7 +57,9 @@ class GraphSearch {
     std::set<std::string> paths;
     for (const auto& [path, node] : all) paths.insert(path);
     // Any path to the object will do.
-    const auto wanted_node = wanted.empty() ? std::nullopt : node_at(graph_, split_path(wanted));
+    const auto wanted_node = wanted.empty()
+                                 ? std::nullopt
+                                 : checkpoints::node_at(graph_, checkpoints::split_path(wanted));
     const auto same =
         std::ranges::find_if(all, [&](const auto& entry) { return entry.second == wanted_node; });
     const std::string* path = choose(paths, same != all.end() ? same->first : wanted);
@@ -94,8 +96,8 @@ class GraphSearch {
 
   /// By their shortest paths. One that another wraps is reached through that.
   [[nodiscard]] std::map<std::string, std::size_t> optimizers() const {
-    const std::vector<bool> is_optimizer = OptimizerNodes(graph_).is_optimizer;
-    const std::vector<std::string> paths = shortest_paths(graph_, is_optimizer);
+    const std::vector<bool> is_optimizer = checkpoints::OptimizerNodes(graph_).is_optimizer;
+    const std::vector<std::string> paths = checkpoints::shortest_paths(graph_, is_optimizer);
     std::map<std::string, std::size_t> found;
     for (std::size_t node = 0; node < paths.size(); ++node) {
       if (is_optimizer[node] && !paths[node].empty()) found[paths[node]] = node;
@@ -186,13 +188,13 @@ class GraphSearch {
 
 void read_scope(StoredOptimizer& optimizer, const TensorSource& source,
                 const TensorCatalog& catalog) {
-  optimizer.name = last_part(optimizer.path);
+  optimizer.name = checkpoints::last_part(optimizer.path);
   for (const Entry& entry : catalog.entries()) {
     if (!entry.tensor->name.starts_with(optimizer.path + "/")) continue;
     const std::string_view below =
         std::string_view(entry.tensor->name).substr(optimizer.path.size() + 1);
-    if (const TensorInfo* weight = source.find(scope_of(below))) {
-      optimizer.slots[weight][std::string(last_part(below))] = entry.tensor;
+    if (const TensorInfo* weight = source.find(checkpoints::scope_of(below))) {
+      optimizer.slots[weight][std::string(checkpoints::last_part(below))] = entry.tensor;
     } else if (entry.role == Role::Optimizer && entry.tensor->shape.rank() > 0) {
       refuse_unpaired(*entry.tensor, "does not say which weight it belongs to");
     } else {
@@ -206,12 +208,12 @@ void read_suffixes(StoredOptimizer& optimizer, const TensorCatalog& catalog) {
   optimizer.family = TensorFlow1;
   for (const Entry& entry : catalog.entries()) {
     if (entry.role != Role::Optimizer) continue;
-    const std::string_view last = last_part(entry.tensor->name);
+    const std::string_view last = checkpoints::last_part(entry.tensor->name);
     if (entry.named_after != nullptr) {
       if (!optimizer.slots[entry.named_after].emplace(last, entry.tensor).second)
         refuse_unpaired(*entry.tensor, "has a namesake in another scope");
-    } else if (!optimizer.scalars.emplace(without_number(last), entry.tensor).second) {
-      optimizer.ambiguous[std::string(without_number(last))] = entry.tensor;
+    } else if (!optimizer.scalars.emplace(checkpoints::without_number(last), entry.tensor).second) {
+      optimizer.ambiguous[std::string(checkpoints::without_number(last))] = entry.tensor;
     }
     optimizer.exists = true;
   }
@@ -222,17 +224,18 @@ StoredOptimizer find_by_names(const TensorSource& source, const TensorCatalog& c
   std::set<std::string> scopes;
   for (const Entry& entry : catalog.entries()) {
     if (entry.role != Role::Optimizer) continue;
-    const std::string_view scope = scope_of(entry.tensor->name);
+    const std::string_view scope = checkpoints::scope_of(entry.tensor->name);
     if (entry.named_after != nullptr ||
-        !(is_keras_counter(*entry.tensor) || is_optimizer_class(last_part(scope))))
+        !(checkpoints::is_keras_counter(*entry.tensor) ||
+          checkpoints::is_optimizer_class(checkpoints::last_part(scope))))
       continue;
-    if (last_part(entry.tensor->name).starts_with("Variable"))
+    if (checkpoints::last_part(entry.tensor->name).starts_with("Variable"))
       refuse_unpaired(*entry.tensor, "does not say which weight it belongs to");
     scopes.emplace(scope);
   }
   // A wide-and-deep model has one optimizer of each kind.
   const auto of_other_kind = [&](const std::string& scope) {
-    return optimizer_named(last_part(scope)) != kind;
+    return optimizer_named(checkpoints::last_part(scope)) != kind;
   };
   if (wanted.empty() && !std::ranges::all_of(scopes, of_other_kind))
     std::erase_if(scopes, of_other_kind);
@@ -288,4 +291,4 @@ StoredOptimizer StoredOptimizer::find(const TensorSource& source, const TensorCa
   return optimizer;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

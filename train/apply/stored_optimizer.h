@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-namespace tfkeep {
+namespace tfkeep::train {
 
 /// The metadata that names the arithmetic of state that tfkeep created.
 inline constexpr const char* family_key = "optimizer_family";
@@ -47,4 +47,4 @@ struct StoredOptimizer {
                               OptimizerKind kind, const ApplyOptions& options);
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

@@ -8,7 +8,7 @@
 
 #include "kernels/ops/indices.h"
 
-namespace tfkeep {
+namespace tfkeep::train {
 namespace {
 
 void require(bool holds, const char* rule) {
@@ -130,7 +130,8 @@ Bags Bags::made_safe(Combiner combiner, std::optional<std::int64_t> default_id) 
   const auto weight_drops = [&](double weight) {
     return combiner != Combiner::Sum && !(weight > 0);
   };
-  const bool has_negative = first_outside(all_ids, std::uint64_t{1} << 63) < all_ids.size();
+  const bool has_negative =
+      kernels::first_outside(all_ids, std::uint64_t{1} << 63) < all_ids.size();
   if (!default_id && !has_negative && std::ranges::none_of(all_weights, weight_drops)) return *this;
 
   const auto bounds = splits.values<std::int64_t>();
@@ -163,4 +164,4 @@ double Bags::scale_of(std::size_t bag, Combiner combiner) const {
   return total == 0 ? 0 : 1 / (combiner == Combiner::Mean ? total : std::sqrt(total));
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

@@ -10,7 +10,7 @@
 
 #include "train/embeddings/table_rows.h"
 
-namespace tfkeep {
+namespace tfkeep::train {
 
 struct Bags {
   Shape shape;  ///< One bag for each of its elements.
@@ -37,4 +37,4 @@ struct Bags {
 Tensor combine(const TableRows& table, const Bags& bags, Combiner combiner,
                std::optional<double> max_norm = {});
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

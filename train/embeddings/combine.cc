@@ -18,7 +18,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace tfkeep::HWY_NAMESPACE {
+namespace tfkeep::train::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -96,11 +96,12 @@ void combine_bags(const TableRows& table, const Bags& bags, Combiner combiner,
         __builtin_prefetch(later + offset);
 
       const std::byte* const stored = table.row(ids[entry]);
-      if (!is_native) load_numbers(table.dtype(), stored, width, scratch.data());
+      if (!is_native) kernels::load_numbers(table.dtype(), stored, width, scratch.data());
       const Float* const row = is_native ? reinterpret_cast<const Float*>(stored) : scratch.data();
       double weight = weights != nullptr ? scale * weights[entry] : scale;
       if (max_norm)
-        weight *= *max_norm / std::max(std::sqrt(squared_distance({row, width}, 0)), *max_norm);
+        weight *=
+            *max_norm / std::max(std::sqrt(kernels::squared_distance({row, width}, 0)), *max_norm);
       const auto factor = static_cast<Float>(weight);
       if (entry == splits[bag]) {  // NOLINT(bugprone-branch-clone): it cannot see into the pragmas
 #pragma omp simd
@@ -110,24 +111,25 @@ void combine_bags(const TableRows& table, const Bags& bags, Combiner combiner,
         for (std::size_t i = 0; i < width; ++i) sum[i] += factor * row[i];
       }
     }
-    if (!is_native) store_numbers(sum, width, table.dtype(), output + bag * row_bytes);
+    if (!is_native) kernels::store_numbers(sum, width, table.dtype(), output + bag * row_bytes);
   }
 }
 
-}  // namespace tfkeep::HWY_NAMESPACE
+}  // namespace tfkeep::train::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace tfkeep {
+namespace tfkeep::train {
 
 Tensor combine(const TableRows& table, const Bags& bags, Combiner combiner,
                std::optional<double> max_norm) {
   const TraceSpan span("tfkeep embedding lookup");
   if (max_norm && !(*max_norm > 0))
     throw Error(ErrorCode::InvalidArgument, "embedding lookup: max_norm must be positive");
-  Tensor result = new_result(table.dtype(), table.shape_under(bags.shape));
-  const auto combine_range = fits_float(table.dtype()) ? TFKEEP_SIMD_DISPATCH(combine_bags<float>)
-                                                       : TFKEEP_SIMD_DISPATCH(combine_bags<double>);
+  Tensor result = kernels::new_result(table.dtype(), table.shape_under(bags.shape));
+  const auto combine_range = kernels::fits_float(table.dtype())
+                                 ? TFKEEP_SIMD_DISPATCH(combine_bags<float>)
+                                 : TFKEEP_SIMD_DISPATCH(combine_bags<double>);
 
   constexpr std::size_t bytes_per_task = std::size_t{512} << 10;
   const std::size_t count = bags.shape.element_count();
@@ -145,5 +147,5 @@ Tensor combine(const TableRows& table, const Bags& bags, Combiner combiner,
   return result;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train
 #endif

@@ -8,6 +8,8 @@
 #include "train/embeddings/bags.h"
 
 namespace tfkeep {
+using namespace train;
+
 namespace {
 
 Tensor combine_safely(const Variable& table, const Bags& bags, const CombineOptions& options) {

@@ -9,11 +9,13 @@
 #include <utility>
 
 #include "base/text.h"
-#include "base/threads/gate.h"
+#include "tensor_bundle/objects/guard.h"
 #include "train/embeddings/bags.h"
 #include "train/optimizers/training_state.h"
 
 namespace tfkeep {
+using namespace train;
+
 namespace {
 
 void require(bool holds, const std::string& name, const char* rule) {
@@ -130,7 +132,7 @@ NamedTensors serving_embedding_lookup(const FeatureInputs& inputs, const NamedVa
 EmbeddingTables::EmbeddingTables(std::vector<TableConfig> tables,
                                  std::vector<FeatureConfig> features,
                                  const TableOptimizer& optimizer)
-    : gate_(std::make_shared<base::Gate>("the embedding tables")),
+    : gate_(std::make_shared<Trackable::Guard>("the embedding tables")),
       configs_(std::move(tables)),
       features_(std::move(features)) {
   for (const FeatureConfig& feature : features_) {
@@ -166,12 +168,12 @@ EmbeddingTables::EmbeddingTables(std::vector<TableConfig> tables,
 }
 
 NamedTensors EmbeddingTables::lookup(const FeatureInputs& inputs) const {
-  const base::Turn turn(*gate_);
+  const Turn turn(*gate_);
   return serving_embedding_lookup(inputs, tables_, configs_, features_);
 }
 
 void EmbeddingTables::apply_gradients(const FeatureInputs& inputs, const NamedTensors& gradients) {
-  const base::Turn turn(*gate_);
+  const Turn turn(*gate_);
   std::map<std::size_t, RowGradients> by_table;
   for (const auto& [name, gradient] : gradients) {
     const FeatureConfig& feature = named(features_, name);

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-namespace tfkeep {
+namespace tfkeep::train {
 
 TableRows::TableRows(const Variable& table, PartitionStrategy strategy)
     : dtype_(table.dtype()), shape_(table.shape()), strategy_(strategy) {
@@ -65,4 +65,4 @@ Tensor as_int64(const Tensor& integers, const char* what) {
                           dtype_name(integers.dtype())));
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::train {
 
 /// Finds the row of an id in a table's parts.
 class TableRows {
@@ -45,4 +45,4 @@ class TableRows {
 /// An int32 or int64 tensor as int64; shared if it is that already.
 Tensor as_int64(const Tensor& integers, const char* what);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

@@ -5,16 +5,17 @@
 #include <utility>
 
 #include "base/text.h"
-#include "base/threads/gate.h"
 #include "checkpoints/catalog/standard_names.h"
 #include "kernels/statistics/reductions.h"
+#include "tensor_bundle/objects/guard.h"
 #include "train/optimizers/training_state.h"
 
 namespace tfkeep {
+using namespace train;
 
 ExponentialMovingAverage::ExponentialMovingAverage(NamedTensors variables, double decay,
                                                    bool zero_debias)
-    : gate_(std::make_shared<base::Gate>("the moving average")),
+    : gate_(std::make_shared<Trackable::Guard>("the moving average")),
       variables_(std::move(variables)),
       decay_(decay) {
   if (!(decay >= 0 && decay <= 1))
@@ -29,7 +30,7 @@ ExponentialMovingAverage::ExponentialMovingAverage(NamedTensors variables, doubl
 
 void ExponentialMovingAverage::apply(std::optional<std::int64_t> num_updates,
                                      const Stream& stream) {
-  const base::Turn turn(*gate_);
+  const Turn turn(*gate_);
   const auto updates = static_cast<double>(num_updates.value_or(0));
   // TensorFlow holds the decay as a float32, whatever the variables are.
   const double decay =
@@ -46,21 +47,22 @@ void ExponentialMovingAverage::apply(std::optional<std::int64_t> num_updates,
 }
 
 Tensor ExponentialMovingAverage::average(std::string_view name) const {
-  const base::Turn turn(*gate_);
+  const Turn turn(*gate_);
   const auto found = shadows_.find(name);
   if (found == shadows_.end())
     throw Error(ErrorCode::NotFound, "there is no moving average of " + quote(name));
   const Tensor& shadow = found->second;
   if (!weight_ || weight_->values<double>()[0] == 0) return shadow;
   const Tensor wide = cast(to_device(shadow, Device::cpu()), DType::Float64);
-  divide(wide.mutable_values<double>(), weight_->values<double>()[0]);
+  kernels::divide(wide.mutable_values<double>(), weight_->values<double>()[0]);
   return to_device(cast(wide, shadow.dtype()), shadow.device());
 }
 
 NamedTensors ExponentialMovingAverage::state() const {
   NamedTensors state;
   for (const auto& [name, shadow] : shadows_)
-    state[name + std::string(moving_average_suffix) + (weight_ ? "/biased" : "")] = shadow;
+    state[name + std::string(checkpoints::moving_average_suffix) + (weight_ ? "/biased" : "")] =
+        shadow;
   if (weight_) state["ExponentialMovingAverage/weight"] = *weight_;
   return state;
 }
@@ -68,7 +70,7 @@ NamedTensors ExponentialMovingAverage::state() const {
 NamedTensors ExponentialMovingAverage::variables_to_restore() const {
   NamedTensors variables;
   for (const auto& [name, variable] : variables_)
-    variables[name + std::string(moving_average_suffix)] = variable;
+    variables[name + std::string(checkpoints::moving_average_suffix)] = variable;
   return variables;
 }
 

@@ -8,14 +8,14 @@
 #include "kernels/cuda/cuda.h"
 #include "train/optimizers/optimizer_class.h"
 
-namespace tfkeep {
+namespace tfkeep::train {
 namespace {
 
 /// Adds a variable that is only saved: `original`, as it is then, rounded to `dtype`.
 void add_rounded(Trackable& parent, const std::string& name, const Tensor& original, DType dtype) {
   const Tensor copy = Tensor::uninitialized(dtype, original.shape());
   const auto fetch = [=] {
-    if (!original.device().is_cpu()) cuda::wait_for_all_streams(original.device());
+    if (!original.device().is_cpu()) kernels::cuda::wait_for_all_streams(original.device());
     cast_into(to_device(original, Device::cpu()), copy);
   };
   parent.add_mirrored(name, copy, {.original = copy.address(), .fetch = fetch, .put = [] {}});
@@ -92,4 +92,4 @@ void track_optimizer(Trackable& parent, const std::string& name, OptimizerState 
       });
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

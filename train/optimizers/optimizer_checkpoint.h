@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::train {
 
 /// All that an optimizer saves. The tensors share their memory with it.
 struct OptimizerState {
@@ -47,4 +47,4 @@ void track_optimizer(Trackable& parent, const std::string& name, OptimizerState 
 RestorePlan plan_restore(const OptimizerState& state, const std::vector<const Trackable*>& weights,
                          const StoredObject& stored);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

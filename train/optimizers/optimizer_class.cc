@@ -10,7 +10,7 @@
 #include "checkpoints/catalog/graph_walks.h"
 #include "checkpoints/catalog/standard_names.h"
 
-namespace tfkeep {
+namespace tfkeep::train {
 namespace {
 
 using Parts = std::vector<std::string>;
@@ -18,7 +18,7 @@ using Parts = std::vector<std::string>;
 /// The variable's own name, split at each "/".
 Parts name_of(const ObjectGraph& graph, std::optional<std::size_t> node) {
   if (!node || graph.nodes[*node].attributes.empty()) return {};
-  return split_path(graph.nodes[*node].attributes[0].variable_name);
+  return checkpoints::split_path(graph.nodes[*node].attributes[0].variable_name);
 }
 
 /// The name of a variable such as "training/Adam/iter" gives "Adam".
@@ -57,7 +57,7 @@ std::string recorded_name(const ObjectGraph& graph, const ObjectGraph::Node& opt
       const Parts name = name_of(graph, counter);
       return !name.empty() && name.back() == "iteration" ? innermost_scope(name) : "";
     }
-    const std::vector<ObjectGraph::Edge> slots = listed_slots(graph, optimizer);
+    const std::vector<ObjectGraph::Edge> slots = checkpoints::listed_slots(graph, optimizer);
     return slots.empty() ? "" : scope_of_keras2_slot(name_of(graph, slots[0].node));
   }
 
@@ -74,7 +74,8 @@ std::string recorded_name(const ObjectGraph& graph, const ObjectGraph::Node& opt
 }
 
 std::optional<OptimizerKind> recorded_kind(std::string_view name) {
-  return without_number(name) == "Momentum" ? OptimizerKind::SGD : optimizer_named(name);
+  return checkpoints::without_number(name) == "Momentum" ? OptimizerKind::SGD
+                                                         : optimizer_named(name);
 }
 
 void refuse_class(std::string_view name, const std::string& remedy) {
@@ -87,4 +88,4 @@ void refuse_class(std::string_view name, const std::string& remedy) {
       remedy);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-namespace tfkeep {
+namespace tfkeep::train {
 
 /// tfkeep's optimizers have this child, whose only child is named after their class.
 inline constexpr std::string_view class_edge = "_class";
@@ -24,4 +24,4 @@ std::optional<OptimizerKind> recorded_kind(std::string_view name);
 /// Throws Unsupported: no class of tfkeep's has that name.
 [[noreturn]] void refuse_class(std::string_view name, const std::string& remedy);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

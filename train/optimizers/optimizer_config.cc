@@ -7,6 +7,8 @@
 #include "train/optimizers/optimizer_class.h"
 
 namespace tfkeep {
+using namespace train;
+
 namespace {
 
 using Json = nlohmann::json;

@@ -14,7 +14,7 @@
 #include "train/optimizers/optimizer_class.h"
 #include "train/optimizers/training_state.h"
 
-namespace tfkeep {
+namespace tfkeep::train {
 namespace {
 
 using Node = ObjectGraph::Node;
@@ -29,7 +29,7 @@ void run_loads(const TensorSource& source, const std::vector<Load>& loads) {
   std::vector<TensorSource::Target> direct;
   for (const auto& [stored, target] : loads) {
     if (!target.device().is_cpu()) {
-      cuda::wait_for_all_streams(target.device());
+      kernels::cuda::wait_for_all_streams(target.device());
       copy_into(cast(source.read(stored->name), target.dtype()), target);
     } else if (stored->dtype != target.dtype()) {
       cast_into(source.read(stored->name), target);
@@ -206,7 +206,7 @@ class Planner {
     const std::set<const TensorInfo*> used(plan_.used.begin(), plan_.used.end());
     for (const ObjectGraph::Edge& edge : inner_.children) {
       if (may_be_left.contains(edge.name)) continue;
-      const std::vector<bool> below = reachable(stored_.graph, {edge.node}, is_weight);
+      const std::vector<bool> below = checkpoints::reachable(stored_.graph, {edge.node}, is_weight);
       for (std::size_t node = 0; node < below.size(); ++node) {
         const ObjectGraph::Attribute* value = below[node] ? value_of(node) : nullptr;
         if (value == nullptr || used.contains(stored_.source.find(value->key))) continue;
@@ -236,4 +236,4 @@ RestorePlan plan_restore(const OptimizerState& state, const std::vector<const Tr
   return Planner(state, weights, stored).plan();
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

@@ -22,7 +22,7 @@ std::string_view optimizer_name(OptimizerKind kind) noexcept {
 
 std::optional<OptimizerKind> optimizer_named(std::string_view name) {
   // Keras 3 calls its instances "adam_w" and "rm_sprop".
-  std::string letters(without_number(name));
+  std::string letters(checkpoints::without_number(name));
   std::erase(letters, '_');
   const auto lower = [](unsigned char letter) { return std::tolower(letter); };
   for (std::size_t kind = 0; kind < std::size(kind_names); ++kind) {

@@ -9,13 +9,15 @@
 #include <utility>
 
 #include "base/text.h"
-#include "base/threads/gate.h"
 #include "kernels/cuda/cuda.h"
+#include "tensor_bundle/objects/guard.h"
 #include "train/optimizers/optimizer_checkpoint.h"
 #include "train/optimizers/recipe.h"
 #include "train/optimizers/training_state.h"
 
 namespace tfkeep {
+using namespace train;
+
 namespace {
 
 void require(bool holds, const std::string& rule) {
@@ -42,7 +44,7 @@ void fill_with_zeros(const Tensor& tensor, const Stream& stream) {
   if (tensor.device().is_cpu()) {
     std::ranges::fill(tensor.mutable_bytes(), std::byte{0});
   } else {
-    cuda::start_zeroing(tensor.device(), tensor.address(), tensor.byte_count(), stream);
+    kernels::cuda::start_zeroing(tensor.device(), tensor.address(), tensor.byte_count(), stream);
   }
 }
 
@@ -80,7 +82,7 @@ class Optimizer::Impl {
   /// is the program's own code, which may wait for a save that waits for this optimizer.
   template <class Action>
   auto with_next_rate(Action action) const {
-    for (std::optional<base::Turn> turn(std::in_place, *gate);;) {
+    for (std::optional<Turn> turn(std::in_place, *gate);;) {
       const std::shared_ptr<const Schedule> followed = schedule;
       if (!followed) return action(rate.values<float>()[0]);
       const std::int64_t calls_before = calls();
@@ -186,7 +188,8 @@ class Optimizer::Impl {
     copy_into(converted_copy(*weight.average, target.dtype()), target, options.stream);
   }
 
-  const std::shared_ptr<base::Gate> gate = std::make_shared<base::Gate>("the optimizer");
+  const std::shared_ptr<Trackable::Guard> gate =
+      std::make_shared<Trackable::Guard>("the optimizer");
   OptimizerKind kind;
   Recipe recipe;
   OptimizerOptions options;
@@ -260,12 +263,12 @@ Optimizer& Optimizer::operator=(Optimizer&&) noexcept = default;
 Optimizer::~Optimizer() = default;
 
 bool Optimizer::built() const {
-  const base::Turn turn(*impl_->gate);
+  const Turn turn(*impl_->gate);
   return !impl_->weights.empty();
 }
 
 void Optimizer::build(const std::vector<Tensor>& weights) {
-  const base::Turn turn(*impl_->gate);
+  const Turn turn(*impl_->gate);
   if (built()) {
     return require(std::ranges::equal(weights, impl_->weights,
                                       [&](const Tensor& given, const Update& known) {
@@ -303,7 +306,7 @@ void Optimizer::build(const std::vector<Tensor>& weights) {
 }
 
 void Optimizer::exclude_from_weight_decay(const Tensor& weight) {
-  const base::Turn turn(*impl_->gate);
+  const Turn turn(*impl_->gate);
   if (!built()) return impl_->excluded_before_build.push_back(weight);
   impl_->weights[impl_->find(weight)].decays = false;
 }
@@ -328,7 +331,7 @@ StepResult Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
 }
 
 void Optimizer::finalize_variable_values() {
-  const base::Turn turn(*impl_->gate);
+  const Turn turn(*impl_->gate);
   std::vector<Tensor> weights;
   weights.reserve(impl_->weights.size());
   for (const Update& weight : impl_->weights) weights.push_back(weight.weights);
@@ -336,7 +339,7 @@ void Optimizer::finalize_variable_values() {
 }
 
 void Optimizer::finalize_variable_values(const std::vector<Tensor>& targets) {
-  const base::Turn turn(*impl_->gate);
+  const Turn turn(*impl_->gate);
   // Before the first call the averages are still 0.
   if (!impl_->recipe.uses_average() || impl_->calls() == 0) return;
   const std::vector<Update>& weights = impl_->weights;
@@ -354,7 +357,7 @@ void Optimizer::finalize_variable_values(const std::vector<Tensor>& targets) {
 }
 
 void Optimizer::track(Trackable& checkpoint, const std::string& name) const {
-  const base::Turn turn(*impl_->gate);
+  const Turn turn(*impl_->gate);
   require(built(), "build() the optimizer before adding it to a checkpoint");
   OptimizerState state{.kind = impl_->kind,
                        .name = impl_->options.name,
@@ -373,7 +376,7 @@ void Optimizer::track(Trackable& checkpoint, const std::string& name) const {
 }
 
 std::int64_t Optimizer::iterations() const {
-  const base::Turn turn(*impl_->gate);
+  const Turn turn(*impl_->gate);
   return impl_->calls() / impl_->recipe.calls_per_step();
 }
 
@@ -382,13 +385,13 @@ double Optimizer::learning_rate() const {
 }
 
 void Optimizer::set_learning_rate(double rate) {
-  const base::Turn turn(*impl_->gate);
+  const Turn turn(*impl_->gate);
   require(!impl_->schedule, "the learning rate follows a schedule");
   impl_->rate.mutable_values<float>()[0] = static_cast<float>(checked_rate(rate));
 }
 
 void Optimizer::set_schedule(std::function<double(std::int64_t)> schedule) {
-  const base::Turn turn(*impl_->gate);
+  const Turn turn(*impl_->gate);
   impl_->follow(std::move(schedule));
 }
 
@@ -397,12 +400,12 @@ const LossScale* Optimizer::loss_scale() const noexcept {
 }
 
 OptimizerSettings Optimizer::settings() const {
-  const base::Turn turn(*impl_->gate);
+  const Turn turn(*impl_->gate);
   return impl_->recipe.settings();
 }
 
 void Optimizer::set_settings(const OptimizerSettings& settings) {
-  const base::Turn turn(*impl_->gate);
+  const Turn turn(*impl_->gate);
   const Recipe recipe(impl_->kind, OptimizerFamily::Keras3, settings);
   require(!built() || lists_of(recipe) == lists_of(impl_->recipe),
           "these settings need other slots than the optimizer was built with");
@@ -410,7 +413,7 @@ void Optimizer::set_settings(const OptimizerSettings& settings) {
 }
 
 NamedTensors Optimizer::slots(const Tensor& weight) const {
-  const base::Turn turn(*impl_->gate);
+  const Turn turn(*impl_->gate);
   const std::size_t place = impl_->find(weight);
   const std::vector<Tensor> tensors = impl_->all_slots(place);
   NamedTensors slots;
@@ -424,7 +427,7 @@ NamedTensors Optimizer::slots(const Tensor& weight) const {
 }
 
 std::vector<Tensor> Optimizer::variables() const {
-  const base::Turn turn(*impl_->gate);
+  const Turn turn(*impl_->gate);
   std::vector<Tensor> variables;
   if (const LossScale* scale = loss_scale(); scale != nullptr && scale->is_dynamic()) {
     // A LossScaleOptimizer starts with a counter and a rate that it never uses.
@@ -449,7 +452,7 @@ Trackable& track_tensor(Trackable& parent, const std::string& name, const Tensor
   // A step may still be running on a borrowed stream.
   const auto copier = [device = tensor.device()](const Tensor& from, const Tensor& to) {
     return [=] {
-      cuda::wait_for_all_streams(device);
+      kernels::cuda::wait_for_all_streams(device);
       copy_into(from, to);
     };
   };

@@ -9,6 +9,8 @@
 #include "checkpoints/catalog/graph_walks.h"
 
 namespace tfkeep {
+using namespace train;
+
 namespace {
 
 using enum OptimizerKind;
@@ -155,7 +157,8 @@ bool Recipe::has_momentum_slot() const {
 }
 
 SlotKind Recipe::average_slot() {
-  return {moving_averages_edge, "average", "average", "ExponentialMovingAverage", 0, false};
+  return {checkpoints::moving_averages_edge, "average", "average",
+          "ExponentialMovingAverage",        0,         false};
 }
 
 SlotKind Recipe::accumulator_slot() { return {"_accumulated_gradients", "gradient_accumulator"}; }

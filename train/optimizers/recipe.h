@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::train {
 
 /// One kind of slot, with what each family calls it.
 struct SlotKind {
@@ -59,4 +59,4 @@ class Recipe {
   OptimizerSettings settings_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

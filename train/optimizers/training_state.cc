@@ -9,7 +9,7 @@
 
 #include "base/tensor/tensor_stream.h"
 
-namespace tfkeep {
+namespace tfkeep::train {
 
 DType state_dtype(DType weights) {
   if (dtype_kind(weights) != DTypeKind::Float || dtype_size(weights) < 2) {
@@ -34,4 +34,4 @@ Tensor converted_copy(const Tensor& tensor, DType dtype) {
   return to_device(cast(to_device(tensor, Device::cpu()), dtype), tensor.device());
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

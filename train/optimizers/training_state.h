@@ -2,7 +2,7 @@
 
 #include <tfkeep/tensor.h>
 
-namespace tfkeep {
+namespace tfkeep::train {
 
 /// The dtype in which a weight's slots and averages are kept: a bfloat16 moment would never decay.
 /// Throws InvalidArgument for a dtype that cannot be trained.
@@ -13,4 +13,4 @@ Tensor filled(DType dtype, const Shape& shape, double value, Device device = {})
 /// A copy on the same device, in another dtype.
 Tensor converted_copy(const Tensor& tensor, DType dtype);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

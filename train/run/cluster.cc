@@ -179,7 +179,7 @@ ClusterDef ClusterSpec::as_cluster_def() const {
 
 std::string ClusterSpec::to_json() const {
   std::string text;
-  JsonWriter json(text);
+  formats::JsonWriter json(text);
   json.begin_object();
   for (const JobDef& job : jobs_) {
     const bool is_list =

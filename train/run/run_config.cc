@@ -13,6 +13,8 @@
 #include "train/json_document.h"
 
 namespace tfkeep {
+using namespace train;
+
 namespace {
 
 using Json = nlohmann::ordered_json;

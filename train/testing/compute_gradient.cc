@@ -17,7 +17,7 @@ std::size_t number_count(const Tensor& tensor) {
         ErrorCode::InvalidArgument,
         fmt::format("compute_gradient: a {} tensor has no gradient", dtype_name(tensor.dtype())));
   }
-  return tensor.element_count() * parts_of(tensor.dtype());
+  return tensor.element_count() * kernels::parts_of(tensor.dtype());
 }
 
 std::vector<double> numbers_of(const Tensor& tensor, const Tensor& like, const char* what) {
@@ -28,13 +28,13 @@ std::vector<double> numbers_of(const Tensor& tensor, const Tensor& like, const c
                             dtype_name(like.dtype()), like.shape().to_string()));
   }
   std::vector<double> numbers(number_count(tensor));
-  load_numbers(tensor.dtype(), tensor.bytes().data(), numbers.size(), numbers.data());
+  kernels::load_numbers(tensor.dtype(), tensor.bytes().data(), numbers.size(), numbers.data());
   return numbers;
 }
 
 void set_number(const Tensor& tensor, std::size_t index, double value) {
-  const std::size_t width = dtype_size(tensor.dtype()) / parts_of(tensor.dtype());
-  store_numbers(&value, 1, tensor.dtype(), tensor.mutable_bytes().data() + index * width);
+  const std::size_t width = dtype_size(tensor.dtype()) / kernels::parts_of(tensor.dtype());
+  kernels::store_numbers(&value, 1, tensor.dtype(), tensor.mutable_bytes().data() + index * width);
 }
 
 Tensor blank_jacobian(const Tensor& output, const Tensor& input) {

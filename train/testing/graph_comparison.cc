@@ -29,7 +29,7 @@ bool is_savers_suffix(std::string_view text) {
 std::string by_value(const std::string& stored) {
   Tensor tensor;
   try {
-    tensor = decode_tensor(stored, /*pads=*/true);
+    tensor = events::decode_tensor(stored, /*pads=*/true);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::Unsupported) throw;
     return stored;  // A variant, or one value that fills a vast shape.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tfkeep/error.h>
+#include <tfkeep/file.h>
 #include <tfkeep/log_value.h>
 #include <tfkeep/runtime.h>
 #include <tfkeep/summary_types.h>
@@ -16,9 +17,6 @@
 #include <vector>
 
 namespace tfkeep {
-
-class File;
-class Timeline;
 
 /// Which part of a log to read. A pattern matches a name that equals it, or as a shell's would,
 /// with "*" also matching "/". An empty list takes all.
@@ -91,8 +89,9 @@ struct Run {
   std::vector<Series> series;    ///< By tag, then plugin.
   std::optional<HParams> hparams;
   std::vector<Restart> restarts;
-  std::uint64_t discarded = 0;         ///< Points left out because of a restart.
-  std::shared_ptr<Timeline> timeline;  ///< The reader's own notes on when its events happened.
+  std::uint64_t discarded = 0;  ///< Points left out because of a restart.
+  struct Timing;                ///< What the reader has learnt about the order of its events.
+  std::shared_ptr<Timing> timeline;
 };
 
 /// A profiler's trace beside the runs.

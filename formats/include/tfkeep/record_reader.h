@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tfkeep/compression.h>
+#include <tfkeep/file.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -13,8 +14,6 @@
 #include <string>
 
 namespace tfkeep {
-
-class File;
 
 /// Consecutive whole records, still in their frames. Iterating gives the payloads.
 struct RecordBlock {

@@ -10,7 +10,7 @@
 #include "formats/text/cell_text.h"
 #include "formats/text/csv/csv_readings.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 using Path = std::filesystem::path;
@@ -235,4 +235,4 @@ std::optional<CsvLayout> find_csv_layout(std::string_view text, bool is_whole,
   return layout_of(readings[0], start, input);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

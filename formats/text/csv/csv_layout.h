@@ -8,7 +8,7 @@
 
 #include "formats/text/csv/csv_scan.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// How a CSV file is laid out.
 struct CsvLayout {
@@ -39,4 +39,4 @@ struct CsvInput {
 std::optional<CsvLayout> find_csv_layout(std::string_view text, bool is_whole,
                                          const CsvInput& input);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 constexpr std::size_t sample_size = std::size_t{32} << 10;
@@ -174,4 +174,4 @@ void CsvReader::split(CsvChunk& chunk) const {
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -6,7 +6,7 @@
 
 #include "formats/text/csv/csv_layout.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// Some whole rows of a CSV file. Reuse one to keep its memory.
 class CsvChunk {
@@ -73,4 +73,4 @@ class CsvReader {
   std::uint64_t line_ = 1;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

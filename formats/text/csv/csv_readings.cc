@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 using Readings = std::vector<CsvReading>;
@@ -252,4 +252,4 @@ Readings list_readings(const CsvStart& start) {
   return readings;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -9,7 +9,7 @@
 
 #include "formats/text/csv/csv_sample.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// Which rows have the header's width. Only a file with bad rows is read by less than EveryRow.
 enum class Fit { HeaderAlone, NextRow, EveryRow };
@@ -43,4 +43,4 @@ struct CsvStart {
 /// single column, and only that one may have no rows.
 std::vector<CsvReading> list_readings(const CsvStart& start);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -7,7 +7,7 @@
 
 #include "formats/text/cell_text.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 std::string_view cell_of(const SampleRow& row, std::size_t column) {
@@ -223,4 +223,4 @@ char decimal_mark_of(SampleRows rows, char delimiter) {
   return has_points ? '.' : ',';
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -8,7 +8,7 @@
 
 #include "formats/text/csv/csv_scan.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// How many rows below a header show what its columns hold.
 inline constexpr std::size_t sampled_rows = 50;
@@ -62,4 +62,4 @@ bool has_only_numbers(SampleRows rows);
 /// The decimal mark, if the numbers show one and only one beyond doubt; else '\0'.
 char decimal_mark_of(SampleRows rows, char delimiter);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -12,7 +12,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace tfkeep::HWY_NAMESPACE {
+namespace tfkeep::formats::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 /// One bit for each of the 64 bytes at `block` that passes `test`.
@@ -126,11 +126,11 @@ void index_blocks(std::string_view text, const CsvDialect& dialect, CsvIndex& in
   index.ends_inside_quotes = carried_inside != 0;
 }
 
-}  // namespace tfkeep::HWY_NAMESPACE
+}  // namespace tfkeep::formats::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace tfkeep {
+namespace tfkeep::formats {
 
 void index_csv(std::string_view text, const CsvDialect& dialect, CsvIndex& index) {
   index.ends.clear();
@@ -227,5 +227,5 @@ BadRow unclosed_quote(std::uint64_t line) {
   return {line, "a quote is never closed", std::string("close it, ") + quoting_options};
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats
 #endif

@@ -11,7 +11,7 @@
 
 #include "formats/text/text_stream.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// The spaces around a cell that are no part of it. Aligned between spaces, no cell is empty.
 enum class CsvPadding : std::uint8_t { None, OneSpace, Aligned };
@@ -94,4 +94,4 @@ inline constexpr const char* quoting_options =
 
 BadRow unclosed_quote(std::uint64_t line);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

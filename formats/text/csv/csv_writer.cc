@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 bool is_signed_number(std::string_view text) {
@@ -77,4 +77,4 @@ std::string describe_guarded_cells(std::uint64_t count) {
          " that a spreadsheet would run as a formula got a leading apostrophe; --raw leaves it out";
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

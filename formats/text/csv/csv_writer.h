@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// Appends CSV (RFC 4180, with "\n" line ends) to a string, which the caller may drain between
 /// calls. Commas and quotes are placed for you.
@@ -39,4 +39,4 @@ class CsvWriter {
 /// The line for stderr that accounts for `count` guarded cells.
 std::string describe_guarded_cells(std::uint64_t count);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -2,7 +2,7 @@
 
 #include <simdjson.h>
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 namespace ondemand = simdjson::ondemand;
@@ -173,4 +173,4 @@ const char* JsonChunk::Parser::parse(std::span<char> text, Array<JsonValue>& val
   return describe(error);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -2,7 +2,7 @@
 
 #include "formats/text/json/json_reader.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// Turns the text of one row into JsonValues, through simdjson.
 class JsonChunk::Parser {
@@ -24,4 +24,4 @@ class JsonChunk::Parser {
   bool found_bad_text_ = false;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

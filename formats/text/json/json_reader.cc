@@ -9,7 +9,7 @@
 #include "formats/text/cell_text.h"
 #include "formats/text/json/json_parser.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 constexpr std::size_t chunk_size = std::size_t{256} << 10;
@@ -248,4 +248,4 @@ std::optional<std::string> decode_base64(std::string_view text) {
   return data;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -9,7 +9,7 @@
 
 #include "formats/text/text_stream.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// A JSON value, in a flat list where an object's or array's members follow it.
 struct JsonValue {
@@ -119,4 +119,4 @@ class JsonReader {
 /// Nullopt unless `text` is padded base64 in the standard alphabet.
 std::optional<std::string> decode_base64(std::string_view text);
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 bool starts_like_json(std::string_view head) {
   using namespace std::string_view_literals;
@@ -22,4 +22,4 @@ bool starts_like_json(std::string_view head) {
          start.find(']') >= start.size() - 1;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

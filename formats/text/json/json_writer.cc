@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 
-namespace tfkeep {
+namespace tfkeep::formats {
 namespace {
 
 template <class Float>
@@ -122,4 +122,4 @@ JsonWriter& JsonWriter::bytes(std::string_view data) {
   return end_object();
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace tfkeep {
+namespace tfkeep::formats {
 
 /// Appends compact JSON to a string, which the caller may drain between calls. The JSON is always
 /// valid and exact; commas are placed for you.
@@ -61,4 +61,4 @@ class JsonWriter {
   bool needs_comma_ = false;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::formats

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "records/dataset/shuffler.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 using Path = std::filesystem::path;
@@ -28,7 +28,8 @@ DatasetWriter::DatasetWriter(const OutputNames& names, SinkContext& context,
                              const std::vector<Input>& inputs, bool is_a_set)
     : names_(names), context_(context) {
   for (const Input& input : inputs) total_ = total_.value_or(0) + input.records;
-  if (is_a_set && !names.is_in_place) workspace_ = std::make_unique<Workspace>(names.file(""));
+  if (is_a_set && !names.is_in_place)
+    workspace_ = std::make_unique<storage::Workspace>(names.file(""));
   if (context.options.keep_splits) {
     for (const auto& [split, records] : inputs) parts_.push_back({split, records});
     start_shard(parts_[0]);
@@ -47,9 +48,9 @@ DatasetWriter::DatasetWriter(const OutputNames& names, SinkContext& context,
   }
 }
 
-std::unique_ptr<OutputFile> DatasetWriter::open(const Path& path) const {
-  return std::make_unique<OutputFile>(path, replace_if(context_.options.write.replace),
-                                      workspace_.get());
+std::unique_ptr<storage::OutputFile> DatasetWriter::open(const Path& path) const {
+  return std::make_unique<storage::OutputFile>(
+      path, storage::replace_if(context_.options.write.replace), workspace_.get());
 }
 
 void DatasetWriter::start_next_split() {
@@ -97,8 +98,8 @@ std::uint64_t DatasetWriter::records_that_fit(const Part& part, const RecordBloc
   std::uint64_t count = 0;
   for (const Bytes payload : block) {
     // A record larger than the limit gets a shard to itself.
-    if (size != 0 && size + payload.size() + frame_overhead > *limit) break;
-    size += payload.size() + frame_overhead;
+    if (size != 0 && size + payload.size() + formats::frame_overhead > *limit) break;
+    size += payload.size() + formats::frame_overhead;
     ++count;
   }
   return count;
@@ -145,13 +146,13 @@ std::vector<Path> DatasetWriter::finish(ConvertRecordsReport& report) {
 void DatasetWriter::commit(const std::vector<std::string>& class_names,
                            const EarlierOutput& earlier, ConvertRecordsReport& report) {
   if (!workspace_) return parts_[0].shards[0].file->commit();
-  FileSet set = std::move(finished_);
+  storage::FileSet set = std::move(finished_);
   if (names_.has_splits) {
-    for (const FileSet::Move& split : set.moves) earlier.mark(split);
+    for (const storage::FileSet::Move& split : set.moves) earlier.mark(split);
   }
   if (!class_names.empty()) {
     report.label_map = names_.label_map();
-    const std::unique_ptr<OutputFile> label_map = open(report.label_map);
+    const std::unique_ptr<storage::OutputFile> label_map = open(report.label_map);
     for (std::size_t label = 0; label < class_names.size(); ++label) {
       label_map->append(fmt::format("{}:{}\n", label, printable(class_names[label])));
     }
@@ -160,9 +161,9 @@ void DatasetWriter::commit(const std::vector<std::string>& class_names,
     earlier.mark(set.moves.back());
   }
   std::vector<Path> staged;
-  std::ranges::transform(set.moves, std::back_inserter(staged), &FileSet::Move::staged);
-  workspace_->blaming_destination([&] { sync_files(staged); });
+  std::ranges::transform(set.moves, std::back_inserter(staged), &storage::FileSet::Move::staged);
+  workspace_->blaming_destination([&] { storage::sync_files(staged); });
   earlier.replace(*workspace_, std::move(set), context_.options.write.replace);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -7,7 +7,7 @@
 #include "records/dataset/earlier_output.h"
 #include "storage/local/workspace.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// Shares records out among splits and shards. The files appear together in commit(), or not at
 /// all.
@@ -35,7 +35,7 @@ class DatasetWriter {
 
  private:
   struct Shard {
-    std::unique_ptr<OutputFile> file;
+    std::unique_ptr<storage::OutputFile> file;
     std::uint64_t records = 0;
     std::uint64_t record_bytes = 0;
   };
@@ -53,16 +53,16 @@ class DatasetWriter {
   static void finish_shard(Part& part);
   void finish_part(Part& part);
   Part& draw_part();
-  [[nodiscard]] std::unique_ptr<OutputFile> open(const std::filesystem::path& path) const;
+  [[nodiscard]] std::unique_ptr<storage::OutputFile> open(const std::filesystem::path& path) const;
 
   const OutputNames& names_;
   SinkContext& context_;
   std::optional<std::uint64_t> total_;
   std::uint64_t written_ = 0;
-  std::unique_ptr<Workspace> workspace_;  ///< Null for a single file.
+  std::unique_ptr<storage::Workspace> workspace_;  ///< Null for a single file.
   std::deque<Part> parts_;
   std::size_t current_ = 0;  ///< The part that takes all records, unless they are drawn.
-  FileSet finished_;
+  storage::FileSet finished_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -13,11 +13,11 @@
 #include "storage/file.h"
 #include "storage/shard_names.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 using Path = std::filesystem::path;
-using resolver::ShardName;
+using storage::ShardName;
 
 constexpr std::uint64_t most_shards = 1'000'000;
 constexpr std::size_t most_splits = 10;  // Each has a file open, with its buffers.
@@ -27,17 +27,18 @@ constexpr std::size_t most_splits = 10;  // Each has a file open, with its buffe
 }
 
 DatasetFormat format_for_name(const Path& name) {
-  const FileFormat* const named = format_named(name);
-  const FormatKind kind = named != nullptr ? named->kind : FormatKind::Records;
+  const formats::FileFormat* const named = formats::format_named(name);
+  const formats::FormatKind kind = named != nullptr ? named->kind : formats::FormatKind::Records;
   const auto has_suffix = [&](const char* suffix) {
     return strcasecmp(name.extension().c_str(), suffix) == 0;
   };
-  if (kind == FormatKind::Json)
+  if (kind == formats::FormatKind::Json)
     return has_suffix(".json") ? DatasetFormat::JsonArray : DatasetFormat::JsonLines;
-  if (kind == FormatKind::Parquet) return DatasetFormat::Parquet;
-  if (kind == FormatKind::Csv && !has_suffix(".tsv")) return DatasetFormat::Csv;
-  require_name_fits(name, FormatKind::Records,
-                    "choose .tfrecord, .jsonl, .json, .csv or .parquet, and add .gz to compress");
+  if (kind == formats::FormatKind::Parquet) return DatasetFormat::Parquet;
+  if (kind == formats::FormatKind::Csv && !has_suffix(".tsv")) return DatasetFormat::Csv;
+  formats::require_name_fits(
+      name, formats::FormatKind::Records,
+      "choose .tfrecord, .jsonl, .json, .csv or .parquet, and add .gz to compress");
   return DatasetFormat::Records;
 }
 
@@ -54,11 +55,11 @@ OutputNames::OutputNames(const Path& output, const ConvertRecordsOptions& option
     // "data@4.tfrecord" must find these shards again.
     has_suffix_last_ =
         !set->suffix.empty() &&
-        compression_for_name(set->stem + set->suffix.substr(0, set->suffix.find('.', 1))) ==
-            Compression::None;
+        formats::compression_for_name(
+            set->stem + set->suffix.substr(0, set->suffix.find('.', 1))) == Compression::None;
   }
-  compression = options.write.compression.value_or(compression_for_name(name));
-  if (compression_for_name(name) != Compression::None) {
+  compression = options.write.compression.value_or(formats::compression_for_name(name));
+  if (formats::compression_for_name(name) != Compression::None) {
     compression_suffix_ = name.extension().string();
     name = name.stem();
   }
@@ -69,8 +70,8 @@ OutputNames::OutputNames(const Path& output, const ConvertRecordsOptions& option
   is_sharded = shards || options.shard_size;
   has_splits = options.keep_splits || !options.splits.empty();
   is_in_place = output == "-" || output == "/dev/stdout" ||
-                file_system().status(output).kind == FileKind::Other;
-  if (name.empty() || (is_folder(output) && !is_sharded && !has_splits)) {
+                storage::file_system().status(output).kind == storage::FileKind::Other;
+  if (name.empty() || (storage::is_folder(output) && !is_sharded && !has_splits)) {
     throw Error(ErrorCode::InvalidArgument, Location{output}, "the output names a folder",
                 "name a file in it");
   }
@@ -120,4 +121,4 @@ Path OutputNames::shard(std::string_view split, std::uint64_t index, std::uint64
                        .to_string();
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

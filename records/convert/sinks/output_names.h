@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// What an output's name and the options say about the files to write.
 class OutputNames {
@@ -42,4 +42,4 @@ class OutputNames {
   bool has_suffix_last_ = false;  ///< Whether a shard's numbers come before the format's suffix.
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

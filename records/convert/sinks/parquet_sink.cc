@@ -7,7 +7,7 @@
 #include "records/example/decoder.h"
 #include "records/parquet/loader.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 // In bytes of records. Arrow holds a row group in memory until it is complete.
@@ -25,7 +25,7 @@ Error unwritable(const std::filesystem::path& path) {
 
 class ParquetSink final : public Sink {
  public:
-  ParquetSink(OutputFile& file, const SinkContext& context)
+  ParquetSink(storage::OutputFile& file, const SinkContext& context)
       : fault_(unwritable(file.target())),
         // Splits are written side by side.
         most_group_size_(row_group_size / std::max<std::size_t>(context.options.splits.size(), 1)),
@@ -82,13 +82,13 @@ class ParquetSink final : public Sink {
   std::unique_ptr<ParquetWriter> writer_;
   std::size_t most_group_size_;
   std::size_t group_size_ = 0;
-  OrderedJobs<Piece> jobs_{2, [this](const Piece& piece) { write(piece); }};
+  formats::OrderedJobs<Piece> jobs_{2, [this](const Piece& piece) { write(piece); }};
   PieceCutter pieces_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sink> parquet_sink(OutputFile& file, SinkContext& context) {
+std::unique_ptr<Sink> parquet_sink(storage::OutputFile& file, SinkContext& context) {
   return std::make_unique<ParquetSink>(file, context);
 }
 
@@ -110,4 +110,4 @@ void check_parquet_schema(const SinkContext& context, std::vector<std::string>& 
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -5,24 +5,24 @@
 #include "base/text.h"
 #include "formats/compression/deflater.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 class RecordSink final : public Sink {
  public:
-  RecordSink(OutputFile& file, const SinkContext& context)
+  RecordSink(storage::OutputFile& file, const SinkContext& context)
       : output_(file, context.compression, context.options.write.level) {}
 
   void append(const RecordBlock& block) override { output_.append(block.frames); }
   void finish() override { output_.finish(); }
 
  private:
-  Deflater output_;
+  formats::Deflater output_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sink> open_sink(OutputFile& file, SinkContext& context) {
+std::unique_ptr<Sink> open_sink(storage::OutputFile& file, SinkContext& context) {
   if (context.format == DatasetFormat::Records) return std::make_unique<RecordSink>(file, context);
   return context.format == DatasetFormat::Parquet ? parquet_sink(file, context)
                                                   : text_sink(file, context);
@@ -55,4 +55,4 @@ Error changed_input() {
           "convert it again once it is complete"};
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

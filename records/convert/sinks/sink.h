@@ -8,7 +8,7 @@
 #include "records/dataset/frame_buffer.h"
 #include "storage/output_file.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// Writes records to one file, in one format. The file must outlive it.
 class Sink {
@@ -28,9 +28,9 @@ struct SinkContext {
   std::uint64_t guarded_cells = 0;
 };
 
-std::unique_ptr<Sink> open_sink(OutputFile& file, SinkContext& context);
-std::unique_ptr<Sink> text_sink(OutputFile& file, SinkContext& context);
-std::unique_ptr<Sink> parquet_sink(OutputFile& file, SinkContext& context);
+std::unique_ptr<Sink> open_sink(storage::OutputFile& file, SinkContext& context);
+std::unique_ptr<Sink> text_sink(storage::OutputFile& file, SinkContext& context);
+std::unique_ptr<Sink> parquet_sink(storage::OutputFile& file, SinkContext& context);
 
 /// Each throws Unsupported if the format cannot hold the schema, and notes what changes its form.
 void check_text_schema(const SinkContext& context, std::vector<std::string>& notices);
@@ -71,4 +71,4 @@ class PieceCutter {
   FrameBuffer piece_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

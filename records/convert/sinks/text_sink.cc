@@ -11,7 +11,7 @@
 #include "records/example/feature_json.h"
 #include "records/example/slice_decoder.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 constexpr std::size_t piece_size = std::size_t{1} << 20;
@@ -28,7 +28,8 @@ std::vector<Field> fields_of(const DatasetSchema& schema) {
   FeatureKind kind = FeatureKind::None;
   for (const FeatureSchema& feature : schema.features) {
     const bool is_repeat = !fields.empty() && fields.back().name == feature.name;
-    if (!is_repeat) JsonWriter(fields.emplace_back(Field{feature.name}).json_key).key(feature.name);
+    if (!is_repeat)
+      formats::JsonWriter(fields.emplace_back(Field{feature.name}).json_key).key(feature.name);
     // Rows without a kind are tagged anyway, and come first.
     const bool varies =
         is_repeat && (kind != FeatureKind::None || fields.back().form == JsonForm::Tagged);
@@ -88,7 +89,7 @@ class Renderer {
       if (!column->rows.has(row)) continue;
       if (std::exchange(last, field) != nullptr) out_ += ',';
       out_ += field->json_key;
-      JsonWriter json(out_);
+      formats::JsonWriter json(out_);
       write_feature_json(json, *column, row, field->form);
     }
     out_ += format_ == DatasetFormat::JsonArray ? "}" : "}\n";
@@ -118,7 +119,7 @@ class Renderer {
     } else {
       // A whole float comes this way for its point, which keeps it a float when it is read again.
       cell_.clear();
-      JsonWriter json(cell_);
+      formats::JsonWriter json(cell_);
       write_feature_json(json, column, row, form);
       kind == FeatureKind::Float ? csv_.encoded(cell_) : csv_.text(cell_);
     }
@@ -128,7 +129,7 @@ class Renderer {
   DatasetFormat format_;
   std::string out_;
   std::string cell_;
-  CsvWriter csv_;
+  formats::CsvWriter csv_;
   SliceDecoder decoder_;
   std::vector<const Field*> field_of_column_;  ///< In the last batch.
   std::vector<Match> matches_;
@@ -136,13 +137,13 @@ class Renderer {
 
 class TextSink final : public Sink {
  public:
-  TextSink(OutputFile& file, SinkContext& context)
+  TextSink(storage::OutputFile& file, SinkContext& context)
       : context_(context),
         fields_(fields_of(context.schema)),
         output_(file, context.compression, context.options.write.level) {
     std::string start = context.format == DatasetFormat::JsonArray ? "[" : "";
     if (context.format == DatasetFormat::Csv && !fields_.empty()) {
-      CsvWriter header(start, context.options.raw_csv);
+      formats::CsvWriter header(start, context.options.raw_csv);
       for (const Field& field : fields_) header.text(field.name);
       context.guarded_cells += header.end_row().guarded_cells();
     }
@@ -180,18 +181,18 @@ class TextSink final : public Sink {
 
   SinkContext& context_;
   std::vector<Field> fields_;
-  Deflater output_;
+  formats::Deflater output_;
   bool is_first_ = true;
   std::deque<Renderer> renderers_;
   std::vector<Renderer*> idle_;
-  OrderedJobs<Renderer*> jobs_{6, std::bind_front(&TextSink::write, this)};
+  formats::OrderedJobs<Renderer*> jobs_{6, std::bind_front(&TextSink::write, this)};
   PieceCutter pieces_{piece_size, context_.format == DatasetFormat::Csv ? fields_.size() : 0,
                       std::bind_front(&TextSink::start, this)};
 };
 
 }  // namespace
 
-std::unique_ptr<Sink> text_sink(OutputFile& file, SinkContext& context) {
+std::unique_ptr<Sink> text_sink(storage::OutputFile& file, SinkContext& context) {
   return std::make_unique<TextSink>(file, context);
 }
 
@@ -208,4 +209,4 @@ void check_text_schema(const SinkContext& context, std::vector<std::string>& not
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -11,7 +11,7 @@
 #include "records/convert/sources/table_source.h"
 #include "storage/shard_names.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 constexpr std::uint64_t values_per_chunk = std::uint64_t{1} << 16;
@@ -34,7 +34,7 @@ struct RowArray {
 Shape vector_of(std::size_t count) { return {static_cast<std::int64_t>(count)}; }
 
 std::vector<RowArray> idx_arrays(const std::shared_ptr<File>& file) {
-  const auto reader = std::make_shared<IdxReader>(file);
+  const auto reader = std::make_shared<formats::IdxReader>(file);
   const auto read = [reader](std::uint64_t, std::size_t count) {
     const auto buffer = std::make_shared<Buffer>();
     const std::size_t size = count * dtype_size(reader->dtype());
@@ -47,11 +47,11 @@ std::vector<RowArray> idx_arrays(const std::shared_ptr<File>& file) {
 }
 
 std::vector<RowArray> numpy_arrays(const std::filesystem::path& path) {
-  if (path == "-" || !is_file(path)) {
+  if (path == "-" || !storage::is_file(path)) {
     throw Error(ErrorCode::Unsupported, Location{path},
                 "NumPy's formats cannot be read from a pipe", "name the file");
   }
-  const std::shared_ptr<TensorSource> source = open_numpy(path);
+  const std::shared_ptr<TensorSource> source = formats::open_numpy(path);
   std::vector<RowArray> arrays;
   for (const TensorInfo& info : source->tensors()) {
     auto read = [source, &info, stream = std::shared_ptr<TensorStream>()](
@@ -64,7 +64,7 @@ std::vector<RowArray> numpy_arrays(const std::filesystem::path& path) {
     // An .npy file's array is named after the file, and its shards are rows of one column.
     const bool is_named_after_file = info.name == path.stem();
     arrays.push_back({path,
-                      is_named_after_file ? resolver::without_shard_numbers(info.name) : info.name,
+                      is_named_after_file ? storage::without_shard_numbers(info.name) : info.name,
                       info.dtype, info.shape, std::move(read)});
   }
   return arrays;
@@ -141,7 +141,7 @@ class ArraySource final : public TableSource {
     std::set<std::string> names;
     for (; next < files.files().size(); ++next) {
       const std::shared_ptr<File> file = files.open_file(next);
-      std::vector<RowArray> arrays = format_of(file).kind == FormatKind::Idx
+      std::vector<RowArray> arrays = formats::format_of(file).kind == formats::FormatKind::Idx
                                          ? idx_arrays(file)
                                          : numpy_arrays(files.files()[next]);
       std::ignore = files.open_file(next);  // Throws if numpy_arrays() met a newer file.
@@ -202,4 +202,4 @@ std::unique_ptr<Source> array_source(Dataset files, SourceContext context) {
   return std::make_unique<ArraySource>(std::move(files), context);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

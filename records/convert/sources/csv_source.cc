@@ -4,7 +4,7 @@
 #include "base/threads/parallel.h"
 #include "records/convert/sources/table_source.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 class CsvTable final : public TableReader {
@@ -13,7 +13,7 @@ class CsvTable final : public TableReader {
       : reader(file, options.csv, options.encoding, options.decimal_mark),
         workers_(buffered_worker_count()),
         file_size_(static_cast<double>(*file->size())) {
-    const CsvLayout& layout = reader.layout();
+    const formats::CsvLayout& layout = reader.layout();
     if (options.decimal_mark) {
       marks_ = {*options.decimal_mark, *options.decimal_mark};
     } else if (layout.dialect.delimiter == ';' || layout.decimal_mark != '.') {
@@ -44,17 +44,17 @@ class CsvTable final : public TableReader {
     builder.finish();
   }
 
-  CsvReader reader;
+  formats::CsvReader reader;
 
  private:
   struct alignas(128) Worker {
-    CsvChunk chunk;
+    formats::CsvChunk chunk;
     std::vector<std::optional<std::size_t>> columns;
     bool has_text = false;
   };
   std::vector<Worker> workers_;
   double file_size_;
-  DecimalMarks marks_;
+  formats::DecimalMarks marks_;
   bool is_unread_ = true;
 };
 
@@ -70,7 +70,7 @@ class CsvSource final : public TableSource {
       notices.insert(fmt::format("{}: skipped {} above the header; --header-line chooses another",
                                  file->path().string(), counted(titles, "title row")));
     }
-    const CsvLayout& layout = table->reader.layout();
+    const formats::CsvLayout& layout = table->reader.layout();
     expects_decimal_commas |= layout.dialect.delimiter == ';' || layout.decimal_mark == ',';
     return table;
   }
@@ -82,4 +82,4 @@ std::unique_ptr<Source> csv_source(Dataset files, SourceContext context) {
   return std::make_unique<CsvSource>(std::move(files), context);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

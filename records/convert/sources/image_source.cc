@@ -12,7 +12,7 @@
 #include "records/example/wire.h"
 #include "storage/scratch_file.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 using Path = std::filesystem::path;
@@ -50,7 +50,7 @@ class ImageSource : public Source {
       ImageRow row;
       for (std::uint64_t size = 0; size < bytes_per_chunk && next(row);
            rows.push_back(std::exchange(row, {}))) {
-        size += file_system().status(row.path).size + 4096;
+        size += storage::file_system().status(row.path).size + 4096;
       }
       return !rows.empty();
     };
@@ -86,13 +86,13 @@ class ImageSource : public Source {
 
  private:
   static void add_image(const Path& path, Features& features) {
-    const std::unique_ptr<File> file = file_system().open(path);
+    const std::unique_ptr<File> file = storage::file_system().open(path);
     if (!file->size()) throw Error(ErrorCode::WrongKind, "this is not a file", "name an image");
     require_message_size(*file->size());
     BytesList encoded{std::string()};
     encoded[0].resize(*file->size());
     file->read_exactly(0, std::as_writable_bytes(std::span(encoded[0])));
-    const ImageInfo image = check_image(bytes_of(encoded[0]));
+    const formats::ImageInfo image = formats::check_image(bytes_of(encoded[0]));
     const auto add = [&](const char* name, Feature feature) {
       if (features.emplace(name, std::move(feature)).second) return;
       throw Error(ErrorCode::InvalidArgument,
@@ -112,11 +112,11 @@ class ImageSource : public Source {
 
 class ImageFolders final : public ImageSource {
  public:
-  ImageFolders(resolver::ImageFiles files, const ConvertRecordsOptions& given)
+  ImageFolders(formats::ImageFiles files, const ConvertRecordsOptions& given)
       : ImageSource(given), files_(std::move(files)) {
-    std::erase_if(files_.images, [&](const resolver::ImageFiles::Image& image) {
-      const resolver::ImageFiles::Folder& folder = files_.folders[image.folder];
-      const bool is_taken = resolver::takes_split(options.from_split, folder.split);
+    std::erase_if(files_.images, [&](const formats::ImageFiles::Image& image) {
+      const formats::ImageFiles::Folder& folder = files_.folders[image.folder];
+      const bool is_taken = formats::takes_split(options.from_split, folder.split);
       if (!is_taken && folder.split.empty()) unsplit_.add(folder, image.name);
       if (is_taken && folder.is_within_class) deep_.add(folder, image.name);
       if (is_taken && folder.class_name.empty()) loose_.add(folder, image.name);
@@ -135,7 +135,7 @@ class ImageFolders final : public ImageSource {
         [&](ImageRow& row) {
           if (next == files_.images.size()) return false;
           const auto& [number, name] = files_.images[next++];
-          const resolver::ImageFiles::Folder& folder = files_.folders[number];
+          const formats::ImageFiles::Folder& folder = files_.folders[number];
           const Path below = folder.below / name;
           row.path = folder.root / below;
           row.record.context["image/filename"] = BytesList{below};
@@ -172,12 +172,12 @@ class ImageFolders final : public ImageSource {
   struct Examples {
     std::uint64_t count = 0;
     Path first;
-    void add(const resolver::ImageFiles::Folder& folder, const std::string& name) {
+    void add(const formats::ImageFiles::Folder& folder, const std::string& name) {
       if (count++ == 0) first = folder.root / folder.below / name;
     }
   };
 
-  resolver::ImageFiles files_;
+  formats::ImageFiles files_;
   Examples unsplit_;
   Examples deep_;
   Examples loose_;
@@ -218,7 +218,7 @@ class ImageTable final : public ImageSource {
  private:
   /// The table goes to disk first, because one chunk of its rows can name gigabytes of images.
   void read_table() {
-    ScratchFile scratch;
+    storage::ScratchFile scratch;
     count_ = 0;
     const auto keep = [&](const RecordBlock& block, std::size_t, const Path&) {
       scratch.writer->write(block.frames, File::Cache::Use);
@@ -251,10 +251,10 @@ class ImageTable final : public ImageSource {
 
 std::unique_ptr<Source> image_folder_source(const std::vector<Path>& inputs,
                                             SourceContext context) {
-  std::optional<resolver::ImageFiles> files = resolver::image_files(inputs);
+  std::optional<formats::ImageFiles> files = formats::image_files(inputs);
   if (!files) return nullptr;
   if (!files->are_splits_named || !context.options.from_split.empty())
-    resolver::require_split(inputs[0], files->splits, context.options.from_split);
+    formats::require_split(inputs[0], files->splits, context.options.from_split);
   return std::make_unique<ImageFolders>(std::move(*files), context.options);
 }
 
@@ -263,4 +263,4 @@ std::unique_ptr<Source> image_table_source(std::unique_ptr<Source> table, Path r
   return std::make_unique<ImageTable>(std::move(table), std::move(root), context.options);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

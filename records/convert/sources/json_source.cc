@@ -2,7 +2,7 @@
 #include "records/convert/sources/table_source.h"
 #include "records/convert/types/json_rows.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 class JsonTable final : public TableReader {
@@ -26,10 +26,10 @@ class JsonTable final : public TableReader {
 
  private:
   struct alignas(128) Worker {
-    JsonChunk chunk;
+    formats::JsonChunk chunk;
     std::optional<JsonRows> rows;
   };
-  JsonReader reader_;
+  formats::JsonReader reader_;
   std::vector<Worker> workers_;
   double file_size_;
 };
@@ -50,4 +50,4 @@ std::unique_ptr<Source> json_source(Dataset files, SourceContext context) {
   return std::make_unique<JsonSource>(std::move(files), context);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

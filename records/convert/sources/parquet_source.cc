@@ -6,7 +6,7 @@
 #include "records/convert/types/arrow_rows.h"
 #include "records/parquet/loader.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 Error unreadable(const std::filesystem::path& path) {
@@ -116,4 +116,4 @@ std::unique_ptr<Source> parquet_source(Dataset files, SourceContext context) {
   return std::make_unique<ParquetSource>(std::move(files), context);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

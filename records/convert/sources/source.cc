@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "formats/resolver/dataset_files.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 using Path = std::filesystem::path;
@@ -34,26 +34,27 @@ class RecordSource final : public Source {
 };
 
 /// The arrays' three formats may be mixed, and an empty file goes with any other.
-FormatKind common_format(const Dataset& files) {
-  FormatKind common = FormatKind::Empty;
+formats::FormatKind common_format(const Dataset& files) {
+  formats::FormatKind common = formats::FormatKind::Empty;
   std::string_view common_name;
   for (std::size_t index = 0; index < files.files().size(); ++index) {
     const std::shared_ptr<File> file = files.open_file(index);
-    const FileFormat& format = format_of(file);
+    const formats::FileFormat& format = formats::format_of(file);
     if (format.is_foreign()) throw format.refusal(file->path());
-    FormatKind kind = format.kind;
-    if (kind == FormatKind::Npz || kind == FormatKind::Idx) kind = FormatKind::Npy;
-    if (kind == FormatKind::Unknown ||
-        (kind == FormatKind::Empty &&
-         resolver::kind_by_name(file->path()) == FormatKind::Records)) {
-      kind = FormatKind::Records;  // Its reader tells damage from another format.
+    formats::FormatKind kind = format.kind;
+    if (kind == formats::FormatKind::Npz || kind == formats::FormatKind::Idx)
+      kind = formats::FormatKind::Npy;
+    if (kind == formats::FormatKind::Unknown ||
+        (kind == formats::FormatKind::Empty &&
+         formats::kind_by_name(file->path()) == formats::FormatKind::Records)) {
+      kind = formats::FormatKind::Records;  // Its reader tells damage from another format.
     }
-    if (kind == FormatKind::Empty) {
+    if (kind == formats::FormatKind::Empty) {
       if (files.files().size() > 1) continue;
       throw Error(ErrorCode::WrongKind, Location{file->path()}, "the file is empty",
                   "check that it was saved whole");
     }
-    if (common != FormatKind::Empty && kind != common) {
+    if (common != formats::FormatKind::Empty && kind != common) {
       throw Error(ErrorCode::WrongKind, Location{file->path()},
                   fmt::format("this seems to be {}, but the input before it is {}", format.name,
                               common_name),
@@ -74,19 +75,19 @@ void refuse_types(const ConvertRecordsOptions& options) {
 
 std::unique_ptr<Source> source_of_files(const Dataset& files, SourceContext context) {
   switch (common_format(files)) {
-    case FormatKind::Csv:
+    case formats::FormatKind::Csv:
       return csv_source(files, context);
-    case FormatKind::Json:
+    case formats::FormatKind::Json:
       return json_source(files, context);
-    case FormatKind::Parquet:
+    case formats::FormatKind::Parquet:
       return parquet_source(files, context);
-    case FormatKind::Npy:
+    case formats::FormatKind::Npy:
       return array_source(files, context);
-    case FormatKind::Safetensors:
+    case formats::FormatKind::Safetensors:
       throw Error(ErrorCode::WrongKind, Location{files.files()[0]},
                   "this is a safetensors file, which is read as a checkpoint",
                   "make an npz file of it with `tfkeep ckpt convert`");
-    case FormatKind::Image:
+    case formats::FormatKind::Image:
       refuse_types(context.options);
       if (auto images = image_folder_source(files.files(), context)) return images;
       throw Error(ErrorCode::Unsupported, Location{files.files()[0]},
@@ -110,12 +111,13 @@ std::unique_ptr<Source> open_source(const std::vector<Path>& inputs, SourceConte
   const Dataset files = Dataset(inputs, {.split = options.from_split}).spooled();
   notices.insert(notices.end(), files.notices().begin(), files.notices().end());
   context.is_from_folder =
-      std::ranges::any_of(inputs, [](const Path& name) { return is_folder(name); });
+      std::ranges::any_of(inputs, [](const Path& name) { return storage::is_folder(name); });
   if (options.image_column.empty()) return source_of_files(files, context);
   static const FeatureFilter keep_all;  // The column of names is needed even if it is dropped.
   return image_table_source(
       source_of_files(files, {options, keep_all, context.is_from_folder}),
-      options.image_root.empty() ? folder_of(files.files()[0]) : options.image_root, context);
+      options.image_root.empty() ? storage::folder_of(files.files()[0]) : options.image_root,
+      context);
 }
 
 void SkippedRows::add(const Error& first, std::uint64_t count) {
@@ -134,4 +136,4 @@ void SkippedRows::describe(ConvertRecordsReport& report) const {
       fmt::format("skipped {}, the first at {}", counted(count_, "bad row"), first_));
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -9,7 +9,7 @@
 
 #include "records/convert/feature_filter.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// Takes a source's records, as RecordReader::read_blocks() hands them out.
 struct Receiver {
@@ -78,4 +78,4 @@ class SkippedRows {
   std::string first_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -7,7 +7,7 @@
 #include "formats/resolver/dataset_files.h"
 #include "formats/resolver/image_files.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 using Path = std::filesystem::path;
@@ -15,8 +15,8 @@ using Kinds = std::map<std::string, FeatureKind>;
 
 std::set<std::string> splits_of(const std::vector<Path>& inputs,
                                 const ConvertRecordsOptions& options) {
-  const auto images = options.image_column.empty() ? resolver::image_files(inputs) : std::nullopt;
-  std::set<std::string> splits = images ? images->splits : resolver::dataset_splits(inputs);
+  const auto images = options.image_column.empty() ? formats::image_files(inputs) : std::nullopt;
+  std::set<std::string> splits = images ? images->splits : formats::splits_in(inputs);
   if (!splits.empty()) return splits;
   throw Error(ErrorCode::InvalidArgument, Location{inputs[0]}, "there are no splits to keep",
               "leave --keep-splits out, or make splits with --split");
@@ -96,4 +96,4 @@ void SplitSources::describe(ConvertRecordsReport& report) const {
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -2,7 +2,7 @@
 
 #include "records/convert/sources/source.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// What a conversion reads: one source, or with keep_splits one for each split of the inputs. Those
 /// agree on each column's type and on the labels.
@@ -31,4 +31,4 @@ class SplitSources {
   std::vector<Part> parts_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -9,7 +9,7 @@
 #include "records/convert/types/arrow_rows.h"
 #include "storage/scratch_file.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 constexpr const char* table_name = "the table";
@@ -151,7 +151,7 @@ class StreamSource final : public TableSource {
   bool read(const Receiver& receiver) override {
     if (!is_read_twice_) return read_stream(receiver);
     if (!records_) {
-      ScratchFile scratch;
+      storage::ScratchFile scratch;
       const bool types_hold =
           read_stream({[](const RecordBlock&, std::size_t, const std::filesystem::path&) {},
                        [&](const RecordBlock& block, std::size_t, const std::filesystem::path&) {
@@ -193,4 +193,4 @@ std::unique_ptr<Source> stream_source(ArrowArrayStream& stream, bool is_read_twi
   return std::make_unique<StreamSource>(stream, is_read_twice, context);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -9,7 +9,7 @@
 #include "base/threads/parallel.h"
 #include "formats/resolver/folder_data.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 void TableSource::start_pass() {
   last_columns_.clear();
@@ -72,7 +72,8 @@ bool TableSource::read_table(TableReader& reader, const std::filesystem::path& p
   const auto consume = [&](std::size_t worker) {
     TableBuilder& builder = workers[worker];
     if (!builder.bad_rows.empty()) {
-      const BadRow& first = *std::ranges::min_element(builder.bad_rows, {}, &BadRow::line);
+      const formats::BadRow& first =
+          *std::ranges::min_element(builder.bad_rows, {}, &formats::BadRow::line);
       skipped_.add(Error(ErrorCode::Corrupt, Location{path},
                          builder.place_of(first.line) + ": " + first.cause, first.remedy),
                    builder.bad_rows.size());
@@ -112,7 +113,7 @@ void TableSource::require_same_table(const std::filesystem::path& path,
                                      std::set<std::string> columns) {
   if (!std::ranges::includes(columns, last_columns_) &&
       !std::ranges::includes(last_columns_, columns) &&
-      resolver::series_name(path) != resolver::series_name(last_path_)) {
+      formats::series_name(path) != formats::series_name(last_path_)) {
     throw Error(
         ErrorCode::WrongKind, Location{path},
         fmt::format("this and {} have different columns, so they are not parts of one table",
@@ -131,4 +132,4 @@ void TableSource::describe(ConvertRecordsReport& report) const {
   types_.describe(rows_, report);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -4,7 +4,7 @@
 
 #include "records/convert/types/table_builder.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// One table being read in chunks, by several workers.
 class TableReader {
@@ -57,4 +57,4 @@ class TableSource : public Source {
   std::uint64_t total_bytes_ = 0;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

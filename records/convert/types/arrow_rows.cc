@@ -10,7 +10,7 @@
 
 #include "base/text.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 bool bit_at(const void* bits, std::int64_t index) {
@@ -232,7 +232,8 @@ void ArrowRows::add_values(const std::string& name, const ArrowSchema& schema,
           "leave it out with --drop");
     }
   }
-  builder_.observe(index, column.is_feature_list ? trait::nested : trait::flat, 0);
+  builder_.observe(index, column.is_feature_list ? formats::trait::nested : formats::trait::flat,
+                   0);
   fill(index, schema.format, array, places);
 }
 
@@ -271,8 +272,9 @@ void ArrowRows::fill(std::size_t index, std::string_view format, const ArrowArra
                         TextValue::Form::String});
     }
   }
-  if (is_bytes && !builder_.forced_kind(index)) builder_.observe(index, trait::text, 0);
-  if (format == "b" && !builder_.forced_kind(index)) builder_.observe(index, trait::integer, 0);
+  if (is_bytes && !builder_.forced_kind(index)) builder_.observe(index, formats::trait::text, 0);
+  if (format == "b" && !builder_.forced_kind(index))
+    builder_.observe(index, formats::trait::integer, 0);
   builder_.fill(index, texts_);
 }
 
@@ -305,4 +307,4 @@ void ArrowNotes::add(const ArrowSchema& schema, const std::string& name) {
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -6,7 +6,7 @@
 #include "records/batch/arrow_abi.h"
 #include "records/convert/types/table_builder.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// Says which columns change their form, over all the tables of one conversion.
 class ArrowNotes {
@@ -57,4 +57,4 @@ class ArrowRows {
   Array<TextValue> texts_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

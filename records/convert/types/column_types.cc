@@ -11,16 +11,16 @@
 #include "base/suggest.h"
 #include "base/text.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
-constexpr Traits any_point = trait::point | trait::point_or_group;
-constexpr Traits any_comma = trait::comma | trait::comma_or_group;
-constexpr Traits any_wide = trait::wide_integer | trait::wide_decimal;
+constexpr formats::Traits any_point = formats::trait::point | formats::trait::point_or_group;
+constexpr formats::Traits any_comma = formats::trait::comma | formats::trait::comma_or_group;
+constexpr formats::Traits any_wide = formats::trait::wide_integer | formats::trait::wide_decimal;
 
-bool has(Traits traits, Traits any_of) { return (traits & any_of) != 0; }
+bool has(formats::Traits traits, formats::Traits any_of) { return (traits & any_of) != 0; }
 
-const Witness& witness_of(const Evidence& column, Traits any_of) {
+const Witness& witness_of(const Evidence& column, formats::Traits any_of) {
   return *std::ranges::find_if(column.witnesses,
                                [&](const Witness& cell) { return has(cell.traits, any_of); });
 }
@@ -32,28 +32,35 @@ Error error_at(const Witness& cell, std::string_view cause, std::string remedy) 
 
 /// Why a column with numbers in it did not become what a user might expect; empty if it did.
 std::string explain(const std::string& name, const Evidence& column) {
-  const Traits traits = column.traits;
+  const formats::Traits traits = column.traits;
   const FeatureKind kind = kind_for(traits);
-  const auto because = [&](Traits any_of, std::string_view reason, std::string_view remedy) {
+  const auto because = [&](formats::Traits any_of, std::string_view reason,
+                           std::string_view remedy) {
     const Witness& cell = witness_of(column, any_of);
     return fmt::format("column {} {} because {} on {} {}{}", quote(name),
                        kind == FeatureKind::Bytes ? "stays text" : "is int64", quote(cell.cell),
                        cell.place, reason, remedy);
   };
-  if (kind == FeatureKind::Int64 && has(traits, trait::whole_decimal | trait::wide_decimal)) {
+  if (kind == FeatureKind::Int64 &&
+      has(traits, formats::trait::whole_decimal | formats::trait::wide_decimal)) {
     return because(any_wide, "is whole, like the rest, and float32 would change it", "");
   }
   if (kind != FeatureKind::Bytes) return {};
-  if (has(traits, trait::dressed))
-    return because(trait::dressed, "may be a formatted number", "; --type reads it as one");
-  if (has(traits, trait::separated)) {
-    return because(trait::separated, "may have separators of thousands or another decimal mark",
+  if (has(traits, formats::trait::dressed))
+    return because(formats::trait::dressed, "may be a formatted number",
+                   "; --type reads it as one");
+  if (has(traits, formats::trait::separated)) {
+    return because(formats::trait::separated,
+                   "may have separators of thousands or another decimal mark",
                    "; --type with --decimal reads it as a number");
   }
-  if (has(traits, trait::identifier))
-    return because(trait::identifier, "would change as a number", "");
-  if (!has(traits, (trait::fits_float & ~trait::not_finite) | trait::above_numbers)) return {};
-  if (has(traits, trait::text)) return because(trait::text, "is not a number", "");
+  if (has(traits, formats::trait::identifier))
+    return because(formats::trait::identifier, "would change as a number", "");
+  if (!has(traits, (formats::trait::fits_float & ~formats::trait::not_finite) |
+                       formats::trait::above_numbers))
+    return {};
+  if (has(traits, formats::trait::text))
+    return because(formats::trait::text, "is not a number", "");
   if (has(traits, any_point) && has(traits, any_comma)) {
     return because(any_comma, "has a comma where others have a point",
                    "; --type with --decimal reads them as numbers");
@@ -65,18 +72,20 @@ std::string explain(const std::string& name, const Evidence& column) {
 /// Throws if no kind would keep a column's numbers apart, and as numbers.
 void require_kind(const std::string& name, const Evidence& column) {
   const FeatureKind kind = kind_for(column.traits);
-  const auto refuse = [&](Traits any_of, std::string_view fault, std::string_view lossless) {
+  const auto refuse = [&](formats::Traits any_of, std::string_view fault,
+                          std::string_view lossless) {
     const Witness& cell = witness_of(column, any_of);
     throw error_at(cell, fmt::format("{} in column {} {}", cell.cell, quote(name), fault),
                    fmt::format("pass --type {}={}", printable(name), lossless));
   };
-  if (kind == FeatureKind::Float && has(column.traits, trait::merged)) {
-    refuse(trait::merged, "would be the same float32 as a different number before it",
+  if (kind == FeatureKind::Float && has(column.traits, formats::trait::merged)) {
+    refuse(formats::trait::merged, "would be the same float32 as a different number before it",
            "float64 to keep 8 raw bytes for tf.io.decode_raw, or =float to round");
   }
-  if (kind == FeatureKind::Bytes && has(column.traits, trait::typed) &&
-      !has(column.traits, trait::text) && has(column.traits, trait::identifier | any_wide)) {
-    refuse(has(column.traits, trait::identifier) ? trait::identifier : any_wide,
+  if (kind == FeatureKind::Bytes && has(column.traits, formats::trait::typed) &&
+      !has(column.traits, formats::trait::text) &&
+      has(column.traits, formats::trait::identifier | any_wide)) {
+    refuse(has(column.traits, formats::trait::identifier) ? formats::trait::identifier : any_wide,
            "fits neither int64 nor float32 with the rest",
            "bytes to keep its digits as text, or =float64 for 8 raw bytes");
   }
@@ -106,17 +115,18 @@ unsigned count_large(std::span<const float> values) {
   return count;
 }
 
-FeatureKind kind_for(Traits traits) {
-  if (has(traits, trait::final) || (has(traits, any_point) && has(traits, any_comma)))
+FeatureKind kind_for(formats::Traits traits) {
+  if (has(traits, formats::trait::final) || (has(traits, any_point) && has(traits, any_comma)))
     return FeatureKind::Bytes;
-  if (!has(traits, trait::fits_float))
-    return has(traits, trait::placeholder) ? FeatureKind::Bytes : FeatureKind::None;
+  if (!has(traits, formats::trait::fits_float))
+    return has(traits, formats::trait::placeholder) ? FeatureKind::Bytes : FeatureKind::None;
   // A wide number written with a point is an identifier only among whole numbers.
-  if (has(traits, trait::fraction | trait::infinite))
-    return has(traits, trait::wide_integer) ? FeatureKind::Bytes : FeatureKind::Float;
+  if (has(traits, formats::trait::fraction | formats::trait::infinite))
+    return has(traits, formats::trait::wide_integer) ? FeatureKind::Bytes : FeatureKind::Float;
   if (has(traits, any_wide)) return FeatureKind::Int64;
-  return has(traits, trait::whole_decimal | trait::not_finite) ? FeatureKind::Float
-                                                               : FeatureKind::Int64;
+  return has(traits, formats::trait::whole_decimal | formats::trait::not_finite)
+             ? FeatureKind::Float
+             : FeatureKind::Int64;
 }
 
 void ColumnTypes::start_pass() {
@@ -129,7 +139,7 @@ void ColumnTypes::settle() {
   for (const auto& [name, total] : totals_) settled_[name] = total.traits;
 }
 
-Traits ColumnTypes::settled_traits(std::string_view name) const {
+formats::Traits ColumnTypes::settled_traits(std::string_view name) const {
   const auto found = settled_.find(name);
   return found == settled_.end() ? 0 : found->second;
 }
@@ -142,15 +152,17 @@ Evidence& ColumnTypes::total_of(const std::string& name) {
 
 bool ColumnTypes::merge(Evidence& part, Evidence& total, const std::filesystem::path& path) {
   if (const auto* merged = first_merged(part.large_floats, total.recent_large)) {
-    part.witnesses.insert(part.witnesses.begin(),
-                          {trait::merged, fmt::format("{} {}", part.line_word, merged->line),
-                           fmt::format("{}", merged->value)});
+    part.witnesses.insert(
+        part.witnesses.begin(),
+        {formats::trait::merged, fmt::format("{} {}", part.line_word, merged->line),
+         fmt::format("{}", merged->value)});
   }
   for (Witness& cell : part.witnesses) {
     cell.path = path;
     // What follows a cell of text depends on how the rows were shared out, and changes nothing.
-    cell.traits &= ~total.traits &
-                   (has(total.traits, trait::final) ? trait::flat | trait::nested : ~Traits{0});
+    cell.traits &= ~total.traits & (has(total.traits, formats::trait::final)
+                                        ? formats::trait::flat | formats::trait::nested
+                                        : ~formats::Traits{0});
     total.traits |= cell.traits;
     if (cell.traits != 0) total.witnesses.push_back(std::move(cell));
   }
@@ -162,7 +174,7 @@ bool ColumnTypes::merge(Evidence& part, Evidence& total, const std::filesystem::
   part = {.traits = total.traits};
   const unsigned allowed =
       Evidence::bit_of(kind_for(total.traits)) |
-      (has(total.traits, trait::nested) ? Evidence::wrote_nested : Evidence::wrote_flat);
+      (has(total.traits, formats::trait::nested) ? Evidence::wrote_nested : Evidence::wrote_flat);
   return (total.inferred & ~allowed) == 0;
 }
 
@@ -179,10 +191,11 @@ void ColumnTypes::check(const ConvertRecordsOptions& options, bool expects_comma
   }
   for (const auto* column : in_order_) {
     require_kind(column->first, column->second);
-    if (has(column->second.traits, trait::flat) && has(column->second.traits, trait::nested)) {
-      throw error_at(witness_of(column->second, trait::nested),
+    if (has(column->second.traits, formats::trait::flat) &&
+        has(column->second.traits, formats::trait::nested)) {
+      throw error_at(witness_of(column->second, formats::trait::nested),
                      fmt::format("{} is a list of lists here, but not on {}", quote(column->first),
-                                 witness_of(column->second, trait::flat).place),
+                                 witness_of(column->second, formats::trait::flat).place),
                      "give it one form, or leave it out with --drop");
     }
   }
@@ -196,14 +209,15 @@ void ColumnTypes::check_decimal_marks(bool expects_commas) const {
     return kind_for(column.traits) == FeatureKind::Bytes ? 0
                                                          : column.traits & (any_point | any_comma);
   };
-  Traits table = 0;
+  formats::Traits table = 0;
   for (const auto* column : in_order_) table |= marks_of(column->second);
   for (const auto* column : in_order_) {
-    const Traits marks = marks_of(column->second);
-    const Traits sure = table & (trait::point | trait::comma);
-    const bool doubts_commas = has(marks, any_comma) && (sure != trait::comma || !expects_commas);
+    const formats::Traits marks = marks_of(column->second);
+    const formats::Traits sure = table & (formats::trait::point | formats::trait::comma);
+    const bool doubts_commas =
+        has(marks, any_comma) && (sure != formats::trait::comma || !expects_commas);
     const bool doubts_points =
-        marks == trait::point_or_group && sure != trait::point && expects_commas;
+        marks == formats::trait::point_or_group && sure != formats::trait::point && expects_commas;
     if (doubts_commas || doubts_points) {
       const Witness& cell = witness_of(column->second, marks);
       throw error_at(
@@ -245,4 +259,4 @@ void ColumnTypes::describe(std::uint64_t rows, ConvertRecordsReport& report) con
   }
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -11,10 +11,10 @@
 
 #include "formats/text/cell_number.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// The kind of a column whose cells have these traits; None if it has no cells.
-FeatureKind kind_for(Traits traits);
+FeatureKind kind_for(formats::Traits traits);
 
 /// Whether float32 cannot hold every whole number of this size.
 inline bool is_large(float value) { return std::abs(value) >= 0x1p24F; }
@@ -22,7 +22,7 @@ unsigned count_large(std::span<const float> values);
 
 /// The first cell of a column to show some traits.
 struct Witness {
-  Traits traits = 0;
+  formats::Traits traits = 0;
   std::string place;  ///< Such as "line 7".
   std::string cell;
   std::filesystem::path path;
@@ -34,7 +34,7 @@ struct Evidence {
   static constexpr unsigned wrote_nested = 1 << 5;
   static constexpr unsigned bit_of(FeatureKind kind) { return 1U << static_cast<int>(kind); }
 
-  Traits traits = 0;
+  formats::Traits traits = 0;
   unsigned inferred = 0;  ///< The kinds and forms written on the strength of the traits.
   unsigned written = 0;   ///< Those, and the ones that an option or a JSON tag chose.
   std::uint64_t present = 0;
@@ -59,7 +59,7 @@ class ColumnTypes {
   /// Keeps the traits, and forgets what was written.
   void start_pass();
   /// The traits known when settle() was last called. Any thread may ask.
-  [[nodiscard]] Traits settled_traits(std::string_view name) const;
+  [[nodiscard]] formats::Traits settled_traits(std::string_view name) const;
   void settle();
 
   /// A column's total, which lives as long as this object.
@@ -80,7 +80,7 @@ class ColumnTypes {
 
   Totals totals_;
   std::vector<const Totals::value_type*> in_order_;
-  std::map<std::string, Traits, std::less<>> settled_;
+  std::map<std::string, formats::Traits, std::less<>> settled_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

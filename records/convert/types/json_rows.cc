@@ -6,20 +6,20 @@
 #include "records/example/json_tags.h"
 #include "records/example/scattered_rows.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
-using Type = JsonValue::Type;
+using Type = formats::JsonValue::Type;
 
 /// The only member of an object, if it has that key and type.
-const JsonValue* tagged(const JsonValue& value, std::string_view key, Type type) {
+const formats::JsonValue* tagged(const formats::JsonValue& value, std::string_view key, Type type) {
   if (value.type != Type::Object || value.extent == 1) return nullptr;
-  const JsonValue& member = *value.begin();
+  const formats::JsonValue& member = *value.begin();
   return member.extent + 1 == value.extent && member.type == type && member.key == key ? &member
                                                                                        : nullptr;
 }
 
-std::optional<FeatureKind> list_tag_of(const JsonValue& value) {
+std::optional<FeatureKind> list_tag_of(const formats::JsonValue& value) {
   for (std::size_t kind = 0; kind < std::size(list_tags); ++kind) {
     if (tagged(value, list_tags[kind], Type::Array) != nullptr)
       return static_cast<FeatureKind>(kind);
@@ -27,16 +27,18 @@ std::optional<FeatureKind> list_tag_of(const JsonValue& value) {
   return std::nullopt;
 }
 
-bool is_scalar(const JsonValue& value) {
+bool is_scalar(const formats::JsonValue& value) {
   return value.type > Type::Array || tagged(value, base64_tag, Type::String) != nullptr;
 }
 
-bool is_list(const JsonValue& value) { return value.type == Type::Array || list_tag_of(value); }
+bool is_list(const formats::JsonValue& value) {
+  return value.type == Type::Array || list_tag_of(value);
+}
 
-std::vector<const JsonValue*> items_of(const JsonValue& list) {
-  std::vector<const JsonValue*> items;
+std::vector<const formats::JsonValue*> items_of(const formats::JsonValue& list) {
+  std::vector<const formats::JsonValue*> items;
   items.reserve(list.extent - 1);
-  for (const JsonValue& item : list.type == Type::Array ? list : *list.begin())
+  for (const formats::JsonValue& item : list.type == Type::Array ? list : *list.begin())
     items.push_back(&item);
   return items;
 }
@@ -47,14 +49,15 @@ std::string joined(std::string_view parent, std::string_view key) {
 
 }  // namespace
 
-void JsonRows::build(const JsonChunk& chunk) {
+void JsonRows::build(const formats::JsonChunk& chunk) {
   for (std::size_t first = 0; first < chunk.rows(); first += rows_) {
     rows_ = std::min(sizer_.rows(), chunk.rows() - first);
     builder_.start(chunk.lines().subspan(first, rows_));
     decoded_.clear();
     for (row_ = 0; row_ < rows_; ++row_) {
       ++row_number_;
-      for (const JsonValue& member : chunk.row(first + row_)) add_value(member.key, member);
+      for (const formats::JsonValue& member : chunk.row(first + row_))
+        add_value(member.key, member);
     }
     finish_slice();
   }
@@ -76,7 +79,7 @@ void JsonRows::finish_slice() {
   builder_.finish();
 }
 
-void JsonRows::add_value(std::string_view name, const JsonValue& value) {
+void JsonRows::add_value(std::string_view name, const formats::JsonValue& value) {
   if (value.type == Type::Null) {
     if (std::exchange(entry_of(name).last_row, row_number_) == row_number_)
       reject(name, "appears twice");
@@ -85,38 +88,40 @@ void JsonRows::add_value(std::string_view name, const JsonValue& value) {
     if (!column) return;
     add_item(*column, value);
     set_row(builder_.column(*column).rows, row_, gathered_[*column].values.size());
-    if ((builder_.traits(*column) & trait::flat) == 0) builder_.observe(*column, trait::flat, row_);
+    if ((builder_.traits(*column) & formats::trait::flat) == 0)
+      builder_.observe(*column, formats::trait::flat, row_);
   } else if (is_list(value)) {
     add_list(name, items_of(value), list_tag_of(value));
-  } else if (const JsonValue* steps = tagged(value, feature_list_tag, Type::Array)) {
+  } else if (const formats::JsonValue* steps = tagged(value, feature_list_tag, Type::Array)) {
     add_steps(name, items_of(*steps), true);
   } else {
-    for (const JsonValue& member : value) add_value(joined(name, member.key), member);
+    for (const formats::JsonValue& member : value) add_value(joined(name, member.key), member);
   }
 }
 
 void JsonRows::add_list(std::string_view name, const Items& items, Tag tag) {
-  const auto first =
-      std::ranges::find_if(items, [](const JsonValue* item) { return item->type != Type::Null; });
+  const auto first = std::ranges::find_if(
+      items, [](const formats::JsonValue* item) { return item->type != Type::Null; });
   if (!tag && first != items.end() && !is_scalar(**first)) {
     return is_list(**first) ? add_steps(name, items, false) : add_objects(name, items);
   }
   if (!tag && items.empty()) {
     const std::optional<std::size_t> flat = column_of(entry_of(name), name, false, {});
-    if (flat && (builder_.traits(*flat) & trait::nested) != 0) return add_steps(name, items, false);
+    if (flat && (builder_.traits(*flat) & formats::trait::nested) != 0)
+      return add_steps(name, items, false);
   }
   const std::optional<std::size_t> column = start_row(name, false, tag);
   if (!column) return;
   if (tag == FeatureKind::None && !items.empty()) return reject(name, "has values but no kind");
-  for (const JsonValue* item : items) add_item(*column, *item);
+  for (const formats::JsonValue* item : items) add_item(*column, *item);
   set_row(builder_.column(*column).rows, row_, gathered_[*column].values.size());
-  if (!tag && !items.empty()) builder_.observe(*column, trait::flat, row_);
+  if (!tag && !items.empty()) builder_.observe(*column, formats::trait::flat, row_);
 }
 
 void JsonRows::add_steps(std::string_view name, const Items& steps, bool is_tagged) {
   Tag tag;
   bool has_lists = false;
-  for (const JsonValue* step : steps) {
+  for (const formats::JsonValue* step : steps) {
     if (step->type == Type::Null) continue;
     const Tag own = list_tag_of(*step);
     if (!is_list(*step) || own == FeatureKind::None || (own && tag && own != tag)) {
@@ -128,26 +133,26 @@ void JsonRows::add_steps(std::string_view name, const Items& steps, bool is_tagg
   if (is_tagged && !has_lists) tag = FeatureKind::None;
   const std::optional<std::size_t> column = start_row(name, true, tag);
   if (!column) return;
-  for (const JsonValue* step : steps) {
+  for (const formats::JsonValue* step : steps) {
     if (step->type != Type::Null) {
-      for (const JsonValue& item : step->type == Type::Array ? *step : *step->begin())
+      for (const formats::JsonValue& item : step->type == Type::Array ? *step : *step->begin())
         add_item(*column, item);
     }
     builder_.column(*column).steps.push_back(gathered_[*column].values.size(),
                                              step->type != Type::Null);
   }
   set_row(builder_.column(*column).rows, row_, builder_.column(*column).steps.size());
-  if (!tag) builder_.observe(*column, trait::nested, row_);
+  if (!tag) builder_.observe(*column, formats::trait::nested, row_);
 }
 
 /// A list of objects becomes a list for each key, which stay aligned only if all have every key.
 void JsonRows::add_objects(std::string_view name, const Items& objects) {
   std::vector<std::pair<std::string_view, Items>> lists;
   bool is_aligned = true;
-  for (const JsonValue* object : objects) {
+  for (const formats::JsonValue* object : objects) {
     is_aligned &= object->type == Type::Object;
     if (object->type != Type::Object) continue;
-    for (const JsonValue& member : *object) {
+    for (const formats::JsonValue& member : *object) {
       auto list = std::ranges::find(lists, member.key, &std::pair<std::string_view, Items>::first);
       if (list == lists.end()) list = lists.insert(list, {member.key, {}});
       list->second.push_back(&member);
@@ -163,7 +168,7 @@ void JsonRows::add_objects(std::string_view name, const Items& objects) {
   }
 }
 
-void JsonRows::add_item(std::size_t column, const JsonValue& item) {
+void JsonRows::add_item(std::size_t column, const formats::JsonValue& item) {
   using Form = TextValue::Form;
   Array<TextValue>& values = gathered_[column].values;
   if (item.type == Type::Number || item.type == Type::String) {
@@ -178,7 +183,7 @@ void JsonRows::add_item(std::size_t column, const JsonValue& item) {
     return reject(name, "has a null in a list, which no feature can hold");
   if (!is_scalar(item))
     return reject(name, "mixes values with lists or objects, or nests lists too deeply");
-  std::optional<std::string> data = decode_base64((*item.begin()).text);
+  std::optional<std::string> data = formats::decode_base64((*item.begin()).text);
   if (!data) return reject(name, "is not valid base64");
   values.push_back({decoded_.emplace_back(std::move(*data)), Form::String});
 }
@@ -226,4 +231,4 @@ void JsonRows::reject(std::string_view name, std::string_view fault) {
                   "mend the row, or --drop that key");
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

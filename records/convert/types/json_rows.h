@@ -8,17 +8,17 @@
 #include "records/convert/types/table_builder.h"
 #include "records/example/slice_sizer.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// Spreads JSON objects over a builder's columns. One for each worker.
 class JsonRows {
  public:
   explicit JsonRows(TableBuilder& builder) : builder_(builder) {}
 
-  void build(const JsonChunk& chunk);
+  void build(const formats::JsonChunk& chunk);
 
  private:
-  using Items = std::vector<const JsonValue*>;
+  using Items = std::vector<const formats::JsonValue*>;
   using Tag = std::optional<FeatureKind>;
   static constexpr std::int32_t unmade = -1;
 
@@ -34,11 +34,11 @@ class JsonRows {
   };
 
   void finish_slice();
-  void add_value(std::string_view name, const JsonValue& value);
+  void add_value(std::string_view name, const formats::JsonValue& value);
   void add_list(std::string_view name, const Items& items, Tag tag);
   void add_steps(std::string_view name, const Items& steps, bool is_tagged);
   void add_objects(std::string_view name, const Items& objects);
-  void add_item(std::size_t column, const JsonValue& item);
+  void add_item(std::size_t column, const formats::JsonValue& item);
   std::optional<std::size_t> start_row(std::string_view name, bool is_feature_list, Tag tag);
   std::optional<std::size_t> column_of(Name& entry, std::string_view name, bool is_feature_list,
                                        Tag tag);
@@ -57,4 +57,4 @@ class JsonRows {
   std::uint64_t row_number_ = 0;  ///< Counts over all slices, from 1.
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

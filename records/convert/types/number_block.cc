@@ -7,7 +7,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace tfkeep::HWY_NAMESPACE {
+namespace tfkeep::records::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 using WordTag = hn::ScalableTag<std::uint64_t>;
@@ -76,7 +76,7 @@ HWY_INLINE Words significant_count(Words digits) {
   return hn::PopulationCount(seen | hn::ShiftRight<32>(seen));
 }
 
-void read_numbers(NumberBlock& block, std::size_t count, DecimalMarks marks) {
+void read_numbers(NumberBlock& block, std::size_t count, formats::DecimalMarks marks) {
   const WordTag tag;
   for (std::size_t at = 0; at < count; at += hn::Lanes(tag)) {
     const Words shape = hn::Load(tag, &block.shapes[at]);
@@ -116,11 +116,12 @@ void read_numbers(NumberBlock& block, std::size_t count, DecimalMarks marks) {
     const Flags starts_with_zero = (first & all(0xff)) == all(0);
     const Flags may_be_group =
         hn::AndNot(starts_with_zero, hn::And(decimals == all(3), lead < all(4)));
-    const Words whole = all(trait::integer) << (where(has_mark, 2) + where(is_rounded, 1));
-    const Words traits = hn::IfThenElse(last_zeros == decimals, whole, all(trait::fraction)) |
-                         where(is_rounded, trait::rounded) |
-                         where(has_mark, trait::point)
-                             << (where(may_be_group, 1) + where(mark == all(','), 2));
+    const Words whole = all(formats::trait::integer) << (where(has_mark, 2) + where(is_rounded, 1));
+    const Words traits =
+        hn::IfThenElse(last_zeros == decimals, whole, all(formats::trait::fraction)) |
+        where(is_rounded, formats::trait::rounded) |
+        where(has_mark, formats::trait::point)
+            << (where(may_be_group, 1) + where(mark == all(','), 2));
     const Flags is_odd = hn::Or(hn::Or(differs(not_digits(rest_digits), 0), lead == all(0)),
                                 hn::And(starts_with_zero, all(1) < lead));
     const Flags is_long = hn::Or(all(8) < rest_size, all(15) < lead + rest);
@@ -137,15 +138,15 @@ void read_numbers(NumberBlock& block, std::size_t count, DecimalMarks marks) {
   }
 }
 
-}  // namespace tfkeep::HWY_NAMESPACE
+}  // namespace tfkeep::records::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace tfkeep {
+namespace tfkeep::records {
 
-void NumberBlock::read(std::size_t count, DecimalMarks marks) {
+void NumberBlock::read(std::size_t count, formats::DecimalMarks marks) {
   TFKEEP_SIMD_DISPATCH(read_numbers)(*this, count, marks);
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records
 #endif

@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 #include "formats/text/cell_number.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// read_number() for many cells at once, one in each SIMD lane. It takes the usual cell, of up to
 /// 15 digits with a sign and a decimal mark, and leaves any other to read_number().
@@ -24,11 +24,11 @@ struct NumberBlock {
   void leave_unread(std::size_t index) { shapes[index] = 64; }
 
   /// Reads the first `count` cells.
-  void read(std::size_t count, DecimalMarks marks);
+  void read(std::size_t count, formats::DecimalMarks marks);
 
-  [[nodiscard]] Number operator[](std::size_t index) const {
+  [[nodiscard]] formats::Number operator[](std::size_t index) const {
     return {static_cast<std::int64_t>(integers[index]), static_cast<float>(reals[index]),
-            static_cast<Traits>(traits[index])};
+            static_cast<formats::Traits>(traits[index])};
   }
 
   template <class Value>
@@ -41,4 +41,4 @@ struct NumberBlock {
   Lanes<std::uint64_t> traits{};
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

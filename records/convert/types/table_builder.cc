@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 std::optional<std::size_t> TableBuilder::add_column(std::string_view name, bool is_feature_list,
                                                     std::optional<FeatureKind> tag) {
@@ -52,7 +52,7 @@ std::string TableBuilder::place_of(std::uint64_t line) const {
   return fmt::format("{} {}", line_word(), line);
 }
 
-void TableBuilder::observe(std::size_t index, Traits traits, std::size_t row,
+void TableBuilder::observe(std::size_t index, formats::Traits traits, std::size_t row,
                            std::string_view cell) {
   constexpr std::size_t longest_shown = 40;
   Evidence& evidence = fields_[index].evidence;
@@ -159,4 +159,4 @@ bool TableBuilder::merge_into(ColumnTypes& types, const std::filesystem::path& p
   return holds;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -11,7 +11,7 @@
 #include "records/convert/types/number_block.h"
 #include "records/example/encoder.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 
 /// A scalar of a JSON row, or of a typed column that may have to become something else.
 struct TextValue {
@@ -38,7 +38,9 @@ class TableBuilder {
   [[nodiscard]] bool keeps(std::string_view name) const { return context_.filter.keeps(name); }
   [[nodiscard]] Column& column(std::size_t index) { return columns_[index]; }
   [[nodiscard]] const std::vector<Column>& columns() const { return columns_; }
-  [[nodiscard]] Traits traits(std::size_t index) const { return fields_[index].evidence.traits; }
+  [[nodiscard]] formats::Traits traits(std::size_t index) const {
+    return fields_[index].evidence.traits;
+  }
   [[nodiscard]] std::optional<FeatureKind> forced_kind(std::size_t index) const {
     return fields_[index].forced;
   }
@@ -48,14 +50,16 @@ class TableBuilder {
   void start(std::size_t rows, std::uint64_t first_row);
 
   /// Makes a column's rows and values from one column of a chunk.
-  void fill(std::size_t index, const CsvChunk& chunk, std::size_t column, DecimalMarks marks);
+  void fill(std::size_t index, const formats::CsvChunk& chunk, std::size_t column,
+            formats::DecimalMarks marks);
   /// These give the values to a column whose lists are already laid out.
   void fill(std::size_t index, std::span<const TextValue> values);
   /// Where bytes are asked for, each list of uint8 becomes one value.
   void fill(std::size_t index, const Tensor& numbers);
 
   /// Notes that a row shows `traits` that its values do not.
-  void observe(std::size_t index, Traits traits, std::size_t row, std::string_view cell = {});
+  void observe(std::size_t index, formats::Traits traits, std::size_t row,
+               std::string_view cell = {});
   /// Leaves a row out as a bad one. Its lists must still be laid out.
   void reject(std::size_t row, std::string cause, std::string remedy);
   /// The row that a column's value is in.
@@ -69,7 +73,7 @@ class TableBuilder {
   /// What the slices have made; the source clears it. `records` has a count even without frames.
   bool needs_frames = true;
   FrameBuffer records;
-  std::vector<BadRow> bad_rows;
+  std::vector<formats::BadRow> bad_rows;
   std::uint64_t blank_rows = 0;
   double share_done = 0;  ///< Of the file, for progress.
   [[nodiscard]] std::string place_of(std::uint64_t line) const;
@@ -83,7 +87,7 @@ class TableBuilder {
     bool is_unmerged = false;
 
     /// A cell with none of these traits cannot be of the forced kind.
-    [[nodiscard]] Traits fitting() const;
+    [[nodiscard]] formats::Traits fitting() const;
   };
   void mark_unmerged(std::size_t index) {
     if (!std::exchange(fields_[index].is_unmerged, true)) unmerged_.push_back(index);
@@ -120,4 +124,4 @@ class TableBuilder {
   NumberBlock block_;
 };
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -9,23 +9,23 @@
 #include "base/text.h"
 #include "records/convert/types/table_builder.h"
 
-namespace tfkeep {
+namespace tfkeep::records {
 namespace {
 
 /// One cell for each row, where an empty cell is missing.
 struct CsvCells {
   static constexpr bool are_rows = true;
   const char* base;
-  const CsvCell* first;
+  const formats::CsvCell* first;
   std::size_t stride;
   std::size_t count;
-  DecimalMarks marks;
+  formats::DecimalMarks marks;
 
   [[nodiscard]] std::string_view text(std::size_t at) const {
     return {base + first[at * stride].begin, first[at * stride].size};
   }
-  [[nodiscard]] Number number(std::size_t at, double* exact = nullptr) const {
-    return read_number(text(at), marks, exact);
+  [[nodiscard]] formats::Number number(std::size_t at, double* exact = nullptr) const {
+    return formats::read_number(text(at), marks, exact);
   }
   [[nodiscard]] static bool may_be_number(std::size_t) { return true; }
 };
@@ -35,20 +35,23 @@ struct TextValues {
   const TextValue* values;
   std::size_t count;
   bool reads_strings;
-  DecimalMarks string_marks;
-  DecimalMarks marks;
+  formats::DecimalMarks string_marks;
+  formats::DecimalMarks marks;
 
   [[nodiscard]] std::string_view text(std::size_t at) const { return values[at].text; }
   [[nodiscard]] bool may_be_number(std::size_t at) const {
     return values[at].form == TextValue::Form::Number;
   }
-  [[nodiscard]] Number number(std::size_t at, double* exact = nullptr) const {
+  [[nodiscard]] formats::Number number(std::size_t at, double* exact = nullptr) const {
     const auto [text, form] = values[at];
-    if (form == TextValue::Form::Number) return read_number(text, marks, exact);
+    if (form == TextValue::Form::Number) return formats::read_number(text, marks, exact);
     if (form == TextValue::Form::Boolean)
-      return read_number(text == "true" ? "1" : "0", marks, exact);
-    const Number read = reads_strings ? read_number(text, string_marks, exact) : Number{};
-    return (read.traits & trait::fits_float) != 0 ? read : Number{.traits = trait::text};
+      return formats::read_number(text == "true" ? "1" : "0", marks, exact);
+    const formats::Number read =
+        reads_strings ? formats::read_number(text, string_marks, exact) : formats::Number{};
+    return (read.traits & formats::trait::fits_float) != 0
+               ? read
+               : formats::Number{.traits = formats::trait::text};
   }
 };
 
@@ -63,9 +66,9 @@ struct TypedValues {
   [[nodiscard]] std::string_view text(std::size_t at) const {
     return {digits, std::to_chars(digits, digits + sizeof digits, values[at]).ptr};
   }
-  [[nodiscard]] Number number(std::size_t at, double* exact = nullptr) const {
+  [[nodiscard]] formats::Number number(std::size_t at, double* exact = nullptr) const {
     if (exact != nullptr) *exact = static_cast<double>(values[at]);
-    return number_of(values[at]);
+    return formats::number_of(values[at]);
   }
 };
 
@@ -96,8 +99,10 @@ template <class Cells>
 bool are_mostly_numbers(const Cells& cells, std::size_t first) {
   int lead = 0;
   for (std::size_t at = first; at < std::min(first + 16, cells.count); ++at) {
-    const Traits traits = cells.number(at).traits;
-    lead += (traits & trait::text) != 0 ? -1 : (traits & trait::fits_float) != 0 ? 1 : 0;
+    const formats::Traits traits = cells.number(at).traits;
+    lead += (traits & formats::trait::text) != 0         ? -1
+            : (traits & formats::trait::fits_float) != 0 ? 1
+                                                         : 0;
   }
   return lead > 0;
 }
@@ -145,24 +150,26 @@ void set_validity(Lists& rows) {
 
 }  // namespace
 
-Traits TableBuilder::Field::fitting() const {
-  if (forced == FeatureKind::Int64) return trait::placeholder | trait::fits_int64 | trait::nan;
-  return trait::placeholder | trait::fits_float | (is_float64 ? trait::beyond_float : 0);
+formats::Traits TableBuilder::Field::fitting() const {
+  if (forced == FeatureKind::Int64)
+    return formats::trait::placeholder | formats::trait::fits_int64 | formats::trait::nan;
+  return formats::trait::placeholder | formats::trait::fits_float |
+         (is_float64 ? formats::trait::beyond_float : 0);
 }
 
 /// The slow way through the cells, for when they show something new: it finds which of them do.
 template <class Cells>
 void TableBuilder::examine(std::size_t index, const Cells& cells) {
   const Field& field = fields_[index];
-  const Traits fitting = field.fitting();
+  const formats::Traits fitting = field.fitting();
   for (std::size_t at = 0; at < cells.count; ++at) {
-    const Traits traits = cells.number(at).traits & ~trait::rounded;
+    const formats::Traits traits = cells.number(at).traits & ~formats::trait::rounded;
     const bool is_misfit = field.forced && traits != 0 && (traits & fitting) == 0;
     // Only the decimal mark is still in question where the kind is given.
-    const Traits shown =
-        field.forced
-            ? traits & (trait::comma | trait::comma_or_group | trait::point | trait::point_or_group)
-            : traits;
+    const formats::Traits shown =
+        field.forced ? traits & (formats::trait::comma | formats::trait::comma_or_group |
+                                 formats::trait::point | formats::trait::point_or_group)
+                     : traits;
     if (!is_misfit && (shown & ~field.evidence.traits) == 0) continue;
     const std::size_t row = Cells::are_rows ? at : row_of_value(index, at);
     if (is_misfit) {
@@ -172,9 +179,10 @@ void TableBuilder::examine(std::size_t index, const Cells& cells) {
                          field.is_float64 ? "float64" : kind_name(*field.forced)),
              "check --type and --decimal");
     } else {
-      const bool is_odd_one = (shown & trait::text) != 0 && are_mostly_numbers(cells, at + 1);
-      observe(index, shown | (is_odd_one ? trait::above_numbers : 0), row, cells.text(at));
-      if ((shown & trait::final) != 0) return;
+      const bool is_odd_one =
+          (shown & formats::trait::text) != 0 && are_mostly_numbers(cells, at + 1);
+      observe(index, shown | (is_odd_one ? formats::trait::above_numbers : 0), row, cells.text(at));
+      if ((shown & formats::trait::final) != 0) return;
     }
   }
 }
@@ -204,9 +212,9 @@ void TableBuilder::fill_as_float64(std::size_t index, const Cells& cells) {
   examine(index, cells);
   for (std::size_t at = 0; at < cells.count; ++at) {
     double exact = 0;
-    const Traits traits = cells.number(at, &exact).traits;
-    fields_[index].evidence.placeholders += traits == trait::placeholder ? 1 : 0;
-    if (!Cells::are_rows || (traits & ~trait::placeholder) != 0)
+    const formats::Traits traits = cells.number(at, &exact).traits;
+    fields_[index].evidence.placeholders += traits == formats::trait::placeholder ? 1 : 0;
+    if (!Cells::are_rows || (traits & ~formats::trait::placeholder) != 0)
       column.push_bytes(text_of(std::as_bytes(std::span(&exact, 1))));
     if constexpr (Cells::are_rows)
       column.rows.offsets[at + 1] = static_cast<std::int64_t>(column.value_count());
@@ -221,36 +229,37 @@ bool TableBuilder::fill_as_numbers(std::size_t index, const Cells& cells) {
   std::int64_t* const integers = column.int64s.room(cells.count + 1);
   float* const reals = column.floats.room(cells.count + 1);
   std::int64_t* const rows = column.rows.offsets.data() + 1;
-  Traits seen = 0;
+  formats::Traits seen = 0;
   std::size_t kept = 0;
   std::size_t rounded = 0;
-  for_each_number(cells, block_, [&](std::size_t at, Number number) {
+  for_each_number(cells, block_, [&](std::size_t at, formats::Number number) {
     integers[kept] = number.integer;
     reals[kept] = number.real;
     seen |= number.traits;
-    rounded += number.traits & trait::rounded;
-    kept += !Cells::are_rows || (number.traits & trait::fits_float) != 0 ? 1 : 0;
+    rounded += number.traits & formats::trait::rounded;
+    kept += !Cells::are_rows || (number.traits & formats::trait::fits_float) != 0 ? 1 : 0;
     if constexpr (Cells::are_rows) rows[at] = static_cast<std::int64_t>(kept);
   });
-  const Traits expected =
-      field.evidence.traits | trait::rounded | (field.forced ? field.fitting() : 0);
+  const formats::Traits expected =
+      field.evidence.traits | formats::trait::rounded | (field.forced ? field.fitting() : 0);
   if ((seen & ~expected) != 0) examine(index, cells);
   column.kind = field.forced.value_or(kind_for(field.evidence.traits));
   if (column.kind == FeatureKind::Bytes) return false;
   if (column.kind == FeatureKind::Int64) column.int64s.set_end(integers + kept);
   if (column.kind == FeatureKind::Float) {
     column.floats.set_end(reals + kept);
-    field.evidence.rounded += rounded / trait::rounded;
+    field.evidence.rounded += rounded / formats::trait::rounded;
     if (!field.forced && !std::is_same_v<Cells, TypedValues<float>>)
       keep_large_floats(index, cells);
   }
-  if (Cells::are_rows && (seen & trait::placeholder) != 0) {
+  if (Cells::are_rows && (seen & formats::trait::placeholder) != 0) {
     for (std::size_t at = 0; at < cells.count; ++at)
       field.evidence.placeholders += cells.text(at).empty() ? 0 : 1;
     field.evidence.placeholders -= kept;
   }
   if constexpr (Cells::are_rows) set_validity(column.rows);
-  if (column.kind == FeatureKind::Int64 && (seen & trait::nan) != 0) leave_out_nans(index, reals);
+  if (column.kind == FeatureKind::Int64 && (seen & formats::trait::nan) != 0)
+    leave_out_nans(index, reals);
   return true;
 }
 
@@ -261,14 +270,14 @@ void TableBuilder::fill_from(std::size_t index, const Cells& cells) {
   filled_.push_back(index);
   if constexpr (Cells::are_rows) column.rows.offsets.resize(cells.count + 1);
   const bool is_text = field.forced ? field.forced == FeatureKind::Bytes
-                                    : (field.evidence.traits & trait::final) != 0;
+                                    : (field.evidence.traits & formats::trait::final) != 0;
   if (!is_text && fill_as_numbers(index, cells)) return;
   field.is_float64 ? fill_as_float64(index, cells) : fill_as_text(column, cells);
   if constexpr (Cells::are_rows) set_validity(column.rows);
 }
 
-void TableBuilder::fill(std::size_t index, const CsvChunk& chunk, std::size_t column,
-                        DecimalMarks marks) {
+void TableBuilder::fill(std::size_t index, const formats::CsvChunk& chunk, std::size_t column,
+                        formats::DecimalMarks marks) {
   if (chunk.rows() == 0) return;
   fill_from(index, CsvCells{chunk.text(), &chunk.cells()[column],
                             chunk.cells().size() / chunk.rows(), chunk.rows(), marks});
@@ -285,13 +294,13 @@ void TableBuilder::fill(std::size_t index, const Tensor& numbers) {
   const Field& field = fields_[index];
   if (numbers.dtype() == DType::UInt8 && field.forced == FeatureKind::Bytes && !field.is_float64)
     return fill_as_raw_bytes(index, numbers.bytes());
-  if (!field.forced) observe(index, trait::typed, 0);
+  if (!field.forced) observe(index, formats::trait::typed, 0);
   const auto fill_as = [&]<class Value>(Value) {
     const Tensor values =
         numbers.dtype() == dtype_of<Value>() ? numbers : cast(numbers, dtype_of<Value>());
     // Lists that are all empty still have the kind of their type.
     if (values.element_count() == 0 && !fields_[index].forced)
-      observe(index, number_of(Value{}).traits, 0);
+      observe(index, formats::number_of(Value{}).traits, 0);
     fill_from(index, TypedValues<Value>{values.values<Value>().data(), values.element_count()});
   };
   if (numbers.dtype() == DType::Float64) return fill_as(double{});
@@ -299,4 +308,4 @@ void TableBuilder::fill(std::size_t index, const Tensor& numbers) {
   dtype_kind(numbers.dtype()) == DTypeKind::Float ? fill_as(float{}) : fill_as(std::int64_t{});
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::records

@@ -16,9 +16,6 @@
 
 namespace tfkeep {
 
-namespace base {
-class Gate;
-}  // namespace base
 class Trackable;
 
 /// What the same names lead to in the checkpoint that is being restored.
@@ -91,17 +88,19 @@ class Trackable {
   /// Runs `action` at the end of each restore that fills the variables.
   void after_restore(std::function<void()> action) { after_restore_ = std::move(action); }
 
+  class Guard;
   /// For tfkeep's optimizers: saves and restores wait for a step, and steps for them.
-  void guard_with(std::shared_ptr<base::Gate> gate) { gates_.push_back(std::move(gate)); }
+  void guard_with(std::shared_ptr<Guard> gate) { gates_.push_back(std::move(gate)); }
 
   /// The nodes of the variables that were added here or below, by the address of their memory.
   [[nodiscard]] std::map<const void*, Trackable*> variables_by_address();
+
+  class Tree;  ///< For tfkeep's own use.
 
  protected:
   void remove_all();
 
  private:
-  friend class TrackedObjects;
   struct Slot {
     const Trackable* variable;
     std::string name;
@@ -120,7 +119,7 @@ class Trackable {
   Planner planner_;
   bool is_container_ = false;
   std::function<void()> after_restore_;
-  std::vector<std::shared_ptr<base::Gate>> gates_;
+  std::vector<std::shared_ptr<Guard>> gates_;
 };
 
 struct CheckpointOptions {
@@ -189,8 +188,9 @@ class Checkpoint : public Trackable {
 
   [[nodiscard]] std::int64_t save_counter() const;
 
+  class Call;  ///< For tfkeep's own use.
+
  private:
-  friend class CheckpointCall;
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -11,6 +11,8 @@
 namespace tfkeep::fuzz {
 namespace {
 
+using namespace formats;
+
 /// The entry with the checksum of its bytes in `data`. Strings have another kind of checksum, which
 /// is compared only once they are decoded.
 std::string sealed(const std::string& value, std::string_view data) {

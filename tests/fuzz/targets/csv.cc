@@ -13,6 +13,9 @@
 namespace tfkeep::fuzz {
 namespace {
 
+using namespace storage;
+using namespace formats;
+
 /// Every cell, or as many as come before a refusal, and then its text.
 Strings cells_in(const Path& path, const ConvertRecordsOptions& options) {
   Strings cells;

@@ -10,6 +10,8 @@
 namespace tfkeep::fuzz {
 namespace {
 
+using namespace events;
+
 void read_log(const Path& folder) {
   const EventLog log(folder);
   std::uint64_t scalars = 0;

@@ -14,6 +14,8 @@
 namespace tfkeep::fuzz {
 namespace {
 
+using namespace records;
+
 /// Decodes the record twice, because only names that the decoder has met take its fast path.
 void check_columns(Bytes payload, const std::optional<std::string>& expected) {
   BatchDecoder decoder;

@@ -19,6 +19,8 @@
 namespace tfkeep::fuzz {
 namespace {
 
+using namespace formats;
+
 /// Gives each chunk of a PNG file its checksum.
 void seal_chunks(std::string& png) {
   for (std::size_t at = 8; at + 12 <= png.size();) {

@@ -11,6 +11,8 @@
 namespace tfkeep::fuzz {
 namespace {
 
+using namespace storage;
+using namespace formats;
 using Json = nlohmann::json;
 
 Json json_of(const JsonValue& value) {

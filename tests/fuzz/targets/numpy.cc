@@ -10,6 +10,9 @@
 namespace tfkeep::fuzz {
 namespace {
 
+using namespace storage;
+using namespace formats;
+
 /// An array from the text of its header, a line end, and its data.
 std::string npy_of(std::string_view text) {
   const std::size_t length = std::min(text.find('\n'), text.size() - 1) + 1;

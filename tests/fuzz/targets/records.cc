@@ -13,6 +13,8 @@
 namespace tfkeep::fuzz {
 namespace {
 
+using namespace formats;
+
 /// Each part is a record, loose bytes, a sound header with any length, or a record around all
 /// that came before it.
 std::string content_of(const Strings& parts) {

@@ -19,6 +19,12 @@
 namespace tfkeep::fuzz {
 namespace {
 
+using namespace storage;
+using namespace formats;
+using namespace tensor_bundle;
+using namespace checkpoints;
+using namespace events;
+
 void read_state(std::string_view text, const Path& folder) {
   test::put_file(folder / "checkpoint", text);
   test::put_file(folder / "checkpoint.metrics", text);
@@ -39,7 +45,7 @@ void select(std::string_view subscript) {
 }
 
 void read_name(const std::string& name) {
-  for (const auto& shard : {resolver::ShardName::parse(name), resolver::ShardName::parse_set(name)})
+  for (const auto& shard : {ShardName::parse(name), ShardName::parse_set(name)})
     require(!shard || shard->index <= shard->count, "a shard is counted from 0 or from 1");
   parse_data_file_name(name);
   require(name.empty() || split_path(escape_edge_name(name)) == Strings{name},

@@ -10,6 +10,8 @@
 namespace tfkeep::fuzz {
 namespace {
 
+using namespace formats;
+
 constexpr std::size_t checksum_size = 4;
 constexpr std::size_t footer_size = 48;
 

@@ -105,7 +105,7 @@ class EmbeddingTables {
   void track(Trackable& node) const;
 
  private:
-  std::shared_ptr<base::Gate> gate_;
+  std::shared_ptr<Trackable::Guard> gate_;
   std::vector<TableConfig> configs_;
   std::vector<FeatureConfig> features_;
   NamedVariables tables_;

@@ -152,7 +152,7 @@ class ExponentialMovingAverage {
   void track(Trackable& node) const;
 
  private:
-  std::shared_ptr<base::Gate> gate_;
+  std::shared_ptr<Trackable::Guard> gate_;
   NamedTensors variables_;
   NamedTensors shadows_;
   double decay_;
