@@ -3,6 +3,7 @@ tfkeep_library(base
     buffer.cc
     error.cc
     name_table.cc
+    notes.cc
     paths.cc
     runtime.cc
     simd.cc

@@ -5,15 +5,13 @@
 #include <utility>
 
 #include "base/paths.h"
-#include "storage/local/temporary_names.h"
 
 namespace tfkeep {
 namespace {
 
 std::string compose(const Location& location, const std::string& cause, const std::string& remedy) {
   std::string message;
-  if (!location.path.empty())
-    message += storage::without_temporary_names(as_named(location.path)).string() + ": ";
+  if (!location.path.empty()) message += as_named(location.path).string() + ": ";
   if (location.offset) message += fmt::format("byte {}: ", *location.offset);
   message += cause;
   if (!remedy.empty()) message += "; " + remedy;

@@ -1,16 +1,20 @@
-tfkeep_program(tfkeep
-  SOURCES
-    command.cc
-    completion.cc
-    config.cc
-    csv_arguments.cc
-    info.cc
-    main.cc
-    output.cc
-    progress_bar.cc
-    table.cc
-    values.cc
-  LIBRARIES tfkeep::events tfkeep::info tfkeep::optimizers tfkeep::record_tools CLI11::CLI11)
+# Apart from the program, so that the tests can link it with another store.
+add_library(tfkeep_command STATIC
+  command.cc
+  completion.cc
+  config.cc
+  csv_arguments.cc
+  info.cc
+  output.cc
+  progress_bar.cc
+  table.cc
+  values.cc)
+target_include_directories(tfkeep_command PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(tfkeep_command PUBLIC
+  tfkeep::events tfkeep::info tfkeep::optimizers tfkeep::record_tools CLI11::CLI11 fmt::fmt)
+tfkeep_use_precompiled(tfkeep_command)
+
+tfkeep_program(tfkeep SOURCES main.cc LIBRARIES tfkeep_command)
 install(TARGETS tfkeep)
 
 add_subdirectory(ckpt)

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "cli/groups.h"
 #include "cli/output.h"
-#include "storage/output_file.h"
+#include "storage/streams.h"
 
 namespace tfkeep::cli {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "base/text.h"
 #include "cli/progress_bar.h"
-#include "storage/file.h"
+#include "storage/streams.h"
 
 namespace tfkeep::cli {
 namespace {
@@ -33,7 +33,7 @@ void flush_printed() {
   if (unflushed().empty()) return;
   ProgressBar::erase();
   const std::string text = std::exchange(unflushed(), {});
-  storage::standard_output()->write(bytes_of(text), File::Cache::Use);
+  storage::standard_output()->write(bytes_of(text));
 }
 
 void note(std::string_view line) {

@@ -20,7 +20,7 @@ tfkeep_library(events
     tools/log_plot.cc
     tools/log_reduce.cc
     tools/log_repair.cc
-    tools/output_folder.cc
+    tools/log_folder.cc
     tools/plugin_copier.cc
     tools/step_sorter.cc
     tools/svg_plot.cc

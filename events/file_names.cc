@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "formats/record/crc32c.h"
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep::events {
 namespace {
@@ -45,8 +45,9 @@ std::string next_event_file_name(const std::filesystem::path& folder, std::strin
   static std::atomic<std::uint64_t> files_named{0};
   const std::string own = fmt::format("{}.{}.{}{}", host_name(), getpid(), files_named++, suffix);
   std::string name = event_file_name(static_cast<std::int64_t>(unix_seconds_now()), own);
+  if (!storage::is_folder(folder)) return name;
   // TensorBoard reads files by name, even after a restart within a second or a clock's jump.
-  for (const std::string& other : storage::file_system().list(folder) | std::views::reverse) {
+  for (const std::string& other : storage::names_in(folder) | std::views::reverse) {
     if (other < name) break;
     if (const auto later = name_after(other, own)) return *later;
   }

@@ -249,7 +249,7 @@ std::vector<std::string> zip_members(std::string_view head, const Path& path) {
   if (!head.starts_with("PK\3\4") || head.size() <= name_at) return {};
   std::vector<std::string> names;
   try {
-    if (storage::is_file(path)) names = names_in_zip(*storage::file_system().open(path));
+    if (storage::is_file(path)) names = names_in_zip(*storage::open_file(path));
   } catch (const Error& error) {
     if (error.code() != ErrorCode::Corrupt && error.code() != ErrorCode::Truncated) throw;
   }
@@ -329,17 +329,17 @@ void refuse_foreign_folder(const Path& folder, const std::vector<std::string>& n
 
 void refuse_foreign(const Path& path) {
   if (storage::is_file(path)) {
-    const FileFormat& format = format_of(storage::file_system().open(path));
+    const FileFormat& format = format_of(storage::open_file(path));
     if (format.is_foreign()) throw format.refusal(path);
   }
   if (!storage::is_folder(path)) return;
-  const std::vector<std::string> names = storage::file_system().list(path);
+  const std::vector<std::string> names = storage::names_in(path);
   refuse_foreign_folder(path, names);
   for (const std::string& name : names) {
     if (is_hidden(name)) continue;
     // A manager keeps each checkpoint in a folder of its own.
     storage::is_folder(path / name)
-        ? refuse_foreign_folder(path / name, storage::file_system().list(path / name))
+        ? refuse_foreign_folder(path / name, storage::names_in(path / name))
         : refuse_foreign(path / name);
   }
 }

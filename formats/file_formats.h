@@ -12,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep::formats {
 

@@ -16,8 +16,7 @@
 #include "formats/resolver/folder_data.h"
 #include "formats/resolver/image_files.h"
 #include "formats/resolver/tensor_sets.h"
-#include "storage/file.h"
-#include "storage/local/entry_status.h"
+#include "storage/store.h"
 #include "tensor_bundle/bundle/saved_model.h"
 
 namespace tfkeep {
@@ -179,12 +178,11 @@ void add_checkpoints(const Path& folder, std::vector<PathInfo>& parts, const Pro
 
 bool holds_events(const Path& folder, int depth) {
   constexpr int deepest = 6;
-  return std::ranges::any_of(storage::file_system().list(folder), [&](const std::string& name) {
+  return std::ranges::any_of(storage::names_in(folder), [&](const std::string& name) {
     if (formats::kind_by_name(name) == formats::FormatKind::Image) return false;
     if (!storage::is_folder(folder / name))
       return formats::is_event_file_name(name) && !formats::is_hidden(name);
-    return depth < deepest &&
-           storage::entry_status(folder / name).kind != storage::FileKind::Other &&
+    return depth < deepest && !storage::store_of(folder).is_alias(folder / name) &&
            holds_events(folder / name, depth + 1);
   });
 }
@@ -220,7 +218,7 @@ PathInfo describe_folder(const Path& folder, const Progress& progress) {
   std::vector<PathInfo> parts;
   add_checkpoints(folder, parts, progress);
   bool has_subfolders = false;
-  for (const std::string& name : storage::file_system().list(folder)) {
+  for (const std::string& name : storage::names_in(folder)) {
     if (formats::kind_by_name(name) == formats::FormatKind::Image ||
         !storage::is_folder(folder / name))
       continue;
@@ -265,12 +263,12 @@ bool PathInfo::has_fault() const {
 }
 
 PathInfo describe_path(const Path& path, const Progress& progress) {
-  const storage::FileStatus status = storage::file_system().status(path);
+  const storage::FileStatus status = storage::status_of(path);
   if (status.kind == storage::FileKind::Folder) return describe_folder(path, progress);
   if (status.kind == storage::FileKind::Regular) {
     const std::string name = path.filename();
     if (formats::is_event_file_name(name)) return describe_log(path, progress);
-    const formats::FileFormat& format = formats::format_of(storage::file_system().open(path));
+    const formats::FileFormat& format = formats::format_of(storage::open_file(path));
     const formats::FileFormat* const named = formats::format_named(path);
     const formats::FormatKind claimed =
         named != nullptr ? named->kind : formats::FormatKind::Unknown;

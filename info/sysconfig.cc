@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "base/simd.h"
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep {
 

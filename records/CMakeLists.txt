@@ -9,6 +9,7 @@ tfkeep_library(records
     dataset/earlier_output.cc
     dataset/example_reader.cc
     dataset/record_index.cc
+    dataset/shard_job.cc
     dataset/shuffler.cc
     example/decoder.cc
     example/encoder.cc

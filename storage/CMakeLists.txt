@@ -2,19 +2,23 @@ tfkeep_library(storage
   SOURCES
     block_writer.cc
     file.cc
+    indexed_shards.cc
     output_file.cc
-    scratch_file.cc
+    output_folder.cc
+    paths.cc
     shard_names.cc
-    staged_folder.cc
-    staging.cc
+    store.cc
     local/claim.cc
-    local/file_set.cc
+    local/disk.cc
     local/file_version.cc
     local/folder_lock.cc
+    local/journal.cc
+    local/leftovers.cc
+    local/local_output.cc
+    local/local_store.cc
     local/mount.cc
     local/output_mark.cc
-    local/posix_file.cc
+    local/posix_disk.cc
+    local/scratch_file.cc
     local/temporary_names.cc
-    local/workspace.cc
   PUBLIC tfkeep::base)
-target_link_libraries(tfkeep_base PRIVATE tfkeep_storage)  # Errors leave hidden names out.

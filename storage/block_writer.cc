@@ -45,8 +45,7 @@ void BlockWriter::append(Bytes bytes, const CopyVisitor& visit_copy) {
 void BlockWriter::flush() {
   wait_for(last_write_);
   const Bytes rest = blocks_[filling_].memory.bytes().first(std::exchange(filled_, 0));
-  last_write_ =
-      std::async(std::launch::deferred, [this, rest] { file_.write(rest, File::Cache::Use); });
+  last_write_ = std::async(std::launch::deferred, [this, rest] { file_.write(rest); });
   wait_for(last_write_);
 }
 
@@ -54,7 +53,7 @@ void BlockWriter::write_behind() {
   Block& block = blocks_[filling_];
   block.written = last_write_ = start_thread([this, &block, before = last_write_]() mutable {
     wait_for(std::exchange(before, {}));
-    file_.write(block.memory.bytes(), cache_);
+    file_.write_uncached(block.memory.bytes());
   });
   filling_ = (filling_ + 1) % blocks_.size();
   filled_ = 0;

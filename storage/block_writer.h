@@ -6,7 +6,7 @@
 #include <future>
 
 #include "base/buffer.h"
-#include "storage/file.h"
+#include "storage/writer.h"
 
 namespace tfkeep::storage {
 
@@ -15,7 +15,7 @@ namespace tfkeep::storage {
 class BlockWriter {
  public:
   /// `file` must outlive this object.
-  BlockWriter(File& file, File::Cache cache) : file_(file), cache_(cache) {}
+  explicit BlockWriter(Writer& file) : file_(file) {}
   BlockWriter(const BlockWriter&) = delete;
   BlockWriter& operator=(const BlockWriter&) = delete;
   ~BlockWriter();
@@ -35,8 +35,7 @@ class BlockWriter {
   };
   void write_behind();
 
-  File& file_;
-  File::Cache cache_;
+  Writer& file_;
   // One fills and one is written. The third waits its turn, so that the disk never does.
   std::array<Block, 3> blocks_;
   std::size_t filling_ = 0;

@@ -7,15 +7,14 @@
 #include <filesystem>
 #include <string>
 
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep::storage {
 
 /// Whether both name one regular file, however they are spelled or linked.
 inline bool is_same_file(const std::filesystem::path& one, const std::filesystem::path& other) {
-  const FileStatus status = file_system().status(one);
-  return status.kind == FileKind::Regular &&
-         status.identity == file_system().status(other).identity;
+  const FileStatus status = status_of(one);
+  return status.kind == FileKind::Regular && status.id == status_of(other).id;
 }
 
 inline Error refusal_to_lose_input(const std::filesystem::path& input, const std::string& what) {

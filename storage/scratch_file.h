@@ -2,17 +2,17 @@
 
 #include <memory>
 
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep::storage {
 
 /// Room on disk, under TMPDIR, for what would not fit in memory. The file is private and has no
 /// name, so not even a kill leaves it behind.
 struct ScratchFile {
-  /// In `folder` instead, if one is given.
+  /// In `folder` instead, if that is a local one.
   explicit ScratchFile(const std::filesystem::path& folder = {});
 
-  std::unique_ptr<File> writer;
+  std::unique_ptr<Writer> writer;
   std::unique_ptr<File> reader;
 };
 

@@ -9,9 +9,9 @@
 #include <string>
 #include <utility>
 
-#include "base/paths.h"
 #include "base/threads/exit.h"
 #include "base/threads/gate.h"
+#include "storage/paths.h"
 
 namespace tfkeep::storage {
 

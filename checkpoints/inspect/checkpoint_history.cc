@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "checkpoints/inspect/statistics_scan.h"
 #include "checkpoints/open/checkpoint_order.h"
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep {
 using namespace checkpoints;

@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "formats/arrays/safetensors.h"
 #include "formats/resolver/tensor_sets.h"
-#include "storage/file.h"
+#include "storage/store.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
 
 namespace tfkeep {
@@ -160,7 +160,7 @@ void add_times(Saved& saved, const CheckpointState& state) {
     if (const auto found = places.find(one.path.lexically_normal()); found != places.end())
       one.place = found->second;
     const storage::FileStatus status =
-        storage::file_system().status(tensor_bundle::main_file_of(one.path).value_or(one.path));
+        storage::status_of(tensor_bundle::main_file_of(one.path).value_or(one.path));
     if (status.kind != storage::FileKind::Regular) continue;
     one.time = one.place ? state.all[*one.place].time.value_or(status.modified) : status.modified;
   }

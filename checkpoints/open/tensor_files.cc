@@ -18,9 +18,9 @@
 #include "formats/arrays/shard_files.h"
 #include "formats/file_formats.h"
 #include "formats/resolver/tensor_sets.h"
-#include "storage/file.h"
 #include "storage/output_file.h"
 #include "storage/shard_names.h"
+#include "storage/store.h"
 #include "tensor_bundle/bundle/bundle_commit.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
 #include "tensor_bundle/bundle/saved_model.h"
@@ -58,7 +58,7 @@ PresentTensors open_array_file(const Path& path) {
     // A bundle's data may start with any bytes.
     if (tensor_bundle::parse_data_file_name(path.filename())) return {};
     if (formats::is_index_name(path.filename().native())) return open_set_at(path);
-    kind = formats::format_of(storage::file_system().open(path)).kind;
+    kind = formats::format_of(storage::open_file(path)).kind;
     if (kind == formats::FormatKind::Npy) return {formats::open_numpy(path)};
     if (kind != formats::FormatKind::Safetensors && kind != formats::FormatKind::Npz) return {};
     if (const auto index =
@@ -133,7 +133,7 @@ void refuse_other_formats(const Path& path) {
 }  // namespace
 
 PresentTensors open_present_tensors(const Path& path) {
-  if (path == "-" || storage::file_system().status(path).kind == storage::FileKind::Other) {
+  if (path == "-" || storage::status_of(path).kind == storage::FileKind::Other) {
     throw Error(ErrorCode::InvalidArgument, Location{path},
                 "a checkpoint cannot be read from a pipe", "name its file");
   }

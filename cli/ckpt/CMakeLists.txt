@@ -1,4 +1,4 @@
-target_sources(tfkeep PRIVATE
+target_sources(tfkeep_command PRIVATE
   apply.cc
   average.cc
   convert.cc

@@ -8,7 +8,7 @@
 #include "cli/ckpt/shared.h"
 #include "cli/ckpt/verbs.h"
 #include "cli/table.h"
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep::cli::ckpt {
 namespace {

@@ -4,7 +4,7 @@
 #include "cli/ckpt/verbs.h"
 #include "cli/output.h"
 #include "formats/text/json/json_writer.h"
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep::cli::ckpt {
 namespace {

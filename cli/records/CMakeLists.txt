@@ -1,4 +1,4 @@
-target_sources(tfkeep PRIVATE
+target_sources(tfkeep_command PRIVATE
   convert.cc
   convert_options.cc
   count.cc

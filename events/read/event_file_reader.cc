@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "events/read/event_salvage.h"
 #include "formats/record/record_frame.h"
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep::events {
 namespace {
@@ -83,7 +83,7 @@ Bookmark read_sound(const Run::EventFile& file, RecordReader reader, const Bookm
 }
 
 std::unique_ptr<File> open_located(const Run::EventFile& file) {
-  std::unique_ptr<File> opened = storage::file_system().open(file.location);
+  std::unique_ptr<File> opened = storage::open_file(file.location);
   opened->set_path(file.path);
   return opened;
 }
@@ -101,9 +101,9 @@ std::shared_ptr<File> open_unchanged(const Run::EventFile& file, const Bookmark&
     if (!read.fits(*opened)) throw changed_event_file(file);
     return opened;
   }
-  // A writer changes the time alone, and a FUSE mount may change the inode alone.
-  const storage::FileStatus now = storage::file_system().status(file.location);
-  if (now.identity.second != file.inode && now.modified != file.modified)
+  // A writer changes the time alone, and a FUSE mount may change the id alone.
+  const storage::FileStatus now = storage::status_of(file.location);
+  if (now.id.number != file.file_id && now.modified != file.modified)
     throw changed_event_file(file);
   return opened;
 }

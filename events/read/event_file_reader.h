@@ -16,7 +16,7 @@ namespace tfkeep::events {
 /// How far an event file has been read.
 struct Bookmark {
   /// Whether `file` is the one that was read, or that one grown. Its content tells, because a new
-  /// file may get a deleted one's inode, and rsync gives a grown one a new inode.
+  /// file may get a deleted one's id, and rsync gives a grown one a new id.
   [[nodiscard]] bool fits(const File& file) const;
 
   std::uint64_t records = 0;

@@ -40,9 +40,8 @@ EventMerger::EventMerger(const Run& run, const std::vector<std::size_t>& files, 
 void EventMerger::spool(Cursor& cursor) {
   if (!spool_) spool_.emplace();
   cursor.offset = spool_->reader->size().value_or(0);
-  read_again(run_, cursor.file, {}, [&](const RecordBlock& block, std::size_t) {
-    spool_->writer->write(block.frames, File::Cache::Use);
-  });
+  read_again(run_, cursor.file, {},
+             [&](const RecordBlock& block, std::size_t) { spool_->writer->write(block.frames); });
 }
 
 void EventMerger::refill(Cursor& cursor) {

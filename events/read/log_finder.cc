@@ -7,19 +7,19 @@
 #include <map>
 #include <set>
 
-#include "base/paths.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "events/file_names.h"
 #include "formats/resolver/entries.h"
 #include "storage/output_file.h"
+#include "storage/paths.h"
 #include "storage/scratch_file.h"
 
 namespace tfkeep::events {
 namespace {
 
 using Path = std::filesystem::path;
-using Identity = decltype(storage::FileStatus::identity);
+using Identity = storage::FileId;
 
 bool matches(const std::string& pattern, std::string_view name) {
   return pattern == name || fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0;
@@ -36,14 +36,14 @@ bool is_pytorch_trace_name(std::string_view name) {
 
 /// A path without "./" or a last "/".
 std::string name_of(const Path& path) {
-  const Path normal = path.lexically_normal();
+  const Path normal = storage::normal_path(path);
   return normal.has_filename() || !normal.has_relative_path() ? normal : normal.parent_path();
 }
 
 Run::EventFile listed_file(const Path& location, const storage::FileStatus& status) {
   return {.path = as_named(location),
           .size = status.size,
-          .inode = status.identity.second,
+          .file_id = status.id.number,
           .modified = status.modified,
           .location = location};
 }
@@ -51,8 +51,8 @@ Run::EventFile listed_file(const Path& location, const storage::FileStatus& stat
 class Finder {
  public:
   explicit Finder(const LogOptions& options) : skips_unreadable_(options.skip_damage) {
-    const storage::FileStatus excluded = storage::file_system().status(options.excluded);
-    if (excluded.kind == storage::FileKind::Folder) closed_.insert(excluded.identity);
+    const storage::FileStatus excluded = storage::status_of(options.excluded);
+    if (excluded.kind == storage::FileKind::Folder) closed_.insert(excluded.id);
   }
 
   void add_input(const LogInput& given, std::size_t input, bool is_one_of_several) {
@@ -62,11 +62,11 @@ class Finder {
     const Path folder =
         status.kind == storage::FileKind::Folder ? given.name : storage::folder_of(given.name);
     outer_name_ = is_one_of_several ? name_of(folder) : ".";
-    if (closed_.contains(status.identity)) {
+    if (closed_.contains(status.id)) {
       throw Error(ErrorCode::InvalidArgument, Location{path}, "this input is also the output",
                   "choose another output");
     }
-    if (status.kind == storage::FileKind::Folder) return search(path, ".", status.identity);
+    if (status.kind == storage::FileKind::Folder) return search(path, ".", status.id);
     Run::EventFile file = listed_file(path, status);
     if (status.kind == storage::FileKind::Other) {
       file.copy = storage::copy_to_scratch(*storage::open_input(path));
@@ -84,8 +84,7 @@ class Finder {
  private:
   void search(const Path& folder, const std::string& inner_name, Identity identity) {
     if (!closed_.insert(identity).second) return;  // A link that leads back up.
-    for (const std::string& name : storage::file_system().list(folder)) {
-      if (storage::is_temporary_name(name)) continue;
+    for (const std::string& name : storage::names_in(folder)) {
       const Path path = folder / name;
       try {
         visit(path, name, inner_name);
@@ -100,9 +99,9 @@ class Finder {
   }
 
   void visit(const Path& path, const std::string& name, const std::string& inner_name) {
-    const storage::FileStatus status = storage::file_system().status(path);
+    const storage::FileStatus status = storage::status_of(path);
     if (status.kind == storage::FileKind::Folder) {
-      search(path, joined_run_name(inner_name, name), status.identity);
+      search(path, joined_run_name(inner_name, name), status.id);
     } else if (status.kind != storage::FileKind::Regular || formats::is_hidden(name)) {
       return;
     } else if (formats::is_event_file_name(name)) {
@@ -159,8 +158,7 @@ std::string joined_run_name(const std::string& outer, const std::string& inner) 
 }
 
 bool DuplicateRuns::repeats(const Run& run, std::vector<std::string>& notes) {
-  const Identity folder =
-      storage::file_system().status(storage::folder_of(run.files.front().location)).identity;
+  const Identity folder = storage::status_of(storage::folder_of(run.files.front().location)).id;
   const auto [first, is_new] = names_.try_emplace(folder, run.name);
   if (is_new) return false;
   notes.push_back(fmt::format("run {} is {} under another name, and counts once", quote(run.name),
@@ -169,8 +167,8 @@ bool DuplicateRuns::repeats(const Run& run, std::vector<std::string>& notes) {
 }
 
 storage::FileStatus status_of_log(const Path& path) {
-  const storage::FileStatus status = path == "-" ? storage::FileStatus{storage::FileKind::Other}
-                                                 : storage::file_system().status(path);
+  const storage::FileStatus status =
+      path == "-" ? storage::FileStatus{storage::FileKind::Other} : storage::status_of(path);
   if (status.kind != storage::FileKind::Missing) return status;
   throw Error(ErrorCode::NotFound, Location{path}, "no such log folder or event file",
               "check the path");
@@ -197,7 +195,7 @@ void require_matches(const std::vector<std::string>& patterns, std::vector<std::
 std::vector<LogInput> log_inputs(const std::vector<Path>& paths) {
   std::vector<LogInput> inputs;
   inputs.reserve(paths.size());
-  for (const Path& path : paths) inputs.push_back({path, anchored(path)});
+  for (const Path& path : paths) inputs.push_back({path, storage::anchored(path)});
   return inputs;
 }
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep::events {
 
@@ -50,7 +50,7 @@ class DuplicateRuns {
   bool repeats(const Run& run, std::vector<std::string>& notes);
 
  private:
-  std::map<std::pair<std::uint64_t, std::uint64_t>, std::string> names_;
+  std::map<storage::FileId, std::string> names_;
 };
 
 /// The run `inner` within the run `outer`; either may be ".".

@@ -13,7 +13,7 @@
 #include "events/read/run_reader.h"
 #include "events/read/run_scanner.h"
 #include "events/read/timeline.h"
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep {
 using namespace events;
@@ -22,7 +22,8 @@ namespace {
 
 struct FollowedFile {
   [[nodiscard]] bool is_unchanged(const Run::EventFile& now) const {
-    return now.size == listed.size && now.inode == listed.inode && now.modified == listed.modified;
+    return now.size == listed.size && now.file_id == listed.file_id &&
+           now.modified == listed.modified;
   }
 
   Run::EventFile listed;  ///< As it was when last looked at.
@@ -66,7 +67,7 @@ struct LogFollower::State {
     for (const Run::EventFile& file : run.files) {
       FollowedFile& followed = runs[run.name].files[file.location];
       if (followed.is_unchanged(file)) continue;
-      if (!followed.next.begin.fits(*storage::file_system().open(file.location))) {
+      if (!followed.next.begin.fits(*storage::open_file(file.location))) {
         notes.push_back(file.path.string() + ": the file was replaced, and is read from its start");
         followed = {};
       }
@@ -173,8 +174,7 @@ struct LogFollower::State {
 LogFollower::LogFollower(const std::vector<std::filesystem::path>& paths, LogFilter filter)
     : state_(new State{log_inputs(paths), {.filter = std::move(filter)}}) {
   for (const std::filesystem::path& path : paths) {
-    if (path != "-" && storage::file_system().status(path).kind != storage::FileKind::Other)
-      continue;
+    if (path != "-" && storage::status_of(path).kind != storage::FileKind::Other) continue;
     throw Error(ErrorCode::InvalidArgument, Location{path}, "a pipe cannot be followed",
                 "name a log folder");
   }

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 #include <tfkeep/log_convert.h>
-#include <tfkeep/record_writer.h>
 
 #include <algorithm>
 #include <atomic>
@@ -12,7 +11,7 @@
 #include "base/threads/parallel.h"
 #include "events/read/log_finder.h"
 #include "events/read/run_reader.h"
-#include "events/tools/output_folder.h"
+#include "events/tools/log_folder.h"
 #include "events/tools/plugin_copier.h"
 #include "events/write/event_encoder.h"
 
@@ -120,7 +119,7 @@ bool takes_untagged(const LogFilter& filter) {
 
 /// Returns how many values it wrote.
 std::uint64_t copy_run(const EventLog& log, Source& source, const ConvertLogOptions& options,
-                       RecordWriter& writer) {
+                       formats::RecordStream& writer) {
   const Run& run = *source.run;
   std::uint64_t written = 0;
   std::string event;
@@ -172,7 +171,7 @@ FolderReport convert_log(const std::vector<std::filesystem::path>& inputs,
   if (options.every == 0 || options.most_points == 0) {
     throw Error(ErrorCode::InvalidArgument, "thinning must keep at least one point");
   }
-  OutputFolder folder(output, options.replace);
+  LogFolder folder(output, options.replace);
   const EventLog log(inputs, folder.excluded_from(options.read));
 
   Renamer rename_run(options.run_names, "run");
@@ -201,7 +200,7 @@ FolderReport convert_log(const std::vector<std::filesystem::path>& inputs,
       repeated.insert(run.name);
       continue;
     }
-    by_folder[folder.folder_of_run(options.merge ? "." : name)].push_back(std::move(source));
+    by_folder[LogFolder::place_of(options.merge ? "." : name)].push_back(std::move(source));
   }
   PluginCopier copier(folder);
   for (const PluginFile& file : plugin_files) {
@@ -223,10 +222,10 @@ FolderReport convert_log(const std::vector<std::filesystem::path>& inputs,
   parallel_for(outputs.size(), workers, [&](std::size_t index, std::size_t) {
     auto& [place, sources] = outputs[index];
     std::ranges::stable_sort(sources, {}, start_time);
-    RecordWriter writer(folder.disguised(place / converted_file_name));
-    writer.write(encode_version_event(start_time(sources.front())));
-    for (Source& source : sources) values += copy_run(log, source, options, writer);
-    writer.close();
+    const auto writer = folder.add_event_file(place);
+    writer->write(encode_version_event(start_time(sources.front())));
+    for (Source& source : sources) values += copy_run(log, source, options, *writer);
+    writer->close();
   });
   folder.commit_log(log.runs());
 

@@ -8,7 +8,8 @@
 #include "events/file_names.h"
 #include "events/read/event_decoder.h"
 #include "events/read/log_finder.h"
-#include "events/tools/output_folder.h"
+#include "events/tools/log_folder.h"
+#include "events/trace/chrome_trace.h"
 #include "formats/image/media.h"
 #include "storage/output_file.h"
 
@@ -103,7 +104,8 @@ class FileNamer {
   std::map<std::string, std::uint64_t> repeats_;
 };
 
-std::uint64_t extract_run(const EventLog& log, const Run& run, const Path& folder) {
+std::uint64_t extract_run(const EventLog& log, const Run& run, LogFolder& output) {
+  const Path folder = LogFolder::place_of(run.name);
   std::uint64_t count = 0;
   FileNamer namer;
   log.read(run, [&](const LogValue& value, const Series&) {
@@ -119,21 +121,24 @@ std::uint64_t extract_run(const EventLog& log, const Run& run, const Path& folde
     for (std::size_t i = 0; i < files.size(); ++i) {
       std::string stem = fmt::format("{:08}", value.step);
       if (files.size() > 1) stem += fmt::format("-{}", i);
-      storage::StagedFolder::put_file(
-          namer.name(folder / escaped_file_name(value.tag), stem, files[i].first), files[i].second);
+      output.add(namer.name(folder / escaped_file_name(value.tag), stem, files[i].first),
+                 files[i].second);
     }
     count += files.size();
   });
   return count;
 }
 
-std::uint64_t extract_profile(const Path& path, const Path& folder) {
+std::uint64_t extract_profile(const ProfileFile& profile, LogFolder& output) {
+  const Path& path = profile.path;
   const std::string content = storage::read_file(path, INT32_MAX);
-  const Path copy = folder / traces / path.parent_path().filename() / path.filename();
-  storage::StagedFolder::put_file(copy, content);
+  const Path copy =
+      LogFolder::place_of(profile.run) / traces / path.parent_path().filename() / path.filename();
+  output.add(copy, content);
   if (!path.string().ends_with(".xplane.pb")) return 1;
   try {
-    write_chrome_trace(content, Path(copy).replace_extension().replace_extension(".trace.json"));
+    write_chrome_trace_to(
+        output.add(Path(copy).replace_extension().replace_extension(".trace.json")), content);
   } catch (const Error& error) {
     throw error.path().empty() ? error.at({path}) : error;
   }
@@ -144,7 +149,7 @@ std::uint64_t extract_profile(const Path& path, const Path& folder) {
 
 FolderReport extract_files(const std::vector<Path>& inputs, const Path& output,
                            const LogOptions& options, bool replace) {
-  OutputFolder folder(output, replace, "files of a log");
+  LogFolder folder(output, replace, "files of a log");
   LogOptions reading = folder.excluded_from(options);
   std::vector<std::string>& plugins = reading.filter.plugins;
   const bool wants_traces = options.filter.tags.empty() && is_selected(plugins, traces);
@@ -155,12 +160,12 @@ FolderReport extract_files(const std::vector<Path>& inputs, const Path& output,
   std::set<std::string_view> runs;
   for (const Run& run : log.runs()) {
     if (!wants_values || std::ranges::none_of(run.series, is_extracted, &Series::plugin)) continue;
-    report.items += extract_run(log, run, folder.folder_of_run(run.name));
+    report.items += extract_run(log, run, folder);
     runs.insert(run.name);
   }
   for (const ProfileFile& profile : log.profiles()) {
     if (!wants_traces) break;
-    report.items += extract_profile(profile.path, folder.folder_of_run(profile.run));
+    report.items += extract_profile(profile, folder);
     runs.insert(profile.run);
   }
   if (report.items == 0) {

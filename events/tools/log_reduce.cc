@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 #include <tfkeep/log_convert.h>
-#include <tfkeep/record_writer.h>
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +7,7 @@
 
 #include "base/text.h"
 #include "events/read/log_finder.h"
-#include "events/tools/output_folder.h"
+#include "events/tools/log_folder.h"
 #include "events/tools/step_sorter.h"
 #include "events/write/event_encoder.h"
 
@@ -54,10 +53,11 @@ class Reducer {
         counts_(counts),
         at_step_(tags.size()) {}
 
-  void open(OutputFolder& folder, const std::string& group) {
+  void open(LogFolder& folder, const std::string& group) {
     for (const char* statistic : statistics) {
-      writers_.emplace_back(folder.event_file(joined_run_name(statistic, group)));
-      writers_.back().write(encode_version_event(0));
+      writers_.push_back(
+          folder.add_event_file(LogFolder::place_of(joined_run_name(statistic, group))));
+      writers_.back()->write(encode_version_event(0));
     }
   }
 
@@ -75,7 +75,7 @@ class Reducer {
 
   void close() {
     end_step();
-    for (RecordWriter& writer : writers_) writer.close();
+    for (const auto& writer : writers_) writer->close();
   }
 
  private:
@@ -100,7 +100,7 @@ class Reducer {
       const ScalarEvent event(tag, static_cast<float>(results[i]), step_);
       event_.resize(event.size());
       event.encode(event_.data(), points.front().wall_time);
-      writers_[i].write(event_);
+      writers_[i]->write(event_);
       ++counts_.values;
     }
   }
@@ -109,7 +109,7 @@ class Reducer {
   std::size_t seeds_;
   std::uint64_t least_seeds_;
   Counts& counts_;
-  std::vector<RecordWriter> writers_;
+  std::vector<std::unique_ptr<formats::RecordStream>> writers_;
   std::int64_t step_ = 0;
   std::vector<std::vector<Point>> at_step_;  // For each tag, a point from each seed.
   std::vector<std::uint32_t> columns_;       // The tags that have any.
@@ -133,7 +133,7 @@ std::string describe_group(const std::string& group, const std::vector<const Run
 
 FolderReport reduce_log(const std::vector<std::filesystem::path>& inputs,
                         const std::filesystem::path& output, const ReduceLogOptions& options) {
-  OutputFolder folder(output, options.replace);
+  LogFolder folder(output, options.replace);
   const EventLog log(inputs, folder.excluded_from(options.read));
   std::map<std::string, std::vector<const Run*>> groups;
   FolderReport report{.notes = log.notes()};

@@ -1,16 +1,16 @@
 #include <tfkeep/log_repair.h>
 #include <tfkeep/record_reader.h>
-#include <tfkeep/record_writer.h>
 
 #include <mutex>
 
+#include "base/notes.h"
 #include "base/threads/parallel.h"
 #include "events/file_names.h"
 #include "events/read/event_salvage.h"
 #include "events/read/log_finder.h"
-#include "events/tools/output_folder.h"
+#include "events/tools/log_folder.h"
 #include "events/tools/plugin_copier.h"
-#include "storage/local/folder_lock.h"
+#include "storage/store.h"
 
 namespace tfkeep {
 using namespace events;
@@ -70,7 +70,7 @@ EventFileCheck verify_file(const Path& path) {
   return check;
 }
 
-EventFileCheck copy_events(const Path& input, RecordWriter& writer) {
+EventFileCheck copy_events(const Path& input, formats::RecordStream& writer) {
   return salvage_events(input, [&](Bytes event) { writer.write(event); });
 }
 
@@ -84,37 +84,36 @@ std::vector<EventFileCheck> verify_log(const std::vector<Path>& paths, const Pro
 
 std::vector<EventFileCheck> repair_log(const Path& input, const Path& output, bool replace,
                                        const Progress& progress) {
-  const storage::FileStatus old = storage::file_system().status(output);
-  if (old.kind != storage::FileKind::Missing &&
-      old.identity == storage::file_system().status(input).identity) {
+  const storage::FileStatus old = storage::status_of(output);
+  if (old.kind != storage::FileKind::Missing && old.id == storage::status_of(input).id) {
     throw Error(ErrorCode::InvalidArgument, Location{output},
                 "the output is the input, and a log is never changed in place",
                 "choose another name");
   }
-  const WriteOptions plain{.compression = Compression::None, .replace = replace};
+
   if (is_single_file({input})) {
     if (output != "-" && !formats::is_event_file_name(output.filename().string())) {
       throw Error(ErrorCode::InvalidArgument, Location{output},
                   "TensorBoard would ignore an event file of this name",
                   "use a name that has \"tfevents\" in it");
     }
-    RecordWriter writer(output, plain);
+    formats::RecordStream writer(output, {.compression = Compression::None, .replace = replace});
     const EventFileCheck check = require_events(copy_events(input, writer));
     writer.close();
     return {check};
   }
 
   const FoundLogs found = find_logs(log_inputs({input}), {.excluded = output});
-  OutputFolder folder(output, replace);
+  LogFolder folder(output, replace);
   auto checks = check_each(found.runs, progress, [&](const Run& run, const Path& file) {
-    RecordWriter writer(folder.event_file(run.name, file.filename()), plain);
-    EventFileCheck check = copy_events(file, writer);
-    writer.close();
+    const auto writer = folder.add_event_file(LogFolder::place_of(run.name), file.filename());
+    EventFileCheck check = copy_events(file, *writer);
+    writer->close();
     return check;
   });
   PluginCopier copier(folder);
   for (const PluginFile& file : found.plugin_files) copier.copy(file, file.run);
-  for (const std::string& note : copier.finish()) storage::tell(input, note);
+  for (const std::string& note : copier.finish()) send_note(input, note);
   folder.commit_log(found.runs);
   return checks;
 }

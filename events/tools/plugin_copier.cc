@@ -21,10 +21,10 @@ constexpr std::string_view checkpoint_field = "model_checkpoint_path";
 constexpr std::string_view file_fields[] = {"tensor_path", "metadata_path", "bookmarks_path",
                                             "image_path"};
 
-void copy_bytes(const Path& from, const Path& to) {
-  const std::unique_ptr<File> input = storage::file_system().open(from);
+void copy_bytes(const Path& from, storage::OutputFile output) {
+  const std::unique_ptr<File> input = storage::open_file(from);
   const std::uint64_t size = input->size().value_or(0);
-  storage::OutputFile output(to, storage::OutputFile::Existing::Refuse);
+
   const Buffer buffer(std::size_t{256} << 10);
   while (output.size() < size) {
     throw_if_interrupted();
@@ -32,7 +32,7 @@ void copy_bytes(const Path& from, const Path& to) {
     input->read_exactly(output.size(), piece);
     output.append(piece);
   }
-  output.commit();
+  output.finish();
 }
 
 bool leads_out(const Path& relative) { return relative.empty() || *relative.begin() == ".."; }
@@ -41,14 +41,14 @@ bool leads_out(const Path& relative) { return relative.empty() || *relative.begi
 Path relative_if_inside(const Path& path, const Path& folder) {
   if (!path.is_absolute()) return path;
   const Path inner =
-      path.lexically_normal().lexically_relative(absolute(folder).lexically_normal());
+      path.lexically_normal().lexically_relative(storage::absolute_path(folder).lexically_normal());
   return leads_out(inner) ? path : inner;
 }
 
 }  // namespace
 
 void PluginCopier::copy(const PluginFile& file, std::string_view run) {
-  const Path folder = output_.folder_of_run(run);
+  const Path folder = LogFolder::place_of(run);
   file.inner_path == projector_config_name ? copy_projector(file, folder)
                                            : copy_profile(file, folder);
 }
@@ -56,9 +56,9 @@ void PluginCopier::copy(const PluginFile& file, std::string_view run) {
 void PluginCopier::copy_profile(const PluginFile& file, const Path& folder) {
   Path target = folder / file.inner_path;
   // In merged runs, two traces may have one name, which starts with that of their host.
-  if (storage::is_file(target))
+  if (output_.has(target))
     target.replace_filename(escaped_file_name(file.run) + '-' + target.filename().native());
-  copy_bytes(file.path, target);
+  copy_bytes(file.path, output_.add(target));
 }
 
 void PluginCopier::copy_projector(const PluginFile& file, const Path& folder) {
@@ -112,13 +112,12 @@ void PluginCopier::copy_checkpoint(const Path& from, const Path& to, Path prefix
     if (prefix.empty()) return;
     const std::string latest =
         fmt::format("{}: {}\n", checkpoint_field, text_literal(prefix.native()));
-    if (!storage::is_file(to / "checkpoint"))
-      storage::StagedFolder::put_file(to / "checkpoint", latest);
+    if (!output_.has(to / "checkpoint")) output_.add(to / "checkpoint", latest);
   }
   if (prefix.empty() || prefix.is_absolute() || !storage::is_folder(from / prefix.parent_path()))
     return;
   const std::string stem = prefix.filename();
-  for (const std::string& name : storage::file_system().list(from / prefix.parent_path())) {
+  for (const std::string& name : storage::names_in(from / prefix.parent_path())) {
     if (name == stem || name == stem + ".index" || name.starts_with(stem + ".data-"))
       copy_named(from / prefix.parent_path() / name, to / prefix.parent_path() / name);
   }
@@ -126,21 +125,19 @@ void PluginCopier::copy_checkpoint(const Path& from, const Path& to, Path prefix
 
 /// Copies a file that a configuration names, unless that would lead out of the output.
 void PluginCopier::copy_named(const Path& from, const Path& to) {
-  const Path root = output_.temporary_path().lexically_normal();
-  const Path inner = to.lexically_normal().lexically_relative(root);
+  const Path inner = to.lexically_normal();
   const bool is_data = !formats::is_event_file_name(inner.filename().native()) &&
                        inner.filename() != projector_config_name;
   if (leads_out(inner) || !is_data || !storage::is_file(from)) {
     notes_.push_back(
         fmt::format("{}: the projector names this file, but it is not in the log", from.string()));
-  } else if (!storage::is_file(output_.temporary_path() / inner)) {
-    copy_bytes(from, output_.temporary_path() / inner);
+  } else if (!output_.has(inner)) {
+    copy_bytes(from, output_.add(inner));
   }
 }
 
 std::vector<std::string> PluginCopier::finish() {
-  for (const auto& [folder, config] : configs_)
-    storage::StagedFolder::put_file(folder / projector_config_name, config);
+  for (const auto& [folder, config] : configs_) output_.add(folder / projector_config_name, config);
   return std::move(notes_);
 }
 

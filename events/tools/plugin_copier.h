@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "events/tools/output_folder.h"
+#include "events/tools/log_folder.h"
 
 namespace tfkeep::events {
 
@@ -16,7 +16,7 @@ class PluginCopier {
  public:
   using Path = std::filesystem::path;
 
-  explicit PluginCopier(const OutputFolder& output) : output_(output) {}
+  explicit PluginCopier(LogFolder& output) : output_(output) {}
 
   /// Copies `file` into the output's run `run`. A projector's configuration takes the files that
   /// it names along. Several runs' files may go to one.
@@ -31,7 +31,7 @@ class PluginCopier {
   void copy_checkpoint(const Path& from, const Path& to, Path prefix);
   void copy_named(const Path& from, const Path& to);
 
-  const OutputFolder& output_;
+  LogFolder& output_;
   std::map<Path, std::string> configs_;  // By the folder that they go in.
   std::vector<std::string> notes_;
 };

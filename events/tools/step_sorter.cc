@@ -18,7 +18,7 @@ void StepSorter::sort() {
 void StepSorter::spill() {
   sort();
   if (!scratch_) scratch_.emplace();
-  scratch_->writer->write(std::as_bytes(std::span(points_)), File::Cache::Use);
+  scratch_->writer->write(std::as_bytes(std::span(points_)));
   spilled_ += points_.size();
   points_.clear();
 }

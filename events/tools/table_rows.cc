@@ -42,10 +42,6 @@ class RewindablePipe final : public File {
                                                      std::size_t size) const override {
     return pipe_->map(offset, size);
   }
-  void write(Bytes bytes, Cache cache) override { pipe_->write(bytes, cache); }
-  void sync() override { pipe_->sync(); }
-  LockResult try_lock(Lock lock) override { return pipe_->try_lock(lock); }
-  void close() override { pipe_->close(); }
 
  private:
   std::shared_ptr<File> pipe_;

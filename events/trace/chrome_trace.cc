@@ -4,9 +4,9 @@
 #include <unordered_map>
 
 #include "events/read/event_decoder.h"
+#include "events/trace/chrome_trace.h"
 #include "events/trace/xspace_fields.h"
 #include "formats/text/json/json_writer.h"
-#include "storage/output_file.h"
 
 namespace tfkeep {
 using namespace events;
@@ -130,10 +130,13 @@ class ChromeTrace {
 
 }  // namespace
 
-void write_chrome_trace(std::string_view xspace, const std::filesystem::path& path, bool replace) {
-  storage::OutputFile file(path, storage::replace_if(replace));
+void events::write_chrome_trace_to(storage::OutputFile file, std::string_view xspace) {
   decoding("a profiler's trace", [&] { const ChromeTrace written(xspace, file); });
   file.commit();
+}
+
+void write_chrome_trace(std::string_view xspace, const std::filesystem::path& path, bool replace) {
+  write_chrome_trace_to({path, storage::replace_if(replace)}, xspace);
 }
 
 }  // namespace tfkeep

@@ -74,18 +74,18 @@ std::string node_name(const std::string& span) {
   return name;
 }
 
-/// A new folder, named by the local time as TensorFlow's profiler names its own.
-std::filesystem::path create_session_folder(const std::filesystem::path& parent, std::time_t time) {
-  storage::create_folders(parent);
+/// A new folder's name, by the local time as TensorFlow's profiler names its own.
+std::string session_name(const std::filesystem::path& parent, std::time_t time,
+                         const std::set<std::string>& taken) {
   std::tm local{};
   char stamp[32];
   std::strftime(stamp, sizeof stamp, "%Y_%m_%d_%H_%M_%S", localtime_r(&time, &local));
-  for (int attempt = 1;; ++attempt) {
-    auto folder = parent / (attempt == 1 ? stamp : fmt::format("{}_{:03}", stamp, attempt));
-    if (!storage::file_system().create_folder(folder)) continue;
-    storage::file_system().sync_folder(parent);
-    return folder;
-  }
+  std::string name = stamp;
+  for (int attempt = 2;
+       taken.contains(name) || storage::status_of(parent / name).kind != storage::FileKind::Missing;
+       ++attempt)
+    name = fmt::format("{}_{:03}", stamp, attempt);
+  return name;
 }
 
 }  // namespace
@@ -164,11 +164,16 @@ TraceFiles trace_export(SummaryWriter& writer, std::string_view name, const Mome
                {.plugin = std::string(plugin::traced_graph), .content = "1"}, at);
 
   const std::string xspace = xspace_of(trace);
-  const auto folder = create_session_folder(writer.folder() / "plugins" / "profile",
-                                            trace.start_unix_ns / 1'000'000'000);
+  const std::filesystem::path parent = writer.folder() / "plugins" / "profile";
+  std::filesystem::path folder;
+  const auto hold = storage::store_of(parent).hold_name(parent, [&](storage::FolderUpdate& update) {
+    folder =
+        parent / session_name(parent, trace.start_unix_ns / 1'000'000'000, update.held_names());
+    return folder.filename().native();
+  });
   const TraceFiles files{folder / (host_name() + ".xplane.pb"),
                          folder / (host_name() + ".trace.json")};
-  storage::write_file(files.xspace, xspace, storage::OutputFile::Existing::Refuse);
+  storage::write_file(files.xspace, xspace, storage::Existing::Refuse);
   write_chrome_trace(xspace, files.chrome_trace);
   return files;
 }

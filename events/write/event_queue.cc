@@ -75,11 +75,11 @@ EventQueue::~EventQueue() {
 }
 
 void EventQueue::open(Lock& /*held*/) {
-  storage::create_folders(folder_);
   const std::string name = options_.file_name.empty()
                                ? next_event_file_name(folder_, options_.file_suffix)
                                : options_.file_name;
-  file_ = storage::file_system().create(folder_ / name, storage::default_permissions);
+  file_ = storage::store_of(folder_).open_log(folder_ / name);
+  path_ = folder_ / name;
   filling_ = Batch{.buffer = Buffer(smallest_buffer)};
   for (const std::string& event : opening_events(options_.resume_step)) {
     filling_.add(event.size(), false,
@@ -214,7 +214,7 @@ void EventQueue::finish_quietly(void (EventQueue::*finish)()) noexcept {
 
 std::filesystem::path EventQueue::path() {
   const Lock lock(gate_);
-  return file_->path();
+  return path_;
 }
 
 void EventQueue::run() {
@@ -243,9 +243,9 @@ void EventQueue::run() {
       worker_->progressed.notify_all();
     }
     lock.unlock();
-    file_->sync();
+
     file_->close();
-    storage::file_system().sync_folder(folder_);
+
     lock.lock();
   } catch (...) {
     if (!lock) lock.lock();
@@ -277,11 +277,11 @@ void EventQueue::write(Batch& batch) {
   if (bytes.size() >= direct_size) {
     const std::size_t head = (page_size - batch.begin) % page_size;
     const std::size_t pages = (bytes.size() - head) / page_size * page_size;
-    file_->write(bytes.first(head), File::Cache::Use);
-    file_->write(bytes.subspan(head, pages), File::Cache::Bypass);
+    file_->write(bytes.first(head));
+    file_->write_uncached(bytes.subspan(head, pages));
     bytes = bytes.subspan(head + pages);
   }
-  file_->write(bytes, File::Cache::Use);
+  file_->write(bytes);
   // One huge event should not keep its memory.
   if (batch.buffer.size() > std::max(options_.queue_bytes, direct_size)) batch.buffer = {};
 }

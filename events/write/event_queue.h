@@ -14,7 +14,7 @@
 #include "base/threads/gate.h"
 #include "events/write/event_encoder.h"
 #include "formats/record/record_frame.h"
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep::events {
 
@@ -110,7 +110,8 @@ class EventQueue {
   std::uint64_t files_opened_ = 0;
   std::exception_ptr failure_;
   bool failure_thrown_ = false;
-  std::unique_ptr<File> file_;
+  std::filesystem::path path_;
+  std::unique_ptr<storage::Writer> file_;
   std::unique_ptr<Worker> worker_;
   std::optional<ExitDuty> flush_at_exit_;
 };

@@ -10,8 +10,8 @@
 #include "events/file_names.h"
 #include "events/write/image_batch.h"
 #include "events/write/summary_state.h"
-#include "storage/local/folder_lock.h"
 #include "storage/output_file.h"
+#include "storage/store.h"
 
 namespace tfkeep {
 using namespace events;
@@ -19,7 +19,7 @@ using namespace events;
 namespace {
 
 using Path = std::filesystem::path;
-constexpr auto replace = storage::OutputFile::Existing::Replace;
+constexpr auto replace = storage::Existing::Replace;
 constexpr std::size_t largest_sprite_side = 8192;  // The projector loads no larger image.
 
 void write_vectors(const Path& path, std::span<const float> values, std::size_t dimensions) {
@@ -82,15 +82,15 @@ std::pair<std::string, std::string> sprite_of(const ProjectorPoints& embedding, 
 /// Puts `line` in the configuration, in place of an earlier one with the same `start`.
 void list_embedding(const Path& folder, const std::string& start, const std::string& line) {
   const Turn no_fork(OpenQueues::fork_safe_gate());  // A child would hold the lock too.
-  const storage::FolderLock lock(folder);
   const Path path = folder / projector_config_name;
-  std::string config =
-      storage::is_file(path) ? storage::read_file(path, std::uint64_t{1} << 30) : "";
-  if (!config.empty() && !config.ends_with('\n')) config += '\n';
-  if (const std::size_t old = config.find(start); old != std::string::npos) {
-    config.erase(old, config.find('\n', old) + 1 - old);
-  }
-  storage::write_file(path, config + line, replace);
+  storage::store_of(folder).update(folder, [&](storage::FolderUpdate& update) {
+    std::string config =
+        storage::is_file(path) ? storage::read_file(path, std::uint64_t{1} << 30) : "";
+    if (!config.empty() && !config.ends_with('\n')) config += '\n';
+    if (const std::size_t old = config.find(start); old != std::string::npos)
+      config.erase(old, config.find('\n', old) + 1 - old);
+    update.put(path, config + line);
+  });
 }
 
 }  // namespace

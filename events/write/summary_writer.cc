@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/paths.h"
 #include "base/text.h"
 #include "events/file_names.h"
 #include "events/write/summary_state.h"
+#include "storage/paths.h"
 
 namespace tfkeep {
 using namespace events;
@@ -15,8 +15,7 @@ using namespace events;
 namespace {
 
 std::filesystem::path absolute_folder(const std::filesystem::path& folder) {
-  refuse_if_url(folder);
-  return absolute(folder.empty() ? "." : folder);
+  return storage::absolute_path(folder.empty() ? "." : folder);
 }
 
 double checked_wall_time(const Stamp& stamp) {

@@ -7,7 +7,7 @@
 #include <memory>
 #include <optional>
 
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep::formats {
 

@@ -170,7 +170,7 @@ StoredRange in_row_major_order(const NpyHeader& header, const StoredRange& data)
         });
     const Buffer ordered(gathered.size());
     transpose_box(window.shape, width, gathered.data(), ordered.data());
-    scratch.writer->write(ordered.bytes(), File::Cache::Use);
+    scratch.writer->write(ordered.bytes());
   }
   return {std::move(scratch.reader), 0, data.size};
 }

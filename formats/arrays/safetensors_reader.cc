@@ -11,7 +11,7 @@
 #include "formats/arrays/metadata_json.h"
 #include "formats/arrays/safetensors.h"
 #include "formats/arrays/shard_files.h"
-#include "storage/local/entry_status.h"
+#include "storage/store.h"
 
 namespace tfkeep::formats {
 namespace {
@@ -270,7 +270,7 @@ std::vector<std::string> safetensors_shards_in(const Path& index) {
 std::unique_ptr<TensorSource> open_safetensors_set(const Path& index,
                                                    std::optional<Error>& missing) {
   return open_one_version(
-      index, [&] { return storage::entry_status(index).stamp; },
+      index, [&] { return storage::status_of(index).stamp(); },
       [&] { return open_listed_shards(index, missing); });
 }
 

@@ -6,9 +6,9 @@
 #include "base/tensor/tensor_scan.h"
 #include "formats/arrays/metadata_json.h"
 #include "formats/arrays/safetensors.h"
+#include "storage/indexed_shards.h"
 #include "storage/output_file.h"
 #include "storage/shard_names.h"
-#include "storage/staging.h"
 
 namespace tfkeep::formats {
 namespace {
@@ -79,14 +79,14 @@ storage::ShardNaming naming_for(const std::vector<TensorGroup>& groups, const Pa
 }
 
 /// The files in the folder that are named as shards of `path`.
-std::vector<std::string> shards_on_disk(const Path& path) {
+std::vector<Path> shards_on_disk(const Path& path) {
   if (!storage::is_folder(storage::folder_of(path))) return {};
-  std::vector<std::string> names = storage::file_system().list(storage::folder_of(path));
+  std::vector<std::string> names = storage::names_in(storage::folder_of(path));
   std::erase_if(names, [&](const std::string& name) {
     const std::optional<ShardName> shard = ShardName::parse_exact(name);
     return !shard || shard->stem != path.stem() || shard->suffix != path.extension();
   });
-  return names;
+  return {names.begin(), names.end()};
 }
 
 bool index_uses(const Path& index, const std::string& shard) {
@@ -115,9 +115,7 @@ void write_safetensors(const TensorSource& source, std::vector<TensorGroup> grou
                              [](const TensorInfo* tensor) { return dtype_size(tensor->dtype); });
   Metadata metadata = source.origin().metadata;
   metadata.insert(default_safetensors_format);
-  if (const storage::FileKind kind = storage::file_system().status(path).kind;
-      kind == storage::FileKind::Other ||
-      kind == storage::FileKind::Folder) {  // A pipe is written in place.
+  if (storage::is_stream(path) || storage::is_folder(path)) {
     storage::OutputFile output(path, storage::replace_if(replace));
     if (groups.size() > 1)
       throw Error(ErrorCode::InvalidArgument, Location{path}, "a stream cannot take several files");
@@ -128,28 +126,32 @@ void write_safetensors(const TensorSource& source, std::vector<TensorGroup> grou
   storage::clear_killed_writes(storage::folder_of(path));
   check_replacement();
 
-  storage::Staging staging(
-      path, storage::file_system().status(storage::is_file(path) ? path : index).permissions);
+  storage::IndexedShards shards(path, storage::is_file(path) ? path : index);
   for_each_group(groups, progress, [&](const TensorGroup& group, const Progress& within) {
-    staging.start_shard();
-    write_shard(source, group, metadata, path, within, [&](Bytes bytes) { staging.append(bytes); });
+    shards.start_shard();
+    write_shard(source, group, metadata, path, within,
+                [&](Bytes bytes) { shards.shard().append(bytes); });
     // Loaders look for short entries such as "format" in every shard; once is enough for the rest.
     std::erase_if(metadata, [](const auto& entry) { return entry.second.size() > 1024; });
   });
-  staging.finish_shard();
 
-  const storage::FolderLock lock = staging.lock_folder();
-  check_replacement();
-  std::vector<std::string> old = shards_on_disk(path);
   if (groups.size() == 1) {
-    if (storage::is_file(index)) old.insert(old.begin(), index.filename());
-    return staging.publish_alone(path, replace, old, lock);
+    return shards.commit_alone(storage::replace_if(replace), [&] {
+      check_replacement();
+      std::vector<Path> old = shards_on_disk(path);
+      if (storage::is_file(index)) old.insert(old.begin(), index.filename());
+      return old;
+    });
   }
-  if (storage::is_file(path)) old.push_back(path.filename());
   const storage::ShardNaming naming = naming_for(groups, path, groups.size());
-  std::optional<storage::ShardNaming> detour;
-  if (index_uses(index, naming.shards[0])) detour = naming_for(groups, path, groups.size() + 1);
-  staging.publish(index, naming, detour, std::move(old), lock);
+  shards.commit(index, naming, [&] {
+    check_replacement();
+    storage::IndexedShards::Old old{shards_on_disk(path)};
+    if (storage::is_file(path)) old.files.push_back(path.filename());
+    if (index_uses(index, naming.shards[0]))
+      old.free_naming = naming_for(groups, path, groups.size() + 1);
+    return old;
+  });
 }
 
 }  // namespace tfkeep::formats

@@ -7,9 +7,9 @@
 #include <atomic>
 #include <utility>
 
-#include "base/paths.h"
 #include "base/text.h"
-#include "storage/local/file_version.h"
+#include "storage/paths.h"
+#include "storage/store.h"
 
 namespace tfkeep::formats {
 namespace {
@@ -37,16 +37,16 @@ std::shared_ptr<const File> hold(std::unique_ptr<File> file) {
 ShardFiles::ShardFiles(std::size_t count, std::function<std::filesystem::path(std::size_t)> path_of)
     : path_of_(std::move(path_of)), shards_(count) {
   for (std::size_t shard = 0; shard < count; ++shard) {
-    const storage::FileStatus status = storage::file_system().status(path_of_(shard));
+    const storage::FileStatus status = storage::status_of(path_of_(shard));
     if (status.kind != storage::FileKind::Regular) continue;  // The other shards can still be read.
     if (!can_hold(shard)) {
-      shards_[shard] = {.location = anchored(path_of_(shard)),
-                        .version = storage::file_version(status),
+      shards_[shard] = {.location = storage::anchored(path_of_(shard)),
+                        .version = storage::file_version(path_of_(shard), status),
                         .size = status.size};
       continue;
     }
     try {
-      shards_[shard].held = hold(storage::file_system().open(path_of_(shard)));
+      shards_[shard].held = hold(storage::open_file(path_of_(shard)));
       shards_[shard].size = shards_[shard].held->size().value_or(0);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::NotFound) throw;
@@ -62,7 +62,7 @@ std::shared_ptr<const File> ShardFiles::open(std::size_t shard) const {
                 fmt::format("this data file is missing (the checkpoint has {})", shards_.size()),
                 checkpoint_remedy);
   }
-  return storage::open_version(first_seen.location, first_seen.version);
+  return storage::open_input(first_seen.location, first_seen.version);
 }
 
 void ShardFiles::require(std::size_t shard, std::uint64_t end, std::string_view tensor) const {

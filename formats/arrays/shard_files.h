@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep::formats {
 

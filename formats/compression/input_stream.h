@@ -8,7 +8,7 @@
 #include <string>
 
 #include "base/buffer.h"
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep::formats {
 

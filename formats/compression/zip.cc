@@ -243,7 +243,7 @@ StoredRange open_member(std::shared_ptr<const File> file, const ZipMember& membe
   if (member.deflated) {
     storage::ScratchFile scratch;
     inflate_member(*range.file, member, member.size,
-                   [&](Bytes bytes) { scratch.writer->write(bytes, File::Cache::Use); });
+                   [&](Bytes bytes) { scratch.writer->write(bytes); });
     range.file = std::move(scratch.reader);
     range.offset = head.size();
   }

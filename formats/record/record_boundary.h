@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep::formats {
 

@@ -8,7 +8,7 @@
 #include <exception>
 #include <string>
 
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep::formats {
 

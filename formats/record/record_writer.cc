@@ -1,28 +1,12 @@
 #include <tfkeep/error.h>
 #include <tfkeep/record_writer.h>
 
-#include <array>
-
-#include "formats/compression/deflater.h"
-#include "formats/record/record_frame.h"
+#include "formats/record/record_stream.h"
 #include "storage/unfinished_output.h"
 
 namespace tfkeep {
-using namespace formats;
 
-namespace {
-
-struct RecordFile {
-  RecordFile(const std::filesystem::path& path, const WriteOptions& options)
-      : file(path, storage::replace_if(options.replace)),
-        deflater(file, options.compression.value_or(compression_for_name(path)), options.level) {}
-  storage::OutputFile file;
-  Deflater deflater;
-};
-
-}  // namespace
-
-struct RecordWriter::State : storage::UnfinishedOutput<RecordFile> {
+struct RecordWriter::State : storage::UnfinishedOutput<formats::RecordStream> {
   using UnfinishedOutput::UnfinishedOutput;
 };
 
@@ -38,21 +22,11 @@ RecordWriter::State& RecordWriter::state() {
 }
 
 void RecordWriter::write(Bytes payload) {
-  std::array<std::byte, frame_header_size> header{};
-  store_frame_header(header.data(), payload.size());
-  const MaskedCrc checksum = masked_crc(payload);
-  state().add([&](RecordFile& output) {
-    output.deflater.append(header);
-    output.deflater.append(payload);
-    output.deflater.append(std::as_bytes(std::span(&checksum, 1)));
-  });
+  state().add([&](formats::RecordStream& stream) { stream.write(payload); });
 }
 
 void RecordWriter::close() {
-  state().finish([](RecordFile& output) {
-    output.deflater.finish();
-    output.file.commit();
-  });
+  state().finish([](formats::RecordStream& stream) { stream.close(); });
 }
 
 bool RecordWriter::abandon() { return state().abandon(); }

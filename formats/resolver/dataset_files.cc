@@ -24,11 +24,11 @@ struct Input {
 
 /// A table that keeps a log is foreign in all its parts: the log, and folders such as "year=2024".
 void refuse_part_of_table(const Path& folder) {
-  Path top = absolute(folder / "").lexically_normal().parent_path();
+  Path top = storage::normal_path(storage::absolute_path(folder / "")).parent_path();
   refuse_foreign_folder(top.parent_path(), {top.filename()});
   while (top.filename().native().find('=') != std::string::npos) {
     top = top.parent_path();
-    refuse_foreign_folder(top, storage::file_system().list(top));
+    refuse_foreign_folder(top, storage::names_in(top));
   }
 }
 
@@ -54,10 +54,9 @@ std::vector<std::string> shards_called(const Path& name, const std::vector<std::
 std::vector<DataFile> files_matching(const Path& name) {
   const Path folder = name.parent_path();
   const std::string pattern = name.filename();
-  const std::vector<std::string> entries =
-      storage::is_folder(storage::folder_of(name))
-          ? storage::file_system().list(storage::folder_of(name))
-          : std::vector<std::string>();
+  const std::vector<std::string> entries = storage::is_folder(storage::folder_of(name))
+                                               ? storage::names_in(storage::folder_of(name))
+                                               : std::vector<std::string>();
   std::vector<std::string> matches = shards_called(name, entries);
   if (matches.empty()) {
     std::ranges::copy_if(entries, std::back_inserter(matches), [&](const std::string& entry) {
@@ -86,7 +85,7 @@ std::vector<Path> with_whole_sets(const std::vector<Path>& chosen) {
       sets.emplace(shard->set_name(), shard->count);
   }
   std::vector<Path> whole;
-  for (const std::string& entry : storage::file_system().list(storage::folder_of(chosen[0]))) {
+  for (const std::string& entry : storage::names_in(storage::folder_of(chosen[0]))) {
     const std::optional<storage::ShardName> shard = storage::ShardName::parse(entry);
     if (shard && sets.contains({shard->set_name(), shard->count}))
       whole.push_back(chosen[0].parent_path() / entry);
@@ -98,7 +97,7 @@ std::vector<Input> expand(const std::vector<Path>& names, std::vector<std::strin
   std::vector<Input> inputs;
   for (const Path& name : names) {
     const storage::FileKind kind =
-        name == "-" ? storage::FileKind::Other : storage::file_system().status(name).kind;
+        name == "-" ? storage::FileKind::Other : storage::status_of(name).kind;
     if (kind == storage::FileKind::Folder) refuse_part_of_table(name);
     inputs.push_back({name, kind,
                       kind == storage::FileKind::Folder    ? data_in_folder(name, notices)
@@ -109,7 +108,7 @@ std::vector<Input> expand(const std::vector<Path>& names, std::vector<std::strin
   const auto is_a_marker = [](const Input& input) {
     return input.kind == storage::FileKind::Regular && is_marker(input.name.filename().native()) &&
            kind_by_name(input.name) == FormatKind::Unknown &&
-           format_of(storage::file_system().open(input.name)).kind != FormatKind::Records;
+           format_of(storage::open_file(input.name)).kind != FormatKind::Records;
   };
   if (std::ranges::all_of(inputs, is_a_marker)) return inputs;
   if (const std::size_t count = std::erase_if(inputs, is_a_marker); count != 0)

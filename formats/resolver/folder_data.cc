@@ -46,7 +46,7 @@ bool describes_the_data(const Path& file) {
 bool holds_json_rows(const Path& file) {
   std::string head(4096, '\0');
   const std::size_t size =
-      InputStream(storage::file_system().open(file)).read(std::as_writable_bytes(std::span(head)));
+      InputStream(storage::open_file(file)).read(std::as_writable_bytes(std::span(head)));
   const bool is_cut = size == head.size();
   head.resize(size);
   std::erase_if(head,
@@ -68,7 +68,7 @@ std::pair<Sort, std::string> sort_of(const Path& file, FormatKind named) {
   // A file that is named as data counts even if it is damaged, so that its reader reports that.
   const bool is_named =
       named == Csv || named == Json || named == Parquet || named == Npy || named == Npz;
-  const FormatKind kind = is_named ? named : format_of(storage::file_system().open(file)).kind;
+  const FormatKind kind = is_named ? named : format_of(storage::open_file(file)).kind;
   if (kind == Records) return {Sort::Records, "TFRecord"};
   if (kind == Foreign || named == Foreign) return {Sort::Foreign, suffix};
   if (kind == Parquet) return {Sort::Data, "Parquet"};
@@ -84,7 +84,7 @@ std::pair<Sort, std::string> sort_of(const Path& file, FormatKind named) {
 /// Adds the files of `folder` to `entries`, and returns its subfolders.
 std::vector<std::string> add_entries(const Path& folder, const std::string& subfolder,
                                      std::vector<Entry>& entries) {
-  const std::vector<std::string> names = storage::file_system().list(folder);
+  const std::vector<std::string> names = storage::names_in(folder);
   refuse_foreign_folder(folder, names);
   std::vector<std::string> subfolders;
   for (const std::string& name : names) {
@@ -92,7 +92,7 @@ std::vector<std::string> add_entries(const Path& folder, const std::string& subf
     Entry entry{folder / name, subfolder};
     const FormatKind named = kind_by_name(entry.path);
     const storage::FileKind kind =
-        named == Image ? storage::FileKind::Other : storage::file_system().status(entry.path).kind;
+        named == Image ? storage::FileKind::Other : storage::status_of(entry.path).kind;
     if (kind == storage::FileKind::Folder) {
       subfolders.push_back(name);
       continue;
@@ -119,7 +119,7 @@ std::size_t choose_data(const Path& folder, std::vector<Entry>& entries) {
   const Sort sort = last_sort(entries);
   const Entry first = *std::ranges::find(entries, sort, &Entry::sort);
   if (sort == Sort::Foreign) {
-    const FileFormat& content = format_of(storage::file_system().open(first.path));
+    const FileFormat& content = format_of(storage::open_file(first.path));
     const FileFormat* const named = format_named(first.path);
     throw(content.is_foreign() || named == nullptr ? content : *named).refusal(first.path);
   }
@@ -169,7 +169,7 @@ void refuse_partitions(const Path& folder, const std::vector<std::string>& subfo
 void add_matches(const Path& top, const Path& below, const std::string& pattern, int depth,
                  std::vector<Path>& matches) {
   if (!storage::is_folder(top / below)) return;
-  for (const std::string& name : storage::file_system().list(top / below)) {
+  for (const std::string& name : storage::names_in(top / below)) {
     if (is_hidden(name)) continue;
     if (!storage::is_folder(top / below / name)) {
       if (!is_marker(name) && fnmatch(pattern.c_str(), (below / name).c_str(), 0) == 0)

@@ -21,7 +21,7 @@ bool is_dataset(const Path& file) {
 
 struct Contents {
   explicit Contents(const Path& folder) {
-    for (const std::string& name : storage::file_system().list(folder)) {
+    for (const std::string& name : storage::names_in(folder)) {
       if (is_tool_folder(name)) continue;
       const bool image = is_image(name);
       has_images |= image;
@@ -75,14 +75,14 @@ class Walker {
 
   bool walk(const Folder& folder) {
     const Path path = folder.root / folder.below;
-    const auto identity = storage::file_system().status(path).identity;
+    const auto identity = storage::status_of(path).id;
     if (std::ranges::find(ancestors_, identity) != ancestors_.end())
       return true;  // A link back up.
     const bool is_top = ancestors_.empty();
     std::vector<std::string> images;
     std::vector<std::string> names;
     std::vector<Path> subfolders;
-    for (std::string& name : storage::file_system().list(path)) {
+    for (std::string& name : storage::names_in(path)) {
       if (is_tool_folder(name)) continue;
       if (is_image(name) && (!is_top || !storage::is_folder(path / name))) {
         images.push_back(std::move(name));
@@ -124,7 +124,7 @@ class Walker {
     return true;
   }
 
-  std::vector<decltype(storage::FileStatus::identity)> ancestors_;
+  std::vector<storage::FileId> ancestors_;
   bool has_inner_dataset_ = false;
   bool has_inner_image_ = false;
 };
@@ -136,7 +136,7 @@ std::vector<Folder> as_siblings(const std::vector<Path>& given) {
   std::vector<std::string> names;
   for (const Path& folder : given) {
     folders.push_back({folder});
-    paths.push_back(absolute(folder / ".").lexically_normal().parent_path());
+    paths.push_back(storage::normal_path(storage::absolute_path(folder / ".")).parent_path());
     names.push_back(paths.back().filename());
   }
   if (std::ranges::count(names, names[0]) == std::ssize(names)) return folders;
@@ -159,7 +159,7 @@ std::optional<ImageFiles> image_files(const std::vector<Path>& names) {
   std::vector<storage::FileKind> kinds;
   std::vector<Path> given;
   for (const Path& name : names) {
-    if (kinds.emplace_back(storage::file_system().status(name).kind) == storage::FileKind::Folder)
+    if (kinds.emplace_back(storage::status_of(name).kind) == storage::FileKind::Folder)
       given.push_back(name);
   }
   // A shell finds other files too for "photos/*", such as a licence.

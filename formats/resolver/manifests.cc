@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "formats/resolver/splits.h"
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep::formats {
 namespace {
@@ -76,7 +76,7 @@ std::vector<ListedFiles> files_of_config(const YAML::Node& config) {
     // The Hub calls files that are in no split "train".
     const std::string split = entry.IsMap() ? entry["split"].as<std::string>() : "train";
     for (const YAML::Node& path : one_or_more(entry.IsMap() ? entry["path"] : entry))
-      listed.push_back({split, (folder / path.as<std::string>()).lexically_normal()});
+      listed.push_back({split, storage::normal_path(folder / path.as<std::string>())});
   }
   return listed;
 }

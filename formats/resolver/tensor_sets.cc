@@ -58,7 +58,7 @@ std::optional<storage::ShardName> tensor_shard(const Path& file) {
       name.find("-of-") != std::string::npos || name.find("_of_0") != std::string::npos;
   // Shards of npz that have the same arrays hold the rows of a dataset.
   if (is_spelled_so && !is_npz(file)) return own;
-  for (const std::string& other : storage::file_system().list(storage::folder_of(file))) {
+  for (const std::string& other : storage::names_in(storage::folder_of(file))) {
     const std::optional<storage::ShardName> shard = storage::ShardName::parse(other);
     if (other == name || !shard || shard->set_name() != own->set_name()) continue;
     return share_a_tensor(file, file.parent_path() / other) ? std::nullopt : own;
@@ -73,7 +73,7 @@ bool is_index_name(std::string_view name) {
 std::optional<Path> index_listing(const Path& file) {
   std::optional<Path> found;
   std::vector<std::string> found_shards;
-  for (const std::string& name : storage::file_system().list(storage::folder_of(file))) {
+  for (const std::string& name : storage::names_in(storage::folder_of(file))) {
     if (!is_index_name(name)) continue;
     const Path index = file.parent_path() / name;
     std::vector<std::string> shards = shards_listed_in(index);
@@ -99,7 +99,7 @@ std::vector<Path> shards_named_like(const Path& file) {
   if (!storage::is_folder(storage::folder_of(file))) return {};
   const std::string set = own ? own->set_name() : file.filename().native();
   std::vector<Path> shards;
-  for (const std::string& name : storage::file_system().list(storage::folder_of(file))) {
+  for (const std::string& name : storage::names_in(storage::folder_of(file))) {
     const std::optional<storage::ShardName> shard = storage::ShardName::parse(name);
     if (shard && shard->set_name() == set && (!own || shard->count == own->count))
       shards.push_back(file.parent_path() / name);
@@ -108,7 +108,7 @@ std::vector<Path> shards_named_like(const Path& file) {
 }
 
 std::vector<Path> array_checkpoints_in(const Path& folder) {
-  const std::vector<std::string> names = storage::file_system().list(folder);
+  const std::vector<std::string> names = storage::names_in(folder);
   std::set<Path> checkpoints;
   std::set<std::string> indexed;
   std::set<std::string> indexed_sets;  // An index also overrules the shards of an earlier save.

@@ -16,7 +16,7 @@
 #include "formats/record/crc32c.h"
 #include "formats/sorted_table/large_record.h"
 #include "formats/sorted_table/sorted_table.h"
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep::formats {
 namespace {
@@ -186,9 +186,9 @@ class GuardedFile final : public leveldb::RandomAccessFile {
 }  // namespace
 
 bool is_sorted_table(const std::filesystem::path& path) {
-  const storage::FileStatus status = storage::file_system().status(path);
+  const storage::FileStatus status = storage::status_of(path);
   return status.kind == storage::FileKind::Regular &&
-         ends_with_magic(*storage::file_system().open(path), status.size);
+         ends_with_magic(*storage::open_file(path), status.size);
 }
 
 class SortedTableReader::Impl {

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "python/bindings/bindings.h"
 #include "records/batch/arrow_abi.h"
+#include "records/dataset/shard_job.h"
 #include "storage/shard_names.h"
 
 namespace tfkeep::python {
@@ -322,6 +323,10 @@ void bind_writing(nb::module_& module) {
     if (!shard) return std::nullopt;
     return shard->stem + shard->suffix;
   });
+  nb::class_<records::ShardJob>(module, "ShardJob")
+      .def(nb::init<const Path&, const std::string&>())
+      .def("new_part", &records::ShardJob::new_part)
+      .def("clear", &records::ShardJob::clear);
   module.def("publish_shards",
              [](const std::vector<Path>& finished, const Path& folder, const std::string& stem,
                 const std::string& suffix, const std::vector<Path>& old) {

@@ -8,7 +8,6 @@ import argparse
 import itertools
 import json
 import re
-import shutil
 import sys
 import uuid
 from collections.abc import Iterator, Mapping
@@ -190,13 +189,12 @@ def _require_float32(name: str, doubles: Any) -> None:
 
 
 class _Writer(datasource.DataSourceArrowWriter):
-    """Each attempt writes a file of its own in a hidden folder; Spark picks those to publish."""
+    """Each attempt writes a file of its own, and Spark picks those to commit."""
 
     def __init__(self, folder: Path, overwrite: bool, options: Mapping[str, str]):
         self.folder = folder
         self.overwrite = overwrite
         self.job = uuid.uuid4().hex
-        self.staging = folder / f".tfkeep-job-{self.job}"
         self.compression = options.get("compression", "none").lower()
         if self.compression not in _SUFFIXES:
             raise ValueError(f"compression is one of {', '.join(_SUFFIXES)}")
@@ -205,6 +203,10 @@ class _Writer(datasource.DataSourceArrowWriter):
                 f"{other}: these records are not from this data source, and would be read with the "
                 "new ones; remove them, or choose another folder"
             )
+
+    def _parts(self) -> _core.ShardJob:
+        # Not an attribute, since Spark pickles this object.
+        return _core.ShardJob(self.folder, self.job)
 
     def _other_files(self) -> list[Path]:
         names = sorted(self.folder.glob("[!._]*"))
@@ -228,7 +230,7 @@ class _Writer(datasource.DataSourceArrowWriter):
                 raise
 
         stream = pa.RecordBatchReader.from_batches(first.schema, batches()).__arrow_c_stream__()
-        file = self.staging / uuid.uuid4().hex
+        file = self._parts().new_part()
         # A task sees only its own rows, so their values must not choose a column's kind.
         kinds = dict.fromkeys(_doubles_of(first), "float")
         options = {"compression": self.compression, "types": kinds}
@@ -242,20 +244,20 @@ class _Writer(datasource.DataSourceArrowWriter):
         written = [message for message in messages if isinstance(message, _Written)]
         files = [message.file for message in written if message.file]
         if not files:
-            files = [self.staging / "empty"]
+            files = [self._parts().new_part()]
             tfkeep.RecordWriter(files[0], compression=self.compression).close()  # type: ignore[arg-type]
         old = [each for each in self.folder.iterdir() if _is_our_shard(each)]
         stem = "part" if self.overwrite else f"part-{self.job}"
         suffix = _SUFFIXES[self.compression]
         _core.publish_shards(files, self.folder, stem, suffix, old if self.overwrite else [])
-        shutil.rmtree(self.staging, ignore_errors=True)
+        self._parts().clear()
         if self.overwrite and (others := self._other_files()):
             print(f"tfkeep: kept what it did not write, such as {others[0]}", file=sys.stderr)
         for notice in dict.fromkeys(notice for each in written for notice in each.notices):
             print(f"tfkeep: in one task, {notice}", file=sys.stderr)
 
     def abort(self, messages: list[datasource.WriterCommitMessage | None]) -> None:
-        shutil.rmtree(self.staging, ignore_errors=True)
+        self._parts().clear()
 
 
 class TFRecordDataSource(datasource.DataSource):

@@ -31,14 +31,14 @@ struct Digest {
   std::vector<std::uint32_t> headers;
 };
 
-void add_records(const Path& file, Digest& digest) {
-  RecordReader reader(file);
+void add_records(std::unique_ptr<File> file, Digest& digest) {
+  RecordReader reader(std::shared_ptr<File>(std::move(file)));
   while (const std::optional<Bytes> payload = reader.next()) digest.add(formats::crc32c(*payload));
 }
 
 /// Each shard of a table repeats the header, which therefore counts once.
-void add_lines(const Path& file, bool has_header, Digest& digest) {
-  formats::InputStream stream(storage::open_input(file), formats::InputStream::Accept::Gzip);
+void add_lines(std::unique_ptr<File> file, bool has_header, Digest& digest) {
+  formats::InputStream stream(std::move(file), formats::InputStream::Accept::Gzip);
   const Buffer buffer(std::size_t{256} << 10);
   std::uint32_t crc = 0;
   bool is_in_line = false;
@@ -97,12 +97,10 @@ OwnInputs::OwnInputs(const std::vector<Path>& inputs, std::string_view split,
   }
 }
 
-void OwnInputs::require_kept_in(const std::vector<Path>& outputs, DatasetFormat format,
-                                const ConvertRecordsOptions& options) const {
+void OwnInputs::require_kept_in(const std::vector<const storage::OutputFile*>& outputs,
+                                DatasetFormat format, const ConvertRecordsOptions& options) const {
   if (!any()) return;
-  const auto is_empty = [](const Path& file) {
-    return storage::file_system().status(file).size == 0;
-  };
+  const auto is_empty = [](const Path& file) { return storage::status_of(file).size == 0; };
   const bool are_records =
       format == DatasetFormat::Records && std::ranges::all_of(replaced_, [&](const Path& file) {
         return is_record_file(file) || (storage::is_file(file) && is_empty(file));
@@ -111,16 +109,18 @@ void OwnInputs::require_kept_in(const std::vector<Path>& outputs, DatasetFormat 
       options.select.empty() && options.drop.empty() && options.skip == 0 && !options.take;
   if (are_records && takes_all && !options.skip_bad_rows) return;
 
-  const auto digest_of = [&](const std::vector<Path>& files) {
+  const auto digest_of = [&](const auto& files, auto open) {
     Digest digest;
-    for (const Path& file : files) {
-      are_records ? add_records(file, digest)
-                  : add_lines(file, format == DatasetFormat::Csv, digest);
+    for (const auto& file : files) {
+      are_records ? add_records(open(file), digest)
+                  : add_lines(open(file), format == DatasetFormat::Csv, digest);
     }
     return digest;
   };
   // A pipe cannot be read again.
-  if (std::ranges::all_of(files_, storage::is_file) && digest_of(files_) == digest_of(outputs))
+  if (std::ranges::all_of(files_, storage::is_file) &&
+      digest_of(files_, storage::open_file) ==
+          digest_of(outputs, std::mem_fn(&storage::OutputFile::read_back)))
     return;
   throw storage::refusal_to_lose_input(
       replaced_[0], takes_all ? "its exact values and types" : "the rows or features left out");

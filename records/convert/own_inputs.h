@@ -5,6 +5,7 @@
 
 #include "records/convert/sinks/output_names.h"
 #include "records/dataset/earlier_output.h"
+#include "storage/output_file.h"
 
 namespace tfkeep::records {
 
@@ -21,7 +22,7 @@ class OwnInputs {
 
   /// Throws InvalidArgument unless the finished `outputs` hold the inputs' very records or lines,
   /// in any order.
-  void require_kept_in(const std::vector<std::filesystem::path>& outputs, DatasetFormat format,
+  void require_kept_in(const std::vector<const storage::OutputFile*>& outputs, DatasetFormat format,
                        const ConvertRecordsOptions& options) const;
 
  private:

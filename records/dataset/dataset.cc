@@ -6,18 +6,17 @@
 #include <mutex>
 #include <utility>
 
-#include "base/paths.h"
 #include "base/text.h"
 #include "base/threads/parallel.h"
-#include "formats/compression/deflater.h"
+#include "formats/record/record_stream.h"
 #include "formats/resolver/dataset_files.h"
 #include "records/dataset/earlier_output.h"
-#include "storage/local/file_version.h"
-#include "storage/local/workspace.h"
 #include "storage/output_file.h"
 #include "storage/own_input.h"
+#include "storage/paths.h"
 #include "storage/scratch_file.h"
-#include "storage/shard_names.h"
+
+#include "storage/store.h"
 
 namespace tfkeep {
 using namespace records;
@@ -25,7 +24,7 @@ using namespace records;
 namespace {
 
 bool is_pipe(const std::filesystem::path& path) {
-  return path == "-" || storage::file_system().status(path).kind == storage::FileKind::Other;
+  return path == "-" || storage::status_of(path).kind == storage::FileKind::Other;
 }
 
 bool is_damage(ErrorCode code) {
@@ -39,15 +38,15 @@ Dataset::Dataset(const std::vector<std::filesystem::path>& names, const DatasetO
     if (file.records) listed_records_[files_.size()] = *file.records;
     files_.push_back(std::move(file.path));
   }
-  locations_ = all_anchored(files_);
+  locations_ = storage::all_anchored(files_);
   for (const std::filesystem::path& file : files_) {
-    const storage::FileStatus status = file == "-" ? storage::FileStatus{storage::FileKind::Other}
-                                                   : storage::file_system().status(file);
+    const storage::FileStatus status =
+        file == "-" ? storage::FileStatus{storage::FileKind::Other} : storage::status_of(file);
     if (status.kind == storage::FileKind::Missing) {
       throw Error(ErrorCode::NotFound, Location{file}, "the file has gone, or is a broken link",
                   "try again once nothing is changing the folder");
     }
-    versions_.push_back(storage::file_version(status));
+    versions_.push_back(storage::file_version(file, status));
     sizes_.push_back(status.size);
   }
 }
@@ -55,13 +54,13 @@ Dataset::Dataset(const std::vector<std::filesystem::path>& names, const DatasetO
 Dataset Dataset::of_ranges(const std::vector<FileRange>& ranges) {
   Dataset share(std::vector<std::filesystem::path>{});
   for (const FileRange& range : ranges) {
-    const std::shared_ptr<File> file = storage::open_version(range.path, range.version);
+    const std::shared_ptr<File> file = storage::open_input(range.path, range.version);
     const std::uint64_t size = file->size().value_or(0);
     const std::uint64_t middle = size / 2;
     if ((range.begin <= middle && middle < range.end) ||
         RecordReader(file).compression() == Compression::None) {
       share.files_.push_back(range.path);
-      share.locations_.push_back(anchored(range.path));
+      share.locations_.push_back(storage::anchored(range.path));
       share.versions_.push_back(range.version);
       share.sizes_.push_back(size);
       share.ranges_.push_back(range);
@@ -110,7 +109,7 @@ std::uint64_t Dataset::size() const {
 
 std::shared_ptr<File> Dataset::open_file(std::size_t file) const {
   if (!spools_.empty() && spools_.at(file)) return spools_[file];
-  std::shared_ptr<File> opened = storage::open_version(locations_.at(file), versions_.at(file));
+  std::shared_ptr<File> opened = storage::open_input(locations_.at(file), versions_.at(file));
   if (files_[file] != "-") opened->set_path(files_[file]);
   return opened;
 }
@@ -218,56 +217,30 @@ SalvageReport repair_records(const std::filesystem::path& input,
   formats::require_name_fits(output, formats::FormatKind::Records, "end it in .tfrecord");
   if (storage::is_file(input)) formats::refuse_foreign(input);
   const EarlierOutput earlier(output);
-  std::optional<storage::Workspace> workspace;
-  if (earlier.require_room(options.replace)) workspace.emplace(output);
-  WriteOptions settled = options;
-  settled.compression = options.compression.value_or(formats::compression_for_name(output));
-  const std::filesystem::path staged = workspace ? workspace->fresh_path() : output;
-  return storage::blaming(output, [&] {
-    RecordWriter writer(staged, settled);
-    SalvageReport report =
-        salvage_records(input, [&](Bytes payload) { writer.write(payload); }, progress);
-    if (report.records == 0 && report.damage_count != 0 &&
-        (is_pipe(input) || !is_record_file(input))) {
-      throw Error(ErrorCode::WrongKind, Location{input}, "no record was found anywhere in the file",
-                  "see what it is with `tfkeep info`");
-    }
-    if (report.damage_count != 0 && options.replace && !earlier.among({input}).empty())
-      throw storage::refusal_to_lose_input(input, "its damaged bytes");
-    writer.close();
-    if (workspace) earlier.replace(*workspace, {.moves = {{staged, output.filename()}}}, true);
-    return report;
-  });
-}
-
-std::vector<std::filesystem::path> publish_shards(
-    const std::vector<std::filesystem::path>& finished, const std::filesystem::path& folder,
-    const std::string& stem, const std::string& suffix,
-    const std::vector<std::filesystem::path>& old) {
-  if (finished.empty()) throw Error(ErrorCode::InvalidArgument, "a set needs at least one shard");
-  std::vector<std::filesystem::path> names;
-  while (names.size() < finished.size())
-    names.push_back(folder /
-                    storage::ShardName{stem, names.size(), finished.size(), suffix}.to_string());
-  storage::Workspace workspace(names[0], folder);
-  const storage::FolderLock lock = workspace.lock_folder();
-  storage::FileSet set;
-  for (std::size_t index = 0; index < finished.size(); ++index) {
-    set.moves.push_back({workspace.fresh_path(), names[index].filename()});
-    storage::file_system().rename(finished[index], set.moves.back().staged,
-                                  storage::FileSystem::Existing::Refuse);
+  std::unique_ptr<storage::Output> set;
+  if (earlier.require_room(options.replace))
+    set = storage::begin_output({storage::Destination::Form::Files, output});
+  formats::RecordStream writer(
+      set ? storage::OutputFile(*set, output)
+          : storage::OutputFile(output, storage::replace_if(options.replace)),
+      options);
+  SalvageReport report =
+      salvage_records(input, [&](Bytes payload) { writer.write(payload); }, progress);
+  if (report.records == 0 && report.damage_count != 0 &&
+      (is_pipe(input) || !is_record_file(input))) {
+    throw Error(ErrorCode::WrongKind, Location{input}, "no record was found anywhere in the file",
+                "see what it is with `tfkeep info`");
   }
-  for (const auto& path : old)
-    set.replaced.push_back(absolute(path).lexically_relative(absolute(folder)));
-  for (const auto& index : indexes_among(folder, storage::file_system().list(folder), set.replaced))
-    set.replaced.push_back(index);
-  workspace.publish(std::move(set), lock);
-  return names;
+  if (report.damage_count != 0 && options.replace && !earlier.among({input}).empty())
+    throw storage::refusal_to_lose_input(input, "its damaged bytes");
+  writer.close();
+  if (set) earlier.replace(*set, {{writer.file().number(), output.filename()}}, true);
+  return report;
 }
 
 bool is_record_file(const std::filesystem::path& path) {
   return storage::is_file(path) &&
-         formats::format_of(storage::file_system().open(path)).kind == formats::FormatKind::Records;
+         formats::format_of(storage::open_file(path)).kind == formats::FormatKind::Records;
 }
 
 }  // namespace tfkeep

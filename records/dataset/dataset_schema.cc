@@ -7,7 +7,7 @@
 #include "formats/text/json/json_writer.h"
 #include "records/dataset/frame_buffer.h"
 #include "records/example/schema_collector.h"
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep {
 using namespace records;
@@ -144,7 +144,7 @@ RecordFileSummary summarize_record_file(const std::filesystem::path& path) {
   RecordReader reader(path);
   const std::optional<RecordBlock> block = reader.next_block();
   RecordFileSummary summary{.compression = reader.compression(), .records = reader.count()};
-  const std::uint64_t size = storage::file_system().status(path).size;
+  const std::uint64_t size = storage::status_of(path).size;
   if (!block) return {summary.compression, 0, true, DatasetSchema{}};
   try {
     SchemaCollector collector;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "storage/local/workspace.h"
+#include "storage/store.h"
 
 namespace tfkeep::records {
 
@@ -19,21 +19,22 @@ class EarlierOutput {
   explicit EarlierOutput(Path name, std::vector<Path> also_taken = {});
 
   /// Clears killed writes, and throws AlreadyExists if there is an earlier output, unless
-  /// `replace`. Returns whether it is more than the one file, so that replacing it needs a
-  /// Workspace.
+  /// `replace`. Returns whether it is more than the one file, so that replacing it needs
+  /// replace().
   [[nodiscard]] bool require_room(bool replace) const;
 
   /// Those of `inputs` that replacing would remove.
   [[nodiscard]] std::vector<Path> among(const std::vector<Path>& inputs) const;
 
-  /// Lets a later write know a finished split or label map for a part of this output.
-  void mark(const storage::FileSet::Move& part) const;
+  /// The mark by which a later write knows a split or a label map for a part of this output.
+  [[nodiscard]] std::string mark() const { return name_.filename(); }
 
   /// Leaves a file that still describes the new output.
   void spare(const Path& file) { spared_ = file.filename(); }
 
-  /// Publishes `set` in the place of all that is there. Throws AlreadyExists unless `is_allowed`.
-  void replace(storage::Workspace& workspace, storage::FileSet set, bool is_allowed) const;
+  /// Commits `files` in the place of all that is there. Throws AlreadyExists unless `is_allowed`.
+  void replace(storage::Output& output, const std::vector<storage::Plan::NewFile>& files,
+               bool is_allowed) const;
 
  private:
   [[nodiscard]] std::vector<Path> data_among(const std::vector<std::string>& listing) const;
@@ -44,9 +45,10 @@ class EarlierOutput {
   Path spared_;
 };
 
-/// Lets a write that replaces `records` remove its index, which is finished at `staged`.
-void mark_as_index(const std::filesystem::path& staged, const std::filesystem::path& index,
-                   const std::filesystem::path& records);
+/// The mark by which a write that replaces `records` knows their `index`, and removes it. Empty in
+/// another folder, where a file of the same name would be taken for these records.
+std::string mark_for_index(const std::filesystem::path& index,
+                           const std::filesystem::path& records);
 
 /// The names in a folder's `listing` that are marked as indexes of its files `records`.
 std::vector<std::filesystem::path> indexes_among(const std::filesystem::path& folder,

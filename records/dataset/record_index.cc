@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "records/dataset/earlier_output.h"
 #include "records/dataset/shuffler.h"
-#include "storage/local/file_version.h"
 #include "storage/output_file.h"
 #include "storage/own_input.h"
+#include "storage/store.h"
 
 namespace tfkeep {
 using namespace records;
@@ -29,7 +29,7 @@ std::uint64_t write_record_index(const std::filesystem::path& records,
                                  const std::filesystem::path& index, bool replace,
                                  const Progress& progress) {
   RecordReader reader = open_plain(storage::open_input(records));
-  const storage::FileStatus status = storage::file_system().status(records);
+  const storage::FileStatus status = storage::status_of(records);
   if (storage::is_same_file(index, records)) {
     throw Error(ErrorCode::InvalidArgument, Location{index},
                 "the index would replace its own records", "choose another name");
@@ -53,17 +53,15 @@ std::uint64_t write_record_index(const std::filesystem::path& records,
         output.append(lines[worker]);
         if (progress) progress(block.file_offset, status.size);
       });
-  output.finish();
-  if (!output.temporary_path().empty()) mark_as_index(output.temporary_path(), index, records);
-  output.commit();
+  output.commit(mark_for_index(index, records));
   return reader.count();
 }
 
 IndexedRecords::IndexedRecords(const std::filesystem::path& records,
                                const std::filesystem::path& index, const std::string& version)
-    : version_(version.empty() ? storage::file_version(storage::file_system().status(records))
+    : version_(version.empty() ? storage::file_version(records, storage::status_of(records))
                                : version),
-      file_(storage::open_version(records, version_)) {
+      file_(storage::open_input(records, version_)) {
   RecordReader reader = open_plain(file_);
   if (!index.empty()) {
     load_index(index);

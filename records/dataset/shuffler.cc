@@ -50,7 +50,7 @@ void Shuffler::spill() {
     throw_if_interrupted();
     std::unique_ptr<storage::ScratchFile>& bucket = buckets_[bucket_of(record)];
     if (!bucket) bucket = std::make_unique<storage::ScratchFile>(folder_);
-    bucket->writer->write(run, File::Cache::Use);
+    bucket->writer->write(run);
     run.clear();
   }
   held_.clear();

@@ -10,7 +10,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "formats/image/media.h"
-#include "storage/staged_folder.h"
+#include "storage/output_folder.h"
 
 namespace tfkeep {
 namespace {
@@ -93,7 +93,7 @@ std::uint64_t extract_features(const Dataset& dataset, const std::filesystem::pa
   const DatasetSchema schema = infer_schema(files, {}, options.progress);
   const std::map<std::string, std::string> chosen = choose_features(schema, options);
   const std::size_t digits = std::max<std::size_t>(std::to_string(schema.records).size(), 5);
-  storage::StagedFolder output(folder, options.replace, "extracted features");
+  storage::OutputFolder output(folder, options.replace, "extracted features");
   std::atomic<std::uint64_t> written = 0;
   const auto extract = [&](Bytes payload, std::uint64_t index) {
     const SequenceExample record = SequenceExample::parse(payload);
@@ -105,9 +105,7 @@ std::uint64_t extract_features(const Dataset& dataset, const std::filesystem::pa
         std::string_view suffix = formats::media_suffix(values[at]);
         if (suffix.empty()) suffix = is_utf8(values[at]) ? ".txt" : ".bin";
         const std::string number = values.size() > 1 ? fmt::format(".{}", at) : "";
-        storage::StagedFolder::put_file(
-            output.temporary_path() / fmt::format("{}{}{}{}", stem, part, number, suffix),
-            values[at]);
+        output.add(fmt::format("{}{}{}{}", stem, part, number, suffix), values[at]);
       }
     }
   };

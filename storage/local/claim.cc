@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "base/clock.h"
-#include "storage/local/entry_status.h"
 
 namespace tfkeep::storage {
 namespace {
@@ -17,21 +16,12 @@ using Path = std::filesystem::path;
 // In a claimed folder. A file, because NFS does not share a folder's locks.
 constexpr const char* lock_name = "lock";
 
-/// Removes all that `folder` holds, except `spared`, and follows no link.
-void empty_folder(const Path& folder, std::string_view spared = {}) {
-  for (const std::string& name : file_system().list(folder)) {
-    if (name == spared) continue;
-    if (entry_status(folder / name).kind == FileKind::Folder) empty_folder(folder / name);
-    file_system().remove(folder / name);
-  }
-}
-
 /// The lock's file goes last, since only a folder that has it is ever emptied by another process.
-void remove_folder(const Path& path, std::unique_ptr<File> lock) {
+void remove_folder(const Path& path, std::unique_ptr<DiskFile> lock) {
   empty_folder(path, lock_name);
-  file_system().remove(path / lock_name);
+  disk().remove(path / lock_name);
   lock.reset();  // NFS cannot remove a folder in which a file is open.
-  file_system().remove(path);
+  disk().remove(path);
 }
 
 /// Whether nothing at or below `path` has changed for so long that its writer must be gone.
@@ -39,15 +29,29 @@ bool is_days_old(const Path& path) {
   constexpr double two_days = 2 * 24 * 3600;
   const FileKind kind = entry_status(path).kind;
   if (kind == FileKind::Other) return true;
-  if (unix_seconds_now() - file_system().status(path).modified < two_days) return false;
+  if (unix_seconds_now() - disk().status(path).modified < two_days) return false;
   return kind != FileKind::Folder ||
-         std::ranges::all_of(file_system().list(path),
+         std::ranges::all_of(disk().list(path),
                              [&](const std::string& name) { return is_days_old(path / name); });
 }
 
 /// Some FUSE file systems grant every lock. The caller holds a shared one on `path`.
 bool locks_exclude_each_other(const Path& path) {
-  return file_system().open(path)->try_lock(File::Lock::Exclusive) != File::LockResult::Taken;
+  return disk().open(path)->try_lock(DiskFile::Lock::Exclusive) != DiskFile::LockResult::Taken;
+}
+
+/// The locked file, if it is this user's and its writer is dead; else null. A free lock shows that
+/// only where the writer's lock would be seen. Elsewhere its work must have rested for two days.
+std::unique_ptr<DiskFile> lock_if_dead(const Path& path) {
+  const EntryStatus entry = entry_status(path);
+  if (entry.kind != FileKind::Regular || !entry.is_own) return nullptr;
+  std::unique_ptr<DiskFile> file = disk().open(path);
+  const DiskFile::LockResult result = file->try_lock(DiskFile::Lock::Shared);
+  if (result == DiskFile::LockResult::Busy) return nullptr;
+  const bool is_known_dead = result == DiskFile::LockResult::Taken && is_lock_visible(path) &&
+                             locks_exclude_each_other(path);
+  const Path claim = path.extension() == claimed_file_suffix ? path : folder_of(path);
+  return is_known_dead || is_days_old(claim) ? std::move(file) : nullptr;
 }
 
 }  // namespace
@@ -73,19 +77,20 @@ Claim::Claim(const Path& folder, FileKind kind, unsigned permissions)
 
 bool Claim::try_to_create(const Path& folder, unsigned permissions) {
   for (Path above = folder;
-       file_system().status(above).kind == FileKind::Missing && above != folder_of(above);
+       disk().status(above).kind == FileKind::Missing && above != folder_of(above);
        above = folder_of(above)) {
     new_folders_.push_back(above);
   }
   create_folders(folder);
-  path_ = lockable_path_in(folder);
+  path_ = temporary_path_in(folder);
   if (kind_ == FileKind::Folder) {
-    file_system().create_folder(path_);
+    disk().create_folder(path_);
   } else {
     path_ += claimed_file_suffix;
   }
-  lock_ = file_system().create(kind_ == FileKind::Folder ? path_ / lock_name : path_, permissions);
-  return lock_->try_lock(File::Lock::Exclusive) != File::LockResult::Busy && is_file(lock_->path());
+  lock_ = disk().create(kind_ == FileKind::Folder ? path_ / lock_name : path_, permissions);
+  return lock_->try_lock(DiskFile::Lock::Exclusive) != DiskFile::LockResult::Busy &&
+         is_file(lock_->path());
 }
 
 Claim::~Claim() {
@@ -98,7 +103,7 @@ void Claim::remove() noexcept {
       remove_folder(path_, std::move(lock_));
     } else if (!is_kept_ && !path_.empty()) {
       lock_.reset();
-      file_system().remove(path_);
+      disk().remove(path_);
     }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next writer clears it
   }
@@ -107,7 +112,7 @@ void Claim::remove() noexcept {
 
 void Claim::clear_if_dead(const Path& path, const std::function<bool()>& may_go) {
   if (path.extension() == claimed_file_suffix) {
-    if (const auto lock = lock_if_dead(path)) file_system().remove(path);
+    if (const auto lock = lock_if_dead(path)) disk().remove(path);
     return;
   }
   if (const EntryStatus entry = entry_status(path); entry.kind != FileKind::Folder || !entry.is_own)
@@ -115,22 +120,6 @@ void Claim::clear_if_dead(const Path& path, const std::function<bool()>& may_go)
   if (!is_file(path / lock_name)) return discard_empty_folder(path);
   if (auto lock = lock_if_dead(path / lock_name); lock && may_go())
     remove_folder(path, std::move(lock));
-}
-
-std::unique_ptr<File> lock_if_dead(const Path& path) {
-  const EntryStatus entry = entry_status(path);
-  if (entry.kind != FileKind::Regular || !entry.is_own) return nullptr;
-  std::unique_ptr<File> file = file_system().open(path);
-  const File::LockResult result = file->try_lock(File::Lock::Shared);
-  if (result == File::LockResult::Busy) return nullptr;
-  const bool is_known_dead =
-      result == File::LockResult::Taken && is_lock_visible(path) && locks_exclude_each_other(path);
-  const Path claim = path.extension() == claimed_file_suffix ? path : folder_of(path);
-  return is_known_dead || is_days_old(claim) ? std::move(file) : nullptr;
-}
-
-void discard_empty_folder(const Path& folder) noexcept {
-  if (std::error_code missing; is_directory(symlink_status(folder, missing))) discard(folder);
 }
 
 }  // namespace tfkeep::storage

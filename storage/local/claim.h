@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "storage/file.h"
+#include "storage/local/disk.h"
 #include "storage/local/temporary_names.h"
 
 namespace tfkeep::storage {
@@ -27,7 +27,7 @@ class Claim {
 
   [[nodiscard]] const Path& path() const noexcept { return path_; }
   /// The claimed file, open for writing. Closing it gives up the lock.
-  [[nodiscard]] File& file() const noexcept { return *lock_; }
+  [[nodiscard]] DiskFile& file() const noexcept { return *lock_; }
   /// Leaves it to whoever finds it, or says that it has been renamed.
   void keep() noexcept { is_kept_ = true; }
 
@@ -42,21 +42,14 @@ class Claim {
   FileKind kind_;
   Path path_;
   std::vector<Path> new_folders_;
-  std::unique_ptr<File> lock_;
+  std::unique_ptr<DiskFile> lock_;
   int process_;
   bool is_kept_ = false;
 };
 
-/// The locked file, if it is this user's and its writer is dead; else null. A free lock shows that
-/// only where the writer's lock would be seen. Elsewhere its work must have rested for two days.
-std::unique_ptr<File> lock_if_dead(const std::filesystem::path& path);
-
-/// Leaves a folder that holds anything, a file and a link.
-void discard_empty_folder(const std::filesystem::path& folder) noexcept;
-
 /// Runs `action`. An error about a hidden file, or one in a hidden folder, names `destination`.
 template <class Action>
-auto blaming(const std::filesystem::path& destination, Action action) {
+auto reporting_as(const std::filesystem::path& destination, Action action) {
   try {
     return action();
   } catch (const Error& error) {

@@ -1,7 +1,6 @@
 #include "storage/local/file_version.h"
 
 #include <fmt/core.h>
-#include <tfkeep/error.h>
 
 #include <cmath>
 
@@ -20,36 +19,26 @@ std::string size_and_time(const FileStatus& status) {
 }
 
 std::string mount_of(const FileStatus& status) {
-  return fmt::format("@{:x}:", mount_id(status.identity.first));
+  return fmt::format("@{:x}:", mount_id(status.id.volume));
 }
 
-bool is_version(const FileStatus& status, std::string_view version) {
+}  // namespace
+
+bool is_disk_version(const FileStatus& status, std::string_view version) {
   const std::size_t at = version.find('@');
   if (status.kind != FileKind::Regular || version.substr(0, at) != size_and_time(status))
     return false;
   if (at == std::string_view::npos) return true;
   const std::string mount = mount_of(status);
   return !version.substr(at).starts_with(mount) ||
-         version.substr(at + mount.size()) == std::to_string(status.identity.second);
+         version.substr(at + mount.size()) == std::to_string(status.id.number);
 }
 
-}  // namespace
-
-std::string file_version(const FileStatus& status) {
-  if (status.kind != FileKind::Regular) return {};
+std::string disk_version(const FileStatus& status) {
   constexpr double coarsest_file_time = 2;
   if (std::abs(unix_seconds_now() - status.modified) > coarsest_file_time)
     return size_and_time(status);
-  return size_and_time(status) + mount_of(status) + std::to_string(status.identity.second);
-}
-
-std::unique_ptr<File> open_version(const std::filesystem::path& path, const std::string& version) {
-  std::unique_ptr<File> file = open_input(path);
-  // Looking after opening leaves no moment in which another file could be taken for this one.
-  if (version.empty() || is_version(file_system().status(path), version)) return file;
-  throw Error(ErrorCode::Io, Location{path},
-              "the file was replaced or changed after the reading began",
-              "open it again to read the new content");
+  return size_and_time(status) + mount_of(status) + std::to_string(status.id.number);
 }
 
 }  // namespace tfkeep::storage

@@ -5,16 +5,12 @@
 #include <memory>
 #include <string>
 
-#include "storage/file.h"
+#include "storage/local/disk.h"
 
 namespace tfkeep::storage {
 
-/// Tells a file from the others that have had its name. It is text, so that it can be sent to
-/// another process or machine. Empty unless `status` is a regular file's.
-std::string file_version(const FileStatus& status);
-
-/// open_input(), for a reader that must not mix two versions of its files. Throws Io if the file is
-/// no longer `version`, unless that is empty.
-std::unique_ptr<File> open_version(const std::filesystem::path& path, const std::string& version);
+/// See Store::version_of().
+std::string disk_version(const FileStatus& status);
+bool is_disk_version(const FileStatus& status, std::string_view version);
 
 }  // namespace tfkeep::storage

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "storage/file.h"
+#include "storage/local/disk.h"
 
 namespace tfkeep::storage {
 
@@ -19,12 +19,9 @@ class FolderLock {
   [[nodiscard]] const std::filesystem::path& folder() const noexcept { return folder_->path(); }
 
  private:
-  explicit FolderLock(std::unique_ptr<File> folder) : folder_(std::move(folder)) {}
+  explicit FolderLock(std::unique_ptr<DiskFile> folder) : folder_(std::move(folder)) {}
 
-  std::unique_ptr<File> folder_;
+  std::unique_ptr<DiskFile> folder_;
 };
-
-/// A line on stderr about a folder, for what the caller did not ask for and must know.
-void tell(const std::filesystem::path& folder, const std::string& news);
 
 }  // namespace tfkeep::storage

@@ -10,7 +10,7 @@ namespace tfkeep::storage {
 bool is_on_local_disk(const std::filesystem::path& path);
 
 /// Names a mounted file system until its machine restarts. Locks and inode numbers can be trusted
-/// only within one mount. `device` is the first part of a FileStatus's identity.
+/// only within one mount. `device` is a FileId's volume.
 std::uint32_t mount_id(std::uint64_t device);
 
 }  // namespace tfkeep::storage

@@ -26,12 +26,12 @@ std::uint64_t mark_for(const Path& file, const Path& name, std::string_view outp
 
 }  // namespace
 
-void mark_as_part(const Path& staged, const Path& name, std::string_view output) {
+void set_mark(const Path& staged, const Path& name, std::string_view output) {
   const std::uint64_t mark = mark_for(staged, name, output);
   lsetxattr(staged.c_str(), attribute, &mark, sizeof mark, 0);
 }
 
-bool is_marked_as_part(const Path& folder, const Path& name, std::string_view output) {
+bool is_marked(const Path& folder, const Path& name, std::string_view output) {
   const Path file = folder / name;
   std::uint64_t mark = 0;
   return lgetxattr(file.c_str(), attribute, &mark, sizeof mark) == sizeof mark &&

@@ -11,10 +11,10 @@
 namespace tfkeep::storage {
 
 /// Marks the finished file `staged`, which will be published as `name`, as a part of `output`.
-void mark_as_part(const std::filesystem::path& staged, const std::filesystem::path& name,
-                  std::string_view output);
+void set_mark(const std::filesystem::path& staged, const std::filesystem::path& name,
+              std::string_view output);
 
-bool is_marked_as_part(const std::filesystem::path& folder, const std::filesystem::path& name,
-                       std::string_view output);
+bool is_marked(const std::filesystem::path& folder, const std::filesystem::path& name,
+               std::string_view output);
 
 }  // namespace tfkeep::storage

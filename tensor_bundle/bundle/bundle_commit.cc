@@ -60,18 +60,17 @@ void tensor_bundle::check_bundle_destination(const Path& prefix, bool replace) {
   if (!replace) refuse_to_replace(prefix);
 }
 
-std::unique_ptr<storage::Staging> tensor_bundle::stage_bundle(const Path& prefix,
-                                                              const BundleOptions& options) {
+std::unique_ptr<storage::IndexedShards> tensor_bundle::begin_bundle(const Path& prefix,
+                                                                    const BundleOptions& options) {
   storage::clear_killed_writes(storage::folder_of(prefix));
   check_bundle_destination(prefix, options.replace);
-  return std::make_unique<storage::Staging>(
-      prefix, storage::file_system().status(index_path(prefix)).permissions);
+  return std::make_unique<storage::IndexedShards>(prefix, index_path(prefix));
 }
 
-void tensor_bundle::commit_bundle(storage::Staging& staging, BundleIndex index, const Path& prefix,
-                                  const BundleOptions& options) {
+void tensor_bundle::commit_bundle(storage::IndexedShards& shards, BundleIndex index,
+                                  const Path& prefix, const BundleOptions& options) {
   const TraceSpan span("tfkeep commit_bundle");
-  const std::size_t count = staging.shard_count();
+  const std::size_t count = shards.count();
   if (count > most_bundle_shards) {
     throw Error(ErrorCode::Unsupported, Location{prefix},
                 fmt::format("a bundle can have {} data files, not {}", most_bundle_shards, count),
@@ -80,20 +79,18 @@ void tensor_bundle::commit_bundle(storage::Staging& staging, BundleIndex index, 
   for (const auto& [key, value] : options.metadata) index.header.metadata[key] = value;
   index.sort_and_join(options.partial);
   require_saved_model_still_loads(prefix, index.tensors);
-  const storage::ShardNaming naming = naming_for(prefix, index, count);
-  staging.finish_shard();
-
-  const storage::FolderLock lock = staging.lock_folder();
-  if (!options.replace) refuse_to_replace(prefix);  // Another writer may have been quicker.
-  // The index names its data files through their count, so another count gives unused names.
-  std::optional<storage::ShardNaming> detour;
-  if (index_uses_count(prefix, count)) detour = naming_for(prefix, index, count + 1);
-  std::vector<std::string> old = data_files_of(prefix);
-  // A V1 checkpoint lies at its prefix itself. Another bundle's index is such a table too.
-  if (prefix.extension() != ".index" && storage::is_file(prefix) &&
-      formats::is_sorted_table(prefix))
-    old.push_back(prefix.filename());
-  staging.publish(index_path(prefix), naming, detour, std::move(old), lock);
+  shards.commit(index_path(prefix), naming_for(prefix, index, count), [&] {
+    if (!options.replace) refuse_to_replace(prefix);  // Another writer may have been quicker.
+    const std::vector<std::string> data = data_files_of(prefix);
+    storage::IndexedShards::Old old{{data.begin(), data.end()}};
+    // A V1 checkpoint lies at its prefix itself. Another bundle's index is such a table too.
+    if (prefix.extension() != ".index" && storage::is_file(prefix) &&
+        formats::is_sorted_table(prefix))
+      old.files.push_back(prefix.filename());
+    // The index names its data files through their count, so another count gives unused names.
+    if (index_uses_count(prefix, count)) old.free_naming = naming_for(prefix, index, count + 1);
+    return old;
+  });
 }
 
 Path part_prefix(const Path& prefix, std::size_t index, std::size_t count) {
@@ -103,11 +100,10 @@ Path part_prefix(const Path& prefix, std::size_t index, std::size_t count) {
 void merge_bundles(std::span<const Path> parts, const Path& prefix, const BundleOptions& options) {
   if (parts.empty())
     throw Error(ErrorCode::InvalidArgument, Location{prefix}, "there are no bundles to merge");
-  const auto staging = stage_bundle(prefix, options);
+  const auto shards = begin_bundle(prefix, options);
   BundleIndex merged;
   for (const Path& part : parts) {
-    if (storage::file_system().status(index_path(part)).identity ==
-            storage::file_system().status(index_path(prefix)).identity &&
+    if (storage::status_of(index_path(part)).id == storage::status_of(index_path(prefix)).id &&
         storage::is_file(index_path(part))) {
       throw Error(ErrorCode::InvalidArgument, Location{part},
                   "a bundle cannot be merged into itself");
@@ -126,7 +122,7 @@ void merge_bundles(std::span<const Path> parts, const Path& prefix, const Bundle
     for (std::size_t tensor = 0; tensor < index.tensors.size(); ++tensor) {
       const auto renumber = [&](Extent& extent) {
         files.require(extent.shard, extent.offset + extent.size, index.tensors[tensor].name);
-        extent.shard += static_cast<std::uint32_t>(staging->shard_count());
+        extent.shard += static_cast<std::uint32_t>(shards->count());
       };
       index.tensors[tensor].require_readable();
       Placement& placement = index.placements[tensor];
@@ -136,11 +132,11 @@ void merge_bundles(std::span<const Path> parts, const Path& prefix, const Bundle
       merged.placements.push_back(std::move(placement));
     }
     for (std::size_t shard = 0; shard < count; ++shard)
-      staging->adopt_shard(data_path(part, shard, count));
+      shards->adopt_shard(data_path(part, shard, count));
   }
-  commit_bundle(*staging, std::move(merged), prefix, options);
+  commit_bundle(*shards, std::move(merged), prefix, options);
   for (const Path& part : parts) remove_checkpoint(part);
-  storage::discard_empty_folder(parts_folder(prefix));
+  storage::store_of(prefix).discard_folder(parts_folder(prefix), storage::Store::Contents::Spare);
 }
 
 }  // namespace tfkeep

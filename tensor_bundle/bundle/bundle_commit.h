@@ -5,17 +5,17 @@
 #include <filesystem>
 #include <memory>
 
-#include "storage/staging.h"
+#include "storage/indexed_shards.h"
 #include "tensor_bundle/bundle/bundle_index.h"
 
 namespace tfkeep::tensor_bundle {
 
 /// Prepares to write a bundle: clears killed saves, and checks the prefix.
-std::unique_ptr<storage::Staging> stage_bundle(const std::filesystem::path& prefix,
-                                               const BundleOptions& options);
+std::unique_ptr<storage::IndexedShards> begin_bundle(const std::filesystem::path& prefix,
+                                                     const BundleOptions& options);
 
-/// Publishes the staged shards with `index`, and then removes the old checkpoint's data.
-void commit_bundle(storage::Staging& staging, BundleIndex index,
+/// Commits the shards with `index`, and then removes the old checkpoint's data.
+void commit_bundle(storage::IndexedShards& shards, BundleIndex index,
                    const std::filesystem::path& prefix, const BundleOptions& options);
 
 /// Throws if `prefix` cannot be one, or a bundle is there that may not be replaced.

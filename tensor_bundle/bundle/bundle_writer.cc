@@ -46,8 +46,8 @@ class Bundle {
   Bundle(std::filesystem::path prefix, BundleOptions options)
       : prefix_(std::move(prefix)),
         options_(std::move(options)),
-        staging_(stage_bundle(prefix_, options_)) {
-    staging_->start_shard();
+        shards_(begin_bundle(prefix_, options_)) {
+    shards_->start_shard();
   }
 
   void add(const std::string& name, const Variable& variable) {
@@ -80,7 +80,7 @@ class Bundle {
 
   void start_shard() { wants_new_shard_ = !index_.tensors.empty(); }
 
-  void commit() { commit_bundle(*staging_, std::move(index_), prefix_, options_); }
+  void commit() { commit_bundle(*shards_, std::move(index_), prefix_, options_); }
 
  private:
   /// Plans the stored pieces of `slices`, whose elements the put_ functions then take in order.
@@ -108,21 +108,21 @@ class Bundle {
   void begin_piece(std::uint64_t size, std::size_t alignment) {
     // Aligned elements can be mapped; TensorFlow accepts the gaps.
     constexpr std::byte zeros[16] = {};
-    const std::uint64_t used = staging_->shard_size();
+    const std::uint64_t used = shards_->shard().size();
     const std::size_t gap = (alignment - used % alignment) % alignment;
     const bool full =
         options_.max_shard_size != 0 && used > 0 && used + gap + size > options_.max_shard_size;
     if (std::exchange(wants_new_shard_, false) || full) {
-      staging_->start_shard();
+      shards_->start_shard();
     } else {
-      staging_->append({zeros, gap});
+      shards_->shard().append(Bytes(zeros, gap));
     }
-    offset_ = staging_->shard_size();
+    offset_ = shards_->shard().size();
   }
 
   void end_piece(formats::MaskedCrc crc) {
-    const Extent extent{static_cast<std::uint32_t>(staging_->shard_count() - 1), crc, offset_,
-                        staging_->shard_size() - offset_};
+    const Extent extent{static_cast<std::uint32_t>(shards_->count() - 1), crc, offset_,
+                        shards_->shard().size() - offset_};
     if (pieces_.front().shape == index_.tensors.back().shape) {
       index_.placements.back().whole = extent;
     } else {
@@ -138,7 +138,7 @@ class Bundle {
         begin_piece(unwritten_ = pieces_.front().shape.element_count() * width, width);
       const Bytes step = bytes.first(std::min({bytes.size(), unwritten_, checksum_step}));
       // Of the copy, so that the file verifies even if another thread is changing the tensor.
-      staging_->append(step, [this](Bytes copy) { crc_ = formats::crc32c(copy, crc_); });
+      shards_->shard().append(step, [this](Bytes copy) { crc_ = formats::crc32c(copy, crc_); });
       bytes = bytes.subspan(step.size());
       unwritten_ -= step.size();
       if (unwritten_ == 0) end_piece(formats::mask(std::exchange(crc_, 0)));
@@ -154,12 +154,12 @@ class Bundle {
     if (options_.max_shard_size != 0)
       encode_strings(dtype, parts, [&](Bytes bytes) { size += bytes.size(); });
     begin_piece(size, 1);
-    end_piece(encode_strings(dtype, parts, [&](Bytes bytes) { staging_->append(bytes); }));
+    end_piece(encode_strings(dtype, parts, [&](Bytes bytes) { shards_->shard().append(bytes); }));
   }
 
   std::filesystem::path prefix_;
   BundleOptions options_;
-  std::unique_ptr<storage::Staging> staging_;
+  std::unique_ptr<storage::IndexedShards> shards_;
   BundleIndex index_;
   bool wants_new_shard_ = false;
 
@@ -217,7 +217,7 @@ void save_checkpoint(const std::filesystem::path& prefix, const NamedVariables& 
       tensors.back().bytes += TensorInfo::of({}, part.tensor).bytes;
     values.push_back(&variable);
   }
-  Bundle writer(anchored(prefix), options.bundle);
+  Bundle writer(storage::anchored(prefix), options.bundle);
   for (const TensorGroup& shard : shards_for(tensors, options)) {
     writer.start_shard();
     for (const TensorInfo* tensor : shard)
@@ -231,7 +231,7 @@ void save_checkpoint(const std::filesystem::path& prefix, const TensorSource& so
   const TraceSpan span("tfkeep save_checkpoint");
   BundleOptions bundle = options.bundle;
   bundle.metadata.insert(source.origin().metadata.begin(), source.origin().metadata.end());
-  Bundle writer(anchored(prefix), std::move(bundle));
+  Bundle writer(storage::anchored(prefix), std::move(bundle));
   for_each_group(shards_for(source.tensors(), options), options.progress,
                  [&](const TensorGroup& shard, const Progress& progress) {
                    writer.start_shard();

@@ -7,8 +7,8 @@
 
 #include "formats/resolver/entries.h"
 #include "formats/sorted_table/sorted_table.h"
-#include "storage/file.h"
 #include "storage/shard_names.h"
+#include "storage/store.h"
 
 namespace tfkeep {
 using namespace tensor_bundle;
@@ -82,9 +82,7 @@ std::optional<Path> tensor_bundle::main_file_of(const Path& prefix) {
 std::string tensor_bundle::version_of(const Path& prefix) {
   const auto file = main_file_of(prefix);
   if (!file) return {};
-  const storage::FileStatus status = storage::file_system().status(*file);
-  return fmt::format("{} {} {} {}", file->native(), status.identity.second, status.size,
-                     status.modified);
+  return file->native() + ' ' + storage::status_of(*file).stamp();
 }
 
 std::optional<NumberedName> tensor_bundle::parse_numbered_name(std::string_view name) {
@@ -101,7 +99,7 @@ std::map<std::int64_t, Path> tensor_bundle::numbered_checkpoints(const Path& pre
   std::map<std::int64_t, Path> numbered;
   if (!storage::is_folder(storage::folder_of(prefix))) return numbered;
   const std::string stem = prefix.filename();
-  for (std::string_view name : storage::file_system().list(storage::folder_of(prefix))) {
+  for (std::string_view name : storage::names_in(storage::folder_of(prefix))) {
     const bool is_index = name.ends_with(index_suffix);
     if (is_index) name.remove_suffix(index_suffix.size());
     const auto parts = parse_numbered_name(name);
@@ -114,7 +112,7 @@ std::map<std::int64_t, Path> tensor_bundle::numbered_checkpoints(const Path& pre
 
 std::vector<std::string> tensor_bundle::data_files_of(const Path& prefix) {
   if (!storage::is_folder(storage::folder_of(prefix))) return {};
-  std::vector<std::string> names = storage::file_system().list(storage::folder_of(prefix));
+  std::vector<std::string> names = storage::names_in(storage::folder_of(prefix));
   std::erase_if(names, [&](const std::string& name) {
     const auto data = parse_data_file_name(name);
     return !data || data->prefix != prefix.filename();
@@ -128,22 +126,23 @@ Path tensor_bundle::parts_folder(const Path& prefix) {
 
 void tensor_bundle::remove_checkpoint(const Path& prefix) {
   if (!storage::is_folder(storage::folder_of(prefix))) return;
+  std::vector<Path> files;
   if (storage::is_file(index_path(prefix))) {
-    storage::file_system().remove(index_path(prefix));
-    storage::file_system().sync_folder(storage::folder_of(prefix));
+    files = {index_path(prefix)};
   } else if (prefix.extension() != ".index") {  // Another checkpoint's index is a table too.
-    for (const Path& file : v1_files(prefix)) storage::file_system().remove(file);
+    files = v1_files(prefix);
   }
   for (const std::string& name : data_files_of(prefix))
-    storage::file_system().remove(storage::folder_of(prefix) / name);
+    files.push_back(storage::folder_of(prefix) / name);
   const auto shards = parse_shard_name(prefix.native());
   const Path graph = (shards && shards->is_pattern ? shards->stem : prefix.native()) + ".meta";
-  if (storage::is_file(graph)) storage::file_system().remove(graph);
+  if (storage::is_file(graph)) files.push_back(graph);
+  storage::store_of(prefix).remove(files);
 }
 
 std::vector<Path> checkpoints_in(const Path& folder) {
   std::vector<Path> prefixes;
-  for (const std::string& name : storage::file_system().list(folder)) {
+  for (const std::string& name : storage::names_in(folder)) {
     const Path path = folder / name;
     if (name.ends_with(".index")) {
       // Keras saves to a folder's name as the hidden ".index".

@@ -8,8 +8,8 @@
 
 #include "base/text.h"
 #include "formats/arrays/shard_files.h"
-#include "storage/file.h"
 #include "storage/shard_names.h"
+#include "storage/store.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
 #include "tensor_bundle/bundle/readers.h"
 #include "tensor_bundle/bundle/saved_model.h"
@@ -38,7 +38,7 @@ Path prefix_in_folder(const Path& folder, Notes& notes) {
   if (is_saved_model(folder)) {
     Path prefix = folder / "variables" / "variables";
     if (storage::is_folder(folder / "variables") &&
-        !storage::file_system().list(folder / "variables").empty())
+        !storage::names_in(folder / "variables").empty())
       return prefix;
     throw Error(ErrorCode::NotFound, Location{folder}, "this SavedModel has no variables");
   }
@@ -72,7 +72,7 @@ Path prefix_of(const Path& path, Notes& notes) {
 
 /// Opens the V1 shards PREFIX-00000-of-N, or else says what is there in place of a checkpoint.
 std::unique_ptr<TensorSource> open_without_main_file(const Path& prefix, Notes notes) {
-  const storage::FileStatus status = storage::file_system().status(prefix);
+  const storage::FileStatus status = storage::status_of(prefix);
   if (status.kind != storage::FileKind::Missing) {
     throw Error(
         ErrorCode::WrongKind, Location{prefix},
@@ -82,7 +82,7 @@ std::unique_ptr<TensorSource> open_without_main_file(const Path& prefix, Notes n
   const Path folder = storage::folder_of(prefix);
   if (!storage::is_folder(folder))
     throw Error(ErrorCode::NotFound, Location{prefix}, "no such file or folder", "check the path");
-  for (const std::string& name : storage::file_system().list(folder)) {
+  for (const std::string& name : storage::names_in(folder)) {
     const auto data = parse_data_file_name(name);
     if (data && data->prefix == prefix.filename()) {
       throw Error(ErrorCode::Truncated, Location{index_path(prefix)},

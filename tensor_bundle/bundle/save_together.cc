@@ -1,6 +1,6 @@
 // The chief asks for a save by writing a request with a fresh token. Workers name their parts after
 // it, which keeps those of an earlier, killed attempt out. Removing the request, with a new
-// checkpoint in place, says "done". The chief's lock on a file tells that it is alive.
+// checkpoint in place, says "done". The chief holds the name of the parts' folder while it lives.
 
 #include <fmt/core.h>
 #include <tfkeep/bundle_writer.h>
@@ -11,9 +11,8 @@
 
 #include "base/text.h"
 #include "formats/record/crc32c.h"
-#include "storage/local/entry_status.h"
-#include "storage/local/workspace.h"
 #include "storage/output_file.h"
+#include "storage/store.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
 
 namespace tfkeep {
@@ -54,47 +53,47 @@ NamedVariables share_of(const NamedVariables& variables, bool is_chief) {
 }
 
 constexpr const char* request_name = "request";
-constexpr const char* chief_name = ".tfkeep-chief";
+/// Tells an attempt's folder from another program's of the same name.
+constexpr const char* marker_name = ".tfkeep-chief";
 
 /// Ends an attempt, however far it came. A later save takes over whatever fails here.
 void clear_attempt(const Path& folder) noexcept {
   try {
-    for (const std::string& name : storage::file_system().list(folder)) {
-      if (name.starts_with("part-")) storage::file_system().remove(folder / name);
+    storage::Store& store = storage::store_of(folder);
+    std::vector<Path> files{folder / request_name};
+    for (const std::string& name : store.list(folder)) {
+      if (name.starts_with("part-")) files.push_back(folder / name);
     }
-    storage::file_system().remove(folder / request_name);
+    files.push_back(folder / marker_name);
     storage::clear_killed_writes(folder);
-    storage::file_system().remove(folder / chief_name);
-    storage::discard_empty_folder(folder);
+    store.remove(files);
+    store.discard_folder(folder, storage::Store::Contents::Spare);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
   }
 }
 
 /// Clears the attempts in `folder` whose chief was killed.
-void clear_killed_attempts(const storage::FolderLock& lock) {
-  for (const std::string& name : storage::file_system().list(lock.folder())) {
-    const Path attempt = lock.folder() / name;
-    if (!name.ends_with(parts_folder_suffix)) continue;
+void clear_killed_attempts(const Path& folder, const std::set<std::string>& alive) {
+  for (const std::string& name : storage::names_in(folder)) {
+    if (!name.ends_with(parts_folder_suffix) || alive.contains(name)) continue;
     try {
-      if (storage::entry_status(attempt).kind == storage::FileKind::Folder &&
-          storage::lock_if_dead(attempt / chief_name))
-        clear_attempt(attempt);
+      const Path marker = Path(name) / marker_name;
+      if (storage::lies_in(folder, marker) && storage::is_file(folder / marker))
+        clear_attempt(folder / name);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is another program's or user's
     }
   }
 }
 
-/// Opens an attempt at `prefix`, and returns the locked file that shows it to be a live one.
-std::unique_ptr<File> begin_attempt(const Path& prefix) {
-  storage::create_folders(storage::folder_of(prefix));
-  const storage::FolderLock lock(storage::folder_of(prefix));
-  clear_killed_attempts(lock);
-  storage::create_folders(parts_folder(prefix));
-  storage::file_system().remove(parts_folder(prefix) / chief_name);
-  auto file = storage::file_system().create(parts_folder(prefix) / chief_name,
-                                            storage::default_permissions);
-  file->try_lock(File::Lock::Exclusive);
-  return file;
+/// Opens an attempt at `prefix`, and returns the hold that shows it to be a live one.
+std::unique_ptr<storage::NameHold> begin_attempt(const Path& prefix) {
+  const Path folder = storage::folder_of(prefix);
+  auto hold = storage::store_of(folder).hold_name(folder, [&](storage::FolderUpdate& update) {
+    if (storage::is_folder(folder)) clear_killed_attempts(folder, update.held_names());
+    return parts_folder(prefix).filename().native();
+  });
+  storage::write_file(parts_folder(prefix) / marker_name, "", storage::Existing::Replace);
+  return hold;
 }
 
 class JointSave {
@@ -110,7 +109,7 @@ class JointSave {
         options_(options) {}
 
   void lead() const {
-    std::unique_ptr<File> alive;
+    std::unique_ptr<storage::NameHold> alive;
     try {
       alive = begin_attempt(prefix_);
       gather_and_merge();
@@ -138,14 +137,15 @@ class JointSave {
       return false;
     };
     wait_until(is_done, fault);
-    storage::discard_empty_folder(folder_);  // This worker may have been the last in it.
+    // This worker may have been the last in it.
+    storage::store_of(folder_).discard_folder(folder_, storage::Store::Contents::Spare);
   }
 
  private:
   void gather_and_merge() const {
     std::random_device random;
     const std::string token = fmt::format("{}{:08x}{:08x}", signature_, random(), random());
-    storage::write_file(request_, token, storage::OutputFile::Existing::Replace);
+    storage::write_file(request_, token, storage::Existing::Replace);
     write_share(token);
     std::vector<Path> parts;
     for (std::size_t index = 0; index < worker_.count; ++index) {
@@ -154,7 +154,7 @@ class JointSave {
                  fmt::format("worker {} did not write its part", index));
     }
     merge_bundles(parts, prefix_, options_.bundle);
-    storage::file_system().remove(request_);
+    storage::store_of(request_).remove({&request_, 1});
   }
 
   [[nodiscard]] Path part_of(const std::string& token, std::size_t index) const {

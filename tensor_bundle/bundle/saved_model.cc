@@ -8,7 +8,7 @@
 #include <string>
 
 #include "base/text.h"
-#include "storage/file.h"
+#include "storage/store.h"
 #include "tensor_bundle/bundle/bundle_index.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
 
@@ -70,7 +70,7 @@ void check_saved_program(const Path& path) {
     program /= storage::is_file(path / binary_program) ? binary_program : text_program;
   const bool binary = program.filename() == binary_program;
   if ((!binary && program.filename() != text_program) || !storage::is_file(program)) return;
-  const auto file = storage::file_system().open(program);
+  const auto file = storage::open_file(program);
   const std::uint64_t size = file->size().value_or(0);
   if ((binary ? is_whole_message : is_whole_text)(*file, size)) return;
   throw Error(ErrorCode::Truncated, Location{program, size},
@@ -82,8 +82,8 @@ void require_saved_model_still_loads(const Path& prefix, const std::vector<Tenso
   const Path model = storage::folder_of(prefix) / "..";
   if (prefix.filename() != "variables" || !is_saved_model(model) ||
       !storage::is_file(index_path(prefix)) ||
-      storage::file_system().status(model / "variables").identity !=
-          storage::file_system().status(storage::folder_of(prefix)).identity)
+      storage::status_of(model / "variables").id !=
+          storage::status_of(storage::folder_of(prefix)).id)
     return;
   BundleIndex old;
   try {

@@ -11,8 +11,7 @@
 #include "formats/arrays/shard_files.h"
 #include "formats/sorted_table/large_record.h"
 #include "formats/sorted_table/sorted_table.h"
-#include "storage/file.h"
-#include "storage/local/entry_status.h"
+#include "storage/store.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
 #include "tensor_bundle/bundle/entry_fields.h"
 #include "tensor_bundle/bundle/readers.h"
@@ -259,7 +258,7 @@ std::unique_ptr<TensorSource> open_v1(const std::filesystem::path& path,
                                       std::vector<std::string> notes) {
   const auto versions = [&] {
     std::string all;
-    for (const auto& file : v1_files(path)) all += storage::entry_status(file).stamp + ',';
+    for (const auto& file : v1_files(path)) all += storage::status_of(file).stamp() + ',';
     return all;
   };
   return formats::open_one_version(path, versions,

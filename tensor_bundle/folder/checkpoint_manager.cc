@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/clock.h"
-#include "base/paths.h"
 #include "base/text.h"
+#include "storage/paths.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
 #include "tensor_bundle/folder/latest.h"
 #include "tensor_bundle/folder/state_file.h"
@@ -97,7 +97,7 @@ std::unique_ptr<TensorSource> open_newest_sound(const Path& folder, const std::s
 
 CheckpointManager::CheckpointManager(Checkpoint& checkpoint, const Path& folder,
                                      ManagerOptions options)
-    : checkpoint_(checkpoint), folder_(anchored(folder)), options_(std::move(options)) {
+    : checkpoint_(checkpoint), folder_(storage::anchored(folder)), options_(std::move(options)) {
   require(!folder_.empty(), "a CheckpointManager needs a folder");
   require(options_.max_to_keep != 0, "max_to_keep must be at least 1, or absent to keep all");
   require(options_.keep_checkpoint_every_n_hours.value_or(1) > 0,

@@ -4,9 +4,9 @@
 #include <thread>
 #include <utility>
 
-#include "base/paths.h"
 #include "base/threads/gate.h"
-#include "storage/local/folder_lock.h"
+#include "storage/paths.h"
+#include "storage/store.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
 
 namespace tfkeep {
@@ -22,7 +22,7 @@ using Path = std::filesystem::path;
 class CheckpointWatcher::State {
  public:
   State(const Path& folder, WatchOptions options)
-      : folder_(anchored(folder)), options_(std::move(options)) {}
+      : folder_(storage::anchored(folder)), options_(std::move(options)) {}
 
   std::optional<Path> next() {
     for (Clock::time_point start = Clock::now();;) {
@@ -51,10 +51,11 @@ class CheckpointWatcher::State {
       return Finding::TooSoon;
     const auto state = get_checkpoint_state(folder_);
     if (!state || !main_file_of(state->latest)) return Finding::Nothing;
-    // A save in progress holds the lock while its index passes through two versions.
-    const auto lock = storage::FolderLock::if_free(storage::folder_of(state->latest));
-    if (!lock) return Finding::Busy;
-    std::string version = version_of(state->latest);
+    // The index of a checkpoint that is being replaced passes through two versions.
+    const Path folder = storage::folder_of(state->latest);
+    std::string version;
+    const auto read_version = [&] { version = version_of(state->latest); };
+    if (!storage::store_of(folder).look_between_commits(folder, read_version)) return Finding::Busy;
     if (version.empty() || version == last_version_) return Finding::Nothing;
     last_version_ = std::move(version);
     last_returned_ = Clock::now();

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "storage/file.h"
+#include "storage/store.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
 #include "tensor_bundle/folder/state_file.h"
 
@@ -27,7 +27,7 @@ std::optional<Path> newest_numbered_in(const Path& folder) {
   std::optional<std::pair<double, Path>> newest;
   for (const auto& [stem, numbered] : highest) {
     const Path& prefix = numbered.second;
-    const std::pair written(storage::file_system().status(index_path(prefix)).modified, prefix);
+    const std::pair written(storage::status_of(index_path(prefix)).modified, prefix);
     if (storage::is_file(index_path(prefix)) && newest < written) newest = written;
   }
   return newest ? std::optional(newest->second) : std::nullopt;

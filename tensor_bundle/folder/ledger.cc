@@ -153,7 +153,7 @@ void Ledger::forget(const Path& prefix) {
                   [&](const CheckpointSeries::Entry& entry) { return entry.prefix == prefix; });
 }
 
-void Ledger::write(const storage::FolderLock& lock) {
+void Ledger::write(storage::FolderUpdate& update) {
   proto::CheckpointLedger message;
   for (const auto& [name, one] : series) {
     auto& stored = *message.add_series();
@@ -173,7 +173,7 @@ void Ledger::write(const storage::FolderLock& lock) {
   }
   std::string serialized = message.SerializeAsString();
   if (serialized == on_disk_) return;
-  write_text_message(folder_ / ledger_file_name, message, lock);
+  write_text_message(folder_ / ledger_file_name, message, update);
   on_disk_ = std::move(serialized);
 }
 

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "storage/local/folder_lock.h"
+#include "storage/store.h"
 
 namespace tfkeep::tensor_bundle {
 
@@ -59,7 +59,7 @@ class Ledger {
   void forget(const std::filesystem::path& prefix);
 
   /// Durable. Does nothing if the file says the same already.
-  void write(const storage::FolderLock& lock);
+  void write(storage::FolderUpdate& update);
 
  private:
   void take_in(const CheckpointState& state);

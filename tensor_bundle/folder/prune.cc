@@ -45,17 +45,9 @@ void hold(std::vector<Path>& expired, const CheckpointState& remaining, Ledger& 
   }
 }
 
-}  // namespace
-
-PruneResult prune_checkpoints(const Path& folder, std::size_t keep, bool dry_run) {
-  if (keep == 0) throw Error(ErrorCode::InvalidArgument, "at least one checkpoint must be kept");
-  if (!storage::is_file(folder / state_file_name)) {
-    throw Error(
-        ErrorCode::NotFound, Location{folder},
-        "there is no state file here, and only the checkpoints that it lists are ever deleted",
-        "name the folder that holds the file `checkpoint`");
-  }
-  Retention retention(folder);
+PruneResult prune_within(storage::FolderUpdate& update, const Path& folder, std::size_t keep,
+                         bool dry_run) {
+  Retention retention(folder, update);
   CheckpointState& state = retention.state.emplace(get_checkpoint_state(folder).value());
   // Someone who edits the file to roll back changes only the latest; it must survive.
   const auto latest = std::ranges::find(state.all, state.latest, &CheckpointState::Entry::prefix);
@@ -79,6 +71,23 @@ PruneResult prune_checkpoints(const Path& folder, std::size_t keep, bool dry_run
   hold(expired, state, retention.ledger);
   PruneResult result = retention.sweep(expired, dry_run);
   result.spared.insert(result.spared.begin(), preserved.rbegin(), preserved.rend());
+  return result;
+}
+
+}  // namespace
+
+PruneResult prune_checkpoints(const Path& folder, std::size_t keep, bool dry_run) {
+  if (keep == 0) throw Error(ErrorCode::InvalidArgument, "at least one checkpoint must be kept");
+  if (!storage::is_file(folder / state_file_name)) {
+    throw Error(
+        ErrorCode::NotFound, Location{folder},
+        "there is no state file here, and only the checkpoints that it lists are ever deleted",
+        "name the folder that holds the file `checkpoint`");
+  }
+  PruneResult result;
+  storage::store_of(folder).update(folder, [&](storage::FolderUpdate& update) {
+    result = prune_within(update, folder, keep, dry_run);
+  });
   return result;
 }
 

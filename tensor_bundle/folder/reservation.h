@@ -2,12 +2,10 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
-#include <set>
-#include <string>
 
-#include "storage/local/claim.h"
-#include "storage/local/folder_lock.h"
+#include "storage/store.h"
 
 namespace tfkeep::tensor_bundle {
 
@@ -25,12 +23,8 @@ class Reservation {
   /// Whether a checkpoint had this prefix already.
   [[nodiscard]] bool is_replacement() const noexcept { return is_replacement_; }
 
-  /// The reserved names in the locked folder, such as "ckpt-7".
-  static std::set<std::string> all_in(const storage::FolderLock& lock);
-
  private:
-  std::optional<storage::Claim>
-      claim_;  // A hidden folder, which holds an empty file "ckpt-7.reserved".
+  std::unique_ptr<storage::NameHold> hold_;
   std::int64_t number_ = 0;
   std::filesystem::path prefix_;
   bool is_replacement_ = false;

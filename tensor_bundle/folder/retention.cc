@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/tensor/tensor_scan.h"
-#include "storage/local/workspace.h"
+#include "storage/store.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
 #include "tensor_bundle/folder/state_file.h"
 
@@ -51,52 +51,11 @@ void list_as_newest(CheckpointSeries& series, const Path& prefix, const ManagedS
   if (save.metric) entry.metric = save.metric;
 }
 
-}  // namespace
-
-Retention::Retention(Path folder)
-    : folder_(std::move(folder)),
-      lock_(folder_),
-      state(readable_state(folder_)),
-      ledger(folder_, state) {}
-
-PruneResult Retention::sweep(const std::vector<Path>& expired, bool dry_run) {
-  std::set<Path> best;
-  for (const auto& [name, series] : ledger.series) {
-    for (Path& prefix : series.best()) best.insert(std::move(prefix));
-  }
-  const auto reserved = expired.empty() ? std::set<std::string>() : Reservation::all_in(lock_);
-  PruneResult result;
-  for (const auto& entry : state.value().all) result.kept.push_back(entry.prefix);
-  for (const Path& prefix : expired) {
-    const auto name = inside(folder_, prefix);
-    if (!name) ledger.forget(prefix);
-    const bool is_spared = !name || best.contains(prefix) || reserved.contains(*name);
-    (is_spared ? result.spared : result.deleted).push_back(prefix);
-  }
-  if (dry_run) return result;
-
-  storage::clear_killed_writes(lock_);
-  ledger.write(lock_);
-  // What no manager has listed is not in the ledger, and stays in the state file until it is gone.
-  CheckpointState meanwhile = *state;
-  for (const Path& prefix : result.deleted | std::views::reverse) {
-    if (ledger.owner_of(prefix) == nullptr) meanwhile.all.insert(meanwhile.all.begin(), {prefix});
-  }
-  write_checkpoint_state(folder_, meanwhile, lock_);
-  for (const Path& prefix : result.deleted) {
-    remove_checkpoint(prefix);
-    ledger.forget(prefix);
-  }
-  if (meanwhile.all.size() != state->all.size()) write_checkpoint_state(folder_, *state, lock_);
-  if (!result.deleted.empty()) ledger.write(lock_);
-  return result;
-}
-
-void record_save(const Reservation& saved, const Freshness& freshness,
-                 const std::optional<ManagedSave>& managed) {
+void record_within(storage::FolderUpdate& update, const Reservation& saved,
+                   const Freshness& freshness, const std::optional<ManagedSave>& managed) {
   const Path folder = storage::folder_of(saved.prefix());
   const Path prefix = folder / saved.prefix().filename();
-  Retention retention(folder);
+  Retention retention(folder, update);
   if (freshness.is_outdated()) {
     if (!saved.is_replacement()) remove_checkpoint(prefix);
     throw OutdatedCopy(prefix);
@@ -116,6 +75,55 @@ void record_save(const Reservation& saved, const Freshness& freshness,
   const std::vector<Path> expired = age(series, managed->options);
   retention.state = {prefix, series.listed(), series.preserved_until};
   retention.sweep(expired);
+}
+
+}  // namespace
+
+Retention::Retention(Path folder, storage::FolderUpdate& update)
+    : folder_(std::move(folder)),
+      update_(update),
+      state(readable_state(folder_)),
+      ledger(folder_, state) {}
+
+PruneResult Retention::sweep(const std::vector<Path>& expired, bool dry_run) {
+  std::set<Path> best;
+  for (const auto& [name, series] : ledger.series) {
+    for (Path& prefix : series.best()) best.insert(std::move(prefix));
+  }
+  const auto reserved = expired.empty() ? std::set<std::string>() : update_.held_names();
+  PruneResult result;
+  for (const auto& entry : state.value().all) result.kept.push_back(entry.prefix);
+  for (const Path& prefix : expired) {
+    const auto name = inside(folder_, prefix);
+    if (!name) ledger.forget(prefix);
+    const bool is_spared = !name || best.contains(prefix) || reserved.contains(*name);
+    (is_spared ? result.spared : result.deleted).push_back(prefix);
+  }
+  if (dry_run) return result;
+
+  update_.clear_killed_writes();
+  ledger.write(update_);
+  // What no manager has listed is not in the ledger, and stays in the state file until it is gone.
+  CheckpointState meanwhile = *state;
+  for (const Path& prefix : result.deleted | std::views::reverse) {
+    if (ledger.owner_of(prefix) == nullptr) meanwhile.all.insert(meanwhile.all.begin(), {prefix});
+  }
+  write_checkpoint_state(folder_, meanwhile, update_);
+  for (const Path& prefix : result.deleted) {
+    remove_checkpoint(prefix);
+    ledger.forget(prefix);
+  }
+  if (meanwhile.all.size() != state->all.size()) write_checkpoint_state(folder_, *state, update_);
+  if (!result.deleted.empty()) ledger.write(update_);
+  return result;
+}
+
+void record_save(const Reservation& saved, const Freshness& freshness,
+                 const std::optional<ManagedSave>& managed) {
+  const Path folder = storage::folder_of(saved.prefix());
+  storage::store_of(folder).update(folder, [&](storage::FolderUpdate& update) {
+    record_within(update, saved, freshness, managed);
+  });
 }
 
 std::unique_ptr<TensorSource> open_verified(const Path& prefix, std::optional<Error>& fault) {

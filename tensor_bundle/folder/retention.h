@@ -13,13 +13,13 @@
 
 namespace tfkeep::tensor_bundle {
 
-/// One change to which checkpoints a folder keeps. It holds the folder's lock while it lives.
+/// One change to which checkpoints a folder keeps. Make it within Store::update().
 class Retention {
   std::filesystem::path folder_;
-  storage::FolderLock lock_;
+  storage::FolderUpdate& update_;
 
  public:
-  explicit Retention(std::filesystem::path folder);
+  Retention(std::filesystem::path folder, storage::FolderUpdate& update);
 
   /// As on disk, until the caller changes them. A damaged state file counts as none.
   std::optional<CheckpointState> state;

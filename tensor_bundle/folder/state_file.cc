@@ -9,7 +9,7 @@
 #include <set>
 
 #include "base/paths.h"
-#include "storage/output_file.h"
+
 #include "tensor_bundle/bundle/checkpoint_files.h"
 
 namespace tfkeep {
@@ -48,10 +48,10 @@ void tensor_bundle::read_text_message(const Path& path, protobuf::Message& messa
 }
 
 void tensor_bundle::write_text_message(const Path& path, const protobuf::Message& message,
-                                       const storage::FolderLock& /*lock*/) {
+                                       storage::FolderUpdate& update) {
   std::string text;
   protobuf::TextFormat::PrintToString(message, &text);
-  storage::write_file(path, text, storage::OutputFile::Existing::Replace);
+  update.put(path, text);
 }
 
 Path tensor_bundle::recorded_prefix(const Path& folder, const std::string& recorded,
@@ -60,9 +60,13 @@ Path tensor_bundle::recorded_prefix(const Path& folder, const std::string& recor
   if (recorded.find_first_of("/\\") == std::string::npos) return prefix;
   // The path may come from Windows.
   Path beside = folder / recorded.substr(recorded.find_last_of("/\\") + 1);
-  const auto is_there = [](const Path& path) {
-    std::error_code unreadable;
-    return is_directory(storage::folder_of(path), unreadable) && main_file_of(path);
+  const auto is_there = [&](const Path& path) {
+    try {
+      return main_file_of(path).has_value();
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::Interrupted || storage::folder_of(path) == folder) throw;
+      return false;  // The folder that it was copied from may be another user's, or a bucket.
+    }
   };
   const auto relative = inside(folder, prefix);
   const bool gone = !is_there(prefix);
@@ -78,14 +82,16 @@ Path tensor_bundle::recorded_prefix(const Path& folder, const std::string& recor
 
 std::string tensor_bundle::recorded_name(const Path& folder, const Path& prefix) {
   const std::optional<Path> name = inside(folder, prefix);
-  return name ? *name : absolute(as_named(prefix));
+  return name ? *name : storage::absolute_path(as_named(prefix));
 }
 
 std::optional<Path> tensor_bundle::inside(const Path& folder, const Path& prefix) {
   if (Path name = prefix.filename(); prefix.native() == folder.native() + "/" + name.native())
     return name;
-  std::error_code unreadable;
-  const Path between = relative(absolute(storage::folder_of(prefix)), absolute(folder), unreadable);
+  if (storage::scheme_of(prefix) != storage::scheme_of(folder)) return std::nullopt;
+  storage::Store& store = storage::store_of(folder);
+  const Path between =
+      store.real_path(storage::folder_of(prefix)).lexically_relative(store.real_path(folder));
   if (between.empty() || *between.begin() == "..") return std::nullopt;
   return (between / prefix.filename()).lexically_normal();
 }
@@ -126,7 +132,7 @@ std::optional<CheckpointState> tensor_bundle::readable_state(const Path& folder,
 }
 
 void tensor_bundle::write_checkpoint_state(const Path& folder, const CheckpointState& state,
-                                           const storage::FolderLock& lock) {
+                                           storage::FolderUpdate& update) {
   proto::CheckpointState message;
   message.set_model_checkpoint_path(recorded_name(folder, state.latest));
   const bool timed =
@@ -136,7 +142,7 @@ void tensor_bundle::write_checkpoint_state(const Path& folder, const CheckpointS
     if (timed) message.add_all_model_checkpoint_timestamps(*time);
   }
   message.set_last_preserved_timestamp(state.last_preserved_time);
-  write_text_message(folder / state_file_name, message, lock);
+  write_text_message(folder / state_file_name, message, update);
 }
 
 }  // namespace tfkeep

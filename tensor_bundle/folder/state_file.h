@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "storage/local/folder_lock.h"
+#include "storage/store.h"
 
 namespace google::protobuf {
 class Message;
@@ -24,7 +24,7 @@ std::optional<CheckpointState> readable_state(const std::filesystem::path& folde
 
 /// Durable. Prefixes inside the folder are written relative to it, so that it can be moved.
 void write_checkpoint_state(const std::filesystem::path& folder, const CheckpointState& state,
-                            const storage::FolderLock& lock);
+                            storage::FolderUpdate& update);
 
 /// `prefix` relative to `folder`, if it lies inside it once symbolic links are followed.
 std::optional<std::filesystem::path> inside(const std::filesystem::path& folder,
@@ -41,6 +41,6 @@ std::filesystem::path recorded_prefix(const std::filesystem::path& folder,
 void read_text_message(const std::filesystem::path& path, google::protobuf::Message& message,
                        const char* remedy);
 void write_text_message(const std::filesystem::path& path, const google::protobuf::Message& message,
-                        const storage::FolderLock& lock);
+                        storage::FolderUpdate& update);
 
 }  // namespace tfkeep::tensor_bundle

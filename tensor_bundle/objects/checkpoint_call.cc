@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "base/clock.h"
-#include "base/paths.h"
 #include "base/tensor/tensor_stream.h"
 #include "base/threads/parallel.h"
+#include "storage/paths.h"
 #include "tensor_bundle/objects/tracked_objects.h"
 
 namespace tfkeep {
@@ -155,7 +155,7 @@ Path Checkpoint::Call::save(SavePlan plan) {
                 "a restore is under way, so the values are a mixture of old and new",
                 "save once it has returned");
   }
-  plan.path = anchored(plan.path);
+  plan.path = storage::anchored(plan.path);
   // A forked child often leaves through _exit(), which waits for nothing.
   if (state_.birthplace.is_inherited()) plan.options.async = false;
   const CheckpointOptions options = plan.options;

@@ -10,7 +10,7 @@
 
 #include "events/read/event_decoder.h"
 #include "events/tools/step_sorter.h"
-#include "storage/local/workspace.h"
+#include "storage/store.h"
 #include "tests/events/support.h"
 #include "tests/support/faulty_files.h"
 #include "tests/support/property.h"

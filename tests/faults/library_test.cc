@@ -14,7 +14,7 @@
 #include <future>
 #include <map>
 
-#include "storage/local/workspace.h"
+#include "storage/store.h"
 #include "tests/support/faulty_files.h"
 #include "tests/support/support.h"
 

@@ -1,1 +1,14 @@
-tfkeep_tests(storage SOURCES output_file_test.cc)
+add_library(tfkeep_memory_store STATIC ../support/memory_store.cc)
+target_include_directories(tfkeep_memory_store PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(tfkeep_memory_store PUBLIC tfkeep::storage)
+
+tfkeep_tests(storage
+  SOURCES
+    library_in_memory_test.cc
+    output_file_test.cc
+    store_test.cc
+  LIBRARIES tfkeep::events tfkeep::records tfkeep::tensor_bundle tfkeep_memory_store)
+
+tfkeep_program(tfkeep_in_memory
+  SOURCES in_memory.cc ${PROJECT_SOURCE_DIR}/cli/main.cc
+  LIBRARIES tfkeep_command tfkeep_memory_store)

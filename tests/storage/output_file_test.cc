@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <tfkeep/runtime.h>
 
-#include "storage/local/workspace.h"
+#include "storage/store.h"
 #include "tests/support/faulty_files.h"
 #include "tests/support/support.h"
 
@@ -14,7 +14,6 @@ using namespace storage;
 using testing::AnyOf;
 using testing::ElementsAre;
 using testing::IsEmpty;
-using Existing = OutputFile::Existing;
 
 TEST(OutputFile, HoldsEveryByteWhateverTheSizesOfTheAppends) {
   const std::string content = random_bytes((9 << 20) + 123, 1);

@@ -5,14 +5,14 @@
 #include <utility>
 
 namespace tfkeep::test {
-namespace {
-
 using namespace storage;
 
-class FaultyFile final : public File {
+namespace {
+
+class FaultyFile final : public DiskFile {
  public:
-  FaultyFile(FaultyFiles& files, std::unique_ptr<File> real)
-      : File(real->path()), files_(files), real_(std::move(real)) {}
+  FaultyFile(FaultyFiles& files, std::unique_ptr<DiskFile> real)
+      : DiskFile(real->path()), files_(files), real_(std::move(real)) {}
 
   [[nodiscard]] std::optional<std::uint64_t> size() const override {
     return announced("size").size();
@@ -27,31 +27,32 @@ class FaultyFile final : public File {
                                                      std::size_t size) const override {
     return announced("map", size).map(offset, size);
   }
-  void write(Bytes bytes, Cache cache) override {
-    announced("write", bytes.size()).write(bytes, cache);
+  void write(Bytes bytes) override { announced("write", bytes.size()).write(bytes); }
+  void write_uncached(Bytes bytes) override {
+    announced("write", bytes.size()).write_uncached(bytes);
   }
   void sync() override { announced("sync").sync(); }
   LockResult try_lock(Lock lock) override { return real_->try_lock(lock); }
   void close() override { announced("close").close(); }
 
  private:
-  [[nodiscard]] File& announced(std::string_view name, std::size_t size = 0) const {
+  [[nodiscard]] DiskFile& announced(std::string_view name, std::size_t size = 0) const {
     files_.announce({.name = name, .path = path(), .size = size});
     return *real_;
   }
 
   FaultyFiles& files_;
-  std::unique_ptr<File> real_;
+  std::unique_ptr<DiskFile> real_;
 };
 
 }  // namespace
 
 FaultyFiles::FaultyFiles(std::function<void(const FileCall&)> hook, Hooks hooks)
     : hook_(std::move(hook)), hooks_(hooks) {
-  replace_file_system(this);
+  replace_disk(this);
 }
 
-FaultyFiles::~FaultyFiles() { replace_file_system(nullptr); }
+FaultyFiles::~FaultyFiles() { replace_disk(nullptr); }
 
 void FaultyFiles::announce(const FileCall& call) {
   std::unique_lock lock(mutex_, std::defer_lock);
@@ -59,49 +60,49 @@ void FaultyFiles::announce(const FileCall& call) {
   hook_(call);
 }
 
-std::unique_ptr<File> FaultyFiles::open(const Path& path) {
+std::unique_ptr<DiskFile> FaultyFiles::open(const Path& path) {
   announce({"open", path});
-  return std::make_unique<FaultyFile>(*this, operating_system_files().open(path));
+  return std::make_unique<FaultyFile>(*this, posix_disk().open(path));
 }
 
-std::unique_ptr<File> FaultyFiles::create(const Path& path, unsigned permissions) {
+std::unique_ptr<DiskFile> FaultyFiles::create(const Path& path, unsigned permissions) {
   announce({"create", path});
-  return std::make_unique<FaultyFile>(*this, operating_system_files().create(path, permissions));
+  return std::make_unique<FaultyFile>(*this, posix_disk().create(path, permissions));
 }
 
-FileStatus FaultyFiles::status(const Path& path) {
+DiskStatus FaultyFiles::status(const Path& path) {
   announce({"status", path});
-  return operating_system_files().status(path);
+  return posix_disk().status(path);
 }
 
 std::vector<std::string> FaultyFiles::list(const Path& folder) {
   announce({"list", folder});
-  return operating_system_files().list(folder);
+  return posix_disk().list(folder);
 }
 
 void FaultyFiles::rename(const Path& from, const Path& to, Existing existing) {
   announce({"rename", from, to});
-  operating_system_files().rename(from, to, existing);
+  posix_disk().rename(from, to, existing);
 }
 
 bool FaultyFiles::link(const Path& from, const Path& to) {
   announce({"link", from, to});
-  return has_links && operating_system_files().link(from, to);
+  return has_links && posix_disk().link(from, to);
 }
 
 void FaultyFiles::remove(const Path& path) {
   announce({"remove", path});
-  operating_system_files().remove(path);
+  posix_disk().remove(path);
 }
 
 bool FaultyFiles::create_folder(const Path& folder) {
   announce({"create_folder", folder});
-  return operating_system_files().create_folder(folder);
+  return posix_disk().create_folder(folder);
 }
 
 void FaultyFiles::sync_folder(const Path& folder) {
   announce({"sync_folder", folder});
-  operating_system_files().sync_folder(folder);
+  posix_disk().sync_folder(folder);
 }
 
 void fail_call(const FileCall& call) {

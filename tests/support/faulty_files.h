@@ -4,11 +4,11 @@
 #include <mutex>
 #include <string_view>
 
-#include "storage/file.h"
+#include "storage/local/disk.h"
 
 namespace tfkeep::test {
 
-/// One call on the file layer.
+/// One call on the local disk.
 struct FileCall {
   /// open, create, status, list, rename, link, remove, create_folder, sync_folder, size, read, map,
   /// write, sync or close.
@@ -18,19 +18,19 @@ struct FileCall {
   std::size_t size = 0;      ///< Of a read or write.
 };
 
-/// While it lives, shows each call on the file layer to a hook, before passing it to
+/// While it lives, shows each call on the local disk to a hook, before passing it to
 /// the real files. The hook fails a call by throwing, or delays it by blocking.
-class FaultyFiles final : public storage::FileSystem {
+class FaultyFiles final : public storage::Disk {
  public:
   enum class Hooks { OneAtATime, AtOnce };
   explicit FaultyFiles(std::function<void(const FileCall&)> hook, Hooks hooks = Hooks::OneAtATime);
   ~FaultyFiles() override;
 
-  std::unique_ptr<File> open(const Path& path) override;
-  std::unique_ptr<File> create(const Path& path, unsigned permissions) override;
-  storage::FileStatus status(const Path& path) override;
+  std::unique_ptr<storage::DiskFile> open(const Path& path) override;
+  std::unique_ptr<storage::DiskFile> create(const Path& path, unsigned permissions) override;
+  storage::DiskStatus status(const Path& path) override;
   std::vector<std::string> list(const Path& folder) override;
-  void rename(const Path& from, const Path& to, Existing existing) override;
+  void rename(const Path& from, const Path& to, storage::Existing existing) override;
   bool link(const Path& from, const Path& to) override;
   void remove(const Path& path) override;
   bool create_folder(const Path& folder) override;

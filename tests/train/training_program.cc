@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "storage/file.h"
+#include "storage/store.h"
 
 namespace tfkeep {
 namespace {

@@ -8,7 +8,7 @@
 #include <csignal>
 #include <utility>
 
-#include "base/paths.h"
+#include "storage/paths.h"
 
 namespace tfkeep {
 namespace {
@@ -87,7 +87,7 @@ class TrainingRun::Impl {
         is_chief_(config.is_chief()),
         checkpoint_(checkpoint),
         manager_(checkpoint, settings.model_dir, manager_options(settings, options_.checkpoint)) {
-    settings.model_dir = anchored(settings.model_dir);
+    settings.model_dir = storage::anchored(settings.model_dir);
     checkpoint.add("global_step", counter_);
     if (manager_.restore_or_initialize().prefix) saved_step_ = step();
     rate_step_ = step();

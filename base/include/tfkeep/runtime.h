@@ -41,4 +41,10 @@ void throw_if_interrupted();
 /// Told how far a long call has come, by one thread at a time. `total` is 0 if it is unknown.
 using Progress = std::function<void(std::uint64_t done, std::uint64_t total)>;
 
+/// Gets each note that no call returns in a report, such as that a manager has passed over a
+/// damaged checkpoint. Any thread may call it, and it must not call tfkeep. By default, and after
+/// null, notes are printed on stderr.
+using NoteHandler = void (*)(const char* note);
+void set_note_handler(NoteHandler handler) noexcept;
+
 }  // namespace tfkeep

@@ -66,7 +66,7 @@ struct Run {
     std::uint64_t records = 0;  ///< Later ones are not read, so that all calls agree.
     bool is_damaged = false;
     std::shared_ptr<File> copy;  ///< Of a pipe, which could be read only once.
-    std::uint64_t inode = 0;     ///< When it was listed, as is `modified`.
+    std::uint64_t file_id = 0;   ///< When it was listed, as is `modified`.
     double modified = 0;
     std::filesystem::path location;  ///< `path`, whatever the working folder becomes.
   };

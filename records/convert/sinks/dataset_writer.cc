@@ -29,7 +29,7 @@ DatasetWriter::DatasetWriter(const OutputNames& names, SinkContext& context,
     : names_(names), context_(context) {
   for (const Input& input : inputs) total_ = total_.value_or(0) + input.records;
   if (is_a_set && !names.is_in_place)
-    workspace_ = std::make_unique<storage::Workspace>(names.file(""));
+    set_ = storage::begin_output({storage::Destination::Form::Files, names.file("")});
   if (context.options.keep_splits) {
     for (const auto& [split, records] : inputs) parts_.push_back({split, records});
     start_shard(parts_[0]);
@@ -49,8 +49,10 @@ DatasetWriter::DatasetWriter(const OutputNames& names, SinkContext& context,
 }
 
 std::unique_ptr<storage::OutputFile> DatasetWriter::open(const Path& path) const {
-  return std::make_unique<storage::OutputFile>(
-      path, storage::replace_if(context_.options.write.replace), workspace_.get());
+  const storage::Existing existing = storage::replace_if(context_.options.write.replace);
+  if (!set_) return std::make_unique<storage::OutputFile>(path, existing);
+  storage::require_room(path, existing);
+  return std::make_unique<storage::OutputFile>(*set_, path);
 }
 
 void DatasetWriter::start_next_split() {
@@ -125,30 +127,29 @@ void DatasetWriter::finish_part(Part& part) {
   finish_shard(part);
 }
 
-std::vector<Path> DatasetWriter::finish(ConvertRecordsReport& report) {
+std::vector<const storage::OutputFile*> DatasetWriter::finish(ConvertRecordsReport& report) {
   if (total_.value_or(written_) != written_) throw changed_input();
-  std::vector<Path> staged;
+  std::vector<const storage::OutputFile*> files;
   for (Part& part : parts_) {
     if (part.sink) finish_part(part);
     for (std::size_t index = 0; index < part.shards.size(); ++index) {
       const Shard& shard = part.shards[index];
       const Path path = names_.is_sharded ? names_.shard(part.name, index, part.shards.size())
                                           : shard.file->target();
-      staged.push_back(shard.file->temporary_path());
-      finished_.moves.push_back({staged.back(), path.filename()});
+      files.push_back(shard.file.get());
+      finished_.push_back({shard.file->number(), path.filename()});
       report.files.push_back({path, shard.records, shard.file->size()});
     }
   }
   report.records = written_;
-  return staged;
+  return files;
 }
 
 void DatasetWriter::commit(const std::vector<std::string>& class_names,
                            const EarlierOutput& earlier, ConvertRecordsReport& report) {
-  if (!workspace_) return parts_[0].shards[0].file->commit();
-  storage::FileSet set = std::move(finished_);
+  if (!set_) return parts_[0].shards[0].file->commit();
   if (names_.has_splits) {
-    for (const storage::FileSet::Move& split : set.moves) earlier.mark(split);
+    for (storage::Plan::NewFile& split : finished_) split.mark = earlier.mark();
   }
   if (!class_names.empty()) {
     report.label_map = names_.label_map();
@@ -157,13 +158,9 @@ void DatasetWriter::commit(const std::vector<std::string>& class_names,
       label_map->append(fmt::format("{}:{}\n", label, printable(class_names[label])));
     }
     label_map->finish();
-    set.moves.push_back({label_map->temporary_path(), report.label_map.filename()});
-    earlier.mark(set.moves.back());
+    finished_.push_back({label_map->number(), report.label_map.filename(), earlier.mark()});
   }
-  std::vector<Path> staged;
-  std::ranges::transform(set.moves, std::back_inserter(staged), &storage::FileSet::Move::staged);
-  workspace_->blaming_destination([&] { storage::sync_files(staged); });
-  earlier.replace(*workspace_, std::move(set), context_.options.write.replace);
+  earlier.replace(*set_, finished_, context_.options.write.replace);
 }
 
 }  // namespace tfkeep::records

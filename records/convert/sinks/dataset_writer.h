@@ -5,7 +5,7 @@
 #include "records/convert/sinks/output_names.h"
 #include "records/convert/sinks/sink.h"
 #include "records/dataset/earlier_output.h"
-#include "storage/local/workspace.h"
+#include "storage/store.h"
 
 namespace tfkeep::records {
 
@@ -27,8 +27,8 @@ class DatasetWriter {
   /// With keep_splits, sends what follows to the next input's output.
   void start_next_split();
   void append(const RecordBlock& block);
-  /// Completes the files, and returns where they lie until the commit.
-  std::vector<std::filesystem::path> finish(ConvertRecordsReport& report);
+  /// Completes the files, which can then be read back until the commit.
+  std::vector<const storage::OutputFile*> finish(ConvertRecordsReport& report);
   /// Writes a label map too, if there are `class_names`.
   void commit(const std::vector<std::string>& class_names, const EarlierOutput& earlier,
               ConvertRecordsReport& report);
@@ -59,10 +59,10 @@ class DatasetWriter {
   SinkContext& context_;
   std::optional<std::uint64_t> total_;
   std::uint64_t written_ = 0;
-  std::unique_ptr<storage::Workspace> workspace_;  ///< Null for a single file.
+  std::unique_ptr<storage::Output> set_;  ///< Null for a single file.
   std::deque<Part> parts_;
   std::size_t current_ = 0;  ///< The part that takes all records, unless they are drawn.
-  storage::FileSet finished_;
+  std::vector<storage::Plan::NewFile> finished_;
 };
 
 }  // namespace tfkeep::records

@@ -10,8 +10,8 @@
 #include "base/text.h"
 #include "formats/compression/deflater.h"
 #include "formats/file_formats.h"
-#include "storage/file.h"
 #include "storage/shard_names.h"
+#include "storage/store.h"
 
 namespace tfkeep::records {
 namespace {
@@ -70,7 +70,7 @@ OutputNames::OutputNames(const Path& output, const ConvertRecordsOptions& option
   is_sharded = shards || options.shard_size;
   has_splits = options.keep_splits || !options.splits.empty();
   is_in_place = output == "-" || output == "/dev/stdout" ||
-                storage::file_system().status(output).kind == storage::FileKind::Other;
+                storage::status_of(output).kind == storage::FileKind::Other;
   if (name.empty() || (storage::is_folder(output) && !is_sharded && !has_splits)) {
     throw Error(ErrorCode::InvalidArgument, Location{output}, "the output names a folder",
                 "name a file in it");

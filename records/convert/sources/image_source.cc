@@ -50,7 +50,7 @@ class ImageSource : public Source {
       ImageRow row;
       for (std::uint64_t size = 0; size < bytes_per_chunk && next(row);
            rows.push_back(std::exchange(row, {}))) {
-        size += storage::file_system().status(row.path).size + 4096;
+        size += storage::status_of(row.path).size + 4096;
       }
       return !rows.empty();
     };
@@ -86,7 +86,7 @@ class ImageSource : public Source {
 
  private:
   static void add_image(const Path& path, Features& features) {
-    const std::unique_ptr<File> file = storage::file_system().open(path);
+    const std::unique_ptr<File> file = storage::open_file(path);
     if (!file->size()) throw Error(ErrorCode::WrongKind, "this is not a file", "name an image");
     require_message_size(*file->size());
     BytesList encoded{std::string()};
@@ -221,7 +221,7 @@ class ImageTable final : public ImageSource {
     storage::ScratchFile scratch;
     count_ = 0;
     const auto keep = [&](const RecordBlock& block, std::size_t, const Path&) {
-      scratch.writer->write(block.frames, File::Cache::Use);
+      scratch.writer->write(block.frames);
       count_ += block.count;
     };
     if (table_->read({[](const RecordBlock&, std::size_t, const Path&) {}, keep}))

@@ -155,7 +155,7 @@ class StreamSource final : public TableSource {
       const bool types_hold =
           read_stream({[](const RecordBlock&, std::size_t, const std::filesystem::path&) {},
                        [&](const RecordBlock& block, std::size_t, const std::filesystem::path&) {
-                         scratch.writer->write(block.frames, File::Cache::Use);
+                         scratch.writer->write(block.frames);
                        }});
       if (!types_hold) return false;
       records_ = std::move(scratch.reader);

@@ -9,7 +9,8 @@
 
 namespace tfkeep {
 
-/// An open file or pipe. Every call throws Error, naming path(), when the system refuses.
+/// A file or pipe that is open for reading. Every call throws Error, naming path(), when the system
+/// refuses.
 class File {
  public:
   explicit File(std::filesystem::path path) : path_(std::move(path)) {}
@@ -18,7 +19,7 @@ class File {
   virtual ~File() = default;
 
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
-  /// Makes messages call a stand-in, such as a copy, by the name that the user knows.
+  /// Makes messages call a copy of a file by the name that the user knows.
   void set_path(std::filesystem::path path) { path_ = std::move(path); }
 
   /// The size right now; nullopt for a pipe, which only read() can read.
@@ -38,22 +39,6 @@ class File {
   /// has cut the file raises SIGBUS, so it is only for callers who ask for it.
   [[nodiscard]] virtual std::shared_ptr<const std::byte> map(std::uint64_t offset,
                                                              std::size_t size) const = 0;
-
-  enum class Cache { Use, Bypass };
-  /// Appends all of `bytes`. Bypass takes effect where the file system allows it and the address,
-  /// size and position are multiples of 4096.
-  virtual void write(std::span<const std::byte> bytes, Cache cache) = 0;
-
-  /// Returns once what was written would survive a power loss.
-  virtual void sync() = 0;
-
-  enum class Lock { Shared, Exclusive };
-  enum class LockResult { Taken, Busy, Unsupported };
-  /// Takes an advisory lock, held until this File goes or its process dies.
-  virtual LockResult try_lock(Lock lock) = 0;
-
-  /// Closes, reporting the failure that the destructor would have to ignore.
-  virtual void close() = 0;
 
  private:
   std::filesystem::path path_;

@@ -18,11 +18,9 @@
 #include <system_error>
 #include <utility>
 
-#include "base/paths.h"
 #include "base/text.h"
-#include "storage/file.h"
-#include "storage/local/entry_status.h"
-#include "storage/output_file.h"
+#include "storage/local/disk.h"
+#include "storage/streams.h"
 
 namespace tfkeep::storage {
 namespace {
@@ -34,7 +32,6 @@ constexpr std::size_t direct_alignment = 4096;
 constexpr std::size_t largest_transfer = std::size_t{64} << 20;
 
 [[noreturn]] void fail(const Path& path, const char* action, int number = errno) {
-  if (number == ENOENT) refuse_if_url(path);
   ErrorCode code = ErrorCode::Io;
   const char* remedy = "";
   switch (number) {
@@ -78,9 +75,9 @@ auto retrying(Call call) {
 
 std::atomic<int> stream_writes{0};
 
-class PosixFile : public File {
+class PosixFile : public DiskFile {
  public:
-  PosixFile(Path path, int descriptor) : File(std::move(path)), descriptor_(descriptor) {}
+  PosixFile(Path path, int descriptor) : DiskFile(std::move(path)), descriptor_(descriptor) {}
   ~PosixFile() override {
     if (descriptor_ < 0) return;
     // Closing alone would leave the lock with any child forked since.
@@ -143,24 +140,15 @@ class PosixFile : public File {
             [mapping, length](const std::byte*) { munmap(mapping, length); }};
   }
 
-  void write(Bytes bytes, Cache cache) override {
+  void write(Bytes bytes) override {
+    set_direct(false);
+    write_all(bytes);
+  }
+
+  void write_uncached(Bytes bytes) override {
     const auto address = reinterpret_cast<std::uintptr_t>(bytes.data());
-    set_direct(cache == Cache::Bypass &&
-               (address | bytes.size() | written_) % direct_alignment == 0);
-    while (!bytes.empty()) {
-      const ssize_t count =
-          ::write(descriptor_, bytes.data(), std::min(bytes.size(), largest_transfer));
-      if (count >= 0) {
-        bytes = bytes.subspan(static_cast<std::size_t>(count));
-        written_ += static_cast<std::size_t>(count);
-      } else if (errno == EINVAL && direct_) {
-        set_direct(false);  // Some file systems take the flag and then refuse the write.
-      } else if (errno == EAGAIN) {
-        wait_until(POLLOUT);
-      } else if (errno != EINTR) {
-        fail(path(), "write");
-      }
-    }
+    set_direct((address | bytes.size() | written_) % direct_alignment == 0);
+    write_all(bytes);
   }
 
   void sync() override {
@@ -185,6 +173,23 @@ class PosixFile : public File {
   [[nodiscard]] bool is_terminal() const { return isatty(descriptor_) != 0; }
 
  private:
+  void write_all(Bytes bytes) {
+    while (!bytes.empty()) {
+      const ssize_t count =
+          ::write(descriptor_, bytes.data(), std::min(bytes.size(), largest_transfer));
+      if (count >= 0) {
+        bytes = bytes.subspan(static_cast<std::size_t>(count));
+        written_ += static_cast<std::size_t>(count);
+      } else if (errno == EINVAL && direct_) {
+        set_direct(false);  // Some file systems take the flag and then refuse the write.
+      } else if (errno == EAGAIN) {
+        wait_until(POLLOUT);
+      } else if (errno != EINTR) {
+        fail(path(), "write");
+      }
+    }
+  }
+
   // Polls, because the signal behind an interrupt may have gone to another thread.
   void wait_until(short event) const {
     pollfd request{.fd = descriptor_, .events = event};
@@ -212,19 +217,21 @@ class OutputStream final : public PosixFile {
  public:
   using PosixFile::PosixFile;
 
-  void write(Bytes bytes, Cache cache) override {
+  void write_uncached(Bytes bytes) override { write(bytes); }
+
+  void write(Bytes bytes) override {
     ++stream_writes;
     const std::unique_ptr<std::atomic<int>, void (*)(std::atomic<int>*)> counted(
         &stream_writes, [](std::atomic<int>* count) { --*count; });
     throw_if_interrupted();
-    if (!escapes_) return PosixFile::write(bytes, cache);
+    if (!escapes_) return PosixFile::write(bytes);
     std::string shown;
     for (std::string_view rest = text_of(bytes); !rest.empty();) {
       const std::string_view line = rest.substr(0, rest.find('\n'));
       shown.append(printable(line)).append(rest.substr(line.size(), 1));
       rest.remove_prefix(std::min(line.size() + 1, rest.size()));
     }
-    PosixFile::write(bytes_of(shown), cache);
+    PosixFile::write(bytes_of(shown));
   }
 
   /// Keeps the data's control characters from acting on a terminal.
@@ -265,31 +272,30 @@ FileKind kind_of(const struct stat& status) {
   return S_ISDIR(status.st_mode) ? FileKind::Folder : FileKind::Other;
 }
 
-class PosixFileSystem final : public FileSystem {
+class PosixDisk final : public Disk {
  public:
-  std::unique_ptr<File> open(const Path& path) override {
-    std::unique_ptr<File> file = open_with(path, O_RDONLY, "open");
+  std::unique_ptr<DiskFile> open(const Path& path) override {
+    std::unique_ptr<DiskFile> file = open_with(path, O_RDONLY, "open");
     std::ignore = file->size();  // From here on, shrinking is noticed.
     return file;
   }
 
-  std::unique_ptr<File> create(const Path& path, unsigned permissions) override {
+  std::unique_ptr<DiskFile> create(const Path& path, unsigned permissions) override {
     return open_with(path, O_WRONLY | O_CREAT | O_EXCL, "create", permissions);
   }
 
-  FileStatus status(const Path& path) override {
+  DiskStatus status(const Path& path) override {
     struct stat status{};
     if (stat(path.c_str(), &status) != 0) {
       if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP) fail(path, "examine");
-      refuse_if_url(path);
       return {};
     }
-    return {.kind = kind_of(status),
-            .size = static_cast<std::uint64_t>(status.st_size),
-            .permissions = status.st_mode & 0777,
-            .modified = static_cast<double>(status.st_mtim.tv_sec) +
-                        static_cast<double>(status.st_mtim.tv_nsec) * 1e-9,
-            .identity = {status.st_dev, status.st_ino}};
+    return {{.kind = kind_of(status),
+             .size = static_cast<std::uint64_t>(status.st_size),
+             .modified = static_cast<double>(status.st_mtim.tv_sec) +
+                         static_cast<double>(status.st_mtim.tv_nsec) * 1e-9,
+             .id = {status.st_dev, status.st_ino}},
+            status.st_mode & 0777};
   }
 
   std::vector<std::string> list(const Path& folder) override {
@@ -338,10 +344,10 @@ class PosixFileSystem final : public FileSystem {
 
 }  // namespace
 
-FileSystem& operating_system_files() {
+Disk& posix_disk() {
   // Never destroyed, so that objects with static lifetime can still close their files.
-  static auto* const files = new PosixFileSystem;
-  return *files;
+  static auto* const calls = new PosixDisk;
+  return *calls;
 }
 
 EntryStatus entry_status(const Path& path) {
@@ -359,9 +365,9 @@ std::unique_ptr<File> standard_input() {
   return std::make_unique<PosixFile>("stdin", duplicate(STDIN_FILENO, "stdin"));
 }
 
-std::unique_ptr<File> standard_output() { return open_stdout(); }
+std::unique_ptr<Writer> standard_output() { return open_stdout(); }
 
-std::unique_ptr<File> open_device(const Path& path) {
+std::unique_ptr<Writer> open_stream(const Path& path) {
   auto stream = path == "-" ? open_stdout() : open_with<OutputStream>(path, O_WRONLY, "open");
   stream->escape_if_terminal();
   return stream;

@@ -17,12 +17,12 @@ struct FileSet {
   };
 
   std::vector<Move> moves;
-  FileSystem::Existing existing = FileSystem::Existing::Refuse;
+  Existing existing = Existing::Refuse;
   /// Subfolders that the moves need, each after its parent.
   std::vector<Path> new_folders;
   /// Files that step aside first, so that no kill leaves a set that looks whole but is half old.
   std::vector<Path> replaced;
-  /// Files that are in use until the last move, and are removed after it.
+  /// Files that are in use until the last move, and go after it unless a move has taken their name.
   std::vector<Path> obsolete;
 };
 
@@ -36,12 +36,5 @@ bool settle_set(const std::filesystem::path& workspace);
 
 /// Until its set is settled, a workspace may hold the only copy of the replaced files.
 bool has_unsettled_set(const std::filesystem::path& workspace);
-
-/// Syncs files or folders that are closed. Many syncs at once share the disk's waits.
-void sync_files(const std::vector<std::filesystem::path>& files);
-void sync_folders(const std::vector<std::filesystem::path>& folders);
-
-/// Whether `inner` really lies in `folder`, and not behind ".." or a link that leads out of it.
-bool lies_in(const std::filesystem::path& folder, const std::filesystem::path& inner);
 
 }  // namespace tfkeep::storage

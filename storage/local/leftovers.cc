@@ -1,11 +1,12 @@
-#include "storage/local/workspace.h"
+#include "storage/local/leftovers.h"
 
 #include <tfkeep/runtime.h>
 
 #include <chrono>
 #include <map>
 #include <mutex>
-#include <utility>
+
+#include "storage/local/journal.h"
 
 namespace tfkeep::storage {
 namespace {
@@ -35,15 +36,17 @@ std::vector<std::string> names_unless_costly(const Path& folder) {
     const auto found = listed.find(folder);
     if (found != listed.end() && Clock::now() - found->second < std::chrono::minutes(1)) return {};
   }
-  std::vector<std::string> names = file_system().list(folder);
+  std::vector<std::string> names = disk().list(folder);
   if (const std::unique_lock lock(mutex, std::try_to_lock); lock && names.size() > many)
     listed[folder] = Clock::now();
   return names;
 }
 
-void clear_all_but(const Path& spared, const FolderLock& lock) {
-  for (const std::string& name : file_system().list(lock.folder())) {
-    if (!is_temporary_name(name) || name == spared) continue;
+}  // namespace
+
+void clear_leftovers(const FolderLock& lock, const Path& own) {
+  for (const std::string& name : disk().list(lock.folder())) {
+    if (!is_temporary_name(name) || name == own.filename()) continue;
     const Path path = lock.folder() / name;
     bool is_settling = false;
     try {
@@ -54,32 +57,13 @@ void clear_all_but(const Path& spared, const FolderLock& lock) {
         return is_still_there;
       });
     } catch (const Error& error) {
-      if (is_settling || error.code() == ErrorCode::Interrupted) throw;
+      if (error.code() == ErrorCode::Interrupted) throw;
+      if (is_settling) throw error.at({lock.folder()});
     }
   }
 }
 
-}  // namespace
-
-Workspace::Workspace(Path destination, Path folder)
-    : destination_(std::move(destination)), folder_(std::move(folder)) {
-  blaming_destination([&] { claim_.emplace(folder_, FileKind::Folder); });
-}
-
-FolderLock Workspace::lock_folder() const {
-  FolderLock lock(folder_);
-  clear_all_but(path().filename(), lock);
-  throw_if_interrupted();
-  return lock;
-}
-
-void Workspace::publish(FileSet set, const FolderLock& /*lock*/) {
-  blaming_destination([&] { publish_set(std::move(set), *claim_); });
-}
-
-void clear_killed_writes(const FolderLock& lock) { clear_all_but({}, lock); }
-
-std::vector<std::string> clear_killed_writes(const Path& folder, KilledSets sets) {
+std::vector<std::string> clear_leftovers_cheaply(const Path& folder, KilledCommits commits) {
   std::vector<std::string> names;
   if_possible([&] {
     bool found_a_set = false;
@@ -94,9 +78,9 @@ std::vector<std::string> clear_killed_writes(const Path& folder, KilledSets sets
         });
       });
     }
-    if (!found_a_set || sets == KilledSets::Leave) return;
-    if (const auto lock = FolderLock::if_free(folder)) clear_killed_writes(*lock);
-    names = file_system().list(folder);
+    if (!found_a_set || commits == KilledCommits::Leave) return;
+    if (const auto lock = FolderLock::if_free(folder)) clear_leftovers(*lock);
+    names = disk().list(folder);
   });
   std::erase_if(names, is_temporary_name);
   return names;

@@ -1,35 +1,38 @@
-// Before it touches the folder, a writer notes in its workspace what it is about to do. Whoever
-// finds that journal without its writer can then settle the set.
+// No system call renames several files at once, so a commit of several keeps a journal in its
+// hidden folder, the workspace. With the folder's lock held, it
+//
+//   1. writes the journal: each file's name, its place in the workspace, and its stamp;
+//   2. moves the files that it replaces aside, into the workspace;
+//   3. moves all new files in but the last, and syncs the folder;
+//   4. moves the last one in, which decides, and syncs again;
+//   5. removes the obsolete files, and then the journal.
+//
+// After a failure the writer itself settles the journal, and after a kill the next writer does:
+// before step 4 by undoing, and after it by completing. The stamps show whether anyone has changed
+// the files meanwhile, in which case none is touched. Later releases must read this same format.
 
-#include "storage/local/file_set.h"
+#include "storage/local/journal.h"
 
 #include <fmt/core.h>
 #include <tfkeep/error.h>
-#include <tfkeep/runtime.h>
 
 #include <algorithm>
 #include <ranges>
 #include <set>
 #include <sstream>
 
+#include "base/notes.h"
 #include "base/text.h"
-#include "base/threads/parallel.h"
-#include "storage/local/entry_status.h"
-#include "storage/local/folder_lock.h"
 
 namespace tfkeep::storage {
 namespace {
 
 using Path = std::filesystem::path;
-using Existing = FileSystem::Existing;
 
 constexpr const char* journal_name = "journal";
 constexpr std::uint64_t largest_journal = std::uint64_t{1} << 30;
 
 std::string stamp_of(const Path& path) { return entry_status(path).stamp; }
-
-/// A few are not worth starting a thread for.
-std::size_t waiters_for(std::size_t count) { return std::clamp<std::size_t>(count / 8, 1, 32); }
 
 class Journal {
  public:
@@ -67,34 +70,33 @@ class Journal {
       text += static_cast<char>(kind);
       for (const std::string& field : {name.native(), stamp, place.native()}) text += field + '\0';
     }
-    // Otherwise a kill or a power loss that finds no journal leaves only litter.
+    // Unless old files step aside, a lost journal costs only litter, so it needs no sync.
     const bool guards_data = !steps_of(Kind::Aside).empty();
     try {
-      const auto file = file_system().create(workspace_ / journal_name, default_permissions);
-      file->write(bytes_of(text), File::Cache::Use);
+      const auto file = disk().create(workspace_ / journal_name, default_permissions);
+      file->write(bytes_of(text));
       if (guards_data) file->sync();
       file->close();
-      if (guards_data) file_system().sync_folder(workspace_);
+      if (guards_data) disk().sync_folder(workspace_);
     } catch (const Error&) {
       if (guards_data) throw;
     }
   }
 
   void move_in(const FileSet& set) const {
-    for (const Step& step : steps_of(Kind::Folder))
-      file_system().create_folder(folder_ / step.name);
+    for (const Step& step : steps_of(Kind::Folder)) disk().create_folder(folder_ / step.name);
     for (const Step& step : steps_of(Kind::Aside))
-      file_system().rename(folder_ / step.name, workspace_ / step.place, Existing::Refuse);
+      disk().rename(folder_ / step.name, workspace_ / step.place, Existing::Refuse);
     for (const FileSet::Move& move : set.moves) {
       if (&move == &set.moves.back() && set.moves.size() > 1) sync_changes();
-      file_system().rename(move.staged, folder_ / move.name, set.existing);
+      disk().rename(move.staged, folder_ / move.name, set.existing);
     }
   }
 
   void complete() const {
     sync_changes();
     for (const Step& step : steps_of(Kind::Obsolete)) {
-      if (is_in_folder(step)) file_system().remove(folder_ / step.name);
+      if (is_in_folder(step)) disk().remove(folder_ / step.name);
     }
     // A subfolder that held only replaced files goes with them.
     std::set<Path> emptied;
@@ -103,29 +105,34 @@ class Journal {
         emptied.insert(above);
     }
     discard_if_empty(emptied);
-    forget();
   }
 
   enum class Outcome { Settled, PutBack, Abandoned };
 
   [[nodiscard]] Outcome settle() const {
     const std::span<const Step> moves = steps_of(Kind::Move);
-    const bool has_aside = std::ranges::any_of(steps_of(Kind::Aside), [&](const Step& step) {
-      return !stamp_of(workspace_ / step.place).empty();
-    });
-    if (moves.empty() || stamp_of(workspace_ / moves.back().place).empty()) {
-      !moves.empty() && is_in_folder(moves.back()) ? complete() : forget();
-    } else if (is_as_it_was_left()) {
+    if (moves.empty() || is_out_of_workspace(moves.back())) {
+      // The deciding file is in, unless someone has replaced it since.
+      if (!moves.empty() && is_in_folder(moves.back())) complete();
+      forget();
+      return Outcome::Settled;
+    }
+    const bool holds_old_files = !std::ranges::all_of(
+        steps_of(Kind::Aside), [&](const Step& step) { return is_out_of_workspace(step); });
+    if (is_as_it_was_left()) {
       undo();
-      if (has_aside) return Outcome::PutBack;
-    } else if (has_aside) {
+      forget();
+      return holds_old_files ? Outcome::PutBack : Outcome::Settled;
+    }
+    if (holds_old_files) {
       abandon();
       return Outcome::Abandoned;
-    } else {
-      forget();
     }
+    forget();
     return Outcome::Settled;
   }
+
+  void forget() const { disk().remove(workspace_ / journal_name); }
 
  private:
   enum class Kind : char { Folder = 'F', Aside = 'A', Move = 'M', Obsolete = 'O', End = 'E' };
@@ -148,6 +155,9 @@ class Journal {
 
   [[nodiscard]] static bool holds(const Path& folder, const Path& name, const Step& step) {
     return !step.stamp.empty() && lies_in(folder, name) && stamp_of(folder / name) == step.stamp;
+  }
+  [[nodiscard]] bool is_out_of_workspace(const Step& step) const {
+    return stamp_of(workspace_ / step.place).empty();
   }
   [[nodiscard]] bool is_in_folder(const Step& step) const {
     return holds(folder_, step.name, step);
@@ -172,34 +182,32 @@ class Journal {
   void undo() const {
     for (const Step& step : steps_of(Kind::Move)) {
       if (!holds(workspace_, step.place, step) && is_in_folder(step))
-        file_system().rename(folder_ / step.name, workspace_ / step.place, Existing::Refuse);
+        disk().rename(folder_ / step.name, workspace_ / step.place, Existing::Refuse);
     }
     for (const Step& step : steps_of(Kind::Aside)) {
       if (holds(workspace_, step.place, step) && lies_in(folder_, step.name))
-        file_system().rename(workspace_ / step.place, folder_ / step.name, Existing::Refuse);
+        disk().rename(workspace_ / step.place, folder_ / step.name, Existing::Refuse);
     }
     std::set<Path> created;
     for (const Step& step : steps_of(Kind::Folder)) created.insert(step.name);
     discard_if_empty(created);
     if (!steps_of(Kind::Aside).empty()) sync_changes();
-    forget();
   }
 
   /// Under its new name no writer looks at the workspace again.
   void abandon() const {
     const std::string hidden = workspace_.filename();
     const Path kept = folder_ / ("tfkeep-replaced" + hidden.substr(hidden.rfind('-')));
-    file_system().rename(workspace_, kept, Existing::Refuse);
-    tell(kept,
-         "a killed write had moved these files aside; the output has changed since, so they were "
-         "not put back, and names.txt says what they were");
+    disk().rename(workspace_, kept, Existing::Refuse);
+    send_note(
+        kept,
+        "a killed write had moved these files aside; the output has changed since, so they were "
+        "not put back, and names.txt says what they were");
     std::string names;
     for (const Step& step : steps_of(Kind::Aside))
       names +=
           fmt::format("{} {}\n", printable(step.place.native()), printable(step.name.native()));
-    file_system()
-        .create(kept / "names.txt", default_permissions)
-        ->write(bytes_of(names), File::Cache::Use);
+    disk().create(kept / "names.txt", default_permissions)->write(bytes_of(names));
   }
 
   void discard_if_empty(const std::set<Path>& folders) const {
@@ -217,8 +225,6 @@ class Journal {
     sync_folders({changed.begin(), changed.end()});
   }
 
-  void forget() const { file_system().remove(workspace_ / journal_name); }
-
   Path workspace_;
   Path folder_;
   std::vector<Step> steps_;
@@ -227,6 +233,11 @@ class Journal {
 }  // namespace
 
 void publish_set(FileSet set, Claim& workspace) {
+  std::set<Path> taken;
+  for (const FileSet::Move& move : set.moves) {
+    if (!set.obsolete.empty()) taken.insert(move.name);
+  }
+  std::erase_if(set.obsolete, [&](const Path& name) { return taken.contains(name); });
   // One rename replaces one file.
   if (set.moves.size() == 1 && std::erase(set.replaced, set.moves[0].name) != 0)
     set.existing = Existing::Replace;
@@ -235,6 +246,7 @@ void publish_set(FileSet set, Claim& workspace) {
     journal.write();
     journal.move_in(set);
     journal.complete();
+    journal.forget();
   } catch (...) {
     try {
       std::ignore = journal.settle();
@@ -249,31 +261,10 @@ bool settle_set(const Path& workspace) {
   if (!has_unsettled_set(workspace)) return true;
   const Journal::Outcome outcome = Journal::read(workspace).settle();
   if (outcome == Journal::Outcome::PutBack)
-    tell(folder_of(workspace), "put back the files that a killed write had begun to replace");
+    send_note(folder_of(workspace), "put back the files that a killed write had begun to replace");
   return outcome != Journal::Outcome::Abandoned;
 }
 
 bool has_unsettled_set(const Path& workspace) { return is_file(workspace / journal_name); }
-
-void sync_files(const std::vector<Path>& files) {
-  parallel_for(files.size(), waiters_for(files.size()), [&](std::size_t index, std::size_t) {
-    throw_if_interrupted();
-    file_system().open(files[index])->sync();
-  });
-}
-
-void sync_folders(const std::vector<Path>& folders) {
-  parallel_for(folders.size(), waiters_for(folders.size()),
-               [&](std::size_t index, std::size_t) { file_system().sync_folder(folders[index]); });
-}
-
-bool lies_in(const Path& folder, const Path& inner) {
-  if (inner.is_absolute() || std::ranges::count(inner, "..") != 0) return false;
-  std::error_code missing;
-  for (Path above = inner.parent_path(); !above.empty(); above = above.parent_path()) {
-    if (is_symlink(folder / above, missing)) return false;
-  }
-  return true;
-}
 
 }  // namespace tfkeep::storage

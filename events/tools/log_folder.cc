@@ -1,28 +1,21 @@
-#include "events/tools/output_folder.h"
+#include "events/tools/log_folder.h"
 
 #include <tfkeep/error.h>
 
 #include <set>
 
-#include "events/file_names.h"
-
 namespace tfkeep::events {
 
-std::filesystem::path OutputFolder::folder_of_run(std::string_view run) const {
-  return events::folder_of_run(temporary_path(), run);
-}
-
-void OutputFolder::commit_log(std::span<const Run> inputs) {
-  std::set<decltype(storage::FileStatus::identity)> read;
+void LogFolder::commit_log(std::span<const Run> inputs) {
+  std::set<storage::FileId> read;
   if (storage::is_folder(target())) {
     for (const Run& run : inputs) {
-      for (const Run::EventFile& file : run.files)
-        read.insert(storage::file_system().status(file.path).identity);
+      for (const Run::EventFile& file : run.files) read.insert(storage::status_of(file.path).id);
     }
   }
   commit([&](const Path& inner, bool goes_anyway) {
     if (!formats::is_event_file_name(inner.filename().string())) return false;
-    if (read.contains(storage::file_system().status(target() / inner).identity)) {
+    if (read.contains(storage::status_of(target() / inner).id)) {
       throw Error(ErrorCode::InvalidArgument, Location{target() / inner},
                   "this input lies in the output, and a log is never changed in place",
                   "choose another folder");

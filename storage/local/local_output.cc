@@ -1,0 +1,264 @@
+#include "storage/local/local_output.h"
+
+#include <tfkeep/runtime.h>
+
+#include <algorithm>
+#include <atomic>
+#include <set>
+#include <utility>
+
+#include "base/buffer.h"
+#include "storage/local/journal.h"
+#include "storage/local/leftovers.h"
+#include "storage/local/output_mark.h"
+#include "storage/output_file.h"
+
+namespace tfkeep::storage {
+namespace {
+
+using Path = std::filesystem::path;
+using Form = Destination::Form;
+
+/// Writes a hidden file, and reports its errors under the name that the user knows.
+class HiddenWriter final : public Writer {
+ public:
+  /// `owned` is null for a file that must stay open, since closing it would give up its lock.
+  HiddenWriter(Path name, DiskFile& file, std::unique_ptr<DiskFile> owned)
+      : name_(std::move(name)), file_(file), owned_(std::move(owned)) {}
+
+  void write(Bytes bytes) override {
+    reporting_as(name_, [&] { file_.write(bytes); });
+  }
+  void write_uncached(Bytes bytes) override {
+    reporting_as(name_, [&] { file_.write_uncached(bytes); });
+  }
+  void close() override {
+    if (owned_) reporting_as(name_, [&] { owned_->close(); });
+  }
+
+ private:
+  Path name_;
+  DiskFile& file_;
+  std::unique_ptr<DiskFile> owned_;
+};
+
+std::unique_ptr<File> open_hidden(const Path& hidden, const Path& name) {
+  std::unique_ptr<File> file = reporting_as(name, [&] { return disk().open(hidden); });
+  file->set_path(name);
+  return file;
+}
+
+/// One rename commits a single file, so it needs neither a journal nor the folder's lock.
+class SingleFile final : public Output {
+ public:
+  explicit SingleFile(const Destination& destination) : path_(destination.path) {
+    const Path& old = destination.predecessor.empty() ? path_ : destination.predecessor;
+    const unsigned permissions = disk().status(old).permissions;
+    reporting_as(path_, [&] { claim_.emplace(folder_of(path_), FileKind::Regular, permissions); });
+  }
+
+  Added add(const Path& path) override {
+    return {0, std::make_unique<HiddenWriter>(path, claim_->file(), nullptr)};
+  }
+  FileNumber adopt(const Path& file, Original /*original*/) override {
+    throw Error(ErrorCode::InvalidArgument, Location{file}, "only a set of files can adopt one");
+  }
+  std::unique_ptr<File> read_back(FileNumber /*number*/) override {
+    return open_hidden(claim_->path(), path_);
+  }
+
+  void commit(const std::function<Plan()>& make_plan) override {
+    const Plan plan = make_plan();
+    const Plan::NewFile& file = plan.files.at(0);
+    try {
+      if (!file.mark.empty()) set_mark(claim_->path(), file.name, file.mark);
+      claim_->file().sync();
+      throw_if_interrupted();
+      disk().rename(claim_->path(), path_, plan.existing);
+      claim_->keep();
+      claim_->file().close();
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::AlreadyExists) throw refusal_to_replace(path_);
+      throw error.path().empty() ? error : error.at({path_});
+    }
+    disk().sync_folder(folder_of(path_));
+  }
+
+ private:
+  Path path_;
+  std::optional<Claim> claim_;
+};
+
+/// The folders that hold the files, each after its parent.
+std::set<Path> subfolders_of(const std::vector<Plan::NewFile>& files) {
+  std::set<Path> folders;
+  for (const Plan::NewFile& file : files) {
+    Path above = file.name.parent_path();
+    while (!above.empty() && folders.insert(above).second) above = above.parent_path();
+  }
+  return folders;
+}
+
+/// Files wait in a hidden folder, the workspace, named by their numbers. They cannot have their own
+/// names yet: TensorBoard reads an event file even in a hidden folder.
+class SeveralFiles final : public Output {
+ public:
+  explicit SeveralFiles(Destination destination)
+      : destination_(std::move(destination)),
+        is_new_folder_(destination_.form == Form::Folder && !is_folder(destination_.path)),
+        folder_(destination_.form == Form::Files || is_new_folder_ ? folder_of(destination_.path)
+                                                                   : destination_.path) {
+    if (!destination_.predecessor.empty()) {
+      permissions_ = disk().status(destination_.predecessor).permissions;
+    } else if (destination_.form == Form::Folder) {
+      permissions_ = default_permissions;
+    }
+    reporting_as(destination_.path, [&] { workspace_.emplace(folder_, FileKind::Folder); });
+  }
+
+  Added add(const Path& path) override {
+    const unsigned permissions = permissions_ ? *permissions_ : disk().status(path).permissions;
+    const FileNumber number = count_++;
+    auto file = reporting_as(path, [&] { return disk().create(place_of(number), permissions); });
+    DiskFile& open = *file;
+    return {number, std::make_unique<HiddenWriter>(path, open, std::move(file))};
+  }
+
+  FileNumber adopt(const Path& file, Original original) override {
+    const FileNumber number = count_++;
+    reporting_as(destination_.path, [&] {
+      if (original == Original::Goes) {
+        disk().rename(file, place_of(number), Existing::Refuse);
+      } else if (!disk().link(file, place_of(number))) {
+        copy(file, place_of(number));
+      }
+    });
+    return number;
+  }
+
+  std::unique_ptr<File> read_back(FileNumber number) override {
+    return open_hidden(place_of(number), destination_.path);
+  }
+
+  void commit(const std::function<Plan()>& make_plan) override {
+    if (is_new_folder_) {
+      const Plan plan = make_plan();
+      return reporting_as(destination_.path, [&] { become_the_folder(plan.files); });
+    }
+    // The long wait for the disk comes first, so that other writers need not share it.
+    reporting_as(destination_.path, [&] { sync_added(); });
+    const FolderLock lock(folder_);
+    clear_leftovers(lock, workspace_->path());
+    throw_if_interrupted();
+    const Plan plan = make_plan();
+    if (!plan.files.empty()) reporting_as(destination_.path, [&] { carry_out(plan); });
+  }
+
+ private:
+  [[nodiscard]] Path place_of(FileNumber number) const {
+    return workspace_->path() / std::to_string(number);
+  }
+
+  void copy(const Path& from, const Path& to) const {
+    const auto source = disk().open(from);
+    const auto target = disk().create(to, permissions_.value_or(default_permissions));
+    const Buffer buffer(std::size_t{1} << 20);
+    while (const std::size_t count = source->read(buffer.bytes()))
+      target->write(buffer.bytes().first(count));
+    target->close();
+  }
+
+  void sync_added() {
+    sync_files(count_ - synced_, [&](std::size_t index) { return place_of(synced_ + index); });
+    synced_ = count_;
+  }
+
+  /// Readies the files for their names. All is written by now, so a full disk changes nothing.
+  void mark_and_sync(const std::vector<Plan::NewFile>& files) {
+    for (const auto& [number, name, mark] : files) {
+      if (!mark.empty()) set_mark(place_of(number), name, mark);
+    }
+    sync_added();
+    throw_if_interrupted();
+  }
+
+  [[nodiscard]] std::vector<FileSet::Move> moves_of(const std::vector<Plan::NewFile>& files) const {
+    std::vector<FileSet::Move> moves;
+    moves.reserve(files.size());
+    for (const Plan::NewFile& file : files) moves.push_back({place_of(file.number), file.name});
+    return moves;
+  }
+
+  void carry_out(const Plan& plan) {
+    mark_and_sync(plan.files);
+    FileSet set{.existing = plan.existing, .replaced = plan.replaced, .obsolete = plan.obsolete};
+    if (!plan.interim.empty()) {
+      set.moves = moves_of(plan.interim);
+      const bool has_links = link_files_needed_again(set.moves, plan);
+      publish_set(std::move(set), *workspace_);
+      if (!has_links) return;
+      set = {.existing = Existing::Replace};
+      for (const Plan::NewFile& file : plan.interim) set.obsolete.push_back(file.name);
+    }
+    set.moves = moves_of(plan.files);
+    for (const Path& inner : subfolders_of(plan.files)) {
+      if (!is_folder(folder_ / inner)) set.new_folders.push_back(inner);
+    }
+    publish_set(std::move(set), *workspace_);
+  }
+
+  /// Lets the interim `moves` take hard links, so that the files stay here for their last names.
+  /// False if the file system has none.
+  static bool link_files_needed_again(std::vector<FileSet::Move>& moves, const Plan& plan) {
+    std::set<FileNumber> needed_again;
+    for (const Plan::NewFile& file : plan.files) needed_again.insert(file.number);
+    for (std::size_t index = 0; index < moves.size(); ++index) {
+      if (!needed_again.contains(plan.interim[index].number)) continue;
+      Path link = moves[index].staged.native() + "-link";
+      if (!disk().link(moves[index].staged, link)) return false;
+      moves[index].staged = std::move(link);
+    }
+    return true;
+  }
+
+  /// Lays the files out in the workspace, from where one rename commits them all.
+  void become_the_folder(const std::vector<Plan::NewFile>& files) {
+    mark_and_sync(files);
+    const Path tree = workspace_->path() / "tree";
+    std::vector<Path> folders{tree};
+    for (const Path& inner : subfolders_of(files)) folders.push_back(tree / inner);
+    for (const Path& folder : folders) disk().create_folder(folder);
+    for (const Plan::NewFile& file : files) {
+      reporting_as(destination_.path / file.name, [&] {
+        disk().rename(place_of(file.number), tree / file.name, Existing::Refuse);
+      });
+    }
+    sync_folders(folders);
+    try {
+      disk().rename(tree, destination_.path, Existing::Refuse);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::AlreadyExists) throw;
+      throw Error(error.code(), Location{destination_.path},
+                  "the folder already exists: it appeared meanwhile",
+                  "choose another name, or try again");
+    }
+    disk().sync_folder(folder_);
+  }
+
+  const Destination destination_;
+  const bool is_new_folder_;
+  const Path folder_;  // The one that holds the workspace.
+  std::optional<unsigned> permissions_;
+  std::optional<Claim> workspace_;
+  std::atomic<FileNumber> count_{0};
+  FileNumber synced_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Output> begin_local_output(const Destination& destination) {
+  if (destination.form == Form::File) return std::make_unique<SingleFile>(destination);
+  return std::make_unique<SeveralFiles>(destination);
+}
+
+}  // namespace tfkeep::storage

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <tfkeep/file.h>
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "storage/writer.h"
+
+namespace tfkeep::storage {
+
+/// What to do about a file that has the name of a new one.
+enum class Existing { Refuse, Replace };
+
+inline Existing replace_if(bool replace) { return replace ? Existing::Replace : Existing::Refuse; }
+
+/// Where an output goes.
+struct Destination {
+  enum class Form {
+    File,    ///< One file at `path`. It needs no turn at its folder, so it never waits.
+    Files,   ///< Any files in the folder that holds `path`, such as a checkpoint's.
+    Folder,  ///< Any files below the folder `path`, which appears with them if it is missing.
+  };
+  Form form = Form::File;
+  std::filesystem::path path;
+  /// The old file whose permissions all the new ones get, so that a private file stays private.
+  /// Without one, each file of the forms File and Files gets those of the file that it replaces.
+  std::filesystem::path predecessor;
+};
+
+/// A file of an Output, by the order in which they were added.
+using FileNumber = std::size_t;
+
+/// What a commit does to the destination's folder. Names are relative to that folder.
+struct Plan {
+  struct NewFile {
+    FileNumber number = 0;
+    std::filesystem::path name;
+    /// If not empty, Store::has_mark() finds this for as long as the file stays as it is.
+    std::string mark;
+  };
+
+  /// The last one decides: a failure before it has its name is undone, and after that, completed.
+  std::vector<NewFile> files;
+  Existing existing = Existing::Refuse;
+  /// Old files that go before any new one comes, so that a set is never half old and half new.
+  std::vector<std::filesystem::path> replaced;
+  /// Old files that readers need until the deciding file is in place. They go after it, unless a
+  /// new file has taken their name.
+  std::vector<std::filesystem::path> obsolete;
+  /// For when the old deciding file refers to names that `files` takes: the same output under names
+  /// that are free. It is committed first, and `files` then replaces it. A store that would have to
+  /// copy the data for that second step leaves it out.
+  std::vector<NewFile> interim;
+};
+
+/// The one way in which files get their names: a transaction that is whole or absent. Destroying it
+/// without a commit removes all that was added. Errors name the destination, never a hidden file.
+class Output {
+ public:
+  Output() = default;
+  Output(const Output&) = delete;
+  Output& operator=(const Output&) = delete;
+  virtual ~Output() = default;
+
+  struct Added {
+    FileNumber number = 0;
+    std::unique_ptr<Writer> writer;  ///< Close it before the commit.
+  };
+  /// Starts a file that has no name yet. Errors call it `path`. Any thread may call this.
+  virtual Added add(const std::filesystem::path& path) = 0;
+
+  enum class Original { Stays, Goes };
+  /// Adds a finished file of the same store, without copying it where the store can.
+  virtual FileNumber adopt(const std::filesystem::path& file, Original original) = 0;
+
+  /// Opens a closed file of this output, to check it before the commit.
+  virtual std::unique_ptr<File> read_back(FileNumber number) = 0;
+
+  /// Makes the files durable under the names that the plan gives. `make_plan` may look at the
+  /// folder, add small files and throw. No other commit comes between it and the plan's execution,
+  /// or else it is called again. Throws AlreadyExists where the plan refuses an existing file.
+  virtual void commit(const std::function<Plan()>& make_plan) = 0;
+};
+
+}  // namespace tfkeep::storage

@@ -1,0 +1,103 @@
+#include "storage/output_folder.h"
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+namespace tfkeep::storage {
+namespace {
+
+using Path = std::filesystem::path;
+
+/// Visits the files below `root / inner`, by their paths from `root`.
+void for_each_file(const Path& root, const Path& inner,
+                   const std::function<void(const Path&)>& visit) {
+  for (const std::string& name : names_in(root / inner)) {
+    if (!is_folder(root / inner / name)) {
+      visit(inner / name);
+    } else if (name != "lost+found") {  // Only root may list it.
+      for_each_file(root, inner / name, visit);
+    }
+  }
+}
+
+}  // namespace
+
+OutputFolder::OutputFolder(const Path& target, bool replace, std::string kind)
+    : target_(target.has_filename() ? target : target.parent_path()),
+      replace_(replace),
+      kind_(std::move(kind)) {
+  const FileKind found = status_of(target_).kind;
+  if (target_ == "-" || target_.empty() || found == FileKind::Regular || found == FileKind::Other) {
+    throw Error(ErrorCode::InvalidArgument, Location{target_}, "the output must be a folder",
+                "choose another name");
+  }
+  // A new folder is prepared in its parent, where nothing else is ours to change.
+  clear_killed_writes(folder_of(target_), KilledCommits::Leave);
+  clear_killed_writes(target_);
+  require_room();
+  output_ = begin_output({Destination::Form::Folder, target_});
+}
+
+void OutputFolder::require_room() const {
+  if (replace_ || !is_folder(target_) || names_in(target_).empty()) return;
+  throw Error(ErrorCode::AlreadyExists, Location{target_}, "the folder already exists",
+              "choose another name, or ask to replace its files (--force)");
+}
+
+OutputFile OutputFolder::add(const Path& name) {
+  OutputFile file(*output_, target_ / name);
+  note_added(name, file.number());
+  return file;
+}
+
+void OutputFolder::add(const Path& name, std::string_view content) {
+  note_added(name, add_file(*output_, target_ / name, content));
+}
+
+void OutputFolder::note_added(const Path& name, FileNumber number) {
+  const std::lock_guard lock(mutex_);
+  if (!files_.emplace(name.lexically_normal(), number).second)
+    throw refusal_to_replace(target_ / name);
+}
+
+bool OutputFolder::has(const Path& name) const {
+  const std::lock_guard lock(mutex_);
+  return files_.contains(name.lexically_normal());
+}
+
+void OutputFolder::commit(const IsStale& is_stale) {
+  output_->commit([&] {
+    require_room();
+    Plan plan{.existing = replace_if(replace_)};
+    for (const auto& [name, number] : files_) plan.files.push_back({number, name, kind_});
+    if (is_folder(target_)) plan.replaced = files_in_the_way(is_stale);
+    return plan;
+  });
+}
+
+std::vector<Path> OutputFolder::files_in_the_way(const IsStale& is_stale) const {
+  std::set<Path> found;
+  bool has_subfolders = false;
+  for (const auto& [name, number] : files_) {
+    if (!lies_in(target_, name)) {
+      throw Error(ErrorCode::InvalidArgument, Location{target_ / name.parent_path()},
+                  "this is a link to another folder", "choose another output");
+    }
+    if (is_file(target_ / name)) found.insert(name);
+    has_subfolders = has_subfolders || name.has_parent_path();
+  }
+  const auto judge = [&](const Path& name) {
+    if (store_of(target_).has_mark(target_, name, kind_) && lies_in(target_, name))
+      found.insert(name);
+    if (is_stale && is_stale(name, found.contains(name))) found.insert(name);
+  };
+  if (is_stale || has_subfolders) {
+    for_each_file(target_, "", judge);
+  } else {
+    std::ranges::for_each(names_in(target_), judge);
+  }
+  return {found.begin(), found.end()};
+}
+
+}  // namespace tfkeep::storage

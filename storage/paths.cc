@@ -1,0 +1,66 @@
+#include "storage/paths.h"
+
+#include <tfkeep/error.h>
+
+#include <algorithm>
+
+#include "storage/store.h"
+
+namespace tfkeep::storage {
+namespace {
+
+using Path = std::filesystem::path;
+
+bool follows_working_folder(const Path& path) {
+  return path.is_relative() && !path.empty() && path != "-" && is_local(path);
+}
+
+}  // namespace
+
+std::string_view scheme_of(const Path& path) {
+  const std::string_view text = path.native();
+  const std::size_t colon = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+");
+  // One slash will do, since path classes turn the two into one.
+  const bool is_url = colon != text.npos && colon >= 2 && text.substr(colon).starts_with(":/");
+  return is_url ? text.substr(0, colon) : std::string_view();
+}
+
+Path folder_of(const Path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
+
+Path absolute_path(const Path& path) { return is_local(path) ? absolute(path) : path; }
+
+Path normal_path(const Path& path) {
+  std::string normal = path.lexically_normal();
+  if (const std::string_view scheme = scheme_of(path); !scheme.empty() && !is_local(path))
+    normal.insert(scheme.size() + 1, "/");
+  return normal;
+}
+
+Path anchored(const Path& path) {
+  if (!follows_working_folder(path)) return path;
+  std::error_code gone;
+  const Path working = std::filesystem::current_path(gone);
+  if (gone) throw Error(ErrorCode::NotFound, Location{path}, "the working folder has been deleted");
+  return working / "." / path;
+}
+
+std::vector<Path> all_anchored(const std::vector<Path>& paths) {
+  std::vector<Path> all = paths;
+  Path anchor;
+  for (Path& path : all) {
+    if (!follows_working_folder(path)) continue;
+    if (anchor.empty()) anchor = anchored(".").parent_path();
+    path = anchor / path;
+  }
+  return all;
+}
+
+bool lies_in(const Path& folder, const Path& inner) {
+  if (inner.is_absolute() || std::ranges::count(inner, "..") != 0) return false;
+  for (Path above = inner.parent_path(); !above.empty(); above = above.parent_path()) {
+    if (store_of(folder).is_alias(folder / above)) return false;
+  }
+  return true;
+}
+
+}  // namespace tfkeep::storage

@@ -1,0 +1,155 @@
+#pragma once
+
+#include <tfkeep/error.h>
+#include <tfkeep/file.h>
+
+#include <compare>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "storage/output.h"
+#include "storage/paths.h"
+
+namespace tfkeep::storage {
+
+/// Other is a pipe or a device.
+enum class FileKind { Missing, Regular, Folder, Other };
+
+/// Equal for two names of one file or folder.
+struct FileId {
+  std::uint64_t volume = 0;
+  std::uint64_t number = 0;
+  auto operator<=>(const FileId&) const = default;
+};
+
+struct FileStatus {
+  FileKind kind = FileKind::Missing;
+  std::uint64_t size = 0;
+  double modified = 0;  ///< Unix seconds.
+  FileId id;
+
+  /// Differs once the file has been replaced or changed; empty if it is missing.
+  [[nodiscard]] std::string stamp() const;
+};
+
+/// A turn at changing the small files that describe a folder, such as a checkpoint's state file.
+class FolderUpdate {
+ public:
+  virtual ~FolderUpdate() = default;
+
+  /// Replaces a file, durably.
+  virtual void put(const std::filesystem::path& path, std::string_view content) = 0;
+  /// The names that any process holds through Store::hold_name().
+  virtual std::set<std::string> held_names() = 0;
+  /// Settles and removes all that killed writers left, their holds among it.
+  virtual void clear_killed_writes() = 0;
+};
+
+/// Keeps a name held until it is destroyed or its process dies.
+class NameHold {
+ public:
+  virtual ~NameHold() = default;
+};
+
+/// Whether to settle a commit that a kill interrupted, which changes the folder's visible files.
+enum class KilledCommits { Settle, Leave };
+
+/// A place that keeps files: the local disks, or a bucket. All of tfkeep's I/O passes through here,
+/// and asks for nothing that a bucket cannot do. Any thread may call it.
+class Store {
+ public:
+  using Path = std::filesystem::path;
+
+  virtual ~Store() = default;
+
+  /// Follows aliases.
+  virtual FileStatus status(const Path& path) = 0;
+  /// The names in a folder, in byte order, without the store's own. Throws NotFound.
+  virtual std::vector<std::string> list(const Path& folder) = 0;
+  /// Whether `path` only points to another, as a symbolic link does.
+  virtual bool is_alias(const Path& /*path*/) { return false; }
+  /// The one spelling of `path`, which need not exist; empty if it cannot be found out.
+  virtual Path real_path(const Path& path) { return normal_path(path); }
+
+  /// Tells a regular file from the others that have had its name, also in another process.
+  virtual std::string version_of(const FileStatus& status) { return status.stamp(); }
+  /// Throws NotFound, and changed_file() if `version` is neither empty nor the file's.
+  virtual std::unique_ptr<File> open(const Path& path, std::string_view version) = 0;
+
+  virtual std::unique_ptr<Output> begin_output(const Destination& destination) = 0;
+  /// Creates a file that others read while it grows. It is durable once it is closed.
+  virtual std::unique_ptr<Writer> open_log(const Path& path) = 0;
+  /// Whether the file `name` below `folder` is as a commit left it, with this mark.
+  virtual bool has_mark(const Path& folder, const Path& name, std::string_view mark) = 0;
+
+  /// Calls `change` so that it reads and puts as if no other update or commit of the folder ran. A
+  /// store that cannot make the others wait calls it again if one came between.
+  virtual void update(const Path& folder, const std::function<void(FolderUpdate&)>& change) = 0;
+  /// Holds the name that `choose` returns, as part of an update. Creates the folder if needed.
+  virtual std::unique_ptr<NameHold> hold_name(
+      const Path& folder, const std::function<std::string(FolderUpdate&)>& choose) = 0;
+  /// Calls `look` and returns true, unless a commit in the folder is between two of its steps.
+  virtual bool look_between_commits(const Path& /*folder*/, const std::function<void()>& look) {
+    look();
+    return true;
+  }
+
+  /// The first file is gone for good before the others go. One that is missing is no error.
+  virtual void remove(std::span<const Path> files) = 0;
+  enum class Contents { Spare, Remove };
+  /// Tidies up, so it never fails. With Spare, only an empty folder goes.
+  virtual void discard_folder(const Path& folder, Contents contents) noexcept = 0;
+  /// Removes what this user's killed writers left in a folder, as far as that is cheap: it never
+  /// waits and never fails. Returns the folder's names if it has had to list them.
+  virtual std::vector<std::string> clear_killed_writes(const Path& folder,
+                                                       KilledCommits commits) = 0;
+};
+
+/// The store of the path's scheme, or the local one. Throws Unsupported for an unknown scheme.
+Store& store_of(const std::filesystem::path& path);
+/// Serves "SCHEME://…" from `store`, which must never be destroyed. Call it before threads start.
+void add_store(std::string scheme, Store& store);
+[[nodiscard]] bool is_local(const std::filesystem::path& path);
+
+inline FileStatus status_of(const std::filesystem::path& path) {
+  return store_of(path).status(path);
+}
+inline bool is_file(const std::filesystem::path& path) {
+  return status_of(path).kind == FileKind::Regular;
+}
+inline bool is_folder(const std::filesystem::path& path) {
+  return status_of(path).kind == FileKind::Folder;
+}
+inline std::vector<std::string> names_in(const std::filesystem::path& folder) {
+  return store_of(folder).list(folder);
+}
+inline std::unique_ptr<File> open_file(const std::filesystem::path& path) {
+  return store_of(path).open(path, {});
+}
+inline std::unique_ptr<Output> begin_output(const Destination& destination) {
+  return store_of(destination.path).begin_output(destination);
+}
+inline std::vector<std::string> clear_killed_writes(const std::filesystem::path& folder,
+                                                    KilledCommits commits = KilledCommits::Settle) {
+  return store_of(folder).clear_killed_writes(folder, commits);
+}
+
+/// Store::version_of() the file at `path`; empty unless it is a regular one.
+std::string file_version(const std::filesystem::path& path, const FileStatus& status);
+Error changed_file(const std::filesystem::path& path);
+
+/// Opens a file or pipe that a user named: "-" is stdin, and a folder is WrongKind. A reader that
+/// must not mix two versions of its files gives the `version` that it began with.
+std::unique_ptr<File> open_input(const std::filesystem::path& path, std::string_view version = {});
+
+/// The whole of a small file. Throws Unsupported past `limit` bytes.
+std::string read_file(const std::filesystem::path& path, std::uint64_t limit);
+
+}  // namespace tfkeep::storage

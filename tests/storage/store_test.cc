@@ -1,0 +1,264 @@
+// What every store must do. A new one is a row in the list at the end.
+
+#include <gmock/gmock.h>
+
+#include <atomic>
+#include <future>
+
+#include "storage/indexed_shards.h"
+#include "storage/output_folder.h"
+#include "tests/support/memory_store.h"
+#include "tests/support/support.h"
+
+namespace tfkeep::test {
+namespace {
+
+using namespace storage;
+using testing::AnyOf;
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::SizeIs;
+using Path = std::filesystem::path;
+using Files = std::map<std::string, std::string>;
+using Form = Destination::Form;
+
+class EveryStore : public testing::TestWithParam<std::string> {
+ protected:
+  EveryStore() {
+    MemoryStore::get();
+    write_file(root / "other", "", Existing::Refuse);
+  }
+  ~EveryStore() override { store().discard_folder(root, Store::Contents::Remove); }
+
+  [[nodiscard]] Store& store() const { return store_of(root); }
+  void put(const Path& name, std::string_view content) const {
+    write_file(folder / name, content, Existing::Replace);
+  }
+  [[nodiscard]] std::string get(const Path& name) const {
+    return read_file(folder / name, UINT32_MAX);
+  }
+
+  /// All that lies below the folder.
+  [[nodiscard]] Files files(const Path& inner = {}) const {
+    Files found;
+    if (!is_folder(folder / inner)) return found;
+    for (const std::string& name : names_in(folder / inner)) {
+      if (is_file(folder / inner / name)) found[inner / name] = get(inner / name);
+      found.merge(files(inner / name));
+    }
+    return found;
+  }
+
+  /// Calls `action` on four threads at once, with each one's number.
+  static void race(const std::function<void(int)>& action) {
+    std::vector<std::future<void>> threads(4);
+    for (int thread = 0; thread < 4; ++thread)
+      threads[thread] = std::async(std::launch::async, action, thread);
+    for (auto& thread : threads) thread.get();
+  }
+
+  const TempFolder scratch;
+  const Path root = GetParam() == "local" ? scratch.path() : Path(GetParam() + "://bucket");
+  const Path folder = root / "a b+%é";
+};
+
+TEST_P(EveryStore, TellsFilesFoldersAndNothingApart) {
+  put("deep/file", "abc");
+  EXPECT_EQ(status_of(folder / "deep/file").kind, FileKind::Regular);
+  EXPECT_EQ(status_of(folder / "deep/file").size, 3);
+  EXPECT_EQ(status_of(folder / "deep/").kind, FileKind::Folder);
+  EXPECT_EQ(status_of(folder / "dee").kind, FileKind::Missing);
+  EXPECT_EQ(status_of(folder / "deep/file/below").kind, FileKind::Missing);
+  EXPECT_EQ(error_from([&] { open_file(folder / "dee"); }).code(), ErrorCode::NotFound);
+  EXPECT_EQ(error_from([&] { names_in(folder / "dee"); }).code(), ErrorCode::NotFound);
+}
+
+TEST_P(EveryStore, ListsOneLevelInByteOrder) {
+  for (const char* name : {"b", "a/x", "a/y", "a.b", "B", ".hidden"}) put(name, "");
+  EXPECT_THAT(names_in(folder), ElementsAre(".hidden", "B", "a", "a.b", "b"));
+}
+
+TEST_P(EveryStore, KnowsAFileByAnySpelling) {
+  put("a/x", "same");
+  put("a/y", "same");
+  EXPECT_EQ(status_of(folder / "a/x").id, status_of(folder / "a/../a/./x").id);
+  EXPECT_NE(status_of(folder / "a/x").id, status_of(folder / "a/y").id);
+  EXPECT_EQ(store().real_path(folder / "a/../a/x"), store().real_path(folder / "a/x"));
+  for (const Path& spelt : {storage::anchored(folder / "a/x"), absolute_path(folder / "a/x"),
+                            normal_path(folder / "a/./x")})
+    EXPECT_EQ(spelt.native(), (folder / "a/x").native());
+}
+
+TEST_P(EveryStore, ReadsRangesAndStopsAtTheEnd) {
+  put("x", "0123456789");
+  const auto file = open_file(folder / "x");
+  std::array<std::byte, 4> four{};
+  EXPECT_EQ(file->size(), 10);
+  EXPECT_EQ(text_of(Bytes(four).first(file->read_at(8, four))), "89");
+  EXPECT_EQ(file->read_at(11, four), 0);
+  EXPECT_EQ(text_of({file->map(3, 2).get(), 2}), "34");
+  EXPECT_EQ(error_from([&] { file->read_exactly(7, four); }).code(), ErrorCode::Truncated);
+}
+
+TEST_P(EveryStore, NeverMixesTwoVersionsOfAFile) {
+  put("x", "old");
+  const FileStatus old = status_of(folder / "x");
+  const std::string version = file_version(folder / "x", old);
+  const auto file = open_input(folder / "x", version);
+  put("x", "new");
+  std::array<std::byte, 3> three{};
+  file->read_exactly(0, three);
+  EXPECT_EQ(text_of(three), "old");
+  EXPECT_NE(status_of(folder / "x").stamp(), old.stamp());
+  EXPECT_EQ(error_from([&] { open_input(folder / "x", version); }).code(), ErrorCode::Io);
+}
+
+TEST_P(EveryStore, ShowsNothingBeforeTheCommitAndLeavesNothingWithoutOne) {
+  for (const Form form : {Form::File, Form::Files, Form::Folder}) {
+    {
+      const auto output = begin_output({form, folder / "x"});
+      const FileNumber number = add_file(*output, folder / "x", "abc");
+      EXPECT_THAT(files(), IsEmpty());
+      EXPECT_EQ(output->read_back(number)->size(), 3);
+      EXPECT_THROW(output->commit([]() -> Plan { throw std::bad_alloc(); }), std::bad_alloc);
+    }
+    EXPECT_THAT(names_in(root), ElementsAre("other"));
+  }
+}
+
+TEST_P(EveryStore, CarriesOutAPlan) {
+  for (const char* name : {"replaced", "obsolete", "taken", "bystander"}) put(name, "old");
+  const auto output = begin_output({Form::Files, folder / "set"});
+  const Plan plan{.files = {{add_file(*output, folder / "set", "1"), "taken"},
+                            {add_file(*output, folder / "set", "2"), "index"}},
+                  .existing = Existing::Replace,
+                  .replaced = {"replaced"},
+                  .obsolete = {"obsolete", "taken"}};
+  output->commit([&] { return plan; });
+  EXPECT_EQ(files(), (Files{{"bystander", "old"}, {"index", "2"}, {"taken", "1"}}));
+}
+
+TEST_P(EveryStore, ChangesNothingIfOneNameIsRefused) {
+  put("b", "theirs");
+  put("old", "old");
+  const auto output = begin_output({Form::Files, folder / "set"});
+  Plan plan{.replaced = {"old"}};
+  for (const char* name : {"a", "b", "c"})
+    plan.files.push_back({add_file(*output, folder / name, name), name});
+  EXPECT_EQ(error_from([&] { output->commit([&] { return plan; }); }).code(),
+            ErrorCode::AlreadyExists);
+  EXPECT_EQ(files(), (Files{{"b", "theirs"}, {"old", "old"}}));
+}
+
+TEST_P(EveryStore, ReplacesShardsThatTheOldIndexUses) {
+  for (const char* name : {"index", "0-of-1"}) put(name, "old");
+  IndexedShards shards(folder / "c", {});
+  shards.start_shard();
+  shards.shard().append("new");
+  shards.commit(folder / "index", {{"0-of-1"}, "1"}, [] {
+    return IndexedShards::Old{{"0-of-1"}, ShardNaming{{"0-of-2", "1-of-2"}, "2"}};
+  });
+  EXPECT_THAT(files(), AnyOf(Files{{"index", "1"}, {"0-of-1", "new"}},
+                             Files{{"index", "2"}, {"0-of-2", "new"}, {"1-of-2", ""}}));
+}
+
+TEST_P(EveryStore, AdoptsFinishedFiles) {
+  for (const char* name : {"stays", "goes"}) put(name, name);
+  const auto output = begin_output({Form::Files, folder / "set"});
+  const Plan plan{.files = {{output->adopt(folder / "stays", Output::Original::Stays), "a"},
+                            {output->adopt(folder / "goes", Output::Original::Goes), "b"}}};
+  output->commit([&] { return plan; });
+  EXPECT_EQ(files(), (Files{{"a", "stays"}, {"b", "goes"}, {"stays", "stays"}}));
+}
+
+TEST_P(EveryStore, ReplacesOnlyWhatAFolderOutputOfTheSameKindLeft) {
+  const auto write = [&](const char* kind, const std::vector<Path>& names) {
+    OutputFolder output(folder, true, kind);
+    for (const Path& name : names) output.add(name, kind);
+    output.commit();
+  };
+  write("one", {"a/b/gone", "edited", "again"});
+  write("two", {"a/kept"});
+  put("edited", "by hand");
+  write("one", {"again", "c/new"});
+  EXPECT_EQ(files(),
+            (Files{{"a/kept", "two"}, {"again", "one"}, {"c/new", "one"}, {"edited", "by hand"}}));
+  EXPECT_EQ(error_from([&] { OutputFolder(folder, false, "one"); }).code(),
+            ErrorCode::AlreadyExists);
+}
+
+TEST_P(EveryStore, LetsOneOfSeveralWritersWinWhole) {
+  std::atomic<int> winners = 0;
+  race([&](int thread) {
+    const auto output = begin_output({Form::Files, folder / "set"});
+    Plan plan;
+    for (const char* name : {"a", "b"})
+      plan.files.push_back({add_file(*output, folder / name, std::to_string(thread)), name});
+    try {
+      output->commit([&] { return plan; });
+      ++winners;
+    } catch (const Error& error) {
+      EXPECT_EQ(error.code(), ErrorCode::AlreadyExists);
+    }
+  });
+  EXPECT_EQ(winners, 1);
+  EXPECT_EQ(get("a"), get("b"));
+}
+
+TEST_P(EveryStore, LosesNoUpdate) {
+  put("tally", "");
+  race([&](int) {
+    for (int turn = 0; turn < 10; ++turn)
+      store().update(
+          folder, [&](FolderUpdate& update) { update.put(folder / "tally", get("tally") + 'x'); });
+  });
+  EXPECT_THAT(get("tally"), SizeIs(40));
+}
+
+TEST_P(EveryStore, GivesANameToOneHolderUntilItLetsGo) {
+  std::array<std::unique_ptr<NameHold>, 4> holds;
+  race([&](int thread) {
+    holds[thread] = store().hold_name(folder, [](FolderUpdate& update) {
+      std::string name = "x";
+      while (update.held_names().contains(name)) name += 'x';
+      return name;
+    });
+  });
+  std::set<std::string> held;
+  const auto look = [&](FolderUpdate& update) { held = update.held_names(); };
+  store().update(folder, look);
+  EXPECT_THAT(held, ElementsAre("x", "xx", "xxx", "xxxx"));
+  EXPECT_THAT(names_in(folder), IsEmpty());
+  put("kept", "");
+  holds = {};
+  store().update(folder, look);
+  EXPECT_THAT(held, IsEmpty());
+}
+
+TEST_P(EveryStore, ShowsALogAsItGrows) {
+  const auto log = store().open_log(folder / "run/log");
+  log->write(bytes_of("one"));
+  const auto reader = open_file(folder / "run/log");
+  const FileId id = status_of(folder / "run/log").id;
+  log->write(bytes_of("two"));
+  EXPECT_EQ(reader->size(), 6);
+  EXPECT_EQ(status_of(folder / "run/log").id, id);
+  log->close();
+  EXPECT_EQ(error_from([&] { store().open_log(folder / "run/log"); }).code(),
+            ErrorCode::AlreadyExists);
+  EXPECT_EQ(get("run/log"), "onetwo");
+}
+
+TEST_P(EveryStore, RemovesOnlyWhatItIsAskedTo) {
+  for (const char* name : {"a", "ab", "full/x", "job/deep/x", "jobs"}) put(name, "");
+  store().remove(std::vector{folder / "a", folder / "missing"});
+  store().discard_folder(folder / "full", Store::Contents::Spare);
+  store().discard_folder(folder / "job", Store::Contents::Remove);
+  EXPECT_THAT(names_in(folder), ElementsAre("ab", "full", "jobs"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Storage, EveryStore, testing::Values("local", "mem"),
+                         [](const auto& row) { return row.param; });
+
+}  // namespace
+}  // namespace tfkeep::test
