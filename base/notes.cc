@@ -23,7 +23,7 @@ void set_note_handler(NoteHandler handler) noexcept {
 
 void base::send_note(const std::string& note) { note_handler.load()(printable(note).c_str()); }
 
-void base::send_note(const std::filesystem::path& path, const std::string& note) {
+void base::send_note(const Path& path, const std::string& note) {
   send_note(as_named(path).native() + ": " + note);
 }
 

@@ -4,14 +4,14 @@
 
 namespace tfkeep::inline base {
 
-std::filesystem::path as_named(const std::filesystem::path& path) {
+Path as_named(const Path& path) {
   constexpr std::string_view joint = "/./";
   const std::string& text = path.native();
   const std::size_t at = text.find(joint);
   if (at == std::string::npos || !path.is_absolute()) return path;
-  const std::filesystem::path anchor = text.substr(0, std::max<std::size_t>(at, 1));
+  const Path anchor = text.substr(0, std::max<std::size_t>(at, 1));
   const std::size_t rest = text.find_first_not_of('/', at + joint.size());
-  const std::filesystem::path named = rest == std::string::npos ? "." : text.substr(rest);
+  const Path named = rest == std::string::npos ? "." : text.substr(rest);
   std::error_code gone;
   return anchor == std::filesystem::current_path(gone) ? named : anchor / named;
 }

@@ -1,13 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
+
+#include "base/paths.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 namespace CLI {
@@ -23,7 +24,6 @@ enum class Outcome { Success, Finding };
 /// compile, out of the verbs' files.
 class Command {
  public:
-  using Path = std::filesystem::path;
   /// Where a parsed value goes. A vector collects repeated values.
   using Target = std::variant<std::string*, Path*, std::int64_t*, std::uint64_t*, double*,
                               std::optional<std::string>*, std::optional<std::int64_t>*,

@@ -14,7 +14,7 @@ namespace tfkeep::cli {
 namespace {
 
 struct Arguments {
-  std::filesystem::path path;
+  Path path;
   bool json = false;
 };
 

@@ -41,7 +41,7 @@ std::string event_file_name(std::int64_t seconds, std::string_view rest) {
   return fmt::format("{}{:010}.{}", usual_start, seconds, rest);
 }
 
-std::string next_event_file_name(const std::filesystem::path& folder, std::string_view suffix) {
+std::string next_event_file_name(const Path& folder, std::string_view suffix) {
   static std::atomic<std::uint64_t> files_named{0};
   const std::string own = fmt::format("{}.{}.{}{}", host_name(), getpid(), files_named++, suffix);
   std::string name = event_file_name(static_cast<std::int64_t>(unix_seconds_now()), own);
@@ -54,8 +54,8 @@ std::string next_event_file_name(const std::filesystem::path& folder, std::strin
   return name;
 }
 
-std::filesystem::path folder_of_run(std::filesystem::path log_folder, std::string_view run) {
-  for (const std::filesystem::path& part : std::filesystem::path(run).relative_path()) {
+Path folder_of_run(Path log_folder, std::string_view run) {
+  for (const Path& part : Path(run).relative_path()) {
     if (part.empty() || part == ".") continue;
     const bool is_unsafe = part == ".." || part.native().find('\0') != std::string::npos;
     log_folder /= is_unsafe ? escaped_file_name(part.native()) : part.native();

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -15,10 +14,10 @@ inline constexpr std::string_view projector_config_name = "projector_config.pbtx
 std::string event_file_name(std::int64_t seconds, std::string_view rest);
 
 /// A name that is unique to this call, and sorts after those of earlier writers in `folder`.
-std::string next_event_file_name(const std::filesystem::path& folder, std::string_view suffix);
+std::string next_event_file_name(const Path& folder, std::string_view suffix);
 
 /// Where a run of this name goes in a log folder. No name leads outside.
-std::filesystem::path folder_of_run(std::filesystem::path log_folder, std::string_view run);
+Path folder_of_run(Path log_folder, std::string_view run);
 
 /// How the name of each run starts in which add_scalars() logs a curve of `tag`.
 std::string curve_run_start(std::string tag);

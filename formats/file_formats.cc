@@ -20,7 +20,6 @@
 namespace tfkeep::formats {
 namespace {
 
-using Path = std::filesystem::path;
 using namespace std::string_view_literals;
 using enum FormatKind;
 

@@ -5,7 +5,6 @@
 #include <tfkeep/error.h>
 
 #include <array>
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -52,31 +51,29 @@ struct FileFormat {
     return kind == FormatKind::Foreign || kind == FormatKind::ForeignFolder;
   }
   /// For a foreign format.
-  [[nodiscard]] Error refusal(const std::filesystem::path& path) const;
+  [[nodiscard]] Error refusal(const Path& path) const;
 };
 
 /// The format of a regular file's content, after any decompression.
 const FileFormat& format_of(const std::shared_ptr<File>& file);
 /// The same for a file or stream whose content starts with `head`.
-const FileFormat& format_of(std::string_view head, const std::filesystem::path& path);
+const FileFormat& format_of(std::string_view head, const Path& path);
 
 /// The format that a name claims, apart from shard numbers and compression; null if none.
-const FileFormat* format_named(const std::filesystem::path& path);
+const FileFormat* format_named(const Path& path);
 
 /// The refusal of a file that starts with `head`, if its format is foreign.
-std::optional<Error> foreign_file_error(std::string_view head, const std::filesystem::path& path);
+std::optional<Error> foreign_file_error(std::string_view head, const Path& path);
 
 /// Throws if one of a folder's `names` shows that all of it has a foreign format.
-void refuse_foreign_folder(const std::filesystem::path& folder,
-                           const std::vector<std::string>& names);
+void refuse_foreign_folder(const Path& folder, const std::vector<std::string>& names);
 
 /// Throws if `path` is a file of a foreign format, or a folder that holds one. It is for a reader
 /// that has found nothing of its own there.
-void refuse_foreign(const std::filesystem::path& path);
+void refuse_foreign(const Path& path);
 
 /// Throws InvalidArgument if the name of an output claims another format than `written`.
-void require_name_fits(const std::filesystem::path& output, FormatKind written,
-                       std::string_view remedy);
+void require_name_fits(const Path& output, FormatKind written, std::string_view remedy);
 
 /// Whether TensorBoard reads a file of this name.
 inline bool is_event_file_name(std::string_view name) {

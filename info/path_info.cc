@@ -22,8 +22,6 @@
 namespace tfkeep {
 namespace {
 
-using Path = std::filesystem::path;
-
 // A look at a path should take seconds.
 constexpr std::uint64_t most_verified_bytes = std::uint64_t{8} << 30;
 

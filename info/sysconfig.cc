@@ -20,8 +20,8 @@ BuildInfo get_build_info() {
 }
 
 // The flags stand once, in the file that pkg-config reads.
-BuildFlags get_build_flags(const std::filesystem::path& prefix) {
-  const std::filesystem::path lib = prefix / TFKEEP_LIBDIR;
+BuildFlags get_build_flags(const Path& prefix) {
+  const Path lib = prefix / TFKEEP_LIBDIR;
   if (!storage::is_file(lib / "pkgconfig/tfkeep.pc") ||
       !storage::is_file(lib / "libtfkeep_training.a")) {
     throw Error(

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -20,8 +19,6 @@ struct ShardNaming {
 /// The data files of a checkpoint, written one after another into an Output.
 class IndexedShards {
  public:
-  using Path = std::filesystem::path;
-
   /// `name` is what errors call the checkpoint. For `predecessor`, see Destination.
   IndexedShards(const Path& name, const Path& predecessor);
 

@@ -2,12 +2,12 @@
 
 #include <tfkeep/file.h>
 
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "base/paths.h"
 #include "storage/writer.h"
 
 namespace tfkeep::storage {
@@ -25,10 +25,10 @@ struct Destination {
     Folder,  ///< Any files below the folder `path`, which appears with them if it is missing.
   };
   Form form = Form::File;
-  std::filesystem::path path;
+  Path path;
   /// The old file whose permissions all the new ones get, so that a private file stays private.
   /// Without one, each file of the forms File and Files gets those of the file that it replaces.
-  std::filesystem::path predecessor;
+  Path predecessor;
 };
 
 /// A file of an Output, by the order in which they were added.
@@ -38,7 +38,7 @@ using FileNumber = std::size_t;
 struct Plan {
   struct NewFile {
     FileNumber number = 0;
-    std::filesystem::path name;
+    Path name;
     /// If not empty, Store::has_mark() finds this for as long as the file stays as it is.
     std::string mark;
   };
@@ -47,10 +47,10 @@ struct Plan {
   std::vector<NewFile> files;
   Existing existing = Existing::Refuse;
   /// Old files that go before any new one comes, so that a set is never half old and half new.
-  std::vector<std::filesystem::path> replaced;
+  std::vector<Path> replaced;
   /// Old files that readers need until the deciding file is in place. They go after it, unless a
   /// new file has taken their name.
-  std::vector<std::filesystem::path> obsolete;
+  std::vector<Path> obsolete;
   /// For when the old deciding file refers to names that `files` takes: the same output under names
   /// that are free. It is committed first, and `files` then replaces it. A store that would have to
   /// copy the data for that second step leaves it out.
@@ -71,11 +71,11 @@ class Output {
     std::unique_ptr<Writer> writer;  ///< Close it before the commit.
   };
   /// Starts a file that has no name yet. Errors call it `path`. Any thread may call this.
-  virtual Added add(const std::filesystem::path& path) = 0;
+  virtual Added add(const Path& path) = 0;
 
   enum class Original { Stays, Goes };
   /// Adds a finished file of the same store, without copying it where the store can.
-  virtual FileNumber adopt(const std::filesystem::path& file, Original original) = 0;
+  virtual FileNumber adopt(const Path& file, Original original) = 0;
 
   /// Opens a closed file of this output, to check it before the commit.
   virtual std::unique_ptr<File> read_back(FileNumber number) = 0;

@@ -7,8 +7,6 @@
 namespace tfkeep::storage {
 namespace {
 
-using Path = std::filesystem::path;
-
 bool is_stdout(const Path& target) { return target == "-" || target == "/dev/stdout"; }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -16,9 +15,9 @@ class OutputFile {
  public:
   /// An output of this one file. Creates the target's folder if needed, and throws as
   /// require_room(). "-" is stdout; it, a pipe and a device are written in place.
-  OutputFile(std::filesystem::path target, Existing existing);
+  OutputFile(Path target, Existing existing);
   /// One of the files of `output`, whose plan gives it its name. Errors call it `target`.
-  OutputFile(Output& output, std::filesystem::path target);
+  OutputFile(Output& output, Path target);
 
   void append(Bytes bytes, const BlockWriter::CopyVisitor& visit_copy = {}) {
     blocks_->append(bytes, visit_copy);
@@ -33,7 +32,7 @@ class OutputFile {
   /// Finishes the file. An output of this one file is committed too, with a Plan's `mark`.
   void commit(const std::string& mark = {});
 
-  [[nodiscard]] const std::filesystem::path& target() const noexcept { return target_; }
+  [[nodiscard]] const Path& target() const noexcept { return target_; }
   [[nodiscard]] FileNumber number() const noexcept { return file_.number; }
   /// Opens the finished file, unless it was written in place.
   [[nodiscard]] std::unique_ptr<File> read_back() const { return output_->read_back(number()); }
@@ -41,7 +40,7 @@ class OutputFile {
  private:
   void join(Output& output);
 
-  std::filesystem::path target_;
+  Path target_;
   Existing existing_ = Existing::Refuse;
   std::unique_ptr<Output> own_output_;
   Output* output_ = nullptr;
@@ -51,15 +50,15 @@ class OutputFile {
 };
 
 /// Whether `target` is stdout, a pipe or a device.
-bool is_stream(const std::filesystem::path& target);
+bool is_stream(const Path& target);
 
 /// Throws if `target` is a folder, or a file that `existing` refuses.
-void require_room(const std::filesystem::path& target, Existing existing);
-Error refusal_to_replace(const std::filesystem::path& target);
+void require_room(const Path& target, Existing existing);
+Error refusal_to_replace(const Path& target);
 
 /// Writes a small file whole, durably.
-void write_file(const std::filesystem::path& path, std::string_view content, Existing existing);
+void write_file(const Path& path, std::string_view content, Existing existing);
 /// Adds a small file to `output`.
-FileNumber add_file(Output& output, const std::filesystem::path& path, std::string_view content);
+FileNumber add_file(Output& output, const Path& path, std::string_view content);
 
 }  // namespace tfkeep::storage

@@ -7,8 +7,6 @@
 namespace tfkeep::storage {
 namespace {
 
-using Path = std::filesystem::path;
-
 /// Visits the files below `root / inner`, by their paths from `root`.
 void for_each_file(const Path& root, const Path& inner,
                    const std::function<void(const Path&)>& visit) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
@@ -15,8 +14,6 @@ namespace tfkeep::storage {
 /// An Output of any files below one folder, which may exist. Names are paths from that folder.
 class OutputFolder {
  public:
-  using Path = std::filesystem::path;
-
   /// Throws AlreadyExists if `target` holds anything, unless `replace`. An output replaces all of
   /// an earlier one of the same `kind`, such as "log".
   OutputFolder(const Path& target, bool replace, std::string kind);

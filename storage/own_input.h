@@ -4,7 +4,6 @@
 
 #include <tfkeep/error.h>
 
-#include <filesystem>
 #include <string>
 
 #include "storage/store.h"
@@ -12,12 +11,12 @@
 namespace tfkeep::storage {
 
 /// Whether both name one regular file, however they are spelled or linked.
-inline bool is_same_file(const std::filesystem::path& one, const std::filesystem::path& other) {
+inline bool is_same_file(const Path& one, const Path& other) {
   const FileStatus status = status_of(one);
   return status.kind == FileKind::Regular && status.id == status_of(other).id;
 }
 
-inline Error refusal_to_lose_input(const std::filesystem::path& input, const std::string& what) {
+inline Error refusal_to_lose_input(const Path& input, const std::string& what) {
   return {ErrorCode::InvalidArgument, Location{input},
           "the output would replace this input, and " + what + " would be lost",
           "write to another name, and delete the input if it is no longer needed"};

@@ -9,8 +9,6 @@
 namespace tfkeep::storage {
 namespace {
 
-using Path = std::filesystem::path;
-
 bool follows_working_folder(const Path& path) {
   return path.is_relative() && !path.empty() && path != "-" && is_local(path);
 }

@@ -10,7 +10,7 @@ namespace tfkeep::storage {
 /// name, so not even a kill leaves it behind.
 struct ScratchFile {
   /// In `folder` instead, if that is a local one.
-  explicit ScratchFile(const std::filesystem::path& folder = {});
+  explicit ScratchFile(const Path& folder = {});
 
   std::unique_ptr<Writer> writer;
   std::unique_ptr<File> reader;

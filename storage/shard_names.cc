@@ -12,8 +12,6 @@
 namespace tfkeep::storage {
 namespace {
 
-using Path = std::filesystem::path;
-
 constexpr std::size_t of_size = std::string_view("-of-").size();
 
 /// Takes the number that starts `text`.

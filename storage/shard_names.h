@@ -3,11 +3,12 @@
 #include <tfkeep/error.h>
 
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/paths.h"
 
 namespace tfkeep::storage {
 
@@ -37,9 +38,9 @@ std::string without_shard_numbers(std::string_view name);
 
 /// NotFound if a set among `files` lacks a shard, and WrongKind if two sets that differ only in
 /// their counts are among them.
-std::optional<Error> fault_in_sets(const std::vector<std::filesystem::path>& files);
+std::optional<Error> fault_in_sets(const std::vector<Path>& files);
 
 /// Throws WrongKind if `files` has an output both as one file and as shards: one is left over.
-void refuse_two_layouts(const std::vector<std::filesystem::path>& files);
+void refuse_two_layouts(const std::vector<Path>& files);
 
 }  // namespace tfkeep::storage

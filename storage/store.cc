@@ -21,7 +21,7 @@ std::string FileStatus::stamp() const {
   return kind == FileKind::Missing ? "" : fmt::format("{} {} {}", id.number, size, modified);
 }
 
-Store& store_of(const std::filesystem::path& path) {
+Store& store_of(const Path& path) {
   const std::string_view scheme = scheme_of(path);
   if (scheme.empty()) return local_store();
   if (const auto found = stores_by_scheme().find(scheme); found != stores_by_scheme().end())
@@ -35,25 +35,25 @@ Store& store_of(const std::filesystem::path& path) {
 
 void add_store(std::string scheme, Store& store) { stores_by_scheme()[std::move(scheme)] = &store; }
 
-bool is_local(const std::filesystem::path& path) { return &store_of(path) == &local_store(); }
+bool is_local(const Path& path) { return &store_of(path) == &local_store(); }
 
-std::string file_version(const std::filesystem::path& path, const FileStatus& status) {
+std::string file_version(const Path& path, const FileStatus& status) {
   return status.kind == FileKind::Regular ? store_of(path).version_of(status) : "";
 }
 
-Error changed_file(const std::filesystem::path& path) {
+Error changed_file(const Path& path) {
   return {ErrorCode::Io, Location{path}, "the file was replaced or changed after the reading began",
           "open it again to read the new content"};
 }
 
-std::unique_ptr<File> open_input(const std::filesystem::path& path, std::string_view version) {
+std::unique_ptr<File> open_input(const Path& path, std::string_view version) {
   if (path == "-") return standard_input();
   if (is_folder(path))
     throw Error(ErrorCode::WrongKind, Location{path}, "this is a folder", "name a file in it");
   return store_of(path).open(path, version);
 }
 
-std::string read_file(const std::filesystem::path& path, std::uint64_t limit) {
+std::string read_file(const Path& path, std::uint64_t limit) {
   const auto file = open_input(path);
   std::string content;
   std::byte piece[16384];

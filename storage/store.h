@@ -5,7 +5,6 @@
 
 #include <compare>
 #include <cstdint>
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <set>
@@ -45,7 +44,7 @@ class FolderUpdate {
   virtual ~FolderUpdate() = default;
 
   /// Replaces a file, durably.
-  virtual void put(const std::filesystem::path& path, std::string_view content) = 0;
+  virtual void put(const Path& path, std::string_view content) = 0;
   /// The names that any process holds through Store::hold_name().
   virtual std::set<std::string> held_names() = 0;
   /// Settles and removes all that killed writers left, their holds among it.
@@ -65,8 +64,6 @@ enum class KilledCommits { Settle, Leave };
 /// and asks for nothing that a bucket cannot do. Any thread may call it.
 class Store {
  public:
-  using Path = std::filesystem::path;
-
   virtual ~Store() = default;
 
   /// Follows aliases.
@@ -113,43 +110,35 @@ class Store {
 };
 
 /// The store of the path's scheme, or the local one. Throws Unsupported for an unknown scheme.
-Store& store_of(const std::filesystem::path& path);
+Store& store_of(const Path& path);
 /// Serves "SCHEME://…" from `store`, which must never be destroyed. Call it before threads start.
 void add_store(std::string scheme, Store& store);
-[[nodiscard]] bool is_local(const std::filesystem::path& path);
+[[nodiscard]] bool is_local(const Path& path);
 
-inline FileStatus status_of(const std::filesystem::path& path) {
-  return store_of(path).status(path);
-}
-inline bool is_file(const std::filesystem::path& path) {
-  return status_of(path).kind == FileKind::Regular;
-}
-inline bool is_folder(const std::filesystem::path& path) {
-  return status_of(path).kind == FileKind::Folder;
-}
-inline std::vector<std::string> names_in(const std::filesystem::path& folder) {
+inline FileStatus status_of(const Path& path) { return store_of(path).status(path); }
+inline bool is_file(const Path& path) { return status_of(path).kind == FileKind::Regular; }
+inline bool is_folder(const Path& path) { return status_of(path).kind == FileKind::Folder; }
+inline std::vector<std::string> names_in(const Path& folder) {
   return store_of(folder).list(folder);
 }
-inline std::unique_ptr<File> open_file(const std::filesystem::path& path) {
-  return store_of(path).open(path, {});
-}
+inline std::unique_ptr<File> open_file(const Path& path) { return store_of(path).open(path, {}); }
 inline std::unique_ptr<Output> begin_output(const Destination& destination) {
   return store_of(destination.path).begin_output(destination);
 }
-inline std::vector<std::string> clear_killed_writes(const std::filesystem::path& folder,
+inline std::vector<std::string> clear_killed_writes(const Path& folder,
                                                     KilledCommits commits = KilledCommits::Settle) {
   return store_of(folder).clear_killed_writes(folder, commits);
 }
 
 /// Store::version_of() the file at `path`; empty unless it is a regular one.
-std::string file_version(const std::filesystem::path& path, const FileStatus& status);
-Error changed_file(const std::filesystem::path& path);
+std::string file_version(const Path& path, const FileStatus& status);
+Error changed_file(const Path& path);
 
 /// Opens a file or pipe that a user named: "-" is stdin, and a folder is WrongKind. A reader that
 /// must not mix two versions of its files gives the `version` that it began with.
-std::unique_ptr<File> open_input(const std::filesystem::path& path, std::string_view version = {});
+std::unique_ptr<File> open_input(const Path& path, std::string_view version = {});
 
 /// The whole of a small file. Throws Unsupported past `limit` bytes.
-std::string read_file(const std::filesystem::path& path, std::uint64_t limit);
+std::string read_file(const Path& path, std::uint64_t limit);
 
 }  // namespace tfkeep::storage

@@ -3,7 +3,6 @@
 #include <tfkeep/error.h>
 
 #include <exception>
-#include <filesystem>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -24,7 +23,7 @@ class UnfinishedOutput {
  public:
   /// `writer` names the owner in errors. The output is made from the anchored path and `options`.
   template <class Options>
-  UnfinishedOutput(const char* writer, const std::filesystem::path& path, Options options)
+  UnfinishedOutput(const char* writer, const Path& path, Options options)
       : writer_(writer),
         gate_(writer),
         path_(anchored(path)),
@@ -98,7 +97,7 @@ class UnfinishedOutput {
   const char* writer_;
   Gate gate_;
   Birthplace birthplace_;
-  std::filesystem::path path_;
+  Path path_;
   std::unique_ptr<Output> output_;
   std::exception_ptr failure_;
   ExitDuty duty_{[this] { remove_at_exit(); }};

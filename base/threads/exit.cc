@@ -66,7 +66,7 @@ void report_loss(std::string_view what, const std::exception& why) noexcept {
                printable(why.what()).c_str());
 }
 
-void report_unfinished(const std::filesystem::path& output) noexcept {
+void report_unfinished(const Path& output) noexcept {
   std::fprintf(stderr, "tfkeep: %s was not written, because its writer was never closed\n",
                printable(as_named(output).native()).c_str());
 }

@@ -14,8 +14,6 @@ using namespace checkpoints;
 
 namespace {
 
-using Path = std::filesystem::path;
-
 /// `missing` receives the error if the checkpoint has no tensor `follow`.
 void examine(HistoryEntry& entry, const std::optional<std::string>& follow,
              std::optional<Error>& missing) {

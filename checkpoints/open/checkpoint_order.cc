@@ -23,7 +23,6 @@ using namespace checkpoints;
 
 namespace {
 
-using Path = std::filesystem::path;
 using Saved = std::vector<SavedCheckpoint>;
 using Indices = std::vector<std::size_t>;
 using Counts = std::vector<std::int64_t>;

@@ -10,8 +10,6 @@
 namespace tfkeep::checkpoints {
 namespace {
 
-using Path = std::filesystem::path;
-
 bool is_stored_at(const TensorSource& stored, const Path& output) {
   const Path& path = stored.origin().path;
   if (stored.origin().format == "bundle")

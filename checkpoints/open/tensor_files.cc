@@ -30,8 +30,6 @@ using namespace checkpoints;
 
 namespace {
 
-using Path = std::filesystem::path;
-
 constexpr std::string_view safetensors_suffix = ".safetensors";
 
 Path index_of_set(const Path& path) {

@@ -16,8 +16,8 @@ namespace {
 constexpr const char* origin_names[] = {"stored", "given", "default"};
 
 struct Arguments {
-  std::filesystem::path checkpoint;
-  std::filesystem::path gradients;
+  Path checkpoint;
+  Path gradients;
   OutputArguments output;
   std::string optimizer;
   std::string config;

@@ -13,7 +13,7 @@ namespace tfkeep::cli::ckpt {
 namespace {
 
 struct Arguments {
-  std::vector<std::filesystem::path> checkpoints;
+  std::vector<Path> checkpoints;
   OutputArguments output;
   std::optional<std::uint64_t> last;
   std::string weights;
@@ -35,7 +35,7 @@ std::vector<double> parse_weights(std::string_view text) {
 }
 
 Outcome average(const Arguments& arguments) {
-  std::vector<std::filesystem::path> paths = arguments.checkpoints;
+  std::vector<Path> paths = arguments.checkpoints;
   if (arguments.last.has_value() != (paths.size() == 1)) {
     throw Error(ErrorCode::InvalidArgument,
                 "name two or more checkpoints, or one folder with --last N");
@@ -43,7 +43,7 @@ Outcome average(const Arguments& arguments) {
   if (arguments.last) paths = last_checkpoints(paths[0], *arguments.last);
   std::vector<std::shared_ptr<const TensorSource>> sources;
   sources.reserve(paths.size());
-  for (const std::filesystem::path& path : paths) sources.push_back(open_checkpoint(path));
+  for (const Path& path : paths) sources.push_back(open_checkpoint(path));
   const auto mean =
       average_checkpoints(sources, parse_weights(arguments.weights), arguments.filter);
   save_output(mean, arguments.output);

@@ -12,7 +12,7 @@ namespace tfkeep::cli::ckpt {
 namespace {
 
 struct Arguments {
-  std::filesystem::path checkpoint;
+  Path checkpoint;
   OutputArguments output;
   Edit edit;
   std::vector<std::string> renames;

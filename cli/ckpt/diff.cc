@@ -11,8 +11,8 @@ namespace tfkeep::cli::ckpt {
 namespace {
 
 struct Arguments {
-  std::filesystem::path before;
-  std::filesystem::path after;
+  Path before;
+  Path after;
   DiffOptions options;
   bool json = false;
 };

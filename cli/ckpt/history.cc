@@ -18,7 +18,7 @@ namespace {
 using History = std::vector<HistoryEntry>;
 
 struct Arguments {
-  std::vector<std::filesystem::path> paths;
+  std::vector<Path> paths;
   std::optional<std::string> tensor;
   bool json = false;
 };

@@ -15,7 +15,7 @@ namespace {
 using Tensors = std::vector<const TensorInfo*>;
 
 struct Arguments {
-  std::filesystem::path checkpoint;
+  Path checkpoint;
   NameFilter filter;
   std::string role;
   std::string sort = "name";

@@ -10,7 +10,7 @@ namespace tfkeep::cli::ckpt {
 namespace {
 
 struct Arguments {
-  std::filesystem::path folder;
+  Path folder;
   std::uint64_t keep = 0;
   bool dry_run = false;
   bool json = false;
@@ -21,7 +21,7 @@ Outcome prune(const Arguments& arguments) {
   const struct {
     const char* done;
     const char* planned;
-    const std::vector<std::filesystem::path>& prefixes;
+    const std::vector<Path>& prefixes;
   } lists[] = {{"deleted", "would delete", result.deleted},
                {"spared", "would spare", result.spared},
                {"kept", "would keep", result.kept}};

@@ -12,13 +12,13 @@
 
 namespace tfkeep::cli::ckpt {
 
-PresentTensors open_present(const std::filesystem::path& path) {
+PresentTensors open_present(const Path& path) {
   PresentTensors opened = open_present_tensors(path);
   for (const std::string& line : opened.source->origin().notes) note(line);
   return opened;
 }
 
-std::shared_ptr<const TensorSource> open_checkpoint(const std::filesystem::path& path) {
+std::shared_ptr<const TensorSource> open_checkpoint(const Path& path) {
   auto [source, missing] = open_present(path);
   if (missing) throw Error(*missing);
   return source;

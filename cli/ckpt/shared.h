@@ -6,12 +6,12 @@
 #include <tfkeep/tensor_catalog.h>
 #include <tfkeep/tensor_files.h>
 
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 
+#include "base/paths.h"
 #include "cli/command.h"
 #include "formats/text/json/json_writer.h"
 
@@ -21,15 +21,15 @@ inline constexpr const char* checkpoint_help =
     "A prefix, any file of a checkpoint, its folder, a SavedModel, safetensors or .npz";
 
 /// open_tensors(), passing on its notes.
-std::shared_ptr<const TensorSource> open_checkpoint(const std::filesystem::path& path);
+std::shared_ptr<const TensorSource> open_checkpoint(const Path& path);
 
 /// Likewise for a verb that only looks, and so can do with a part of a set.
-PresentTensors open_present(const std::filesystem::path& path);
+PresentTensors open_present(const Path& path);
 
 void add_filter_options(Command& verb, NameFilter& filter);
 
 struct OutputArguments {
-  std::filesystem::path path;
+  Path path;
   bool force = false;
   std::uint64_t shards = 1;
   std::optional<std::string> shard_size;

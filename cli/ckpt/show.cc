@@ -10,7 +10,7 @@ namespace tfkeep::cli::ckpt {
 namespace {
 
 struct Arguments {
-  std::filesystem::path checkpoint;
+  Path checkpoint;
   std::string name;
   std::string subscript;
   bool all = false;

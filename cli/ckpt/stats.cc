@@ -16,7 +16,7 @@ namespace tfkeep::cli::ckpt {
 namespace {
 
 struct Arguments {
-  std::filesystem::path checkpoint;
+  Path checkpoint;
   NameFilter filter;
   std::uint64_t buckets = 10;
   bool json = false;

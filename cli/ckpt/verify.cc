@@ -13,11 +13,11 @@ namespace tfkeep::cli::ckpt {
 namespace {
 
 struct Arguments {
-  std::vector<std::filesystem::path> checkpoints;
+  std::vector<Path> checkpoints;
   bool json = false;
 };
 
-void print_json(const std::filesystem::path& path, const Verification& result) {
+void print_json(const Path& path, const Verification& result) {
   std::string text;
   formats::JsonWriter json(text);
   json.begin_object().field("path", path.native()).field("sound", result.damage.empty());
@@ -37,9 +37,9 @@ void print_json(const std::filesystem::path& path, const Verification& result) {
   print(text);
 }
 
-void print_summary(const std::filesystem::path& path, const Verification& result) {
+void print_summary(const Path& path, const Verification& result) {
   // A missing or cut file fails many tensors, but is one fault.
-  std::set<std::pair<std::filesystem::path, std::optional<std::uint64_t>>> told;
+  std::set<std::pair<Path, std::optional<std::uint64_t>>> told;
   for (const Damage& damage : result.damage) {
     if (told.emplace(damage.error.path(), damage.error.offset()).second) note(damage.error.what());
   }
@@ -60,7 +60,7 @@ void print_summary(const std::filesystem::path& path, const Verification& result
 
 Outcome verify(const Arguments& arguments) {
   Outcome outcome = Outcome::Success;
-  for (const std::filesystem::path& path : arguments.checkpoints) {
+  for (const Path& path : arguments.checkpoints) {
     ProgressBar bar("verifying");
     const Verification result = verify_tensors(path, bar.callback());
     if (result.source) {

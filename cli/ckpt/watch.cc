@@ -10,7 +10,7 @@ namespace tfkeep::cli::ckpt {
 namespace {
 
 struct Arguments {
-  std::filesystem::path folder;
+  Path folder;
   std::optional<double> timeout;
   double min_interval = 0;
   std::optional<std::uint64_t> count;

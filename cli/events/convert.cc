@@ -9,7 +9,7 @@ namespace {
 
 struct Arguments {
   LogArguments log;
-  std::filesystem::path output;
+  Path output;
   std::vector<std::string> run_names, tag_names;
   ConvertLogOptions options;
 };

@@ -10,7 +10,7 @@ namespace {
 
 struct Arguments {
   LogArguments log;
-  std::filesystem::path output = "-";
+  Path output = "-";
   bool json = false;
   ExportScalarsOptions options;
 };

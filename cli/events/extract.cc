@@ -8,7 +8,7 @@ namespace tfkeep::cli::events {
 void define_extract(Command& group) {
   struct Arguments {
     LogArguments log;
-    std::filesystem::path output;
+    Path output;
     bool force = false;
   };
   Command& command = group.add("extract", "Write images, audio, text, graphs and traces to files");

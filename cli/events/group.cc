@@ -60,8 +60,7 @@ void print_notes(const std::vector<std::string>& notes) {
   for (const std::string& line : notes) note(line);
 }
 
-void print_report(const FolderReport& report, const std::filesystem::path& output,
-                  std::string_view noun) {
+void print_report(const FolderReport& report, const Path& output, std::string_view noun) {
   print_notes(report.notes);
   note(fmt::format("wrote {} in {} to {}", counted(report.items, noun), counted(report.runs, "run"),
                    output.string()));

@@ -12,7 +12,7 @@ namespace tfkeep::cli::events {
 namespace {
 
 struct Arguments {
-  std::filesystem::path folder;
+  Path folder;
   std::vector<std::string> scalars;
   std::optional<std::int64_t> step;
   std::optional<std::string> input;

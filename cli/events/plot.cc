@@ -13,7 +13,7 @@ namespace {
 struct Arguments {
   LogArguments log;
   PlotOptions options;
-  std::filesystem::path output;
+  Path output;
   bool force = false;
   std::optional<std::uint64_t> width;
   std::uint64_t height = 16;

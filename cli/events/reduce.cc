@@ -8,7 +8,7 @@ namespace tfkeep::cli::events {
 void define_reduce(Command& group) {
   struct Arguments {
     LogArguments log;
-    std::filesystem::path output;
+    Path output;
     ReduceLogOptions options;
   };
   Command& command =

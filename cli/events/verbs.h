@@ -2,7 +2,6 @@
 
 #include <tfkeep/event_log.h>
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -38,15 +37,14 @@ struct LogArguments {
   /// Reads with a progress bar, and prints the notes.
   [[nodiscard]] EventLog open() const;
 
-  std::vector<std::filesystem::path> paths;
+  std::vector<Path> paths;
   LogOptions options;
 };
 
 void print_notes(const std::vector<std::string>& notes);
 
 /// Prints its notes, and what was written to `output`; `noun` names the report's items.
-void print_report(const FolderReport& report, const std::filesystem::path& output,
-                  std::string_view noun);
+void print_report(const FolderReport& report, const Path& output, std::string_view noun);
 
 /// Prints the faults of each file and a total.
 void print_checks(const std::vector<EventFileCheck>& checks, bool json);

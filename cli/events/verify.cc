@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t most_shown = 10;
 
 struct Arguments {
-  std::vector<std::filesystem::path> paths;
+  std::vector<Path> paths;
   bool json = false;
 };
 

@@ -10,8 +10,8 @@ namespace tfkeep::cli::records {
 namespace {
 
 struct Arguments {
-  std::vector<std::filesystem::path> inputs;
-  std::filesystem::path output;
+  std::vector<Path> inputs;
+  Path output;
   ConvertArguments convert;
   bool json = false;
 };

@@ -11,7 +11,7 @@ namespace {
 
 struct Arguments {
   DatasetArgument dataset;
-  std::filesystem::path output;
+  Path output;
   ExtractFeaturesOptions options;
   bool json = false;
 };

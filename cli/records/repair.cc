@@ -9,8 +9,8 @@ namespace tfkeep::cli::records {
 namespace {
 
 struct Arguments {
-  std::filesystem::path input;
-  std::filesystem::path output;
+  Path input;
+  Path output;
   WriteOptions options;
   bool json = false;
 };

@@ -2,7 +2,6 @@
 
 #include <tfkeep/dataset.h>
 
-#include <filesystem>
 #include <vector>
 
 #include "cli/command.h"
@@ -33,7 +32,7 @@ struct DatasetArgument {
   /// Prints the dataset's notices.
   [[nodiscard]] Dataset open() const;
 
-  std::vector<std::filesystem::path> names;
+  std::vector<Path> names;
   DatasetOptions options;
 };
 

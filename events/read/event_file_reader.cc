@@ -124,7 +124,7 @@ bool is_stray(const Run::EventFile& file, const Error& error) {
          salvage_records(file.location, {}).records == 0;
 }
 
-Error fault_of_record(const Error& error, const std::filesystem::path& path, std::uint64_t offset,
+Error fault_of_record(const Error& error, const Path& path, std::uint64_t offset,
                       std::uint64_t index) {
   if (index == 0) {
     return {ErrorCode::WrongKind, Location{path, offset}, "these records are not events",

@@ -19,7 +19,7 @@ using namespace events;
 namespace {
 
 /// Throws for an input in which no file held even one event.
-void require_events(const std::vector<std::filesystem::path>& paths, const std::vector<Run>& runs) {
+void require_events(const std::vector<Path>& paths, const std::vector<Run>& runs) {
   for (const Run& run : runs) {
     if (std::ranges::any_of(run.files, [](const auto& file) { return file.records > 0; })) return;
   }
@@ -73,7 +73,7 @@ const Series* Run::find(std::string_view tag, std::string_view plugin) const {
   return nullptr;
 }
 
-EventLog::EventLog(const std::vector<std::filesystem::path>& paths, LogOptions options)
+EventLog::EventLog(const std::vector<Path>& paths, LogOptions options)
     : options_(std::move(options)) {
   if (options_.filter.first_step.value_or(INT64_MIN) >
       options_.filter.last_step.value_or(INT64_MAX)) {

@@ -18,7 +18,6 @@
 namespace tfkeep::events {
 namespace {
 
-using Path = std::filesystem::path;
 using Identity = storage::FileId;
 
 bool matches(const std::string& pattern, std::string_view name) {

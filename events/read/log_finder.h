@@ -2,7 +2,6 @@
 
 #include <tfkeep/event_log.h>
 
-#include <filesystem>
 #include <map>
 #include <string>
 #include <string_view>
@@ -23,10 +22,10 @@ struct FoundLogs {
 
 /// A log folder or an event file.
 struct LogInput {
-  std::filesystem::path name;      ///< As it was given.
-  std::filesystem::path location;  ///< Anchored.
+  Path name;      ///< As it was given.
+  Path location;  ///< Anchored.
 };
-std::vector<LogInput> log_inputs(const std::vector<std::filesystem::path>& paths);
+std::vector<LogInput> log_inputs(const std::vector<Path>& paths);
 
 /// Searches folders for runs, and takes a file as a run of its own. Unless `may_be_empty`, throws
 /// NotFound for a path that is missing or has no log, and for a pattern that matches no run.
@@ -34,7 +33,7 @@ FoundLogs find_logs(const std::vector<LogInput>& paths, const LogOptions& option
                     bool may_be_empty = false);
 
 /// Throws NotFound if it is missing. "-" is stdin.
-storage::FileStatus status_of_log(const std::filesystem::path& path);
+storage::FileStatus status_of_log(const Path& path);
 
 /// Whether one of LogFilter's lists takes `name`.
 bool is_selected(const std::vector<std::string>& patterns, std::string_view name);

@@ -37,7 +37,7 @@ struct FollowedTag {
 };
 
 struct FollowedRun {
-  std::map<std::filesystem::path, FollowedFile> files;
+  std::map<Path, FollowedFile> files;
   NameTable tag_numbers;
   std::vector<FollowedTag> tags;
   std::uint64_t records = 0;
@@ -166,14 +166,14 @@ struct LogFollower::State {
   LogOptions options;
   Gate gate{"the log follower"};
   std::map<std::string, FollowedRun> runs;
-  std::map<std::filesystem::path, Error> damage;  ///< That has not been thrown yet.
+  std::map<Path, Error> damage;  ///< That has not been thrown yet.
   std::vector<std::string> notes;
   bool has_polled = false;
 };
 
-LogFollower::LogFollower(const std::vector<std::filesystem::path>& paths, LogFilter filter)
+LogFollower::LogFollower(const std::vector<Path>& paths, LogFilter filter)
     : state_(new State{log_inputs(paths), {.filter = std::move(filter)}}) {
-  for (const std::filesystem::path& path : paths) {
+  for (const Path& path : paths) {
     if (path != "-" && storage::status_of(path).kind != storage::FileKind::Other) continue;
     throw Error(ErrorCode::InvalidArgument, Location{path}, "a pipe cannot be followed",
                 "name a log folder");

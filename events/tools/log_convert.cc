@@ -166,8 +166,8 @@ void note_overlap(const std::vector<Source>& sources, std::vector<std::string>& 
 
 }  // namespace
 
-FolderReport convert_log(const std::vector<std::filesystem::path>& inputs,
-                         const std::filesystem::path& output, const ConvertLogOptions& options) {
+FolderReport convert_log(const std::vector<Path>& inputs, const Path& output,
+                         const ConvertLogOptions& options) {
   if (options.every == 0 || options.most_points == 0) {
     throw Error(ErrorCode::InvalidArgument, "thinning must keep at least one point");
   }
@@ -176,7 +176,7 @@ FolderReport convert_log(const std::vector<std::filesystem::path>& inputs,
 
   Renamer rename_run(options.run_names, "run");
   Renamer rename_tag(options.tag_names, "tag");
-  std::map<std::filesystem::path, std::vector<Source>> by_folder;
+  std::map<Path, std::vector<Source>> by_folder;
   FolderReport report{.notes = log.notes()};
   const std::vector<PluginFile>& plugin_files = log.plugin_files();
   const bool copies_plugins = takes_untagged(log.options().filter);
@@ -214,8 +214,8 @@ FolderReport convert_log(const std::vector<std::filesystem::path>& inputs,
   if (by_folder.empty() && with_plugins.empty())
     throw Error(ErrorCode::NotFound, "no value is left to copy");
 
-  std::vector<std::pair<std::filesystem::path, std::vector<Source>>> outputs(
-      std::move_iterator(by_folder.begin()), std::move_iterator(by_folder.end()));
+  std::vector<std::pair<Path, std::vector<Source>>> outputs(std::move_iterator(by_folder.begin()),
+                                                            std::move_iterator(by_folder.end()));
   std::atomic<std::uint64_t> values{0};
   // Each open output holds several megabytes.
   const std::size_t workers = std::min<std::size_t>(buffered_worker_count(), 8);

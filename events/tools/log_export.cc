@@ -21,7 +21,7 @@ using Format = ExportScalarsOptions::Format;
 constexpr std::uint64_t small_run_size = std::uint64_t{1} << 20;
 constexpr std::size_t drain_size = std::size_t{256} << 10;
 
-Format format_for(const std::filesystem::path& output) {
+Format format_for(const Path& output) {
   const std::string suffix = output.extension();
   if (suffix == ".jsonl" || suffix == ".ndjson") return Format::JsonLines;
   if (suffix == ".csv" || suffix.empty()) return Format::Csv;
@@ -116,8 +116,7 @@ class Rows {
 
 class Exporter {
  public:
-  Exporter(const EventLog& log, const std::filesystem::path& output,
-           const ExportScalarsOptions& options)
+  Exporter(const EventLog& log, const Path& output, const ExportScalarsOptions& options)
       : log_(log),
         file_(output, storage::replace_if(options.replace)),
         workers_(RecordReader::max_workers(), Worker{Rows(options)}) {}
@@ -233,7 +232,7 @@ class Exporter {
 
 }  // namespace
 
-ExportScalarsReport export_scalars(const EventLog& log, const std::filesystem::path& output,
+ExportScalarsReport export_scalars(const EventLog& log, const Path& output,
                                    const ExportScalarsOptions& options) {
   ExportScalarsOptions settled = options;
   if (!settled.format) settled.format = format_for(output);

@@ -18,8 +18,6 @@ using namespace events;
 
 namespace {
 
-using Path = std::filesystem::path;
-
 constexpr std::string_view traces = "traces";
 
 /// The suffix and the content of each file in a value.

@@ -2,7 +2,6 @@
 
 #include <tfkeep/event_log.h>
 
-#include <filesystem>
 #include <span>
 #include <string_view>
 

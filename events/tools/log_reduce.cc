@@ -131,8 +131,8 @@ std::string describe_group(const std::string& group, const std::vector<const Run
 
 }  // namespace
 
-FolderReport reduce_log(const std::vector<std::filesystem::path>& inputs,
-                        const std::filesystem::path& output, const ReduceLogOptions& options) {
+FolderReport reduce_log(const std::vector<Path>& inputs, const Path& output,
+                        const ReduceLogOptions& options) {
   LogFolder folder(output, options.replace);
   const EventLog log(inputs, folder.excluded_from(options.read));
   std::map<std::string, std::vector<const Run*>> groups;

@@ -17,8 +17,6 @@ using namespace events;
 
 namespace {
 
-using Path = std::filesystem::path;
-
 /// Runs check(run, file) for each event file, on all cores.
 std::vector<EventFileCheck> check_each(
     const std::vector<Run>& runs, const Progress& progress,

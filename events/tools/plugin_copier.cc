@@ -14,8 +14,6 @@
 namespace tfkeep::events {
 namespace {
 
-using Path = std::filesystem::path;
-
 constexpr std::uint64_t largest_config = std::uint64_t{1} << 30;
 constexpr std::string_view checkpoint_field = "model_checkpoint_path";
 constexpr std::string_view file_fields[] = {"tensor_path", "metadata_path", "bookmarks_path",

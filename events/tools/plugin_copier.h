@@ -2,7 +2,6 @@
 
 #include <tfkeep/event_log.h>
 
-#include <filesystem>
 #include <map>
 #include <string>
 #include <vector>
@@ -14,8 +13,6 @@ namespace tfkeep::events {
 /// Carries the files of the profiler and the projector along into a copy of their log.
 class PluginCopier {
  public:
-  using Path = std::filesystem::path;
-
   explicit PluginCopier(LogFolder& output) : output_(output) {}
 
   /// Copies `file` into the output's run `run`. A projector's configuration takes the files that

@@ -113,7 +113,7 @@ std::string panel_of(const Plot& plot, const std::map<std::string_view, const ch
 
 }  // namespace
 
-void write_svg(const std::vector<Plot>& plots, const std::filesystem::path& path, bool replace) {
+void write_svg(const std::vector<Plot>& plots, const Path& path, bool replace) {
   if (path.has_extension() && path.extension() != ".svg") {
     throw Error(ErrorCode::InvalidArgument, Location{path}, "a plot can only be written as SVG",
                 "use the suffix .svg");

@@ -21,7 +21,6 @@ using namespace events;
 
 namespace {
 
-using Path = std::filesystem::path;
 using Names = std::initializer_list<std::string_view>;
 
 bool is_missing(std::string_view cell) { return cell.empty() || formats::is_placeholder(cell); }

@@ -135,7 +135,7 @@ void events::write_chrome_trace_to(storage::OutputFile file, std::string_view xs
   file.commit();
 }
 
-void write_chrome_trace(std::string_view xspace, const std::filesystem::path& path, bool replace) {
+void write_chrome_trace(std::string_view xspace, const Path& path, bool replace) {
   write_chrome_trace_to({path, storage::replace_if(replace)}, xspace);
 }
 

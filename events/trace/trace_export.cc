@@ -75,8 +75,7 @@ std::string node_name(const std::string& span) {
 }
 
 /// A new folder's name, by the local time as TensorFlow's profiler names its own.
-std::string session_name(const std::filesystem::path& parent, std::time_t time,
-                         const std::set<std::string>& taken) {
+std::string session_name(const Path& parent, std::time_t time, const std::set<std::string>& taken) {
   std::tm local{};
   char stamp[32];
   std::strftime(stamp, sizeof stamp, "%Y_%m_%d_%H_%M_%S", localtime_r(&time, &local));
@@ -164,8 +163,8 @@ TraceFiles trace_export(SummaryWriter& writer, std::string_view name, const Mome
                {.plugin = std::string(plugin::traced_graph), .content = "1"}, at);
 
   const std::string xspace = xspace_of(trace);
-  const std::filesystem::path parent = writer.folder() / "plugins" / "profile";
-  std::filesystem::path folder;
+  const Path parent = writer.folder() / "plugins" / "profile";
+  Path folder;
   const auto hold = storage::store_of(parent).hold_name(parent, [&](storage::FolderUpdate& update) {
     folder =
         parent / session_name(parent, trace.start_unix_ns / 1'000'000'000, update.held_names());

@@ -22,7 +22,7 @@ constexpr std::size_t smallest_buffer = std::size_t{16} << 10;
 // A batch this large is written faster past the page cache.
 constexpr std::size_t direct_size = std::size_t{1} << 20;
 
-void check_file_name(const std::filesystem::path& folder, const std::string& name) {
+void check_file_name(const Path& folder, const std::string& name) {
   if (name.find('/') == std::string::npos && formats::is_event_file_name(name)) return;
   throw Error(
       ErrorCode::InvalidArgument, Location{folder},
@@ -52,8 +52,7 @@ struct NoHandlers : HeldSignals {
 
 }  // namespace
 
-EventQueue::EventQueue(std::filesystem::path folder, SummaryWriterOptions options,
-                       const EventQueue* parent)
+EventQueue::EventQueue(Path folder, SummaryWriterOptions options, const EventQueue* parent)
     : folder_(std::move(folder)), options_(std::move(options)) {
   if (parent != nullptr && parent->inherited_) mark_inherited();
   check_file_name(folder_, options_.file_name.empty() ? event_file_name(0, options_.file_suffix)
@@ -212,7 +211,7 @@ void EventQueue::finish_quietly(void (EventQueue::*finish)()) noexcept {
   }
 }
 
-std::filesystem::path EventQueue::path() {
+Path EventQueue::path() {
   const Lock lock(gate_);
   return path_;
 }

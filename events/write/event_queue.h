@@ -23,8 +23,7 @@ namespace tfkeep::events {
 class EventQueue {
  public:
   /// A queue that belongs with `parent` behaves as that one does after a fork.
-  EventQueue(std::filesystem::path folder, SummaryWriterOptions options,
-             const EventQueue* parent = nullptr);
+  EventQueue(Path folder, SummaryWriterOptions options, const EventQueue* parent = nullptr);
   EventQueue(const EventQueue&) = delete;
   EventQueue& operator=(const EventQueue&) = delete;
   ~EventQueue();
@@ -47,7 +46,7 @@ class EventQueue {
   void require_open();
   void flush();
   void close();
-  [[nodiscard]] std::filesystem::path path();
+  [[nodiscard]] Path path();
 
  private:
   /// Frames without checksums. Until it is sealed, a frame's first checksum says whether its wall
@@ -95,7 +94,7 @@ class EventQueue {
   void restart_in_child();
   void finish_quietly(void (EventQueue::*finish)()) noexcept;
 
-  const std::filesystem::path folder_;
+  const Path folder_;
   SummaryWriterOptions options_;
 
   Gate gate_{"the summary writer"};
@@ -110,7 +109,7 @@ class EventQueue {
   std::uint64_t files_opened_ = 0;
   std::exception_ptr failure_;
   bool failure_thrown_ = false;
-  std::filesystem::path path_;
+  Path path_;
   std::unique_ptr<storage::Writer> file_;
   std::unique_ptr<Worker> worker_;
   std::optional<ExitDuty> flush_at_exit_;

@@ -18,7 +18,6 @@ using namespace events;
 
 namespace {
 
-using Path = std::filesystem::path;
 constexpr auto replace = storage::Existing::Replace;
 constexpr std::size_t largest_sprite_side = 8192;  // The projector loads no larger image.
 

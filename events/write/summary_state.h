@@ -12,7 +12,7 @@
 namespace tfkeep {
 
 struct SummaryWriter::State {
-  State(const std::filesystem::path& run_folder, SummaryWriterOptions writer_options);
+  State(const Path& run_folder, SummaryWriterOptions writer_options);
 
   /// Queues an Event whose content is `content`, in the field `number`.
   void add_event(const events::Stamp& stamp, events::field::Number number,
@@ -25,7 +25,7 @@ struct SummaryWriter::State {
   /// Calls `finish` on every queue, and then throws the first failure.
   void finish_all(void (events::EventQueue::*finish)());
 
-  const std::filesystem::path folder;  // Absolute, in case the program changes its directory.
+  const Path folder;  // Absolute, in case the program changes its directory.
   const SummaryWriterOptions options;
   events::EventQueue queue;
 

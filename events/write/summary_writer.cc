@@ -14,7 +14,7 @@ using namespace events;
 
 namespace {
 
-std::filesystem::path absolute_folder(const std::filesystem::path& folder) {
+Path absolute_folder(const Path& folder) {
   return storage::absolute_path(folder.empty() ? "." : folder);
 }
 
@@ -40,8 +40,7 @@ void events::refuse_summary(std::string_view tag, const std::string& cause) {
   throw Error(ErrorCode::InvalidArgument, fmt::format("summary {}: {}", quote(tag), cause));
 }
 
-SummaryWriter::State::State(const std::filesystem::path& run_folder,
-                            SummaryWriterOptions writer_options)
+SummaryWriter::State::State(const Path& run_folder, SummaryWriterOptions writer_options)
     : folder(absolute_folder(run_folder)),
       options(std::move(writer_options)),
       queue(folder, options) {}
@@ -85,7 +84,7 @@ void SummaryWriter::State::finish_all(void (EventQueue::*finish)()) {
   if (failure) std::rethrow_exception(failure);
 }
 
-SummaryWriter::SummaryWriter(const std::filesystem::path& folder, SummaryWriterOptions options)
+SummaryWriter::SummaryWriter(const Path& folder, SummaryWriterOptions options)
     : state_(std::make_unique<State>(folder, std::move(options))) {}
 SummaryWriter::SummaryWriter(SummaryWriter&&) noexcept = default;
 SummaryWriter& SummaryWriter::operator=(SummaryWriter&&) noexcept = default;
@@ -132,8 +131,8 @@ void SummaryWriter::flush() { state_->finish_all(&EventQueue::flush); }
 
 void SummaryWriter::close() { state_->finish_all(&EventQueue::close); }
 
-const std::filesystem::path& SummaryWriter::folder() const noexcept { return state_->folder; }
+const Path& SummaryWriter::folder() const noexcept { return state_->folder; }
 
-std::filesystem::path SummaryWriter::path() const { return state_->queue.path(); }
+Path SummaryWriter::path() const { return state_->queue.path(); }
 
 }  // namespace tfkeep

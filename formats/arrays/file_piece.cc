@@ -44,7 +44,7 @@ class FilePiece final : public PieceReader {
 
 }  // namespace
 
-TensorInfo::Unreadable foreign_dtype(const std::filesystem::path& file, std::string_view name,
+TensorInfo::Unreadable foreign_dtype(const Path& file, std::string_view name,
                                      const std::string& dtype) {
   return {dtype, Error(ErrorCode::Unsupported, Location{file},
                        "tensor " + quote(name) + " is of dtype " + quote(dtype) +

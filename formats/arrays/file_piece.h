@@ -36,7 +36,7 @@ std::unique_ptr<PieceReader> piece_in_file(StoredRange range);
 void verify_checksum(const StoredRange& range);
 
 /// Why the tensor `name` in `file`, whose dtype tfkeep does not have, can only be listed.
-TensorInfo::Unreadable foreign_dtype(const std::filesystem::path& file, std::string_view name,
+TensorInfo::Unreadable foreign_dtype(const Path& file, std::string_view name,
                                      const std::string& dtype);
 
 }  // namespace tfkeep::formats

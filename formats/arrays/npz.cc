@@ -22,7 +22,7 @@ constexpr std::uint64_t largest_deflated_metadata = std::uint64_t{32} << 20;
 
 class NumpyReader final : public TensorSource {
  public:
-  explicit NumpyReader(const std::filesystem::path& path) : file_(storage::open_input(path)) {
+  explicit NumpyReader(const Path& path) : file_(storage::open_input(path)) {
     std::string head(8, '\0');
     const std::uint64_t size = file_->size().value_or(0);
     head.resize(size == 0 ? 0 : file_->read_at(0, std::as_writable_bytes(std::span(head))));
@@ -133,11 +133,11 @@ void begin_array(ZipWriter& zip, std::string_view name, std::string_view descr, 
 
 }  // namespace
 
-std::unique_ptr<TensorSource> open_numpy(const std::filesystem::path& path) {
+std::unique_ptr<TensorSource> open_numpy(const Path& path) {
   return std::make_unique<NumpyReader>(path);
 }
 
-void write_npz(const TensorSource& source, const std::filesystem::path& path, bool replace,
+void write_npz(const TensorSource& source, const Path& path, bool replace,
                const Progress& progress) {
   for (const TensorInfo& tensor : source.tensors()) require_text_name(tensor, path);
   storage::OutputFile output(path, storage::replace_if(replace));

@@ -3,7 +3,6 @@
 #include <tfkeep/error.h>
 #include <tfkeep/tensor_source.h>
 
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -11,6 +10,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/paths.h"
 #include "base/tensor/shard_plan.h"
 
 namespace tfkeep::formats {
@@ -35,18 +35,18 @@ inline bool starts_like_safetensors(std::string_view head) {
 }
 
 /// Opens files of one folder as one checkpoint, which goes by the name of the first.
-std::unique_ptr<TensorSource> open_safetensors(const std::vector<std::filesystem::path>& files);
+std::unique_ptr<TensorSource> open_safetensors(const std::vector<Path>& files);
 /// Opens the shards that an index lists. If some are missing but not all, it opens the others, and
 /// sets `missing` to the error that names one.
-std::unique_ptr<TensorSource> open_safetensors_set(const std::filesystem::path& index,
+std::unique_ptr<TensorSource> open_safetensors_set(const Path& index,
                                                    std::optional<Error>& missing);
 
 /// The names of the files that an index refers to, in order.
-std::vector<std::string> safetensors_shards_in(const std::filesystem::path& index);
+std::vector<std::string> safetensors_shards_in(const Path& index);
 
 /// Writes the file `path` if there is one group, and otherwise NAME-00001-of-0000N.safetensors and
 /// so on, with their index. Replacing either form removes the other. Every dtype must have a name.
 void write_safetensors(const TensorSource& source, std::vector<TensorGroup> groups,
-                       const std::filesystem::path& path, bool replace, const Progress& progress);
+                       const Path& path, bool replace, const Progress& progress);
 
 }  // namespace tfkeep::formats

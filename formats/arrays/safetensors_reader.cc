@@ -17,7 +17,6 @@ namespace tfkeep::formats {
 namespace {
 
 using Json = nlohmann::json;
-using Path = std::filesystem::path;
 
 constexpr std::size_t length_size = 8;
 

@@ -13,7 +13,6 @@
 namespace tfkeep::formats {
 namespace {
 
-using Path = std::filesystem::path;
 using storage::ShardName;
 
 std::string header_for(const TensorGroup& tensors, const Metadata& metadata, const Path& path) {

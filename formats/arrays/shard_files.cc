@@ -34,7 +34,7 @@ std::shared_ptr<const File> hold(std::unique_ptr<File> file) {
 
 }  // namespace
 
-ShardFiles::ShardFiles(std::size_t count, std::function<std::filesystem::path(std::size_t)> path_of)
+ShardFiles::ShardFiles(std::size_t count, std::function<Path(std::size_t)> path_of)
     : path_of_(std::move(path_of)), shards_(count) {
   for (std::size_t shard = 0; shard < count; ++shard) {
     const storage::FileStatus status = storage::status_of(path_of_(shard));
@@ -77,7 +77,7 @@ void ShardFiles::require(std::size_t shard, std::uint64_t end, std::string_view 
 }
 
 std::unique_ptr<TensorSource> open_one_version(
-    const std::filesystem::path& checkpoint, const std::function<std::string()>& version,
+    const Path& checkpoint, const std::function<std::string()>& version,
     const std::function<std::unique_ptr<TensorSource>()>& open) {
   constexpr int most_attempts = 100;
   for (int attempt = 0; attempt < most_attempts; ++attempt) {

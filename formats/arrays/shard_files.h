@@ -4,7 +4,6 @@
 #include <tfkeep/tensor_source.h>
 
 #include <cstddef>
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <string>
@@ -20,7 +19,7 @@ namespace tfkeep::formats {
 class ShardFiles {
  public:
   ShardFiles() = default;
-  ShardFiles(std::size_t count, std::function<std::filesystem::path(std::size_t)> path_of);
+  ShardFiles(std::size_t count, std::function<Path(std::size_t)> path_of);
 
   /// Throws Truncated if the shard is missing, and Io if it is another file than at first.
   [[nodiscard]] std::shared_ptr<const File> open(std::size_t shard) const;
@@ -30,19 +29,19 @@ class ShardFiles {
  private:
   struct Shard {
     std::shared_ptr<const File> held;
-    std::filesystem::path location;  ///< Anchored, if it is not held.
-    std::string version;             ///< Empty if it was missing.
+    Path location;        ///< Anchored, if it is not held.
+    std::string version;  ///< Empty if it was missing.
     std::uint64_t size = 0;
   };
 
-  std::function<std::filesystem::path(std::size_t)> path_of_;
+  std::function<Path(std::size_t)> path_of_;
   std::vector<Shard> shards_;
 };
 
 /// Opens a checkpoint of several files, and does so again if `version` changes meanwhile: a save
 /// that lands between opening two files would pair those of two checkpoints.
 std::unique_ptr<TensorSource> open_one_version(
-    const std::filesystem::path& checkpoint, const std::function<std::string()>& version,
+    const Path& checkpoint, const std::function<std::string()>& version,
     const std::function<std::unique_ptr<TensorSource>()>& open);
 
 /// What to tell a user whose checkpoint is damaged.

@@ -80,8 +80,8 @@ std::size_t deflate_with_libdeflate(const std::string& input, std::string& outpu
 
 }  // namespace
 
-Compression compression_for_name(const std::filesystem::path& path) {
-  const std::filesystem::path suffix = path.extension();
+Compression compression_for_name(const Path& path) {
+  const Path suffix = path.extension();
   if (suffix == ".gz") return Compression::Gzip;
   return suffix == ".zz" || suffix == ".zlib" ? Compression::Zlib : Compression::None;
 }

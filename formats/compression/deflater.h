@@ -2,7 +2,6 @@
 
 #include <tfkeep/compression.h>
 
-#include <filesystem>
 #include <string>
 
 #include "formats/compression/ordered_jobs.h"
@@ -11,7 +10,7 @@
 namespace tfkeep::formats {
 
 /// The compression that an output's name asks for: ".gz" is gzip; ".zz" and ".zlib" are zlib.
-Compression compression_for_name(const std::filesystem::path& path);
+Compression compression_for_name(const Path& path);
 
 /// Appends to an OutputFile, compressing on all cores. The result is one stream, joined from pieces
 /// of a fixed size, because TensorFlow can silently drop later gzip members. One thread at a time.

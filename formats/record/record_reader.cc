@@ -286,7 +286,7 @@ class RecordReader::State {
   std::atomic<bool> stopped_{false};
 };
 
-RecordReader::RecordReader(const std::filesystem::path& path, ReadOptions options)
+RecordReader::RecordReader(const Path& path, ReadOptions options)
     : RecordReader(storage::open_input(path), std::move(options)) {}
 RecordReader::RecordReader(std::shared_ptr<File> file, ReadOptions options)
     : state_(std::make_unique<State>(std::move(file), std::move(options))) {}
@@ -344,7 +344,7 @@ std::size_t RecordReader::max_workers() { return buffered_worker_count(); }
 std::uint64_t RecordReader::offset() const noexcept { return state_->delivered.offset; }
 std::uint64_t RecordReader::count() const noexcept { return state_->delivered.index; }
 Compression RecordReader::compression() const noexcept { return state_->stream->compression(); }
-const std::filesystem::path& RecordReader::path() const noexcept { return state_->file->path(); }
+const Path& RecordReader::path() const noexcept { return state_->file->path(); }
 
 void RecordReader::seek(std::uint64_t offset, std::uint64_t index) {
   const std::lock_guard lock(state_->gate);

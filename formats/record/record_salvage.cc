@@ -20,7 +20,7 @@ constexpr std::size_t mark_spacing = 1024;
 /// The part of a stream from the place being examined onwards.
 class Window {
  public:
-  Window(const std::filesystem::path& path, const Progress& progress)
+  Window(const Path& path, const Progress& progress)
       : stream(storage::open_input(path)), file_size_(stream.file().size()), progress_(progress) {}
 
   [[nodiscard]] const std::byte* data() const { return buffer_.data() + begin_; }
@@ -158,8 +158,7 @@ RecordDamage describe_damage(Window& window, std::uint64_t records_before) {
 
 class Salvager {
  public:
-  Salvager(const std::filesystem::path& path, const std::function<void(Bytes)>& keep,
-           const Progress& progress)
+  Salvager(const Path& path, const std::function<void(Bytes)>& keep, const Progress& progress)
       : window_(path, progress), keep_(keep) {}
 
   SalvageReport run() && {
@@ -222,8 +221,8 @@ class Salvager {
 
 }  // namespace
 
-SalvageReport salvage_records(const std::filesystem::path& path,
-                              const std::function<void(Bytes)>& keep, const Progress& progress) {
+SalvageReport salvage_records(const Path& path, const std::function<void(Bytes)>& keep,
+                              const Progress& progress) {
   return Salvager(path, keep, progress).run();
 }
 

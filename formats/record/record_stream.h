@@ -13,7 +13,7 @@ class RecordStream {
   /// Unless the options choose a compression, the file's name does.
   RecordStream(storage::OutputFile file, const WriteOptions& options);
   /// An output of this one file.
-  RecordStream(const std::filesystem::path& path, const WriteOptions& options)
+  RecordStream(const Path& path, const WriteOptions& options)
       : RecordStream({path, storage::replace_if(options.replace)}, options) {}
 
   void write(Bytes payload);

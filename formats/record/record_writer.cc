@@ -10,7 +10,7 @@ struct RecordWriter::State : storage::UnfinishedOutput<formats::RecordStream> {
   using UnfinishedOutput::UnfinishedOutput;
 };
 
-RecordWriter::RecordWriter(const std::filesystem::path& path, WriteOptions options)
+RecordWriter::RecordWriter(const Path& path, WriteOptions options)
     : state_(std::make_unique<State>("the record writer", path, options)) {}
 RecordWriter::RecordWriter(RecordWriter&&) noexcept = default;
 RecordWriter& RecordWriter::operator=(RecordWriter&&) noexcept = default;

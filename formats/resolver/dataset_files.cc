@@ -13,8 +13,6 @@
 namespace tfkeep::formats {
 namespace {
 
-using Path = std::filesystem::path;
-
 /// What one name stands for.
 struct Input {
   Path name;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <set>
 #include <string>
 #include <string_view>
@@ -13,14 +12,14 @@ namespace tfkeep::formats {
 
 /// The files that Dataset's `names` stand for, within `split` as require_split() takes it.
 /// docs/records.md has the rules.
-std::vector<DataFile> dataset_files(const std::vector<std::filesystem::path>& names,
-                                    std::string_view split, std::vector<std::string>& notices);
+std::vector<DataFile> dataset_files(const std::vector<Path>& names, std::string_view split,
+                                    std::vector<std::string>& notices);
 
 /// The splits that dataset_files() can be asked for.
-std::set<std::string> splits_in(const std::vector<std::filesystem::path>& names);
+std::set<std::string> splits_in(const std::vector<Path>& names);
 
 /// What a file is taken for without a look inside, which tells nothing if it is empty or damaged:
 /// what its suffix says, and TFRecord for a shard without one. Otherwise Unknown.
-FormatKind kind_by_name(const std::filesystem::path& file);
+FormatKind kind_by_name(const Path& file);
 
 }  // namespace tfkeep::formats

@@ -17,7 +17,6 @@
 namespace tfkeep::formats {
 namespace {
 
-using Path = std::filesystem::path;
 using enum FormatKind;
 
 /// A folder stands for its files of the last of these sorts that it has.

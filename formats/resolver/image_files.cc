@@ -9,7 +9,6 @@
 namespace tfkeep::formats {
 namespace {
 
-using Path = std::filesystem::path;
 using Folder = ImageFiles::Folder;
 
 bool is_image(const Path& name) { return kind_by_name(name) == FormatKind::Image; }

@@ -12,7 +12,6 @@ namespace tfkeep::formats {
 namespace {
 
 using Json = nlohmann::json;
-using Path = std::filesystem::path;
 
 constexpr std::uint64_t largest_manifest = std::uint64_t{64} << 20;
 

@@ -103,7 +103,7 @@ std::vector<std::string> splits_by_name(const std::vector<std::string>& names) {
   return splits;
 }
 
-void require_split(const std::filesystem::path& input, const std::set<std::string>& splits,
+void require_split(const Path& input, const std::set<std::string>& splits,
                    std::string_view wanted) {
   if (wanted.empty() ? splits.size() <= 1
                      : wanted == every_split || splits.contains(std::string(wanted))) {

@@ -5,12 +5,13 @@
 #include <tfkeep/error.h>
 
 #include <cstdint>
-#include <filesystem>
 #include <map>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/paths.h"
 
 namespace tfkeep::formats {
 
@@ -30,8 +31,7 @@ std::vector<std::string> splits_by_name(const std::vector<std::string>& names);
 
 /// Throws unless `wanted` is every_split or one of the `splits` of `input`. With nothing wanted,
 /// there must be no choice.
-void require_split(const std::filesystem::path& input, const std::set<std::string>& splits,
-                   std::string_view wanted);
+void require_split(const Path& input, const std::set<std::string>& splits, std::string_view wanted);
 
 inline bool takes_split(std::string_view wanted, std::string_view split) {
   return wanted.empty() || wanted == every_split || wanted == split;
@@ -45,6 +45,6 @@ struct ListedFiles {
 
 /// What the manifest in `folder` lists: TFDS's dataset_info.json, or the `configs` at the top of a
 /// Hugging Face README.md. Empty if there is none.
-std::vector<ListedFiles> read_manifest(const std::filesystem::path& folder);
+std::vector<ListedFiles> read_manifest(const Path& folder);
 
 }  // namespace tfkeep::formats

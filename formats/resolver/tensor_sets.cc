@@ -13,8 +13,6 @@
 namespace tfkeep::formats {
 namespace {
 
-using Path = std::filesystem::path;
-
 bool names_safetensors(std::string_view name) {
   return name.find("safetensors") != std::string_view::npos;
 }

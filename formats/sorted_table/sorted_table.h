@@ -2,18 +2,19 @@
 
 // LevelDB's table format, which holds a bundle's index and the whole of a V1 checkpoint.
 
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
+
+#include "base/paths.h"
 
 namespace tfkeep::formats {
 
 class LargeRecord;
 
 /// Whether `path` is a file that ends as a table does.
-bool is_sorted_table(const std::filesystem::path& path);
+bool is_sorted_table(const Path& path);
 
 /// Reads a table with every checksum verified. Any thread may call it.
 class SortedTableReader {
@@ -21,7 +22,7 @@ class SortedTableReader {
   using Visit = std::function<void(std::string_view key, std::string_view value)>;
 
   /// Throws Truncated or Corrupt if the file is not a whole table.
-  explicit SortedTableReader(const std::filesystem::path& path);
+  explicit SortedTableReader(const Path& path);
   ~SortedTableReader();
 
   /// The limit on what a table of this size may expand to, through Snappy and shared prefixes.

@@ -51,7 +51,7 @@ std::string_view view_of(const leveldb::Slice& slice) { return {slice.data(), sl
 /// an exception on, so this checks each size first and keeps each error for later.
 class GuardedFile final : public leveldb::RandomAccessFile {
  public:
-  explicit GuardedFile(const std::filesystem::path& path)
+  explicit GuardedFile(const Path& path)
       : file_(storage::open_input(path)), size_(file_->size().value_or(0)) {
     if (!ends_with_magic(*file_, size_)) {
       throw Error(ErrorCode::Truncated, Location{path, size_},
@@ -68,7 +68,7 @@ class GuardedFile final : public leveldb::RandomAccessFile {
   }
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
-  [[nodiscard]] const std::filesystem::path& path() const { return file_->path(); }
+  [[nodiscard]] const Path& path() const { return file_->path(); }
 
   std::map<std::string, LargeRecord, std::less<>> large_records;
 
@@ -185,7 +185,7 @@ class GuardedFile final : public leveldb::RandomAccessFile {
 
 }  // namespace
 
-bool is_sorted_table(const std::filesystem::path& path) {
+bool is_sorted_table(const Path& path) {
   const storage::FileStatus status = storage::status_of(path);
   return status.kind == storage::FileKind::Regular &&
          ends_with_magic(*storage::open_file(path), status.size);
@@ -193,7 +193,7 @@ bool is_sorted_table(const std::filesystem::path& path) {
 
 class SortedTableReader::Impl {
  public:
-  explicit Impl(const std::filesystem::path& path) : file(path) {
+  explicit Impl(const Path& path) : file(path) {
     leveldb::Table* opened = nullptr;
     const leveldb::Status status = leveldb::Table::Open({}, &file, file.size(), &opened);
     table.reset(opened);
@@ -212,8 +212,7 @@ class SortedTableReader::Impl {
   std::unique_ptr<leveldb::Iterator> finder;
 };
 
-SortedTableReader::SortedTableReader(const std::filesystem::path& path)
-    : impl_(std::make_unique<Impl>(path)) {}
+SortedTableReader::SortedTableReader(const Path& path) : impl_(std::make_unique<Impl>(path)) {}
 
 SortedTableReader::~SortedTableReader() = default;
 

@@ -16,7 +16,7 @@ constexpr std::size_t longest_row = std::size_t{64} << 20;
 
 }  // namespace
 
-Error BadRow::error_in(const std::filesystem::path& path) const {
+Error BadRow::error_in(const Path& path) const {
   return {ErrorCode::Corrupt, Location{path}, fmt::format("line {}: {}", line, cause), remedy};
 }
 
@@ -31,8 +31,7 @@ std::uint64_t count_line_ends(std::string_view text) {
   return count;
 }
 
-void require_utf8(std::string_view text, const std::filesystem::path& path,
-                  std::uint64_t first_line) {
+void require_utf8(std::string_view text, const Path& path, std::uint64_t first_line) {
   const std::size_t sound = utf8_prefix_size(text);
   if (sound == text.size()) return;
   throw BadRow{first_line + count_line_ends(text.substr(0, sound)),
@@ -41,7 +40,7 @@ void require_utf8(std::string_view text, const std::filesystem::path& path,
       .error_in(path);
 }
 
-Error not_utf8(const std::filesystem::path& path) {
+Error not_utf8(const Path& path) {
   return {ErrorCode::WrongKind, Location{path}, "line 1: this is not UTF-8 text",
           "if it is text, name its encoding, as in --encoding utf-16"};
 }

@@ -18,18 +18,17 @@ struct BadRow {
   std::string cause;
   std::string remedy;
 
-  [[nodiscard]] Error error_in(const std::filesystem::path& path) const;
+  [[nodiscard]] Error error_in(const Path& path) const;
 };
 
 /// How many lines end in `text`, at LF, CRLF or a bare CR.
 std::uint64_t count_line_ends(std::string_view text);
 
 /// Throws Corrupt, naming the line, unless `text` is UTF-8.
-void require_utf8(std::string_view text, const std::filesystem::path& path,
-                  std::uint64_t first_line);
+void require_utf8(std::string_view text, const Path& path, std::uint64_t first_line);
 
 /// For text with zeros in it, as UTF-16 has.
-Error not_utf8(const std::filesystem::path& path);
+Error not_utf8(const Path& path);
 
 /// Whether to wait for a pipe to fill each piece, or to pass its text on as it arrives.
 enum class Pace { Batched, Live };
@@ -56,7 +55,7 @@ class TextStream {
   [[nodiscard]] bool ended() const noexcept { return ended_; }
   /// Whether a piece may be short before the end.
   [[nodiscard]] bool is_live() const noexcept { return is_live_; }
-  [[nodiscard]] const std::filesystem::path& path() const noexcept { return input_.file().path(); }
+  [[nodiscard]] const Path& path() const noexcept { return input_.file().path(); }
   [[nodiscard]] std::uint64_t file_offset() const noexcept { return input_.file_offset(); }
 
  private:

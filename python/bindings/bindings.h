@@ -19,13 +19,13 @@
 
 #include <algorithm>
 
+#include "base/paths.h"
 #include "python/bindings/process.h"
 
 namespace tfkeep::python {
 
 namespace nb = nanobind;
 using namespace nb::literals;
-using Path = std::filesystem::path;
 using Strings = std::vector<std::string>;
 
 void bind_arrays(nb::module_& module);

@@ -15,8 +15,6 @@ using namespace records;
 
 namespace {
 
-using Path = std::filesystem::path;
-
 /// Ends a pass at the end of the range asked for.
 struct RangeIsFull {};
 

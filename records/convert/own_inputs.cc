@@ -16,8 +16,6 @@
 namespace tfkeep::records {
 namespace {
 
-using Path = std::filesystem::path;
-
 /// Equal for files that hold the same items, however they are ordered and shared out.
 struct Digest {
   void add(std::uint32_t crc) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <vector>
 
 #include "records/convert/sinks/output_names.h"
@@ -15,8 +14,7 @@ class OwnInputs {
   OwnInputs() = default;
   /// Throws InvalidArgument if a folder or pattern among `inputs` takes in the earlier output
   /// beside other files, since the new one would hold its records twice.
-  OwnInputs(const std::vector<std::filesystem::path>& inputs, std::string_view split,
-            const EarlierOutput& earlier);
+  OwnInputs(const std::vector<Path>& inputs, std::string_view split, const EarlierOutput& earlier);
 
   [[nodiscard]] bool any() const noexcept { return !replaced_.empty(); }
 
@@ -26,8 +24,8 @@ class OwnInputs {
                        const ConvertRecordsOptions& options) const;
 
  private:
-  std::vector<std::filesystem::path> files_;
-  std::vector<std::filesystem::path> replaced_;
+  std::vector<Path> files_;
+  std::vector<Path> replaced_;
 };
 
 }  // namespace tfkeep::records

@@ -23,7 +23,7 @@ using namespace records;
 
 namespace {
 
-bool is_pipe(const std::filesystem::path& path) {
+bool is_pipe(const Path& path) {
   return path == "-" || storage::status_of(path).kind == storage::FileKind::Other;
 }
 
@@ -33,13 +33,13 @@ bool is_damage(ErrorCode code) {
 
 }  // namespace
 
-Dataset::Dataset(const std::vector<std::filesystem::path>& names, const DatasetOptions& options) {
+Dataset::Dataset(const std::vector<Path>& names, const DatasetOptions& options) {
   for (formats::DataFile& file : formats::dataset_files(names, options.split, notices_)) {
     if (file.records) listed_records_[files_.size()] = *file.records;
     files_.push_back(std::move(file.path));
   }
   locations_ = storage::all_anchored(files_);
-  for (const std::filesystem::path& file : files_) {
+  for (const Path& file : files_) {
     const storage::FileStatus status =
         file == "-" ? storage::FileStatus{storage::FileKind::Other} : storage::status_of(file);
     if (status.kind == storage::FileKind::Missing) {
@@ -52,7 +52,7 @@ Dataset::Dataset(const std::vector<std::filesystem::path>& names, const DatasetO
 }
 
 Dataset Dataset::of_ranges(const std::vector<FileRange>& ranges) {
-  Dataset share(std::vector<std::filesystem::path>{});
+  Dataset share(std::vector<Path>{});
   for (const FileRange& range : ranges) {
     const std::shared_ptr<File> file = storage::open_input(range.path, range.version);
     const std::uint64_t size = file->size().value_or(0);
@@ -171,7 +171,7 @@ void Dataset::read(const std::function<bool(Bytes)>& visit) const {
   }
 }
 
-std::vector<std::string> dataset_splits(const std::vector<std::filesystem::path>& names) {
+std::vector<std::string> dataset_splits(const std::vector<Path>& names) {
   const std::set<std::string> splits = formats::splits_in(names);
   return {splits.begin(), splits.end()};
 }
@@ -211,8 +211,7 @@ std::uint64_t count_records(const Dataset& dataset, const Progress& progress) {
   return count;
 }
 
-SalvageReport repair_records(const std::filesystem::path& input,
-                             const std::filesystem::path& output, const WriteOptions& options,
+SalvageReport repair_records(const Path& input, const Path& output, const WriteOptions& options,
                              const Progress& progress) {
   formats::require_name_fits(output, formats::FormatKind::Records, "end it in .tfrecord");
   if (storage::is_file(input)) formats::refuse_foreign(input);
@@ -238,7 +237,7 @@ SalvageReport repair_records(const std::filesystem::path& input,
   return report;
 }
 
-bool is_record_file(const std::filesystem::path& path) {
+bool is_record_file(const Path& path) {
   return storage::is_file(path) &&
          formats::format_of(storage::open_file(path)).kind == formats::FormatKind::Records;
 }

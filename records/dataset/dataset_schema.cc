@@ -140,7 +140,7 @@ std::string python_spec(const DatasetSchema& schema) {
       entries[0], entries[1]);
 }
 
-RecordFileSummary summarize_record_file(const std::filesystem::path& path) {
+RecordFileSummary summarize_record_file(const Path& path) {
   RecordReader reader(path);
   const std::optional<RecordBlock> block = reader.next_block();
   RecordFileSummary summary{.compression = reader.compression(), .records = reader.count()};

@@ -9,8 +9,6 @@
 namespace tfkeep::records {
 namespace {
 
-using Path = std::filesystem::path;
-
 /// The name under which a reader finds `file`: "data.gz" for "data-00000-of-00002.gz".
 std::string dataset_name_of(const std::string& file) {
   const auto shard = storage::ShardName::parse_exact(file);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -12,8 +11,6 @@ namespace tfkeep::records {
 /// count, splits, a label map, and indexes of those.
 class EarlierOutput {
  public:
-  using Path = std::filesystem::path;
-
   /// An output of several files lists in `also_taken` the names that it needs in the same folder,
   /// such as its splits'. A set of shards goes by the name that a single file would have.
   explicit EarlierOutput(Path name, std::vector<Path> also_taken = {});
@@ -47,12 +44,10 @@ class EarlierOutput {
 
 /// The mark by which a write that replaces `records` knows their `index`, and removes it. Empty in
 /// another folder, where a file of the same name would be taken for these records.
-std::string mark_for_index(const std::filesystem::path& index,
-                           const std::filesystem::path& records);
+std::string mark_for_index(const Path& index, const Path& records);
 
 /// The names in a folder's `listing` that are marked as indexes of its files `records`.
-std::vector<std::filesystem::path> indexes_among(const std::filesystem::path& folder,
-                                                 const std::vector<std::string>& listing,
-                                                 const std::vector<std::filesystem::path>& records);
+std::vector<Path> indexes_among(const Path& folder, const std::vector<std::string>& listing,
+                                const std::vector<Path>& records);
 
 }  // namespace tfkeep::records

@@ -25,8 +25,7 @@ RecordReader open_plain(std::shared_ptr<File> file) {
 
 }  // namespace
 
-std::uint64_t write_record_index(const std::filesystem::path& records,
-                                 const std::filesystem::path& index, bool replace,
+std::uint64_t write_record_index(const Path& records, const Path& index, bool replace,
                                  const Progress& progress) {
   RecordReader reader = open_plain(storage::open_input(records));
   const storage::FileStatus status = storage::status_of(records);
@@ -57,8 +56,7 @@ std::uint64_t write_record_index(const std::filesystem::path& records,
   return reader.count();
 }
 
-IndexedRecords::IndexedRecords(const std::filesystem::path& records,
-                               const std::filesystem::path& index, const std::string& version)
+IndexedRecords::IndexedRecords(const Path& records, const Path& index, const std::string& version)
     : version_(version.empty() ? storage::file_version(records, storage::status_of(records))
                                : version),
       file_(storage::open_input(records, version_)) {
@@ -73,7 +71,7 @@ IndexedRecords::IndexedRecords(const std::filesystem::path& records,
   });
 }
 
-void IndexedRecords::load_index(const std::filesystem::path& index) {
+void IndexedRecords::load_index(const Path& index) {
   const std::uint64_t file_size = *file_->size();
   // No line is four times as long as the shortest record.
   const std::string text = storage::read_file(index, file_size * 4 + 64);

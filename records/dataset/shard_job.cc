@@ -10,8 +10,6 @@
 
 namespace tfkeep {
 
-using Path = std::filesystem::path;
-
 records::ShardJob::ShardJob(const Path& folder, const std::string& id)
     : parts_(folder / (".tfkeep-job-" + id)) {}
 

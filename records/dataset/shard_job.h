@@ -1,7 +1,8 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
+
+#include "base/paths.h"
 
 namespace tfkeep::records {
 
@@ -10,15 +11,15 @@ namespace tfkeep::records {
 class ShardJob {
  public:
   /// All tasks give the same `id`, which no other job has.
-  ShardJob(const std::filesystem::path& folder, const std::string& id);
+  ShardJob(const Path& folder, const std::string& id);
 
   /// A hidden path that no other attempt of any task gets.
-  [[nodiscard]] std::filesystem::path new_part() const;
+  [[nodiscard]] Path new_part() const;
   /// Removes what the attempts have left, after the commit or in place of it.
   void clear() const;
 
  private:
-  std::filesystem::path parts_;
+  Path parts_;
 };
 
 }  // namespace tfkeep::records

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -25,8 +24,7 @@ constexpr std::uint64_t random_key(std::uint64_t seed, std::uint64_t index) {
 class Shuffler {
  public:
   /// Past `memory` bytes, records wait in `folder`; empty is TMPDIR.
-  Shuffler(std::uint64_t seed, std::filesystem::path folder,
-           std::size_t memory = std::size_t{48} << 20)
+  Shuffler(std::uint64_t seed, Path folder, std::size_t memory = std::size_t{48} << 20)
       : seed_(seed), folder_(std::move(folder)), memory_(memory) {}
 
   void add(const RecordBlock& block);
@@ -45,7 +43,7 @@ class Shuffler {
   [[nodiscard]] RecordBlock record_at(std::size_t offset) const;
 
   std::uint64_t seed_;
-  std::filesystem::path folder_;
+  Path folder_;
   std::size_t memory_;
   std::uint64_t count_ = 0;
   int used_bits_ = 0;  ///< The top bits of the key, which all records here share.

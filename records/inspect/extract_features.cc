@@ -87,7 +87,7 @@ std::vector<std::string_view> values_named(const SequenceExample& record, const 
 
 }  // namespace
 
-std::uint64_t extract_features(const Dataset& dataset, const std::filesystem::path& folder,
+std::uint64_t extract_features(const Dataset& dataset, const Path& folder,
                                const ExtractFeaturesOptions& options) {
   const Dataset files = dataset.spooled();
   const DatasetSchema schema = infer_schema(files, {}, options.progress);

@@ -11,8 +11,6 @@
 namespace tfkeep::storage {
 namespace {
 
-using Path = std::filesystem::path;
-
 // In a claimed folder. A file, because NFS does not share a folder's locks.
 constexpr const char* lock_name = "lock";
 

@@ -2,7 +2,6 @@
 
 #include <tfkeep/error.h>
 
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -16,8 +15,6 @@ namespace tfkeep::storage {
 /// process left.
 class Claim {
  public:
-  using Path = std::filesystem::path;
-
   /// Creates `folder` too if it is missing, and removes it again if it stays empty. `kind` is
   /// Regular or Folder, and `permissions` are a file's.
   Claim(const Path& folder, FileKind kind, unsigned permissions = default_permissions);
@@ -49,7 +46,7 @@ class Claim {
 
 /// Runs `action`. An error about a hidden file, or one in a hidden folder, names `destination`.
 template <class Action>
-auto reporting_as(const std::filesystem::path& destination, Action action) {
+auto reporting_as(const Path& destination, Action action) {
   try {
     return action();
   } catch (const Error& error) {

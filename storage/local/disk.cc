@@ -10,8 +10,6 @@
 namespace tfkeep::storage {
 namespace {
 
-using Path = std::filesystem::path;
-
 std::atomic<Disk*> replacement_disk{nullptr};
 
 /// A few syncs are not worth starting a thread for.

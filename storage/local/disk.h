@@ -2,7 +2,6 @@
 
 // The system calls on which the local store is built.
 
-#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
@@ -34,8 +33,6 @@ struct DiskStatus : FileStatus {
 /// An interface, so that tests can fail any call and imitate a power loss.
 class Disk {
  public:
-  using Path = std::filesystem::path;
-
   virtual ~Disk() = default;
 
   /// Opens a file, or a folder to lock it, for reading. Throws NotFound or Io.
@@ -72,18 +69,17 @@ struct EntryStatus {
   std::string stamp;
 };
 
-EntryStatus entry_status(const std::filesystem::path& path);
+EntryStatus entry_status(const Path& path);
 
 /// Creates a folder and its missing parents, durably.
-void create_folders(const std::filesystem::path& folder);
+void create_folders(const Path& folder);
 /// Removes all that `folder` holds, except `spared`, and follows no link.
-void empty_folder(const std::filesystem::path& folder, std::string_view spared = {});
+void empty_folder(const Path& folder, std::string_view spared = {});
 /// Leaves a folder that holds anything, a file and a link.
-void discard_empty_folder(const std::filesystem::path& folder) noexcept;
+void discard_empty_folder(const Path& folder) noexcept;
 
 /// Syncs files or folders that are closed. Many syncs at once share the disk's waits.
-void sync_files(std::size_t count,
-                const std::function<std::filesystem::path(std::size_t)>& path_of);
-void sync_folders(const std::vector<std::filesystem::path>& folders);
+void sync_files(std::size_t count, const std::function<Path(std::size_t)>& path_of);
+void sync_folders(const std::vector<Path>& folders);
 
 }  // namespace tfkeep::storage

@@ -9,7 +9,7 @@
 
 namespace tfkeep::storage {
 
-FolderLock::FolderLock(const std::filesystem::path& folder) : folder_(disk().open(folder)) {
+FolderLock::FolderLock(const Path& folder) : folder_(disk().open(folder)) {
   constexpr int tries_in_silence = 1500;
   for (int tries = 1; folder_->try_lock(DiskFile::Lock::Exclusive) == DiskFile::LockResult::Busy;
        ++tries) {
@@ -20,7 +20,7 @@ FolderLock::FolderLock(const std::filesystem::path& folder) : folder_(disk().ope
   }
 }
 
-std::optional<FolderLock> FolderLock::if_free(const std::filesystem::path& folder) {
+std::optional<FolderLock> FolderLock::if_free(const Path& folder) {
   std::unique_ptr<DiskFile> file = disk().open(folder);
   if (file->try_lock(DiskFile::Lock::Exclusive) == DiskFile::LockResult::Busy) return std::nullopt;
   return FolderLock(std::move(file));

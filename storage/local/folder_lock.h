@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <optional>
 
@@ -12,11 +11,11 @@ namespace tfkeep::storage {
 class FolderLock {
  public:
   /// Waits for its turn, and says so if that takes seconds.
-  explicit FolderLock(const std::filesystem::path& folder);
+  explicit FolderLock(const Path& folder);
   /// The lock, if nobody holds it right now.
-  static std::optional<FolderLock> if_free(const std::filesystem::path& folder);
+  static std::optional<FolderLock> if_free(const Path& folder);
 
-  [[nodiscard]] const std::filesystem::path& folder() const noexcept { return folder_->path(); }
+  [[nodiscard]] const Path& folder() const noexcept { return folder_->path(); }
 
  private:
   explicit FolderLock(std::unique_ptr<DiskFile> folder) : folder_(std::move(folder)) {}

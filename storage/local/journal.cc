@@ -27,8 +27,6 @@
 namespace tfkeep::storage {
 namespace {
 
-using Path = std::filesystem::path;
-
 constexpr const char* journal_name = "journal";
 constexpr std::uint64_t largest_journal = std::uint64_t{1} << 30;
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <vector>
 
 #include "storage/local/claim.h"
@@ -10,7 +9,6 @@ namespace tfkeep::storage {
 /// Changes to a folder that belong together. The last move decides: a failure or a kill before it
 /// is undone, and after it, completed. Names are relative to the folder.
 struct FileSet {
-  using Path = std::filesystem::path;
   struct Move {
     Path staged;  ///< A synced file in the workspace.
     Path name;
@@ -32,9 +30,9 @@ void publish_set(FileSet set, Claim& workspace);
 /// Undoes or completes a publish_set() that never returned, if there was one. Hold the FolderLock.
 /// If its files have changed since, it touches none. The workspace then gets a visible name if it
 /// holds replaced files, and the result is false.
-bool settle_set(const std::filesystem::path& workspace);
+bool settle_set(const Path& workspace);
 
 /// Until its set is settled, a workspace may hold the only copy of the replaced files.
-bool has_unsettled_set(const std::filesystem::path& workspace);
+bool has_unsettled_set(const Path& workspace);
 
 }  // namespace tfkeep::storage

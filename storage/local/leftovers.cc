@@ -11,8 +11,6 @@
 namespace tfkeep::storage {
 namespace {
 
-using Path = std::filesystem::path;
-
 /// Another writer's litter must not fail this one.
 template <class Action>
 void if_possible(Action action) {

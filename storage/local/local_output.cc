@@ -16,7 +16,6 @@
 namespace tfkeep::storage {
 namespace {
 
-using Path = std::filesystem::path;
 using Form = Destination::Form;
 
 /// Writes a hidden file, and reports its errors under the name that the user knows.

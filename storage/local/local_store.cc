@@ -12,8 +12,6 @@
 namespace tfkeep::storage {
 namespace {
 
-using Path = std::filesystem::path;
-
 /// A hold on "ckpt-7" is a claimed folder with an empty file "ckpt-7.reserved" in it.
 constexpr std::string_view hold_suffix = ".reserved";
 

@@ -9,8 +9,6 @@
 namespace tfkeep::storage {
 namespace {
 
-using Path = std::filesystem::path;
-
 constexpr const char* attribute = "user.tfkeep";
 
 /// A hash, which fits in the inode. It is FNV-1a, since later releases must compute the same.

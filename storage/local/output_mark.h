@@ -5,16 +5,15 @@
 // own to remove. A file loses its mark when it is changed or renamed, and gets none on a file
 // system without such attributes; it is then left alone.
 
-#include <filesystem>
 #include <string_view>
+
+#include "base/paths.h"
 
 namespace tfkeep::storage {
 
 /// Marks the finished file `staged`, which will be published as `name`, as a part of `output`.
-void set_mark(const std::filesystem::path& staged, const std::filesystem::path& name,
-              std::string_view output);
+void set_mark(const Path& staged, const Path& name, std::string_view output);
 
-bool is_marked(const std::filesystem::path& folder, const std::filesystem::path& name,
-               std::string_view output);
+bool is_marked(const Path& folder, const Path& name, std::string_view output);
 
 }  // namespace tfkeep::storage

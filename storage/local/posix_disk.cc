@@ -25,8 +25,6 @@
 namespace tfkeep::storage {
 namespace {
 
-using Path = std::filesystem::path;
-
 constexpr std::size_t direct_alignment = 4096;
 // Linux moves under 2 GiB in a call; smaller calls also notice an interrupt sooner.
 constexpr std::size_t largest_transfer = std::size_t{64} << 20;

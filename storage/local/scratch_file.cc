@@ -5,8 +5,8 @@
 
 namespace tfkeep::storage {
 
-ScratchFile::ScratchFile(const std::filesystem::path& folder) {
-  const std::filesystem::path place =
+ScratchFile::ScratchFile(const Path& folder) {
+  const Path place =
       !folder.empty() && is_local(folder) ? folder : std::filesystem::temp_directory_path();
   reporting_as(place, [&] {
     const Claim hidden(place, FileKind::Folder);  // Its end takes the name from the open file.

@@ -11,8 +11,6 @@
 namespace tfkeep::storage {
 namespace {
 
-using Path = std::filesystem::path;
-
 constexpr std::string_view temporary_prefix = ".tfkeep-partial-";
 constexpr std::size_t temporary_digits = 16;
 constexpr std::size_t mount_digits = 8;

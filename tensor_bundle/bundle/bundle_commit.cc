@@ -18,8 +18,6 @@ using namespace tensor_bundle;
 
 namespace {
 
-using Path = std::filesystem::path;
-
 void refuse_to_replace(const Path& prefix) {
   if (storage::is_file(prefix) || storage::is_file(index_path(prefix)) ||
       !data_files_of(prefix).empty())

@@ -22,7 +22,7 @@ void parse(Message& message, std::string_view bytes) {
   }
 }
 
-BundleHeader header_of(const formats::SortedTableReader& table, const std::filesystem::path& path) {
+BundleHeader header_of(const formats::SortedTableReader& table, const Path& path) {
   proto::BundleHeader message;
   table.find("", [&](std::string_view, std::string_view value) {
     message.ParseFromArray(value.data(), static_cast<int>(value.size()));
@@ -44,7 +44,7 @@ BundleHeader header_of(const formats::SortedTableReader& table, const std::files
 
 class IndexParser {
  public:
-  IndexParser(BundleIndex& index, const std::filesystem::path& path) : index_(index), path_(path) {}
+  IndexParser(BundleIndex& index, const Path& path) : index_(index), path_(path) {}
 
   // Slices sort before the tensors that list them.
   void take(std::string_view key, std::string_view value) {
@@ -106,13 +106,13 @@ class IndexParser {
   }
 
   BundleIndex& index_;
-  const std::filesystem::path& path_;
+  const Path& path_;
   proto::BundleEntry entry_;
   std::unordered_map<std::string, std::string> slice_entries_;
 };
 
 /// A small index could otherwise have a data file read, or held, any number of times over.
-void limit_shared_bytes(const BundleIndex& index, const std::filesystem::path& path) {
+void limit_shared_bytes(const BundleIndex& index, const Path& path) {
   constexpr int most_uses = 16;
   std::vector<double> shard_sizes(index.header.shard_count);
   double claimed = 0;
@@ -161,11 +161,11 @@ std::string serialize_header(const BundleHeader& header) {
 
 }  // namespace
 
-BundleHeader BundleIndex::read_header(const std::filesystem::path& path) {
+BundleHeader BundleIndex::read_header(const Path& path) {
   return header_of(formats::SortedTableReader(path), path);
 }
 
-BundleIndex BundleIndex::read(const std::filesystem::path& path) {
+BundleIndex BundleIndex::read(const Path& path) {
   const formats::SortedTableReader table(path);
   BundleIndex index{header_of(table, path)};
   IndexParser parser(index, path);

@@ -3,10 +3,10 @@
 #include <tfkeep/tensor_source.h>
 
 #include <cstdint>
-#include <filesystem>
 #include <string>
 #include <vector>
 
+#include "base/paths.h"
 #include "formats/record/crc32c.h"
 
 namespace tfkeep::tensor_bundle {
@@ -45,8 +45,8 @@ struct BundleIndex {
   std::vector<Placement> placements;  ///< One for each tensor.
 
   /// Checks each entry against itself and the header. The tensors come in byte order of the names.
-  static BundleIndex read(const std::filesystem::path& path);
-  static BundleHeader read_header(const std::filesystem::path& path);
+  static BundleIndex read(const Path& path);
+  static BundleHeader read_header(const Path& path);
 
   /// Sorts the tensors, and joins the slices of those with one name. Throws InvalidArgument if
   /// they clash, or, unless `partial`, leave a gap.

@@ -27,7 +27,7 @@ void check_crc(const File& file, const TensorInfo& tensor, const Extent& extent,
 
 class BundleReader final : public TensorSource {
  public:
-  BundleReader(const std::filesystem::path& prefix, std::vector<std::string> notes) {
+  BundleReader(const Path& prefix, std::vector<std::string> notes) {
     BundleIndex index = BundleIndex::read(index_path(prefix));
     const std::size_t count = index.header.shard_count;
     shards_ = formats::ShardFiles(
@@ -129,7 +129,7 @@ class BundleReader final : public TensorSource {
 
 }  // namespace
 
-std::unique_ptr<TensorSource> open_bundle(const std::filesystem::path& prefix,
+std::unique_ptr<TensorSource> open_bundle(const Path& prefix,
                                           const std::vector<std::string>& notes) {
   return formats::open_one_version(
       prefix, [&] { return version_of(prefix); },

@@ -43,7 +43,7 @@ std::vector<TensorGroup> shards_for(std::span<const TensorInfo> tensors,
 
 class Bundle {
  public:
-  Bundle(std::filesystem::path prefix, BundleOptions options)
+  Bundle(Path prefix, BundleOptions options)
       : prefix_(std::move(prefix)),
         options_(std::move(options)),
         shards_(begin_bundle(prefix_, options_)) {
@@ -157,7 +157,7 @@ class Bundle {
     end_piece(encode_strings(dtype, parts, [&](Bytes bytes) { shards_->shard().append(bytes); }));
   }
 
-  std::filesystem::path prefix_;
+  Path prefix_;
   BundleOptions options_;
   std::unique_ptr<storage::IndexedShards> shards_;
   BundleIndex index_;
@@ -176,7 +176,7 @@ struct BundleWriter::State : storage::UnfinishedOutput<Bundle> {
   using UnfinishedOutput::UnfinishedOutput;
 };
 
-BundleWriter::BundleWriter(const std::filesystem::path& prefix, BundleOptions options)
+BundleWriter::BundleWriter(const Path& prefix, BundleOptions options)
     : state_(std::make_unique<State>("the bundle writer", prefix, std::move(options))) {}
 
 BundleWriter::BundleWriter(BundleWriter&&) noexcept = default;
@@ -205,7 +205,7 @@ void BundleWriter::commit() {
   state().finish([](Bundle& bundle) { bundle.commit(); });
 }
 
-void save_checkpoint(const std::filesystem::path& prefix, const NamedVariables& variables,
+void save_checkpoint(const Path& prefix, const NamedVariables& variables,
                      const SaveOptions& options) {
   const TraceSpan span("tfkeep save_checkpoint");
   std::vector<TensorInfo> tensors;
@@ -226,8 +226,7 @@ void save_checkpoint(const std::filesystem::path& prefix, const NamedVariables& 
   writer.commit();
 }
 
-void save_checkpoint(const std::filesystem::path& prefix, const TensorSource& source,
-                     const SaveOptions& options) {
+void save_checkpoint(const Path& prefix, const TensorSource& source, const SaveOptions& options) {
   const TraceSpan span("tfkeep save_checkpoint");
   BundleOptions bundle = options.bundle;
   bundle.metadata.insert(source.origin().metadata.begin(), source.origin().metadata.end());

@@ -15,8 +15,6 @@ using namespace tensor_bundle;
 
 namespace {
 
-using Path = std::filesystem::path;
-
 constexpr std::string_view any_shard = "?????";
 
 bool is_number(std::string_view text) {

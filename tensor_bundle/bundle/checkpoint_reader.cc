@@ -20,7 +20,6 @@ using namespace tensor_bundle;
 
 namespace {
 
-using Path = std::filesystem::path;
 using Notes = std::vector<std::string>;
 
 std::string suggest_among(const std::vector<Path>& prefixes) {

@@ -33,8 +33,8 @@ void append_signed(std::string& key, std::int64_t number) {
 
 }  // namespace
 
-TensorInfo tensor_in_entry(const std::filesystem::path& file, std::string_view name,
-                           std::int32_t dtype, const proto::TensorShape& shape) {
+TensorInfo tensor_in_entry(const Path& file, std::string_view name, std::int32_t dtype,
+                           const proto::TensorShape& shape) {
   if (const auto known = dtype_from_number(dtype))
     return TensorInfo::numeric(std::string(name), *known, shape_in_entry(shape));
   return TensorInfo::listed_only(
@@ -105,7 +105,7 @@ std::string slice_key(std::string_view name, const proto::TensorSlice& slice) {
   return key;
 }
 
-Error blame_entry(const Error& fault, const std::filesystem::path& file, std::string_view name) {
+Error blame_entry(const Error& fault, const Path& file, std::string_view name) {
   if (!fault.path().empty() || fault.code() == ErrorCode::Interrupted) return fault;
   const bool unsupported = fault.code() == ErrorCode::Unsupported;
   return {unsupported ? ErrorCode::Unsupported : ErrorCode::Corrupt, Location{file},

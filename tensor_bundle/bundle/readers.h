@@ -3,19 +3,19 @@
 #include <tfkeep/tensor_source.h>
 #include <tfkeep/variable.h>
 
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/paths.h"
+
 namespace tfkeep::tensor_bundle {
 
 /// `notes` go into the source's origin.
-std::unique_ptr<TensorSource> open_bundle(const std::filesystem::path& prefix,
+std::unique_ptr<TensorSource> open_bundle(const Path& prefix,
                                           const std::vector<std::string>& notes);
-std::unique_ptr<TensorSource> open_v1(const std::filesystem::path& path,
-                                      std::vector<std::string> notes);
+std::unique_ptr<TensorSource> open_v1(const Path& path, std::vector<std::string> notes);
 
 /// A variable of the program, and the stored tensor that is to fill it.
 struct Assignment {

@@ -20,7 +20,6 @@ using namespace tensor_bundle;
 
 namespace {
 
-using Path = std::filesystem::path;
 using Clock = std::chrono::steady_clock;
 
 /// Equal for workers whose variables agree in name, dtype and shape.

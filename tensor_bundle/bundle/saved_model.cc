@@ -15,8 +15,6 @@
 namespace tfkeep::tensor_bundle {
 namespace {
 
-using Path = std::filesystem::path;
-
 constexpr const char* binary_program = "saved_model.pb";
 constexpr const char* text_program = "saved_model.pbtxt";
 

@@ -4,20 +4,20 @@
 
 #include <tfkeep/tensor_source.h>
 
-#include <filesystem>
 #include <vector>
+
+#include "base/paths.h"
 
 namespace tfkeep::tensor_bundle {
 
-bool is_saved_model(const std::filesystem::path& folder);
+bool is_saved_model(const Path& folder);
 
 /// Throws Truncated or Corrupt if `path` is a SavedModel, or its program's file, and the program is
 /// not whole. It has no checksum, so only its layout is checked.
-void check_saved_program(const std::filesystem::path& path);
+void check_saved_program(const Path& path);
 
 /// Throws InvalidArgument if `prefix` is a SavedModel's bundle, and `tensors`, which are in order
 /// of name, lack one that it holds now or give it another dtype or shape.
-void require_saved_model_still_loads(const std::filesystem::path& prefix,
-                                     const std::vector<TensorInfo>& tensors);
+void require_saved_model_still_loads(const Path& prefix, const std::vector<TensorInfo>& tensors);
 
 }  // namespace tfkeep::tensor_bundle

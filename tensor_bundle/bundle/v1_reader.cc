@@ -134,8 +134,7 @@ bool read_record(const formats::SortedTableReader& table, std::string_view key,
 
 class V1Reader final : public TensorSource {
  public:
-  V1Reader(const std::filesystem::path& path, std::vector<std::string> notes)
-      : files_(v1_files(path)) {
+  V1Reader(const Path& path, std::vector<std::string> notes) : files_(v1_files(path)) {
     std::map<std::string, Listed> listed;
     for (std::size_t file = 0; file < files_.size(); ++file) list_file(file, listed);
     std::vector<TensorInfo> tensors;
@@ -247,15 +246,14 @@ class V1Reader final : public TensorSource {
     return size;
   }
 
-  std::vector<std::filesystem::path> files_;
+  std::vector<Path> files_;
   std::vector<std::unique_ptr<formats::SortedTableReader>> tables_;
   std::vector<std::vector<Piece>> pieces_;
 };
 
 }  // namespace
 
-std::unique_ptr<TensorSource> open_v1(const std::filesystem::path& path,
-                                      std::vector<std::string> notes) {
+std::unique_ptr<TensorSource> open_v1(const Path& path, std::vector<std::string> notes) {
   const auto versions = [&] {
     std::string all;
     for (const auto& file : v1_files(path)) all += storage::status_of(file).stamp() + ',';

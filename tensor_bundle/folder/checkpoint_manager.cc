@@ -18,8 +18,6 @@ using namespace tensor_bundle;
 
 namespace {
 
-using Path = std::filesystem::path;
-
 void require(bool holds, const char* rule) {
   if (!holds) throw Error(ErrorCode::InvalidArgument, rule);
 }

@@ -15,7 +15,6 @@ using namespace tensor_bundle;
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using Path = std::filesystem::path;
 
 }  // namespace
 

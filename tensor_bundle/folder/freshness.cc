@@ -32,7 +32,7 @@ Note& note_for(std::uint64_t name) { return shared_notes()[name % std::tuple_siz
 
 }  // namespace
 
-OutdatedCopy::OutdatedCopy(const std::filesystem::path& stem)
+OutdatedCopy::OutdatedCopy(const Path& stem)
     : Error(ErrorCode::InvalidArgument, Location{stem},
             "this forked process has its parent's values from before the parent's last save, so "
             "they were not saved",
@@ -40,7 +40,7 @@ OutdatedCopy::OutdatedCopy(const std::filesystem::path& stem)
 
 void Freshness::start_sharing() { shared_notes(); }
 
-Freshness::Freshness(const std::filesystem::path& stem, std::optional<std::int64_t> as_of)
+Freshness::Freshness(const Path& stem, std::optional<std::int64_t> as_of)
     : name_(hash_value(stem.lexically_normal())),
       is_copy_(as_of.has_value()),
       as_of_(as_of.value_or(nanoseconds_now<std::chrono::steady_clock>())) {}

@@ -8,14 +8,15 @@
 #include <tfkeep/error.h>
 
 #include <cstdint>
-#include <filesystem>
 #include <optional>
+
+#include "base/paths.h"
 
 namespace tfkeep::tensor_bundle {
 
 /// A save that would put older values after newer ones.
 struct OutdatedCopy : Error {
-  explicit OutdatedCopy(const std::filesystem::path& stem);
+  explicit OutdatedCopy(const Path& stem);
 };
 
 /// How fresh the values of one save are.
@@ -25,7 +26,7 @@ class Freshness {
   static void start_sharing();
 
   /// `as_of` is a time of the steady clock, for an inherited copy; otherwise it is the present.
-  Freshness(const std::filesystem::path& stem, std::optional<std::int64_t> as_of);
+  Freshness(const Path& stem, std::optional<std::int64_t> as_of);
 
   /// Whether these are a copy, and a related process has since had newer values under this name.
   [[nodiscard]] bool is_outdated() const noexcept;

@@ -14,8 +14,6 @@ using namespace tensor_bundle;
 
 namespace {
 
-using Path = std::filesystem::path;
-
 /// Of each name the highest number, and of those the one that was written last.
 std::optional<Path> newest_numbered_in(const Path& folder) {
   if (!storage::is_folder(folder)) return std::nullopt;

@@ -4,18 +4,19 @@
 
 #include <tfkeep/checkpoint_state.h>
 
-#include <filesystem>
 #include <optional>
 #include <vector>
+
+#include "base/paths.h"
 
 namespace tfkeep::tensor_bundle {
 
 /// What the state file calls the latest, whether or not it exists. A manager changes that before it
 /// deletes the checkpoint, so a reader that finds one gone can tell whether to look again.
-std::optional<std::filesystem::path> recorded_latest(const std::filesystem::path& folder);
+std::optional<Path> recorded_latest(const Path& folder);
 
 /// The latest, and then those that were listed before it, newest first. Any after it were rolled
 /// back by hand.
-std::vector<std::filesystem::path> newest_first(const CheckpointState& state);
+std::vector<Path> newest_first(const CheckpointState& state);
 
 }  // namespace tfkeep::tensor_bundle

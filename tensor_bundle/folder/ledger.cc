@@ -13,7 +13,6 @@
 namespace tfkeep::tensor_bundle {
 namespace {
 
-using Path = std::filesystem::path;
 using enum CheckpointSeries::Standing;
 
 constexpr const char* ledger_file_name = "checkpoint.metrics";

@@ -5,7 +5,6 @@
 
 #include <tfkeep/checkpoint_state.h>
 
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -23,7 +22,7 @@ struct CheckpointSeries {
     Preserved,  ///< Never deleted. It is on record only for its metric.
   };
   struct Entry {
-    std::filesystem::path prefix;
+    Path prefix;
     Standing standing = Standing::Listed;
     double time = 0;
     std::optional<double> metric;
@@ -35,28 +34,28 @@ struct CheckpointSeries {
   double preserved_until = 0;
   std::vector<Entry> entries;  ///< Oldest first.
 
-  [[nodiscard]] Entry* find(const std::filesystem::path& prefix);
+  [[nodiscard]] Entry* find(const Path& prefix);
   /// Lists `prefix` as the newest. It keeps any metric that it had.
-  Entry& list(const std::filesystem::path& prefix, double time);
+  Entry& list(const Path& prefix, double time);
 
   /// Oldest first.
   [[nodiscard]] std::vector<CheckpointState::Entry> listed() const;
   /// Up to keep_best that exist, best first. Of equals the older wins; NaN never does.
-  [[nodiscard]] std::vector<std::filesystem::path> best() const;
+  [[nodiscard]] std::vector<Path> best() const;
 };
 
 class Ledger {
  public:
   /// Reads the folder's ledger, and brings it up to date with `state`, which TensorFlow's manager
   /// may have written since.
-  Ledger(std::filesystem::path folder, const std::optional<CheckpointState>& state);
+  Ledger(Path folder, const std::optional<CheckpointState>& state);
 
   /// By checkpoint_name.
   std::map<std::string, CheckpointSeries> series;
 
   /// The series that has `prefix` on record, or null.
-  [[nodiscard]] CheckpointSeries* owner_of(const std::filesystem::path& prefix);
-  void forget(const std::filesystem::path& prefix);
+  [[nodiscard]] CheckpointSeries* owner_of(const Path& prefix);
+  void forget(const Path& prefix);
 
   /// Durable. Does nothing if the file says the same already.
   void write(storage::FolderUpdate& update);
@@ -64,7 +63,7 @@ class Ledger {
  private:
   void take_in(const CheckpointState& state);
 
-  std::filesystem::path folder_;
+  Path folder_;
   std::string on_disk_;  // Serialized.
 };
 

@@ -13,8 +13,6 @@ using namespace tensor_bundle;
 
 namespace {
 
-using Path = std::filesystem::path;
-
 void require_a_sound_one(const Path& folder, const std::vector<CheckpointState::Entry>& kept) {
   std::optional<Error> fault = Error(ErrorCode::NotFound, "none of them exists");
   for (const auto& entry : kept | std::views::reverse) {

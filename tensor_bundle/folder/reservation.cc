@@ -10,8 +10,6 @@
 namespace tfkeep::tensor_bundle {
 namespace {
 
-using Path = std::filesystem::path;
-
 std::int64_t highest_in_use(const Path& stem, std::int64_t counter, storage::FolderUpdate& update) {
   std::int64_t highest = counter;
   if (const auto present = numbered_checkpoints(stem); !present.empty())

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <memory>
 #include <optional>
 
@@ -15,10 +14,9 @@ class Reservation {
  public:
   /// Takes `stem`-`number`, or without one the first number above both `counter` and all that are
   /// present or reserved.
-  Reservation(const std::filesystem::path& stem, std::optional<std::int64_t> number,
-              std::int64_t counter);
+  Reservation(const Path& stem, std::optional<std::int64_t> number, std::int64_t counter);
 
-  [[nodiscard]] const std::filesystem::path& prefix() const noexcept { return prefix_; }
+  [[nodiscard]] const Path& prefix() const noexcept { return prefix_; }
   [[nodiscard]] std::int64_t number() const noexcept { return number_; }
   /// Whether a checkpoint had this prefix already.
   [[nodiscard]] bool is_replacement() const noexcept { return is_replacement_; }
@@ -26,7 +24,7 @@ class Reservation {
  private:
   std::unique_ptr<storage::NameHold> hold_;
   std::int64_t number_ = 0;
-  std::filesystem::path prefix_;
+  Path prefix_;
   bool is_replacement_ = false;
 };
 

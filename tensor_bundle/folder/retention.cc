@@ -16,7 +16,6 @@
 namespace tfkeep::tensor_bundle {
 namespace {
 
-using Path = std::filesystem::path;
 using enum CheckpointSeries::Standing;
 
 /// Takes the oldest off the list until max_to_keep are left, and returns all that have aged out.

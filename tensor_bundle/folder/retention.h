@@ -2,7 +2,6 @@
 
 #include <tfkeep/checkpoint_manager.h>
 
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -15,11 +14,11 @@ namespace tfkeep::tensor_bundle {
 
 /// One change to which checkpoints a folder keeps. Make it within Store::update().
 class Retention {
-  std::filesystem::path folder_;
+  Path folder_;
   storage::FolderUpdate& update_;
 
  public:
-  Retention(std::filesystem::path folder, storage::FolderUpdate& update);
+  Retention(Path folder, storage::FolderUpdate& update);
 
   /// As on disk, until the caller changes them. A damaged state file counts as none.
   std::optional<CheckpointState> state;
@@ -28,7 +27,7 @@ class Retention {
   /// Writes both files, and then deletes those of the `expired` that nothing protects: not the
   /// best, those that are being saved again, or any outside the folder. The ledger lets go of each
   /// only once it is gone, so an interrupted sweep is completed by the next.
-  PruneResult sweep(const std::vector<std::filesystem::path>& expired, bool dry_run = false);
+  PruneResult sweep(const std::vector<Path>& expired, bool dry_run = false);
 };
 
 /// What a manager adds to a save.
@@ -47,7 +46,6 @@ void record_save(const Reservation& saved, const Freshness& freshness,
 
 /// Opens a checkpoint and reads all of it. Returns null, and sets `fault`, if it cannot be
 /// restored. A failure of the system, which says nothing about the checkpoint, is thrown.
-std::unique_ptr<TensorSource> open_verified(const std::filesystem::path& prefix,
-                                            std::optional<Error>& fault);
+std::unique_ptr<TensorSource> open_verified(const Path& prefix, std::optional<Error>& fault);
 
 }  // namespace tfkeep::tensor_bundle

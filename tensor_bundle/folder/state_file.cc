@@ -17,7 +17,6 @@ using namespace tensor_bundle;
 
 namespace {
 
-using Path = std::filesystem::path;
 namespace protobuf = google::protobuf;
 
 constexpr std::uint64_t largest_state_file = std::uint64_t{64} << 20;

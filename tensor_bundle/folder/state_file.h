@@ -5,7 +5,6 @@
 #include <tfkeep/checkpoint_state.h>
 #include <tfkeep/error.h>
 
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,28 +18,25 @@ class Message;
 namespace tfkeep::tensor_bundle {
 
 /// Like get_checkpoint_state(), but a damaged file counts as none, and its error goes to `fault`.
-std::optional<CheckpointState> readable_state(const std::filesystem::path& folder,
+std::optional<CheckpointState> readable_state(const Path& folder,
                                               std::optional<Error>* fault = nullptr);
 
 /// Durable. Prefixes inside the folder are written relative to it, so that it can be moved.
-void write_checkpoint_state(const std::filesystem::path& folder, const CheckpointState& state,
+void write_checkpoint_state(const Path& folder, const CheckpointState& state,
                             storage::FolderUpdate& update);
 
 /// `prefix` relative to `folder`, if it lies inside it once symbolic links are followed.
-std::optional<std::filesystem::path> inside(const std::filesystem::path& folder,
-                                            const std::filesystem::path& prefix);
+std::optional<Path> inside(const Path& folder, const Path& prefix);
 
 /// How a file in `folder` records a prefix, and back. Each checkpoint in the folder gets one
 /// spelling, so that prefixes can be compared.
-std::string recorded_name(const std::filesystem::path& folder, const std::filesystem::path& prefix);
-std::filesystem::path recorded_prefix(const std::filesystem::path& folder,
-                                      const std::string& recorded,
-                                      std::vector<std::string>* notes = nullptr);
+std::string recorded_name(const Path& folder, const Path& prefix);
+Path recorded_prefix(const Path& folder, const std::string& recorded,
+                     std::vector<std::string>* notes = nullptr);
 
 /// Protobuf's text format. Throws Corrupt, with `remedy`, for a file that it cannot parse.
-void read_text_message(const std::filesystem::path& path, google::protobuf::Message& message,
-                       const char* remedy);
-void write_text_message(const std::filesystem::path& path, const google::protobuf::Message& message,
+void read_text_message(const Path& path, google::protobuf::Message& message, const char* remedy);
+void write_text_message(const Path& path, const google::protobuf::Message& message,
                         storage::FolderUpdate& update);
 
 }  // namespace tfkeep::tensor_bundle

@@ -13,8 +13,6 @@ using namespace tensor_bundle;
 
 namespace {
 
-using Path = std::filesystem::path;
-
 std::string first_few(std::string_view title, const std::vector<std::string>& items) {
   constexpr std::size_t most = 5;
   if (items.empty()) return {};

@@ -18,7 +18,6 @@ using namespace tensor_bundle;
 
 namespace {
 
-using Path = std::filesystem::path;
 using Stage = SaveJob::Stage;
 
 /// Gives each variable memory of its own, copying on all cores.

@@ -53,11 +53,11 @@ class Checkpoint::Call {
   void run_with_signals(const std::function<void()>& action) { turn_.signals.letting_in(action); }
 
   /// Of the values, for a save under `stem`.
-  [[nodiscard]] tensor_bundle::Freshness freshness(const std::filesystem::path& stem) const;
+  [[nodiscard]] tensor_bundle::Freshness freshness(const Path& stem) const;
 
   /// Returns the prefix. If an earlier asynchronous save has failed, this one is still made, since
   /// it may be a job's last chance; that failure is thrown afterwards.
-  std::filesystem::path save(tensor_bundle::SavePlan plan);
+  Path save(tensor_bundle::SavePlan plan);
   RestoreReport restore(const TensorSource& source, const CheckpointOptions& options);
 
  private:

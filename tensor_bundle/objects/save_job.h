@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <exception>
-#include <filesystem>
 #include <optional>
 #include <thread>
 
@@ -19,7 +18,7 @@ inline constexpr const char* save_counter_key = "save_counter/.ATTRIBUTES/VARIAB
 
 struct SavePlan {
   /// The prefix, or with `is_numbered` the part before its "-N".
-  std::filesystem::path path;
+  Path path;
   CheckpointOptions options;
   /// The save counts, and becomes the folder's latest.
   bool is_numbered = false;
@@ -57,7 +56,7 @@ class SaveJob {
   void throw_failure();
 
   /// Once it is named. Empty if it failed before.
-  [[nodiscard]] const std::filesystem::path& prefix() const noexcept { return prefix_; }
+  [[nodiscard]] const Path& prefix() const noexcept { return prefix_; }
   [[nodiscard]] bool is_asynchronous() const noexcept { return plan_.options.async; }
   [[nodiscard]] bool is_inherited() const noexcept { return birthplace_.is_inherited(); }
   /// What the jobs of this thread report to, if it is a job's thread.
@@ -74,7 +73,7 @@ class SaveJob {
   SaveProgress& progress_;
   Birthplace birthplace_;
   std::atomic<Stage> stage_{Stage::Started};
-  std::filesystem::path prefix_;
+  Path prefix_;
   std::exception_ptr failure_;
   std::atomic<bool> is_failure_known_{false};
   std::thread thread_;

@@ -13,8 +13,6 @@
 namespace tfkeep::formats {
 namespace {
 
-using Path = std::filesystem::path;
-
 constexpr std::size_t enough_text = std::size_t{1} << 20;
 constexpr std::size_t longest_header = std::size_t{16} << 20;
 

@@ -2,7 +2,6 @@
 
 #include <tfkeep/csv_options.h>
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -28,7 +27,7 @@ struct CsvLayout {
 
 /// A file that is to be read as a table.
 struct CsvInput {
-  std::filesystem::path path;
+  Path path;
   CsvOptions options;
   std::optional<char> decimal_mark;
   bool is_live = false;  ///< More rows may be slow to come, so a header and one row can be enough.

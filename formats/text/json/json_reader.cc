@@ -86,7 +86,7 @@ std::optional<std::string> path_to_rows(const JsonValue& object) {
 }
 
 /// Throws if a file's only object could be a whole table, which would else become one row.
-void refuse_packed_table(const JsonValue& object, const std::filesystem::path& path) {
+void refuse_packed_table(const JsonValue& object, const Path& path) {
   const std::string name = path.filename();
   if (name.find(".jsonl") != std::string::npos || name.find(".ndjson") != std::string::npos) return;
   const auto refuse = [&](const std::string& cause, const std::string& remedy) {

@@ -10,8 +10,6 @@
 namespace tfkeep::records {
 namespace {
 
-using Path = std::filesystem::path;
-
 std::vector<Split> splits_of(const ConvertRecordsOptions& options) {
   return options.splits.empty() ? std::vector<Split>{{"", 1}} : options.splits;
 }

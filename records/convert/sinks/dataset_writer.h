@@ -53,7 +53,7 @@ class DatasetWriter {
   static void finish_shard(Part& part);
   void finish_part(Part& part);
   Part& draw_part();
-  [[nodiscard]] std::unique_ptr<storage::OutputFile> open(const std::filesystem::path& path) const;
+  [[nodiscard]] std::unique_ptr<storage::OutputFile> open(const Path& path) const;
 
   const OutputNames& names_;
   SinkContext& context_;

@@ -16,7 +16,6 @@
 namespace tfkeep::records {
 namespace {
 
-using Path = std::filesystem::path;
 using storage::ShardName;
 
 constexpr std::uint64_t most_shards = 1'000'000;

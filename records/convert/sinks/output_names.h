@@ -2,9 +2,10 @@
 
 #include <tfkeep/convert_records.h>
 
-#include <filesystem>
 #include <string>
 #include <vector>
+
+#include "base/paths.h"
 
 namespace tfkeep::records {
 
@@ -12,7 +13,7 @@ namespace tfkeep::records {
 class OutputNames {
  public:
   /// Throws InvalidArgument for options that contradict each other.
-  OutputNames(const std::filesystem::path& output, const ConvertRecordsOptions& options);
+  OutputNames(const Path& output, const ConvertRecordsOptions& options);
 
   DatasetFormat format = DatasetFormat::Records;
   Compression compression = Compression::None;
@@ -23,19 +24,16 @@ class OutputNames {
   bool is_in_place = false;
 
   /// "data-train.tfrecord"; the output itself if `split` is empty.
-  [[nodiscard]] std::filesystem::path file(std::string_view split) const;
+  [[nodiscard]] Path file(std::string_view split) const;
   /// "data-train.tfrecord-00000-of-00004.gz", but "data-train-00000-of-00004.csv".
-  [[nodiscard]] std::filesystem::path shard(std::string_view split, std::uint64_t index,
-                                            std::uint64_t count) const;
-  [[nodiscard]] std::filesystem::path label_map() const {
-    return folder_ / (stem_ + ".labels.txt");
-  }
+  [[nodiscard]] Path shard(std::string_view split, std::uint64_t index, std::uint64_t count) const;
+  [[nodiscard]] Path label_map() const { return folder_ / (stem_ + ".labels.txt"); }
 
  private:
   void check(const ConvertRecordsOptions& options) const;
   [[nodiscard]] std::string stem_of(std::string_view split) const;
 
-  std::filesystem::path folder_;
+  Path folder_;
   std::string stem_;
   std::string format_suffix_;
   std::string compression_suffix_;

@@ -18,7 +18,7 @@ std::size_t piece_size(std::size_t columns) {
   return std::clamp(columns * 3072, std::size_t{2} << 20, std::size_t{8} << 20);
 }
 
-Error unwritable(const std::filesystem::path& path) {
+Error unwritable(const Path& path) {
   return {ErrorCode::Unsupported, Location{path}, "Arrow cannot write these records",
           "write .jsonl instead"};
 }

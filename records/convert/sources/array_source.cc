@@ -18,7 +18,7 @@ constexpr std::uint64_t values_per_chunk = std::uint64_t{1} << 16;
 
 /// An array whose first axis is the rows.
 struct RowArray {
-  std::filesystem::path path;
+  Path path;
   std::string name;
   DType dtype;
   Shape shape;
@@ -46,7 +46,7 @@ std::vector<RowArray> idx_arrays(const std::shared_ptr<File>& file) {
            reader->shape(), read}};
 }
 
-std::vector<RowArray> numpy_arrays(const std::filesystem::path& path) {
+std::vector<RowArray> numpy_arrays(const Path& path) {
   if (path == "-" || !storage::is_file(path)) {
     throw Error(ErrorCode::Unsupported, Location{path},
                 "NumPy's formats cannot be read from a pipe", "name the file");

@@ -15,8 +15,6 @@
 namespace tfkeep::records {
 namespace {
 
-using Path = std::filesystem::path;
-
 constexpr std::uint64_t bytes_per_chunk = std::uint64_t{512} << 10;
 
 /// An image, and the other features of its record.

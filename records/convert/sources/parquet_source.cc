@@ -9,7 +9,7 @@
 namespace tfkeep::records {
 namespace {
 
-Error unreadable(const std::filesystem::path& path) {
+Error unreadable(const Path& path) {
   return {ErrorCode::Corrupt, Location{path}, "the Parquet file cannot be read",
           "copy the file again"};
 }
@@ -91,7 +91,7 @@ class ParquetSource final : public TableSource {
   }
 
   /// Spark and Hive keep some columns only in the names of folders, such as year=2024.
-  void note_partitions(std::filesystem::path folder, const ArrowSchema& schema) {
+  void note_partitions(Path folder, const ArrowSchema& schema) {
     for (; folder.filename().string().find('=') != std::string::npos;
          folder = folder.parent_path()) {
       std::string key = folder.filename().string();

@@ -10,8 +10,6 @@
 namespace tfkeep::records {
 namespace {
 
-using Path = std::filesystem::path;
-
 class RecordSource final : public Source {
  public:
   RecordSource(Dataset files, const Progress& progress)

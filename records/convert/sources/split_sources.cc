@@ -10,7 +10,6 @@
 namespace tfkeep::records {
 namespace {
 
-using Path = std::filesystem::path;
 using Kinds = std::map<std::string, FeatureKind>;
 
 std::set<std::string> splits_of(const std::vector<Path>& inputs,

@@ -144,7 +144,7 @@ class StreamTable final : public TableReader {
 class StreamSource final : public TableSource {
  public:
   StreamSource(ArrowArrayStream& stream, bool is_read_twice, SourceContext given)
-      : TableSource(Dataset(std::vector<std::filesystem::path>{}), given),
+      : TableSource(Dataset(std::vector<Path>{}), given),
         table_(stream, {given.filter, notices}),
         is_read_twice_(is_read_twice) {}
 
@@ -152,11 +152,10 @@ class StreamSource final : public TableSource {
     if (!is_read_twice_) return read_stream(receiver);
     if (!records_) {
       storage::ScratchFile scratch;
-      const bool types_hold =
-          read_stream({[](const RecordBlock&, std::size_t, const std::filesystem::path&) {},
-                       [&](const RecordBlock& block, std::size_t, const std::filesystem::path&) {
-                         scratch.writer->write(block.frames);
-                       }});
+      const bool types_hold = read_stream({[](const RecordBlock&, std::size_t, const Path&) {},
+                                           [&](const RecordBlock& block, std::size_t, const Path&) {
+                                             scratch.writer->write(block.frames);
+                                           }});
       if (!types_hold) return false;
       records_ = std::move(scratch.reader);
     }

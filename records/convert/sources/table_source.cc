@@ -38,16 +38,15 @@ bool TableSource::read(const Receiver& receiver) {
   return types_hold;
 }
 
-bool TableSource::read_unnamed(TableReader& reader, const std::filesystem::path& name,
-                               const Receiver& receiver) {
+bool TableSource::read_unnamed(TableReader& reader, const Path& name, const Receiver& receiver) {
   start_pass();
   const bool types_hold = read_table(reader, name, 0, receiver, true, 0);
   types_.check(context.options, expects_decimal_commas);
   return types_hold;
 }
 
-bool TableSource::read_table(TableReader& reader, const std::filesystem::path& path,
-                             std::uint64_t size, const Receiver& receiver, bool types_hold,
+bool TableSource::read_table(TableReader& reader, const Path& path, std::uint64_t size,
+                             const Receiver& receiver, bool types_hold,
                              std::uint64_t bytes_before) {
   const auto file_size = static_cast<double>(size);
   struct alignas(128) Worker : TableBuilder {
@@ -109,8 +108,7 @@ bool TableSource::read_table(TableReader& reader, const std::filesystem::path& p
 }
 
 /// Files whose names differ by more than numbers are two tables if each has a column of its own.
-void TableSource::require_same_table(const std::filesystem::path& path,
-                                     std::set<std::string> columns) {
+void TableSource::require_same_table(const Path& path, std::set<std::string> columns) {
   if (!std::ranges::includes(columns, last_columns_) &&
       !std::ranges::includes(last_columns_, columns) &&
       formats::series_name(path) != formats::series_name(last_path_)) {

@@ -33,8 +33,7 @@ class TableSource : public Source {
   /// Opens the table that starts at files[next], and moves `next` past its files.
   virtual std::unique_ptr<TableReader> open(std::size_t& next) = 0;
   /// A pass over a table that is no file.
-  bool read_unnamed(TableReader& reader, const std::filesystem::path& name,
-                    const Receiver& receiver);
+  bool read_unnamed(TableReader& reader, const Path& name, const Receiver& receiver);
 
   Dataset files;
   SourceContext context;
@@ -43,12 +42,12 @@ class TableSource : public Source {
 
  private:
   void start_pass();
-  bool read_table(TableReader& reader, const std::filesystem::path& path, std::uint64_t size,
+  bool read_table(TableReader& reader, const Path& path, std::uint64_t size,
                   const Receiver& receiver, bool types_hold, std::uint64_t bytes_before);
 
-  void require_same_table(const std::filesystem::path& path, std::set<std::string> columns);
+  void require_same_table(const Path& path, std::set<std::string> columns);
 
-  std::filesystem::path last_path_;
+  Path last_path_;
   std::set<std::string> last_columns_;
   ColumnTypes types_;
   SkippedRows skipped_;

@@ -147,7 +147,7 @@ void TableBuilder::finish() {
   }
 }
 
-bool TableBuilder::merge_into(ColumnTypes& types, const std::filesystem::path& path) {
+bool TableBuilder::merge_into(ColumnTypes& types, const Path& path) {
   bool holds = true;
   for (const std::size_t index : unmerged_) {
     Field& field = fields_[index];

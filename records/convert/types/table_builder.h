@@ -68,7 +68,7 @@ class TableBuilder {
   void finish();
 
   /// Hands over the evidence since the last call; see ColumnTypes::merge().
-  bool merge_into(ColumnTypes& types, const std::filesystem::path& path);
+  bool merge_into(ColumnTypes& types, const Path& path);
 
   /// What the slices have made; the source clears it. `records` has a count even without frames.
   bool needs_frames = true;
