@@ -45,4 +45,15 @@ std::string counted(std::uint64_t count, std::string_view noun, std::string_view
 /// "512 B", "1.5 MiB".
 std::string byte_size(std::uint64_t bytes);
 
+inline bool is_digit(char character) { return character >= '0' && character <= '9'; }
+
+/// Removes the digits at the start of `text`, and returns them.
+inline std::string_view take_digits(std::string_view& text) {
+  std::size_t count = 0;
+  while (count < text.size() && is_digit(text[count])) ++count;
+  const std::string_view digits = text.substr(0, count);
+  text.remove_prefix(count);
+  return digits;
+}
+
 }  // namespace tfkeep::inline base

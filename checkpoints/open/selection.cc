@@ -10,7 +10,7 @@
 namespace tfkeep {
 namespace {
 
-[[noreturn]] void refuse(const std::string& cause) {
+[[noreturn]] void refuse_subscript(const std::string& cause) {
   throw Error(ErrorCode::InvalidArgument, cause,
               "write the subscript as in NumPy, such as '[0:3, -1]'");
 }
@@ -30,13 +30,14 @@ std::optional<std::int64_t> parse_index(std::string_view text) {
   std::int64_t index = 0;
   const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), index);
   if (fault != std::errc{} || end != text.data() + text.size())
-    refuse(quote(text) + " is not an index");
+    refuse_subscript(quote(text) + " is not an index");
   return index;
 }
 
 Selection::Axis parse_axis(std::string_view text, std::size_t axis, std::int64_t size) {
   const std::vector<std::string_view> parts = split(text, ':');
-  if (text.empty() || parts.size() > 3) refuse(quote(text) + " is not an index or a range");
+  if (text.empty() || parts.size() > 3)
+    refuse_subscript(quote(text) + " is not an index or a range");
   if (parts.size() == 1) {
     const std::int64_t index = *parse_index(text);
     if (index < -size || index >= size) {
@@ -48,7 +49,7 @@ Selection::Axis parse_axis(std::string_view text, std::size_t axis, std::int64_t
   }
   const std::int64_t step =
       std::clamp(parts.size() == 3 ? parse_index(parts[2]).value_or(1) : 1, -size - 1, size + 1);
-  if (step == 0) refuse("a step cannot be 0");
+  if (step == 0) refuse_subscript("a step cannot be 0");
   const std::int64_t lowest = step > 0 ? 0 : -1;
   const auto bound = [&](std::string_view part, bool at_low_end) {
     const auto index = parse_index(part);

@@ -16,16 +16,16 @@ using namespace events;
 
 namespace {
 
-using Point = StepSorter::Point;
+using SeedPoint = StepSorter::Point;
 
 constexpr const char* statistics[] = {"mean", "std", "min", "max"};
 
 /// The mean, sample standard deviation, least and greatest; all NaN if a value is.
-std::array<double, std::size(statistics)> statistics_of(const std::vector<Point>& points) {
+std::array<double, std::size(statistics)> statistics_of(const std::vector<SeedPoint>& points) {
   double sum = 0;
   double least = HUGE_VAL;
   double greatest = -HUGE_VAL;
-  for (const Point& point : points) {
+  for (const SeedPoint& point : points) {
     if (std::isnan(point.value)) return {NAN, NAN, NAN, NAN};
     sum += point.value;
     least = std::min(least, point.value);
@@ -34,7 +34,7 @@ std::array<double, std::size(statistics)> statistics_of(const std::vector<Point>
   const auto count = static_cast<double>(points.size());
   const double mean = sum / count;
   double squares = 0;
-  for (const Point& point : points) squares += (point.value - mean) * (point.value - mean);
+  for (const SeedPoint& point : points) squares += (point.value - mean) * (point.value - mean);
   return {mean, std::sqrt(squares / (count - 1)), least, greatest};
 }
 
@@ -61,10 +61,10 @@ class Reducer {
     }
   }
 
-  void add(const Point& point) {
+  void add(const SeedPoint& point) {
     if (point.step != step_) end_step();
     step_ = point.step;
-    std::vector<Point>& points = at_step_[point.column];
+    std::vector<SeedPoint>& points = at_step_[point.column];
     if (points.empty()) columns_.push_back(point.column);
     if (!points.empty() && points.back().source == point.source) {
       points.pop_back();
@@ -81,7 +81,7 @@ class Reducer {
  private:
   void end_step() {
     for (const std::uint32_t column : columns_) {
-      std::vector<Point>& points = at_step_[column];
+      std::vector<SeedPoint>& points = at_step_[column];
       if (points.size() < least_seeds_) {
         ++counts_.left_out;
       } else {
@@ -93,7 +93,7 @@ class Reducer {
     columns_.clear();
   }
 
-  void write(std::string_view tag, const std::vector<Point>& points) {
+  void write(std::string_view tag, const std::vector<SeedPoint>& points) {
     const auto results = statistics_of(points);
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (statistics[i] == std::string_view("std") && points.size() < 2) continue;
@@ -111,8 +111,8 @@ class Reducer {
   Counts& counts_;
   std::vector<std::unique_ptr<formats::RecordStream>> writers_;
   std::int64_t step_ = 0;
-  std::vector<std::vector<Point>> at_step_;  // For each tag, a point from each seed.
-  std::vector<std::uint32_t> columns_;       // The tags that have any.
+  std::vector<std::vector<SeedPoint>> at_step_;  // For each tag, a point from each seed.
+  std::vector<std::uint32_t> columns_;           // The tags that have any.
   std::vector<std::byte> event_;
 };
 
@@ -159,7 +159,7 @@ FolderReport reduce_log(const std::vector<Path>& inputs, const Path& output,
     for (std::uint32_t i = 0; i < runs.size(); ++i) add_scalars(log, *runs[i], tags, i, sorter);
     Reducer reducer(tags, runs.size(), options.least_seeds, counts);
     reducer.open(folder, group);
-    sorter.drain([&](const Point& point) { reducer.add(point); });
+    sorter.drain([&](const SeedPoint& point) { reducer.add(point); });
     reducer.close();
     report.notes.push_back(describe_group(group, runs));
   }

@@ -50,7 +50,7 @@ bool is_single_file(const std::vector<Path>& paths) {
 }
 
 /// For a file that was named, holding no event at all is an error rather than a finding.
-EventFileCheck require_events(EventFileCheck check) {
+EventFileCheck require_any_event(EventFileCheck check) {
   if (check.events > 0) return check;
   const std::string cause =
       check.faults.empty() ? "it is empty or cut short" : check.faults[0].cause;
@@ -75,7 +75,7 @@ EventFileCheck copy_events(const Path& input, formats::RecordStream& writer) {
 }  // namespace
 
 std::vector<EventFileCheck> verify_log(const std::vector<Path>& paths, const Progress& progress) {
-  if (is_single_file(paths)) return {require_events(verify_file(paths[0]))};
+  if (is_single_file(paths)) return {require_any_event(verify_file(paths[0]))};
   return check_each(find_logs(log_inputs(paths), {}).runs, progress,
                     [](const Run&, const Path& file) { return verify_file(file); });
 }
@@ -96,7 +96,7 @@ std::vector<EventFileCheck> repair_log(const Path& input, const Path& output, bo
                   "use a name that has \"tfevents\" in it");
     }
     formats::RecordStream writer(output, {.compression = Compression::None, .replace = replace});
-    const EventFileCheck check = require_events(copy_events(input, writer));
+    const EventFileCheck check = require_any_event(copy_events(input, writer));
     writer.close();
     return {check};
   }

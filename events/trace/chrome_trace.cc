@@ -13,10 +13,10 @@ using namespace events;
 
 namespace {
 
-using Names = std::unordered_map<std::int64_t, std::string_view>;
+using NamesById = std::unordered_map<std::int64_t, std::string_view>;
 
-Names names_in(std::string_view plane, field::Number table) {
-  Names names;
+NamesById names_in(std::string_view plane, field::Number table) {
+  NamesById names;
   for_each_field(plane, table, [&](std::string_view entry) {
     const std::string_view naming = field_of(entry, field::map_entry::value);
     const std::string_view display_name = field_of(naming, field::naming::display_name);
@@ -124,8 +124,8 @@ class ChromeTrace {
   formats::JsonWriter json_{text_};
   std::int64_t process_ = 0;
   std::int64_t thread_ = 0;
-  Names span_names_;
-  Names stat_names_;
+  NamesById span_names_;
+  NamesById stat_names_;
 };
 
 }  // namespace

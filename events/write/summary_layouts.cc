@@ -15,7 +15,7 @@ namespace {
 
 using protozero::pbf_writer;
 
-void add_text(pbf_writer& message, field::Number number, const std::string& text) {
+void add_checked_text(pbf_writer& message, field::Number number, const std::string& text) {
   checked_utf8(text, "the text");
   message.add_string(number, text);
 }
@@ -27,14 +27,14 @@ std::string encode_session_start(const HParams& hparams, double start_time) {
   pbf_writer session(content, number::session_start);
   for (const auto& [name, hparam] : hparams) {
     pbf_writer entry(session, number::session_entry);
-    add_text(entry, field::map_entry::key, name);
+    add_checked_text(entry, field::map_entry::key, name);
     pbf_writer value(entry, field::map_entry::value);
     if (const auto* flag = std::get_if<bool>(&hparam.value)) value.add_bool(number::flag, *flag);
     if (const auto* real = std::get_if<double>(&hparam.value)) {
       value.add_double(number::number, *real);
     }
     if (const auto* text = std::get_if<std::string>(&hparam.value)) {
-      add_text(value, number::text, *text);
+      add_checked_text(value, number::text, *text);
     }
   }
   session.add_double(number::session_start_time, start_time);
@@ -49,18 +49,19 @@ constexpr field::Number band = 3, band_series = 1, value = 1, lower = 2, upper =
 }  // namespace layout
 
 void add_chart(pbf_writer& chart, const ChartCategory::Lines& lines) {
-  add_text(chart, layout::title, lines.title);
+  add_checked_text(chart, layout::title, lines.title);
   pbf_writer content(chart, layout::lines);
-  for (const std::string& each : lines.tag_patterns) add_text(content, layout::tag_pattern, each);
+  for (const std::string& each : lines.tag_patterns)
+    add_checked_text(content, layout::tag_pattern, each);
 }
 
 void add_chart(pbf_writer& chart, const ChartCategory::Band& band) {
-  add_text(chart, layout::title, band.title);
+  add_checked_text(chart, layout::title, band.title);
   pbf_writer content(chart, layout::band);
   pbf_writer series(content, layout::band_series);
-  add_text(series, layout::value, band.value);
-  add_text(series, layout::lower, band.lower);
-  add_text(series, layout::upper, band.upper);
+  add_checked_text(series, layout::value, band.value);
+  add_checked_text(series, layout::lower, band.lower);
+  add_checked_text(series, layout::upper, band.upper);
 }
 
 std::string encode_layout(const std::vector<ChartCategory>& categories) {
@@ -68,7 +69,7 @@ std::string encode_layout(const std::vector<ChartCategory>& categories) {
   pbf_writer message(bytes);
   for (const ChartCategory& category : categories) {
     pbf_writer group(message, layout::category);
-    add_text(group, layout::title, category.title);
+    add_checked_text(group, layout::title, category.title);
     for (const auto& each : category.charts) {
       pbf_writer chart(group, layout::chart);
       std::visit([&](const auto& content) { add_chart(chart, content); }, each);
@@ -85,12 +86,12 @@ constexpr field::Number attribute_list = 1, attribute_text = 2, list_shape = 7;
 
 void add_node(pbf_writer& graph_def, const Graph::Node& node) {
   pbf_writer message(graph_def, graph::node);
-  add_text(message, graph::name, node.name);
-  add_text(message, graph::op, node.op);
-  for (const std::string& input : node.inputs) add_text(message, graph::input, input);
+  add_checked_text(message, graph::name, node.name);
+  add_checked_text(message, graph::op, node.op);
+  for (const std::string& input : node.inputs) add_checked_text(message, graph::input, input);
   for (const auto& [name, text] : node.attributes) {
     pbf_writer entry(message, graph::attribute);
-    add_text(entry, field::map_entry::key, name);
+    add_checked_text(entry, field::map_entry::key, name);
     pbf_writer(entry, field::map_entry::value).add_bytes(graph::attribute_text, text);
   }
   if (node.shape) {

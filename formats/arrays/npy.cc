@@ -17,7 +17,7 @@ namespace tfkeep::formats {
 namespace {
 
 // NumPy itself refuses more than 10,000 bytes.
-constexpr std::size_t longest_header = std::size_t{16} << 10;
+constexpr std::size_t longest_npy_header = std::size_t{16} << 10;
 
 constexpr std::pair<DType, std::string_view> type_codes[] = {
     {DType::Bool, "b1"},      {DType::Int8, "i1"},       {DType::Int16, "i2"},
@@ -210,10 +210,10 @@ NpyHeader NpyHeader::read(const std::function<std::string(std::size_t)>& head, s
   const std::size_t length =
       lead + (lead == 10 ? load<std::uint16_t>(&start[8]) : load<std::uint32_t>(&start[8]));
   if (length > size) malformed();
-  if (length > longest_header) {
+  if (length > longest_npy_header) {
     throw Error(ErrorCode::Unsupported,
                 fmt::format("its header of {} is past the limit of {}", byte_size(length),
-                            byte_size(longest_header)),
+                            byte_size(longest_npy_header)),
                 "if it is an array of records, save each field as an array of its own");
   }
 

@@ -43,15 +43,15 @@ U32 crc32_join(U32 first, U32 second, U64 second_size) {
   return static_cast<U32>(crc32_combine(first, second, static_cast<z_off_t>(second_size)));
 }
 
-[[noreturn]] void damaged(const File& file, U64 offset, const std::string& cause,
-                          ErrorCode code = ErrorCode::Corrupt) {
+[[noreturn]] void damaged_archive(const File& file, U64 offset, const std::string& cause,
+                                  ErrorCode code = ErrorCode::Corrupt) {
   throw Error(code, Location{file.path(), offset}, cause, "copy the file again");
 }
 
 std::string read_range(const File& file, U64 offset, U64 size) {
   const U64 file_size = file.size().value_or(0);
   if (offset > file_size || size > file_size - offset)
-    damaged(file, offset, "a part of the archive lies outside the file");
+    damaged_archive(file, offset, "a part of the archive lies outside the file");
   std::string bytes(size, '\0');
   file.read_exactly(offset, std::as_writable_bytes(std::span(bytes)));
   return bytes;
@@ -78,14 +78,15 @@ Directory find_directory(const File& file) {
                               ? std::string::npos
                               : tail.rfind(pack(end_signature), tail.size() - end_size);
   if (end == std::string::npos)
-    damaged(file, file_size, "the archive ends before its list of members", ErrorCode::Truncated);
+    damaged_archive(file, file_size, "the archive ends before its list of members",
+                    ErrorCode::Truncated);
   if (end < locator_size || load<U32>(&tail[end - locator_size]) != locator_signature) {
     return {load<U16>(&tail[end + 10]), load<U32>(&tail[end + 12]), load<U32>(&tail[end + 16])};
   }
   const auto end64_offset = load<U64>(&tail[end - locator_size + 8]);
   const std::string end64 = read_range(file, end64_offset, end64_size);
   if (load<U32>(end64.data()) != end64_signature)
-    damaged(file, end64_offset, "the archive's last record is damaged");
+    damaged_archive(file, end64_offset, "the archive's last record is damaged");
   return {load<U64>(&end64[32]), load<U64>(&end64[40]), load<U64>(&end64[48])};
 }
 
@@ -94,7 +95,7 @@ void for_each_entry(const File& file, const Directory& directory,
                     const std::function<void(std::string_view, U64)>& visit) {
   const std::string entries = read_range(file, directory.offset, directory.size);
   const auto broken = [&](std::size_t at) {
-    damaged(file, directory.offset + at, "the archive's list of members is damaged");
+    damaged_archive(file, directory.offset + at, "the archive's list of members is damaged");
   };
   U64 count = 0;
   for (std::size_t at = 0; at < entries.size(); ++count) {
@@ -128,13 +129,15 @@ void locate_data(const File& file, ZipMember& member, U64 data_end) {
   const std::string local = read_range(file, member.offset, local_size + member.name.size());
   if (load<U32>(local.data()) != local_signature || load<U16>(&local[26]) != member.name.size() ||
       !local.ends_with(member.name)) {
-    damaged(file, member.offset, "the header of member " + quote(member.name) + " is damaged");
+    damaged_archive(file, member.offset,
+                    "the header of member " + quote(member.name) + " is damaged");
   }
   member.offset += local.size() + load<U16>(&local[28]);
   if (member.offset > data_end || member.stored_size > data_end - member.offset ||
       (member.deflated ? member.size / most_deflate_expansion > member.stored_size
                        : member.size != member.stored_size)) {
-    damaged(file, member.offset, "member " + quote(member.name) + " has an impossible size");
+    damaged_archive(file, member.offset,
+                    "member " + quote(member.name) + " has an impossible size");
   }
 }
 
@@ -160,7 +163,7 @@ void inflate_member(const File& file, const ZipMember& member, U64 count,
     state->next_out = reinterpret_cast<std::uint8_t*>(output.data());
     state->avail_out = room;
     if (isal_inflate(state.get()) < 0 || (state->avail_out == room && state->avail_in == had)) {
-      damaged(file, member.offset, "member " + quote(member.name) + " does not decompress");
+      damaged_archive(file, member.offset, "member " + quote(member.name) + " does not decompress");
     }
     take(output.bytes().first(room - state->avail_out));
     count -= room - state->avail_out;
@@ -216,7 +219,8 @@ std::vector<ZipMember> list_zip(const File& file) {
     take_wide_sizes(entry.substr(central_size + name_size, extra_size), member);
     locate_data(file, member, directory.offset);
     stored += member.stored_size;
-    if (stored > directory.offset) damaged(file, member.offset, "the archive's members overlap");
+    if (stored > directory.offset)
+      damaged_archive(file, member.offset, "the archive's members overlap");
     members.push_back(std::move(member));
   });
   return members;
@@ -234,9 +238,9 @@ StoredRange open_member(std::shared_ptr<const File> file, const ZipMember& membe
                         std::string_view head) {
   const auto check = [file, member](U32 computed) {
     if (computed == member.crc) return;
-    damaged(*file, member.offset,
-            fmt::format("member {} fails its checksum (stored {:#010x}, computed {:#010x})",
-                        quote(member.name), member.crc, computed));
+    damaged_archive(*file, member.offset,
+                    fmt::format("member {} fails its checksum (stored {:#010x}, computed {:#010x})",
+                                quote(member.name), member.crc, computed));
   };
   StoredRange range{std::move(file), member.offset + head.size(), member.size - head.size()};
   range.checksum = RangeChecksum{crc32_of, crc32_join, crc32_of(bytes_of(head), 0), check};

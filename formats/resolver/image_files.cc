@@ -40,7 +40,7 @@ bool are_splits(const std::vector<Path>& folders, const std::vector<std::string>
   });
 }
 
-class Walker {
+class ImageWalker {
  public:
   /// False if the folder holds a dataset, or only other files than images.
   bool add_folder(const Folder& top) {
@@ -174,7 +174,7 @@ std::optional<ImageFiles> image_files(const std::vector<Path>& names) {
       given.push_back(name.parent_path());
   }
   const std::vector<Folder> folders = as_siblings(given);
-  Walker walker;
+  ImageWalker walker;
   for (std::size_t index = 0, next = 0; index < names.size(); ++index) {
     const Path& name = names[index];
     if (kinds[index] == storage::FileKind::Folder) {

@@ -12,7 +12,7 @@
 namespace tfkeep::formats {
 namespace {
 
-using Words = std::vector<std::string>;
+using NameWords = std::vector<std::string>;
 
 /// A word stands after those that it starts with.
 constexpr std::string_view split_words[] = {"train",      "training", "val",    "valid",
@@ -22,8 +22,8 @@ bool is_split_word(std::string_view word) { return std::ranges::count(split_word
 
 /// In lower case and without the digits that end them: "Train2017_03.csv" has "train" and "csv".
 /// "trainData" is two.
-Words words_of(std::string_view name) {
-  Words words(1);
+NameWords words_of(std::string_view name) {
+  NameWords words(1);
   const auto end_word = [&] {
     words.back().erase(words.back().find_last_not_of("0123456789") + 1);
     if (!words.back().empty()) words.emplace_back();
@@ -79,7 +79,7 @@ std::map<std::string, std::string> split_pairs(const std::vector<std::string>& n
 
 std::vector<std::string> splits_by_name(const std::vector<std::string>& names) {
   if (names.empty()) return {};
-  std::map<std::string_view, Words> words;  // The shards of a set have one name.
+  std::map<std::string_view, NameWords> words;  // The shards of a set have one name.
   for (const std::string& name : names) {
     if (!words.contains(name)) words.emplace(name, words_of(name));
   }
@@ -88,7 +88,7 @@ std::vector<std::string> splits_by_name(const std::vector<std::string>& names) {
   std::span<const std::string> shared = words.begin()->second;
   for (const auto& [name, own] : words)
     shared = {shared.begin(), std::ranges::mismatch(shared, own).in1};
-  const auto rest_of = [&](const Words& own) { return std::span(own).subspan(shared.size()); };
+  const auto rest_of = [&](const NameWords& own) { return std::span(own).subspan(shared.size()); };
   const bool differ = !pairs.empty() || std::ranges::any_of(words, [&](const auto& each) {
     return !split_words_in(rest_of(each.second)).empty();
   });

@@ -11,11 +11,11 @@
 namespace tfkeep::formats {
 namespace {
 
-constexpr std::size_t block_size = 262144;
+constexpr std::size_t table_block_size = 262144;
 
 leveldb::Options tensorflow_options() {
   leveldb::Options options;
-  options.block_size = block_size;
+  options.block_size = table_block_size;
   options.compression = leveldb::kNoCompression;
   return options;
 }
@@ -56,7 +56,7 @@ void SortedTableWriter::add(std::string_view key, std::string_view value) {
                 "the key " + quote(key) + " is repeated or out of order");
   }
   impl_->last_key = key;
-  if (key.size() + value.size() >= 2 * block_size) impl_->builder.Flush();
+  if (key.size() + value.size() >= 2 * table_block_size) impl_->builder.Flush();
   impl_->builder.Add({key.data(), key.size()}, {value.data(), value.size()});
 }
 

@@ -13,18 +13,10 @@
 
 #include "formats/text/cell_text.h"
 
+#include "base/text.h"
+
 namespace tfkeep::formats {
 namespace {
-
-bool is_digit(char character) { return character >= '0' && character <= '9'; }
-
-std::string_view take_digits(std::string_view& text) {
-  std::size_t count = 0;
-  while (count < text.size() && is_digit(text[count])) ++count;
-  const std::string_view digits = text.substr(0, count);
-  text.remove_prefix(count);
-  return digits;
-}
 
 bool take(std::string_view& text, char first, char second) {
   const bool found = !text.empty() && (text[0] == first || text[0] == second);

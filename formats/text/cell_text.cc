@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "base/text.h"
+
 namespace tfkeep::formats {
 namespace {
 
@@ -25,12 +27,6 @@ bool take_back(std::string_view& text, Words words) {
   return std::ranges::any_of(words, [&](std::string_view word) {
     return text.ends_with(word) && (text.remove_suffix(word.size()), true);
   });
-}
-
-std::string_view take_digits(std::string_view& text) {
-  const std::string_view taken = text.substr(0, text.find_first_not_of(digits));
-  text.remove_prefix(taken.size());
-  return taken;
 }
 
 /// Digits, points and commas, with any sign and exponent.

@@ -1,11 +1,12 @@
 #include <tfkeep/checkpoint_manager.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <set>
 #include <utility>
 
 #include "base/clock.h"
+#include "base/notes.h"
+#include "base/require.h"
 #include "base/text.h"
 #include "storage/paths.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
@@ -17,14 +18,6 @@ namespace tfkeep {
 using namespace tensor_bundle;
 
 namespace {
-
-void require(bool holds, const char* rule) {
-  if (!holds) throw Error(ErrorCode::InvalidArgument, rule);
-}
-
-void tell(const std::string& line) {
-  std::fprintf(stderr, "tfkeep: %s\n", printable(line).c_str());
-}
 
 CheckpointSeries series_in(const Path& folder, const std::string& name) {
   return Ledger(folder, readable_state(folder)).series[name];
@@ -86,7 +79,7 @@ std::unique_ptr<TensorSource> open_newest_sound(const Path& folder, const std::s
       const std::vector<Path> tried = std::exchange(candidates, {folder, name}).prefixes;
       if (candidates.prefixes != tried) continue;
     }
-    if (source) std::ranges::for_each(candidates.notes, [](const auto& note) { tell(note); });
+    if (source) std::ranges::for_each(candidates.notes, [](const auto& note) { send_note(note); });
     return source;
   }
 }
@@ -140,7 +133,7 @@ std::optional<Path> CheckpointManager::save(const SaveRequest& request) {
     return saved;
   } catch (const OutdatedCopy& refusal) {
     // Not thrown, since an inherited SIGTERM handler must go on to end its worker.
-    tell(refusal.what());
+    send_note(refusal.what());
     return std::nullopt;
   }
 }
@@ -163,7 +156,7 @@ Resumption CheckpointManager::restore_or_initialize() {
     return resumption;
   }
   for (const auto& [path, error] : resumption.passed_over)
-    tell("passing over " + path.native() + ": " + error.finding());
+    send_note("passing over " + path.native() + ": " + error.finding());
   resumption.report = call.restore(*source, options_.checkpoint);
   call.freshness(folder_ / options_.checkpoint_name).announce();
   if (options_.checkpoint_interval) last_saved_ = {options_.step_counter(), call.failures()};

@@ -11,24 +11,26 @@
 namespace tfkeep::tensor_bundle {
 namespace {
 
-struct Note {
+struct SaveTime {
   std::atomic<std::uint64_t> name;
   std::atomic<std::int64_t> as_of;
 };
 /// By the hash of the name. Of two names with one place, the last keeps it.
-using Notes = std::array<Note, 4096>;
+using SaveTimes = std::array<SaveTime, 4096>;
 
-Notes& shared_notes() {
-  static Notes& notes = *[] {
+SaveTimes& shared_save_times() {
+  static SaveTimes& times = *[] {
     void* const zeros =
-        mmap(nullptr, sizeof(Notes), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        mmap(nullptr, sizeof(SaveTimes), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (zeros == MAP_FAILED) throw std::bad_alloc();
-    return static_cast<Notes*>(zeros);
+    return static_cast<SaveTimes*>(zeros);
   }();
-  return notes;
+  return times;
 }
 
-Note& note_for(std::uint64_t name) { return shared_notes()[name % std::tuple_size_v<Notes>]; }
+SaveTime& save_time_of(std::uint64_t name) {
+  return shared_save_times()[name % std::tuple_size_v<SaveTimes>];
+}
 
 }  // namespace
 
@@ -38,7 +40,7 @@ OutdatedCopy::OutdatedCopy(const Path& stem)
             "they were not saved",
             "save only from the process that trains") {}
 
-void Freshness::start_sharing() { shared_notes(); }
+void Freshness::start_sharing() { shared_save_times(); }
 
 Freshness::Freshness(const Path& stem, std::optional<std::int64_t> as_of)
     : name_(hash_value(stem.lexically_normal())),
@@ -46,15 +48,15 @@ Freshness::Freshness(const Path& stem, std::optional<std::int64_t> as_of)
       as_of_(as_of.value_or(nanoseconds_now<std::chrono::steady_clock>())) {}
 
 bool Freshness::is_outdated() const noexcept {
-  const Note& note = note_for(name_);
-  return is_copy_ && note.name == name_ && note.as_of > as_of_;
+  const SaveTime& saved = save_time_of(name_);
+  return is_copy_ && saved.name == name_ && saved.as_of > as_of_;
 }
 
 void Freshness::announce() const noexcept {
-  Note& note = note_for(name_);
-  if (note.name.exchange(name_) != name_) note.as_of = as_of_;
-  for (std::int64_t known = note.as_of; known < as_of_;) {
-    if (note.as_of.compare_exchange_weak(known, as_of_)) break;
+  SaveTime& saved = save_time_of(name_);
+  if (saved.name.exchange(name_) != name_) saved.as_of = as_of_;
+  for (std::int64_t known = saved.as_of; known < as_of_;) {
+    if (saved.as_of.compare_exchange_weak(known, as_of_)) break;
   }
 }
 

@@ -11,13 +11,14 @@
 namespace tfkeep::train {
 namespace {
 
-void require(bool holds, const char* rule) {
+void require_of_lookup(bool holds, const char* rule) {
   if (!holds) throw Error(ErrorCode::InvalidArgument, std::string("embedding lookup: ") + rule);
 }
 
 Bags with_ids(const Tensor& ids, const std::optional<Tensor>& weights) {
-  require(ids.shape().rank() == 1, "sparse or ragged ids must be a vector");
-  require(!weights || weights->shape() == ids.shape(), "there must be one weight for each id");
+  require_of_lookup(ids.shape().rank() == 1, "sparse or ragged ids must be a vector");
+  require_of_lookup(!weights || weights->shape() == ids.shape(),
+                    "there must be one weight for each id");
   Bags bags{.ids = as_int64(ids, "the ids")};
   if (weights) bags.weights = cast(*weights, DType::Float64);
   return bags;
@@ -38,8 +39,8 @@ struct Builder {
 /// `column_of(entry, place)` says where in its example the id at that place of its bag belongs.
 template <class ColumnOf>
 Bags sequences_from(const Bags& examples, std::int64_t length, ColumnOf column_of) {
-  require(examples.shape.rank() == 1 && !examples.weights,
-          "a sequence takes ids of shape [batch, length], and no weights");
+  require_of_lookup(examples.shape.rank() == 1 && !examples.weights,
+                    "a sequence takes ids of shape [batch, length], and no weights");
   const auto splits = examples.splits.values<std::int64_t>();
   Builder builder;
   for (std::size_t example = 0; example + 1 < splits.size(); ++example) {
@@ -47,8 +48,8 @@ Bags sequences_from(const Bags& examples, std::int64_t length, ColumnOf column_o
     for (std::int64_t column = 0; column < length; ++column) {
       for (; entry < splits[example + 1] && column_of(entry, entry - splits[example]) <= column;
            ++entry) {
-        require(column_of(entry, entry - splits[example]) == column,
-                "sparse indices must be in row-major order");
+        require_of_lookup(column_of(entry, entry - splits[example]) == column,
+                          "sparse indices must be in row-major order");
         builder.ids.push_back(examples.ids.values<std::int64_t>()[entry]);
       }
       builder.end_bag();
@@ -70,9 +71,9 @@ Bags Bags::of(const Tensor& ids) {
 Bags Bags::of(const SparseIds& ids) {
   Bags bags = with_ids(ids.ids, ids.weights);
   const std::size_t rank = ids.shape.rank();
-  require(rank >= 1 &&
-              ids.indices.shape() == Shape{ids.ids.shape()[0], static_cast<std::int64_t>(rank)},
-          "sparse indices must have a row for each id, and a column for each axis");
+  require_of_lookup(rank >= 1 && ids.indices.shape() ==
+                                     Shape{ids.ids.shape()[0], static_cast<std::int64_t>(rank)},
+                    "sparse indices must have a row for each id, and a column for each axis");
   bags.shape = Shape(std::vector(ids.shape.sizes().begin(), ids.shape.sizes().end() - 1));
   bags.splits =
       Tensor::zeros(DType::Int64, {static_cast<std::int64_t>(bags.shape.element_count()) + 1});
@@ -94,8 +95,8 @@ Bags Bags::of(const SparseIds& ids) {
     ordered &= bag >= std::exchange(previous, bag);
     splits[bag + 1] = entry;
   }
-  require(inside, "a sparse index lies outside its shape");
-  require(ordered, "sparse indices must be in row-major order");
+  require_of_lookup(inside, "a sparse index lies outside its shape");
+  require_of_lookup(ordered, "sparse indices must be in row-major order");
   for (std::size_t bag = 1; bag < splits.size(); ++bag)
     splits[bag] = std::max(splits[bag], splits[bag - 1]);
   return bags;
@@ -105,9 +106,9 @@ Bags Bags::of(const RaggedIds& ids) {
   Bags bags = with_ids(ids.ids, ids.weights);
   bags.splits = as_int64(ids.row_splits, "the row splits");
   const auto splits = bags.splits.values<std::int64_t>();
-  require(ids.row_splits.shape().rank() == 1 && !splits.empty() && splits.front() == 0 &&
-              splits.back() == ids.ids.shape()[0] && std::ranges::is_sorted(splits),
-          "row splits must rise from 0 to the number of ids");
+  require_of_lookup(ids.row_splits.shape().rank() == 1 && !splits.empty() && splits.front() == 0 &&
+                        splits.back() == ids.ids.shape()[0] && std::ranges::is_sorted(splits),
+                    "row splits must rise from 0 to the number of ids");
   bags.shape = {static_cast<std::int64_t>(splits.size()) - 1};
   return bags;
 }

@@ -18,7 +18,7 @@ using namespace train;
 
 namespace {
 
-void require(bool holds, const std::string& name, const char* rule) {
+void require_of_table(bool holds, const std::string& name, const char* rule) {
   if (!holds)
     throw Error(ErrorCode::InvalidArgument, fmt::format("embedding {}: {}", quote(name), rule));
 }
@@ -26,7 +26,7 @@ void require(bool holds, const std::string& name, const char* rule) {
 template <class Config>
 const Config& named(const std::vector<Config>& configs, const std::string& name) {
   const auto found = std::ranges::find(configs, name, &Config::name);
-  require(found != configs.end(), name, "there is no config of this name");
+  require_of_table(found != configs.end(), name, "there is no config of this name");
   return *found;
 }
 
@@ -40,12 +40,12 @@ Bags bags_of(const FeatureIds& input, const FeatureConfig& feature, Combiner com
   } else if (const auto* ragged = std::get_if<RaggedIds>(&input)) {
     bags = length > 0 ? Bags::sequences_of(*ragged, length) : Bags::of(*ragged);
   } else {
-    require(length == 0, feature.name, "a sequence feature takes sparse or ragged ids");
+    require_of_table(length == 0, feature.name, "a sequence feature takes sparse or ragged ids");
     bags = Bags::of(std::get<Tensor>(input));
   }
   if (feature.output_shape) {
-    require(feature.output_shape->element_count() == bags.shape.element_count(), feature.name,
-            "the ids do not fit its output_shape");
+    require_of_table(feature.output_shape->element_count() == bags.shape.element_count(),
+                     feature.name, "the ids do not fit its output_shape");
     bags.shape = *feature.output_shape;
   }
   return bags;
@@ -120,7 +120,7 @@ NamedTensors serving_embedding_lookup(const FeatureInputs& inputs, const NamedVa
     const FeatureConfig& feature = named(features, name);
     const TableConfig& config = named(table_configs, feature.table);
     const auto table = tables.find(config.name);
-    require(
+    require_of_table(
         table != tables.end() && table->second.shape() == Shape{config.vocabulary_size, config.dim},
         config.name, "there is no table of this name and its config's shape");
     activations[name] = combine(TableRows(table->second, PartitionStrategy::Div),
@@ -136,27 +136,29 @@ EmbeddingTables::EmbeddingTables(std::vector<TableConfig> tables,
       configs_(std::move(tables)),
       features_(std::move(features)) {
   for (const FeatureConfig& feature : features_) {
-    require(&named(features_, feature.name) == &feature, feature.name,
-            "two features have this name");
-    require(feature.max_sequence_length >= 0, feature.name,
-            "max_sequence_length cannot be negative");
+    require_of_table(&named(features_, feature.name) == &feature, feature.name,
+                     "two features have this name");
+    require_of_table(feature.max_sequence_length >= 0, feature.name,
+                     "max_sequence_length cannot be negative");
     named(configs_, feature.table);
   }
   for (TableConfig& config : configs_) {
-    require(config.vocabulary_size >= 1 && config.dim >= 1, config.name,
-            "vocabulary_size and dim must be at least 1");
+    require_of_table(config.vocabulary_size >= 1 && config.dim >= 1, config.name,
+                     "vocabulary_size and dim must be at least 1");
     if (!config.optimizer) config.optimizer = optimizer;
     const auto* adagrad = std::get_if<table_rules::Adagrad>(&config.optimizer->rule);
     const auto* adam = std::get_if<table_rules::Adam>(&config.optimizer->rule);
-    require(adagrad == nullptr || adagrad->initial_accumulator_value > 0, config.name,
-            "initial_accumulator_value must be positive");
-    require(config.optimizer->use_gradient_accumulation ||
-                !(config.optimizer->clipvalue || (adam != nullptr && !adam->lazy_adam)),
-            config.name, "clipvalue, and Adam that is not lazy, need use_gradient_accumulation");
+    require_of_table(adagrad == nullptr || adagrad->initial_accumulator_value > 0, config.name,
+                     "initial_accumulator_value must be positive");
+    require_of_table(config.optimizer->use_gradient_accumulation ||
+                         !(config.optimizer->clipvalue || (adam != nullptr && !adam->lazy_adam)),
+                     config.name,
+                     "clipvalue, and Adam that is not lazy, need use_gradient_accumulation");
 
     const Shape shape{config.vocabulary_size, config.dim};
     const Tensor table = Tensor::zeros(DType::Float32, shape);
-    require(tables_.emplace(config.name, table).second, config.name, "two tables have this name");
+    require_of_table(tables_.emplace(config.name, table).second, config.name,
+                     "two tables have this name");
     config.initializer ? config.initializer(table) : fill_truncated_normal(table, config.name);
     auto& slots = slots_.emplace_back();
     if (adagrad != nullptr)
@@ -178,12 +180,12 @@ void EmbeddingTables::apply_gradients(const FeatureInputs& inputs, const NamedTe
   for (const auto& [name, gradient] : gradients) {
     const FeatureConfig& feature = named(features_, name);
     const TableConfig& config = named(configs_, feature.table);
-    require(inputs.contains(name), name, "it has a gradient but no input");
+    require_of_table(inputs.contains(name), name, "it has a gradient but no input");
     const Bags bags = bags_of(inputs.at(name), feature, config.combiner);
     const TableRows table(tables_.at(config.name), PartitionStrategy::Div);
     table.check(bags.ids.values<std::int64_t>());
-    require(gradient.shape() == table.shape_under(bags.shape), name,
-            "its gradient must have the shape of its activations");
+    require_of_table(gradient.shape() == table.shape_under(bags.shape), name,
+                     "its gradient must have the shape of its activations");
     by_table[&config - configs_.data()].add(bags, config.combiner, gradient, table.width());
   }
   for (auto& [index, gradient] : by_table) {

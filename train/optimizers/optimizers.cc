@@ -8,6 +8,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/require.h"
 #include "base/text.h"
 #include "kernels/cuda/cuda.h"
 #include "tensor_bundle/objects/guard.h"
@@ -19,10 +20,6 @@ namespace tfkeep {
 using namespace train;
 
 namespace {
-
-void require(bool holds, const std::string& rule) {
-  if (!holds) throw Error(ErrorCode::InvalidArgument, rule);
-}
 
 double checked_rate(double rate) {
   require(std::isfinite(rate), "learning_rate must be finite");

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "base/require.h"
 #include "base/text.h"
 #include "train/json_document.h"
 
@@ -18,10 +19,6 @@ using namespace train;
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-void require(bool holds, const std::string& rule) {
-  if (!holds) throw Error(ErrorCode::InvalidArgument, rule);
-}
 
 std::int32_t parse_index(const std::string& digits) {
   std::int32_t index = -1;

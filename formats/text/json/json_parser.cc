@@ -2,6 +2,8 @@
 
 #include <simdjson.h>
 
+#include "base/text.h"
+
 namespace tfkeep::formats {
 namespace {
 
@@ -11,10 +13,8 @@ using Type = JsonValue::Type;
 static_assert(TextStream::padding >= simdjson::SIMDJSON_PADDING);
 constexpr int deepest = 100;
 
-bool is_digit(char character) { return character >= '0' && character <= '9'; }
-
 /// simdjson would refuse NaN and long integers, so numbers are checked here and left as text.
-bool is_number(std::string_view text) {
+bool is_json_number(std::string_view text) {
   const char* at = text.data() + (text.starts_with('-') ? 1 : 0);
   if (!is_digit(*at)) return text == "NaN" || text == "Infinity" || text == "-Infinity";
   const auto skip_digits = [&] {
@@ -92,7 +92,7 @@ class Walker {
       } else {
         text = put_back(raw, unescaped);
       }
-    } else if (!is_number(text)) {
+    } else if (!is_json_number(text)) {
       type = text == "true" ? Type::True : text == "false" ? Type::False : Type::Null;
       if (type == Type::Null && text != "null") return simdjson::TAPE_ERROR;
     }

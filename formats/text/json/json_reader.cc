@@ -12,7 +12,7 @@
 namespace tfkeep::formats {
 namespace {
 
-constexpr std::size_t chunk_size = std::size_t{256} << 10;
+constexpr std::size_t json_chunk_size = std::size_t{256} << 10;
 constexpr std::string_view spaces = " \t\r\n";
 
 /// The size of the object or array that starts `text`; nullopt if it does not end there.
@@ -111,7 +111,7 @@ JsonReader::JsonReader(std::shared_ptr<File> file, const std::string& encoding, 
 bool JsonReader::read(JsonChunk& chunk) {
   chunk.texts_.clear();
   while (chunk.texts_.empty()) {
-    const std::span<char> piece = text_.next(chunk.buffer_, chunk_size);
+    const std::span<char> piece = text_.next(chunk.buffer_, json_chunk_size);
     const std::string_view text(piece.data(), piece.size());
     if (text.empty() && text_.ended()) {
       if (form_ != Form::Array || expect_ == Expect::Nothing) return false;

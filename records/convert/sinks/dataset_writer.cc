@@ -10,7 +10,7 @@
 namespace tfkeep::records {
 namespace {
 
-std::vector<Split> splits_of(const ConvertRecordsOptions& options) {
+std::vector<Split> drawn_splits(const ConvertRecordsOptions& options) {
   return options.splits.empty() ? std::vector<Split>{{"", 1}} : options.splits;
 }
 
@@ -33,7 +33,7 @@ DatasetWriter::DatasetWriter(const OutputNames& names, SinkContext& context,
     start_shard(parts_[0]);
     return;
   }
-  const std::vector<Split> splits = splits_of(context.options);
+  const std::vector<Split> splits = drawn_splits(context.options);
   double fractions = 0;
   std::uint64_t given = 0;
   for (const Split& split : splits) {

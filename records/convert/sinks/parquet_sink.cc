@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t row_group_size = std::size_t{40} << 20;
 
 /// Arrow spends microseconds on each column of a batch, so a wide table needs long ones.
-std::size_t piece_size(std::size_t columns) {
+std::size_t parquet_piece_size(std::size_t columns) {
   return std::clamp(columns * 3072, std::size_t{2} << 20, std::size_t{8} << 20);
 }
 
@@ -29,7 +29,7 @@ class ParquetSink final : public Sink {
       : fault_(unwritable(file.target())),
         // Splits are written side by side.
         most_group_size_(row_group_size / std::max<std::size_t>(context.options.splits.size(), 1)),
-        pieces_(std::min(piece_size(context.schema.features.size()), most_group_size_ / 2),
+        pieces_(std::min(parquet_piece_size(context.schema.features.size()), most_group_size_ / 2),
                 context.schema.features.size(), [this](FrameBuffer& piece) {
                   jobs_.start([this, own = std::exchange(piece, {})] { return decode(own); });
                 }) {

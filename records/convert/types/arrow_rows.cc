@@ -139,7 +139,7 @@ std::string name_below(const std::string& parent, const ArrowSchema& field) {
   return parent.empty() ? field.name : parent + "/" + field.name;
 }
 
-[[noreturn]] void refuse(std::string_view name, std::string_view fault) {
+[[noreturn]] void refuse_column(std::string_view name, std::string_view fault) {
   throw Error(ErrorCode::Unsupported, fmt::format("column {} {}", quote(name), fault),
               "leave it out with --drop");
 }
@@ -204,9 +204,9 @@ void ArrowRows::add_values(const std::string& name, const ArrowSchema& schema,
   if (next_column_ == columns_.size()) {
     const auto kind = kinds_ == Kinds::FromTypes ? kind_of_format(schema.format) : std::nullopt;
     if (columns_.emplace_back(builder_.add_column(name, levels_.size() == 2, kind))) {
-      if (!names_.insert(name).second) refuse(name, "appears twice");
+      if (!names_.insert(name).second) refuse_column(name, "appears twice");
       if (levels_.size() > 2)
-        refuse(name, "nests more than two lists, and a feature list nests two");
+        refuse_column(name, "nests more than two lists, and a feature list nests two");
     }
   }
   const std::optional<std::size_t> kept_column = columns_[next_column_++];
@@ -245,8 +245,8 @@ void ArrowRows::fill(std::size_t index, std::string_view format, const ArrowArra
   const bool is_bytes = format == "u" || format == "U" || format == "z" || format == "Z" ||
                         format == "vu" || format == "vz";
   if (!has_parameters && !is_bytes && format != "b" && format != "n") {
-    refuse(builder_.column(index).name,
-           fmt::format("has the Arrow type {}, which no feature can hold", quote(format)));
+    refuse_column(builder_.column(index).name,
+                  fmt::format("has the Arrow type {}, which no feature can hold", quote(format)));
   }
   const std::vector<std::int64_t> parameters =
       has_parameters ? parameters_of(format) : std::vector<std::int64_t>{0};
