@@ -13,7 +13,7 @@
 // NOLINTNEXTLINE(readability-identifier-naming)
 namespace CLI {
 class App;
-}
+}  // namespace CLI
 
 namespace tfkeep::cli {
 

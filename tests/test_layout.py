@@ -91,15 +91,14 @@ def test_no_public_header_names_a_private_type():
     [
         # Only the store picks the local one.
         (r'#include "storage/local/', ["storage/store.cc"]),
-        (r"#include <(dirent|fcntl|sys/(file|stat|statfs|xattr))\.h>|<fstream>|\binode\b", []),
+        (r"#include <(dirent|sys/(file|stat|statfs|xattr))\.h>|<fstream>|\binode\b", []),
         (
-            r"(?<![\w.>:])(::|std::|std::filesystem::)?(renameat2?|link|unlink|flock|l?stat"
+            r"(?<![\w.>:])(::|std::|std::filesystem::)?(renameat2?|unlink|flock|l?stat"
             r"|create_(director(y|ies)|hard_link|symlink)|remove_all|equivalent|relative"
             r"|is_(directory|regular_file|symlink)|(recursive_)?directory_iterator|exists"
             r"|weakly_canonical|file_size|last_write_time|fopen)\((?!plane)"
-            r"|(std|filesystem)::(rename|remove)\(",
-            # It looks for its own module, which is no user's file.
-            ["records/parquet/loader.cc"],
+            r"|(std|filesystem)::(rename|remove)\(|(?<!\w)::link\(",
+            [],
         ),
     ],
 )

@@ -11,7 +11,7 @@
 
 namespace tfkeep::tensor_bundle {
 
-/// Five digits in a file's name, less one for the detour that a replacement takes.
+/// Five digits in a file's name, less one for the interim names of a replacement.
 inline constexpr std::size_t most_bundle_shards = 99998;
 
 /// Some bytes of a data file.

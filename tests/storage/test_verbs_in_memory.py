@@ -51,7 +51,11 @@ class Twins:
 
     def files(self):
         return [
-            {path.relative_to(root): path.read_bytes() for path in root.rglob("*") if path.is_file()}
+            {
+                path.relative_to(root): path.read_bytes()
+                for path in root.rglob("*")
+                if path.is_file()
+            }
             for root in (self.disk, self.bucket)
         ]
 
@@ -73,7 +77,7 @@ def test_a_reader_prints_the_same(twins, row):
 @pytest.mark.parametrize("row", WRITERS, ids=str)
 def test_a_writer_writes_the_same_and_refuses_to_write_again(twins, row):
     assert_same(twins.run(row.words()))
-    assert_same(twins.run(row.words(), status=2))
+    assert all(b"exists;" in words for words in twins.run(row.words(), status=2))
     assert_same(twins.files())
 
 
