@@ -39,7 +39,7 @@ PUBLIC = {path: text for path, text in SOURCES.items() if "include" in path.part
 
 
 def types_in(text):
-    """Each type outside any class or unnamed namespace: its scope, name, and whether it is defined."""
+    """(scope, name, is defined) of each type outside any class or unnamed namespace."""
     scopes = []
     for line in text.splitlines():
         if opened := re.fullmatch(r"namespace ?((?:[\w:]|inline )*) \{.*", line):
@@ -67,7 +67,7 @@ def test_an_area_includes_only_those_before_it():
 
 
 def test_private_types_are_in_their_area_and_no_two_have_one_name():
-    """The linker takes two types of one name for the same, which corrupts memory without a warning."""
+    """The linker takes two types of one name for the same, and silently corrupts memory."""
     places = defaultdict(set)
     for path, text in SOURCES.items():
         for scope, name, is_defined in types_in(text):
@@ -94,10 +94,10 @@ def test_no_public_header_names_a_private_type():
         (r"#include <(dirent|sys/(file|stat|statfs|xattr))\.h>|<fstream>|\binode\b", []),
         (
             r"(?<![\w.>:])(::|std::|std::filesystem::)?(renameat2?|unlink|flock|l?stat"
-            r"|create_(director(y|ies)|hard_link|symlink)|remove_all|equivalent|relative"
+            r"|create_(director(y|ies)|hard_link|symlink)|equivalent|relative"
             r"|is_(directory|regular_file|symlink)|(recursive_)?directory_iterator|exists"
             r"|weakly_canonical|file_size|last_write_time|fopen)\((?!plane)"
-            r"|(std|filesystem)::(rename|remove)\(|(?<!\w)::link\(",
+            r"|(std|filesystem)::(rename|remove|remove_all)\(|(?<!\w)::link\(",
             [],
         ),
     ],

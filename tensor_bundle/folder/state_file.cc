@@ -59,13 +59,13 @@ Path tensor_bundle::recorded_prefix(const Path& folder, const std::string& recor
   if (recorded.find_first_of("/\\") == std::string::npos) return prefix;
   // The path may come from Windows.
   Path beside = folder / recorded.substr(recorded.find_last_of("/\\") + 1);
-  const auto is_there = [&](const Path& path) {
+  const auto is_there = [](const Path& path) {
     try {
-      return main_file_of(path).has_value();
-    } catch (const Error& error) {
-      if (error.code() == ErrorCode::Interrupted || storage::folder_of(path) == folder) throw;
-      return false;  // The folder that it was copied from may be another user's, or a bucket.
+      if (!storage::is_folder(storage::folder_of(path))) return false;
+    } catch (const Error&) {
+      return false;  // The folder that this one was copied from may be another user's.
     }
+    return main_file_of(path).has_value();
   };
   const auto relative = inside(folder, prefix);
   const bool gone = !is_there(prefix);
@@ -87,8 +87,8 @@ std::string tensor_bundle::recorded_name(const Path& folder, const Path& prefix)
 std::optional<Path> tensor_bundle::inside(const Path& folder, const Path& prefix) {
   if (Path name = prefix.filename(); prefix.native() == folder.native() + "/" + name.native())
     return name;
-  if (storage::scheme_of(prefix) != storage::scheme_of(folder)) return std::nullopt;
   storage::Store& store = storage::store_of(folder);
+  if (&storage::store_of(prefix) != &store) return std::nullopt;
   const Path between =
       store.real_path(storage::folder_of(prefix)).lexically_relative(store.real_path(folder));
   if (between.empty() || *between.begin() == "..") return std::nullopt;

@@ -1,5 +1,6 @@
 tfkeep_tests(base
   SOURCES
+    notes_test.cc
     parallel_test.cc
     tensor_test.cc
     text_test.cc

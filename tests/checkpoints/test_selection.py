@@ -3,8 +3,6 @@
 import numpy as np
 import pytest
 
-from tests.support import error_of, tfkeep_json
-from tests.support.checkpoints import GRAPH, VALUE, load
 from tests.checkpoints.test_edits import (
     build_model,
     build_optimizer,
@@ -14,6 +12,8 @@ from tests.checkpoints.test_edits import (
     trained,
     values,
 )
+from tests.support import error_of, tfkeep_json
+from tests.support.checkpoints import GRAPH, VALUE, load
 
 
 @pytest.mark.parametrize("options", [["--include", "model"], ["--exclude", "optimizer"]])

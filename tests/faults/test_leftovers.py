@@ -90,6 +90,12 @@ def test_another_users_journal_is_not_obeyed(scene):
     assert left.items() <= scene.output().items()
 
 
+def journal_step(kind, name, place, file):
+    status = file.lstat()
+    seconds, nanoseconds = divmod(status.st_mtime_ns, 10**9)
+    return f"{kind}{name}\0{status.st_ino} {status.st_size} {seconds}.{nanoseconds}\0{place}\0"
+
+
 def test_a_journal_cannot_lead_out_of_the_folder(scene):
     workspace = scene.root / "out" / (HIDDEN + "0" * 16)
     workspace.mkdir(parents=True)
@@ -98,9 +104,7 @@ def test_a_journal_cannot_lead_out_of_the_folder(scene):
         (workspace / name).touch()
 
     def step(kind, name, place):
-        status = (workspace / place).lstat()
-        seconds, nanoseconds = divmod(status.st_mtime_ns, 10**9)
-        return f"{kind}{name}\0{status.st_ino} {status.st_size} {seconds}.{nanoseconds}\0{place}\0"
+        return journal_step(kind, name, place, workspace / place)
 
     for names in (("d", "d/planted"), ("d", "../old/planted")):
         steps = [step("A", name, f"old-{index}") for index, name in enumerate(names)]
@@ -164,3 +168,22 @@ def test_an_open_writer_takes_one_descriptor(tmp_path):
     assert descriptors() - before <= 20
     for writer in writers:
         writer.close()
+
+
+def test_what_a_killed_writer_of_format_1_left_is_settled(scene):
+    """It kept a folder's new files in "tree", under their own names."""
+    out = scene.root / "out"
+    workspace = out / (HIDDEN + "0" * 16)
+    (workspace / "tree/run").mkdir(parents=True)
+    (out / "run").mkdir()
+    for path in (workspace / "lock", workspace / "old-0", out / "run/a", workspace / "tree/run/b"):
+        path.write_text(path.name)
+    steps = [
+        journal_step("A", "run/a", "old-0", workspace / "old-0"),
+        journal_step("M", "run/a", "tree/run/a", out / "run/a"),
+        journal_step("M", "run/b", "tree/run/b", workspace / "tree/run/b"),
+    ]
+    (workspace / "journal").write_text("".join([*steps, "E\0\0\0"]))
+    assert "put back the files" in scene.succeed(UNRELATED).stderr
+    assert not workspace.exists()
+    assert {path.name: path.read_text() for path in (out / "run").iterdir()} == {"a": "old-0"}
