@@ -218,6 +218,18 @@ Indices the_run(const Path& folder, const Saved& saved) {
               ask_by_name);
 }
 
+/// Whether `other`, which is not named like the run, may belong among the run's `last` ones.
+bool may_be_among(const Indices& last, std::size_t other, const Saved& saved, const Order& order) {
+  const SavedCheckpoint& newest = saved[last.back()];
+  const SavedCheckpoint& outsider = saved[other];
+  if (compare(outsider.step, newest.step) > 0) return true;
+  const auto has_its_step = [&](std::size_t at) { return saved[at].step == outsider.step; };
+  const bool is_copy = outsider.step && std::ranges::count_if(last, has_its_step) == 1;
+  const bool is_numbered = parse_name(outsider.path).pattern.find('/') != std::string::npos;
+  const bool is_run_listed = newest.place.has_value();
+  return is_numbered && !is_copy && !is_run_listed && order.compare_ages(other, last.front()) >= 0;
+}
+
 }  // namespace
 
 Saved saved_checkpoints(const Path& folder) {
@@ -291,17 +303,19 @@ std::vector<Path> last_checkpoints(const Path& folder, std::size_t count) {
                 "this folder holds only " + counted(run.size(), "checkpoint"), "ask for fewer");
   }
   for (SavedCheckpoint& one : saved) one.step = step_if_readable(one.path);
-  std::vector<Path> paths;
-  const Indices last = Order(saved).require_newest(run, count);
-  for (const std::size_t index : last) paths.push_back(saved[index].path);
-  // What was trained further than the run is no export of it.
-  for (const SavedCheckpoint& one : saved) {
-    if (last.empty() || compare(one.step, saved[last.back()].step) <= 0) continue;
+  const Order order(saved);
+  const Indices last = order.require_newest(run, count);
+  for (std::size_t other = 0; other < saved.size() && !last.empty(); ++other) {
+    if (std::ranges::binary_search(run, other) || !may_be_among(last, other, saved, order))
+      continue;
     throw Error(ErrorCode::InvalidArgument, Location{folder},
-                fmt::format("{} has a higher step than the run's checkpoints, but another name",
-                            quote(one.path.filename().native())),
+                fmt::format("{} may be among the newest checkpoints, but is not named like {}",
+                            quote(saved[other].path.filename().native()),
+                            quote(saved[last.back()].path.filename().native())),
                 ask_by_name);
   }
+  std::vector<Path> paths;
+  for (const std::size_t index : last) paths.push_back(saved[index].path);
   return paths;
 }
 

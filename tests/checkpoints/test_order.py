@@ -94,6 +94,26 @@ def test_a_higher_step_under_another_name_is_not_passed_over(tmp_path):
     assert "Dec01" in error_of(*last_two)
 
 
+@pytest.mark.parametrize("times", [[0, 1, 2], [0, 0, 0]])
+@pytest.mark.parametrize(
+    "names", [["m_1", "m_2", "m_3_best"], ["m_1", "m_2_best", "m_3"], ["m_500k", "m_900k", "m_1M"]]
+)
+def test_a_checkpoint_that_is_named_otherwise_may_be_among_the_last(names, times, tmp_path):
+    paths = write_run(tmp_path, names, times)
+    last_two = ["ckpt", "average", tmp_path, "--last", 2, "-o", tmp_path / "m"]
+    assert "name the checkpoints" in error_of(*last_two)
+    assert average(tmp_path, *paths[1:]) == (1.5, 2)
+
+
+@pytest.mark.parametrize(
+    ("other", "time", "steps"),
+    [("best", 9, None), ("m_1_best", 0, None), ("export_fp32", 9, [3, 2, 3])],
+)
+def test_an_export_or_an_older_checkpoint_is_passed_over(other, time, steps, tmp_path):
+    write_run(tmp_path, [other, "m_2", "m_3"], [time, 1, 2], steps)
+    assert average(tmp_path, tmp_path, "--last", 2) == (1.5, 2)
+
+
 def test_the_state_file_orders_a_run_that_counts_from_one_again(tf, tmp_path):
     weight = tf.Variable([0.0])
     manager = tf.train.CheckpointManager(tf.train.Checkpoint(w=weight), tmp_path, None)
