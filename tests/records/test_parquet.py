@@ -1,6 +1,7 @@
 import datetime
 from decimal import Decimal
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -127,3 +128,16 @@ def test_a_feature_of_two_kinds_is_no_parquet_column(tf, tmp_path):
     assert 'feature "a" is float' in error_of(
         "records", "convert", source, "-o", tmp_path / "t.parquet"
     )
+
+
+@pytest.mark.parametrize("index", [range(1, 10001), range(30, -5, -7)])
+def test_a_named_index_that_pandas_keeps_in_the_metadata_is_a_column(tf, tmp_path, index):
+    path = tmp_path / "t.parquet"
+    frame = pd.DataFrame({"v": 7}, index=pd.RangeIndex.from_range(index, name="id"))
+    filtered = pa.Table.from_pandas(frame).slice(1)
+    for table in [pa.Table.from_pandas(frame), pa.table(frame.rename_axis(None)), filtered]:
+        pq.write_table(table, path)
+        read = pd.read_parquet(path)
+        expected = read.reset_index(drop=read.index.name is None).to_dict("records")
+        found, _ = convert(tf, tmp_path, path)
+        assert [{name: value for name, (value,) in row.items()} for row in found] == expected

@@ -105,6 +105,13 @@ void refuse_packed_table(const JsonValue& object, const Path& path) {
 JsonChunk::JsonChunk() : parser_(std::make_unique<Parser>()) {}
 JsonChunk::~JsonChunk() = default;
 
+const JsonValue* JsonChunk::parse_object(std::string_view text) {
+  object_text_.assign(text).append(TextStream::padding, '\0');
+  values_.clear();
+  const char* const fault = parser_->parse({object_text_.data(), text.size()}, values_);
+  return fault == nullptr ? values_.data() : nullptr;
+}
+
 JsonReader::JsonReader(std::shared_ptr<File> file, const std::string& encoding, Pace pace)
     : text_(std::move(file), encoding, pace) {}
 

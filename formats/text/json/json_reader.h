@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -61,6 +62,9 @@ class JsonChunk {
   /// The line on which each row starts.
   [[nodiscard]] std::span<const std::uint64_t> lines() const noexcept { return lines_; }
 
+  /// Parses one object, which lasts until the chunk is used again. Null if `text` is no object.
+  const JsonValue* parse_object(std::string_view text);
+
   /// Neither of these is among rows().
   [[nodiscard]] std::uint64_t blank_rows() const noexcept { return blank_rows_; }
   [[nodiscard]] const std::vector<BadRow>& bad_rows() const noexcept { return bad_rows_; }
@@ -76,6 +80,7 @@ class JsonChunk {
   };
 
   Buffer buffer_;
+  std::string object_text_;
   std::vector<Text> texts_;
   std::unique_ptr<Parser> parser_;
   Array<JsonValue> values_;

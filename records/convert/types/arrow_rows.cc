@@ -146,11 +146,22 @@ std::string name_below(const std::string& parent, const ArrowSchema& field) {
 
 }  // namespace
 
-void ArrowRows::build(const ArrowSchema& schema, const ArrowArray& batch, std::uint64_t first_row) {
+void ArrowRows::build(const ArrowSchema& schema, const ArrowArray& batch, std::uint64_t first_row,
+                      const std::optional<RangeColumn>& range) {
   builder_.start(static_cast<std::size_t>(batch.length), first_row);
   Places places;
   for (std::int64_t row = 0; row < batch.length; ++row) places.push_back(row);
   next_column_ = 0;
+  if (range) {
+    std::vector<std::uint64_t> values;  // Unsigned, so that no range can overflow.
+    for (std::uint64_t row = first_row - 1; std::ssize(values) < batch.length; ++row) {
+      values.push_back(static_cast<std::uint64_t>(range->start) +
+                       row * static_cast<std::uint64_t>(range->step));
+    }
+    const void* buffers[] = {nullptr, values.data()};
+    add(range->name, {.format = "l"}, {.length = batch.length, .n_buffers = 2, .buffers = buffers},
+        places);
+  }
   add("", schema, batch, std::move(places));
   builder_.finish();
 }

@@ -23,6 +23,13 @@ class ArrowNotes {
   std::map<std::string, std::string> units_;
 };
 
+/// A column of evenly spaced integers that is stored as its name, start and step alone.
+struct RangeColumn {
+  std::string name;
+  std::int64_t start = 0;
+  std::int64_t step = 1;
+};
+
 /// Spreads Arrow record batches over a builder's columns: a struct's fields become "a/b", a list of
 /// structs a list for each field, and a list of lists a feature list. One for each worker.
 class ArrowRows {
@@ -34,7 +41,8 @@ class ArrowRows {
       : builder_(builder), kinds_(kinds) {}
 
   /// Throws Unsupported, without a location, for a column that no feature can hold.
-  void build(const ArrowSchema& schema, const ArrowArray& batch, std::uint64_t first_row);
+  void build(const ArrowSchema& schema, const ArrowArray& batch, std::uint64_t first_row,
+             const std::optional<RangeColumn>& range = {});
 
  private:
   /// Which items of an array are meant, in order; negative for one whose parent is null.
