@@ -76,7 +76,7 @@ void define_log(Command& group) {
   command.option("--step-column", "NAME", &options.step_column,
                  "The column of steps, if it is not step, global_step, iteration or epoch");
   command.option("--tag-column", "NAME", &options.tag_column,
-                 "The column that names each row's value, if it is not tag or key");
+                 "The column that names each row's curves, if it is not tag or key");
   command.option("--skip", "NAME", &options.skipped_columns, "Leave a column out; may be repeated");
   command.flag("--skip-bad-rows", options.skip_bad_rows, "Count bad rows instead of stopping");
   command.flag("--json", options.is_json, "The input is JSON Lines, whatever its first lines are");

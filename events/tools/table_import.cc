@@ -103,12 +103,14 @@ class Importer {
       if (layout.decimal_mark == '\0' && layout.dialect.delimiter == ';')
         doubtful_ = formats::trait::point_or_group;
     };
-    report_.notes = read_table_rows(
-        file, options_, {on_layout, on_row, [&](const formats::BadRow& row) { refuse(row); }});
-    if (options_.tag_column && !column_with(Role::TaggedValue)) {
+    const auto on_bad_row = [&](formats::BadRow row) {
+      row.remedy += ", or leave out bad rows with --skip-bad-rows";
+      refuse(row);
+    };
+    report_.notes = read_table_rows(file, options_, {on_layout, on_row, on_bad_row});
+    if (options_.tag_column && !has_tags_) {
       throw Error(ErrorCode::NotFound, Location{path_},
-                  "the table has no column \"value\" for --tag-column to name",
-                  "rename the column of numbers");
+                  "the table has no column " + quote(*options_.tag_column), "check --tag-column");
     }
     if (report_.scalars == 0) {
       throw Error(ErrorCode::WrongKind, Location{path_}, "the table has no number to log",
@@ -126,9 +128,11 @@ class Importer {
     std::uint64_t texts = 0;
     std::uint64_t first_text_line = 0;
   };
-  struct LastRow {
+  using RowTexts = std::map<std::string, std::string>;
+  struct LastPoint {
     std::optional<std::int64_t> step;
-    std::map<std::string, std::string> texts;
+    double value = 0;
+    std::shared_ptr<const RowTexts> texts;
   };
 
   void refuse(const formats::BadRow& row) {
@@ -172,28 +176,39 @@ class Importer {
     if (free_column({"value"}) != nullptr) assign(Role::Tag, {"tag", "key"});
     if (column_with(Role::Tag)) assign(Role::TaggedValue, {"value"});
     step_column_ = column_with(Role::Step);
-    has_untagged_values_ = free_column({"value"}) != nullptr;
   }
 
   std::optional<double> number_in(std::string_view cell) const {
     return scalar_in(cell, decimal_mark_, doubtful_);
   }
 
-  /// In a long table, text tells apart the curves that share the column "value".
-  std::optional<formats::BadRow> check_single_curve(std::span<const NamedCell> cells,
-                                                    std::uint64_t line) {
-    const auto [last, is_first] = last_rows_.try_emplace(std::string(run_));
-    const bool steps_back = !is_first && moment_.step <= last->second.step;
-    last->second.step = moment_.step;
+  /// Text, such as a phase, may tell apart several curves that share a column. A date does not.
+  std::optional<formats::BadRow> check_single_curves(std::span<const NamedCell> cells,
+                                                     std::uint64_t line) {
+    RowTexts found;
     for (const NamedCell& cell : cells) {
-      if (column_named(cell.name).texts == 0) continue;
-      std::string& text = last->second.texts[std::string(cell.name)];
-      if (std::exchange(text, cell.text) == cell.text || !steps_back) continue;
-      return formats::BadRow{line,
-                             fmt::format("the steps start again where the column {} changes, as if "
-                                         "\"value\" held several curves",
-                                         quote(cell.name)),
-                             "pass it to --tag-column if it names them, or else to --skip"};
+      if (column_named(cell.name).texts != 0 &&
+          formats::shape_of(cell.text) != formats::CellShape::Date) {
+        found.emplace(cell.name, cell.text);
+      }
+    }
+    const auto texts = std::make_shared<const RowTexts>(std::move(found));
+    auto& curves = last_points_[std::string(run_)];
+    for (const auto& [tag, value] : scalars_) {
+      const LastPoint last = std::exchange(curves[std::string(tag)], {moment_.step, value, texts});
+      if (!last.texts || moment_.step > last.step ||
+          (moment_.step == last.step && value == last.value)) {
+        continue;
+      }
+      for (const auto& [name, text] : *texts) {
+        const auto before = last.texts->find(name);
+        if (before == last.texts->end() || before->second == text) continue;
+        return formats::BadRow{line,
+                               fmt::format("the steps start again where the column {} changes, as "
+                                           "if {} held several curves",
+                                           quote(name), quote(tag)),
+                               "pass it to --tag-column if it names them, or else to --skip"};
+      }
     }
     return std::nullopt;
   }
@@ -207,6 +222,15 @@ class Importer {
     const double number = number_in(cell).value_or(NAN);
     if (number != std::floor(number) || std::abs(number) > 0x1p53) return std::nullopt;
     return static_cast<std::int64_t>(number);
+  }
+
+  /// Makes "train/loss" of "loss".
+  void put_scalars_below(std::string_view group) {
+    joined_tags_.resize(scalars_.size());
+    for (std::size_t at = 0; at < scalars_.size(); ++at) {
+      joined_tags_[at] = fmt::format("{}/{}", group, scalars_[at].first);
+      scalars_[at].first = joined_tags_[at];
+    }
   }
 
   /// Reads a row into the members below, or says what is wrong with it.
@@ -247,6 +271,7 @@ class Importer {
               "mend it, name its mark with --decimal, or leave the column out with --skip");
         }
         if (column.texts++ == 0) column.first_text_line = line;
+        has_texts_ = true;
         continue;
       }
       if (column.texts > 0 && !options_.skip_bad_rows) {
@@ -265,6 +290,8 @@ class Importer {
         scalars_.emplace_back(formats::trimmed(named.name), *number);
       }
     }
+    has_tags_ |= tag.has_value();
+    if (tag && !tag->empty() && !column_with(Role::TaggedValue)) put_scalars_below(*tag);
     if (tagged_value) scalars_.emplace_back(tag.value_or("value"), *tagged_value);
     has_stepped_ |= names_step;
     if (!moment_.step && !scalars_.empty()) {
@@ -280,7 +307,7 @@ class Importer {
     const auto is_bad = [](const auto& scalar) { return !is_utf8(scalar.first); };
     if (std::ranges::any_of(scalars_, is_bad))
       return formats::BadRow{line, "a name is not UTF-8", "mend it"};
-    return has_untagged_values_ ? check_single_curve(cells, line) : std::nullopt;
+    return has_texts_ ? check_single_curves(cells, line) : std::nullopt;
   }
 
   void add_notes() {
@@ -317,8 +344,10 @@ class Importer {
   std::optional<std::size_t> step_column_;
   bool has_stepped_ = false;
   bool has_curve_ = false;  ///< Whether a column has had two numbers.
-  bool has_untagged_values_ = false;
-  std::map<std::string, LastRow> last_rows_;  ///< Of each run, if `has_untagged_values_`.
+  bool has_tags_ = false;
+  bool has_texts_ = false;
+  /// By run and tag, if `has_texts_`.
+  std::map<std::string, std::map<std::string, LastPoint>> last_points_;
   std::uint64_t settings_ = 0;
   std::uint64_t bad_rows_ = 0;
   formats::BadRow first_bad_row_;
@@ -326,6 +355,7 @@ class Importer {
   std::string_view run_;
   Moment moment_;
   std::vector<std::pair<std::string_view, double>> scalars_;
+  std::vector<std::string> joined_tags_;
 };
 
 }  // namespace

@@ -79,6 +79,9 @@ def test_tables_as_people_save_them(tmp_path, table, options):
         ("step,x\n1,1\n,1\n", 'line 3: the row has no "step"'),
         ("step,x\n1,1\n2,1e39\n", "beyond float32"),
         ("step,what,value\n1,a,1\n2,a,2\n1,b,3\n", "--tag-column"),
+        ("epoch,phase,loss\n1,train,1\n1,val,2\n", "--tag-column"),
+        ("step,tag,value,phase\n1,a,1,x\n1,b,1,x\n1,a,2,y\n", 'column "phase" changes'),
+        ("step,x\n1,1\nstep,x\n2,1\n", "--skip-bad-rows"),
         ('{"x":1}\n{"x":2}\n{"x":3,"step":9}', 'line 2: the row has no "step"'),
         ('{"x":1}\n{"x":\n{"x":1}', "line 2"),
     ],
@@ -101,6 +104,25 @@ def test_settings_above_the_first_step_are_counted_and_not_logged(tmp_path):
     done = tfkeep("events", "log", tmp_path / "run", "-i", tmp_path / "log")
     assert "left out 1 number" in done.stderr
     assert scalars_of(loaded(tmp_path / "run")) == [(".", "epoch", 50, 1), (".", "loss", 50, 2)]
+
+
+def test_a_column_of_phases_names_the_curves_of_every_column(tmp_path):
+    table = "epoch,phase,loss,acc\n1,train,1,2\n1,val,3,4\n"
+    tfkeep("events", "log", tmp_path, "--tag-column=phase", input=table)
+    expected = {"train/acc": 2, "train/loss": 1, "val/acc": 4, "val/loss": 3}
+    assert scalars_of(loaded(tmp_path)) == [(".", tag, 1, each) for tag, each in expected.items()]
+    assert '"stage"' in error_of("events", "log", tmp_path, "--tag-column=stage", input=table)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "step,mode,lr,loss,acc\n1,train,0.5,1,\n1,val,0.5,,2\n",
+        "step,day,loss\n1,2027-01-01,1\n2,2027-01-02,2\n2,2027-01-03,3\n",
+    ],
+)
+def test_text_that_tells_no_curves_apart_is_left_out(tmp_path, table):
+    assert "text cells" in tfkeep("events", "log", tmp_path, input=table).stderr
 
 
 def test_each_run_of_mlflows_table_gets_its_folder(tmp_path):

@@ -27,7 +27,8 @@ struct LogTableOptions {
   std::string encoding;
   std::optional<std::int64_t> resume_step;  ///< As for a SummaryWriter.
   bool decimal_point = false;  ///< Numbers are written as 0.5, even between semicolons.
-  /// The column that names the scalar in "value". If unset, "tag" or "key".
+  /// The column that names the scalar in "value"; if unset, "tag" or "key". In a table without
+  /// "value", its text goes before each column's name, as in "train/loss".
   std::optional<std::string> tag_column;
 };
 
