@@ -10,6 +10,8 @@ import random
 import zipfile
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
 from tests.events.logs import loaded, scalars_of
@@ -123,6 +125,8 @@ DOUBTS = {
     "no header": ("1,ann,30\n2,bob,41\n", "--no-header"),
     "no header, dates": ("2024-01-02,ann\n2024-01-03,bob\n", "--no-header"),
     "no header, words": ("spam,win now\nham,hi\nspam,free\nspam,call\n", "--no-header"),
+    "no header, numbered files": ("img9.jpg,cat\nimg10.jpg,dog\n", "--no-header"),
+    "words and numbers": ("product name\niPhone 12\nPixel 7\n", "--delimiter"),
     "no header, years": ("ann,1985\nbob,1990\n", "--no-header"),
     "no header, zero and one": ("0,1\n0,2\n1,2\n", "--no-header"),
     "no header, a gap": ("a.jpg,\nb.jpg,3\nc.jpg,4\n", "--no-header"),
@@ -204,7 +208,9 @@ def test_another_encoding_is_read_once_it_is_named(tf, tmp_path, encoding, text)
         ("#id,name\n#x,ann\n", {"#id": [b"#x"], "name": [b"ann"]}),
         ('"a" "b"\n"1" 1.5 "x y"\n', {"column_1": [1], "a": [1.5], "b": [b"x y"]}),
         ("full name\nAnn Lee\n", {"full name": [b"Ann Lee"]}),
-        ("product name\niPhone 12\nPixel 7\n", {"product name": [b"iPhone 12"]}),
+        ("x\ty\ng1\t1.5\t2\ng2\t2.5\t3\n", {"column_1": [b"g1"], "x": [1.5], "y": [2]}),
+        ('"a","b"\n"g1",1.5,2\n', {"column_1": [b"g1"], "a": [1.5], "b": [2]}),
+        ("id,kind\nid1,cat\nid2,dog\n", {"id": [b"id1"], "kind": [b"cat"]}),
         ("a b c\n1 2.5 3\n", {"a": [1], "b": [2.5], "c": [3]}),
         ("#tag,user\n#ml,a\n#ai,b\nnone,c\n", {"#tag": [b"#ml"], "user": [b"a"]}),
         ("#tag,topic\n#ai,tech\n#cats,\nfoo,bar\n", {"#tag": [b"#ai"], "topic": [b"tech"]}),
@@ -239,6 +245,7 @@ def test_what_only_resembles_a_doubt_is_read(tf, tmp_path, content, first):
         ("t.tsv", "text\nhi, you\nbye, you\n", [], {"text": [b"hi, you"]}),
         ("t.txt", "# note\n1 2\n3 4\n", ["--no-header"], {"column_1": [1], "column_2": [2]}),
         ("t.txt", "name age\nann 30\n", ["--delimiter", " "], {"name": [b"ann"], "age": [30]}),
+        ("t", "x\ng\tu\nh\tv\n", ["--header-line=1"], {"column_1": [b"g"], "x": [b"u"]}),
         ("t.txt", "word\ncat\n", ["--header-line=1"], {"word": [b"cat"]}),
         ("t", "x\n1,5\n2,25\n", ["--decimal=,"], {"x": [1.5]}),
         ("t", 'id\tcode\n1\t"if x:\n\ty"\n', ["--quotes"], {"id": [1], "code": [b"if x:\n\ty"]}),
@@ -253,6 +260,41 @@ def test_an_option_or_the_suffix_settles_a_doubt(tf, tmp_path, name, content, op
 def test_a_text_file_is_no_table_unless_it_has_columns(tmp_path, text):
     (tmp_path / "corpus.txt").write_text(text)
     assert "not a table" in refusal(tmp_path, tmp_path / "corpus.txt")
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_pandas_spaces_are_a_question_whatever_the_suffix(tf, tmp_path, index):
+    path = tmp_path / "t.csv"
+    pd.DataFrame({"name": ["bob", "al"], "age": [31, 42]}).to_csv(path, sep=" ", index=index)
+    assert "--delimiter" in refusal(tmp_path, path)
+    found, _ = convert(tf, tmp_path, path, "--delimiter", " ")
+    assert [row["name"] + row["age"] for row in found] == [[b"bob", 31], [b"al", 42]]
+
+
+@pytest.mark.parametrize("size", [2, 20000])
+@pytest.mark.parametrize(("delimiter", "footer"), [(" ", "end"), (" ", "the end"), (",", "end")])
+def test_savetxts_footer_is_a_bad_row(tf, tmp_path, size, delimiter, footer):
+    path = tmp_path / "t.txt"
+    values = np.arange(size * 2).reshape(-1, 2) / 4
+    np.savetxt(path, values, delimiter=delimiter, header=f"x{delimiter}y", footer=footer)
+    assert "--skip-bad-rows" in refusal(tmp_path, path)
+    found, _ = convert(tf, tmp_path, path, "--skip-bad-rows")
+    assert [row["x"] + row["y"] for row in found] == np.loadtxt(path, delimiter=delimiter).tolist()
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("gap", [1, 150000])
+def test_an_empty_line_in_one_column_is_missing_as_in_polars(tmp_path, line_end, gap):
+    path = tmp_path / "t.csv"
+    column = [1, *[None] * gap, 3, None, 4]
+    text = pl.DataFrame({"y": column}).write_csv(line_terminator=line_end)
+    path.write_text(text + line_end * gap, newline="")
+    found = tfkeep("records", "convert", path, "-o", "-", "--format=jsonl").stdout
+    assert [json.loads(line).get("y") for line in found.splitlines()] == column
+
+
+def test_a_double_spaced_column_has_no_missing_values(tf, tmp_path):
+    assert convert(tf, tmp_path, "y\r\r\n1\r\r\n2\r\r\n")[0] == [{"y": [1]}, {"y": [2]}]
 
 
 def test_backslash_escapes_are_read_as_pythons_csv_writes_them(tf, tmp_path):

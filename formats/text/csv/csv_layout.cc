@@ -191,6 +191,12 @@ CsvLayout layout_of(CsvReading& reading, const CsvStart& start, const CsvInput& 
   const SampleRow& header = table[0];
   layout.dialect = reading.sample.dialect;
   if (!header_line) layout.header = header.cells;
+  layout.is_header_assumed = !header_line && count_names(table) == 0 && !has_only_names(table);
+  layout.is_numeric = reading.sample.is_numeric;
+  const bool is_double_spaced =
+      std::ranges::all_of(table.subspan(1), &SampleRow::follows_blank_row);
+  layout.keeps_empty_lines =
+      header.cells.size() == 1 && start.suffix != TableSuffix::Other && !is_double_spaced;
   if (!header_line && has_numpy_header(table)) {
     std::vector<std::string>& names = reading.sample.rows[reading.header].cells;
     if (names[0].starts_with('#')) names[0].erase(0, 1);

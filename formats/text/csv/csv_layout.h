@@ -21,6 +21,9 @@ struct CsvLayout {
   std::size_t title_rows = 0;        ///< Rows above the header that are not blank.
   std::uint64_t underline_line = 0;  ///< Of the dashes below the header, if there are any.
   char decimal_mark = '\0';          ///< If it was given, or the first rows leave no doubt.
+  bool is_header_assumed = false;    ///< It is the first row, and nothing else speaks for it.
+  bool is_numeric = false;           ///< The first rows are numbers alone, so "# end" is no row.
+  bool keeps_empty_lines = false;    ///< Above the last value of a single column, as missing ones.
   std::size_t data_offset = 0;
   std::uint64_t data_line = 1;
 };

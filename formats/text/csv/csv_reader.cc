@@ -19,10 +19,16 @@ std::size_t chunk_size(std::size_t width) {
 }
 
 /// Drops the index's entries past the last whole row, and returns where that row's line end stops.
-std::size_t cut_after_last_row(std::string_view text, bool is_final, CsvIndex& index) {
+/// Empty lines that may be values wait for the next chunk, which shows whether a row follows them.
+std::size_t cut_after_last_row(std::string_view text, bool is_final, bool keeps_empty_lines,
+                               CsvIndex& index) {
   for (; !index.ends.empty(); index.ends.resize(index.ends.size() - 1)) {
     if (index.ends.back() < CsvIndex::row_end) continue;
     const std::size_t end = index.ends.back() - CsvIndex::row_end;
+    if (keeps_empty_lines && !is_final &&
+        (end == 0 || text[end - 1] == '\n' || text[end - 1] == '\r')) {
+      continue;
+    }
     if (text.substr(end).starts_with("\r\n")) return end + 2;
     const bool may_be_half_of_crlf = text[end] == '\r' && end + 1 == text.size() && !is_final;
     if (!may_be_half_of_crlf) return end + 1;
@@ -62,6 +68,11 @@ bool encloses_rows(const char* text, std::span<const CsvCell> row) {
     }
   }
   return cells_on_line == row.size();
+}
+
+bool is_comment_row(const char* text, std::span<const CsvCell> row, const CsvDialect& dialect) {
+  return text_at(text, row[0]).starts_with(dialect.delimiter == ' ' ? "#" : "# ") &&
+         !is_quoted(text, row[0]);
 }
 
 /// Spaces are a value if the row has a cell for each column.
@@ -108,7 +119,8 @@ bool CsvReader::read(CsvChunk& chunk) {
     }
     const std::string_view text(piece.data(), piece.size());
     index_csv(text, layout_.dialect, chunk.index_);
-    const std::size_t size = cut_after_last_row(text, text_.ended(), chunk.index_);
+    const std::size_t size =
+        cut_after_last_row(text, text_.ended(), layout_.keeps_empty_lines, chunk.index_);
     if (size == 0 && text_.ended()) throw unclosed_quote(line_).error_in(text_.path());
     chunk.text_ = piece.first(size);
     chunk.first_line_ = line_;
@@ -130,6 +142,8 @@ inline std::optional<BadRow> CsvReader::fault_in(const char* text, std::span<con
                                                  : "the row repeats the header",
                   "pass --header-line if it is data"};
   }
+  if (layout_.is_numeric && is_comment_row(text, row, layout_.dialect))
+    return BadRow{line, "the row is a comment among numbers", "pass --header-line if it is data"};
   if (cursor.has_stray_quote())
     return BadRow{line, "a quoted cell goes on after its closing quote", quoting_options};
   if (row.size() < layout_.least_width ||
@@ -160,9 +174,11 @@ void CsvReader::split(CsvChunk& chunk) const {
   chunk.bad_rows_.clear();
   chunk.blank_rows_ = 0;
   CsvRowCursor cursor(chunk.text_, layout_.dialect, chunk.index_, chunk.first_line_);
+  const std::string_view text(chunk.text_.data(), chunk.text_.size());
+  const std::size_t rows_end = layout_.keeps_empty_lines ? text.find_last_not_of("\r\n") + 1 : 0;
   for (std::size_t kept = 0; cursor.next(chunk.cells_); chunk.cells_.resize(kept)) {
     const std::span<const CsvCell> row = std::span(chunk.cells_).subspan(kept);
-    if (is_blank_row(chunk.text(), row, width)) {
+    if (is_blank_row(chunk.text(), row, width) && (row.size() > 1 || cursor.offset() >= rows_end)) {
       ++chunk.blank_rows_;
     } else if (std::optional<BadRow> fault = fault_in(chunk.text(), row, cursor)) {
       chunk.bad_rows_.push_back(std::move(*fault));

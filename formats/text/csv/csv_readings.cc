@@ -130,7 +130,8 @@ void find_header(CsvReading& reading, const CsvOptions& options) {
 
 std::optional<CsvReading> reading_of(CsvSample sample, const CsvOptions& options) {
   if (sample.rows.empty()) return std::nullopt;
-  if (options.header_line != 0U && has_row_names(sample.rows)) {
+  if (options.header_line != 0U &&
+      has_row_names(sample.rows, sample.dialect.delimiter, options.header_line.has_value())) {
     sample.rows[0].cells.emplace(sample.rows[0].cells.begin());
     ++sample.rows[0].used;
   }
@@ -208,8 +209,7 @@ Readings delimited_readings(const CsvStart& start) {
 }
 
 /// A space is more often just text, as in "70 kg". So it separates only numbers and R's quoted
-/// cells. Words beside numbers, in a file such as labels.txt that is not named like CSV, fit either
-/// way.
+/// cells. Words beside numbers fit either way.
 Readings spaced_readings(CsvReading single, const CsvStart& start) {
   std::optional<CsvReading> spaced =
       start.options.delimiter ? std::nullopt : reading_with(' ', start);
@@ -217,9 +217,8 @@ Readings spaced_readings(CsvReading single, const CsvStart& start) {
   const SampleRows table = spaced->table();
   const bool is_certain =
       has_only_numbers(table) || (table[0].starts_with_quote && table[0].cells[0].empty());
-  const bool is_possible = start.suffix == TableSuffix::Other && has_number(table.back());
   const bool doubts_titles = spaced->other_header && !titles_of(*spaced).empty();
-  if (doubts_titles || !(is_certain || is_possible)) return {std::move(single)};
+  if (doubts_titles || !(is_certain || has_number(table.back()))) return {std::move(single)};
   if (is_certain && !has_only_numbers(single.table()))  // "1 200" may be one number.
     return {std::move(*spaced)};
   return {std::move(*spaced), std::move(single)};
@@ -228,10 +227,11 @@ Readings spaced_readings(CsvReading single, const CsvStart& start) {
 }  // namespace
 
 CsvSample CsvStart::sample(char delimiter, CsvPadding padding) const {
-  return {text,
-          is_whole,
-          {delimiter, options.quotes.value_or(true), options.backslash_escapes, padding},
-          from_line};
+  CsvSample sample(text, is_whole,
+                   {delimiter, options.quotes.value_or(true), options.backslash_escapes, padding},
+                   from_line);
+  if (!(options.header_line > 0U)) sample.drop_comments_among_numbers();
+  return sample;
 }
 
 Readings list_readings(const CsvStart& start) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
+#include <functional>
 #include <optional>
 
 #include "formats/text/cell_text.h"
@@ -39,6 +40,16 @@ CellShape shape_below(SampleRows rows, std::size_t column) {
 
 bool is_number_or_date(CellShape shape) {
   return shape == CellShape::Number || shape == CellShape::Date;
+}
+
+/// "img0.jpg" for "img17.jpg".
+std::string with_numbers_as_zero(std::string_view cell) {
+  std::string pattern;
+  for (const char letter : cell) {
+    const bool is_digit = letter >= '0' && letter <= '9';
+    if (!is_digit || !pattern.ends_with('0')) pattern += is_digit ? '0' : letter;
+  }
+  return pattern;
 }
 
 std::optional<int> year_in(std::string_view cell) {
@@ -133,6 +144,18 @@ CsvSample::CsvSample(std::string_view start, bool is_whole, CsvDialect given,
   }
 }
 
+void CsvSample::drop_comments_among_numbers() {
+  const auto first = std::ranges::find_if_not(rows, &SampleRow::is_comment);
+  const auto comments =
+      std::stable_partition(first, rows.end(), std::not_fn(&SampleRow::is_comment));
+  is_numeric = first != comments && has_only_numbers({first, comments});
+  if (is_numeric) {
+    rows.erase(comments, rows.end());
+  } else {
+    std::ranges::inplace_merge(rows, comments, {}, &SampleRow::line);
+  }
+}
+
 bool has_number(const SampleRow& row) {
   return std::ranges::any_of(
       row.cells, [](const std::string& cell) { return is_number_or_date(shape_of(cell)); });
@@ -170,9 +193,13 @@ bool looks_like_data(SampleRows rows) {
     if (column == 0 && top.empty()) continue;  // pandas leaves its index without a name.
     const bool is_gap_in_numbers =
         shape_of(top) == CellShape::Missing && is_number_or_date(shape_below(rows, column));
-    const auto repeats = [&](const SampleRow& row) { return cell_of(row, column) == top; };
-    const bool is_category = !top.empty() && std::ranges::count_if(below_header(rows), repeats) > 1;
-    if (is_gap_in_numbers || is_category) return true;
+    const std::string pattern = with_numbers_as_zero(top);
+    const auto repeats = std::ranges::count_if(below_header(rows), [&](const SampleRow& row) {
+      return with_numbers_as_zero(cell_of(row, column)) == pattern;
+    });
+    // A name may be one of its column's values, as "word" is, but "img1.jpg" is no name.
+    const bool recurs = !top.empty() && repeats > (pattern.find('0') == std::string::npos ? 1 : 0);
+    if (is_gap_in_numbers || recurs) return true;
   }
   return has_number(rows[0]);
 }
@@ -188,12 +215,21 @@ bool is_underlined(SampleRows rows, char delimiter) {
          });
 }
 
-bool has_row_names(SampleRows rows) {
-  return rows.size() > 1 && rows[0].starts_with_quote &&
-         std::ranges::all_of(below_header(rows), [&](const SampleRow& row) {
-           return row.starts_with_quote && row.cells.size() == rows[0].cells.size() + 1 &&
-                  row.cells[0] == std::to_string(&row - rows.data()) && !row.cells.back().empty();
-         });
+bool has_row_names(SampleRows rows, char delimiter, bool is_known) {
+  const auto is_one_wider = [&](const SampleRow& row) {
+    return row.cells.size() == rows[0].cells.size() + 1 && !row.cells.back().empty();
+  };
+  if (rows.size() < 2 || rows[0].is_comment ||
+      !std::ranges::all_of(below_header(rows), is_one_wider)) {
+    return false;
+  }
+  // Without R's quotes, one more comma in each row is more often a part of a value.
+  const bool is_split = (rows[0].starts_with_quote && rows[1].starts_with_quote) ||
+                        (delimiter != ',' && !rows[0].is_padded);
+  if (is_known) return is_split || delimiter == '\t';
+  const std::string& first = rows[1].cells[0];
+  return is_split && !rows[1].follows_blank_row && looks_like_data(rows.subspan(1)) &&
+         (first == "0" || first == "1" || shape_of(first) != CellShape::Number);
 }
 
 bool has_only_numbers(SampleRows rows) {

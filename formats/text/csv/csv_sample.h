@@ -33,8 +33,12 @@ using SampleRows = std::span<const SampleRow>;
 struct CsvSample {
   CsvSample(std::string_view start, bool is_whole, CsvDialect given, std::uint64_t from_line);
 
+  /// Takes the comments out of `rows` that stand between or below rows of numbers alone.
+  void drop_comments_among_numbers();
+
   CsvDialect dialect;
   std::vector<SampleRow> rows;
+  bool is_numeric = false;  ///< Found by drop_comments_among_numbers().
   bool has_open_quote = false;
   bool is_too_wide = false;  ///< The row after `rows` is.
 };
@@ -55,8 +59,9 @@ bool has_numpy_header(SampleRows rows);
 bool looks_like_data(SampleRows rows);
 /// Whether the header is underlined with dashes, as SQL shells and Markdown do.
 bool is_underlined(SampleRows rows, char delimiter);
-/// Whether each row starts with a number that the header has no name for, as R writes them.
-bool has_row_names(SampleRows rows);
+/// Whether each row starts with a cell that the header has no name for, as R writes them. Unless
+/// the header `is_known`, it must not be a title.
+bool has_row_names(SampleRows rows, char delimiter, bool is_known);
 /// Whether there are numbers below the header, and no words.
 bool has_only_numbers(SampleRows rows);
 /// The decimal mark, if the numbers show one and only one beyond doubt; else '\0'.

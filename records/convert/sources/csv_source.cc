@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "base/threads/parallel.h"
 #include "records/convert/sources/table_source.h"
@@ -72,8 +74,28 @@ class CsvSource final : public TableSource {
     }
     const formats::CsvLayout& layout = table->reader.layout();
     expects_decimal_commas |= layout.dialect.delimiter == ';' || layout.decimal_mark == ',';
+    if (next > last_next_) require_same_header(layout, file->path());  // Not as a pass begins.
+    last_next_ = next;
+    last_names_ = layout.names;
     return table;
   }
+
+  /// Parts without a header, as Spark writes them, each start with another row.
+  void require_same_header(const formats::CsvLayout& layout, const Path& path) const {
+    const std::vector<std::string>& names = layout.names;
+    if (!layout.is_header_assumed || names.size() != last_names_.size() ||
+        std::ranges::is_permutation(names, last_names_)) {
+      return;
+    }
+    const auto [own, other] = std::ranges::mismatch(names, last_names_);
+    throw Error(ErrorCode::InvalidArgument, Location{path},
+                fmt::format("the first row may be data: it has {} where the file before has {}",
+                            quote(*own), quote(*other)),
+                "pass --no-header if it is data, or --header-line 1 if not");
+  }
+
+  std::size_t last_next_ = 0;
+  std::vector<std::string> last_names_;
 };
 
 }  // namespace
