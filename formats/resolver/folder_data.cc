@@ -255,9 +255,19 @@ std::vector<DataFile> data_in_folder(const Path& folder, std::vector<std::string
   const std::size_t count = choose_data(folder, entries);
   refuse_copies(std::span(entries).first(count));
   std::vector<std::string> names;
-  for (const Entry& entry : std::span(entries).first(count))
-    names.push_back(entry.subfolder.empty() ? bare_name(entry.path) : entry.subfolder);
-  for (std::string& split : splits_by_name(names))
+  std::vector<std::string> full_names;
+  for (const Entry& entry : std::span(entries).first(count)) {
+    const std::string name = bare_name(entry.path);
+    names.push_back(entry.subfolder.empty() ? name : entry.subfolder);
+    full_names.push_back(entry.subfolder.empty() ? name : entry.subfolder + "-" + name);
+  }
+  std::vector<std::string> splits = splits_by_name(names);
+  // Arrays are columns, where "image_mask" is no version of "image".
+  if (entries[0].format != "array") {
+    separate_versions(names, splits);
+    separate_versions(full_names, splits);
+  }
+  for (std::string& split : splits)
     files.push_back({std::move(entries[files.size()].path), std::move(split)});
   if (const std::size_t others = entries.size() - count + subfolders.size(); others != 0) {
     const Path example = count < entries.size() ? entries[count].path : folder / subfolders[0];

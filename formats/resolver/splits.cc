@@ -15,8 +15,8 @@ namespace {
 using NameWords = std::vector<std::string>;
 
 /// A word stands after those that it starts with.
-constexpr std::string_view split_words[] = {"train",      "training", "val",    "valid",
-                                            "validation", "test",     "testing"};
+constexpr std::string_view split_words[] = {"train", "training", "val", "valid", "validation",
+                                            "test",  "testing",  "dev", "eval"};
 
 bool is_split_word(std::string_view word) { return std::ranges::count(split_words, word) != 0; }
 
@@ -101,6 +101,48 @@ std::vector<std::string> splits_by_name(const std::vector<std::string>& names) {
     splits.push_back(std::move(split));
   }
   return splits;
+}
+
+void separate_versions(const std::vector<std::string>& names, std::vector<std::string>& splits) {
+  std::set<std::pair<std::string, std::string_view>> known;
+  for (std::size_t at = 0; at < names.size(); ++at) known.emplace(splits[at], names[at]);
+  const auto is_version = [&](std::string_view name, const std::string& split) {
+    const auto adds_words = [&](std::string_view original, std::string_view added) {
+      return known.contains({split, original}) && !words_of(added).empty();
+    };
+    constexpr std::string_view separators = " -._";
+    for (std::size_t cut = name.find_first_of(separators); cut != std::string_view::npos;
+         cut = name.find_first_of(separators, cut + 1)) {
+      const std::string_view front = name.substr(0, cut);
+      const std::string_view back = name.substr(cut + 1);
+      if (adds_words(front, back) || adds_words(back, front)) return true;
+    }
+    return false;
+  };
+  bool found = false;
+  for (std::size_t at = 0; at < names.size(); ++at) {
+    if (!is_version(names[at], splits[at])) continue;
+    splits[at] = names[at];
+    found = true;
+  }
+  for (std::size_t at = 0; found && at < names.size(); ++at) {
+    if (splits[at].empty()) splits[at] = names[at];
+  }
+}
+
+PartName part_name(std::string_view name) {
+  PartName parts;
+  for (std::size_t start = 0; start < name.size();) {
+    const std::size_t end = std::min(name.find_first_of(" -._", start), name.size());
+    const std::string_view word = name.substr(start, end - start);
+    const NameWords plain = words_of(word);
+    const std::size_t own =
+        plain.size() == 1 && is_split_word(plain[0]) ? 0 : word.find_last_not_of("0123456789") + 1;
+    if (own != 0) parts.whole.append(parts.whole.empty() ? "" : "_").append(word.substr(0, own));
+    if (own != word.size()) parts.part.append(word.substr(own)).append("_");
+    start = end + 1;
+  }
+  return parts;
 }
 
 void require_split(const Path& input, const std::set<std::string>& splits,

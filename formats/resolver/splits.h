@@ -18,7 +18,7 @@ namespace tfkeep::formats {
 /// In place of a split's name, asks for them all.
 inline constexpr std::string_view every_split = "*";
 
-/// Whether train, val, valid, validation or test is one of the words of `name`.
+/// Whether a word such as train, val, dev or test is one of the words of `name`.
 bool has_split_word(std::string_view name);
 
 /// Those of `names` that are the same as another but for such a word, as "trainset" and "testset"
@@ -26,8 +26,19 @@ bool has_split_word(std::string_view name);
 std::map<std::string, std::string> split_pairs(const std::vector<std::string>& names);
 
 /// The split of each of a folder's `names`. All are empty unless one has a split word; a name
-/// without one, such as "dev" beside "train", then makes a split of its own.
+/// without one, such as "extra" beside "train", then makes a split of its own.
 std::vector<std::string> splits_by_name(const std::vector<std::string>& names);
+
+/// Makes a split of each name that is another of its split with words added, as "data_clean" is
+/// "data". If there were no splits, every name is then one.
+void separate_versions(const std::vector<std::string>& names, std::vector<std::string>& splits);
+
+/// A name such as "X_train_01", taken apart.
+struct PartName {
+  std::string whole;  ///< "X"
+  std::string part;   ///< Its split words and numbers, if it has any.
+};
+PartName part_name(std::string_view name);
 
 /// Throws unless `wanted` is every_split or one of the `splits` of `input`. With nothing wanted,
 /// there must be no choice.

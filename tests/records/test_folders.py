@@ -57,6 +57,8 @@ FOLDERS = {
     "a figure": {"figure.png": None, "data/a.parquet": 1, "data/b.parquet": 2},
     "one split": {"train_a.csv": 1, "train_b.csv": 2},
     "words within words": {"latest.csv": 1, "values.csv": 2},
+    "a file for each city": {"new_york.csv": 1, "rome.csv": 2},
+    "an added number": {"log.csv": 1, "log_2.csv": 2},
     "an added column": {"old.csv": 1, "recent.csv": "id,x\n2,a\n"},
     "numbered parts": {"1.jsonl": '{"id":1,"a":0}\n', "2.jsonl": '{"id":2,"b":0}\n'},
     "a word in every name": {"test_run-a.csv": 1, "test_run-b.csv": 2},
@@ -149,6 +151,10 @@ SPLITS = {
     "another word": ({"d.train.jsonl": 1, "d.dev.jsonl": 2}, "train dev"),
     "subfolders": ({"Split-train/d.csv": 1, "Split-eval/d.csv": 2}, "train eval"),
     "a word in every name": ({"test_run-train.csv": 1, "test_run-test.csv": 2}, "train test"),
+    "dev and eval": ({"dev.csv": 1, "eval.csv": 2}, "dev eval"),
+    "a smaller version": ({"train.csv": 1, "train_small.csv": 2}, "train train_small"),
+    "a version's folder": ({"train/a.csv": 1, "train_small/b.csv": 2}, "train train_small"),
+    "a cleaned version": ({"data.csv": 1, "clean_data.csv": 2}, "data clean_data"),
     "joined words": ({"trainData.csv": 1, "testData.csv": 2}, "train test"),
     "files of one word": ({"trainset.csv": 1, "testset.csv": 2}, "train test"),
     "subfolders of one word": ({"mnisttrain/d.csv": 1, "mnistvalid/d.csv": 2}, "train valid"),
@@ -199,11 +205,48 @@ def test_a_copy_beside_its_original_is_a_question(tmp_path, suffix):
     assert 'may be a copy of "a.tfrecord"' in error_of("records", "count", original.parent)
 
 
-def test_shards_of_an_array_are_its_rows(tf, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "parts", "columns"),
+    [
+        ("{column}-0000{part}-of-00002", "01", ["id", "y"]),
+        ("{column}-0000{part}", "01", ["part"]),
+        ("{column}{part}", "01", ["chunk"]),
+        ("000{part}", "01", ["array"]),
+        ("{column}_{part}", ["test", "train"], ["X", "y"]),
+        ("{part}_{column}", ["test", "train"], ["images", "labels"]),
+    ],
+)
+def test_parts_of_an_array_are_its_rows(tf, tmp_path, name, parts, columns):
     (tmp_path / "data").mkdir()
-    for index in range(2):
-        np.save(tmp_path / f"data/id-0000{index}-of-00002.npy", [2 * index, 2 * index + 1])
-    assert ids(tf, tmp_path, tmp_path / "data") == [0, 1, 2, 3]
+    arrays = {column: np.arange(4) + 10 * at for at, column in enumerate(columns)}
+    for column, array in arrays.items():
+        for part, values in zip(parts, np.split(array, 2), strict=True):
+            np.save(tmp_path / "data" / name.format(column=column, part=part), values)
+    found, _ = convert(tf, tmp_path, tmp_path / "data", "--from-split", "*")
+    assert found == [{column: [arrays[column][row]] for column in columns} for row in range(4)]
+
+
+@pytest.mark.parametrize(
+    "widths", [{"X_0": 1, "X_1": 1, "y_0": 1, "y_2": 1}, {"layer1": 2, "layer2": 3}]
+)
+def test_numbered_arrays_that_do_not_fit_as_parts_are_refused(tmp_path, widths):
+    for name, width in widths.items():
+        np.save(tmp_path / name, np.ones((2, width)))
+    assert "npz" in refusal(tmp_path, tmp_path)
+
+
+def test_numbered_arrays_beside_a_whole_one_are_columns(tf, tmp_path):
+    for value, name in enumerate(["x1", "x2", "y"]):
+        np.save(tmp_path / name, [value])
+    assert convert(tf, tmp_path, tmp_path / "*.npy")[0] == [{"x1": [0], "x2": [1], "y": [2]}]
+
+
+def test_parts_that_start_with_different_rows_of_text_may_have_no_header(tf, tmp_path):
+    files = {"part-0.csv": "bob,rome\nal,oslo\n", "part-1.csv": "cy,rome\ndi,riga\n"}
+    folder = fill(tmp_path / "data", files)
+    assert "--no-header" in refusal(tmp_path, folder)
+    found, _ = convert(tf, tmp_path, folder, "--no-header")
+    assert [row["column_1"] for row in found] == [[b"bob"], [b"al"], [b"cy"], [b"di"]]
 
 
 @pytest.mark.parametrize("case", SPLITS)

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/tensor/tensor_stream.h"
 #include "base/text.h"
@@ -8,6 +9,7 @@
 #include "formats/arrays/idx.h"
 #include "formats/arrays/npz.h"
 #include "formats/file_formats.h"
+#include "formats/resolver/splits.h"
 #include "records/convert/sources/table_source.h"
 #include "storage/shard_names.h"
 
@@ -46,7 +48,7 @@ std::vector<RowArray> idx_arrays(const std::shared_ptr<File>& file) {
            reader->shape(), read}};
 }
 
-std::vector<RowArray> numpy_arrays(const Path& path) {
+std::vector<RowArray> numpy_arrays(const Path& path, bool is_part) {
   if (path == "-" || !storage::is_file(path)) {
     throw Error(ErrorCode::Unsupported, Location{path},
                 "NumPy's formats cannot be read from a pipe", "name the file");
@@ -61,13 +63,37 @@ std::vector<RowArray> numpy_arrays(const Path& path) {
       stream->read(first, values);
       return values;
     };
-    // An .npy file's array is named after the file, and its shards are rows of one column.
-    const bool is_named_after_file = info.name == path.stem();
-    arrays.push_back({path,
-                      is_named_after_file ? storage::without_shard_numbers(info.name) : info.name,
-                      info.dtype, info.shape, std::move(read)});
+    // An .npy file's array is named after the file.
+    std::string name =
+        info.name == path.stem() ? storage::without_shard_numbers(info.name) : info.name;
+    if (is_part) name = formats::part_name(name).whole;
+    arrays.push_back(
+        {path, is_part && name.empty() ? "array" : name, info.dtype, info.shape, std::move(read)});
   }
   return arrays;
+}
+
+/// Files that have the same one hold the same rows.
+Path part_of_arrays(const Path& file) {
+  return file.parent_path() / formats::part_name(file.stem().native()).part;
+}
+
+/// If each .npy file is a part of its column, as X_0, X_1, y_0 and y_1 are, the files in the order
+/// of their rows. Otherwise none.
+std::vector<Path> arrays_part_by_part(std::vector<Path> files) {
+  std::map<Path, std::size_t> places;
+  std::map<std::string, std::string> parts;
+  bool column_has_several = false;
+  for (const Path& file : files) {
+    const auto [column, part] = formats::part_name(file.stem().native());
+    if (file.extension() != ".npy" || part.empty()) return {};
+    places.emplace(part_of_arrays(file), places.size());
+    column_has_several |= parts.emplace(column, part).first->second != part;
+  }
+  if (!column_has_several) return {};
+  std::ranges::stable_sort(files, {},
+                           [&](const Path& file) { return places[part_of_arrays(file)]; });
+  return files;
 }
 
 void fill_column(TableBuilder& builder, std::size_t index, const Tensor& values, std::size_t rows) {
@@ -132,18 +158,21 @@ class ArrayTable final : public TableReader {
 
 class ArraySource final : public TableSource {
  public:
-  using TableSource::TableSource;
+  ArraySource(Dataset inputs, SourceContext given, bool has_parts)
+      : TableSource(std::move(inputs), given), has_parts_(has_parts) {}
 
  private:
-  /// Files stand side by side as columns until a name repeats; then their rows follow.
+  /// Files stand side by side as columns until a name repeats or a part ends; then rows follow.
   std::unique_ptr<TableReader> open(std::size_t& next) override {
     std::vector<RowArray> table;
     std::set<std::string> names;
+    const Path part = part_of_arrays(files.files()[next]);
     for (; next < files.files().size(); ++next) {
+      if (has_parts_ && part_of_arrays(files.files()[next]) != part) break;
       const std::shared_ptr<File> file = files.open_file(next);
       std::vector<RowArray> arrays = formats::format_of(file).kind == formats::FormatKind::Idx
                                          ? idx_arrays(file)
-                                         : numpy_arrays(files.files()[next]);
+                                         : numpy_arrays(files.files()[next], has_parts_);
       std::ignore = files.open_file(next);  // Throws if numpy_arrays() met a newer file.
       if (std::ranges::any_of(arrays,
                               [&](const RowArray& array) { return names.contains(array.name); }))
@@ -161,7 +190,8 @@ class ArraySource final : public TableSource {
       throw Error(
           ErrorCode::WrongKind, Location{files.files()[next - 1]},
           "these arrays are not named like those before them, which their rows would follow",
-          "name the files in pairs, as images, labels, images, labels");
+          has_parts_ ? "give each column the same parts, or save the columns in one npz file"
+                     : "name the files in pairs, as images, labels, images, labels");
     }
     // A header alone can claim any number of such rows.
     constexpr std::uint64_t most_empty_rows = 65536;
@@ -186,20 +216,31 @@ class ArraySource final : public TableSource {
              fmt::format("has {}, but {} has {}", counted(array.rows(), "row"), quote(first.name),
                          with_separators(first.rows())));
     }
-    if (array.shape.rank() > 2) {
-      const Shape row(std::vector(array.shape.sizes().begin() + 1, array.shape.sizes().end()));
+    const Shape row(std::vector(array.shape.sizes().begin() + 1, array.shape.sizes().end()));
+    if (const Shape& earlier = row_shapes_.emplace(array.name, row).first->second;
+        has_parts_ && row != earlier) {
+      throw Error(ErrorCode::WrongKind, Location{array.path},
+                  fmt::format("this is named like a part of {}, but its rows are {}, not {}",
+                              quote(array.name), row.to_string(), earlier.to_string()),
+                  "if the files are columns, save them in one npz file");
+    }
+    if (row.rank() > 1) {
       notices.insert(fmt::format("feature {} is flat in row-major order; parse it with shape {}",
                                  quote(array.name), row.to_string()));
     }
   }
 
+  bool has_parts_;
+  std::map<std::string, Shape> row_shapes_;
   std::optional<std::set<std::string>> first_names_;
 };
 
 }  // namespace
 
 std::unique_ptr<Source> array_source(Dataset files, SourceContext context) {
-  return std::make_unique<ArraySource>(std::move(files), context);
+  const std::vector<Path> parts = arrays_part_by_part(files.files());
+  if (!parts.empty() && parts != files.files()) files = Dataset(parts);
+  return std::make_unique<ArraySource>(std::move(files), context, !parts.empty());
 }
 
 }  // namespace tfkeep::records
