@@ -111,7 +111,7 @@ def test_a_column_of_phases_names_the_curves_of_every_column(tmp_path):
     tfkeep("events", "log", tmp_path, "--tag-column=phase", input=table)
     expected = {"train/acc": 2, "train/loss": 1, "val/acc": 4, "val/loss": 3}
     assert scalars_of(loaded(tmp_path)) == [(".", tag, 1, each) for tag, each in expected.items()]
-    assert '"stage"' in error_of("events", "log", tmp_path, "--tag-column=stage", input=table)
+    assert '"stage"' in error_of("events", "log", tmp_path, "--tag-column=stage", input="x\n1\n")
 
 
 @pytest.mark.parametrize(

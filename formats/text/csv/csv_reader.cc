@@ -71,7 +71,8 @@ bool encloses_rows(const char* text, std::span<const CsvCell> row) {
 }
 
 bool is_comment_row(const char* text, std::span<const CsvCell> row, const CsvDialect& dialect) {
-  return text_at(text, row[0]).starts_with(dialect.delimiter == ' ' ? "#" : "# ") &&
+  const std::string_view first = text_at(text, row[0]);
+  return first.starts_with('#') && (dialect.delimiter == ' ' || first.starts_with("# ")) &&
          !is_quoted(text, row[0]);
 }
 
@@ -143,7 +144,7 @@ inline std::optional<BadRow> CsvReader::fault_in(const char* text, std::span<con
                   "pass --header-line if it is data"};
   }
   if (layout_.is_numeric && is_comment_row(text, row, layout_.dialect))
-    return BadRow{line, "the row is a comment among numbers", "pass --header-line if it is data"};
+    return BadRow{line, "the row is a comment among numbers", "quote its first cell if it is data"};
   if (cursor.has_stray_quote())
     return BadRow{line, "a quoted cell goes on after its closing quote", quoting_options};
   if (row.size() < layout_.least_width ||
