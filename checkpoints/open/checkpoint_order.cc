@@ -225,7 +225,10 @@ bool may_be_among(const Indices& last, std::size_t other, const Saved& saved, co
   if (compare(outsider.step, newest.step) > 0) return true;
   const auto has_its_step = [&](std::size_t at) { return saved[at].step == outsider.step; };
   const bool is_copy = outsider.step && std::ranges::count_if(last, has_its_step) == 1;
-  const bool is_numbered = parse_name(outsider.path).pattern.find('/') != std::string::npos;
+  // "m_3_best" and "best_m_3" count as "m_2" does, but "best-fp16" does not.
+  const std::string run = parse_name(newest.path).pattern;
+  const std::string counter = run.substr(0, run.find('/')) + '/';
+  const bool is_numbered = parse_name(outsider.path).pattern.find(counter) != std::string::npos;
   const bool is_run_listed = newest.place.has_value();
   return is_numbered && !is_copy && !is_run_listed && order.compare_ages(other, last.front()) >= 0;
 }

@@ -107,7 +107,7 @@ def test_a_checkpoint_that_is_named_otherwise_may_be_among_the_last(names, times
 
 @pytest.mark.parametrize(
     ("other", "time", "steps"),
-    [("best", 9, None), ("m_1_best", 0, None), ("export_fp32", 9, [3, 2, 3])],
+    [("best", 9, None), ("m_1_best", 0, None), ("m_3_fp16", 9, [3, 2, 3])],
 )
 def test_an_export_or_an_older_checkpoint_is_passed_over(other, time, steps, tmp_path):
     write_run(tmp_path, [other, "m_2", "m_3"], [time, 1, 2], steps)
