@@ -11,7 +11,6 @@ tfkeep_library(formats
     compression/zip.cc
     image/media.cc
     record/crc32c.cc
-    record/record_boundary.cc
     record/record_checks.cc
     record/record_reader.cc
     record/record_salvage.cc

@@ -35,6 +35,12 @@ std::unique_ptr<PieceReader> piece_in_file(StoredRange range);
 /// Reads all of the range, and throws if its checksum fails.
 void verify_checksum(const StoredRange& range);
 
+[[noreturn]] inline void throw_damaged(const Path& path, std::uint64_t offset,
+                                       const std::string& cause,
+                                       ErrorCode code = ErrorCode::Corrupt) {
+  throw Error(code, Location{path, offset}, cause, "copy the file again");
+}
+
 /// Why the tensor `name` in `file`, whose dtype tfkeep does not have, can only be listed.
 TensorInfo::Unreadable foreign_dtype(const Path& file, std::string_view name,
                                      const std::string& dtype);

@@ -9,27 +9,19 @@ namespace tfkeep::formats {
 namespace {
 
 std::optional<DType> dtype_of_code(std::byte code) {
-  switch (std::to_integer<int>(code)) {
-    case 0x08:
-      return DType::UInt8;
-    case 0x09:
-      return DType::Int8;
-    case 0x0b:
-      return DType::Int16;
-    case 0x0c:
-      return DType::Int32;
-    case 0x0d:
-      return DType::Float32;
-    case 0x0e:
-      return DType::Float64;
-    default:
-      return std::nullopt;
+  constexpr std::pair<int, DType> codes[] = {{0x08, DType::UInt8},   {0x09, DType::Int8},
+                                             {0x0b, DType::Int16},   {0x0c, DType::Int32},
+                                             {0x0d, DType::Float32}, {0x0e, DType::Float64}};
+  for (const auto& [known, dtype] : codes) {
+    if (std::to_integer<int>(code) == known) return dtype;
   }
+  return std::nullopt;
 }
 
 }  // namespace
 
 bool is_idx(Bytes head) {
+  // Two zeros, the dtype and the rank.
   return head.size() >= 4 && load<std::uint16_t>(head.data()) == 0 && dtype_of_code(head[2]) &&
          head[3] >= std::byte{1} && head[3] <= std::byte{8};
 }

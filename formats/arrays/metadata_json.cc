@@ -35,7 +35,7 @@ void write_metadata(JsonWriter& json, const Metadata& metadata) {
   json.end_object();
 }
 
-void require_text_name(const TensorInfo& tensor, const std::filesystem::path& path) {
+void require_text_name(const TensorInfo& tensor, const Path& path) {
   if (tensor.name != metadata_key && is_utf8(tensor.name) &&
       tensor.name.find('\0') == std::string::npos)
     return;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "base/paths.h"
 #include "formats/text/json/json_writer.h"
 
 namespace tfkeep::formats {
@@ -22,6 +23,6 @@ std::optional<Metadata> parse_metadata(std::string_view json);
 void write_metadata(JsonWriter& json, const Metadata& metadata);
 
 /// Throws Unsupported if a format that names its tensors in UTF-8 text cannot take this name.
-void require_text_name(const TensorInfo& tensor, const std::filesystem::path& path);
+void require_text_name(const TensorInfo& tensor, const Path& path);
 
 }  // namespace tfkeep::formats

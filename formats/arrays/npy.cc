@@ -9,7 +9,6 @@
 
 #include "base/buffer.h"
 #include "base/tensor/slicing.h"
-#include "base/tensor/tensor_stream.h"
 #include "base/text.h"
 #include "storage/scratch_file.h"
 
@@ -93,18 +92,14 @@ std::string utf8_of(std::string_view utf32, bool big_endian) {
   for (std::size_t at = 0; at < utf32.size(); at += 4) {
     auto point = load<std::uint32_t>(&utf32[at]);
     if (big_endian) point = __builtin_bswap32(point);
-    const int extra =
-        (point >= 0x80 ? 1 : 0) + (point >= 0x800 ? 1 : 0) + (point >= 0x10000 ? 1 : 0);
-    text += static_cast<char>((extra == 0 ? 0 : 0xff80 >> extra) | (point >> (6 * extra)));
+    // The first byte starts with a 1 for each byte of the character, and each other carries 6 bits.
+    const int extra = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+    const int leading_ones = extra == 0 ? 0 : 0xff80 >> extra;
+    text += static_cast<char>(leading_ones | (point >> (6 * extra)));
     for (int next = extra; next-- > 0;)
       text += static_cast<char>(0x80 | ((point >> (6 * next)) & 0x3f));
   }
   return text;
-}
-
-Tensor bytes_in(const Buffer& buffer, std::size_t size) {
-  return Tensor::view_of_bytes(DType::UInt8, {static_cast<std::int64_t>(size)},
-                               buffer.bytes().first(size));
 }
 
 /// Copies the elements of `box`, which `from` holds with the first axis fastest, to row-major
@@ -115,7 +110,11 @@ void transpose_box(const Shape& box, std::size_t width, const std::byte* from, s
   for (std::size_t axis = 1; axis < rank; ++axis) strides[axis] = strides[axis - 1] * box[axis - 1];
   std::vector<std::int64_t> at(rank);
   for (std::uint64_t left = box.element_count(); left > 0; --left, to += width) {
-    width == 4 ? std::memcpy(to, from, 4) : std::memcpy(to, from, width);
+    if (width == 4) {
+      std::memcpy(to, from, 4);  // A constant size spares the call.
+    } else {
+      std::memcpy(to, from, width);
+    }
     for (std::size_t axis = rank; axis-- > 0;) {
       from += strides[axis];
       if (++at[axis] < box[axis]) break;
@@ -184,7 +183,8 @@ class PaddedStrings final : public PieceReader {
   void read(std::uint64_t first, const Tensor& target) override {
     const std::size_t width = header_.item_size;
     const Buffer stored(target.element_count() * width);
-    bytes_->read(first * width, bytes_in(stored, stored.size()));
+    bytes_->read(first * width,
+                 Tensor::view_of_bytes(DType::UInt8, {std::ssize(stored.bytes())}, stored.bytes()));
     std::size_t at = 0;
     for (std::string& element : target.mutable_strings()) {
       const std::string_view padded =
@@ -206,9 +206,11 @@ NpyHeader NpyHeader::read(const std::function<std::string(std::size_t)>& head, s
   const std::string start = head(12);
   if (start.size() < 12 || !start.starts_with(npy_magic))
     throw Error(ErrorCode::WrongKind, "this is not a NumPy array", "save it with numpy.save");
-  const std::size_t lead = start[6] == 1 ? 10 : 12;
+  // After the magic come two bytes of version, and the size of the dict: 16 bits in version 1.
+  const bool is_version_1 = start[6] == 1;
+  const std::size_t lead = is_version_1 ? 10 : 12;
   const std::size_t length =
-      lead + (lead == 10 ? load<std::uint16_t>(&start[8]) : load<std::uint32_t>(&start[8]));
+      lead + (is_version_1 ? load<std::uint16_t>(&start[8]) : load<std::uint32_t>(&start[8]));
   if (length > size) malformed();
   if (length > longest_npy_header) {
     throw Error(ErrorCode::Unsupported,

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "base/tensor/tensor_scan.h"
-#include "base/tensor/tensor_stream.h"
 #include "base/text.h"
 #include "formats/arrays/metadata_json.h"
 #include "formats/arrays/npy.h"
@@ -83,11 +82,11 @@ class NumpyReader final : public TensorSource {
       if (fault.code() == ErrorCode::Io || fault.code() == ErrorCode::Interrupted) throw;
       header.unreadable = {"unknown", fault};
     }
-    if (header.unreadable) header.unreadable->error = blame(member, header.unreadable->error);
+    if (header.unreadable) header.unreadable->error = located(member, header.unreadable->error);
     return {name, member, std::move(header)};
   }
 
-  [[nodiscard]] Error blame(const ZipMember& member, const Error& fault) const {
+  [[nodiscard]] Error located(const ZipMember& member, const Error& fault) const {
     if (!fault.path().empty()) return fault;
     ErrorCode code = fault.code() == ErrorCode::InvalidArgument ? ErrorCode::Corrupt : fault.code();
     // NumPy lets an archive hold other files too.

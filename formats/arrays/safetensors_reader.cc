@@ -46,11 +46,6 @@ struct Stored {
   std::uint64_t offset;
 };
 
-[[noreturn]] void damaged(const Path& path, std::uint64_t offset, const std::string& cause,
-                          ErrorCode code = ErrorCode::Corrupt) {
-  throw Error(code, Location{path, offset}, cause, "copy the file again");
-}
-
 Json parse_object(std::string_view text, const Path& path, std::uint64_t offset) {
   if (nests_too_deeply(text)) {
     throw Error(
@@ -59,12 +54,12 @@ Json parse_object(std::string_view text, const Path& path, std::uint64_t offset)
   }
   try {
     Json parsed = Json::parse(text);
-    if (!parsed.is_object()) damaged(path, offset, "the JSON is not an object");
+    if (!parsed.is_object()) throw_damaged(path, offset, "the JSON is not an object");
     return parsed;
   } catch (const Json::parse_error& error) {
-    damaged(path, offset + error.byte - 1, "the JSON cannot be parsed");
+    throw_damaged(path, offset + error.byte - 1, "the JSON cannot be parsed");
   } catch (const Json::out_of_range&) {
-    damaged(path, offset, "a number in the JSON is too large");
+    throw_damaged(path, offset, "a number in the JSON is too large");
   }
 }
 
@@ -73,11 +68,11 @@ std::string read_header(const File& file) {
   file.read_exactly(0, length);
   const auto size = load<std::uint64_t>(length);
   if (size > largest_safetensors_header)
-    damaged(file.path(), 0,
-            fmt::format("the header claims {} bytes, more than the format allows", size));
+    throw_damaged(file.path(), 0,
+                  fmt::format("the header claims {} bytes, more than the format allows", size));
   const std::uint64_t file_size = file.size().value_or(0);
   if (length_size + size > file_size)
-    damaged(file.path(), file_size, "the file ends inside its header", ErrorCode::Truncated);
+    throw_damaged(file.path(), file_size, "the file ends inside its header", ErrorCode::Truncated);
   std::string header(size, '\0');
   file.read_exactly(length_size, std::as_writable_bytes(std::span(header)));
   return header;
@@ -97,7 +92,7 @@ Stored parse_entry(const Path& path, const std::string& name, const Json& entry)
   const auto sizes = whole_numbers(entry, "shape");
   const auto offsets = whole_numbers(entry, "data_offsets");
   const auto fail = [&](const std::string& cause) {
-    damaged(path, length_size, fmt::format("tensor {}: {}", quote(name), cause));
+    throw_damaged(path, length_size, fmt::format("tensor {}: {}", quote(name), cause));
   };
   if (!sizes || !offsets || offsets->size() != 2 || !entry.contains("dtype") ||
       !entry["dtype"].is_string())
@@ -133,7 +128,7 @@ std::vector<Stored> list_file(const File& file, std::size_t shard, Metadata& met
     if (entry.is_null()) continue;
     for (const auto& [key, value] : entry.items()) {
       if (!entry.is_object() || !value.is_string())
-        damaged(file.path(), length_size, "the metadata is not all text");
+        throw_damaged(file.path(), length_size, "the metadata is not all text");
       metadata.emplace(key, value.get<std::string>());
     }
   }
@@ -146,16 +141,16 @@ std::vector<Stored> list_file(const File& file, std::size_t shard, Metadata& met
     entry.shard = shard;
     entry.offset += start;
     if (entry.offset != end)
-      damaged(file.path(), end,
-              "tensor " + quote(entry.tensor.name) + " overlaps another, or follows a gap");
+      throw_damaged(file.path(), end,
+                    "tensor " + quote(entry.tensor.name) + " overlaps another, or follows a gap");
     end += entry.tensor.bytes;
     if (end > size)
-      damaged(file.path(), size,
-              fmt::format("the file ends here, but tensor {} reaches to byte {}",
-                          quote(entry.tensor.name), end),
-              ErrorCode::Truncated);
+      throw_damaged(file.path(), size,
+                    fmt::format("the file ends here, but tensor {} reaches to byte {}",
+                                quote(entry.tensor.name), end),
+                    ErrorCode::Truncated);
   }
-  if (end != size) damaged(file.path(), end, "bytes follow the last tensor");
+  if (end != size) throw_damaged(file.path(), end, "bytes follow the last tensor");
   return entries;
 }
 

@@ -1,7 +1,5 @@
-#include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "base/tensor/tensor_scan.h"
 #include "formats/arrays/metadata_json.h"
@@ -36,7 +34,7 @@ std::string header_for(const TensorGroup& tensors, const Metadata& metadata, con
     offset += tensor->bytes;
   }
   json.end_object();
-  header.append(-header.size() % 8, ' ');
+  header.append((8 - header.size() % 8) % 8, ' ');  // Aligns the tensors.
   if (header.size() - 8 > largest_safetensors_header) {
     throw Error(
         ErrorCode::Unsupported, Location{path},

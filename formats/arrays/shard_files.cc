@@ -3,13 +3,11 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
-#include <algorithm>
 #include <atomic>
 #include <utility>
 
 #include "base/text.h"
 #include "storage/paths.h"
-#include "storage/store.h"
 
 namespace tfkeep::formats {
 namespace {

@@ -17,6 +17,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
+constexpr std::string_view gzip_header = "\x1f\x8b\x08\0\0\0\0\0\0\x03"sv;  // No name or date.
+constexpr std::string_view zlib_header = "\x78\x9c"sv;
 constexpr std::size_t piece_size = std::size_t{1} << 20;
 
 Error compressor_failure() { return {ErrorCode::Io, "the compressor failed", "try another level"}; }
@@ -43,6 +45,8 @@ std::size_t deflate_with_isal(const std::string& input, std::string& output) {
 
 /// Where, in bits, the last block of a whole deflate stream starts and ends. Only inflating tells.
 std::pair<std::size_t, std::size_t> find_last_block(const std::uint8_t* data, std::size_t size) {
+  // What zlib reports in data_type.
+  constexpr int unused_bits = 63;
   constexpr int in_last_block = 64;
   constexpr int between_blocks = 128;
   z_stream stream{.next_in = data, .avail_in = static_cast<uInt>(size)};
@@ -54,7 +58,8 @@ std::pair<std::size_t, std::size_t> find_last_block(const std::uint8_t* data, st
     stream.avail_out = static_cast<uInt>(ignored.size());
     if (inflate(&stream, Z_BLOCK) != Z_OK) throw compressor_failure();
     if ((stream.data_type & between_blocks) == 0) continue;
-    const std::size_t bit = stream.total_in * 8 - static_cast<std::size_t>(stream.data_type & 63);
+    const std::size_t bit =
+        stream.total_in * 8 - static_cast<std::size_t>(stream.data_type & unused_bits);
     if ((stream.data_type & in_last_block) != 0) return {start, bit};
     start = bit;
   }
@@ -69,7 +74,7 @@ std::size_t deflate_with_libdeflate(const std::string& input, std::string& outpu
   const std::size_t size = libdeflate_deflate_compress(compressor.get(), input.data(), input.size(),
                                                        out, output.size() - 8);
   const auto [start, end] = find_last_block(out, size);
-  out[start / 8] &= static_cast<std::uint8_t>(~(1U << start % 8));
+  out[start / 8] &= static_cast<std::uint8_t>(~(1U << start % 8));  // Its "last block" bit.
   // An empty stored block follows: three zero bits, zeros up to a whole byte, and its length twice.
   out[end / 8] &= static_cast<std::uint8_t>((1U << end % 8) - 1);
   out[end / 8 + 1] = 0;
@@ -95,8 +100,8 @@ Deflater::Deflater(storage::OutputFile& file, Compression compression, int level
     throw Error(ErrorCode::InvalidArgument, fmt::format("there is no compression level {}", level),
                 "choose from 1, the fastest, to 9, the smallest");
   }
-  if (compression == Compression::Gzip) file_.append("\x1f\x8b\x08\0\0\0\0\0\0\x03"sv);
-  if (compression == Compression::Zlib) file_.append("\x78\x9c"sv);
+  if (compression == Compression::Gzip) file_.append(gzip_header);
+  if (compression == Compression::Zlib) file_.append(zlib_header);
 }
 
 void Deflater::append(Bytes bytes) {

@@ -28,11 +28,12 @@ Compression detect_compression(Bytes head) {
   if (head.size() >= frame_header_size && frame_payload_size(head.data())) return Compression::None;
   if (text_of(head).starts_with(gzip_magic)) return Compression::Gzip;
   if (head.size() < 8) return Compression::None;
-  const unsigned first = std::to_integer<unsigned>(head[0]);
-  const unsigned second = std::to_integer<unsigned>(head[1]);
-  const bool is_zlib = (first & 0x8f) == 8 && (first * 256 + second) % 31 == 0;
-  const bool has_dictionary = (second & 0x20) != 0;
-  const bool is_a_length = load<std::uint32_t>(head.data() + 4) == 0;
+  // RFC 1950: deflate with a window of at most 32 KiB, and two bytes that divide by 31.
+  const unsigned method = std::to_integer<unsigned>(head[0]);
+  const unsigned flags = std::to_integer<unsigned>(head[1]);
+  const bool is_zlib = (method & 0x8f) == 8 && (method * 256 + flags) % 31 == 0;
+  const bool has_dictionary = (flags & 0x20) != 0;
+  const bool is_a_length = load<std::uint32_t>(head.data() + 4) == 0;  // Of a damaged record.
   return is_zlib && !has_dictionary && !is_a_length ? Compression::Zlib : Compression::None;
 }
 
@@ -108,7 +109,7 @@ void InputStream::start_inflating(bool at_header) {
     inflater_->crc_flag = at_header ? ISAL_ZLIB : ISAL_ZLIB_NO_HDR_VER;
   }
   in_member_ = true;
-  lacks_start_ = !at_header;
+  began_midway_ = !at_header;
   member_offset_ = file_offset();
 }
 
@@ -137,7 +138,7 @@ std::size_t InputStream::inflate(MutableBytes target) {
     unused_ = unused_.subspan(std::min<std::size_t>(next - unused_.data(), unused_.size()));
     done += room - inflater_->avail_out;
     if (status == ISAL_INCORRECT_CHECKSUM) {
-      if (!lacks_start_) damage_ = "fails its checksum";
+      if (!began_midway_) damage_ = "fails its checksum";
       end_member();
     } else if (status != ISAL_DECOMP_OK) {
       damage_ = "is damaged";
@@ -155,7 +156,7 @@ bool InputStream::skip_damage() {
   damage_.clear();
   if (!std::exchange(in_member_, false)) return fetch(1);
   // A header that is refused unread must not be tried again.
-  if (!lacks_start_ && file_offset() == member_offset_ && fetch(1)) unused_ = unused_.subspan(1);
+  if (!began_midway_ && file_offset() == member_offset_ && fetch(1)) unused_ = unused_.subspan(1);
   for (; fetch(flush_marker.size()); unused_ = unused_.subspan(1)) {
     if (compression_ == Compression::Gzip && text_of(unused_).starts_with(gzip_magic)) return true;
     if (!text_of(unused_).starts_with(flush_marker)) continue;

@@ -69,7 +69,7 @@ class InputStream {
   std::uint64_t fetched_ = 0;
   std::unique_ptr<Inflater> inflater_;
   bool in_member_ = false;
-  bool lacks_start_ = false;  ///< Of this member, and so its checksum cannot hold.
+  bool began_midway_ = false;  ///< In this member, so its checksum cannot hold.
   std::uint64_t member_offset_ = 0;
   std::string damage_;
 };

@@ -34,6 +34,12 @@ constexpr U16 zip64_field = 1;
 constexpr U32 in_zip64_field = 0xffffffff;
 constexpr U64 most_deflate_expansion = 1032;
 
+// Where the fields lie in an entry of the archive's list of members.
+namespace zip_entry {
+constexpr std::size_t flags = 8, method = 10, crc = 16, stored_size = 20, size = 24, name_size = 28,
+                      extra_size = 30, comment_size = 32, offset = 42;
+}
+
 U32 crc32_of(Bytes bytes, U32 before) {
   return crc32_gzip_refl(before, reinterpret_cast<const unsigned char*>(bytes.data()),
                          bytes.size());
@@ -43,15 +49,10 @@ U32 crc32_join(U32 first, U32 second, U64 second_size) {
   return static_cast<U32>(crc32_combine(first, second, static_cast<z_off_t>(second_size)));
 }
 
-[[noreturn]] void damaged_archive(const File& file, U64 offset, const std::string& cause,
-                                  ErrorCode code = ErrorCode::Corrupt) {
-  throw Error(code, Location{file.path(), offset}, cause, "copy the file again");
-}
-
 std::string read_range(const File& file, U64 offset, U64 size) {
   const U64 file_size = file.size().value_or(0);
   if (offset > file_size || size > file_size - offset)
-    damaged_archive(file, offset, "a part of the archive lies outside the file");
+    throw_damaged(file.path(), offset, "a part of the archive lies outside the file");
   std::string bytes(size, '\0');
   file.read_exactly(offset, std::as_writable_bytes(std::span(bytes)));
   return bytes;
@@ -78,15 +79,15 @@ Directory find_directory(const File& file) {
                               ? std::string::npos
                               : tail.rfind(pack(end_signature), tail.size() - end_size);
   if (end == std::string::npos)
-    damaged_archive(file, file_size, "the archive ends before its list of members",
-                    ErrorCode::Truncated);
+    throw_damaged(file.path(), file_size, "the archive ends before its list of members",
+                  ErrorCode::Truncated);
   if (end < locator_size || load<U32>(&tail[end - locator_size]) != locator_signature) {
     return {load<U16>(&tail[end + 10]), load<U32>(&tail[end + 12]), load<U32>(&tail[end + 16])};
   }
   const auto end64_offset = load<U64>(&tail[end - locator_size + 8]);
   const std::string end64 = read_range(file, end64_offset, end64_size);
   if (load<U32>(end64.data()) != end64_signature)
-    damaged_archive(file, end64_offset, "the archive's last record is damaged");
+    throw_damaged(file.path(), end64_offset, "the archive's last record is damaged");
   return {load<U64>(&end64[32]), load<U64>(&end64[40]), load<U64>(&end64[48])};
 }
 
@@ -95,14 +96,15 @@ void for_each_entry(const File& file, const Directory& directory,
                     const std::function<void(std::string_view, U64)>& visit) {
   const std::string entries = read_range(file, directory.offset, directory.size);
   const auto broken = [&](std::size_t at) {
-    damaged_archive(file, directory.offset + at, "the archive's list of members is damaged");
+    throw_damaged(file.path(), directory.offset + at, "the archive's list of members is damaged");
   };
   U64 count = 0;
   for (std::size_t at = 0; at < entries.size(); ++count) {
     const std::string_view entry = std::string_view(entries).substr(at);
     if (entry.size() < central_size || load<U32>(entry.data()) != central_signature) broken(at);
-    const std::size_t size =
-        central_size + load<U16>(&entry[28]) + load<U16>(&entry[30]) + load<U16>(&entry[32]);
+    const std::size_t size = central_size + load<U16>(&entry[zip_entry::name_size]) +
+                             load<U16>(&entry[zip_entry::extra_size]) +
+                             load<U16>(&entry[zip_entry::comment_size]);
     if (size > entry.size()) broken(at);
     visit(entry, directory.offset + at);
     at += size;
@@ -129,15 +131,15 @@ void locate_data(const File& file, ZipMember& member, U64 data_end) {
   const std::string local = read_range(file, member.offset, local_size + member.name.size());
   if (load<U32>(local.data()) != local_signature || load<U16>(&local[26]) != member.name.size() ||
       !local.ends_with(member.name)) {
-    damaged_archive(file, member.offset,
-                    "the header of member " + quote(member.name) + " is damaged");
+    throw_damaged(file.path(), member.offset,
+                  "the header of member " + quote(member.name) + " is damaged");
   }
   member.offset += local.size() + load<U16>(&local[28]);
   if (member.offset > data_end || member.stored_size > data_end - member.offset ||
       (member.deflated ? member.size / most_deflate_expansion > member.stored_size
                        : member.size != member.stored_size)) {
-    damaged_archive(file, member.offset,
-                    "member " + quote(member.name) + " has an impossible size");
+    throw_damaged(file.path(), member.offset,
+                  "member " + quote(member.name) + " has an impossible size");
   }
 }
 
@@ -163,7 +165,8 @@ void inflate_member(const File& file, const ZipMember& member, U64 count,
     state->next_out = reinterpret_cast<std::uint8_t*>(output.data());
     state->avail_out = room;
     if (isal_inflate(state.get()) < 0 || (state->avail_out == room && state->avail_in == had)) {
-      damaged_archive(file, member.offset, "member " + quote(member.name) + " does not decompress");
+      throw_damaged(file.path(), member.offset,
+                    "member " + quote(member.name) + " does not decompress");
     }
     take(output.bytes().first(room - state->avail_out));
     count -= room - state->avail_out;
@@ -191,7 +194,7 @@ bool starts_like_zip(std::string_view head) {
 std::vector<std::string> names_in_zip(const File& file) {
   std::vector<std::string> names;
   for_each_entry(file, find_directory(file), [&](std::string_view entry, U64) {
-    names.emplace_back(entry.substr(central_size, load<U16>(&entry[28])));
+    names.emplace_back(entry.substr(central_size, load<U16>(&entry[zip_entry::name_size])));
   });
   return names;
 }
@@ -201,16 +204,17 @@ std::vector<ZipMember> list_zip(const File& file) {
   std::vector<ZipMember> members;
   U64 stored = 0;
   for_each_entry(file, directory, [&](std::string_view entry, U64 offset) {
-    const std::size_t name_size = load<U16>(&entry[28]);
-    const std::size_t extra_size = load<U16>(&entry[30]);
-    const auto method = load<U16>(&entry[10]);
+    const std::size_t name_size = load<U16>(&entry[zip_entry::name_size]);
+    const std::size_t extra_size = load<U16>(&entry[zip_entry::extra_size]);
+    const auto method = load<U16>(&entry[zip_entry::method]);
     ZipMember member{std::string(entry.substr(central_size, name_size)),
                      method == Z_DEFLATED,
-                     load<U32>(&entry[16]),
-                     load<U32>(&entry[42]),
-                     load<U32>(&entry[20]),
-                     load<U32>(&entry[24])};
-    if ((entry[8] & 1) != 0 || (method != 0 && !member.deflated)) {
+                     load<U32>(&entry[zip_entry::crc]),
+                     load<U32>(&entry[zip_entry::offset]),
+                     load<U32>(&entry[zip_entry::stored_size]),
+                     load<U32>(&entry[zip_entry::size])};
+    const bool is_encrypted = (entry[zip_entry::flags] & 1) != 0;
+    if (is_encrypted || (method != 0 && !member.deflated)) {
       throw Error(ErrorCode::Unsupported, Location{file.path(), offset},
                   "member " + quote(member.name) +
                       " is encrypted, or compressed in a way that NumPy does not use",
@@ -220,7 +224,7 @@ std::vector<ZipMember> list_zip(const File& file) {
     locate_data(file, member, directory.offset);
     stored += member.stored_size;
     if (stored > directory.offset)
-      damaged_archive(file, member.offset, "the archive's members overlap");
+      throw_damaged(file.path(), member.offset, "the archive's members overlap");
     members.push_back(std::move(member));
   });
   return members;
@@ -238,9 +242,9 @@ StoredRange open_member(std::shared_ptr<const File> file, const ZipMember& membe
                         std::string_view head) {
   const auto check = [file, member](U32 computed) {
     if (computed == member.crc) return;
-    damaged_archive(*file, member.offset,
-                    fmt::format("member {} fails its checksum (stored {:#010x}, computed {:#010x})",
-                                quote(member.name), member.crc, computed));
+    throw_damaged(file->path(), member.offset,
+                  fmt::format("member {} fails its checksum (stored {:#010x}, computed {:#010x})",
+                              quote(member.name), member.crc, computed));
   };
   StoredRange range{std::move(file), member.offset + head.size(), member.size - head.size()};
   range.checksum = RangeChecksum{crc32_of, crc32_join, crc32_of(bytes_of(head), 0), check};

@@ -4,7 +4,6 @@
 // lets threads read and checksum them side by side.
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>

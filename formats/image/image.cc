@@ -98,11 +98,8 @@ ImageInfo read_jpeg(Bytes file, bool decode) {
     throw damage("JPEG", reason);
   }
   const int stored = jpeg.num_components;
-  return {"JPEG",
-          stored == 1   ? "GRAY"
-          : stored == 4 ? "CMYK"
-                        : "RGB",
-          jpeg.image_width, jpeg.image_height, stored == 1 ? 1U : 3U};
+  if (stored == 1) return {"JPEG", "GRAY", jpeg.image_width, jpeg.image_height, 1};
+  return {"JPEG", stored == 4 ? "CMYK" : "RGB", jpeg.image_width, jpeg.image_height, 3};
 }
 
 /// libspng refuses more than 1,000 chunks of text, and its version 0.7.3 cannot be given another

@@ -9,20 +9,24 @@
 namespace tfkeep::formats {
 namespace {
 
-/// The product of two polynomials modulo Castagnoli's, with x^0 in the top bit.
+// Polynomials have x^0 in the top bit.
+constexpr std::uint32_t castagnoli = 0x82f63b78;
+constexpr std::uint32_t x_to_the_8th = 0x80000000 >> 8;
+
+/// The product of two polynomials modulo Castagnoli's.
 constexpr std::uint32_t multiply(std::uint32_t left, std::uint32_t right) {
   std::uint32_t product = 0;
   for (; left != 0; left <<= 1) {
     // Masks, because a branch on these bits would be mispredicted half the time.
     product ^= right & -(left >> 31);
-    right = (right >> 1) ^ (0x82f63b78U & -(right & 1));
+    right = (right >> 1) ^ (castagnoli & -(right & 1));
   }
   return product;
 }
 
 /// Entry k is x^(8 * 2^k): what appending 2^k bytes multiplies a CRC by.
 constexpr auto byte_shifts = [] {
-  std::array<std::uint32_t, 64> shifts{0x00800000U};
+  std::array<std::uint32_t, 64> shifts{x_to_the_8th};
   for (std::size_t k = 1; k < shifts.size(); ++k)
     shifts[k] = multiply(shifts[k - 1], shifts[k - 1]);
   return shifts;

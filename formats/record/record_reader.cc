@@ -13,7 +13,6 @@
 #include "base/threads/gate.h"
 #include "base/threads/parallel.h"
 #include "formats/compression/input_stream.h"
-#include "formats/record/record_boundary.h"
 #include "formats/record/record_checks.h"
 #include "formats/record/record_frame.h"
 
@@ -72,10 +71,10 @@ class RecordReader::State {
       throw Error(ErrorCode::InvalidArgument, Location{file->path()},
                   "the parent of this process is reading this pipe", "save the records to a file");
     }
-    if (provisional_) open_stream();
+    if (is_compression_unsure_) open_stream();
     stopped_ = false;
     if (!is_plain_file) return;
-    file_size_ = std::min(*file->size(), limit.value_or(~std::uint64_t{0}));
+    file_size_ = std::min(*file->size(), limit.value_or(UINT64_MAX));
     walked_ = delivered;
     walked_offset_ = claimed_ = delivered.offset;
     turn_ = turns_claimed_ = 0;
@@ -180,8 +179,8 @@ class RecordReader::State {
     const Compression found = stream->compression();
     is_plain_file = size && found == Compression::None;
     is_pipe_ = !size;
-    provisional_ = size && *size < compression_head_size;
-    carried_.clear();
+    is_compression_unsure_ = size && *size < compression_head_size;
+    partial_frame_.clear();
     if (asked_compression_.value_or(found) != found && stream->file().size() != 0) {
       throw Error(ErrorCode::WrongKind, Location{file->path()},
                   fmt::format("compression \"{}\" was asked for, but the content shows \"{}\"",
@@ -234,9 +233,9 @@ class RecordReader::State {
   }
 
   bool read_from_stream(Piece& piece) {
-    std::size_t held = carried_.size();
+    std::size_t held = partial_frame_.size();
     piece.buffer.grow(held + stream_block_size);
-    std::ranges::copy(bytes_of(carried_), piece.buffer.data());
+    std::ranges::copy(bytes_of(partial_frame_), piece.buffer.data());
     FrameWalk walk;
     bool ended = false;
     bool is_too_long = false;
@@ -253,7 +252,7 @@ class RecordReader::State {
     piece.block = {piece.buffer.bytes().first(walk.size), walk.count, walked_.offset, walked_.index,
                    stream->file_offset()};
     walked_ = {walked_.offset + walk.size, walked_.index + walk.count};
-    carried_ = text_of(piece.buffer.bytes().subspan(walk.size, held - walk.size));
+    partial_frame_ = text_of(piece.buffer.bytes().subspan(walk.size, held - walk.size));
     stopped_ = ended || walk.bad_length || is_too_long;
     if (is_too_long) {
       piece.fault = faults_.too_long(piece.block, walk.last_size - frame_overhead);
@@ -261,8 +260,8 @@ class RecordReader::State {
       piece.fault = faults_.at(
           broken->code(), walked_.offset,
           fmt::format("{} after {}", broken->cause(), counted(walked_.index, "whole record")));
-    } else if (stopped_ && !carried_.empty()) {
-      piece.fault = faults_.after(piece.block, walk.bad_length, carried_.size());
+    } else if (stopped_ && !partial_frame_.empty()) {
+      piece.fault = faults_.after(piece.block, walk.bad_length, partial_frame_.size());
     }
     return walk.count != 0 || piece.fault;
   }
@@ -274,9 +273,9 @@ class RecordReader::State {
   // Takes over the current buffer at the next refill, if other threads have payloads in it.
   std::shared_ptr<Buffer> lent_buffer_;
   std::map<ThreadNumber, std::shared_ptr<Buffer>> borrowed_;
-  bool provisional_ = false;  ///< The file was too short to show its compression.
+  bool is_compression_unsure_ = false;  ///< The file was too short to show it.
   std::exception_ptr damage_;
-  std::string carried_;
+  std::string partial_frame_;  ///< Of a stream: what followed the last block.
   std::uint64_t file_size_ = 0;
   std::uint64_t claimed_ = 0;
   std::uint64_t turns_claimed_ = 0;

@@ -122,13 +122,13 @@ std::optional<std::uint64_t> mended_length(const std::byte* frame) {
     return changes;
   }();
   const auto length = load<std::uint64_t>(frame);
-  const auto stored = load<MaskedCrc>(frame + 8);
+  const auto stored = load<MaskedCrc>(frame + frame_length_size);
   const auto change = length_changes.find(crc_of(length) ^ unmask(stored));
   if (change != length_changes.end()) return length ^ change->second;
   const auto wrong =
       static_cast<std::uint32_t>(stored) ^ static_cast<std::uint32_t>(mask(crc_of(length)));
-  if (wrong == 0 || wrong >> (std::countr_zero(wrong) & 24) < 256) return length;
-  return std::nullopt;
+  const bool differs_in_one_byte = wrong == 0 || wrong >> (std::countr_zero(wrong) / 8 * 8) <= 0xff;
+  return differs_in_one_byte ? std::optional(length) : std::nullopt;
 }
 
 /// Steps over a damaged frame whose extent is still known, so that frames stored inside its
@@ -172,16 +172,16 @@ class Salvager {
  private:
   void step() {
     const std::optional<std::uint64_t> size = whole_frame(window_);
-    if (size && payload_is_sound(window_, *size, report_.damage_count != 0 || open_)) {
-      if (open_) {
-        open_->is_unfinished_tail = false;
+    if (size && payload_is_sound(window_, *size, report_.damage_count != 0 || damage_)) {
+      if (damage_) {
+        damage_->is_unfinished_tail = false;
         end_damage();
       }
       if (keep_) keep_({window_.data() + frame_header_size, *size});
       ++report_.records;
       window_.advance(*size + frame_overhead);
-    } else if (!open_ || size) {
-      if (!open_) open_ = describe_damage(window_, report_.records);
+    } else if (!damage_ || size) {
+      if (!damage_) damage_ = describe_damage(window_, report_.records);
       step_over_damage(window_);
     } else {
       window_.advance(1);
@@ -192,9 +192,9 @@ class Salvager {
   bool pass_broken_stream() {
     const std::optional<Error> broken = window_.stream.fault();
     if (!broken) return false;
-    if (!open_) open_ = RecordDamage{window_.offset(), 0, report_.records, true};
-    open_->is_unfinished_tail &= broken->code() == ErrorCode::Truncated;
-    open_->cause = broken->cause();
+    if (!damage_) damage_ = RecordDamage{window_.offset(), 0, report_.records, true};
+    damage_->is_unfinished_tail &= broken->code() == ErrorCode::Truncated;
+    damage_->cause = broken->cause();
     const std::uint64_t stop = window_.stream.file_offset();
     const bool goes_on = window_.skip_damage();
     not_inflated_ += window_.stream.file_offset() - stop;
@@ -202,21 +202,21 @@ class Salvager {
   }
 
   void end_damage() {
-    if (!open_) return;
-    open_->size = window_.offset() - open_->offset;
+    if (!damage_) return;
+    damage_->size = window_.offset() - damage_->offset;
     if (const std::uint64_t lost = std::exchange(not_inflated_, 0))
-      open_->cause += fmt::format(", and {} of it cannot be inflated", counted(lost, "byte"));
+      damage_->cause += fmt::format(", and {} of it cannot be inflated", counted(lost, "byte"));
     ++report_.damage_count;
-    report_.skipped_bytes += open_->size;
-    if (report_.damage.size() < SalvageReport::most_listed) report_.damage.push_back(*open_);
-    open_.reset();
+    report_.skipped_bytes += damage_->size;
+    if (report_.damage.size() < SalvageReport::most_listed) report_.damage.push_back(*damage_);
+    damage_.reset();
   }
 
   Window window_;
   const std::function<void(Bytes)>& keep_;
   SalvageReport report_;
-  std::optional<RecordDamage> open_;  ///< The damage since the last intact record.
-  std::uint64_t not_inflated_ = 0;    ///< In it, in bytes of the file.
+  std::optional<RecordDamage> damage_;  ///< The damage since the last intact record.
+  std::uint64_t not_inflated_ = 0;      ///< In it, in bytes of the file.
 };
 
 }  // namespace

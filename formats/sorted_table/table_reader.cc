@@ -159,7 +159,7 @@ class GuardedFile final : public leveldb::RandomAccessFile {
     while (!records.empty()) {
       const auto at = static_cast<std::uint64_t>(records.data() - block.data());
       if (restart < restarts && load<std::uint32_t>(restart_points + 4 * restart) == at) ++restart;
-      take_varint(records);
+      take_varint(records);  // How much of the key is shared with the one before.
       const std::uint64_t key_size = take_varint(records);
       const std::uint64_t value_size = take_varint(records);
       if (key_size > records.size() || value_size > records.size() - key_size) {
@@ -227,8 +227,9 @@ void SortedTableReader::for_each(const Visit& visit) const {
   bool first = true;
   std::uint64_t content = 0;
   // The iterator skips a bad block and carries on, so its status is checked at each step.
-  for (records->SeekToFirst(); impl_->file.check(records->status()), records->Valid();
-       records->Next()) {
+  for (records->SeekToFirst();; records->Next()) {
+    impl_->file.check(records->status());
+    if (!records->Valid()) return;
     const std::string_view key = view_of(records->key());
     if (!std::exchange(first, false) && key <= previous)
       throw impl_->file.damage("its keys are out of order");

@@ -11,7 +11,7 @@
 namespace tfkeep::formats {
 namespace {
 
-constexpr std::size_t table_block_size = 262144;
+constexpr std::size_t table_block_size = std::size_t{256} << 10;
 
 leveldb::Options tensorflow_options() {
   leveldb::Options options;

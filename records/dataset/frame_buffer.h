@@ -7,6 +7,8 @@
 
 namespace tfkeep::records {
 
+using formats::take_front;
+
 /// Framed records, gathered in memory.
 struct FrameBuffer {
   Array<std::byte> frames;
@@ -34,22 +36,6 @@ struct FrameBuffer {
 inline RecordBlock block_around(Bytes payload) {
   return {{payload.data() - formats::frame_header_size, payload.size() + formats::frame_overhead},
           1};
-}
-
-/// Removes up to `count` records from the start of `block`, and returns them.
-inline RecordBlock take_front(RecordBlock& block, std::uint64_t count) {
-  RecordBlock front = block;
-  if (count < block.count) {
-    RecordBlock::Iterator end = block.begin();
-    for (std::uint64_t passed = 0; passed < count; ++passed) ++end;
-    front.frames = {block.frames.data(), end.frame};
-    front.count = count;
-  }
-  block.frames = block.frames.subspan(front.frames.size());
-  block.count -= front.count;
-  block.offset += front.frames.size();
-  block.first_index += front.count;
-  return front;
 }
 
 }  // namespace tfkeep::records
