@@ -92,9 +92,8 @@ def pinned(value: Any) -> Any:
 
 def laid_out(array: Array) -> Array:
     """A copy in the layout of a tensor."""
-    return array.astype(
-        array.dtype.newbyteorder("=") if not array.dtype.isnative else array.dtype, order="C"
-    )
+    native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+    return array.astype(native, order="C")
 
 
 def restorable_copy(value: Any) -> Any:

@@ -13,4 +13,6 @@ def path_list(paths: Paths) -> list[PathLike]:
 
 
 def name_list(names: str | Iterable[str] | None) -> list[str] | None:
-    return None if names is None else [names] if isinstance(names, str) else list(names)
+    if names is None:
+        return None
+    return [names] if isinstance(names, str) else list(names)

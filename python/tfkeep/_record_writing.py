@@ -48,7 +48,7 @@ class ConvertOptions(TypedDict, total=False):
 
 
 class Conversion(NamedTuple):
-    """What was written. Each notice has also been issued as a warning."""
+    """What was written. Each note has also been issued as a warning."""
 
     records: int
     files: list[Path]
@@ -57,8 +57,8 @@ class Conversion(NamedTuple):
 
 def _reported(result: tuple[Any, ...]) -> Conversion:
     conversion = Conversion(*result)
-    for notice in conversion.notices:
-        warn(notice)
+    for note in conversion.notices:
+        warn(note)
     return conversion
 
 

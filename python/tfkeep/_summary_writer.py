@@ -156,11 +156,8 @@ class SummaryWriter:
     ) -> None:
         """Log an image of floats from 0 to 1, or integers from 0 to 255."""
         at = _moment(global_step, walltime)
-        _note(
-            tag,
-            self._native.add_images(tag, on_host(img_tensor), at, dataformats.upper()),
-            "clamped",
-        )
+        clamped = self._native.add_images(tag, on_host(img_tensor), at, dataformats.upper())
+        _note(tag, clamped, "clamped")
 
     def add_images(
         self,

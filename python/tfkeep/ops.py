@@ -49,6 +49,7 @@ def _alike(*operands: ArrayLike) -> Sequence[ArrayLike]:
 
     def converted(value: ArrayLike) -> Array:
         given = np.asarray(value).dtype
+        # Floats for an integer or boolean array, or integers for a boolean one.
         if (dtype.kind + given.kind) in ("if", "uf", "bf", "bi") and np.size(value):
             raise TypeError(f"{given} cannot be combined with {dtype}")
         return np.asarray(value, dtype)

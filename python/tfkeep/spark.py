@@ -36,6 +36,11 @@ _SUFFIXES = {"none": ".tfrecord", "gzip": ".tfrecord.gz", "zlib": ".tfrecord.zz"
 _OUR_SET = re.compile(r"part(-[0-9a-f]{32})?\.tfrecord(\.gz|\.zz)?")
 
 
+def _send_note(note: str) -> None:
+    """Not a warning: Spark may reuse the process that commits, which would show it only once."""
+    print(f"tfkeep: {note}", file=sys.stderr)
+
+
 def _is_our_shard(path: Path) -> bool:
     name = _core.set_of_shard(path.name)
     return name is not None and _OUR_SET.fullmatch(str(name)) is not None
@@ -150,7 +155,7 @@ class _Reader(datasource.DataSourceReader):
 @dataclass
 class _Written(datasource.WriterCommitMessage):
     file: Path | None
-    notices: list[str]
+    notes: list[str]
 
 
 def _doubles_in(values: Any, name: str) -> Iterator[tuple[str, Any]]:
@@ -235,10 +240,10 @@ class _Writer(datasource.DataSourceArrowWriter):
         kinds = dict.fromkeys(_doubles_of(first), "float")
         options = {"compression": self.compression, "types": kinds}
         try:
-            _, _, notices = _core.convert_stream(stream, file, options)
+            _, _, notes = _core.convert_stream(stream, file, options)
         except tfkeep.Error as error:
             raise (failures or [error])[0] from None
-        return _Written(file, notices)
+        return _Written(file, notes)
 
     def commit(self, messages: list[datasource.WriterCommitMessage | None]) -> None:
         written = [message for message in messages if isinstance(message, _Written)]
@@ -252,9 +257,9 @@ class _Writer(datasource.DataSourceArrowWriter):
         _core.publish_shards(files, self.folder, stem, suffix, old if self.overwrite else [])
         self._parts().clear()
         if self.overwrite and (others := self._other_files()):
-            print(f"tfkeep: kept what it did not write, such as {others[0]}", file=sys.stderr)
-        for notice in dict.fromkeys(notice for each in written for notice in each.notices):
-            print(f"tfkeep: in one task, {notice}", file=sys.stderr)
+            _send_note(f"kept what it did not write, such as {others[0]}")
+        for note in dict.fromkeys(note for each in written for note in each.notes):
+            _send_note(f"in one task, {note}")
 
     def abort(self, messages: list[datasource.WriterCommitMessage | None]) -> None:
         self._parts().clear()
