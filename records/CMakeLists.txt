@@ -16,7 +16,6 @@ tfkeep_library(records
     example/example.cc
     example/feature_json.cc
     example/schema_collector.cc
-    example/slice_decoder.cc
     example/spec_parser.cc
     example/wire.cc
   PUBLIC tfkeep::formats tfkeep::resolver)

@@ -1,7 +1,6 @@
 #include "records/batch/arrow_export.h"
 
 #include <deque>
-#include <string>
 #include <vector>
 
 namespace tfkeep::records {
@@ -66,14 +65,15 @@ struct Node {
   }
 };
 
-/// One slot for each row, as Arrow keeps scalars.
+/// With `rows`, one slot for each and `extra` more, as Arrow keeps scalars.
 template <class Value>
-const Value* spread(const Lists& rows, const Array<Value>& values, std::size_t count,
-                    Array<Value>& out) {
+const Value* spread(const Lists* rows, const Array<Value>& values, Array<Value>& out,
+                    std::size_t extra = 0) {
+  const std::size_t count = rows != nullptr ? rows->size() + extra : values.size();
   if (values.size() == count) return values.data();
   out.resize(count);
   for (std::size_t row = 0; row < count; ++row)
-    out[row] = rows.start(row) < values.size() ? values[rows.start(row)] : Value{};
+    out[row] = rows->start(row) < values.size() ? values[rows->start(row)] : Value{};
   return out.data();
 }
 
@@ -86,22 +86,19 @@ void export_column(const std::shared_ptr<const Batch>& batch, const Column& colu
     node.set_buffers(lists, {lists->offsets.data()});
     node = node.child(0);
   }
+  // By FeatureKind: null, large text or binary, float32 and int64.
   const char* const formats[] = {"n", form.is_text ? "U" : "Z", "f", "l"};
   const Lists* const rows = form.is_scalar ? &column.rows : nullptr;
   node.start(batch, formats[static_cast<int>(column.kind)], name,
              rows != nullptr ? rows->size() : column.value_count(), 0);
   Storage<ArrowArray>& own = node.storage();
   if (column.kind == FeatureKind::Int64) {
-    node.set_buffers(rows, {rows != nullptr ? spread(*rows, column.int64s, rows->size(), own.int64s)
-                                            : column.int64s.data()});
+    node.set_buffers(rows, {spread(rows, column.int64s, own.int64s)});
   } else if (column.kind == FeatureKind::Float) {
-    node.set_buffers(rows, {rows != nullptr ? spread(*rows, column.floats, rows->size(), own.floats)
-                                            : column.floats.data()});
+    node.set_buffers(rows, {spread(rows, column.floats, own.floats)});
   } else if (column.kind == FeatureKind::Bytes) {
-    node.set_buffers(
-        rows, {rows != nullptr ? spread(*rows, column.byte_offsets, rows->size() + 1, own.int64s)
-                               : column.byte_offsets.data(),
-               column.byte_data.empty() ? "" : column.byte_data.data()});
+    node.set_buffers(rows, {spread(rows, column.byte_offsets, own.int64s, 1),
+                            column.byte_data.empty() ? "" : column.byte_data.data()});
   }
 }
 

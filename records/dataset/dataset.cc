@@ -15,7 +15,6 @@
 #include "storage/own_input.h"
 #include "storage/paths.h"
 #include "storage/scratch_file.h"
-
 #include "storage/store.h"
 
 namespace tfkeep {
@@ -57,6 +56,7 @@ Dataset Dataset::of_ranges(const std::vector<FileRange>& ranges) {
     const std::shared_ptr<File> file = storage::open_input(range.path, range.version);
     const std::uint64_t size = file->size().value_or(0);
     const std::uint64_t middle = size / 2;
+    // A compressed file cannot be cut, so all of it goes to the range that holds its middle.
     if ((range.begin <= middle && middle < range.end) ||
         RecordReader(file).compression() == Compression::None) {
       share.files_.push_back(range.path);

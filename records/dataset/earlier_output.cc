@@ -21,9 +21,6 @@ std::string index_mark(const Path& records) {
 
 }  // namespace
 
-EarlierOutput::EarlierOutput(Path name, std::vector<Path> also_taken)
-    : name_(std::move(name)), also_taken_(std::move(also_taken)) {}
-
 std::vector<std::string> EarlierOutput::listing() const {
   if (storage::is_stream(name_) || !storage::is_folder(storage::folder_of(name_))) return {};
   return storage::names_in(storage::folder_of(name_));
@@ -37,10 +34,10 @@ std::vector<Path> EarlierOutput::data_among(const std::vector<std::string>& list
   std::vector<Path> files;
   for (const std::string& name : listing) {
     if (!name.starts_with(stem)) continue;
-    const bool is_named = taken.contains(name) || taken.contains(dataset_name_of(name));
-    if (is_named ? storage::is_file(name_.parent_path() / name)
-                 : name != spared_ &&
-                       storage::store_of(name_).has_mark(storage::folder_of(name_), name, own)) {
+    if (taken.contains(name) || taken.contains(dataset_name_of(name))) {
+      if (storage::is_file(name_.parent_path() / name)) files.emplace_back(name);
+    } else if (name != spared_ &&
+               storage::store_of(name_).has_mark(storage::folder_of(name_), name, own)) {
       files.emplace_back(name);
     }
   }

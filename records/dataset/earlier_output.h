@@ -13,7 +13,8 @@ class EarlierOutput {
  public:
   /// An output of several files lists in `also_taken` the names that it needs in the same folder,
   /// such as its splits'. A set of shards goes by the name that a single file would have.
-  explicit EarlierOutput(Path name, std::vector<Path> also_taken = {});
+  explicit EarlierOutput(Path name, std::vector<Path> also_taken = {})
+      : name_(std::move(name)), also_taken_(std::move(also_taken)) {}
 
   /// Clears killed writes, and throws AlreadyExists if there is an earlier output, unless
   /// `replace`. Returns whether it is more than the one file, so that replacing it needs

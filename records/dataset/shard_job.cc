@@ -9,16 +9,17 @@
 #include "storage/shard_names.h"
 
 namespace tfkeep {
+using namespace records;
 
-records::ShardJob::ShardJob(const Path& folder, const std::string& id)
+ShardJob::ShardJob(const Path& folder, const std::string& id)
     : parts_(folder / (".tfkeep-job-" + id)) {}
 
-Path records::ShardJob::new_part() const {
+Path ShardJob::new_part() const {
   std::random_device random;
   return parts_ / fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
 }
 
-void records::ShardJob::clear() const {
+void ShardJob::clear() const {
   storage::store_of(parts_).discard_folder(parts_, storage::Store::Contents::Remove);
 }
 
@@ -41,7 +42,7 @@ std::vector<Path> publish_shards(const std::vector<Path>& finished, const Path& 
   for (const Path& path : old)
     data.push_back(storage::absolute_path(path).lexically_relative(storage::absolute_path(folder)));
   output->commit([&] {
-    plan.replaced = records::indexes_among(folder, storage::names_in(folder), data);
+    plan.replaced = indexes_among(folder, storage::names_in(folder), data);
     plan.replaced.insert(plan.replaced.end(), data.begin(), data.end());
     return plan;
   });

@@ -31,11 +31,9 @@ RecordBlock Shuffler::record_at(std::size_t offset) const {
   return block_around(*RecordBlock::Iterator{frames_.data() + offset});
 }
 
-void Shuffler::sort() { std::ranges::sort(held_, {}, &Held::key); }
-
 /// A bucket is a run of keys, each followed by its frame.
 void Shuffler::spill() {
-  sort();
+  std::ranges::sort(held_, {}, &Held::key);
   buckets_.resize(std::size_t{1} << bucket_bits);
   const auto bucket_of = [&](const Held& record) {
     return record.key << used_bits_ >> (64 - bucket_bits);
@@ -44,9 +42,9 @@ void Shuffler::spill() {
   for (const Held& record : held_) {
     run.append(std::as_bytes(std::span(&record.key, 1)));
     run.append(record_at(record.offset).frames);
-    if (run.size() < transfer_size && &record != &held_.back() &&
-        bucket_of((&record)[1]) == bucket_of(record))
-      continue;
+    const bool ends_bucket =
+        &record == &held_.back() || bucket_of(*std::next(&record)) != bucket_of(record);
+    if (run.size() < transfer_size && !ends_bucket) continue;
     throw_if_interrupted();
     std::unique_ptr<storage::ScratchFile>& bucket = buckets_[bucket_of(record)];
     if (!bucket) bucket = std::make_unique<storage::ScratchFile>(folder_);
@@ -83,7 +81,7 @@ void Shuffler::reload(const File& bucket) {
 
 void Shuffler::drain(const std::function<void(const RecordBlock&)>& take) {
   if (buckets_.empty()) {
-    sort();
+    std::ranges::sort(held_, {}, &Held::key);
     for (const Held& record : held_) take(record_at(record.offset));
     held_.clear();
     filled_ = 0;

@@ -37,7 +37,6 @@ class Shuffler {
     std::size_t offset;
   };
   void hold(std::uint64_t key, Bytes frame);
-  void sort();
   void spill();
   void reload(const File& bucket);
   [[nodiscard]] RecordBlock record_at(std::size_t offset) const;

@@ -12,12 +12,14 @@ namespace {
 // Where every record brings new names, the columns of earlier batches are let go.
 constexpr std::size_t most_idle_names = 8192;
 constexpr std::size_t longest_probe = 8;
+constexpr std::size_t longest_varint = 10;
 
-/// Reads 8 bytes at `key`, however short it is.
+/// A key's first 8 bytes. It reads that many, however short the key is.
 std::uint64_t head_of(const char* key, std::size_t size) {
   return load<std::uint64_t>(key) << (64 - 8 * std::min<std::size_t>(size, 8));
 }
 
+/// Its last 8; with the head and the size, they are all of a key of up to 16.
 std::uint64_t tail_of(const char* key, std::size_t size) {
   return size > 8 ? load<std::uint64_t>(key + size - 8) : 0;
 }
@@ -30,22 +32,22 @@ std::size_t hash_of(std::uint64_t head, std::uint64_t tail) {
 /// The varint of `size` bytes that ends at `end`, after at least 8 readable bytes. Nullopt if those
 /// bytes are anything but one varint.
 std::optional<std::uint64_t> single_varint(const char* end, std::size_t size) {
-  constexpr std::uint64_t more = 0x8080808080808080;
+  constexpr std::uint64_t more = 0x8080808080808080;  // Set in each byte of a varint but its last.
+  // Joins the low 7 bits of each byte: in pairs, in fours, and then all eight.
   const auto gather = [](std::uint64_t word) {
     word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
     word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
     return (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
   };
-  if (size - 1 >= 10) return std::nullopt;
+  if (size == 0 || size > longest_varint) return std::nullopt;
   // Bytes before the last eight count only in a number as long as a negative one.
   const std::size_t extra = size - std::min<std::size_t>(size, 8);
   const std::size_t unused_bits = 64 - 8 * (size - extra);
   const std::uint64_t last = load<std::uint64_t>(end - 8) >> unused_bits;
   const std::uint64_t extra_mask = (std::uint64_t{1} << 8 * extra) - 1;
   const std::uint64_t first = load<std::uint16_t>(end - size - 1 + (extra != 0)) & extra_mask;
-  if (((last & more) ^ (more >> 8 >> unused_bits)) != 0 || (~first & more & extra_mask) != 0) {
-    return std::nullopt;
-  }
+  const std::uint64_t all_but_last_byte = more >> 8 >> unused_bits;
+  if ((last & more) != all_but_last_byte || (~first & more & extra_mask) != 0) return std::nullopt;
   return gather(last) << 7 * extra | (first & 0x7f) | (first >> 1 & 0x3f80);
 }
 
@@ -96,7 +98,7 @@ Batch& BatchDecoder::decode(std::span<const Bytes> payloads) {
   return batch_;
 }
 
-Batch& BatchDecoder::decode(const RecordBlock& block, const std::filesystem::path& path) {
+Batch& BatchDecoder::decode(const RecordBlock& block, const Path& path) {
   std::vector<Bytes> payloads = std::move(payloads_);
   payloads.clear();
   for (const Bytes payload : block) payloads.push_back(payload);
@@ -111,7 +113,7 @@ Batch& BatchDecoder::decode(const RecordBlock& block, const std::filesystem::pat
 
 void BatchDecoder::decode_features(std::string_view map) {
   const char* const end = map.data() + map.size();
-  for (const char* at = map.data(); (at = decode_usual_entries(at, end)) != end;) {
+  for (const char* at = map.data(); (at = decode_short_entries(at, end)) != end;) {
     WireReader reader({at, end});
     WireField field;
     reader.next(field);
@@ -124,31 +126,39 @@ void BatchDecoder::decode_features(std::string_view map) {
   }
 }
 
-/// Takes entries for as long as they are what writers usually make: a known name, then one short
-/// value, as 0a E 0a K key 12 F kind L 0a V value. Returns where the general path must go on.
-const char* BatchDecoder::decode_usual_entries(const char* at, const char* const end) {
+/// The fast path. Takes entries for as long as each is a short_entry with a name that has been seen
+/// before, and returns the first that is not. It only declines: the general path, which takes that
+/// entry, reports all errors and learns new names.
+const char* BatchDecoder::decode_short_entries(const char* at, const char* const end) {
   const Shortcut* const shortcuts = shortcuts_.data();
   const std::size_t mask = shortcuts_.size() - 1;
   Name* const names = names_[0].data();
   Column* const columns = batch_.columns.data();
   const std::uint64_t record = record_;
   const std::size_t row = row_;
-  for (const char* next = at; end - at >= 12; at = next) {
-    const auto start = load<std::uint32_t>(at);
-    const std::size_t entry_size = start >> 8 & 0xff;
-    const std::size_t key_size = start >> 24;
-    const std::size_t size = entry_size - key_size - 8;
+  using namespace short_entry;
+  constexpr std::ptrdiff_t shortest = before_key + 1 + after_key + 1;
+  for (const char* next = at; end - at >= shortest; at = next) {
+    // 1. The word before the key gives the sizes of the entry, the key, and so the value.
+    const auto before = load<std::uint32_t>(at);
+    const std::size_t entry_size = before >> 8 & 0xff;
+    const std::size_t key_size = before >> 24;
+    const std::size_t size = entry_size - key_size - (2 + after_key);  // Wraps if they do not fit.
     next = at + 2 + entry_size;
-    if ((start & 0x00ff80ff) != 0x000a000a || key_size == 0 || size - 1 > 127 ||
+    if ((before & start_mask) != start || key_size == 0 || size - 1 > longest_body ||
         entry_size + 2 > static_cast<std::size_t>(end - at)) {
       break;
     }
-    const char* const key = at + 4;
-    const char* const value = key + key_size + 6;
-    const std::uint64_t lengths = load<std::uint64_t>(value - 8) >> 16;
-    const std::size_t kind = lengths >> 19 & 3;
-    if ((lengths & ~std::uint64_t{0x180000}) != 0x000a'0202'0412 + size * 0x0100'0100'0100) break;
 
+    // 2. One comparison checks the three tags and lengths after the key. The load ends at the
+    // value, so that it stays inside the entry.
+    const char* const key = at + before_key;
+    const char* const value = key + key_size + after_key;
+    const std::uint64_t after = load<std::uint64_t>(value - 8) >> (64 - 8 * after_key);
+    const std::size_t kind = (after & kind_mask) >> kind_shift;
+    if ((after & ~kind_mask) != middle + size * per_value_byte) break;
+
+    // 3. The name leads to a column, unless the kind is new or the record repeats the name.
     const std::uint64_t head = head_of(key, key_size);
     const std::uint64_t tail = tail_of(key, key_size);
     const Shortcut* shortcut = nullptr;
@@ -165,6 +175,7 @@ const char* BatchDecoder::decode_usual_entries(const char* at, const char* const
     if (!name.is_wanted && kind != 0) continue;
     if (index == no_column || name.last_record == record) break;
 
+    // 4. The value joins the column, if it is just one.
     Column& column = columns[index];
     if (kind == static_cast<int>(FeatureKind::Float) && size == sizeof(float)) {
       column.floats.push_back(load<float>(value));
@@ -175,9 +186,10 @@ const char* BatchDecoder::decode_usual_entries(const char* at, const char* const
       column.int64s.push_back(static_cast<std::int64_t>(*number));
       set_row(column.rows, row, column.int64s.size());
     } else if (kind == static_cast<int>(FeatureKind::Bytes)) {
-      char* const out = column.byte_data.room(128);
-      if (size <= 32 && end - value >= 32) {
-        std::memcpy(out, value, 32);
+      constexpr std::ptrdiff_t fixed_copy = 32;  // Faster than one of the exact size.
+      char* const out = column.byte_data.room(longest_body + 1);
+      if (size <= fixed_copy && end - value >= fixed_copy) {
+        std::memcpy(out, value, fixed_copy);
       } else {
         std::memcpy(out, value, size);
       }
@@ -214,7 +226,10 @@ void BatchDecoder::decode_steps(Name& name, std::string_view key) {
   for (const std::string_view part : reader_.values()) {
     reader_.for_each_item(part, [&](std::string_view step) {
       const FeatureKind kind = reader_.read_feature({&step, 1});
-      if (column == nullptr && kind == FeatureKind::None) return void(++kindless);
+      if (column == nullptr && kind == FeatureKind::None) {
+        ++kindless;
+        return;
+      }
       if (column == nullptr) begin(kind);
       if (kind != FeatureKind::None && kind != column->kind) {
         throw Error(ErrorCode::WrongKind,
@@ -245,7 +260,7 @@ BatchDecoder::Name& BatchDecoder::name_of(std::string_view key, bool is_feature_
 
 void BatchDecoder::add_shortcut(std::uint32_t name) {
   const std::size_t size = keys_[0][name].size();
-  if (size == 0 || size > 127) return;
+  if (size == 0 || size > short_entry::longest_body) return;
   const std::string padded = keys_[0][name] + std::string(8, '\0');
   const Shortcut shortcut{head_of(padded.data(), size), tail_of(padded.data(), size),
                           static_cast<std::uint32_t>(size), name};
@@ -253,7 +268,9 @@ void BatchDecoder::add_shortcut(std::uint32_t name) {
   for (std::size_t probe = 0; probe < longest_probe; ++probe) {
     Shortcut& slot =
         shortcuts_[(hash_of(shortcut.head, shortcut.tail) + probe) % shortcuts_.size()];
-    if (slot.size == 0) return void(slot = shortcut);
+    if (slot.size != 0) continue;
+    slot = shortcut;
+    return;
   }
 }
 
@@ -294,8 +311,29 @@ void BatchDecoder::drop_row(Column& column) const {
   column.truncate_values(column.is_feature_list ? column.steps.start(end) : end);
 }
 
+void SliceDecoder::decode(RecordBlock block, const Path& path,
+                          const std::function<void(const Batch&)>& visit) {
+  while (block.count != 0) {
+    const Batch& batch = decoder_.decode(take_front(block, sizer_.rows()), path);
+    visit(batch);
+    std::size_t present = 0;
+    std::size_t used = 0;
+    for (const Column& column : batch.columns) {
+      const std::size_t count = column.rows.present_count();
+      present += count;
+      used += count != 0 ? 1 : 0;
+    }
+    sizer_.learn(batch.rows * batch.columns.size(), present);
+    // Keeping the idle columns would now cost more than making the others anew.
+    if (batch.columns.size() > 4 * used + 256) {
+      decoder_ = {};
+      decoder_.refuse_unknown_fields();
+    }
+  }
+}
+
 Error blame_record(const Error& error, const RecordBlock& block, std::size_t row,
-                   const std::filesystem::path& path) {
+                   const Path& path) {
   RecordBlock rest = block;
   take_front(rest, row);
   return {error.code(), Location{path, rest.offset},

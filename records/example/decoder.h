@@ -5,10 +5,12 @@
 #include <tfkeep/record_reader.h>
 
 #include <array>
-#include <optional>
+#include <functional>
 #include <vector>
 
 #include "base/name_table.h"
+#include "base/paths.h"
+#include "records/example/slice_sizer.h"
 #include "records/example/wire.h"
 
 namespace tfkeep::records {
@@ -27,7 +29,7 @@ class BatchDecoder {
   /// Throws Corrupt for a record that is no Example, and WrongKind; failed_row() is then its row.
   Batch& decode(std::span<const Bytes> payloads);
   /// The same, with errors that name the file and the record.
-  Batch& decode(const RecordBlock& block, const std::filesystem::path& path);
+  Batch& decode(const RecordBlock& block, const Path& path);
 
   [[nodiscard]] std::size_t failed_row() const noexcept { return row_; }
   /// Makes a field that Example does not have an error, for a caller that must lose nothing.
@@ -53,7 +55,7 @@ class BatchDecoder {
 
   void start_batch(std::size_t rows);
   void decode_features(std::string_view map);
-  const char* decode_usual_entries(const char* at, const char* end);
+  const char* decode_short_entries(const char* at, const char* end);
   void decode_entry(std::string_view entry, bool is_feature_list);
   void decode_steps(Name& name, std::string_view key);
   Name& name_of(std::string_view key, bool is_feature_list);
@@ -74,8 +76,21 @@ class BatchDecoder {
   std::uint64_t record_ = 0;  ///< Counts over all batches, from 1.
 };
 
+/// Decodes every feature of blocks a few rows at a time, so that time and memory follow the values
+/// even where records share few names. Fields that Example lacks are errors. One thread at a time.
+class SliceDecoder {
+ public:
+  SliceDecoder() { decoder_.refuse_unknown_fields(); }
+
+  /// A batch may have columns in which every row is missing.
+  void decode(RecordBlock block, const Path& path, const std::function<void(const Batch&)>& visit);
+
+ private:
+  BatchDecoder decoder_;
+  SliceSizer sizer_{256};
+};
+
 /// The error for record `row` of a block, laid at its place in the file.
-Error blame_record(const Error& error, const RecordBlock& block, std::size_t row,
-                   const std::filesystem::path& path);
+Error blame_record(const Error& error, const RecordBlock& block, std::size_t row, const Path& path);
 
 }  // namespace tfkeep::records

@@ -8,12 +8,8 @@
 namespace tfkeep::records {
 namespace {
 
-// An entry with one value is: 0a E 0a K key 12 F kind L 0a V value. While every length fits a byte
-// they all grow with the value, so one addition sets F, L and V.
-constexpr std::size_t bytes_before_key = 4;
-constexpr std::size_t bytes_after_key = 6;
-constexpr std::uint64_t lengths_after_key = 0x0100'0100'0100;
-constexpr std::size_t longest_short_key = 54;
+// What leaves room in Plan::start for the rest of a short_entry.
+constexpr std::size_t longest_short_key = 64 - short_entry::before_key - short_entry::after_key;
 constexpr std::size_t short_value = 32;
 // Short copies are of a fixed size, and so write past what they keep.
 constexpr std::size_t overrun = 128;
@@ -109,6 +105,7 @@ char* FeatureBytes::write(char* out) const {
 void BatchEncoder::make_plans(std::span<Column> columns, std::size_t rows) {
   features_.clear();
   feature_lists_.clear();
+  // The numbers are the most that tags, lengths and varints can add to each thing.
   size_bound_ = rows * (formats::frame_overhead + 12) + overrun;
   for (const std::size_t index : order_) {
     Column& column = columns[index];
@@ -145,18 +142,20 @@ void BatchEncoder::make_plans(std::span<Column> columns, std::size_t rows) {
 }
 
 char* BatchEncoder::put_features(std::span<const Plan> plans, std::size_t row, char* out) {
+  using namespace short_entry;
   for (const Plan& plan : plans) {
     const auto at = static_cast<std::size_t>(plan.offsets[row]);
     const auto present = static_cast<std::size_t>(plan.offsets[row + 1]) - at;
-    const std::size_t key_end = bytes_before_key + plan.key_size;
-    char* const value = out + key_end + bytes_after_key;
+    const std::size_t key_end = before_key + plan.key_size;
+    char* const value = out + key_end + after_key;
+    // Copies the start of the entry, and makes its four lengths `added` bytes longer.
     const auto put_start = [&](std::size_t added) {
       std::memcpy(out, plan.start.data(), 32);
-      if (key_end > 32 - bytes_after_key) std::memcpy(out + 32, plan.start.data() + 32, 32);
+      if (key_end > 32 - after_key) std::memcpy(out + 32, plan.start.data() + 32, 32);
       if (added == 0 && plan.single_kind == FeatureKind::Float) return;
       out[1] = static_cast<char>(plan.start[1] + static_cast<char>(added));
-      store(out + key_end - 2, load<std::uint64_t>(plan.start.data() + key_end - 2) +
-                                   (added * lengths_after_key << 16));
+      store(out + key_end - 2,
+            load<std::uint64_t>(plan.start.data() + key_end - 2) + (added * per_value_byte << 16));
     };
     std::size_t size = sizeof(float);
     if (plan.single_kind == FeatureKind::Float) {
@@ -174,7 +173,7 @@ char* BatchEncoder::put_features(std::span<const Plan> plans, std::size_t row, c
       const auto* const ends = static_cast<const std::int64_t*>(plan.values);
       if (plan.single_kind == FeatureKind::Bytes)
         size = static_cast<std::size_t>(ends[at + 1] - ends[at]);
-      if (plan.single_kind == FeatureKind::None || key_end + bytes_after_key + size > 129) {
+      if (plan.single_kind == FeatureKind::None || key_end + after_key + size > longest) {
         out = put_entry(*plan.column, row, out);
         continue;
       }
@@ -182,7 +181,7 @@ char* BatchEncoder::put_features(std::span<const Plan> plans, std::size_t row, c
       std::memcpy(value, plan.byte_data + ends[at], short_value);
       if (size > short_value) std::memcpy(value, plan.byte_data + ends[at], size);
     }
-    out += present * (key_end + bytes_after_key + size);
+    out += present * (key_end + after_key + size);
   }
   return out;
 }

@@ -48,8 +48,7 @@ void append_field(std::string& out, unsigned number, std::string_view body) {
 }
 
 std::string serialize_value(const Feature& feature) {
-  Column column({}, kind_of(feature));
-  column.append_values(feature);
+  const Column column = column_of(feature);
   const FeatureBytes bytes(column, 0, column.value_count());
   std::string out(bytes.size(), '\0');
   bytes.write(out.data());

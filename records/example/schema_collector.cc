@@ -16,6 +16,7 @@ CountRange lengths_of(const Lists& lists, bool counts_missing) {
   CountRange range;
   for (std::size_t index = 0; index < lists.size(); ++index) {
     const std::uint64_t length = lists.length(index);
+    // All ones cannot lower the minimum, and that spares a branch.
     const auto is_passed_over = static_cast<std::uint64_t>(!(counts_missing | lists.has(index)));
     widen(range, {length | (0 - is_passed_over), length});
   }
@@ -28,7 +29,7 @@ bool holds_text(const Column& column) {
   // Values that are UTF-8 when joined may still each be half of a character.
   return is_utf8(data) && std::ranges::none_of(column.byte_offsets, [&](std::int64_t offset) {
            const auto at = static_cast<std::size_t>(offset);
-           return at < data.size() && (data[at] & 0xc0) == 0x80;
+           return at < data.size() && (data[at] & 0xc0) == 0x80;  // A continuation byte.
          });
 }
 
@@ -36,8 +37,8 @@ bool holds_text(const Column& column) {
 
 SchemaCollector::SchemaCollector() : workers_(RecordReader::max_workers()) {}
 
-void SchemaCollector::add(const RecordBlock& block, std::size_t worker,
-                          const std::filesystem::path& path, const Visitor& also) {
+void SchemaCollector::add(const RecordBlock& block, std::size_t worker, const Path& path,
+                          const Visitor& also) {
   Worker& own = workers_[worker];
   own.records += block.count;
   own.decoder.decode(block, path, [&](const Batch& batch) {
@@ -67,7 +68,7 @@ void SchemaCollector::add(const RecordBlock& block, std::size_t worker,
 
 DatasetSchema SchemaCollector::schema() const {
   DatasetSchema schema;
-  std::map<Key, FeatureSchema> all;
+  std::map<FeatureKey, FeatureSchema> all;
   for (const Worker& worker : workers_) {
     schema.records += worker.records;
     for (const auto& [key, part] : worker.found) {

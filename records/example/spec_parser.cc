@@ -11,12 +11,6 @@ namespace {
 
 using Length = FeatureSpec::Length;
 
-Column column_of(const Feature& feature) {
-  Column column({}, kind_of(feature));
-  column.append_values(feature);
-  return column;
-}
-
 const char* fault_in(const FeatureSpec& spec) {
   if (spec.kind == FeatureKind::None) return "needs a kind";
   if (spec.length == Length::Multiple &&
@@ -66,6 +60,7 @@ void fill_numbers(const Lists& rows, const Array<Value>& values, const Array<Val
   const std::size_t stride = fill.size();
   out.resize(rows.size() * stride);
   const std::int64_t* const offsets = rows.offsets.data();
+  // Without a branch, since whether a row is present is hard to predict.
   const auto source = [&, bases = std::array{fill.data(), values.data()}](std::size_t row) {
     const auto is_present = static_cast<std::int64_t>(offsets[row + 1] != offsets[row]);
     return bases[static_cast<std::size_t>(is_present)] + (offsets[row] & -is_present);

@@ -36,9 +36,11 @@ class WireReader {
 
   bool next(WireField& field) {
     if (at_ == end_) return false;
-    // Most fields are delimited, with a short tag and length.
-    if (end_ - at_ >= 2 && (load<std::uint16_t>(at_) & 0x8087) == 2 && at_[0] != 2 &&
-        at_[1] <= end_ - at_ - 2) {
+    // Most fields are delimited, with a tag and a length of one byte each.
+    constexpr std::uint16_t type_and_more_bits = 0x8087;
+    constexpr char delimited = static_cast<char>(WireType::Delimited);  // As a tag, of field 0.
+    if (end_ - at_ >= 2 && (load<std::uint16_t>(at_) & type_and_more_bits) == delimited &&
+        at_[0] != delimited && at_[1] <= end_ - at_ - 2) {
       field = {static_cast<std::uint32_t>(at_[0] >> 3),
                WireType::Delimited,
                0,
@@ -106,11 +108,42 @@ class FeatureReader {
   FeatureKind kind_ = FeatureKind::None;
 };
 
+/// A column with the feature's values, and no rows.
+inline Column column_of(const Feature& feature) {
+  Column column({}, kind_of(feature));
+  column.append_values(feature);
+  return column;
+}
+
+/// Most entries of an Example's map hold one short value. Each length then takes one byte, so the
+/// decoder and the encoder can treat the bytes around the key as two words:
+///
+///     0a E   0a K key   12 F      T L         0a V value
+///     entry  its key    Feature   its list    the list's values
+///
+/// Each pair is a tag and a length. The tag T has the FeatureKind for its field number. The lengths
+/// follow from the value's: L = V + 2, F = V + 4 and E = K + V + 8.
+namespace short_entry {
+inline constexpr std::size_t before_key = 4, after_key = 6;
+inline constexpr std::size_t longest_body = 127;  ///< The most that a length of one byte can say.
+inline constexpr std::size_t longest = 2 + longest_body;
+
+// As little-endian words, in which the first byte is the lowest.
+inline constexpr std::uint32_t start = 0x00'0a'00'0a;       ///< 0a E 0a K, with E and K at 0.
+inline constexpr std::uint32_t start_mask = 0x00'ff'80'ff;  ///< Both tags, and E's "more" bit.
+inline constexpr std::uint64_t middle =
+    0x00'0a'02'02'04'12;  ///< 12 F T L 0a V, with no kind or value.
+inline constexpr std::uint64_t per_value_byte = 0x01'00'01'00'01'00;  ///< Adds 1 to F, L and V.
+inline constexpr int kind_shift = 19;                                 ///< Of the field number in T.
+inline constexpr std::uint64_t kind_mask = std::uint64_t{3} << kind_shift;
+}  // namespace short_entry
+
 /// Protobuf's limit on one message.
 inline constexpr std::size_t largest_message = (std::size_t{1} << 31) - 1;
 /// Throws Unsupported past it.
 void require_message_size(std::size_t size);
 
+/// The bits over 7, rounded up, without a division.
 constexpr std::size_t varint_size(std::uint64_t value) {
   return (static_cast<std::size_t>(std::bit_width(value | 1)) * 9 + 64) / 64;
 }

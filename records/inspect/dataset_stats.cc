@@ -36,10 +36,10 @@ class TopValues {
   }
 
   void describe(std::size_t count, FeatureStats& stats) const {
-    if (is_exact_) stats.distinct = counts_.size();
+    if (forgotten_ == 0) stats.distinct = counts_.size();
     std::vector<std::size_t> order;
     for (std::size_t number = 0; number < counts_.size(); ++number) {
-      if (is_exact_ || counts_[number] > forgotten_) order.push_back(number);
+      if (counts_[number] > forgotten_) order.push_back(number);
     }
     std::ranges::stable_sort(order, std::greater{},
                              [&](std::size_t number) { return counts_[number]; });
@@ -65,7 +65,6 @@ class TopValues {
       counts_.push_back(counts[number] - *middle);
     }
     forgotten_ += *middle;
-    is_exact_ = false;
   }
 
   std::size_t capacity_;
@@ -73,7 +72,6 @@ class TopValues {
   std::vector<std::uint64_t> counts_;
   std::string long_key_;
   std::uint64_t forgotten_ = 0;  ///< The most by which a count may be short.
-  bool is_exact_ = true;
 };
 
 /// All that is learnt of one feature.
@@ -83,8 +81,7 @@ struct Tally {
   Column waiting;  ///< Values that are too few yet to be worth a visit.
 };
 
-using Key = std::tuple<std::string, bool, FeatureKind>;
-using Tallies = std::map<Key, Tally>;
+using Tallies = std::map<FeatureKey, Tally>;
 
 Tally& tally_of(Tallies& tallies, const FeatureSchema& feature) {
   Tally& tally = tallies[{feature.name, feature.is_feature_list, feature.kind}];

@@ -19,9 +19,8 @@ namespace {
 std::string safe_name(std::string_view text) {
   std::string name(text.substr(0, 64));
   for (char& letter : name) {
-    const bool is_safe = (letter >= '0' && letter <= '9') ||
-                         ((letter | 0x20) >= 'a' && (letter | 0x20) <= 'z') || letter == '-';
-    if (!is_safe) letter = '_';
+    const bool is_letter = (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z');
+    if (!is_letter && !is_digit(letter) && letter != '-') letter = '_';
   }
   return name;
 }

@@ -10,10 +10,6 @@
 namespace tfkeep::records {
 namespace {
 
-std::vector<Split> drawn_splits(const ConvertRecordsOptions& options) {
-  return options.splits.empty() ? std::vector<Split>{{"", 1}} : options.splits;
-}
-
 /// `left` times `right` over `divisor`, rounded up.
 std::uint64_t scaled(std::uint64_t left, std::uint64_t right, std::uint64_t divisor) {
   return static_cast<std::uint64_t>((static_cast<__uint128_t>(left) * right + divisor - 1) /
@@ -33,7 +29,8 @@ DatasetWriter::DatasetWriter(const OutputNames& names, SinkContext& context,
     start_shard(parts_[0]);
     return;
   }
-  const std::vector<Split> splits = drawn_splits(context.options);
+  const std::vector<Split> splits =
+      context.options.splits.empty() ? std::vector<Split>{{"", 1}} : context.options.splits;
   double fractions = 0;
   std::uint64_t given = 0;
   for (const Split& split : splits) {

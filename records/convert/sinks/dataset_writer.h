@@ -5,7 +5,6 @@
 #include "records/convert/sinks/output_names.h"
 #include "records/convert/sinks/sink.h"
 #include "records/dataset/earlier_output.h"
-#include "storage/store.h"
 
 namespace tfkeep::records {
 

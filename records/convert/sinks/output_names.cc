@@ -10,8 +10,8 @@
 #include "base/text.h"
 #include "formats/compression/deflater.h"
 #include "formats/file_formats.h"
+#include "storage/output_file.h"
 #include "storage/shard_names.h"
-#include "storage/store.h"
 
 namespace tfkeep::records {
 namespace {
@@ -68,8 +68,7 @@ OutputNames::OutputNames(const Path& output, const ConvertRecordsOptions& option
   has_suffix_last_ |= format != DatasetFormat::Records;
   is_sharded = shards || options.shard_size;
   has_splits = options.keep_splits || !options.splits.empty();
-  is_in_place = output == "-" || output == "/dev/stdout" ||
-                storage::status_of(output).kind == storage::FileKind::Other;
+  is_in_place = storage::is_stream(output);
   if (name.empty() || (storage::is_folder(output) && !is_sharded && !has_splits)) {
     throw Error(ErrorCode::InvalidArgument, Location{output}, "the output names a folder",
                 "name a file in it");

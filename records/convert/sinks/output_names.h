@@ -3,7 +3,6 @@
 #include <tfkeep/convert_records.h>
 
 #include <string>
-#include <vector>
 
 #include "base/paths.h"
 

@@ -18,15 +18,11 @@ std::size_t parquet_piece_size(std::size_t columns) {
   return std::clamp(columns * 3072, std::size_t{2} << 20, std::size_t{8} << 20);
 }
 
-Error unwritable(const Path& path) {
-  return {ErrorCode::Unsupported, Location{path}, "Arrow cannot write these records",
-          "write .jsonl instead"};
-}
-
 class ParquetSink final : public Sink {
  public:
   ParquetSink(storage::OutputFile& file, const SinkContext& context)
-      : fault_(unwritable(file.target())),
+      : fault_(ErrorCode::Unsupported, Location{file.target()}, "Arrow cannot write these records",
+               "write .jsonl instead"),
         // Splits are written side by side.
         most_group_size_(row_group_size / std::max<std::size_t>(context.options.splits.size(), 1)),
         pieces_(std::min(parquet_piece_size(context.schema.features.size()), most_group_size_ / 2),
@@ -70,10 +66,13 @@ class ParquetSink final : public Sink {
     ArrowOwner<ArrowArray> batch;
     export_to_arrow(piece.batch, forms_, types, batch);
     calling_arrow(fault_, [&] {
-      if (group_size_ >= most_group_size_) writer_->start_row_group();
+      if (group_size_ >= most_group_size_) {
+        writer_->start_row_group();
+        group_size_ = 0;
+      }
       writer_->write(batch);
     });
-    group_size_ = (group_size_ >= most_group_size_ ? 0 : group_size_) + piece.size;
+    group_size_ += piece.size;
   }
 
   Error fault_;
@@ -92,15 +91,15 @@ std::unique_ptr<Sink> parquet_sink(storage::OutputFile& file, SinkContext& conte
   return std::make_unique<ParquetSink>(file, context);
 }
 
-void check_parquet_schema(const SinkContext& context, std::vector<std::string>& notices) {
+void check_parquet_schema(const SinkContext& context, std::vector<std::string>& notes) {
   require_one_column_each(context.schema, /*allow_kinds=*/false);
   std::size_t columns = 0;
   for (const FeatureSchema& feature : context.schema.features) {
     if (feature.kind != FeatureKind::None) {
       ++columns;
     } else if (!feature.is_feature_list || feature.steps.max != 0) {
-      notices.push_back(fmt::format("feature {} has no kind in {}, where it is null",
-                                    quote(feature.name), counted(feature.records, "record")));
+      notes.push_back(fmt::format("feature {} has no kind in {}, where it is null",
+                                  quote(feature.name), counted(feature.records, "record")));
     }
   }
   if (columns == 0 && context.schema.records != 0) {

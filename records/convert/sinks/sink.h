@@ -33,8 +33,8 @@ std::unique_ptr<Sink> text_sink(storage::OutputFile& file, SinkContext& context)
 std::unique_ptr<Sink> parquet_sink(storage::OutputFile& file, SinkContext& context);
 
 /// Each throws Unsupported if the format cannot hold the schema, and notes what changes its form.
-void check_text_schema(const SinkContext& context, std::vector<std::string>& notices);
-void check_parquet_schema(const SinkContext& context, std::vector<std::string>& notices);
+void check_text_schema(const SinkContext& context, std::vector<std::string>& notes);
+void check_parquet_schema(const SinkContext& context, std::vector<std::string>& notes);
 
 /// Throws Unsupported if one name needs two columns.
 void require_one_column_each(const DatasetSchema& schema, bool allow_kinds);

@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 
 #include <cmath>
 #include <deque>
@@ -8,8 +7,8 @@
 #include "formats/compression/ordered_jobs.h"
 #include "formats/text/csv/csv_writer.h"
 #include "records/convert/sinks/sink.h"
+#include "records/example/decoder.h"
 #include "records/example/feature_json.h"
-#include "records/example/slice_decoder.h"
 
 namespace tfkeep::records {
 namespace {
@@ -33,9 +32,8 @@ std::vector<Field> fields_of(const DatasetSchema& schema) {
     // Rows without a kind are tagged anyway, and come first.
     const bool varies =
         is_repeat && (kind != FeatureKind::None || fields.back().form == JsonForm::Tagged);
-    fields.back().form = varies                ? JsonForm::Tagged
-                         : feature.is_scalar() ? JsonForm::Scalar
-                                               : JsonForm::List;
+    const JsonForm plain = feature.is_scalar() ? JsonForm::Scalar : JsonForm::List;
+    fields.back().form = varies ? JsonForm::Tagged : plain;
     kind = feature.kind;
   }
   return fields;
@@ -52,7 +50,11 @@ class Renderer {
     decoder_.decode(piece.block(), {}, [&](const Batch& batch) {
       match_columns(batch);
       for (std::size_t row = 0; row < batch.rows; ++row) {
-        format_ == DatasetFormat::Csv ? add_csv_row(row) : add_json_row(row);
+        if (format_ == DatasetFormat::Csv) {
+          add_csv_row(row);
+        } else {
+          add_json_row(row);
+        }
       }
     });
   }
@@ -121,7 +123,11 @@ class Renderer {
       cell_.clear();
       formats::JsonWriter json(cell_);
       write_feature_json(json, column, row, form);
-      kind == FeatureKind::Float ? csv_.encoded(cell_) : csv_.text(cell_);
+      if (kind == FeatureKind::Float) {
+        csv_.encoded(cell_);
+      } else {
+        csv_.text(cell_);
+      }
     }
   }
 
@@ -196,14 +202,14 @@ std::unique_ptr<Sink> text_sink(storage::OutputFile& file, SinkContext& context)
   return std::make_unique<TextSink>(file, context);
 }
 
-void check_text_schema(const SinkContext& context, std::vector<std::string>& notices) {
+void check_text_schema(const SinkContext& context, std::vector<std::string>& notes) {
   require_one_column_each(context.schema, /*allow_kinds=*/true);
   if (context.format != DatasetFormat::Csv) return;
   const std::vector<Field> fields = fields_of(context.schema);
   const auto lists = std::ranges::count_if(
       fields, [](const Field& field) { return field.form != JsonForm::Scalar; });
   if (lists != 0 || !std::ranges::all_of(context.schema.features, &FeatureSchema::is_text)) {
-    notices.emplace_back(
+    notes.emplace_back(
         "lists and binary values were written as JSON inside their cells; only a .jsonl output "
         "converts back exactly");
   }
