@@ -1,12 +1,10 @@
 tfkeep_library(events
   SOURCES
     file_names.cc
-    read/curve_runs.cc
     read/event_decoder.cc
     read/event_file_reader.cc
     read/event_log.cc
     read/event_merger.cc
-    read/event_salvage.cc
     read/log_finder.cc
     read/log_follower.cc
     read/run_reader.cc
@@ -31,7 +29,6 @@ tfkeep_library(events
     trace/trace_export.cc
     write/event_encoder.cc
     write/event_queue.cc
-    write/open_queues.cc
     write/summary_embedding.cc
     write/summary_images.cc
     write/summary_layouts.cc

@@ -11,7 +11,7 @@ using Number = std::uint32_t;
 
 namespace event {
 inline constexpr Number wall_time = 1, step = 2, file_version = 3, graph_def = 4, summary = 5,
-                        session_log = 7, tagged_run_metadata = 8, source_metadata = 10;
+                        session_log = 7, tagged_run_metadata = 8;
 }
 namespace summary {
 inline constexpr Number value = 1;

@@ -25,7 +25,8 @@ std::optional<std::string> name_after(std::string_view other, std::string_view o
   std::int64_t seconds = 0;
   const std::string_view rest(
       std::from_chars(other.begin() + usual_start.size(), other.end(), seconds).ptr, other.end());
-  if (seconds >= 9'999'999'999) return std::nullopt;
+  if (seconds >= 9'999'999'999) return std::nullopt;  // The last with ten digits.
+  // "~" sorts after any host's name, and the number after it counts the names within a second.
   std::uint32_t place = 0;
   if (rest.starts_with(".~")) std::from_chars(rest.begin() + 2, rest.end(), place);
   for (std::string name : {event_file_name(seconds, fmt::format("~{:06}.{}", place + 1, own)),

@@ -154,7 +154,8 @@ void EventDecoder::decode_value(std::string_view message) {
 
 /// Sets the value of a tensor that holds one real number.
 void EventDecoder::decode_number() {
-  // How TensorFlow 2 and PyTorch write a float32: dtype, shape if any, then raw bytes or a list.
+  // How TensorFlow 2 and PyTorch write a float32: dtype (08 01), an empty shape if any (12 00), and
+  // then four bytes, raw (22 04) or as a list (2a 04).
   using namespace std::string_view_literals;
   const std::string_view start = value_.content.substr(0, value_.content.size() - sizeof(float));
   if (value_.content.size() > sizeof(float) &&

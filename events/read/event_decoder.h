@@ -83,15 +83,21 @@ class EventDecoder {
   [[nodiscard]] double wall_time() const noexcept { return value_.wall_time; }
 
  private:
-  /// Recognises the layout that most writers give a single number with a short tag.
+  /// The fast path, for the layout that most writers give a single number with a short tag:
+  ///
+  ///     09 time   10 step     2a S      0a V        0a T tag   15 number
+  ///     8 bytes   if not 0    Summary   its Value   its tag    4 bytes
+  ///
+  /// Each part starts with its field's key. The lengths S, V and T take one byte each.
   bool decode_plain_scalar() {
     using namespace field;
     const auto* at = reinterpret_cast<const std::uint8_t*>(value_.event.data());
     const auto* const end = at + value_.event.size();
-    constexpr std::ptrdiff_t nesting = 6, number = 1 + sizeof(float);
-    if (end - at < 9 + nesting + number || *at != key(event::wall_time, fixed64)) return false;
+    constexpr std::ptrdiff_t time = 1 + sizeof(double), nesting = 6, number = 1 + sizeof(float);
+    constexpr std::ptrdiff_t longest_summary = 2 + 127;
+    if (end - at < time + nesting + number || *at != key(event::wall_time, fixed64)) return false;
     value_.wall_time = load<double>(at + 1);
-    at += 9;
+    at += time;
     std::uint64_t step = 0;
     if (*at == key(event::step, varint)) {
       int shift = 0;
@@ -102,7 +108,7 @@ class EventDecoder {
       if (*at++ >= 0x80) return false;
     }
     const std::ptrdiff_t tag_size = end - at - nesting - number;
-    if (tag_size < 0 || tag_size + nesting + number > 129 ||
+    if (tag_size < 0 || tag_size + nesting + number > longest_summary ||
         at[0] != key(event::summary, delimited) || at[1] != tag_size + 4 + number ||
         at[2] != key(summary::value, delimited) || at[3] != tag_size + 2 + number ||
         at[4] != key(value::tag, delimited) || at[5] != tag_size ||

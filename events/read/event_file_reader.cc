@@ -5,9 +5,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "base/text.h"
-#include "events/read/event_salvage.h"
+#include "events/write/event_encoder.h"
 #include "formats/record/record_frame.h"
 #include "storage/store.h"
 
@@ -16,22 +17,13 @@ namespace {
 
 constexpr const char* repair_command = "tfkeep events repair";
 
+/// A checksum of both ends of the first `size` bytes.
 std::uint32_t digest_of(const File& file, std::uint64_t size) {
   std::array<std::byte, 1024> buffer{};
   const MutableBytes end = MutableBytes(buffer).first(std::min<std::uint64_t>(size, buffer.size()));
   const std::uint32_t of_start = formats::crc32c(end.first(file.read_at(0, end)));
   if (end.size() == size) return of_start;
   return formats::crc32c(end.first(file.read_at(size - end.size(), end)), of_start);
-}
-
-/// The first records of `block`, so that none has an index of `limit` or more.
-RecordBlock clipped(RecordBlock block, std::uint64_t limit) {
-  if (block.first_index + block.count <= limit) return block;
-  block.count = limit - std::min(limit, block.first_index);
-  auto end = block.begin();
-  for (std::size_t i = 0; i < block.count; ++i) ++end;
-  block.frames = {block.frames.data(), end.frame};
-  return block;
 }
 
 /// Gathers the intact events of a damaged file into blocks.
@@ -88,6 +80,18 @@ std::unique_ptr<File> open_located(const Run::EventFile& file) {
   return opened;
 }
 
+/// Throws if TensorBoard would stop at this value, or fail to serve it.
+void check_value(const LogValue& value) {
+  checked_utf8(value.tag, "the tag");
+  if (std::isnan(value.wall_time)) throw Error(ErrorCode::Corrupt, "an event's wall time is NaN");
+  if (value.has_number) return;
+  try {
+    std::ignore = value.tensor();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::Unsupported) throw;
+  }
+}
+
 }  // namespace
 
 bool Bookmark::fits(const File& file) const {
@@ -140,8 +144,9 @@ Bookmark read_event_file(const Run::EventFile& file, const std::shared_ptr<File>
                          const RecordReader::BlockVisitor& consume,
                          std::vector<std::string>& notes) {
   const auto limited = [limit](const RecordReader::BlockVisitor& visit) {
-    return [&visit, limit](const RecordBlock& block, std::size_t worker) {
-      if (visit) visit(clipped(block, limit), worker);
+    return [&visit, limit](RecordBlock block, std::size_t worker) {
+      const std::uint64_t wanted = limit - std::min(limit, block.first_index);
+      if (visit) visit(formats::take_front(block, wanted), worker);
     };
   };
   Bookmark end;
@@ -159,6 +164,47 @@ Bookmark read_event_file(const Run::EventFile& file, const std::shared_ptr<File>
   end.size = opened->size().value_or(0);
   end.digest = digest_of(*opened, end.size);
   return end;
+}
+
+EventFileCheck salvage_events(const Path& path, const std::function<void(Bytes)>& keep) {
+  EventFileCheck check{.path = path};
+  EventDecoder decoder;
+  std::uint64_t intact_bytes = 0;
+  const SalvageReport report = salvage_records(path, [&](Bytes payload) {
+    const std::uint64_t size = payload.size() + formats::frame_overhead;
+    const std::uint64_t offset = std::exchange(intact_bytes, intact_bytes + size);
+    try {
+      decoder.decode(payload, check_value);
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::Interrupted) throw;
+      check.lost_bytes += size;
+      if (++check.fault_count <= SalvageReport::most_listed) {
+        check.faults.push_back({offset, size, error.cause()});
+      }
+      return;
+    }
+    ++check.events;
+    if (keep) keep(payload);
+  });
+
+  // So far the offsets count only intact records.
+  for (EventFileCheck::Fault& fault : check.faults) {
+    for (const auto& damage : report.damage) {
+      if (damage.offset <= fault.offset) fault.offset += damage.size;
+    }
+  }
+  check.lost_bytes += report.skipped_bytes;
+  check.fault_count += report.damage_count;
+  for (const auto& damage : report.damage) {
+    if (damage.is_unfinished_tail && damage.size > 0) {
+      check.unfinished_bytes = damage.size;
+      --check.fault_count;
+    } else {
+      check.faults.push_back({damage.offset, damage.size, damage.cause});
+    }
+  }
+  std::ranges::sort(check.faults, {}, &EventFileCheck::Fault::offset);
+  return check;
 }
 
 }  // namespace tfkeep::events

@@ -3,12 +3,14 @@
 // Reading one event file, for the first time or again.
 
 #include <tfkeep/event_log.h>
+#include <tfkeep/log_repair.h>
 #include <tfkeep/record_reader.h>
 
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "base/paths.h"
 #include "events/read/event_decoder.h"
 
 namespace tfkeep::events {
@@ -37,8 +39,11 @@ Error changed_event_file(const Run::EventFile& file);
 /// Whether a file that only has "tfevents" in its name, such as an exported table, caused `error`.
 bool is_stray(const Run::EventFile& file, const Error& error);
 
+/// Passes each record of a file that is intact, and an Event that TensorBoard can read, to `keep`.
+EventFileCheck salvage_events(const Path& path, const std::function<void(Bytes)>& keep);
+
 /// What a failure to decode a record means for its file.
-Error fault_of_record(const Error& error, const std::filesystem::path& path, std::uint64_t offset,
+Error fault_of_record(const Error& error, const Path& path, std::uint64_t offset,
                       std::uint64_t index);
 
 /// Decodes a block's events. Calls on_value(value) with its `record` set, and for every other event

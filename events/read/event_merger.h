@@ -2,7 +2,6 @@
 
 #include <tfkeep/event_log.h>
 
-#include <memory>
 #include <optional>
 #include <tuple>
 #include <vector>

@@ -4,7 +4,6 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "base/suggest.h"
@@ -17,8 +16,6 @@
 
 namespace tfkeep::events {
 namespace {
-
-using Identity = storage::FileId;
 
 bool matches(const std::string& pattern, std::string_view name) {
   return pattern == name || fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0;
@@ -51,7 +48,7 @@ class Finder {
  public:
   explicit Finder(const LogOptions& options) : skips_unreadable_(options.skip_damage) {
     const storage::FileStatus excluded = storage::status_of(options.excluded);
-    if (excluded.kind == storage::FileKind::Folder) closed_.insert(excluded.id);
+    if (excluded.kind == storage::FileKind::Folder) not_to_enter_.insert(excluded.id);
   }
 
   void add_input(const LogInput& given, std::size_t input, bool is_one_of_several) {
@@ -61,7 +58,7 @@ class Finder {
     const Path folder =
         status.kind == storage::FileKind::Folder ? given.name : storage::folder_of(given.name);
     outer_name_ = is_one_of_several ? name_of(folder) : ".";
-    if (closed_.contains(status.id)) {
+    if (not_to_enter_.contains(status.id)) {
       throw Error(ErrorCode::InvalidArgument, Location{path}, "this input is also the output",
                   "choose another output");
     }
@@ -81,8 +78,8 @@ class Finder {
   std::size_t finds = 0;
 
  private:
-  void search(const Path& folder, const std::string& inner_name, Identity identity) {
-    if (!closed_.insert(identity).second) return;  // A link that leads back up.
+  void search(const Path& folder, const std::string& inner_name, storage::FileId identity) {
+    if (!not_to_enter_.insert(identity).second) return;  // A link that leads back up.
     for (const std::string& name : storage::names_in(folder)) {
       const Path path = folder / name;
       try {
@@ -94,7 +91,7 @@ class Finder {
         notes.push_back(fmt::format("{}: skipped: {}", error.path().string(), error.cause()));
       }
     }
-    closed_.erase(identity);
+    not_to_enter_.erase(identity);
   }
 
   void visit(const Path& path, const std::string& name, const std::string& inner_name) {
@@ -136,7 +133,7 @@ class Finder {
   }
 
   bool skips_unreadable_;
-  std::set<Identity> closed_;
+  std::set<storage::FileId> not_to_enter_;  // The output, and the folders that are being searched.
   std::size_t input_ = 0;
   std::string outer_name_;
 };
@@ -152,12 +149,14 @@ void order_files(std::vector<Run::EventFile>& files) {
 }  // namespace
 
 std::string joined_run_name(const std::string& outer, const std::string& inner) {
-  if (outer == "." || inner == ".") return outer == "." ? inner : outer;
+  if (outer == ".") return inner;
+  if (inner == ".") return outer;
   return outer.ends_with('/') ? outer + inner : outer + '/' + inner;
 }
 
 bool DuplicateRuns::repeats(const Run& run, std::vector<std::string>& notes) {
-  const Identity folder = storage::status_of(storage::folder_of(run.files.front().location)).id;
+  const storage::FileId folder =
+      storage::status_of(storage::folder_of(run.files.front().location)).id;
   const auto [first, is_new] = names_.try_emplace(folder, run.name);
   if (is_new) return false;
   notes.push_back(fmt::format("run {} is {} under another name, and counts once", quote(run.name),
@@ -174,15 +173,15 @@ storage::FileStatus status_of_log(const Path& path) {
 }
 
 bool is_selected(const std::vector<std::string>& patterns, std::string_view name) {
-  return patterns.empty() || std::any_of(patterns.begin(), patterns.end(),
-                                         [&](const auto& each) { return matches(each, name); });
+  return patterns.empty() ||
+         std::ranges::any_of(patterns, [&](const auto& each) { return matches(each, name); });
 }
 
 void require_matches(const std::vector<std::string>& patterns, std::vector<std::string_view> names,
                      std::string_view noun) {
   for (const std::string& pattern : patterns) {
     const auto is_match = [&](std::string_view name) { return matches(pattern, name); };
-    if (std::any_of(names.begin(), names.end(), is_match)) continue;
+    if (std::ranges::any_of(names, is_match)) continue;
     std::ranges::sort(names);
     names.erase(std::unique(names.begin(), names.end()), names.end());
     const std::string suggestion = did_you_mean(pattern, names);

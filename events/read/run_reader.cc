@@ -50,8 +50,13 @@ class ValueReader {
         workers_(RecordReader::max_workers()) {}
 
   void read() {
-    for (const std::vector<std::size_t>& files : run_.timeline->groups())
-      files.size() == 1 ? read_alone(files[0]) : read_merged(files);
+    for (const std::vector<std::size_t>& files : run_.timeline->groups()) {
+      if (files.size() == 1) {
+        read_alone(files[0]);
+      } else {
+        read_merged(files);
+      }
+    }
   }
 
  private:
@@ -76,8 +81,8 @@ class ValueReader {
           [&](EventDecoder::Content content, Bytes event, auto) { pass_other(content, event); });
     };
     const auto consume = [&](const RecordBlock& block, std::size_t worker) {
-      if (visitor_.in_order) decode(block, worker = 0);
-      if (visitor_.after_block) visitor_.after_block(worker);
+      if (visitor_.in_order) decode(block, 0);
+      if (visitor_.after_block) visitor_.after_block(visitor_.in_order ? 0 : worker);
     };
     read_again(run_, file, visitor_.in_order ? RecordReader::BlockVisitor() : decode, consume);
   }
@@ -120,10 +125,6 @@ class ValueReader {
 };
 
 }  // namespace
-
-StepRules::StepRules(const LogOptions& options)
-    : first_(options.filter.first_step.value_or(INT64_MIN)),
-      last_(options.filter.last_step.value_or(INT64_MAX)) {}
 
 bool StepRules::belongs_to_no_step(std::string_view plugin) {
   return plugin == plugin::graphs || plugin == plugin::keras_model || plugin == plugin::hparams ||

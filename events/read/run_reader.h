@@ -14,7 +14,9 @@ namespace tfkeep::events {
 /// Decides by their steps which values the filter takes.
 class StepRules {
  public:
-  explicit StepRules(const LogOptions& options);
+  explicit StepRules(const LogOptions& options)
+      : first_(options.filter.first_step.value_or(INT64_MIN)),
+        last_(options.filter.last_step.value_or(INT64_MAX)) {}
 
   [[nodiscard]] bool is_in_range(const LogValue& value) const {
     return (value.step >= first_ && value.step <= last_) || belongs_to_no_step(value.plugin);
@@ -28,6 +30,11 @@ class StepRules {
 /// The plugin of a value that names `plugin`, or takes it from its tag's first value.
 inline std::string_view plugin_for(std::string_view plugin, bool has_number) {
   return plugin == plugin::scalars && !has_number ? std::string_view() : plugin;
+}
+
+/// The place of one of a run's series among them.
+inline std::size_t number_in(const Run& run, const Series& series) {
+  return static_cast<std::size_t>(&series - run.series.data());
 }
 
 /// Reads a run of an EventLog again.

@@ -33,30 +33,17 @@ struct List {
 };
 
 List list_of(DType dtype) {
-  switch (dtype) {
-    case DType::Float32:
-      return {5, Wire::fixed32};
-    case DType::Float64:
-      return {6, Wire::fixed64};
-    case DType::Complex64:
-      return {9, Wire::fixed32};
-    case DType::Int64:
-      return {10, Wire::varint};
-    case DType::Bool:
-      return {11, Wire::varint};
-    case DType::Complex128:
-      return {12, Wire::fixed64};
-    case DType::Float16:
-    case DType::BFloat16:
-      return {13, Wire::varint};
-    case DType::UInt32:
-      return {16, Wire::varint};
-    case DType::UInt64:
-      return {17, Wire::varint};
-    default:
-      return dtype_kind(dtype) == DTypeKind::Float ? List{18, Wire::length_delimited}
-                                                   : List{7, Wire::varint};
+  constexpr std::pair<DType, List> lists[] = {
+      {DType::Float32, {5, Wire::fixed32}},   {DType::Float64, {6, Wire::fixed64}},
+      {DType::Complex64, {9, Wire::fixed32}}, {DType::Int64, {10, Wire::varint}},
+      {DType::Bool, {11, Wire::varint}},      {DType::Complex128, {12, Wire::fixed64}},
+      {DType::Float16, {13, Wire::varint}},   {DType::BFloat16, {13, Wire::varint}},
+      {DType::UInt32, {16, Wire::varint}},    {DType::UInt64, {17, Wire::varint}}};
+  for (const auto& [listed, list] : lists) {
+    if (listed == dtype) return list;
   }
+  constexpr List float8s{18, Wire::length_delimited}, small_integers{7, Wire::varint};
+  return dtype_kind(dtype) == DTypeKind::Float ? float8s : small_integers;
 }
 
 /// The raw elements of a list, packed or not. Each varint gives `size` bytes.

@@ -54,8 +54,8 @@ std::vector<Run::Restart> Timeline::find_restarts(const std::vector<Run::Restart
 
 void Timeline::borrow_restarts(const Timeline& writer) {
   for (Restart restart : writer.restarts_) {
-    if (std::exchange(restart.file, std::nullopt) && restart.wall_time > 0)
-      restarts_.push_back(restart);
+    const bool is_writers_own = std::exchange(restart.file, std::nullopt).has_value();
+    if (is_writers_own && restart.wall_time > 0) restarts_.push_back(restart);
   }
 }
 
@@ -71,7 +71,7 @@ void Timeline::check_clocks(const LogPoint& first, const LogPoint& last) {
 }
 
 std::optional<double> Timeline::time_before(const Restart& restart, std::size_t file) const {
-  const bool sorts_before = restart.file > file;
+  const bool sorts_before = restart.file > file;  // False for a borrowed restart.
   if (goes_by_names_ && restart.file) return sorts_before ? std::optional(HUGE_VAL) : std::nullopt;
   // A program may date its points back, but not the opening of its file.
   if (files[file].opened_at > std::max(restart.wall_time, restart.writer_opened_at)) return {};

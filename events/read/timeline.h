@@ -89,7 +89,7 @@ class Timeline {
   /// Takes the two ends of a curve, with the files in name order. If by the clock it began only
   /// after the restart that resumed it, the clocks are wrong, and the files' names decide instead.
   void check_clocks(const LogPoint& first, const LogPoint& last);
-  /// Sets the files' stages from their extents, and returns whether any has changed.
+  /// Sets the files' stages from what they cover, and returns whether any has changed.
   bool settle_stages();
 
   [[nodiscard]] Discards discards_in(std::size_t file) const;

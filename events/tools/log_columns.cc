@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/threads/parallel.h"
+#include "events/read/run_reader.h"
 
 namespace tfkeep {
 
@@ -44,7 +45,7 @@ ScalarColumns scalar_columns(const EventLog& log) {
       if (!series.is_scalar()) return;
       if (row == starts[number + 1]) throw changed();
       runs[row] = static_cast<std::int32_t>(number);
-      tags[row] = tags_of_series[number][static_cast<std::size_t>(&series - run.series.data())];
+      tags[row] = tags_of_series[number][events::number_in(run, series)];
       steps[row] = value.step;
       wall_times[row] = value.wall_time;
       values[row++] = value.value;

@@ -31,11 +31,11 @@ class Renamer {
   std::string operator()(const std::string& name) {
     for (std::size_t i = 0; i < renamings_.size(); ++i) {
       const auto& [from, to] = renamings_[i];
-      const bool is_open = from.ends_with('*') && to.ends_with('*');
-      if (is_open ? !name.starts_with(from.substr(0, from.size() - 1)) : name != from) continue;
+      const bool is_prefix = from.ends_with('*') && to.ends_with('*');
+      if (is_prefix ? !name.starts_with(from.substr(0, from.size() - 1)) : name != from) continue;
       used_[i] = true;
       checked_utf8(to, "the new name");
-      return is_open ? to.substr(0, to.size() - 1) + name.substr(from.size() - 1) : to;
+      return is_prefix ? to.substr(0, to.size() - 1) + name.substr(from.size() - 1) : to;
     }
     return name;
   }
@@ -125,7 +125,7 @@ std::uint64_t copy_run(const EventLog& log, Source& source, const ConvertLogOpti
   std::string event;
   RunVisitor visitor{.in_order = true};
   visitor.on_value = [&](const LogValue& value, const Series& series, std::size_t) {
-    Copy& copy = source.copies[static_cast<std::size_t>(&series - run.series.data())];
+    Copy& copy = source.copies[number_in(run, series)];
     if (!copy.takes_next(series, options)) return;
     ++written;
     if (value.form == LogValue::Form::Graph) return writer.write(value.event);
@@ -147,9 +147,7 @@ void note_overlap(const std::vector<Source>& sources, std::vector<std::string>& 
   for (const Source& source : sources) {
     for (const Series& series : source.run->series) {
       if (series.points == 0 || StepRules::belongs_to_no_step(series.plugin)) continue;
-      curves.emplace_back(
-          source.copies[static_cast<std::size_t>(&series - source.run->series.data())].tag,
-          &series);
+      curves.emplace_back(source.copies[number_in(*source.run, series)].tag, &series);
     }
   }
   std::ranges::sort(curves, {}, [](const auto& curve) {
@@ -205,7 +203,7 @@ FolderReport convert_log(const std::vector<Path>& inputs, const Path& output,
   PluginCopier copier(folder);
   for (const PluginFile& file : plugin_files) {
     if (!copies_plugins || repeated.contains(file.run)) continue;
-    const std::string name = rename_run(file.run);
+    const std::string name = rename_run(file.run);  // Counts as a use, even if merged.
     copier.copy(file, options.merge ? "." : name);
   }
   std::ranges::move(copier.finish(), std::back_inserter(report.notes));

@@ -95,8 +95,11 @@ class Rows {
       json.field("step", step).field("wall_time", wall_time);
       add_values([&](std::string_view name, const auto* point) {
         if (point == nullptr) return;
-        json.key(name);
-        point->is_float32 ? json.value(static_cast<float>(point->value)) : json.value(point->value);
+        if (point->is_float32) {
+          json.field(name, static_cast<float>(point->value));
+        } else {
+          json.field(name, point->value);
+        }
       });
       json.end_object().end_line();
     }
@@ -148,7 +151,8 @@ class Exporter {
     const std::size_t fixed = names.size();
     for (const std::string_view tag : tags) {
       std::string name(tag);
-      if (std::count(names.begin(), names.begin() + 3, name) > 0) {
+      // A tag must not pass for one of the fixed columns.
+      if (std::ranges::count(std::span(names).first(fixed), name) > 0) {
         while (std::binary_search(tags.begin(), tags.end(), name)) name.insert(0, "tag:");
       }
       names.push_back(name);
@@ -191,8 +195,8 @@ class Exporter {
     visitor.on_value = [&](const LogValue& value, const Series& series, std::size_t worker) {
       if (!series.is_scalar()) return;
       rows_of(only.value_or(worker))
-          .row(leads[static_cast<std::size_t>(&series - run.series.data())], value.step,
-               value.wall_time, [&](auto add) { add("value", &value); });
+          .row(leads[number_in(run, series)], value.step, value.wall_time,
+               [&](auto add) { add("value", &value); });
     };
     if (!only) visitor.after_block = [&](std::size_t worker) { drain(worker); };
     read_run(run, log_.options(), visitor);
@@ -237,7 +241,11 @@ ExportScalarsReport export_scalars(const EventLog& log, const Path& output,
   ExportScalarsOptions settled = options;
   if (!settled.format) settled.format = format_for(output);
   Exporter exporter(log, output, settled);
-  options.wide ? exporter.write_wide() : exporter.write_long();
+  if (options.wide) {
+    exporter.write_wide();
+  } else {
+    exporter.write_long();
+  }
   ExportScalarsReport report{.guarded_cells = exporter.commit()};
   for (const Run& run : log.runs()) {
     for (const Series& series : run.series) report.points += series.is_scalar() ? series.points : 0;

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 #include <tfkeep/log_convert.h>
-#include <tfkeep/trace_export.h>
 
 #include <algorithm>
 #include <set>
@@ -11,7 +10,6 @@
 #include "events/tools/log_folder.h"
 #include "events/trace/chrome_trace.h"
 #include "formats/image/media.h"
-#include "storage/output_file.h"
 
 namespace tfkeep {
 using namespace events;
@@ -79,6 +77,7 @@ Files files_in(const LogValue& value) {
   const Tensor tensor = value.tensor();
   if (!tensor.holds_strings()) throw Error(ErrorCode::Corrupt, "its tensor holds no strings");
   const std::span<const std::string> strings = tensor.strings();
+  // Images follow their width and height, and each clip may have a label after it.
   if (value.plugin == plugin::images) return media_in(strings, 2, 1);
   if (value.plugin == plugin::audio)
     return media_in(strings, 0, tensor.shape().rank() == 2 ? 2 : 1);

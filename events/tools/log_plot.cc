@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "events/read/run_reader.h"
 
 namespace tfkeep {
 namespace {
@@ -144,7 +145,7 @@ std::vector<double> round_values(double low, double high, std::size_t most) {
     const double first = std::ceil(low / unit - 1e-9);
     const double count = std::floor(high / unit + 1e-9) - first + 1;
     if (!(count <= static_cast<double>(most))) continue;
-    for (int i = 0; i < count; ++i) values.push_back((first + i) * unit + 0.0);
+    for (int i = 0; i < count; ++i) values.push_back((first + i) * unit + 0.0);  // Never -0.
     break;
   }
   return values;
@@ -189,10 +190,10 @@ std::vector<Plot::Axis::Tick> Plot::Axis::ticks(std::size_t most) const {
   for (const double value : values) {
     const bool is_whole =
         std::abs(value) >= 1000 && std::abs(value) < 1e12 && value == std::floor(value);
-    result.push_back({std::clamp(place_of(value), 0.0, 1.0),
-                      is_whole ? (value < 0 ? "-" : "") +
-                                     with_separators(static_cast<std::uint64_t>(std::abs(value)))
-                               : fmt::format("{:.10g}", value)});
+    std::string label = fmt::format("{:.10g}", value);
+    if (is_whole)
+      label = (value < 0 ? "-" : "") + with_separators(static_cast<std::uint64_t>(std::abs(value)));
+    result.push_back({std::clamp(place_of(value), 0.0, 1.0), label});
   }
   return result;
 }
@@ -217,7 +218,7 @@ std::vector<Plot> plot_scalars(const EventLog& log, const PlotOptions& options) 
       builders[i].emplace(CurveBuilder(run.series[i], options), &by_tag[run.series[i].tag].second);
     }
     log.read(run, [&](const LogValue& value, const Series& series) {
-      auto& builder = builders[static_cast<std::size_t>(&series - run.series.data())];
+      auto& builder = builders[events::number_in(run, series)];
       if (builder) builder->first.add(value, *builder->second);
     });
     for (std::size_t i = 0; i < builders.size(); ++i) {

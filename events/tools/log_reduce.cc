@@ -123,12 +123,6 @@ std::string group_of(const Run& run, bool inputs_are_seeds) {
   return slash == std::string::npos ? "." : run.name.substr(slash + 1);
 }
 
-std::string describe_group(const std::string& group, const std::vector<const Run*>& runs) {
-  return fmt::format("{}: {}, from {} to {}", joined_run_name("mean", group),
-                     counted(runs.size(), "run"), quote(runs.front()->name),
-                     quote(runs.back()->name));
-}
-
 }  // namespace
 
 FolderReport reduce_log(const std::vector<Path>& inputs, const Path& output,
@@ -161,7 +155,9 @@ FolderReport reduce_log(const std::vector<Path>& inputs, const Path& output,
     reducer.open(folder, group);
     sorter.drain([&](const SeedPoint& point) { reducer.add(point); });
     reducer.close();
-    report.notes.push_back(describe_group(group, runs));
+    report.notes.push_back(fmt::format("{}: {}, from {} to {}", joined_run_name("mean", group),
+                                       counted(runs.size(), "run"), quote(runs.front()->name),
+                                       quote(runs.back()->name)));
   }
   if (counts.values == 0) {
     throw Error(ErrorCode::NotFound,

@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "base/buffer.h"
-#include "base/text.h"
 #include "events/file_names.h"
 #include "events/tools/text_fields.h"
 #include "storage/output_file.h"
@@ -47,11 +46,7 @@ Path relative_if_inside(const Path& path, const Path& folder) {
 
 void PluginCopier::copy(const PluginFile& file, std::string_view run) {
   const Path folder = LogFolder::place_of(run);
-  file.inner_path == projector_config_name ? copy_projector(file, folder)
-                                           : copy_profile(file, folder);
-}
-
-void PluginCopier::copy_profile(const PluginFile& file, const Path& folder) {
+  if (file.inner_path == projector_config_name) return copy_projector(file, folder);
   Path target = folder / file.inner_path;
   // In merged runs, two traces may have one name, which starts with that of their host.
   if (output_.has(target))

@@ -23,7 +23,6 @@ class PluginCopier {
   std::vector<std::string> finish();
 
  private:
-  void copy_profile(const PluginFile& file, const Path& folder);
   void copy_projector(const PluginFile& file, const Path& folder);
   void copy_checkpoint(const Path& from, const Path& to, Path prefix);
   void copy_named(const Path& from, const Path& to);

@@ -5,14 +5,13 @@
 #include <set>
 #include <span>
 
+#include "events/read/run_reader.h"
+
 namespace tfkeep::events {
 
 void StepSorter::sort() {
-  const auto is_earlier = [](const Point& left, const Point& right) {
-    return left.step < right.step;
-  };
-  if (std::is_sorted(points_.begin(), points_.end(), is_earlier)) return;
-  std::stable_sort(points_.begin(), points_.end(), is_earlier);
+  if (!std::ranges::is_sorted(points_, {}, &Point::step))
+    std::ranges::stable_sort(points_, {}, &Point::step);
 }
 
 void StepSorter::spill() {
@@ -95,8 +94,7 @@ void add_scalars(const EventLog& log, const Run& run, const std::vector<std::str
   }
   log.read(run, [&](const LogValue& value, const Series& series) {
     if (!series.is_scalar()) return;
-    sorter.add({value.step, value.wall_time, value.value,
-                columns[static_cast<std::size_t>(&series - run.series.data())], source,
+    sorter.add({value.step, value.wall_time, value.value, columns[number_in(run, series)], source,
                 value.is_float32});
   });
 }

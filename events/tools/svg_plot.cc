@@ -32,7 +32,7 @@ std::string escaped(std::string_view text, std::size_t most) {
   }
   std::string xml;
   for (const std::string_view each : characters) {
-    const bool is_forbidden = each == "\xef\xbf\xbe" || each == "\xef\xbf\xbf";
+    const bool is_forbidden = each == "\xef\xbf\xbe" || each == "\xef\xbf\xbf";  // In XML.
     xml += each == "&"    ? "&amp;"
            : each == "<"  ? "&lt;"
            : each == ">"  ? "&gt;"

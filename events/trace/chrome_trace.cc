@@ -15,9 +15,9 @@ namespace {
 
 using NamesById = std::unordered_map<std::int64_t, std::string_view>;
 
-NamesById names_in(std::string_view plane, field::Number table) {
+NamesById names_in(std::string_view plane, field::Number map_field) {
   NamesById names;
-  for_each_field(plane, table, [&](std::string_view entry) {
+  for_each_field(plane, map_field, [&](std::string_view entry) {
     const std::string_view naming = field_of(entry, field::map_entry::value);
     const std::string_view display_name = field_of(naming, field::naming::display_name);
     names[integer_of(entry, field::map_entry::key)] =

@@ -21,11 +21,13 @@ namespace {
 using protozero::pbf_writer;
 
 constexpr std::int64_t ps_per_ns = 1000;
+constexpr std::size_t most_spans = 75'000'000;  // A message holds 2 GiB.
 
 std::string as_utf8(const std::string& text) { return is_utf8(text) ? text : printable(text); }
 
-void add_name(pbf_writer& plane, field::Number table, std::int64_t id, const std::string& name) {
-  pbf_writer entry(plane, table);
+void add_name(pbf_writer& plane, field::Number map_field, std::int64_t id,
+              const std::string& name) {
+  pbf_writer entry(plane, map_field);
   entry.add_int64(field::map_entry::key, id);
   pbf_writer naming(entry, field::map_entry::value);
   naming.add_int64(field::naming::id, id);
@@ -69,8 +71,7 @@ void add_clock_plane(pbf_writer& space, const Trace& trace) {
 /// A span's name without the characters that mean something in a node's inputs.
 std::string node_name(const std::string& span) {
   std::string name = span.empty() ? "_" : as_utf8(span);
-  std::replace_if(
-      name.begin(), name.end(), [](char each) { return each == ':' || each == '^'; }, '_');
+  std::ranges::replace_if(name, [](char each) { return each == ':' || each == '^'; }, '_');
   return name;
 }
 
@@ -80,9 +81,10 @@ std::string session_name(const Path& parent, std::time_t time, const std::set<st
   char stamp[32];
   std::strftime(stamp, sizeof stamp, "%Y_%m_%d_%H_%M_%S", localtime_r(&time, &local));
   std::string name = stamp;
-  for (int attempt = 2;
-       taken.contains(name) || storage::status_of(parent / name).kind != storage::FileKind::Missing;
-       ++attempt)
+  const auto exists = [&] {
+    return storage::status_of(parent / name).kind != storage::FileKind::Missing;
+  };
+  for (int attempt = 2; taken.contains(name) || exists(); ++attempt)
     name = fmt::format("{}_{:03}", stamp, attempt);
   return name;
 }
@@ -134,7 +136,7 @@ Graph graph_of(const Trace& trace) {
 std::string xspace_of(const Trace& trace) {
   std::size_t spans = 0;
   for (const Trace::Thread& thread : trace.threads) spans += thread.spans.size();
-  if (spans > 75'000'000) {
+  if (spans > most_spans) {
     throw Error(ErrorCode::Unsupported,
                 fmt::format("a trace of {} is past the format's limit", counted(spans, "span")),
                 "trace fewer steps");

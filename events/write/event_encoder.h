@@ -49,6 +49,7 @@ class ScalarEvent {
   }
 
  private:
+  /// The bits over 7, rounded up, without a division.
   static std::size_t varint_size(std::uint64_t number) {
     return (std::bit_width(number | 1) * 9 + 64) / 64;
   }

@@ -11,7 +11,6 @@
 
 #include "base/text.h"
 #include "events/file_names.h"
-#include "events/write/open_queues.h"
 
 namespace tfkeep::events {
 namespace {
@@ -51,6 +50,58 @@ struct NoHandlers : HeldSignals {
 };
 
 }  // namespace
+
+/// Lets a fork happen only between the calls of every EventQueue, and restarts them in the child.
+class OpenQueues {
+ public:
+  static OpenQueues& get() {
+    // Never destroyed, so that writers with static lifetime can still close.
+    static auto* const queues = new OpenQueues;
+    return *queues;
+  }
+
+  void add(EventQueue* queue) {
+    const Turn turn(list_gate_);
+    queues_.push_back(queue);
+  }
+
+  void remove(EventQueue* queue) {
+    const Turn turn(list_gate_);
+    std::erase(queues_, queue);
+  }
+
+  Gate shared_gate{"the summary writer"};
+
+ private:
+  OpenQueues() {
+    pthread_atfork([] { get().enter_all(); }, [] { get().leave_all(); },
+                   [] {
+                     for (EventQueue* queue : get().queues_) queue->restart_in_child();
+                     get().leave_all();
+                   });
+  }
+
+  void enter_all() {
+    std::vector<Gate*> entered;
+    const auto enter = [&](Gate& gate) {
+      if (gate.enter() == Gate::Entry::Taken) entered.push_back(&gate);
+    };
+    enter(shared_gate);
+    enter(list_gate_);
+    for (EventQueue* queue : queues_) enter(queue->gate_);
+    entered_ = std::move(entered);
+  }
+
+  void leave_all() {
+    for (Gate* gate : std::exchange(entered_, {})) gate->leave();
+  }
+
+  Gate list_gate_{"the list of summary writers"};
+  std::vector<EventQueue*> queues_;
+  std::vector<Gate*> entered_;
+};
+
+Gate& fork_safe_gate() { return OpenQueues::get().shared_gate; }
 
 EventQueue::EventQueue(Path folder, SummaryWriterOptions options, const EventQueue* parent)
     : folder_(std::move(folder)), options_(std::move(options)) {
@@ -117,7 +168,7 @@ void EventQueue::mark_inherited() {
 
 void EventQueue::restart_in_child() {
   leave_to_parent(std::move(worker_));
-  filling_.begin = filling_.end = easy_end_ = taken_ = written_ = 0;
+  filling_.begin = filling_.end = unchecked_end_ = taken_ = written_ = 0;
   stopped_ = failure_thrown_ = false;
   failure_ = nullptr;
   mark_inherited();
@@ -144,7 +195,7 @@ void EventQueue::make_room(Lock& lock, std::size_t size) {
   const std::size_t needed = std::max(filling_.end + size, smallest_buffer);
   filling_.buffer.grow(needed > direct_size / 4 ? std::max(needed, capacity) : needed,
                        std::min(filling_.end, filling_.buffer.size()));
-  easy_end_ =
+  unchecked_end_ =
       std::min(filling_.buffer.size(), filling_.begin + (past_half ? capacity : capacity / 2));
 }
 
@@ -189,7 +240,7 @@ void EventQueue::close() {
   const NoHandlers no_handlers;
   Lock lock(gate_);
   closing_ = true;
-  easy_end_ = 0;
+  unchecked_end_ = 0;
   if (!worker_) return;
   worker_->wanted.notify_one();
   const std::uint64_t file = files_opened_;
@@ -232,7 +283,7 @@ void EventQueue::run() {
       std::swap(filling_, writing);
       taken_ += writing.size();
       filling_.begin = filling_.end = taken_ % page_size;  // In step with the file's pages.
-      easy_end_ = 0;
+      unchecked_end_ = 0;
       urgent_ = false;
       worker_->progressed.notify_all();
       lock.unlock();
@@ -242,14 +293,12 @@ void EventQueue::run() {
       worker_->progressed.notify_all();
     }
     lock.unlock();
-
     file_->close();
-
     lock.lock();
   } catch (...) {
     if (!lock) lock.lock();
     failure_ = std::current_exception();
-    easy_end_ = 0;
+    unchecked_end_ = 0;
   }
   filling_ = {};
   stopped_ = true;
@@ -261,7 +310,7 @@ void EventQueue::Batch::seal() {
   const double start_time = static_cast<double>(started.unix_ns) / 1e9;
   for (std::byte* frame = buffer.data() + begin; frame < buffer.data() + end;) {
     const auto size = load<std::uint64_t>(frame);
-    if (load<std::uint32_t>(frame + 8) != 0) {
+    if (load<std::uint32_t>(frame + formats::frame_length_size) != 0) {
       std::byte* const time = frame + formats::frame_header_size + wall_time_offset;
       store(time, start_time + scale.elapsed_ns(load<std::int64_t>(time)) * 1e-9);
     }

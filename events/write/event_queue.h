@@ -33,7 +33,7 @@ class EventQueue {
   template <class Encode>
   void append(std::size_t size, bool stamp_now, Encode encode) {
     Lock lock(gate_);
-    if (filling_.end + size + formats::frame_overhead > easy_end_) [[unlikely]] {
+    if (filling_.end + size + formats::frame_overhead > unchecked_end_) [[unlikely]] {
       make_room(lock, size + formats::frame_overhead);
     }
     filling_.add(size, stamp_now, encode);
@@ -56,7 +56,7 @@ class EventQueue {
     void add(std::size_t size, bool stamp_now, Encode encode) {
       std::byte* const frame = buffer.data() + end;
       store<std::uint64_t>(frame, size);
-      store<std::uint32_t>(frame + 8, stamp_now);
+      store<std::uint32_t>(frame + formats::frame_length_size, stamp_now);
       encode(frame + formats::frame_header_size);
       if (stamp_now) store(frame + formats::frame_header_size + wall_time_offset, ticks_now());
       // A signal handler may exit at any point, and then what lies before `end` is written.
@@ -99,7 +99,9 @@ class EventQueue {
 
   Gate gate_{"the summary writer"};
   Batch filling_;
-  std::size_t easy_end_ = 0;  // Up to here, an append needs no other check.
+  // An append that ends before this place in `filling_` skips make_room(). It is 0 whenever the
+  // next one must check the queue's state or wake the thread.
+  std::size_t unchecked_end_ = 0;
   bool inherited_ = false;
   std::uint64_t taken_ = 0;  // Bytes that the thread has taken, and of those, written.
   std::uint64_t written_ = 0;
@@ -114,5 +116,8 @@ class EventQueue {
   std::unique_ptr<Worker> worker_;
   std::optional<ExitDuty> flush_at_exit_;
 };
+
+/// For writers' other shared state. No fork leaves it shut.
+Gate& fork_safe_gate();
 
 }  // namespace tfkeep::events

@@ -54,11 +54,10 @@ std::string labels_table(const ProjectorPoints& embedding, std::size_t count,
     }
     if (columns.size() > 1) table += label_cell(name) + '\t';
   }
-  for (std::size_t row = 0; row <= count && !columns.empty(); ++row) {
-    if (!table.empty()) table.back() = '\n';
-    for (std::size_t column = 0; column < columns.size() && row < count; ++column) {
-      table += label_cell(columns[column].second[row]) + '\t';
-    }
+  if (!table.empty()) table.back() = '\n';
+  for (std::size_t row = 0; row < count && !columns.empty(); ++row) {
+    for (const auto& [name, labels] : columns) table += label_cell(labels[row]) + '\t';
+    table.back() = '\n';
   }
   return table;
 }
@@ -80,7 +79,7 @@ std::pair<std::string, std::string> sprite_of(const ProjectorPoints& embedding, 
 
 /// Puts `line` in the configuration, in place of an earlier one with the same `start`.
 void list_embedding(const Path& folder, const std::string& start, const std::string& line) {
-  const Turn no_fork(OpenQueues::fork_safe_gate());  // A child would hold the lock too.
+  const Turn no_fork(fork_safe_gate());  // A child would hold the lock too.
   const Path path = folder / projector_config_name;
   storage::store_of(folder).update(folder, [&](storage::FolderUpdate& update) {
     std::string config =

@@ -57,6 +57,7 @@ ImageBatch ImageBatch::from(const Tensor& tensor, std::string_view layout, std::
   };
   if (layout.size() != shape.rank()) refuse("need a letter for each axis");
 
+  enum Axis { N, H, W, C };  // In the order of axis_letters.
   std::size_t sizes[] = {1, 1, 1, 1};
   std::size_t strides[] = {0, 0, 0, 0};
   if (shape.element_count() == 0) refuse("are empty");
@@ -68,19 +69,19 @@ ImageBatch ImageBatch::from(const Tensor& tensor, std::string_view layout, std::
     sizes[which] = static_cast<std::size_t>(shape[axis]);
     strides[which] = std::exchange(stride, stride * sizes[which]);
   }
-  if (strides[1] == 0 || strides[2] == 0) refuse("need both H and W");
-  if (sizes[3] > 4) refuse("have more than 4 channels; name their real layout, such as CHW");
+  if (strides[H] == 0 || strides[W] == 0) refuse("need both H and W");
+  if (sizes[C] > 4) refuse("have more than 4 channels; name their real layout, such as CHW");
 
-  ImageBatch batch{.count = sizes[0], .height = sizes[1], .width = sizes[2], .channels = sizes[3]};
+  ImageBatch batch{.count = sizes[N], .height = sizes[H], .width = sizes[W], .channels = sizes[C]};
   const Tensor bytes = as_bytes(tensor, tag, batch.clamped);
   const std::uint8_t* const source = bytes.values<std::uint8_t>().data();
   batch.pixels.resize(shape.element_count());
-  for (std::size_t row = 0; row < sizes[0] * sizes[1]; ++row) {
-    for (std::size_t channel = 0; channel < sizes[3]; ++channel) {
+  for (std::size_t row = 0; row < sizes[N] * sizes[H]; ++row) {
+    for (std::size_t channel = 0; channel < sizes[C]; ++channel) {
       const std::uint8_t* from =
-          source + row / sizes[1] * strides[0] + row % sizes[1] * strides[1] + channel * strides[3];
-      std::uint8_t* to = batch.pixels.data() + row * sizes[2] * sizes[3] + channel;
-      for (std::size_t x = 0; x < sizes[2]; ++x) to[x * sizes[3]] = from[x * strides[2]];
+          source + row / sizes[H] * strides[N] + row % sizes[H] * strides[H] + channel * strides[C];
+      std::uint8_t* to = batch.pixels.data() + row * sizes[W] * sizes[C] + channel;
+      for (std::size_t x = 0; x < sizes[W]; ++x) to[x * sizes[C]] = from[x * strides[W]];
     }
   }
   return batch;

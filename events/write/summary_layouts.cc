@@ -119,7 +119,7 @@ void SummaryWriter::add_hparams(const HParams& hparams,
       encode_session_start(hparams, at.wall_time.value_or(unix_seconds_now()));
   {
     const std::string values = encode_session_start(hparams, 0);
-    const Turn turn(OpenQueues::fork_safe_gate());
+    const Turn turn(fork_safe_gate());
     if (state_->hparams.value_or(values) != values) {
       throw Error(ErrorCode::InvalidArgument, Location{folder()},
                   "this run has other hyperparameters already, and TensorBoard reads only those",

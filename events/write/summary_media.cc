@@ -15,7 +15,7 @@ using namespace events;
 
 namespace {
 
-constexpr std::string_view wav_encoding = "\x10\x0b";
+constexpr std::string_view wav_encoding = "\x10\x0b";  // An AudioPluginData with encoding WAV.
 
 namespace mesh {
 constexpr field::Number name = 2, part = 3, config = 5, shape = 6, parts_present = 7;

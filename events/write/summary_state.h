@@ -3,10 +3,8 @@
 #include <tfkeep/summary_writer.h>
 
 #include <map>
-#include <vector>
 
 #include "events/write/event_queue.h"
-#include "events/write/open_queues.h"
 #include "events/write/summary_context.h"
 
 namespace tfkeep {
@@ -29,7 +27,7 @@ struct SummaryWriter::State {
   const SummaryWriterOptions options;
   events::EventQueue queue;
 
-  // OpenQueues::fork_safe_gate() guards these.
+  // fork_safe_gate() guards these.
   std::map<std::string, events::EventQueue> runs_below;
   std::optional<std::string> hparams;  // Encoded, so that NaN equals NaN.
 };

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
 #include <protozero/pbf_writer.hpp>
 
 #include "events/write/summary_state.h"

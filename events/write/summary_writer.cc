@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 #include <tfkeep/summary_writer.h>
 
-#include <algorithm>
 #include <cmath>
 
 #include "base/text.h"
@@ -13,10 +12,6 @@ namespace tfkeep {
 using namespace events;
 
 namespace {
-
-Path absolute_folder(const Path& folder) {
-  return storage::absolute_path(folder.empty() ? "." : folder);
-}
 
 double checked_wall_time(const Stamp& stamp) {
   if (!std::isfinite(stamp.wall_time.value_or(0))) {
@@ -41,7 +36,7 @@ void events::refuse_summary(std::string_view tag, const std::string& cause) {
 }
 
 SummaryWriter::State::State(const Path& run_folder, SummaryWriterOptions writer_options)
-    : folder(absolute_folder(run_folder)),
+    : folder(storage::absolute_path(run_folder.empty() ? "." : run_folder)),
       options(std::move(writer_options)),
       queue(folder, options) {}
 
@@ -61,7 +56,7 @@ void SummaryWriter::State::add_tensor(const Stamp& stamp, std::string_view tag,
 }
 
 EventQueue& SummaryWriter::State::queue_of(const std::string& run) {
-  const Turn turn(OpenQueues::fork_safe_gate());
+  const Turn turn(fork_safe_gate());
   queue.require_open();
   if (const auto found = runs_below.find(run); found != runs_below.end()) return found->second;
   return runs_below.try_emplace(run, folder / run, options, &queue).first->second;
@@ -70,7 +65,7 @@ EventQueue& SummaryWriter::State::queue_of(const std::string& run) {
 void SummaryWriter::State::finish_all(void (EventQueue::*finish)()) {
   std::vector<EventQueue*> queues{&queue};
   {
-    const Turn turn(OpenQueues::fork_safe_gate());
+    const Turn turn(fork_safe_gate());
     for (auto& [run, below] : runs_below) queues.push_back(&below);
   }
   std::exception_ptr failure;
