@@ -15,7 +15,6 @@ tfkeep_library(formats
     record/record_reader.cc
     record/record_salvage.cc
     record/record_stream.cc
-    record/record_writer.cc
     text/cell_text.cc
     text/text_stream.cc
     text/csv/csv_layout.cc

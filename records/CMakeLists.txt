@@ -2,7 +2,6 @@
 tfkeep_library(records
   SOURCES
     batch/arrow_export.cc
-    batch/arrow_stream.cc
     batch/batch.cc
     dataset/dataset.cc
     dataset/dataset_schema.cc

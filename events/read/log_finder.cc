@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "events/file_names.h"
 #include "formats/resolver/entries.h"
-#include "storage/output_file.h"
 #include "storage/paths.h"
 #include "storage/scratch_file.h"
 

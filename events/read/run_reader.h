@@ -3,7 +3,6 @@
 // Reading a run that has been scanned, in the order in which it happened.
 
 #include <tfkeep/event_log.h>
-#include <tfkeep/record_reader.h>
 
 #include <functional>
 

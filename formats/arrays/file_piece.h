@@ -35,6 +35,7 @@ std::unique_ptr<PieceReader> piece_in_file(StoredRange range);
 /// Reads all of the range, and throws if its checksum fails.
 void verify_checksum(const StoredRange& range);
 
+/// For a file of arrays, or an archive of them.
 [[noreturn]] inline void throw_damaged(const Path& path, std::uint64_t offset,
                                        const std::string& cause,
                                        ErrorCode code = ErrorCode::Corrupt) {

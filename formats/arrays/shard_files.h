@@ -1,9 +1,7 @@
 #pragma once
 
-#include <tfkeep/error.h>
 #include <tfkeep/tensor_source.h>
 
-#include <cstddef>
 #include <functional>
 #include <memory>
 #include <string>

@@ -1,11 +1,15 @@
 #include "formats/record/record_stream.h"
 
+#include <tfkeep/error.h>
+
 #include <array>
 #include <utility>
 
 #include "formats/record/record_frame.h"
+#include "storage/unfinished_output.h"
 
-namespace tfkeep::formats {
+namespace tfkeep {
+using namespace formats;
 
 RecordStream::RecordStream(storage::OutputFile file, const WriteOptions& options)
     : file_(std::move(file)),
@@ -26,4 +30,29 @@ void RecordStream::close() {
   file_.commit();
 }
 
-}  // namespace tfkeep::formats
+struct RecordWriter::State : storage::UnfinishedOutput<RecordStream> {
+  using UnfinishedOutput::UnfinishedOutput;
+};
+
+RecordWriter::RecordWriter(const Path& path, WriteOptions options)
+    : state_(std::make_unique<State>("the record writer", path, options)) {}
+RecordWriter::RecordWriter(RecordWriter&&) noexcept = default;
+RecordWriter& RecordWriter::operator=(RecordWriter&&) noexcept = default;
+RecordWriter::~RecordWriter() = default;
+
+RecordWriter::State& RecordWriter::state() {
+  if (!state_) throw Error(ErrorCode::InvalidArgument, "the record writer has been moved from");
+  return *state_;
+}
+
+void RecordWriter::write(Bytes payload) {
+  state().add([&](RecordStream& stream) { stream.write(payload); });
+}
+
+void RecordWriter::close() {
+  state().finish([](RecordStream& stream) { stream.close(); });
+}
+
+bool RecordWriter::abandon() { return state().abandon(); }
+
+}  // namespace tfkeep

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "records/dataset/frame_buffer.h"
+#include "formats/record/record_frame.h"
 #include "records/example/scattered_rows.h"
 
 namespace tfkeep::records {
@@ -314,7 +314,7 @@ void BatchDecoder::drop_row(Column& column) const {
 void SliceDecoder::decode(RecordBlock block, const Path& path,
                           const std::function<void(const Batch&)>& visit) {
   while (block.count != 0) {
-    const Batch& batch = decoder_.decode(take_front(block, sizer_.rows()), path);
+    const Batch& batch = decoder_.decode(formats::take_front(block, sizer_.rows()), path);
     visit(batch);
     std::size_t present = 0;
     std::size_t used = 0;
@@ -335,7 +335,7 @@ void SliceDecoder::decode(RecordBlock block, const Path& path,
 Error blame_record(const Error& error, const RecordBlock& block, std::size_t row,
                    const Path& path) {
   RecordBlock rest = block;
-  take_front(rest, row);
+  formats::take_front(rest, row);
   return {error.code(), Location{path, rest.offset},
           fmt::format("record {}: {}", rest.first_index, error.cause()), error.remedy()};
 }
