@@ -2,6 +2,7 @@
 #include <tfkeep/log_convert.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "events/file_names.h"
@@ -88,23 +89,10 @@ Files files_in(const LogValue& value) {
   return graphs_in(strings[0]);
 }
 
-/// Writes under a name that is not taken yet: "7.png", then "7~2.png" for a repeated step.
-class FileNamer {
- public:
-  Path name(const Path& folder, const std::string& stem, std::string_view suffix) {
-    Path path = folder / fmt::format("{}{}", stem, suffix);
-    if (!storage::is_file(path)) return path;
-    return folder / fmt::format("{}~{}{}", stem, ++repeats_[path] + 1, suffix);
-  }
-
- private:
-  std::map<std::string, std::uint64_t> repeats_;
-};
-
 std::uint64_t extract_run(const EventLog& log, const Run& run, LogFolder& output) {
   const Path folder = LogFolder::place_of(run.name);
   std::uint64_t count = 0;
-  FileNamer namer;
+  std::map<Path, std::uint64_t> repeats;
   log.read(run, [&](const LogValue& value, const Series&) {
     if (!is_extracted(value.plugin)) return;
     Files files;
@@ -118,8 +106,12 @@ std::uint64_t extract_run(const EventLog& log, const Run& run, LogFolder& output
     for (std::size_t i = 0; i < files.size(); ++i) {
       std::string stem = fmt::format("{:08}", value.step);
       if (files.size() > 1) stem += fmt::format("-{}", i);
-      output.add(namer.name(folder / escaped_file_name(value.tag), stem, files[i].first),
-                 files[i].second);
+      const auto& [suffix, content] = files[i];
+      Path name = folder / escaped_file_name(value.tag) / fmt::format("{}{}", stem, suffix);
+      // A repeated step gives "7.png", and then "7~2.png".
+      if (output.has(name))
+        name.replace_filename(fmt::format("{}~{}{}", stem, ++repeats[name] + 1, suffix));
+      output.add(name, content);
     }
     count += files.size();
   });
