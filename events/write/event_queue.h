@@ -99,7 +99,7 @@ class EventQueue {
 
   Gate gate_{"the summary writer"};
   Batch filling_;
-  // An append that ends before this place in `filling_` skips make_room(). It is 0 whenever the
+  // An append that ends by this place in `filling_` skips make_room(). It is 0 whenever the
   // next one must check the queue's state or wake the thread.
   std::size_t unchecked_end_ = 0;
   bool inherited_ = false;

@@ -128,13 +128,16 @@ inline constexpr std::size_t before_key = 4, after_key = 6;
 inline constexpr std::size_t longest_body = 127;  ///< The most that a length of one byte can say.
 inline constexpr std::size_t longest = 2 + longest_body;
 
-// As little-endian words, in which the first byte is the lowest.
-inline constexpr std::uint32_t start = 0x00'0a'00'0a;       ///< 0a E 0a K, with E and K at 0.
-inline constexpr std::uint32_t start_mask = 0x00'ff'80'ff;  ///< Both tags, and E's "more" bit.
-inline constexpr std::uint64_t middle =
-    0x00'0a'02'02'04'12;  ///< 12 F T L 0a V, with no kind or value.
-inline constexpr std::uint64_t per_value_byte = 0x01'00'01'00'01'00;  ///< Adds 1 to F, L and V.
-inline constexpr int kind_shift = 19;                                 ///< Of the field number in T.
+// The bytes as little-endian words, which read from right to left.
+/// 0a E 0a K, with E and K at 0.
+inline constexpr std::uint32_t start = 0x00'0a'00'0a;
+/// Both tags, and the bit of E that would announce a second byte.
+inline constexpr std::uint32_t start_mask = 0x00'ff'80'ff;
+/// 12 F T L 0a V, with no kind in T and a value of no bytes.
+inline constexpr std::uint64_t middle = 0x00'0a'02'02'04'12;
+/// What each byte of the value adds to that: 1 to each of F, L and V.
+inline constexpr std::uint64_t per_value_byte = 0x01'00'01'00'01'00;
+inline constexpr int kind_shift = 19;  ///< Of the field number in T.
 inline constexpr std::uint64_t kind_mask = std::uint64_t{3} << kind_shift;
 }  // namespace short_entry
 
