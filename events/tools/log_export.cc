@@ -1,4 +1,5 @@
 #include <tfkeep/log_export.h>
+#include <tfkeep/record_reader.h>
 
 #include <algorithm>
 
