@@ -11,12 +11,10 @@ tfkeep_library(formats
     compression/zip.cc
     image/media.cc
     record/crc32c.cc
-    record/record_boundary.cc
     record/record_checks.cc
     record/record_reader.cc
     record/record_salvage.cc
     record/record_stream.cc
-    record/record_writer.cc
     text/cell_text.cc
     text/text_stream.cc
     text/csv/csv_layout.cc

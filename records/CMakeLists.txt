@@ -2,7 +2,6 @@
 tfkeep_library(records
   SOURCES
     batch/arrow_export.cc
-    batch/arrow_stream.cc
     batch/batch.cc
     dataset/dataset.cc
     dataset/dataset_schema.cc
@@ -16,7 +15,6 @@ tfkeep_library(records
     example/example.cc
     example/feature_json.cc
     example/schema_collector.cc
-    example/slice_decoder.cc
     example/spec_parser.cc
     example/wire.cc
   PUBLIC tfkeep::formats tfkeep::resolver)

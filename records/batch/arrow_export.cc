@@ -1,10 +1,14 @@
 #include "records/batch/arrow_export.h"
 
+#include <tfkeep/arrow.h>
+
+#include <cerrno>
 #include <deque>
-#include <string>
 #include <vector>
 
-namespace tfkeep::records {
+namespace tfkeep {
+using namespace records;
+
 namespace {
 
 /// What one exported struct points to. A consumer may move a child out and release it later, so
@@ -66,14 +70,15 @@ struct Node {
   }
 };
 
-/// One slot for each row, as Arrow keeps scalars.
+/// With `rows`, one slot for each and `extra` more, as Arrow keeps scalars.
 template <class Value>
-const Value* spread(const Lists& rows, const Array<Value>& values, std::size_t count,
-                    Array<Value>& out) {
+const Value* spread(const Lists* rows, const Array<Value>& values, Array<Value>& out,
+                    std::size_t extra = 0) {
+  const std::size_t count = rows != nullptr ? rows->size() + extra : values.size();
   if (values.size() == count) return values.data();
   out.resize(count);
   for (std::size_t row = 0; row < count; ++row)
-    out[row] = rows.start(row) < values.size() ? values[rows.start(row)] : Value{};
+    out[row] = rows->start(row) < values.size() ? values[rows->start(row)] : Value{};
   return out.data();
 }
 
@@ -86,29 +91,67 @@ void export_column(const std::shared_ptr<const Batch>& batch, const Column& colu
     node.set_buffers(lists, {lists->offsets.data()});
     node = node.child(0);
   }
+  // By FeatureKind: null, large text or binary, float32 and int64.
   const char* const formats[] = {"n", form.is_text ? "U" : "Z", "f", "l"};
   const Lists* const rows = form.is_scalar ? &column.rows : nullptr;
   node.start(batch, formats[static_cast<int>(column.kind)], name,
              rows != nullptr ? rows->size() : column.value_count(), 0);
   Storage<ArrowArray>& own = node.storage();
   if (column.kind == FeatureKind::Int64) {
-    node.set_buffers(rows, {rows != nullptr ? spread(*rows, column.int64s, rows->size(), own.int64s)
-                                            : column.int64s.data()});
+    node.set_buffers(rows, {spread(rows, column.int64s, own.int64s)});
   } else if (column.kind == FeatureKind::Float) {
-    node.set_buffers(rows, {rows != nullptr ? spread(*rows, column.floats, rows->size(), own.floats)
-                                            : column.floats.data()});
+    node.set_buffers(rows, {spread(rows, column.floats, own.floats)});
   } else if (column.kind == FeatureKind::Bytes) {
-    node.set_buffers(
-        rows, {rows != nullptr ? spread(*rows, column.byte_offsets, rows->size() + 1, own.int64s)
-                               : column.byte_offsets.data(),
-               column.byte_data.empty() ? "" : column.byte_data.data()});
+    node.set_buffers(rows, {spread(rows, column.byte_offsets, own.int64s, 1),
+                            column.byte_data.empty() ? "" : column.byte_data.data()});
   }
+}
+
+struct Stream {
+  std::function<std::optional<Batch>()> next;
+  ParseSpec spec;
+  std::string failure;
+
+  /// No exception may cross the C interface.
+  template <class Action>
+  static int call(ArrowArrayStream* exported, Action action) {
+    auto& stream = *static_cast<Stream*>(exported->private_data);
+    try {
+      action(stream);
+      return 0;
+    } catch (const std::exception& error) {
+      stream.failure = error.what();
+      return EIO;
+    }
+  }
+};
+
+int get_schema(ArrowArrayStream* exported, ArrowSchema* schema) {
+  return Stream::call(exported, [&](const Stream& stream) {
+    const auto no_rows = std::make_shared<Batch>();
+    for (const FeatureSpec& feature : stream.spec)
+      no_rows->columns.emplace_back(feature.name, feature.kind, feature.is_feature_list);
+    ArrowOwner<ArrowArray> unused;
+    export_batch(no_rows, stream.spec, *schema, unused);
+  });
+}
+
+int get_next(ArrowArrayStream* exported, ArrowArray* array) {
+  return Stream::call(exported, [&](const Stream& stream) {
+    *array = {};
+    std::optional<Batch> batch = stream.next();
+    if (!batch) return;
+    if (stream.spec.empty()) batch->columns.clear();
+    ArrowOwner<ArrowSchema> unused;
+    export_batch(std::make_shared<Batch>(std::move(*batch)), stream.spec, unused, *array);
+  });
 }
 
 }  // namespace
 
-void export_to_arrow(const std::shared_ptr<const Batch>& batch, std::span<const ArrowForm> forms,
-                     ArrowSchema& schema, ArrowArray& array) {
+void records::export_to_arrow(const std::shared_ptr<const Batch>& batch,
+                              std::span<const ArrowForm> forms, ArrowSchema& schema,
+                              ArrowArray& array) {
   const Node root{&schema, &array};
   root.start(batch, "+s", "", batch->rows, batch->columns.size());
   root.set_buffers(nullptr, {});
@@ -118,4 +161,33 @@ void export_to_arrow(const std::shared_ptr<const Batch>& batch, std::span<const 
   }
 }
 
-}  // namespace tfkeep::records
+void export_batch(const std::shared_ptr<const Batch>& batch, const ParseSpec& spec,
+                  ArrowSchema& schema, ArrowArray& array) {
+  if (!spec.empty() && spec.size() != batch->columns.size())
+    throw Error(ErrorCode::InvalidArgument, "the batch was not parsed with this spec");
+  std::vector<ArrowForm> forms;
+  for (const FeatureSpec& feature : spec) {
+    forms.push_back({feature.length == FeatureSpec::Length::Fixed && feature.shape.rank() == 0 &&
+                         !feature.is_feature_list,
+                     feature.is_text});
+  }
+  export_to_arrow(batch, forms, schema, array);
+}
+
+void export_batches(std::function<std::optional<Batch>()> next, ParseSpec spec,
+                    ArrowArrayStream& stream) {
+  stream = {.get_schema = get_schema,
+            .get_next = get_next,
+            .get_last_error =
+                [](ArrowArrayStream* exported) {
+                  return static_cast<Stream*>(exported->private_data)->failure.c_str();
+                },
+            .release =
+                [](ArrowArrayStream* exported) {
+                  delete static_cast<Stream*>(exported->private_data);
+                  exported->release = nullptr;
+                },
+            .private_data = new Stream{std::move(next), std::move(spec)}};
+}
+
+}  // namespace tfkeep
