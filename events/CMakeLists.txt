@@ -1,10 +1,12 @@
 tfkeep_library(events
   SOURCES
     file_names.cc
+    read/curve_runs.cc
     read/event_decoder.cc
     read/event_file_reader.cc
     read/event_log.cc
     read/event_merger.cc
+    read/event_salvage.cc
     read/log_finder.cc
     read/log_follower.cc
     read/run_reader.cc

@@ -3,7 +3,6 @@
 // Reading one event file, for the first time or again.
 
 #include <tfkeep/event_log.h>
-#include <tfkeep/log_repair.h>
 #include <tfkeep/record_reader.h>
 
 #include <memory>
@@ -38,9 +37,6 @@ Error changed_event_file(const Run::EventFile& file);
 
 /// Whether a file that only has "tfevents" in its name, such as an exported table, caused `error`.
 bool is_stray(const Run::EventFile& file, const Error& error);
-
-/// Passes each record of a file that is intact, and an Event that TensorBoard can read, to `keep`.
-EventFileCheck salvage_events(const Path& path, const std::function<void(Bytes)>& keep);
 
 /// What a failure to decode a record means for its file.
 Error fault_of_record(const Error& error, const Path& path, std::uint64_t offset,

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "base/threads/parallel.h"
+#include "events/read/curve_runs.h"
 #include "events/read/event_file_reader.h"
 #include "events/read/log_finder.h"
 #include "events/read/run_reader.h"

@@ -8,6 +8,7 @@
 #include "base/name_table.h"
 #include "base/text.h"
 #include "base/threads/gate.h"
+#include "events/read/curve_runs.h"
 #include "events/read/log_finder.h"
 #include "events/read/run_reader.h"
 #include "events/read/run_scanner.h"

@@ -16,11 +16,6 @@ using OnRead = std::function<void(std::uint64_t bytes)>;
 /// files to begin. Returns notes.
 std::vector<std::string> scan_run(Run& run, const LogOptions& options, const OnRead& on_read = {});
 
-/// add_scalars() logs each curve as a run below its writer's, and a restart is not noted in those.
-/// Gives such scanned `runs` their writer's restarts. A writer among the `unselected` runs is
-/// scanned for that. Both lists are by name.
-void lend_restarts(std::vector<Run>& runs, std::vector<Run> unselected);
-
 /// Corrects the series for what is known only after scan_run() and lend_restarts(): which points
 /// are discarded, and the order of the files. Most runs need no further reading for that.
 void settle_run(Run& run, const LogOptions& options);

@@ -5,7 +5,7 @@
 
 #include "base/notes.h"
 #include "base/threads/parallel.h"
-#include "events/read/event_file_reader.h"
+#include "events/read/event_salvage.h"
 #include "events/read/log_finder.h"
 #include "events/tools/log_folder.h"
 #include "events/tools/plugin_copier.h"
