@@ -1,6 +1,7 @@
 """Writing datasets. Every output is whole or absent."""
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypedDict, Unpack
@@ -88,6 +89,10 @@ def write_examples(path: PathLike, table: Any, **options: Unpack[ConvertOptions]
         import pyarrow
 
         table = pyarrow.table({name: _column_of(values) for name, values in table.items()})
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(table, pandas.DataFrame) and table.index.name is not None:
+        # Pandas would hand a RangeIndex on as metadata, and not as a column like any other index.
+        table = table.set_axis(pandas.Index(table.index.array, name=table.index.name))
     if not hasattr(table, "__arrow_c_stream__"):
         raise TypeError(f"a {type(table).__name__} has no __arrow_c_stream__, so it is not a table")
     try:

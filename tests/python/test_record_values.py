@@ -152,3 +152,10 @@ def test_a_late_batch_can_decide_a_kind_unless_the_stream_is_long(tf, tmp_path, 
     same(rows(tf, *files), [{"x": [value]} for value in (1, 1, 1, 16777217)])
     with pytest.raises(tfkeep.Error, match="cannot be read again"):
         tfkeep.write_examples(tmp_path / "long", table(3_000_000).to_reader(), shards=shards)
+
+
+@pytest.mark.parametrize("ids", [pd.RangeIndex(5, 8), [5, 6, 9]])
+def test_a_named_index_is_a_column_however_pandas_keeps_it(tf, tmp_path, ids):
+    frame = pd.DataFrame({"v": [1, 2, 3]}, index=ids).rename_axis("id")
+    tfkeep.write_examples(tmp_path / "d", frame)
+    assert rows(tf, tmp_path / "d") == [{"id": [id], "v": [v]} for id, v in frame["v"].items()]
