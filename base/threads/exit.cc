@@ -1,5 +1,6 @@
 #include "base/threads/exit.h"
 
+#include <tfkeep/runtime.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -8,8 +9,8 @@
 #include <string>
 #include <utility>
 
+#include "base/notes.h"
 #include "base/paths.h"
-#include "base/text.h"
 #include "base/threads/gate.h"
 
 namespace tfkeep::inline base {
@@ -53,7 +54,10 @@ std::shared_ptr<ExitDuty::Entry> take_a_duty(Process& process) {
 
 // Runs after static destructors and atexit handlers, which may still log or save.
 [[gnu::destructor(101)]] void end_the_process() {
-  if (newest_process == nullptr || !do_exit_duties() || exit_status != 0) return;
+  if (newest_process == nullptr) return;
+  set_note_handler(nullptr);  // What the program's own handler writes to may be destroyed by now.
+  const bool has_lost_work = do_exit_duties();
+  if (!has_lost_work || exit_status != 0) return;
   std::fflush(nullptr);
   _exit(EXIT_FAILURE);
 }
@@ -62,13 +66,11 @@ std::shared_ptr<ExitDuty::Entry> take_a_duty(Process& process) {
 
 void report_loss(std::string_view what, const std::exception& why) noexcept {
   this_process().has_lost_work = true;
-  std::fprintf(stderr, "tfkeep: %s: %s\n", std::string(what).c_str(),
-               printable(why.what()).c_str());
+  send_note(std::string(what) + ": " + why.what());
 }
 
 void report_unfinished(const Path& output) noexcept {
-  std::fprintf(stderr, "tfkeep: %s was not written, because its writer was never closed\n",
-               printable(as_named(output).native()).c_str());
+  send_note(as_named(output).native() + " was not written, because its writer was never closed");
 }
 
 ExitDuty::ExitDuty(std::function<void()> finish) : entry_(std::make_shared<Entry>()) {
