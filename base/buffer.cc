@@ -35,8 +35,8 @@ std::byte* map_huge_pages(std::size_t size) {
 std::byte* allocate(std::size_t size) {
   if (size >= huge_page) return map_huge_pages(size);
   if (size < page) return static_cast<std::byte*>(::operator new(size));
-  // glibc cannot reuse a freed aligned block for the next one, so the heap would grow with each
-  // file.
+  // Aligned by hand: glibc cannot reuse a freed aligned block for the next one, so the heap would
+  // grow with each file. The byte before the data says how far back the block starts.
   auto* const block = static_cast<std::byte*>(::operator new(size + cache_line));
   const std::size_t lead = cache_line - reinterpret_cast<std::uintptr_t>(block) % cache_line;
   block[lead - 1] = static_cast<std::byte>(lead);

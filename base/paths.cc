@@ -5,7 +5,7 @@
 namespace tfkeep::inline base {
 
 Path as_named(const Path& path) {
-  constexpr std::string_view joint = "/./";
+  constexpr std::string_view joint = "/./";  // Between the working folder and the caller's path.
   const std::string& text = path.native();
   const std::size_t at = text.find(joint);
   if (at == std::string::npos || !path.is_absolute()) return path;

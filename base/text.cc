@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "base/bytes.h"
-
 namespace tfkeep::inline base {
 namespace {
 
@@ -11,10 +9,10 @@ bool is_unsafe_to_print(std::string_view character) {
   const auto between = [&](std::string_view first, std::string_view last) {
     return character >= first && character <= last;
   };
-  // NOLINTBEGIN(misc-misleading-bidirectional)
-  return character < " " || between("\x7f", "\xc2\x9f") ||
-         between("\xe2\x80\xa8", "\xe2\x80\xae") || between("\xe2\x81\xa6", "\xe2\x81\xa9");
-  // NOLINTEND(misc-misleading-bidirectional)
+  const bool is_control = character < " " || between("\x7f", "\xc2\x9f");
+  // U+2028 to U+202E, and U+2066 to U+2069, break a line or change its direction.
+  // NOLINTNEXTLINE(misc-misleading-bidirectional)
+  return is_control || between("\u2028", "\u202e") || between("\u2066", "\u2069");
 }
 
 void append_escaped(std::string& out, std::string_view text, std::string_view also_escaped) {
@@ -102,7 +100,8 @@ std::string byte_size(std::uint64_t bytes) {
   constexpr const char* units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   double amount = static_cast<double>(bytes) / 1024;
   std::size_t unit = 0;
-  for (; amount >= 1023.95; ++unit) amount /= 1024;
+  constexpr double rounds_to_1024 = 1023.95;
+  for (; amount >= rounds_to_1024; ++unit) amount /= 1024;
   return fmt::format("{:.1f} {}", amount, units[unit]);
 }
 

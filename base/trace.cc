@@ -1,5 +1,4 @@
 #include <pthread.h>
-#include <tfkeep/error.h>
 #include <tfkeep/trace.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/name_table.h"
+#include "base/require.h"
 
 namespace tfkeep {
 
@@ -41,7 +41,7 @@ class ThreadLog {
   }
 
   SpanRecord* open(std::string_view name) {
-    const std::uint32_t number = table_.number_of(name);
+    const std::uint32_t number = numbers_.number_of(name);
     if (number >= names_.size() || unused_.empty()) make_room();
     auto* record = new (unused_.data()) SpanRecord{number, depth_++, ticks_now()};
     unused_ = unused_.subspan(1);
@@ -82,14 +82,14 @@ class ThreadLog {
  private:
   void make_room() {
     const std::lock_guard lock(mutex_);
-    while (names_.size() < table_.size()) names_.push_back(table_[names_.size()]);
+    while (names_.size() < numbers_.size()) names_.push_back(numbers_[names_.size()]);
     if (!unused_.empty()) return;
     // Short traces stay small, and long ones get huge pages.
     blocks_.emplace_back(std::size_t{blocks_.size() < 8 ? 32U : 2048U} << 10);
     unused_ = records_in(blocks_.back());
   }
 
-  NameTable table_;
+  NameTable numbers_;
   std::span<SpanRecord> unused_;
   std::uint32_t depth_ = 0;
   std::atomic<std::size_t> count_{0};
@@ -181,9 +181,7 @@ void trace_off() {
 
 Trace trace_stop() {
   std::unique_lock lock(recorder().mutex);
-  if (!trace_is_on()) {
-    throw Error(ErrorCode::InvalidArgument, "no trace is on", "call trace_on() first");
-  }
+  if (!trace_is_on()) refuse("no trace is on", "call trace_on() first");
   const auto logs = end_trace();
   const ClockMark start = recorder().start;
   const ClockMark stop;

@@ -1,15 +1,14 @@
 #include <tfkeep/device.h>
 
-#include <tfkeep/error.h>
-
 #include <charconv>
 
+#include "base/require.h"
 #include "base/text.h"
 
 namespace tfkeep {
 
 Device Device::cuda(int index) {
-  if (index < 0) throw Error(ErrorCode::InvalidArgument, "a GPU's number cannot be negative");
+  if (index < 0) refuse("a GPU's number cannot be negative");
   Device device;
   device.index_ = index;
   return device;
@@ -23,8 +22,7 @@ Device Device::parse(std::string_view name) {
     const auto [end, error] = std::from_chars(name.begin() + prefix.size(), name.end(), index);
     if (error == std::errc{} && end == name.end()) return cuda(index);
   }
-  throw Error(ErrorCode::InvalidArgument, quote(name) + " is not a device",
-              "use cpu, cuda or cuda:NUMBER");
+  refuse(quote(name) + " is not a device", "use cpu, cuda or cuda:NUMBER");
 }
 
 std::string Device::to_string() const {

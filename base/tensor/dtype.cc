@@ -1,11 +1,10 @@
 #include <tfkeep/dtype.h>
 
-#include <tfkeep/error.h>
-
 #include <algorithm>
 #include <array>
 #include <string>
 
+#include "base/require.h"
 #include "base/text.h"
 
 namespace tfkeep {
@@ -54,9 +53,9 @@ constexpr Facts listed[] = {
 };
 
 constexpr auto by_number = [] {
-  std::array<Facts, 64> table{};
-  for (const Facts& facts : listed) table[static_cast<std::size_t>(facts.dtype)] = facts;
-  return table;
+  std::array<Facts, 64> all{};
+  for (const Facts& facts : listed) all[static_cast<std::size_t>(facts.dtype)] = facts;
+  return all;
 }();
 
 const Facts& facts_of(DType dtype) { return by_number[static_cast<std::size_t>(dtype)]; }
@@ -86,8 +85,10 @@ std::optional<DType> dtype_from_number(std::int64_t number) noexcept {
 }
 
 DType as_dtype(std::int64_t number) {
-  if (const auto dtype = dtype_from_number(number > 100 ? number - 100 : number)) return *dtype;
-  throw Error(ErrorCode::InvalidArgument, std::to_string(number) + " is not the number of a dtype");
+  constexpr std::int64_t ref_offset = 100;  // TensorFlow's "float32_ref" is float32's number + 100.
+  const auto dtype = dtype_from_number(number > ref_offset ? number - ref_offset : number);
+  if (dtype) return *dtype;
+  refuse(std::to_string(number) + " is not the number of a dtype");
 }
 
 DType as_dtype(std::string_view name) {
@@ -100,7 +101,7 @@ DType as_dtype(std::string_view name) {
     if (facts.name == name) return facts.dtype;
     names += (names.empty() ? "" : ", ") + std::string(facts.name);
   }
-  throw Error(ErrorCode::InvalidArgument, quote(name) + " is not a dtype", "use one of " + names);
+  refuse(quote(name) + " is not a dtype", "use one of " + names);
 }
 
 }  // namespace tfkeep

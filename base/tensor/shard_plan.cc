@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/require.h"
+
 namespace tfkeep::inline base {
 
 TensorGroup group_of(std::span<const TensorInfo> tensors) {
@@ -18,17 +20,18 @@ std::uint64_t total_bytes(const TensorGroup& tensors) {
 }
 
 std::vector<TensorGroup> split_evenly(const TensorGroup& tensors, std::size_t count) {
-  if (count == 0)
-    throw Error(ErrorCode::InvalidArgument, "the number of shards must be at least 1");
+  if (count == 0) refuse("the number of shards must be at least 1");
   std::vector<TensorGroup> groups(std::clamp<std::size_t>(tensors.size(), 1, count));
   std::uint64_t bytes_left = total_bytes(tensors);
   std::size_t next = 0;
   std::size_t groups_left = groups.size();
   for (TensorGroup& group : groups) {
     const std::uint64_t share = bytes_left / groups_left--;
+    // One tensor is left for each later group, and the last group takes all the rest.
     for (std::uint64_t bytes = 0; next + groups_left < tensors.size(); ++next) {
       const std::uint64_t size = tensors[next]->bytes;
-      if (groups_left > 0 && !group.empty() && bytes + size / 2 > share) break;
+      const bool is_closer_without = !group.empty() && bytes + size / 2 > share;
+      if (groups_left > 0 && is_closer_without) break;
       group.push_back(tensors[next]);
       bytes += size;
       bytes_left -= size;

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-namespace tfkeep {
+namespace tfkeep::inline base {
 namespace {
 
 std::int64_t end_of(const Slice& slice, std::size_t axis) {
@@ -19,11 +19,11 @@ std::uint64_t count_before(const Slice& inner, const Slice& outer, std::uint64_t
   if (position >= outer.shape.element_count()) return inner.shape.element_count();
   const std::vector<std::int64_t> at = coordinates_of(position, outer.shape);
   std::uint64_t count = 0;
-  std::uint64_t below = inner.shape.element_count();
+  std::uint64_t stride = inner.shape.element_count();
   for (std::size_t axis = 0; axis < at.size(); ++axis) {
-    below /= inner.shape[axis];
+    stride /= inner.shape[axis];
     const std::int64_t index = outer.start[axis] + at[axis] - inner.start[axis];
-    count += std::clamp<std::int64_t>(index, 0, inner.shape[axis]) * below;
+    count += std::clamp<std::int64_t>(index, 0, inner.shape[axis]) * stride;
     if (index < 0 || index >= inner.shape[axis]) break;
   }
   return count;
@@ -72,29 +72,7 @@ std::optional<std::string> find_overlap(std::vector<Slice> slices) {
 
 }  // namespace
 
-Slice Slice::all_of(Shape shape) {
-  std::vector<std::int64_t> start(shape.rank());
-  return {std::move(start), std::move(shape)};
-}
-
-bool Slice::fits(const Shape& whole) const noexcept {
-  if (start.size() != whole.rank() || shape.rank() != whole.rank()) return false;
-  for (std::size_t axis = 0; axis < start.size(); ++axis) {
-    if (start[axis] < 0 || start[axis] > whole[axis] - shape[axis]) return false;
-  }
-  return true;
-}
-
-std::string Slice::to_string() const {
-  std::string text;
-  for (std::size_t axis = 0; axis < std::min(start.size(), shape.rank()); ++axis) {
-    const auto end = static_cast<std::int64_t>(std::uint64_t(start[axis]) + shape[axis]);
-    text += fmt::format("{}{}:{}", axis == 0 ? "" : ", ", start[axis], end);
-  }
-  return "[" + text + "]";
-}
-
-Slice base::intersect(const Slice& left, const Slice& right) {
+Slice intersect(const Slice& left, const Slice& right) {
   std::vector<std::int64_t> start(left.start.size());
   std::vector<std::int64_t> sizes(start.size());
   for (std::size_t axis = 0; axis < start.size(); ++axis) {
@@ -105,7 +83,7 @@ Slice base::intersect(const Slice& left, const Slice& right) {
   return {std::move(start), Shape(std::move(sizes))};
 }
 
-std::vector<std::int64_t> base::coordinates_of(std::uint64_t position, const Shape& shape) {
+std::vector<std::int64_t> coordinates_of(std::uint64_t position, const Shape& shape) {
   std::vector<std::int64_t> coordinates(shape.rank());
   for (std::size_t axis = shape.rank(); axis-- > 0; position /= shape[axis]) {
     coordinates[axis] = static_cast<std::int64_t>(position % shape[axis]);
@@ -113,8 +91,8 @@ std::vector<std::int64_t> base::coordinates_of(std::uint64_t position, const Sha
   return coordinates;
 }
 
-std::optional<std::uint64_t> base::position_in(const Slice& slice,
-                                               std::span<const std::int64_t> coordinates) {
+std::optional<std::uint64_t> position_in(const Slice& slice,
+                                         std::span<const std::int64_t> coordinates) {
   std::uint64_t position = 0;
   for (std::size_t axis = 0; axis < coordinates.size(); ++axis) {
     const std::int64_t index = coordinates[axis] - slice.start[axis];
@@ -124,11 +102,11 @@ std::optional<std::uint64_t> base::position_in(const Slice& slice,
   return position;
 }
 
-void base::for_each_shared_run(const Slice& first, std::uint64_t begin, std::uint64_t end,
-                               const Slice& second,
-                               const std::function<void(const SharedRun&)>& visit) {
+void for_each_shared_run(const Slice& first, std::uint64_t begin, std::uint64_t end,
+                         const Slice& second, const std::function<void(const SharedRun&)>& visit) {
   const Slice shared = intersect(first, second);
   if (shared.shape.element_count() == 0) return;
+  // A run spans the last axes that both slices share in full, and one more.
   std::uint64_t run = 1;
   for (std::size_t axis = shared.shape.rank(); axis-- > 0;) {
     const std::int64_t size = shared.shape[axis];
@@ -148,26 +126,27 @@ void base::for_each_shared_run(const Slice& first, std::uint64_t begin, std::uin
   }
 }
 
-std::vector<Slice> base::cut_in_order(const Shape& shape, std::uint64_t most_elements) {
+std::vector<Slice> cut_in_order(const Shape& shape, std::uint64_t most_elements) {
   most_elements = std::max<std::uint64_t>(most_elements, 1);
   if (shape.element_count() <= most_elements) return {Slice::all_of(shape)};
+  // Cuts along the first axis whose rows are small enough, at each index of the axes before it.
   std::vector<std::int64_t> sizes = shape.sizes();
   std::size_t axis = 0;
-  std::uint64_t below = shape.element_count() / shape[0];
-  for (; below > most_elements; below /= shape[++axis]) sizes[axis] = 1;
+  std::uint64_t stride = shape.element_count() / shape[0];
+  for (; stride > most_elements; stride /= shape[++axis]) sizes[axis] = 1;
 
   std::vector<Slice> slices;
   for (std::uint64_t position = 0; position < shape.element_count();
-       position += sizes[axis] * below) {
+       position += sizes[axis] * stride) {
     std::vector<std::int64_t> start = coordinates_of(position, shape);
     sizes[axis] =
-        std::min(static_cast<std::int64_t>(most_elements / below), shape[axis] - start[axis]);
+        std::min(static_cast<std::int64_t>(most_elements / stride), shape[axis] - start[axis]);
     slices.push_back({std::move(start), Shape(sizes)});
   }
   return slices;
 }
 
-std::vector<Slice> base::row_parts(const Shape& shape, std::vector<Slice> slices) {
+std::vector<Slice> row_parts(const Shape& shape, std::vector<Slice> slices) {
   const auto holds_whole_rows = [&](const Slice& slice) {
     return slice.shape.rank() > 0 && slice.shape.element_count() > 0 &&
            std::equal(slice.shape.sizes().begin() + 1, slice.shape.sizes().end(),
@@ -179,8 +158,7 @@ std::vector<Slice> base::row_parts(const Shape& shape, std::vector<Slice> slices
   return slices;
 }
 
-std::optional<std::string> base::fault_in_cover(const Slice& region,
-                                                std::span<const Slice> pieces) {
+std::optional<std::string> fault_in_cover(const Slice& region, std::span<const Slice> pieces) {
   std::vector<Slice> inside;
   std::uint64_t covered = 0;
   for (const Slice& piece : pieces) {
@@ -194,4 +172,4 @@ std::optional<std::string> base::fault_in_cover(const Slice& region,
                      counted(region.shape.element_count(), "element"), region.to_string());
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::inline base

@@ -1,25 +1,20 @@
 #include <tfkeep/tensor.h>
 
 #include <fmt/core.h>
-#include <tfkeep/error.h>
 
 #include <algorithm>
 #include <cstdint>
 #include <utility>
 
 #include "base/buffer.h"
+#include "base/require.h"
 
 namespace tfkeep {
 namespace {
 
-[[noreturn]] void refuse(const std::string& cause) {
-  throw Error(ErrorCode::InvalidArgument, cause);
-}
-
 void require_count(const Shape& shape, std::size_t count) {
-  if (count != shape.element_count()) {
+  if (count != shape.element_count())
     refuse(fmt::format("{} elements do not fit the shape {}", count, shape.to_string()));
-  }
 }
 
 }  // namespace
@@ -61,12 +56,10 @@ Tensor Tensor::view_of_bytes(DType dtype, Shape shape, std::span<const std::byte
 
 Tensor Tensor::view_on(Device device, DType dtype, Shape shape, void* address,
                        std::shared_ptr<const void> owner) {
-  if (dtype_size(dtype) == 0) {
+  if (dtype_size(dtype) == 0)
     refuse(fmt::format("a {} tensor cannot view raw memory", dtype_name(dtype)));
-  }
-  if (!device.is_cpu() && reinterpret_cast<std::uintptr_t>(address) % dtype_size(dtype) != 0) {
+  if (!device.is_cpu() && reinterpret_cast<std::uintptr_t>(address) % dtype_size(dtype) != 0)
     refuse(fmt::format("a {} tensor on a GPU must be aligned for its type", dtype_name(dtype)));
-  }
   Tensor tensor(dtype, std::move(shape), address, std::move(owner));
   tensor.device_ = device;
   return tensor;
@@ -87,10 +80,8 @@ std::span<const std::byte> Tensor::bytes() const {
   if (holds_strings())
     refuse(fmt::format("a {} tensor has strings(), not bytes()", dtype_name(dtype_)));
   if (!device_.is_cpu()) {
-    throw Error(
-        ErrorCode::InvalidArgument,
-        fmt::format("the tensor is on {}, and this needs it on the CPU", device_.to_string()),
-        "bring it over with to_device()");
+    refuse(fmt::format("the tensor is on {}, and this needs it on the CPU", device_.to_string()),
+           "bring it over with to_device()");
   }
   return {static_cast<const std::byte*>(data_), byte_count()};
 }
@@ -138,12 +129,10 @@ Tensor Tensor::flat_range(std::size_t first, std::size_t count) const {
 }
 
 void Tensor::require(DType dtype, std::size_t alignment) const {
-  if (dtype != dtype_) {
+  if (dtype != dtype_)
     refuse(fmt::format("the tensor holds {}, not {}", dtype_name(dtype_), dtype_name(dtype)));
-  }
-  if (reinterpret_cast<std::uintptr_t>(data_) % alignment != 0) {
+  if (reinterpret_cast<std::uintptr_t>(data_) % alignment != 0)
     refuse("the tensor's memory is not aligned for its type; clone() it");
-  }
 }
 
 void Tensor::require_writable() const {

@@ -23,7 +23,7 @@ struct Item {
   std::vector<std::unique_ptr<TensorStream>> streams;
   std::optional<Tensor> target;
   std::uint64_t element_count = 0;
-  std::uint64_t element_bytes = 0;  // Over all inputs; for strings, the average.
+  std::uint64_t element_bytes = 0;  // Over all inputs.
   bool failed = false;
 };
 
@@ -39,7 +39,7 @@ struct Batch {
   Buffer memory;
 };
 
-std::uint64_t bytes_of(const std::vector<SourceTensor>& inputs) {
+std::uint64_t bytes_in(const std::vector<SourceTensor>& inputs) {
   std::uint64_t bytes = 0;
   for (const SourceTensor& input : inputs) bytes += input.tensor->bytes;
   return bytes;
@@ -49,7 +49,7 @@ class Scanner {
  public:
   explicit Scanner(const TensorScan& scan) : scan_(scan) {
     for (std::size_t item = 0; scan.progress && item < scan.item_count; ++item) {
-      total_bytes_ += bytes_of(scan.inputs(item));
+      total_bytes_ += bytes_in(scan.inputs(item));
     }
   }
 
@@ -81,7 +81,7 @@ class Scanner {
     MutableBytes free = batch.memory.bytes();
     for (Task& task : batch.tasks) {
       if (!task.error) attempt(task, [&] { read_chunk(task, free); });
-      if (scan_.merge && !scan_.work) continue;
+      if (scan_.merge && !scan_.work) continue;  // Then `merge` gets the values themselves.
       task.chunk.values.clear();
       free = batch.memory.bytes();  // Memory that is reused at once stays in the cache.
     }
@@ -121,11 +121,7 @@ class Scanner {
     item_->element_count = item_->inputs.front().tensor->shape.element_count();
     for (const auto [source, tensor] : item_->inputs) {
       item_->streams.push_back(std::make_unique<TensorStream>(*source, *tensor));
-      const std::size_t size = dtype_size(tensor->dtype);
-      item_->element_bytes +=
-          size != 0 ? size
-                    : sizeof(std::string) +
-                          tensor->bytes / std::max<std::uint64_t>(item_->element_count, 1);
+      item_->element_bytes += bytes_per_element(*tensor);
     }
     if (scan_.target) item_->target = scan_.target(index_);
   }
@@ -161,6 +157,12 @@ class Scanner {
 
 }  // namespace
 
+std::uint64_t bytes_per_element(const TensorInfo& tensor) {
+  if (const std::size_t size = dtype_size(tensor.dtype)) return size;
+  const std::uint64_t count = std::max<std::uint64_t>(tensor.shape.element_count(), 1);
+  return sizeof(std::string) + tensor.bytes / count;
+}
+
 TensorScan TensorScan::of(const TensorSource& source,
                           const std::vector<const TensorInfo*>& tensors) {
   return {.item_count = tensors.size(), .inputs = [&source, &tensors](std::size_t item) {
@@ -176,7 +178,7 @@ TensorScan TensorScan::of_all(const TensorSource& source) {
 
 void TensorScan::run() const {
   Scanner scanner(*this);
-  if (item_count == 1 && bytes_of(inputs(0)) <= scan_chunk_bytes) {
+  if (item_count == 1 && bytes_in(inputs(0)) <= scan_chunk_bytes) {
     // Waking a thread costs more than reading one small tensor.
     for (Batch batch; scanner.plan(batch); scanner.merge(batch)) scanner.read(batch);
     return;

@@ -12,6 +12,9 @@ namespace tfkeep::inline base {
 /// Small enough to be checksummed and worked on while it is still in the core's cache.
 inline constexpr std::size_t scan_chunk_bytes = std::size_t{256} << 10;
 
+/// What an element takes in memory; for strings, the average.
+std::uint64_t bytes_per_element(const TensorInfo& tensor);
+
 struct SourceTensor {
   const TensorSource* source;
   const TensorInfo* tensor;

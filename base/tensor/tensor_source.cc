@@ -40,9 +40,7 @@ void scan_piece(const TensorSource& source, const TensorInfo& tensor, std::size_
                 const std::function<bool(std::uint64_t begin, std::uint64_t end)>& wanted,
                 const std::function<void(std::uint64_t first, const Tensor& chunk)>& take) {
   const bool checked = source.origin().has_checksums;
-  const std::size_t size = dtype_size(tensor.dtype);
-  const std::uint64_t width =
-      size != 0 ? size : sizeof(std::string) + tensor.bytes / tensor.shape.element_count();
+  const std::uint64_t width = bytes_per_element(tensor);
   const std::uint64_t step = std::clamp<std::uint64_t>(scan_chunk_bytes / width, 1, element_count);
   const auto reader = source.open_piece(tensor, piece);
   std::vector<Tensor> memory(buffered_worker_count());
@@ -183,7 +181,7 @@ void TensorSource::read_into(std::string_view name, const Tensor& target) const 
 Tensor TensorSource::read_slice(std::string_view name, const Slice& slice) const {
   const TensorInfo& stored = info(name);
   require_inside(*this, stored, slice);
-  checked_pieces(*this, stored, pieces(stored), slice);
+  checked_pieces(*this, stored, pieces(stored), slice);  // Before memory is set aside.
   Tensor tensor = Tensor::uninitialized(stored.dtype, slice.shape);
   read_slice_into(name, slice, tensor);
   return tensor;
@@ -235,8 +233,8 @@ Tensor TensorSource::read_elements(std::string_view name,
         ++holders;
       }
     }
-    if (holders != 1)
-      checked_pieces(*this, stored, slices, {at, one_element});  // Says what is wrong.
+    // This throws, and says whether the pieces overlap or leave a gap.
+    if (holders != 1) checked_pieces(*this, stored, slices, {at, one_element});
   }
 
   Tensor result =

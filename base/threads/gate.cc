@@ -77,7 +77,11 @@ Gate::Entry Gate::wait_to_enter() noexcept {
   if (is_overdue_.load(std::memory_order_relaxed)) std::this_thread::sleep_for(3 * nap);
   for (int tries = 0; !try_enter(); tries = std::min(tries + 1, tries_until_overdue)) {
     if (tries == tries_until_overdue) is_overdue_.store(true, std::memory_order_relaxed);
-    tries < tries_awake ? spin_for(2us) : std::this_thread::sleep_for(nap);
+    if (tries < tries_awake) {
+      spin_for(2us);
+    } else {
+      std::this_thread::sleep_for(nap);
+    }
   }
   is_overdue_.store(false, std::memory_order_relaxed);
   return Entry::Taken;

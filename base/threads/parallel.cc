@@ -23,7 +23,7 @@ struct Pool {
   explicit Pool(int size) : threads(size, /*allow_spinning=*/false) {}
   pid_t process = getpid();
   Eigen::ThreadPool threads;
-  Pool* outgrown = nullptr;
+  Pool* outgrown = nullptr;  // Keeps a leak checker from missing it.
 };
 
 // A pool is never destroyed: after a fork its threads are gone, and another call may be using it.
@@ -32,7 +32,7 @@ Eigen::ThreadPool& pool_of_at_least(std::size_t size) {
   const int wanted = static_cast<int>(size);
   Pool* pool = current.load();
   while (pool == nullptr || pool->process != getpid() || pool->threads.NumThreads() < wanted) {
-    const HeldSignals for_the_programs_own_threads;
+    const HeldSignals held;  // New threads inherit this, and so leave signals to the program's own.
     auto fresh = std::make_unique<Pool>(wanted);
     fresh->outgrown = pool;
     if (current.compare_exchange_strong(pool, fresh.get())) pool = fresh.release();
@@ -71,7 +71,7 @@ void run_on_workers(std::size_t workers, const std::function<void(std::size_t)>&
         lock.lock();
         if (--crew->running == 0) crew->idle.notify_one();
       }
-      wait_awake_briefly([call] { return calls > call; });
+      wait_awake_briefly([call] { return calls > call; });  // Another call often follows at once.
     });
   }
   ++calls;

@@ -8,7 +8,7 @@ namespace {
 sigset_t outside_signals() {
   sigset_t signals;
   sigfillset(&signals);
-  // The last is a profiler's, which must see every thread.
+  // A thread brings these on itself, except SIGPROF: a profiler must see every thread.
   for (const int own :
        {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGSYS, SIGPIPE, SIGXFSZ, SIGPROF})
     sigdelset(&signals, own);
