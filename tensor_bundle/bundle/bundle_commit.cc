@@ -29,7 +29,7 @@ bool index_uses_count(const Path& prefix, std::size_t count) {
     return storage::is_file(index_path(prefix)) &&
            BundleIndex::read_header(index_path(prefix)).shard_count == count;
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
+    if (is_system_failure(error)) throw;
     return false;  // An index that cannot be read protects no data.
   }
 }
@@ -81,7 +81,7 @@ void tensor_bundle::commit_bundle(storage::IndexedShards& shards, BundleIndex in
     if (!options.replace) refuse_to_replace(prefix);  // Another writer may have been quicker.
     const std::vector<std::string> data = data_files_of(prefix);
     storage::IndexedShards::Old old{{data.begin(), data.end()}};
-    // A V1 checkpoint lies at its prefix itself. Another bundle's index is such a table too.
+    // A V1 checkpoint lies at its prefix itself. Another bundle's index is a sorted table too.
     if (prefix.extension() != ".index" && storage::is_file(prefix) &&
         formats::is_sorted_table(prefix))
       old.files.push_back(prefix.filename());

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "base/require.h"
 #include "base/tensor/slicing.h"
 #include "base/text.h"
 #include "formats/sorted_table/sorted_table.h"
@@ -28,7 +29,8 @@ BundleHeader header_of(const formats::SortedTableReader& table, const Path& path
     message.ParseFromArray(value.data(), static_cast<int>(value.size()));
   });
   const auto count = static_cast<std::size_t>(message.shard_count());
-  if (count == 0 || count > most_bundle_shards + 1 || (message.byte_order() & ~1) != 0) {
+  const bool is_known_order = message.byte_order() == 0 || message.byte_order() == 1;
+  if (count == 0 || count > most_bundle_shards + 1 || !is_known_order) {
     throw Error(ErrorCode::WrongKind, Location{path}, "this table has no bundle header",
                 "if it is a V1 checkpoint, give it a name that does not end in .index");
   }
@@ -38,7 +40,7 @@ BundleHeader header_of(const formats::SortedTableReader& table, const Path& path
     throw blame_entry(fault, path, "");
   }
   BundleHeader header{count, message.byte_order() == 1};
-  for (const auto& note : message.metadata()) header.metadata[note.key()] = note.value();
+  for (const auto& item : message.metadata()) header.metadata[item.key()] = item.value();
   return header;
 }
 
@@ -80,8 +82,10 @@ class IndexParser {
     }
     if (tensor.unreadable) return extent;
     const std::size_t width = dtype_size(tensor.dtype);
-    if (width != 0 ? extent.size != shape.element_count() * width
-                   : extent.size < shape.element_count()) {
+    // Each string takes a byte or more for its length.
+    const bool fits = width != 0 ? extent.size == shape.element_count() * width
+                                 : extent.size >= shape.element_count();
+    if (!fits) {
       throw Error(ErrorCode::Corrupt, fmt::format("{} bytes cannot hold {} {}", extent.size,
                                                   dtype_name(tensor.dtype), shape.to_string()));
     }
@@ -147,16 +151,15 @@ std::string serialize_header(const BundleHeader& header) {
   message.set_byte_order(header.big_endian ? 1 : 0);
   message.mutable_version()->set_producer(1);
   for (const auto& [key, value] : header.metadata) {
-    auto& note = *message.add_metadata();
-    note.set_key(key);
-    note.set_value(value);
+    auto& item = *message.add_metadata();
+    item.set_key(key);
+    item.set_value(value);
   }
   return message.SerializeAsString();
 }
 
-[[noreturn]] void refuse(const TensorInfo& tensor, const std::string& fault) {
-  throw Error(ErrorCode::InvalidArgument,
-              fmt::format("cannot save tensor {}: {}", quote(tensor.name), fault));
+[[noreturn]] void refuse_to_save(const TensorInfo& tensor, const std::string& fault) {
+  refuse(fmt::format("cannot save tensor {}: {}", quote(tensor.name), fault));
 }
 
 }  // namespace
@@ -198,9 +201,9 @@ void BundleIndex::sort_and_join(bool partial) {
     const TensorInfo& tensor = joined.tensors.back();
     auto& slices = joined.placements.back().slices;
     const auto& more = placements[index].slices;
-    if (slices.empty() || more.empty()) refuse(tensor, "the name is used twice");
+    if (slices.empty() || more.empty()) refuse_to_save(tensor, "the name is used twice");
     if (tensor.dtype != tensors[index].dtype || tensor.shape != tensors[index].shape) {
-      refuse(tensor, "its parts disagree on its dtype or shape");
+      refuse_to_save(tensor, "its parts disagree on its dtype or shape");
     }
     slices.insert(slices.end(), more.begin(), more.end());
   }
@@ -211,7 +214,7 @@ void BundleIndex::sort_and_join(bool partial) {
     for (const auto& stored : placements[index].slices) slices.push_back(stored.slice);
     if (slices.empty()) continue;
     if (const auto fault = fault_in_cover(Slice::all_of(tensors[index].shape), slices))
-      refuse(tensors[index], *fault);
+      refuse_to_save(tensors[index], *fault);
   }
 }
 
@@ -226,10 +229,9 @@ std::string BundleIndex::serialize() const {
       proto::TensorSlice listed;
       put_slice(slice, listed);
       put_entry(entry, tensors[index].dtype, slice.shape, extent);
-      if (!slice_entries.emplace(slice_key(tensors[index].name, listed), entry.SerializeAsString())
-               .second) {
-        refuse(tensors[index], "the slice " + slice.to_string() + " is given twice");
-      }
+      const std::string key = slice_key(tensors[index].name, listed);
+      if (!slice_entries.emplace(key, entry.SerializeAsString()).second)
+        refuse_to_save(tensors[index], "the slice " + slice.to_string() + " is given twice");
     }
   }
   for (const auto& [key, value] : slice_entries) table.add(key, value);

@@ -7,6 +7,7 @@
 #include <map>
 #include <utility>
 
+#include "base/require.h"
 #include "base/tensor/shard_plan.h"
 #include "base/tensor/slicing.h"
 #include "base/tensor/tensor_scan.h"
@@ -53,7 +54,7 @@ class Bundle {
   void add(const std::string& name, const Variable& variable) {
     for (const Variable::Part& part : variable.parts()) {
       begin_tensor({name, variable.dtype(), variable.shape()}, {part.slice()});
-      part.tensor.holds_strings() ? put_strings(part.tensor) : put_elements(part.tensor.bytes());
+      put(part.tensor);
     }
   }
 
@@ -68,9 +69,8 @@ class Bundle {
                                  ? row_parts(tensor.shape, source.partitions(tensor))
                                  : std::vector{Slice::all_of(tensor.shape)});
       }
-      if (!values.holds_strings()) return put_elements(values.bytes());
+      if (!values.holds_strings() || (chunk.first == 0 && chunk.last)) return put(values);
       if (!chunk.last) return;
-      if (chunk.first == 0) return put_strings(values);
       put_strings(tensor.dtype, [&](const auto& take) {  // Read again, rather than held.
         source.read_in_chunks(tensor.name, [&](std::uint64_t, const Tensor& part) { take(part); });
       });
@@ -83,7 +83,7 @@ class Bundle {
   void commit() { commit_bundle(*shards_, std::move(index_), prefix_, options_); }
 
  private:
-  /// Plans the stored pieces of `slices`, whose elements the put_ functions then take in order.
+  /// Plans the stored pieces of `slices`, whose elements put() then takes in order.
   void begin_tensor(TensorInfo tensor, std::vector<Slice> slices) {
     if (tensor.name.empty() || tensor.name.front() == '\0') {
       throw Error(ErrorCode::InvalidArgument, Location{prefix_},
@@ -134,8 +134,10 @@ class Bundle {
   void put_elements(Bytes bytes) {
     const std::size_t width = dtype_size(index_.tensors.back().dtype);
     do {
-      if (unwritten_ == 0)
-        begin_piece(unwritten_ = pieces_.front().shape.element_count() * width, width);
+      if (unwritten_ == 0) {
+        unwritten_ = pieces_.front().shape.element_count() * width;
+        begin_piece(unwritten_, width);
+      }
       const Bytes step = bytes.first(std::min({bytes.size(), unwritten_, checksum_step}));
       // Of the copy, so that the file verifies even if another thread is changing the tensor.
       shards_->shard().append(step, [this](Bytes copy) { crc_ = formats::crc32c(copy, crc_); });
@@ -145,8 +147,10 @@ class Bundle {
     } while (!bytes.empty());
   }
 
-  void put_strings(const Tensor& strings) {
-    put_strings(strings.dtype(), [&](const auto& take) { take(strings); });
+  /// Numbers may come in several calls, but strings only all at once.
+  void put(const Tensor& values) {
+    if (!values.holds_strings()) return put_elements(values.bytes());
+    put_strings(values.dtype(), [&](const auto& take) { take(values); });
   }
 
   void put_strings(DType dtype, const StringParts& parts) {
@@ -184,7 +188,7 @@ BundleWriter& BundleWriter::operator=(BundleWriter&&) noexcept = default;
 BundleWriter::~BundleWriter() = default;
 
 BundleWriter::State& BundleWriter::state() {
-  if (!state_) throw Error(ErrorCode::InvalidArgument, "the bundle writer has been moved from");
+  if (!state_) refuse("the bundle writer has been moved from");
   return *state_;
 }
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "formats/resolver/entries.h"
 #include "formats/sorted_table/sorted_table.h"
 #include "storage/shard_names.h"
@@ -16,10 +17,6 @@ using namespace tensor_bundle;
 namespace {
 
 constexpr std::string_view any_shard = "?????";
-
-bool is_number(std::string_view text) {
-  return text.find_first_not_of("0123456789") == std::string_view::npos;
-}
 
 struct TensorFlowShard {
   std::string stem;
@@ -88,7 +85,8 @@ std::optional<NumberedName> tensor_bundle::parse_numbered_name(std::string_view 
   const std::size_t dash = name.rfind('-');
   if (dash == std::string_view::npos) return std::nullopt;
   const std::string digits(name.substr(dash + 1));
-  if (digits.empty() || digits.size() > most_digits || !is_number(digits)) return std::nullopt;
+  if (digits.empty() || digits.size() > most_digits || !std::ranges::all_of(digits, is_digit))
+    return std::nullopt;
   return NumberedName{std::string(name.substr(0, dash)), std::stoll(digits)};
 }
 
@@ -127,7 +125,7 @@ void tensor_bundle::remove_checkpoint(const Path& prefix) {
   std::vector<Path> files;
   if (storage::is_file(index_path(prefix))) {
     files = {index_path(prefix)};
-  } else if (prefix.extension() != ".index") {  // Another checkpoint's index is a table too.
+  } else if (prefix.extension() != ".index") {  // Another's index would pass for a V1 checkpoint.
     files = v1_files(prefix);
   }
   for (const std::string& name : data_files_of(prefix))

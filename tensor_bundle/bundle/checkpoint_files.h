@@ -2,6 +2,8 @@
 
 // The names of a checkpoint's files. Paths are always literal, never patterns.
 
+#include <tfkeep/error.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -54,6 +56,11 @@ std::vector<std::string> data_files_of(const Path& prefix);
 /// Where several workers put their parts of one checkpoint.
 Path parts_folder(const Path& prefix);
 inline constexpr std::string_view parts_folder_suffix = "_temp";
+
+/// Whether a read failed for a reason that says nothing about the checkpoint.
+inline bool is_system_failure(const Error& error) {
+  return error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted;
+}
 
 /// Removes all of a checkpoint's files, the index first, so that no half of one is ever offered.
 void remove_checkpoint(const Path& prefix);

@@ -6,6 +6,7 @@
 
 #include <utility>
 
+#include "base/require.h"
 #include "base/text.h"
 #include "formats/arrays/shard_files.h"
 #include "storage/shard_names.h"
@@ -13,7 +14,7 @@
 #include "tensor_bundle/bundle/checkpoint_files.h"
 #include "tensor_bundle/bundle/readers.h"
 #include "tensor_bundle/bundle/saved_model.h"
-#include "tensor_bundle/folder/latest.h"
+#include "tensor_bundle/folder/state_file.h"
 
 namespace tfkeep {
 using namespace tensor_bundle;
@@ -114,9 +115,8 @@ std::vector<std::pair<std::string, const Variable*>> expand(const std::string& f
                                                             const std::string& to,
                                                             const NamedVariables& variables) {
   if (from.ends_with('/') != to.ends_with('/')) {
-    throw Error(ErrorCode::InvalidArgument,
-                fmt::format("cannot assign {} to {}", quote(from), quote(to)),
-                "end both in a slash for a scope, or neither for a variable");
+    refuse(fmt::format("cannot assign {} to {}", quote(from), quote(to)),
+           "end both in a slash for a scope, or neither for a variable");
   }
   std::vector<std::pair<std::string, const Variable*>> pairs;
   if (to.ends_with('/')) {

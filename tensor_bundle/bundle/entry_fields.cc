@@ -14,13 +14,16 @@ namespace {
 
 constexpr int format_version = 1;
 
-// Both encodings sort as their numbers do.
+// TensorFlow's OrderedCode, whose keys sort as the numbers in them do.
+
+/// A byte for the size, and then the big-endian bytes.
 void append_unsigned(std::string& key, std::uint64_t number) {
   const int size = (static_cast<int>(std::bit_width(number)) + 7) / 8;
   key += static_cast<char>(size);
   for (int byte = size; byte-- > 0;) key += static_cast<char>(number >> (8 * byte));
 }
 
+/// Big-endian, with as many leading bits inverted as there are bytes.
 void append_signed(std::string& key, std::int64_t number) {
   const auto magnitude = static_cast<std::uint64_t>(number < 0 ? ~number : number);
   const int size = static_cast<int>(std::bit_width(magnitude)) / 7 + 1;
@@ -96,7 +99,7 @@ std::string slice_key(std::string_view name, const proto::TensorSlice& slice) {
     key += byte;
     if (byte == '\0' || byte == '\xff') key += static_cast<char>(~byte);
   }
-  key += {'\0', '\1'};
+  key += {'\0', '\1'};  // Ends the name, in which 0x00 and 0xff are escaped.
   append_unsigned(key, slice.extents_size());
   for (const auto& extent : slice.extents()) {
     append_signed(key, extent.start());

@@ -7,8 +7,10 @@
 
 #include <algorithm>
 #include <random>
+#include <set>
 #include <thread>
 
+#include "base/require.h"
 #include "base/text.h"
 #include "formats/record/crc32c.h"
 #include "storage/output_file.h"
@@ -26,14 +28,14 @@ using Clock = std::chrono::steady_clock;
 std::string signature_of(const NamedVariables& variables, std::size_t workers) {
   std::uint32_t crc = 0;
   for (const auto& [name, variable] : variables) {
-    crc =
-        formats::crc32c(bytes_of(fmt::format("{} {} {}", quote(name), dtype_name(variable.dtype()),
-                                             variable.shape().to_string())),
-                        crc);
+    const std::string spec = fmt::format("{} {} {}", quote(name), dtype_name(variable.dtype()),
+                                         variable.shape().to_string());
+    crc = formats::crc32c(bytes_of(spec), crc);
   }
   return fmt::format("{}-{:08x}-", workers, crc);
 }
 
+/// Each worker saves its parts of partitioned variables, and the chief those that it has whole.
 NamedVariables share_of(const NamedVariables& variables, bool is_chief) {
   NamedVariables share;
   for (const auto& [name, variable] : variables) {
@@ -51,6 +53,7 @@ NamedVariables share_of(const NamedVariables& variables, bool is_chief) {
   return share;
 }
 
+constexpr std::uint64_t longest_token = 100;
 constexpr const char* request_name = "request";
 /// Tells an attempt's folder from another program's of the same name.
 constexpr const char* marker_name = ".tfkeep-chief";
@@ -130,7 +133,8 @@ class JointSave {
         fault = "this worker's variables, or its number of workers, differ from the chief's";
       } else if (token != served) {
         old_version = version_of(prefix_);
-        write_share(served = token);
+        served = token;
+        write_share(token);
         fault = "the chief did not merge the parts";
       }
       return false;
@@ -168,7 +172,7 @@ class JointSave {
 
   [[nodiscard]] std::string current_request() const {
     try {
-      return storage::read_file(request_, 100);
+      return storage::read_file(request_, longest_token);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::NotFound) throw;
       return {};
@@ -203,13 +207,12 @@ class JointSave {
 
 void save_together(const Path& prefix, const NamedVariables& variables, const Worker& worker,
                    const SaveOptions& options) {
-  if (worker.index >= worker.count) {
-    throw Error(ErrorCode::InvalidArgument,
-                fmt::format("there is no worker {} among {}", worker.index, worker.count));
-  }
+  if (worker.index >= worker.count)
+    refuse(fmt::format("there is no worker {} among {}", worker.index, worker.count));
   if (worker.count == 1) return save_checkpoint(prefix, variables, options);
   const JointSave save(prefix, variables, worker, options);
-  worker.index == 0 ? save.lead() : save.follow();
+  if (worker.index == 0) return save.lead();
+  save.follow();
 }
 
 }  // namespace tfkeep

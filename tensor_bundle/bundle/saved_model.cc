@@ -70,7 +70,7 @@ void check_saved_program(const Path& path) {
   if ((!binary && program.filename() != text_program) || !storage::is_file(program)) return;
   const auto file = storage::open_file(program);
   const std::uint64_t size = file->size().value_or(0);
-  if ((binary ? is_whole_message : is_whole_text)(*file, size)) return;
+  if (binary ? is_whole_message(*file, size) : is_whole_text(*file, size)) return;
   throw Error(ErrorCode::Truncated, Location{program, size},
               size == 0 ? "the file is empty" : "the SavedModel's graph is cut short or damaged",
               "copy the file again, or export the model again");
@@ -87,7 +87,7 @@ void require_saved_model_still_loads(const Path& prefix, const std::vector<Tenso
   try {
     old = BundleIndex::read(index_path(prefix));
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
+    if (is_system_failure(error)) throw;
     return;  // It does not load now, and this write may be its repair.
   }
   for (const TensorInfo& needed : old.tensors) {

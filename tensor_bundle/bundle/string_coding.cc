@@ -91,7 +91,7 @@ std::optional<formats::MaskedCrc> read_variants(const formats::StoredRange& stor
     const std::string& element = elements.emplace_back(cursor.take(cursor.varint()));
     crc.add(fixed_width<std::uint64_t>(element.size()));
     crc.add(element);
-    if (cursor.take(4) != crc.seal()) return std::nullopt;
+    if (cursor.take(sizeof crc.value) != crc.seal()) return std::nullopt;
   }
   if (cursor.position() != stored.size) return std::nullopt;
   return formats::mask(crc.value);
@@ -111,7 +111,7 @@ class StringPiece final : public PieceReader {
       crc.add_length(length, stored_.big_endian);
       text_size_ += length;
     }
-    if (cursor.take(4) != crc.seal(stored_.big_endian) ||
+    if (cursor.take(sizeof crc.value) != crc.seal(stored_.big_endian) ||
         cursor.position() + text_size_ != stored_.size)
       check_(std::nullopt);
     text_ = formats::piece_in_file(

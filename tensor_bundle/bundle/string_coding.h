@@ -2,6 +2,9 @@
 
 // How a bundle stores strings and variants. Their checksum is not the CRC of the stored bytes:
 // it takes each length as a fixed-width number, although the file holds a varint.
+//
+//   strings:   all lengths, the checksum so far, all elements
+//   variants:  for each element, its length, the element, the checksum so far
 
 #include <tfkeep/tensor.h>
 

@@ -1,12 +1,12 @@
-// V1 checkpoints: tables that hold each slice's values inside a protobuf message.
+// V1 checkpoints: sorted tables that hold each slice's values inside a protobuf message.
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <protozero/varint.hpp>
 #include <utility>
 
-#include "base/bytes.h"
 #include "base/tensor/tensor_stream.h"
 #include "formats/arrays/shard_files.h"
 #include "formats/sorted_table/large_record.h"
@@ -91,8 +91,10 @@ int raw_field_of(DType dtype) {
   }
 }
 
+/// The tag and the length that come before `size` bytes of a field.
 std::string field_start(int number, std::uint64_t size) {
-  std::string start(1, static_cast<char>(number << 3 | 2));
+  constexpr int length_delimited = 2;
+  std::string start(1, static_cast<char>(number << 3 | length_delimited));
   protozero::write_varint(std::back_inserter(start), size);
   return start;
 }
@@ -102,6 +104,7 @@ bool leads_up_to_values(std::string_view head, int field, std::uint64_t size) {
   std::string last = field_start(field, size);
   last.insert(0, field_start(proto::V1Record::Piece::kValuesFieldNumber, last.size() + size));
   if (!head.ends_with(last)) return false;
+  // The record starts with the piece's tag, and a length of one to five bytes.
   for (std::size_t lead = 2; lead <= 6 && lead + last.size() <= head.size(); ++lead) {
     if (head.substr(0, lead) !=
         field_start(proto::V1Record::kPieceFieldNumber, head.size() - lead + size))

@@ -1,16 +1,15 @@
 #include <tfkeep/checkpoint_manager.h>
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <utility>
 
 #include "base/clock.h"
 #include "base/notes.h"
 #include "base/require.h"
-#include "base/text.h"
 #include "storage/paths.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
-#include "tensor_bundle/folder/latest.h"
 #include "tensor_bundle/folder/state_file.h"
 #include "tensor_bundle/objects/checkpoint_call.h"
 
@@ -36,14 +35,15 @@ struct Candidates {
       if (main_file_of(entry.prefix)) own.push_back(entry.prefix);
     }
     const CheckpointSeries* const saved_last = state ? ledger.owner_of(state->latest) : nullptr;
-    if (state && (own.empty() || saved_last == nullptr || saved_last == &series)) {
+    // The state file counts unless another manager wrote it, and this one has checkpoints too.
+    const bool is_anothers = saved_last != nullptr && saved_last != &series;
+    if (state && (own.empty() || !is_anothers)) {
       prefixes = newest_first(*state);
       notes = state->notes;
     }
     prefixes.insert(prefixes.end(), own.rbegin(), own.rend());
     const auto numbered = numbered_checkpoints(folder / name);
-    std::for_each(numbered.rbegin(), numbered.rend(),
-                  [&](const auto& found) { prefixes.push_back(found.second); });
+    for (const auto& [number, prefix] : numbered | std::views::reverse) prefixes.push_back(prefix);
     std::set<Path> seen;
     std::erase_if(prefixes, [&](const Path& prefix) { return !seen.insert(prefix).second; });
   }
@@ -76,7 +76,8 @@ std::unique_ptr<TensorSource> open_newest_sound(const Path& folder, const std::s
     std::unique_ptr<TensorSource> source = open_first_sound(candidates, resumption);
     if (!resumption.passed_over.empty()) {
       // What looked damaged may have been deleted by a running trainer, which has saved another.
-      const std::vector<Path> tried = std::exchange(candidates, {folder, name}).prefixes;
+      const std::vector<Path> tried = std::move(candidates.prefixes);
+      candidates = Candidates(folder, name);
       if (candidates.prefixes != tried) continue;
     }
     if (source) std::ranges::for_each(candidates.notes, [](const auto& note) { send_note(note); });

@@ -12,12 +12,6 @@
 namespace tfkeep {
 using namespace tensor_bundle;
 
-namespace {
-
-using Clock = std::chrono::steady_clock;
-
-}  // namespace
-
 class CheckpointWatcher::State {
  public:
   State(const Path& folder, WatchOptions options)
@@ -41,6 +35,7 @@ class CheckpointWatcher::State {
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
   enum class Finding { New, Nothing, TooSoon, Busy };
 
   Finding look(Path& prefix) {

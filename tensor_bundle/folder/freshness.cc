@@ -15,7 +15,7 @@ struct SaveTime {
   std::atomic<std::uint64_t> name;
   std::atomic<std::int64_t> as_of;
 };
-/// By the hash of the name. Of two names with one place, the last keeps it.
+/// Indexed by the hash of a name. Of two names that collide, the later one takes the place.
 using SaveTimes = std::array<SaveTime, 4096>;
 
 SaveTimes& shared_save_times() {

@@ -2,7 +2,7 @@
 
 // A forked child inherits its parent's weights as they were, and its signal handlers too. So when a
 // pool ends its workers with SIGTERM, each of them would save old weights as the newest checkpoint,
-// and prune the true ones. Related processes therefore share a note of how fresh the values are
+// and prune the true ones. Related processes therefore share a record of how fresh the values are
 // that were last saved under each name.
 
 #include <tfkeep/error.h>

@@ -1,6 +1,5 @@
-#include "tensor_bundle/folder/latest.h"
-
 #include <tfkeep/checkpoint_reader.h>
+#include <tfkeep/checkpoint_state.h>
 
 #include <algorithm>
 #include <utility>
@@ -41,26 +40,12 @@ std::optional<Path> newest_that_exists(const Path& folder,
 
 }  // namespace
 
-std::optional<Path> tensor_bundle::recorded_latest(const Path& folder) {
-  const auto state = readable_state(folder);
-  return state ? std::optional(state->latest) : std::nullopt;
-}
-
-std::vector<Path> tensor_bundle::newest_first(const CheckpointState& state) {
-  const auto& all = state.all;
-  auto entry =
-      std::ranges::find(all.rbegin(), all.rend(), state.latest, &CheckpointState::Entry::prefix);
-  entry = entry == all.rend() ? all.rbegin() : std::next(entry);
-  std::vector<Path> prefixes{state.latest};
-  for (; entry != all.rend(); ++entry) prefixes.push_back(entry->prefix);
-  return prefixes;
-}
-
 std::optional<Path> latest_checkpoint(const Path& folder) {
   for (;;) {
     const auto state = get_checkpoint_state(folder);
     if (state && main_file_of(state->latest)) return state->latest;
     std::optional<Path> found = newest_that_exists(folder, state);
+    // If the state has changed, a manager has replaced the latest meanwhile: look again.
     if (!state || recorded_latest(folder) == state->latest) return found;
   }
 }

@@ -14,11 +14,12 @@ namespace tfkeep::tensor_bundle {
 namespace {
 
 using enum CheckpointSeries::Standing;
+using Entry = CheckpointSeries::Entry;
 
 constexpr const char* ledger_file_name = "checkpoint.metrics";
 
-CheckpointSeries::Entry entry_of(const proto::CheckpointLedger::Entry& stored, const Path& folder) {
-  CheckpointSeries::Entry entry{recorded_prefix(folder, stored.name()), Preserved, stored.time()};
+Entry entry_of(const proto::CheckpointLedger::Entry& stored, const Path& folder) {
+  Entry entry{recorded_prefix(folder, stored.name()), Preserved, stored.time()};
   if (stored.held()) entry.standing = Held;
   if (stored.listed()) entry.standing = Listed;
   if (stored.has_metric()) entry.metric = stored.metric();
@@ -31,7 +32,7 @@ std::string series_name_of(const Path& prefix) {
   return name.substr(0, name.rfind('-'));
 }
 
-bool is_gone(const CheckpointSeries::Entry& entry) { return !main_file_of(entry.prefix); }
+bool is_gone(const Entry& entry) { return !main_file_of(entry.prefix); }
 
 }  // namespace
 
@@ -88,8 +89,9 @@ Ledger::Ledger(Path folder, const std::optional<CheckpointState>& state)
                                                      stored.preserved_until()};
     for (const auto& entry : stored.checkpoint()) one.entries.push_back(entry_of(entry, folder_));
   }
-  for (const auto& of_format_1 : message.checkpoint()) {
-    CheckpointSeries::Entry entry = entry_of(of_format_1, folder_);
+  // The first format had no series: one list, with one keep_best.
+  for (const auto& stored : message.checkpoint()) {
+    Entry entry = entry_of(stored, folder_);
     series[series_name_of(entry.prefix)].entries.push_back(std::move(entry));
   }
 
@@ -100,39 +102,42 @@ Ledger::Ledger(Path folder, const std::optional<CheckpointState>& state)
       one.higher_is_better = message.higher_is_better();
     }
     // As in TensorFlow, a listed checkpoint that was deleted by hand keeps its place in the list.
-    std::erase_if(one.entries, [&](const CheckpointSeries::Entry& entry) {
-      return (entry.standing == Preserved || (entry.standing == Listed && !state)) &&
-             is_gone(entry);
+    std::erase_if(one.entries, [&](const Entry& entry) {
+      const bool may_be_forgotten =
+          entry.standing == Preserved || (entry.standing == Listed && !state);
+      return may_be_forgotten && is_gone(entry);
     });
   }
 }
 
 void Ledger::take_in(const CheckpointState& state) {
-  std::map<std::string, std::pair<CheckpointSeries*, double>> known;
+  struct Known {
+    CheckpointSeries* owner;
+    double time;
+  };
+  std::map<std::string, Known> known;
   for (auto& [name, one] : series) {
-    for (const CheckpointSeries::Entry& entry : one.entries)
-      known[entry.prefix] = {&one, entry.time};
+    for (const Entry& entry : one.entries) known[entry.prefix] = {&one, entry.time};
   }
   std::set<std::string> in_state;
-  std::map<CheckpointSeries*, bool> has_news;
+  std::set<CheckpointSeries*> changed;
   for (const auto& [prefix, time] : state.all) {
     if (!time) continue;  // No manager has listed it.
     in_state.insert(prefix);
     const auto found = known.find(prefix);
     CheckpointSeries& owner =
-        found != known.end() ? *found->second.first : series[series_name_of(prefix)];
-    const bool is_new = found == known.end() || found->second.second < *time;
+        found != known.end() ? *found->second.owner : series[series_name_of(prefix)];
+    const bool is_new = found == known.end() || found->second.time < *time;
     if (is_new) owner.list(prefix, *time);
-    has_news[&owner] |= is_new || owner.preserved_until < state.last_preserved_time;
+    if (is_new || owner.preserved_until < state.last_preserved_time) changed.insert(&owner);
   }
-  for (const auto& [one, has_changed] : has_news) {
-    if (!has_changed) continue;
+  for (CheckpointSeries* one : changed) {
     // Of those that TensorFlow has stopped listing, it deleted some and preserved the others.
     one->preserved_until = std::max(one->preserved_until, state.last_preserved_time);
-    std::erase_if(one->entries, [&](const CheckpointSeries::Entry& entry) {
+    std::erase_if(one->entries, [&](const Entry& entry) {
       return entry.standing == Listed && !in_state.contains(entry.prefix) && is_gone(entry);
     });
-    for (CheckpointSeries::Entry& entry : one->entries) {
+    for (Entry& entry : one->entries) {
       if (entry.standing == Listed && entry.time <= one->preserved_until)
         entry.standing = Preserved;
     }
@@ -148,8 +153,7 @@ CheckpointSeries* Ledger::owner_of(const Path& prefix) {
 
 void Ledger::forget(const Path& prefix) {
   for (auto& [name, one] : series)
-    std::erase_if(one.entries,
-                  [&](const CheckpointSeries::Entry& entry) { return entry.prefix == prefix; });
+    std::erase_if(one.entries, [&](const Entry& entry) { return entry.prefix == prefix; });
 }
 
 void Ledger::write(storage::FolderUpdate& update) {
@@ -160,7 +164,7 @@ void Ledger::write(storage::FolderUpdate& update) {
     stored.set_keep_best(one.keep_best);
     stored.set_higher_is_better(one.higher_is_better);
     stored.set_preserved_until(one.preserved_until);
-    for (const CheckpointSeries::Entry& entry : one.entries) {
+    for (const Entry& entry : one.entries) {
       if (entry.standing == Preserved && !entry.metric) continue;
       auto& added = *stored.add_checkpoint();
       added.set_name(recorded_name(folder_, entry.prefix));

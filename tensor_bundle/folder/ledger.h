@@ -2,6 +2,10 @@
 
 // The state file lists only the checkpoints of whoever saved last. So that managers forget none of
 // theirs, `checkpoint.metrics` beside it records those of every manager, with their metrics.
+//
+// A checkpoint starts Listed, and ages into Held or Preserved. The ledger is written before the
+// state file and before any deletion, and forgets a checkpoint only once its files are gone. So
+// after a crash the next save knows what is left to delete.
 
 #include <tfkeep/checkpoint_state.h>
 

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "base/require.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
 #include "tensor_bundle/folder/retention.h"
 
@@ -25,7 +26,8 @@ void require_a_sound_one(const Path& folder, const std::vector<CheckpointState::
       "keep more of them; `tfkeep ckpt history` shows which are sound");
 }
 
-/// Tells the ledger of the `expired`, and adds those that their series hold for having been best.
+/// Marks the `expired` as Held. Adds to them those that the latest's series holds already, which
+/// may no longer be among the best.
 void hold(std::vector<Path>& expired, const CheckpointState& remaining, Ledger& ledger) {
   const auto has = [](const auto& items, const Path& prefix, auto... projection) {
     return std::ranges::find(items, prefix, projection...) != items.end();
@@ -75,7 +77,7 @@ PruneResult prune_within(storage::FolderUpdate& update, const Path& folder, std:
 }  // namespace
 
 PruneResult prune_checkpoints(const Path& folder, std::size_t keep, bool dry_run) {
-  if (keep == 0) throw Error(ErrorCode::InvalidArgument, "at least one checkpoint must be kept");
+  if (keep == 0) refuse("at least one checkpoint must be kept");
   if (!storage::is_file(folder / state_file_name)) {
     throw Error(
         ErrorCode::NotFound, Location{folder},

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "storage/store.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
 
 namespace tfkeep::tensor_bundle {

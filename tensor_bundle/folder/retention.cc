@@ -27,7 +27,8 @@ std::vector<Path> age(CheckpointSeries& series, const ManagerOptions& options) {
     if (entry.standing == Listed && listed > options.max_to_keep.value_or(listed)) {
       --listed;
       const auto& hours = options.keep_checkpoint_every_n_hours;
-      const bool is_due = hours && entry.time - *hours * 3600 >= series.preserved_until;
+      constexpr double seconds_per_hour = 3600;
+      const bool is_due = hours && entry.time - *hours * seconds_per_hour >= series.preserved_until;
       entry.standing = is_due && main_file_of(entry.prefix) ? Preserved : Held;
       if (entry.standing == Preserved) series.preserved_until = entry.time;
     }
@@ -93,7 +94,7 @@ PruneResult Retention::sweep(const std::vector<Path>& expired, bool dry_run) {
   PruneResult result;
   for (const auto& entry : state.value().all) result.kept.push_back(entry.prefix);
   for (const Path& prefix : expired) {
-    const auto name = inside(folder_, prefix);
+    const auto name = name_inside(folder_, prefix);
     if (!name) ledger.forget(prefix);
     const bool is_spared = !name || best.contains(prefix) || reserved.contains(*name);
     (is_spared ? result.spared : result.deleted).push_back(prefix);
@@ -133,7 +134,7 @@ std::unique_ptr<TensorSource> open_verified(const Path& prefix, std::optional<Er
     TensorScan::of_all(*source).run();
     return source;
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
+    if (is_system_failure(error)) throw;
     fault = error;
     return nullptr;
   }

@@ -9,7 +9,6 @@
 #include <set>
 
 #include "base/paths.h"
-
 #include "tensor_bundle/bundle/checkpoint_files.h"
 
 namespace tfkeep {
@@ -38,7 +37,8 @@ void tensor_bundle::read_text_message(const Path& path, protobuf::Message& messa
                                       const char* remedy) {
   std::string text = storage::read_file(path, largest_state_file);
   // Windows editors add this, and people do edit these files.
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
   FirstComplaint complaint;
   protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&complaint);
@@ -67,7 +67,7 @@ Path tensor_bundle::recorded_prefix(const Path& folder, const std::string& recor
       return false;  // The folder that it was copied from may be another user's, or a bucket.
     }
   };
-  const auto relative = inside(folder, prefix);
+  const auto relative = name_inside(folder, prefix);
   const bool gone = !is_there(prefix);
   // A copied folder's state file still names the originals.
   if ((gone || (!relative && Path(recorded).is_absolute())) && is_there(beside)) {
@@ -80,11 +80,11 @@ Path tensor_bundle::recorded_prefix(const Path& folder, const std::string& recor
 }
 
 std::string tensor_bundle::recorded_name(const Path& folder, const Path& prefix) {
-  const std::optional<Path> name = inside(folder, prefix);
+  const std::optional<Path> name = name_inside(folder, prefix);
   return name ? *name : storage::absolute_path(as_named(prefix));
 }
 
-std::optional<Path> tensor_bundle::inside(const Path& folder, const Path& prefix) {
+std::optional<Path> tensor_bundle::name_inside(const Path& folder, const Path& prefix) {
   if (Path name = prefix.filename(); prefix.native() == folder.native() + "/" + name.native())
     return name;
   if (storage::scheme_of(prefix) != storage::scheme_of(folder)) return std::nullopt;
@@ -128,6 +128,21 @@ std::optional<CheckpointState> tensor_bundle::readable_state(const Path& folder,
     if (fault != nullptr) *fault = error;
     return std::nullopt;
   }
+}
+
+std::optional<Path> tensor_bundle::recorded_latest(const Path& folder) {
+  const auto state = readable_state(folder);
+  return state ? std::optional(state->latest) : std::nullopt;
+}
+
+std::vector<Path> tensor_bundle::newest_first(const CheckpointState& state) {
+  const auto& all = state.all;
+  auto entry =
+      std::ranges::find(all.rbegin(), all.rend(), state.latest, &CheckpointState::Entry::prefix);
+  entry = entry == all.rend() ? all.rbegin() : std::next(entry);
+  std::vector<Path> prefixes{state.latest};
+  for (; entry != all.rend(); ++entry) prefixes.push_back(entry->prefix);
+  return prefixes;
 }
 
 void tensor_bundle::write_checkpoint_state(const Path& folder, const CheckpointState& state,

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "base/require.h"
 #include "tensor_bundle/objects/checkpoint_call.h"
-#include "tensor_bundle/objects/tracked_objects.h"
 
 namespace tfkeep {
 using namespace tensor_bundle;
@@ -22,8 +22,7 @@ std::string first_few(std::string_view title, const std::vector<std::string>& it
 }
 
 void refuse_if_any(const std::string& faults) {
-  if (!faults.empty())
-    throw Error(ErrorCode::InvalidArgument, "the checkpoint does not fit the program" + faults);
+  if (!faults.empty()) refuse("the checkpoint does not fit the program" + faults);
 }
 
 }  // namespace
@@ -42,25 +41,25 @@ Checkpoint::Checkpoint() : state_(std::make_unique<State>()) { clear(); }
 Checkpoint::~Checkpoint() = default;
 
 void Checkpoint::clear() {
-  const Checkpoint::Call call(*this);
+  const Call call(*this);
   remove_all();
   add(save_counter_name, state_->restored_counter);
 }
 
-void Checkpoint::sync() { Checkpoint::Call(*this).sync(); }
+void Checkpoint::sync() { Call(*this).sync(); }
 
 std::int64_t Checkpoint::save_counter() const { return state_->progress.counter; }
 
 void Checkpoint::write(const Path& prefix, const CheckpointOptions& options) {
-  Checkpoint::Call(*this).save({.path = prefix, .options = options});
+  Call(*this).save({.path = prefix, .options = options});
 }
 
 Path Checkpoint::save(const Path& prefix, const CheckpointOptions& options) {
-  return Checkpoint::Call(*this).save({.path = prefix, .options = options, .is_numbered = true});
+  return Call(*this).save({.path = prefix, .options = options, .is_numbered = true});
 }
 
 RestoreReport Checkpoint::restore(const Path& path, const CheckpointOptions& options) {
-  Checkpoint::Call call(*this, Checkpoint::Call::Handlers::Wait);
+  Call call(*this, Call::Handlers::Wait);
   call.sync();
   return call.restore(*load_checkpoint(path), options);
 }

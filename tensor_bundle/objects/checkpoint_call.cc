@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "base/require.h"
 #include "base/tensor/tensor_stream.h"
 #include "base/threads/parallel.h"
 #include "storage/paths.h"
@@ -102,12 +103,10 @@ Checkpoint::Call::Call(Checkpoint& checkpoint, Handlers handlers)
   if (state_.job && state_.job->is_inherited()) leave_to_parent(std::move(state_.job));
 }
 
-Gate& Checkpoint::Call::gate_of(Checkpoint::State& state) {
+Gate& Checkpoint::Call::gate_of(State& state) {
   if (SaveJob::progress_of_this_thread() == &state.progress) {
-    throw Error(
-        ErrorCode::InvalidArgument,
-        "a checkpoint's own save cannot call it or its manager, which would wait for itself",
-        "in the callback, use only the prefix that it is given");
+    refuse("a checkpoint's own save cannot call it or its manager, which would wait for itself",
+           "in the callback, use only the prefix that it is given");
   }
   state.gate.open_if_stuck();
   return state.gate;
@@ -118,7 +117,7 @@ void Checkpoint::Call::gather_with(State::GatherObjects gather) {
 }
 
 std::shared_ptr<Trackable> Checkpoint::Call::root(bool is_for_restore) {
-  if (!state_.gather) return {std::shared_ptr<void>(), &checkpoint_};
+  if (!state_.gather) return {std::shared_ptr<void>(), &checkpoint_};  // It owns nothing.
   std::shared_ptr<Trackable> root = state_.gather(is_for_restore);
   root->add(save_counter_name, state_.restored_counter);
   return root;
@@ -130,7 +129,7 @@ void Checkpoint::Call::wait_until(const SaveJob& job, Stage stage) {
 }
 
 void Checkpoint::Call::wait() {
-  // A handler that runs meanwhile may start another.
+  // A handler that runs meanwhile may replace the job with another, hence the copy and the loop.
   while (is_saving()) wait_until(*std::shared_ptr(state_.job), Stage::Ended);
 }
 

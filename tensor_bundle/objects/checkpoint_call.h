@@ -62,7 +62,7 @@ class Checkpoint::Call {
 
  private:
   [[nodiscard]] bool is_saving() const;
-  static Gate& gate_of(Checkpoint::State& state);
+  static Gate& gate_of(State& state);
   /// Returns once the job has ended, or if it is asynchronous, once it is named.
   std::shared_ptr<tensor_bundle::SaveJob> run_job(tensor_bundle::SavePlan plan,
                                                   std::optional<Error>& earlier_failure);
@@ -70,7 +70,7 @@ class Checkpoint::Call {
   void wait_until(const tensor_bundle::SaveJob& job, tensor_bundle::SaveJob::Stage stage);
 
   Checkpoint& checkpoint_;
-  Checkpoint::State& state_;
+  State& state_;
   Handlers handlers_;
   Turn turn_;
 };

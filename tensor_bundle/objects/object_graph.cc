@@ -43,18 +43,18 @@ std::optional<std::size_t> ObjectGraph::Node::child(std::string_view name) const
 std::optional<ObjectGraph> ObjectGraph::of(const TensorSource& checkpoint) {
   const TensorInfo* stored = checkpoint.find(object_graph_key);
   if (stored == nullptr) return std::nullopt;
-  const auto require = [&](bool sound, const char* fault) {
+  const auto require_sound = [&](bool sound, const char* fault) {
     if (sound) return;
     throw Error(ErrorCode::Corrupt, Location{checkpoint.origin().path},
                 std::string("the object graph ") + fault, formats::checkpoint_remedy);
   };
-  require(stored->dtype == DType::String && stored->shape.element_count() == 1,
-          "is not one string");
+  require_sound(stored->dtype == DType::String && stored->shape.element_count() == 1,
+                "is not one string");
   proto::ObjectGraph message;
-  require(message.ParseFromString(checkpoint.read(object_graph_key).strings()[0]),
-          "cannot be parsed");
+  require_sound(message.ParseFromString(checkpoint.read(object_graph_key).strings()[0]),
+                "cannot be parsed");
   const auto checked = [&](std::int32_t id) {
-    require(id >= 0 && id < message.nodes_size(), "refers to a node that it does not have");
+    require_sound(id >= 0 && id < message.nodes_size(), "refers to a node that it does not have");
     return static_cast<std::size_t>(id);
   };
 

@@ -6,7 +6,6 @@
 
 #include "base/paths.h"
 #include "base/threads/interrupt.h"
-#include "tensor_bundle/objects/tracked_objects.h"
 
 namespace tfkeep::tensor_bundle {
 namespace {
@@ -17,7 +16,7 @@ constinit thread_local const SaveProgress* served_progress = nullptr;
 
 SaveJob::SaveJob(SavePlan plan, NamedVariables values, SaveProgress& progress)
     : plan_(std::move(plan)), values_(std::move(values)), progress_(progress) {
-  const HeldSignals not_for_the_thread;
+  const HeldSignals held;  // The new thread inherits this.
   thread_ = std::thread([this, interrupt = interrupt_flag()] { run(interrupt); });
   finish_at_exit_.emplace([this] { wait_and_report(); });
 }
@@ -25,7 +24,11 @@ SaveJob::SaveJob(SavePlan plan, NamedVariables values, SaveProgress& progress)
 SaveJob::~SaveJob() {
   finish_at_exit_.reset();
   wait_and_report();
-  served_progress == &progress_ ? thread_.detach() : thread_.join();
+  if (served_progress == &progress_) {
+    thread_.detach();  // A write callback has called exit(), and a thread cannot join itself.
+  } else {
+    thread_.join();
+  }
 }
 
 const SaveProgress* SaveJob::progress_of_this_thread() noexcept { return served_progress; }

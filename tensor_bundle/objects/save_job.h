@@ -41,7 +41,11 @@ struct SaveProgress {
 /// lost work.
 class SaveJob {
  public:
-  enum class Stage { Started, Named, Ended };
+  enum class Stage {
+    Started,
+    Named,  ///< Its number is reserved and prefix() is known. An asynchronous save() returns now.
+    Ended,  ///< It is on disk and on record in the folder, or it has failed.
+  };
 
   /// `progress` must outlive the job's end.
   SaveJob(SavePlan plan, NamedVariables values, SaveProgress& progress);

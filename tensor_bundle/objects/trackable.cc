@@ -1,8 +1,8 @@
 #include <tfkeep/checkpoint.h>
-#include <tfkeep/error.h>
 
 #include <utility>
 
+#include "base/require.h"
 #include "base/text.h"
 
 namespace tfkeep {
@@ -16,13 +16,10 @@ void Trackable::remove_all() {
 }
 
 void Trackable::link(const std::string& name, Trackable& shared) {
-  if (name.empty() || !is_utf8(name)) {
-    throw Error(ErrorCode::InvalidArgument, "an object cannot be named " + quote(name),
-                "TensorFlow needs UTF-8 text");
-  }
-  if (!children_.emplace(name, &shared).second) {
-    throw Error(ErrorCode::InvalidArgument, "this object already has a child named " + quote(name));
-  }
+  if (name.empty() || !is_utf8(name))
+    refuse("an object cannot be named " + quote(name), "TensorFlow needs UTF-8 text");
+  if (!children_.emplace(name, &shared).second)
+    refuse("this object already has a child named " + quote(name));
 }
 
 Trackable& Trackable::child(const std::string& name) {

@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <iterator>
 #include <map>
-#include <set>
 #include <unordered_map>
 #include <utility>
 
+#include "base/require.h"
 #include "base/text.h"
 #include "tensor_bundle/bundle/readers.h"
+#include "tensor_bundle/objects/save_job.h"
 
 namespace tfkeep {
 using namespace tensor_bundle;
@@ -89,12 +90,11 @@ Trackable::Tree::Tree(const Trackable& root) {
   }
   first_slot_ = objects_.size();
   for (std::size_t id = 0; id < first_slot_; ++id) {
-    for (const Trackable::Slot& slot : objects_[id]->slots_) {
+    for (const Slot& slot : objects_[id]->slots_) {
       const auto variable = ids.find(slot.variable);
       if (variable == ids.end()) {
-        throw Error(ErrorCode::InvalidArgument,
-                    fmt::format("the slot {} of {} is for a variable that is not in the checkpoint",
-                                quote(slot.name), quote(paths_[id])));
+        refuse(fmt::format("the slot {} of {} is for a variable that is not in the checkpoint",
+                           quote(slot.name), quote(paths_[id])));
       }
       const std::size_t node =
           add_node(*slot.node, fmt::format("{}{}{}/{}", paths_[variable->second], slot_marker,
@@ -122,12 +122,9 @@ NamedVariables Trackable::Tree::values() const {
   for (std::size_t id = 0; id < objects_.size(); ++id) {
     const Trackable& object = *objects_[id];
     for (const ObjectGraph::Attribute& attribute : graph_.nodes[id].attributes) {
-      if (!values
-               .emplace(attribute.key,
-                        object.variable_ ? *object.variable_ : Tensor::scalar(object.serialize_()))
-               .second) {
-        throw Error(ErrorCode::InvalidArgument, quote(paths_[id]) + " was added twice");
-      }
+      Variable value = object.variable_ ? *object.variable_ : Tensor::scalar(object.serialize_());
+      if (!values.emplace(attribute.key, std::move(value)).second)
+        refuse(quote(paths_[id]) + " was added twice");
     }
   }
   return values;
@@ -139,9 +136,9 @@ void Trackable::Tree::fetch_mirrors() const {
   }
 }
 
-std::vector<std::optional<std::size_t>> Trackable::Tree::pair_with(const ObjectGraph& stored,
-                                                                   RestoreReport& report) const {
-  std::vector<std::optional<std::size_t>> partners(objects_.size());
+Trackable::Tree::Partners Trackable::Tree::pair_with(const ObjectGraph& stored,
+                                                     RestoreReport& report) const {
+  Partners partners(objects_.size());
   partners[0] = 0;
   std::vector<std::size_t> paired{0};
   for (std::size_t next = 0; next < paired.size(); ++next) {
@@ -185,6 +182,7 @@ Trackable::Tree::Plans Trackable::Tree::plan_restores(const TensorSource& checkp
   const bool slots_belong_to_others = !report.mismatched.empty();
   std::unordered_map<const Trackable*, std::optional<std::size_t>> by_object;
   const auto partner_of = [&](const Trackable& object) {
+    // Filled on first use, since few restores ask.
     for (std::size_t id = by_object.size(); id < objects_.size(); ++id)
       by_object[objects_[id]] = partners[id];
     return by_object.at(&object);
@@ -286,9 +284,9 @@ RestoreReport Trackable::Tree::restore(const TensorSource& checkpoint,
   std::vector<Assignment> assignments;
   std::vector<Assignment> checked_first;
   std::map<std::size_t, Variable> states;
-  std::vector<const Trackable::Mirror*> mirrors;
-  for (std::size_t id = 0; id < (options.skip_slot_variables ? first_slot_ : objects_.size());
-       ++id) {
+  std::vector<const Mirror*> mirrors;
+  const std::size_t end = options.skip_slot_variables ? first_slot_ : objects_.size();
+  for (std::size_t id = 0; id < end; ++id) {
     if (graph_.nodes[id].attributes.empty() || plans.covered.contains(id)) continue;
     if (values[id] == nullptr) {
       // TensorFlow's write() leaves the counter out.
@@ -315,12 +313,13 @@ RestoreReport Trackable::Tree::restore(const TensorSource& checkpoint,
                 "set allow_partial to restore the rest");
   }
 
+  // Nothing has changed so far, and a mirror's check is the last chance to refuse.
   if (!checked_first.empty()) fill_variables(checkpoint, checked_first);
-  for (const Trackable::Mirror* mirror : mirrors) {
+  for (const Mirror* mirror : mirrors) {
     if (mirror->check) mirror->check();
   }
   fill_variables(checkpoint, assignments);
-  for (const Trackable::Mirror* mirror : mirrors) mirror->put();
+  for (const Mirror* mirror : mirrors) mirror->put();
   for (const auto& fill : plans.fills) fill();
   after_variables();
   for (const auto& [id, state] : states)

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "tensor_bundle/objects/guard.h"
-#include "tensor_bundle/objects/save_job.h"
 
 namespace tfkeep {
 
@@ -33,7 +32,7 @@ class Trackable::Tree {
   using Partners = std::vector<std::optional<std::size_t>>;
   /// What the objects that restore themselves take on.
   struct Plans {
-    std::set<std::size_t> covered;  ///< Nodes here.
+    std::set<std::size_t> covered;  ///< The nodes below those objects.
     std::vector<const TensorInfo*> used;
     std::vector<std::function<void()>> fills;
   };
@@ -41,8 +40,7 @@ class Trackable::Tree {
   std::size_t add_node(const Trackable& object, std::string path);
   /// For each node here, the node of `stored` that the same names lead to. Reports a trained weight
   /// whose names lead to several.
-  [[nodiscard]] std::vector<std::optional<std::size_t>> pair_with(const ObjectGraph& stored,
-                                                                  RestoreReport& report) const;
+  [[nodiscard]] Partners pair_with(const ObjectGraph& stored, RestoreReport& report) const;
   [[nodiscard]] Plans plan_restores(const TensorSource& checkpoint, const ObjectGraph& stored,
                                     const Partners& partners, RestoreReport& report) const;
   /// Reports what is stored under a container, or under an empty object, and has no place in it.

@@ -1,10 +1,11 @@
 #include <tfkeep/variable.h>
 
 #include <fmt/core.h>
-#include <tfkeep/error.h>
 
 #include <algorithm>
 #include <utility>
+
+#include "base/require.h"
 
 namespace tfkeep {
 namespace {
@@ -18,19 +19,11 @@ std::int64_t divide_up(std::uint64_t amount, std::uint64_t unit) {
   return static_cast<std::int64_t>(amount / unit + (amount % unit != 0 ? 1 : 0));
 }
 
-void require_positive(bool positive, const char* what) {
-  if (!positive)
-    throw Error(ErrorCode::InvalidArgument,
-                fmt::format("a partitioner's {} must be positive", what));
-}
-
 }  // namespace
 
 std::vector<Slice> Partitioner::slices(DType dtype, const Shape& shape) const {
-  if (axis >= shape.rank()) {
-    throw Error(ErrorCode::InvalidArgument,
-                fmt::format("the shape {} has no axis {} to partition", shape.to_string(), axis));
-  }
+  if (axis >= shape.rank())
+    refuse(fmt::format("the shape {} has no axis {} to partition", shape.to_string(), axis));
   if (shape.element_count() == 0) return {Slice::all_of(shape)};
   const std::int64_t count = std::clamp<std::int64_t>(part_count(dtype, shape), 1, shape[axis]);
   std::vector<Slice> parts;
@@ -45,13 +38,13 @@ std::vector<Slice> Partitioner::slices(DType dtype, const Shape& shape) const {
 }
 
 Partitioner fixed_size_partitioner(std::int64_t parts, std::size_t axis) {
-  require_positive(parts > 0, "number of parts");
+  require(parts > 0, "a partitioner's number of parts must be positive");
   return {axis, [=](DType, const Shape&) { return parts; }};
 }
 
 Partitioner variable_axis_size_partitioner(std::uint64_t max_part_bytes, std::size_t axis,
                                            std::int64_t max_parts) {
-  require_positive(max_part_bytes > 0 && max_parts >= 0, "limits");
+  require(max_part_bytes > 0 && max_parts >= 0, "a partitioner's limits must be positive");
   return {axis, [=](DType dtype, const Shape& shape) {
             const std::uint64_t row_bytes = bytes_for_partitioning(dtype, shape) / shape[axis];
             const std::int64_t parts =
@@ -62,7 +55,7 @@ Partitioner variable_axis_size_partitioner(std::uint64_t max_part_bytes, std::si
 
 Partitioner min_max_variable_partitioner(std::int64_t max_parts, std::size_t axis,
                                          std::uint64_t min_part_bytes) {
-  require_positive(min_part_bytes > 0 && max_parts > 0, "limits");
+  require(min_part_bytes > 0 && max_parts > 0, "a partitioner's limits must be positive");
   return {axis, [=](DType dtype, const Shape& shape) {
             return std::min(max_parts,
                             divide_up(bytes_for_partitioning(dtype, shape), min_part_bytes));
@@ -75,13 +68,12 @@ Variable::Variable(Tensor tensor) : shape_(tensor.shape()) {
 
 Variable::Variable(Shape shape, std::vector<Part> parts)
     : shape_(std::move(shape)), parts_(std::move(parts)) {
-  if (parts_.empty()) throw Error(ErrorCode::InvalidArgument, "a variable needs at least one part");
+  if (parts_.empty()) refuse("a variable needs at least one part");
   for (const Part& part : parts_) {
     if (part.tensor.dtype() == dtype() && part.slice().fits(shape_)) continue;
-    throw Error(ErrorCode::InvalidArgument,
-                fmt::format("the part {} {} does not fit a variable of {} {}",
-                            dtype_name(part.tensor.dtype()), part.slice().to_string(),
-                            dtype_name(dtype()), shape_.to_string()));
+    refuse(fmt::format("the part {} {} does not fit a variable of {} {}",
+                       dtype_name(part.tensor.dtype()), part.slice().to_string(),
+                       dtype_name(dtype()), shape_.to_string()));
   }
 }
 
