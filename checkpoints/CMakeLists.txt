@@ -12,7 +12,6 @@ tfkeep_library(train
     inspect/checkpoint_diff.cc
     inspect/checkpoint_history.cc
     inspect/checkpoint_statistics.cc
-    inspect/element_text.cc
     inspect/tensor_text.cc
     open/checkpoint_order.cc
     open/computed_source.cc

@@ -22,6 +22,8 @@
 namespace tfkeep {
 namespace {
 
+using formats::FormatKind;
+
 // A look at a path should take seconds.
 constexpr std::uint64_t most_verified_bytes = std::uint64_t{8} << 30;
 
@@ -145,9 +147,8 @@ PathInfo describe_convertible(const Path& path, const char* kind, PathInfo::Figu
   return info;
 }
 
-bool is_table(formats::FormatKind kind) {
-  return kind == formats::FormatKind::Csv || kind == formats::FormatKind::Json ||
-         kind == formats::FormatKind::Parquet;
+bool is_table_of_rows(FormatKind kind) {
+  return kind == FormatKind::Csv || kind == FormatKind::Json || kind == FormatKind::Parquet;
 }
 
 /// A description names the checkpoint that it is of, so any will do where the order is not known.
@@ -177,7 +178,7 @@ void add_checkpoints(const Path& folder, std::vector<PathInfo>& parts, const Pro
 bool holds_events(const Path& folder, int depth) {
   constexpr int deepest = 6;
   return std::ranges::any_of(storage::names_in(folder), [&](const std::string& name) {
-    if (formats::kind_by_name(name) == formats::FormatKind::Image) return false;
+    if (formats::kind_by_name(name) == FormatKind::Image) return false;
     if (!storage::is_folder(folder / name))
       return formats::is_event_file_name(name) && !formats::is_hidden(name);
     return depth < deepest && !storage::store_of(folder).is_alias(folder / name) &&
@@ -189,12 +190,13 @@ bool holds_events(const Path& folder, int depth) {
 struct FolderData {
   explicit FolderData(const Path& folder) {
     try {
-      const std::vector<formats::DataFile> all = formats::data_in_folder(folder, notices);
+      std::vector<std::string> notes;
+      const std::vector<formats::DataFile> all = formats::data_in_folder(folder, notes);
       const Path first = std::ranges::find(all, false, &formats::DataFile::is_absent)->path;
       for (const formats::DataFile& file : all) splits.insert(file.split);
       files = all.size();
       if (formats::is_event_file_name(first.filename().native())) return;
-      kind = is_record_file(first) ? formats::FormatKind::Records : formats::kind_by_name(first);
+      kind = is_record_file(first) ? FormatKind::Records : formats::kind_by_name(first);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::NotFound && error.code() != ErrorCode::WrongKind &&
           error.code() != ErrorCode::InvalidArgument) {
@@ -204,10 +206,9 @@ struct FolderData {
     }
   }
 
-  formats::FormatKind kind = formats::FormatKind::Unknown;
+  FormatKind kind = FormatKind::Unknown;
   std::uint64_t files = 0;
   std::set<std::string> splits;
-  std::vector<std::string> notices;
   std::optional<Error> refusal;
 };
 
@@ -217,15 +218,14 @@ PathInfo describe_folder(const Path& folder, const Progress& progress) {
   add_checkpoints(folder, parts, progress);
   bool has_subfolders = false;
   for (const std::string& name : storage::names_in(folder)) {
-    if (formats::kind_by_name(name) == formats::FormatKind::Image ||
-        !storage::is_folder(folder / name))
+    if (formats::kind_by_name(name) == FormatKind::Image || !storage::is_folder(folder / name))
       continue;
     has_subfolders = true;
     add_checkpoints(folder / name, parts, progress);
   }
   if (holds_events(folder, 0)) parts.push_back(describe_log(folder, progress));
   const FolderData data(folder);
-  if (data.kind == formats::FormatKind::Records) {
+  if (data.kind == FormatKind::Records) {
     const bool is_alone = parts.empty();
     for (const std::string& split : data.splits)
       parts.push_back(describe_dataset(folder, data.splits.size() > 1 ? split : "", progress));
@@ -240,7 +240,7 @@ PathInfo describe_folder(const Path& folder, const Progress& progress) {
     if (const auto found = formats::image_files({folder}))
       return describe_convertible(folder, "images", {"images", found->images.size()},
                                   found->splits);
-    if (is_table(data.kind))
+    if (is_table_of_rows(data.kind))
       return describe_convertible(folder, "table", {"files", data.files}, data.splits);
     if (data.refusal) throw Error(*data.refusal);
     formats::refuse_foreign(folder);
@@ -268,20 +268,21 @@ PathInfo describe_path(const Path& path, const Progress& progress) {
     if (formats::is_event_file_name(name)) return describe_log(path, progress);
     const formats::FileFormat& format = formats::format_of(storage::open_file(path));
     const formats::FileFormat* const named = formats::format_named(path);
-    const formats::FormatKind claimed =
-        named != nullptr ? named->kind : formats::FormatKind::Unknown;
-    if (format.kind == formats::FormatKind::Records ||
-        (claimed == formats::FormatKind::Records && !format.is_foreign()))
+    const FormatKind claimed = named != nullptr ? named->kind : FormatKind::Unknown;
+    if (format.kind == FormatKind::Records ||
+        (claimed == FormatKind::Records && !format.is_foreign()))
       return describe_dataset(path, "", progress);
     // Any text passes for CSV, so its name must say so too.
-    if (format.kind == formats::FormatKind::Parquet ||
-        (is_table(format.kind) && is_table(claimed) && !formats::is_index_name(name)))
+    if (format.kind == FormatKind::Parquet ||
+        (is_table_of_rows(format.kind) && is_table_of_rows(claimed) &&
+         !formats::is_index_name(name)))
       return describe_convertible(path, "table", {"bytes", status.size});
-    if (format.kind == formats::FormatKind::Image)
+    if (format.kind == FormatKind::Image)
       return describe_convertible(path, "images", {"images", 1U});
   }
   try {
     PathInfo info = describe_checkpoint(path, progress);
+    // A prefix is no file, but if nothing lies under it either, that is an error and not damage.
     if (status.kind == storage::FileKind::Missing && info.figures.empty() &&
         info.fault->path() == path)
       throw Error(*info.fault);

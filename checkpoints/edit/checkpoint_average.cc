@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/buffer.h"
+#include "base/require.h"
 #include "base/tensor/tensor_stream.h"
 #include "base/text.h"
 #include "checkpoints/catalog/standard_names.h"
@@ -27,8 +28,8 @@ bool is_float(DType dtype) {
 }
 
 /// The namesake of a tensor of `owner`. Checkpoints of one model have it in the same place.
-const TensorInfo* twin_in(const TensorSource& source, const TensorSource& owner,
-                          const TensorInfo& tensor) {
+const TensorInfo* namesake_in(const TensorSource& source, const TensorSource& owner,
+                              const TensorInfo& tensor) {
   const auto index = static_cast<std::size_t>(&tensor - owner.tensors().data());
   const std::vector<TensorInfo>& all = source.tensors();
   return index < all.size() && all[index].name == tensor.name ? &all[index]
@@ -36,7 +37,7 @@ const TensorInfo* twin_in(const TensorSource& source, const TensorSource& owner,
 }
 
 template <class Float>
-void accumulate(std::span<double> sums, const Tensor& values, double weight) {
+void add_weighted(std::span<double> sums, const Tensor& values, double weight) {
   Float scratch[kernels::block_elements];
   for (std::size_t first = 0; first < sums.size(); first += kernels::block_elements) {
     const std::size_t count = std::min(kernels::block_elements, sums.size() - first);
@@ -51,7 +52,8 @@ class MeanPiece final : public PieceReader {
             const TensorInfo& tensor)
       : weights_(weights) {
     for (const auto& source : sources)
-      streams_.push_back(std::make_unique<TensorStream>(*source, *twin_in(*source, owner, tensor)));
+      streams_.push_back(
+          std::make_unique<TensorStream>(*source, *namesake_in(*source, owner, tensor)));
   }
 
   void read(std::uint64_t first, const Tensor& target) override {
@@ -59,12 +61,12 @@ class MeanPiece final : public PieceReader {
     const Buffer memory(target.element_count() * kernels::parts_of(dtype) * sizeof(double));
     const std::span sums(reinterpret_cast<double*>(memory.data()), memory.size() / sizeof(double));
     std::ranges::fill(sums, -0.0);  // The sum of no numbers; it keeps the sign of a zero.
+    const auto accumulate = kernels::fits_float(dtype) ? add_weighted<float> : add_weighted<double>;
     for (std::size_t input = 0; input < streams_.size(); ++input) {
       // Zero times infinity would be NaN.
       if (weights_[input] == 0) continue;
       streams_[input]->read(first, target);
-      (kernels::fits_float(dtype) ? accumulate<float> : accumulate<double>)(sums, target,
-                                                                            weights_[input]);
+      accumulate(sums, target, weights_[input]);
     }
     kernels::divide(sums, std::accumulate(weights_.begin(), weights_.end(), 0.0));
     kernels::store_numbers(sums.data(), sums.size(), dtype, target.mutable_bytes().data());
@@ -75,30 +77,31 @@ class MeanPiece final : public PieceReader {
   std::vector<std::unique_ptr<TensorStream>> streams_;
 };
 
-[[noreturn]] void refuse(const TensorSource& source, const TensorInfo& tensor,
-                         const std::string& fault, const char* remedy) {
+[[noreturn]] void refuse_to_average(const TensorSource& source, const TensorInfo& tensor,
+                                    const std::string& fault, const char* remedy) {
   throw Error(ErrorCode::InvalidArgument, Location{source.origin().path},
               fmt::format("cannot average tensor {}: {}", quote(tensor.name), fault), remedy);
 }
 
 void require_in_all(const Sources& sources, const TensorSource& owner, const TensorInfo& weight) {
   for (const auto& source : sources) {
-    const TensorInfo* twin = twin_in(*source, owner, weight);
-    if (twin != nullptr && twin->dtype == weight.dtype && twin->shape == weight.shape) continue;
-    refuse(*source, weight,
-           fmt::format("it is {} here, but {} {} in another",
-                       twin == nullptr
-                           ? "missing"
-                           : fmt::format("{} {}", twin->stored_dtype(), twin->shape.to_string()),
-                       weight.stored_dtype(), weight.shape.to_string()),
-           "`tfkeep ckpt diff` lists all that differs; --exclude leaves it as the newest has it");
+    const TensorInfo* other = namesake_in(*source, owner, weight);
+    if (other != nullptr && other->dtype == weight.dtype && other->shape == weight.shape) continue;
+    refuse_to_average(
+        *source, weight,
+        fmt::format("it is {} here, but {} {} in another",
+                    other == nullptr
+                        ? "missing"
+                        : fmt::format("{} {}", other->stored_dtype(), other->shape.to_string()),
+                    weight.stored_dtype(), weight.shape.to_string()),
+        "`tfkeep ckpt diff` lists all that differs; --exclude leaves it as the newest has it");
   }
 }
 
 /// For each tensor of `newest`, whether it gets the mean.
 std::vector<bool> choose_averaged(const Sources& sources, const TensorSource& newest,
                                   const NameFilter& filter) {
-  // One that has the newest's names has its roles too.
+  // A source with the same names as the newest has the same roles, so it needs no catalog.
   std::vector<TensorCatalog> catalogs;
   catalogs.emplace_back(newest);
   for (const auto& source : sources) {
@@ -115,8 +118,8 @@ std::vector<bool> choose_averaged(const Sources& sources, const TensorSource& ne
       const bool is_chosen = entry.role == Role::Weight && !excluded.contains(tensor.name) &&
                              (included.empty() || included.contains(tensor.name));
       if (is_chosen && entry.is_quantized) {
-        refuse(newest, tensor, "it is a quantized weight, or the scale of one",
-               "average before quantizing, or take both from the newest (--exclude)");
+        refuse_to_average(newest, tensor, "it is a quantized weight, or the scale of one",
+                          "average before quantizing, or take both from the newest (--exclude)");
       }
       if (is_chosen) require_known_role(entry, filter);
       if (is_chosen) require_in_all(sources, catalog.source(), tensor);
@@ -168,20 +171,16 @@ class MeanSource final : public ComputedSource {
 std::shared_ptr<const TensorSource> average_checkpoints(Sources sources,
                                                         std::vector<double> weights,
                                                         const NameFilter& filter) {
-  if (sources.empty())
-    throw Error(ErrorCode::InvalidArgument, "there are no checkpoints to average");
+  if (sources.empty()) refuse("there are no checkpoints to average");
   if (weights.empty()) weights.assign(sources.size(), 1);
   if (weights.size() != sources.size()) {
-    throw Error(ErrorCode::InvalidArgument,
-                fmt::format("{} for {}", counted(weights.size(), "weight"),
-                            counted(sources.size(), "checkpoint")),
-                "give one for each");
+    refuse(fmt::format("{} for {}", counted(weights.size(), "weight"),
+                       counted(sources.size(), "checkpoint")),
+           "give one for each");
   }
   const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
-  if (!std::isfinite(total) || total <= 0 || std::ranges::min(weights) < 0) {
-    throw Error(ErrorCode::InvalidArgument,
-                "the weights must be finite, not negative, and not all 0");
-  }
+  if (!std::isfinite(total) || total <= 0 || std::ranges::min(weights) < 0)
+    refuse("the weights must be finite, not negative, and not all 0");
   // With a sum below 1 nothing overflows, and scaling by a power of two is exact.
   for (double& weight : weights) weight = std::ldexp(weight, -std::ilogb(total) - 1);
   return std::make_shared<MeanSource>(std::move(sources), std::move(weights), filter);

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "base/require.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "checkpoints/catalog/graph_walks.h"
@@ -75,6 +76,7 @@ class Editor {
     const auto not_excluded = as_set({.exclude = filter.exclude});
     for (Item& item : items_) {
       const TensorInfo* tensor = item.entry.tensor;
+      // An object-based checkpoint needs these two, whatever is included.
       const bool structural =
           graph_ && (tensor->name == object_graph_key || short_key(tensor->name) == "save_counter");
       item.kept =
@@ -130,9 +132,8 @@ class Editor {
 
   void cast(DType dtype) {
     if (dtype_kind(dtype) != DTypeKind::Float) {
-      throw Error(ErrorCode::InvalidArgument,
-                  fmt::format("cannot cast weights to {}", dtype_name(dtype)),
-                  "choose a float dtype, such as float16 or bfloat16");
+      refuse(fmt::format("cannot cast weights to {}", dtype_name(dtype)),
+             "choose a float dtype, such as float16 or bfloat16");
     }
     std::set<std::optional<std::size_t>> slots;
     for (std::size_t id = 0; graph_ && id < graph_->nodes.size(); ++id) {
@@ -151,10 +152,9 @@ class Editor {
           item.entry.role == Role::Bookkeeping || is_setting)
         continue;
       if (item.entry.is_quantized && dtype_size(tensor.dtype) == 1) {
-        throw Error(ErrorCode::InvalidArgument,
-                    fmt::format("cannot cast tensor {}: it is quantized, and would lose its scale",
-                                quote(tensor.name)),
-                    "dequantize the model with the library that quantized it");
+        refuse(fmt::format("cannot cast tensor {}: it is quantized, and would lose its scale",
+                           quote(tensor.name)),
+               "dequantize the model with the library that quantized it");
       }
       if (item.entry.is_quantized) continue;
       item.tensor.cast_to(dtype);
@@ -191,8 +191,7 @@ class Editor {
       if (!item.kept) continue;
       std::string& name = item.tensor.info.name;
       const auto result = renamed(name, rename);
-      if (result && result->empty())
-        throw Error(ErrorCode::InvalidArgument, quote(name) + " needs a new name");
+      if (result && result->empty()) refuse(quote(name) + " needs a new name");
       name = result.value_or(name);
       others.emplace_back(name);
       any = any || result;

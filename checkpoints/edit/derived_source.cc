@@ -26,24 +26,25 @@ class CastPiece final : public PieceReader {
     cast_into(values, target);
     if (tensor_.exact) {
       if (change_between(values, target).unequal == 0) return;
-      refuse(ErrorCode::Corrupt, "no longer holds values of",
-             "the file was edited since tfkeep wrote it: remove its __metadata__ to read the "
-             "values as they are");
+      refuse_value(ErrorCode::Corrupt, "no longer holds values of",
+                   "the file was edited since tfkeep wrote it: remove its __metadata__ to read the "
+                   "values as they are");
     }
     if (dtype_kind(values.dtype()) != DTypeKind::Float) return;
     if (const auto position = first_overflow(values, target.dtype())) {
       const double value =
           cast(values.flat_range(*position, 1), DType::Float64).values<double>()[0];
-      refuse(ErrorCode::InvalidArgument,
-             fmt::format("holds {:g}, which is beyond the range of", value),
-             "cast to a type with a wider range, such as bfloat16");
+      refuse_value(ErrorCode::InvalidArgument,
+                   fmt::format("holds {:g}, which is beyond the range of", value),
+                   "cast to a type with a wider range, such as bfloat16");
     }
   }
 
   void verify() override { stored_->verify(); }
 
  private:
-  [[noreturn]] void refuse(ErrorCode code, const std::string& fault, const char* remedy) const {
+  [[noreturn]] void refuse_value(ErrorCode code, const std::string& fault,
+                                 const char* remedy) const {
     // A value that damage made up should be reported as damage.
     source_.read_in_chunks(tensor_.from->name, [](std::uint64_t, const Tensor&) {});
     throw Error(code, Location{source_.origin().path},

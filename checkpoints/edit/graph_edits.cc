@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/require.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "checkpoints/catalog/graph_walks.h"
@@ -50,6 +51,7 @@ void cut_optimizers(ObjectGraph& graph) {
     for (const Edge& edge : graph.nodes[id].children) parents[edge.node].push_back(id);
   }
 
+  // A weight that only an optimizer leads to keeps its ancestors, up to the model.
   std::vector<bool> removed = optimizers.is_state;
   std::vector<std::size_t> needed;
   for (std::size_t id = 0; id < graph.nodes.size(); ++id) {
@@ -90,11 +92,10 @@ void move_object(ObjectGraph& graph, const Edit::Rename& rename) {
   std::vector<Edge> moved;
   if (from.empty()) {
     auto& children = graph.nodes[0].children;
-    const auto counter = std::ranges::stable_partition(children, [](const Edge& edge) {
-                           return edge.name == save_counter;
-                         }).begin();
-    moved.assign(counter, children.end());
-    children.erase(counter, children.end());
+    const auto stays = [](const Edge& edge) { return edge.name == save_counter; };
+    const auto first_moved = std::stable_partition(children.begin(), children.end(), stays);
+    moved.assign(first_moved, children.end());
+    children.erase(first_moved, children.end());
   } else {
     const std::string name = from.back();
     from.pop_back();
@@ -104,7 +105,7 @@ void move_object(ObjectGraph& graph, const Edit::Rename& rename) {
       moved = {{to.back(), *object}};
       to.pop_back();
     } else if (graph.nodes[*object].children.empty()) {
-      throw Error(ErrorCode::InvalidArgument, quote(rename.from) + " needs a new name");
+      refuse(quote(rename.from) + " needs a new name");
     } else {
       moved = graph.nodes[*object].children;
     }
@@ -121,10 +122,9 @@ void move_object(ObjectGraph& graph, const Edit::Rename& rename) {
   for (Edge& edge : moved) {
     const auto present = graph.nodes[parent].child(edge.name);
     if (present && *present != edge.node) {
-      throw Error(ErrorCode::InvalidArgument,
-                  fmt::format("cannot rename {}: there is already an object {} there",
-                              quote(rename.from), quote(edge.name)),
-                  "rename that one first");
+      refuse(fmt::format("cannot rename {}: there is already an object {} there",
+                         quote(rename.from), quote(edge.name)),
+             "rename that one first");
     }
     if (!present) graph.nodes[parent].children.push_back(std::move(edge));
   }

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
+#include "base/require.h"
 #include "base/tensor/tensor_scan.h"
 
 namespace tfkeep {
 
 CheckpointDiff diff_checkpoints(const TensorSource& before, const TensorSource& after,
                                 const DiffOptions& options) {
-  if (!(options.tolerance.absolute >= 0 && options.tolerance.relative >= 0)) {
-    throw Error(ErrorCode::InvalidArgument, "a tolerance cannot be negative or NaN");
-  }
+  if (!(options.tolerance.absolute >= 0 && options.tolerance.relative >= 0))
+    refuse("a tolerance cannot be negative or NaN");
   std::vector<TensorDifference> pairs;
   for (const TensorInfo& tensor : before.tensors())
     pairs.push_back({&tensor, after.find(tensor.name)});

@@ -1,13 +1,11 @@
 #include <tfkeep/checkpoint_analysis.h>
-#include <tfkeep/checkpoint_reader.h>
 #include <tfkeep/tensor_files.h>
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/paths.h"
 #include "checkpoints/inspect/statistics_scan.h"
 #include "checkpoints/open/checkpoint_order.h"
-#include "storage/store.h"
 
 namespace tfkeep {
 using namespace checkpoints;
@@ -38,7 +36,7 @@ void examine(HistoryEntry& entry, const std::optional<std::string>& follow,
   }
 
   entry.step = entry.checkpoint.step = stored_step(*source);
-  const TensorCatalog catalog(*source);
+  const TensorCatalog catalog(*source);  // Even without `follow`, since a damaged graph is a fault.
   if (!follow) return;
   try {
     const auto item =

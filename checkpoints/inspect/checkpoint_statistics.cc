@@ -42,11 +42,9 @@ void add_histograms(const TensorSource& source, std::vector<TensorStatistics>& r
   scan.work = [&](ScanChunk& chunk) {
     const Statistics& statistics = spread[chunk.item]->statistics;
     const Tensor& values = chunk.values[0];
-    chunk.result =
-        (kernels::fits_float(values.dtype())
-             ? count_values<float>
-             : count_values<double>)(Buckets::between(statistics.min, statistics.max, buckets),
-                                     values);
+    const auto count =
+        kernels::fits_float(values.dtype()) ? count_values<float> : count_values<double>;
+    chunk.result = count(Buckets::between(statistics.min, statistics.max, buckets), values);
   };
   scan.merge = [&](ScanChunk& chunk) {
     auto& part = std::any_cast<Histogram&>(chunk.result);
