@@ -10,13 +10,13 @@
 #include <set>
 #include <utility>
 
+#include "base/require.h"
 #include "base/text.h"
 #include "train/apply/gradient_pairing.h"
 #include "train/apply/optimizer_state_writer.h"
 #include "train/apply/stepped_tensors.h"
 #include "train/optimizers/optimizer_class.h"
 #include "train/optimizers/recipe.h"
-#include "train/optimizers/training_state.h"
 
 namespace tfkeep {
 using namespace train;
@@ -24,11 +24,6 @@ using namespace train;
 namespace {
 
 using Origin = Hyperparameter::Origin;
-using Layout = StoredOptimizer::Layout;
-
-[[noreturn]] void refuse(const std::string& cause, const std::string& remedy) {
-  throw Error(ErrorCode::InvalidArgument, cause, remedy);
-}
 
 double value_of(const TensorSource& source, const TensorInfo& scalar) {
   return cast(source.read(scalar.name), DType::Float64).values<double>()[0];
@@ -97,22 +92,19 @@ void check_class(const StoredOptimizer& optimizer, OptimizerKind kind,
 
 Recipe resolve_settings(const TensorSource& source, const StoredOptimizer& optimizer,
                         const ApplyOptions& options, AppliedStep& step) {
-  const auto known = Recipe::defaults(step.kind, optimizer.family);
-  OptimizerSettings settings;
+  const Recipe::Defaults known = Recipe::defaults(step.kind, optimizer.family);
+  OptimizerSettings settings = options.settings;
   std::map<std::string_view, Origin> origins;
   for (const OptimizerSettings::Field& field : OptimizerSettings::fields()) {
-    const bool is_known =
-        std::ranges::any_of(known, [&](const auto& entry) { return entry.first == field.name; });
-    const auto stored = is_known && !(options.settings.*field.member)
-                            ? stored_setting(source, optimizer, field.name)
-                            : std::nullopt;
-    settings.*field.member = stored ? stored
-                             : options.settings.*field.member
-                                 ? options.settings.*field.member
-                                 : options.config.settings.*field.member;
-    origins[field.name] = stored                   ? Origin::Stored
-                          : settings.*field.member ? Origin::Given
-                                                   : Origin::Default;
+    // The caller's value comes first, then the checkpoint's, and then the config's.
+    std::optional<double>& value = settings.*field.member;
+    Origin origin = Origin::Given;
+    if (!value && known.contains(field.name)) {
+      value = stored_setting(source, optimizer, field.name);
+      if (value) origin = Origin::Stored;
+    }
+    if (!value) value = options.config.settings.*field.member;
+    origins[field.name] = value ? origin : Origin::Default;
   }
   check_class(optimizer, step.kind, settings);
   if (!settings.learning_rate) {
@@ -192,7 +184,8 @@ class Stepper {
     const auto found = optimizer_.slots.find(&weight);
     const auto* stored = found != optimizer_.slots.end() ? &found->second : nullptr;
     check_slots(weight, kinds, stored);
-    if (recipe_.calls_per_step() > 1) kinds.pop_back();
+    if (recipe_.calls_per_step() > 1) kinds.pop_back();  // accumulate() plans the accumulator.
+    // Without a gradient, only the average moves.
     if (gradient == nullptr)
       kinds.erase(kinds.begin(), kinds.end() - (recipe_.uses_average() ? 1 : 0));
 
@@ -225,9 +218,8 @@ class Stepper {
 
  private:
   [[nodiscard]] std::optional<std::int64_t> calls_before() const {
-    const TensorInfo* counter = optimizer_.scalar("iterations") != nullptr || !optimizer_.exists
-                                    ? optimizer_.scalar("iterations")
-                                    : optimizer_.scalar("global_step");
+    const TensorInfo* counter = optimizer_.scalar("iterations");
+    if (counter == nullptr && optimizer_.exists) counter = optimizer_.scalar("global_step");
     if (counter == nullptr) return std::nullopt;
     return static_cast<std::int64_t>(value_of(source_, *counter));
   }
@@ -247,13 +239,13 @@ class Stepper {
   }
 
   void check_slots(const TensorInfo& weight, const std::vector<SlotKind>& kinds,
-                   const std::map<std::string, const TensorInfo*, std::less<>>* stored) const {
+                   const TensorsByName* stored) const {
     const std::string& own_name = catalog_.of(weight).readable_name;
-    if (const auto twin = optimizer_.ambiguous.find(own_name.empty() ? "Variable" : own_name);
-        twin != optimizer_.ambiguous.end() && stored == nullptr) {
+    if (const auto unpaired = optimizer_.ambiguous.find(own_name.empty() ? "Variable" : own_name);
+        unpaired != optimizer_.ambiguous.end() && stored == nullptr) {
       refuse(fmt::format("the slot {} cannot be paired for certain: several weights of its shape "
                          "are called {}",
-                         quote(twin->second->name), quote(twin->first)),
+                         quote(unpaired->second->name), quote(unpaired->first)),
              "give the variables distinct names, or start with fresh slots after `tfkeep ckpt "
              "convert --strip-optimizer`");
     }
@@ -274,7 +266,7 @@ class Stepper {
     std::set<std::string> present;
     for (const auto& [name, slot] : *stored) {
       if (slot->shape != weight.shape || dtype_kind(slot->dtype) != DTypeKind::Float)
-        refuse("the slot " + quote(slot->name) + " does not fit its weight", "");
+        refuse("the slot " + quote(slot->name) + " does not fit its weight");
       present.insert(name);
     }
     if (present == needed) return;
@@ -324,12 +316,10 @@ const TensorInfo& accumulator_of(const StoredOptimizer& optimizer, const TensorI
 
 /// Adds each gradient to its accumulator. If that ends a step, the sums become the plan's gradients
 /// and all accumulators start again; otherwise only the averages are left to move.
-std::vector<checkpoints::DerivedTensor> accumulate(StepPlan& plan, const StoredOptimizer& optimizer,
-                                                   const Stepper& stepper,
-                                                   std::int64_t calls_per_step) {
-  const auto adding = std::make_shared<StepPlan>(StepPlan{.checkpoint = plan.checkpoint,
-                                                          .gradients = plan.gradients,
-                                                          .rule = rules::GradientDescent{-1}});
+std::vector<DerivedTensor> accumulate(StepPlan& plan, const StoredOptimizer& optimizer,
+                                      const Stepper& stepper, std::int64_t calls_per_step) {
+  const auto adding = std::make_shared<StepPlan>(
+      StepPlan{.checkpoint = plan.checkpoint, .gradients = plan.gradients, .rule = add_gradient});
   for (const WeightPlan& weight : plan.weights) {
     if (weight.gradient == nullptr) continue;
     adding->weights.push_back(
@@ -352,7 +342,7 @@ std::vector<checkpoints::DerivedTensor> accumulate(StepPlan& plan, const StoredO
     if (weight.gradient != nullptr)
       weight.gradient = &plan.gradients->info((sum++)->states[0].info.name);
   }
-  std::vector<checkpoints::DerivedTensor> zeros;
+  std::vector<DerivedTensor> zeros;
   for (const auto& [weight, slots] : optimizer.slots) {
     const auto accumulator = slots.find(Recipe::accumulator_slot().list);
     if (accumulator == slots.end()) continue;
@@ -424,12 +414,12 @@ AppliedStep apply(const std::shared_ptr<const TensorSource>& checkpoint,
   };
   const bool must_be_finite = optimizer.scalar("current_loss_scale") != nullptr;
   if (must_be_finite) measure();
-  std::vector<checkpoints::DerivedTensor> accumulators;
+  std::vector<DerivedTensor> accumulators;
   if (recipe.calls_per_step() > 1)
     accumulators = accumulate(*plan, optimizer, stepper, recipe.calls_per_step());
   const bool is_measured = must_be_finite && plan->gradients == gradients;
   if ((plan->options.clip_norm || plan->options.clip_global_norm) && !is_measured) measure();
-  std::vector<checkpoints::DerivedTensor> tensors = stepped_tensors(plan);
+  std::vector<DerivedTensor> tensors = stepped_tensors(plan);
   std::ranges::move(accumulators, std::back_inserter(tensors));
   step.tensors = stepper.writer.finish(checkpoint, std::move(tensors));
   return step;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/require.h"
 #include "base/text.h"
 #include "train/optimizers/training_state.h"
 
@@ -15,8 +16,7 @@ namespace {
 std::multimap<std::string, const TensorInfo*> keras3_paths(const TensorCatalog& catalog,
                                                            const StoredOptimizer& optimizer) {
   std::multimap<std::string, const TensorInfo*> paths;
-  if (optimizer.family != OptimizerFamily::Keras3 ||
-      optimizer.layout != StoredOptimizer::Layout::Lists)
+  if (optimizer.family != OptimizerFamily::Keras3 || optimizer.layout != Layout::Lists)
     return paths;
   for (const auto& [weight, slots] : optimizer.slots) {
     std::set<std::string> found;
@@ -54,20 +54,15 @@ std::map<const TensorInfo*, const TensorInfo*> pair_gradients(const TensorCatalo
       weight.require_readable();
       gradient.require_readable();
       if (const auto& entry = catalog.of(weight); entry.role != Role::Weight || entry.is_quantized)
-        throw Error(
-            ErrorCode::InvalidArgument,
-            quote(weight.name) + (entry.is_quantized ? " is quantized" : " is not a weight"),
-            "leave it out of the gradients");
+        refuse(quote(weight.name) + (entry.is_quantized ? " is quantized" : " is not a weight"),
+               "leave it out of the gradients");
       if (weight.shape != gradient.shape)
-        throw Error(ErrorCode::InvalidArgument,
-                    fmt::format("it has the shape {}, and the weight {}",
-                                gradient.shape.to_string(), weight.shape.to_string()),
-                    "");
-      state_dtype(weight.dtype);
+        refuse(fmt::format("it has the shape {}, and the weight {}", gradient.shape.to_string(),
+                           weight.shape.to_string()));
+      state_dtype(weight.dtype);  // Each throws for a dtype that cannot be trained.
       state_dtype(gradient.dtype);
       if (!pairs.emplace(&weight, &gradient).second)
-        throw Error(ErrorCode::InvalidArgument, "its weight has another gradient too",
-                    "leave one out");
+        refuse("its weight has another gradient too", "leave one out");
     } catch (const Error& error) {
       throw Error(
           error.code(), Location{gradients.origin().path},

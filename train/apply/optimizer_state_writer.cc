@@ -6,15 +6,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/require.h"
 #include "checkpoints/catalog/graph_walks.h"
 #include "train/optimizers/training_state.h"
 
 namespace tfkeep::train {
-namespace {
-
-using Layout = StoredOptimizer::Layout;
-
-}  // namespace
 
 OptimizerStateWriter::OptimizerStateWriter(const TensorCatalog& catalog,
                                            const StoredOptimizer& optimizer)
@@ -31,11 +27,12 @@ ObjectGraph::Node& OptimizerStateWriter::optimizer_node() {
     // An optimizer that had taken no step is there already, without values.
     node_ = graph_->nodes[0].child(optimizer_.path);
     if (node_ && !graph_->nodes[*node_].attributes.empty()) {
-      throw Error(ErrorCode::InvalidArgument, "the name \"optimizer\" is taken by a variable",
-                  "rename it with `tfkeep ckpt convert --rename`");
+      refuse("the name \"optimizer\" is taken by a variable",
+             "rename it with `tfkeep ckpt convert --rename`");
     }
     if (!node_) {
-      graph_->nodes[0].children.push_back({optimizer_.path, *(node_ = graph_->nodes.size())});
+      node_ = graph_->nodes.size();
+      graph_->nodes[0].children.push_back({optimizer_.path, *node_});
       graph_->nodes.emplace_back();
     }
     graph_->nodes[*node_].other_fields.clear();  // They would still say that it has no values.
@@ -49,21 +46,24 @@ std::size_t OptimizerStateWriter::add_variable(const std::string& key,
   return graph_->nodes.size() - 1;
 }
 
+void OptimizerStateWriter::put(const std::string& key, const Tensor& value) {
+  changed_[key] = DerivedTensor::of_constant(key, value);
+}
+
 void OptimizerStateWriter::add_scalar(const std::string& name, const Tensor& value) {
-  std::string key = optimizer_.layout == Layout::Suffixes ? name : optimizer_.path + "/" + name;
-  if (graph_) {
-    const std::string own_name = key;
-    const std::size_t node = add_variable(key += checkpoints::value_ending, own_name);
-    optimizer_node().children.push_back({name, node});
-  }
-  changed_[key] = checkpoints::DerivedTensor::of_constant(key, value);
+  const std::string own_name =
+      optimizer_.layout == Layout::Suffixes ? name : optimizer_.path + "/" + name;
+  if (!graph_) return put(own_name, value);
+  const std::string key = own_name + std::string(checkpoints::value_ending);
+  const std::size_t node = add_variable(key, own_name);
+  optimizer_node().children.push_back({name, node});
+  put(key, value);
 }
 
 void OptimizerStateWriter::set_scalar(const std::string& name, double value) {
   const TensorInfo* stored = optimizer_.scalar(name);
   if (stored == nullptr) return add_scalar(name, Tensor::scalar(static_cast<float>(value)));
-  changed_[stored->name] = checkpoints::DerivedTensor::of_constant(
-      stored->name, cast(Tensor::scalar(value), stored->dtype));
+  put(stored->name, cast(Tensor::scalar(value), stored->dtype));
 }
 
 void OptimizerStateWriter::add_keras_scalars(const std::vector<Hyperparameter>& hyperparameters) {
@@ -95,8 +95,7 @@ TensorInfo OptimizerStateWriter::add_slot(const TensorInfo& weight, const std::s
                   weight.name, name);
   if (graph_) {
     const TensorCatalog::Entry& entry = catalog_.of(weight);
-    if (!entry.node)
-      throw Error(ErrorCode::InvalidArgument, "the object graph does not hold " + weight.name);
+    if (!entry.node) refuse("the object graph does not hold " + weight.name);
     key = fmt::format("{}{}{}/{}{}", short_key(weight.name), slot_marker, optimizer_.path, name,
                       checkpoints::value_ending);
     const std::size_t node =
@@ -111,22 +110,18 @@ TensorInfo OptimizerStateWriter::add_slot(const TensorInfo& weight, const std::s
 }
 
 std::shared_ptr<const TensorSource> OptimizerStateWriter::finish(
-    const std::shared_ptr<const TensorSource>& checkpoint,
-    std::vector<checkpoints::DerivedTensor> tensors) {
-  if (graph_ && graph_->nodes.size() != catalog_.graph()->nodes.size()) {
-    const std::string key(object_graph_key);
-    changed_[key] =
-        checkpoints::DerivedTensor::of_constant(key, Tensor::scalar(graph_->serialize()));
-  }
+    const std::shared_ptr<const TensorSource>& checkpoint, std::vector<DerivedTensor> tensors) {
+  if (graph_ && graph_->nodes.size() != catalog_.graph()->nodes.size())
+    put(std::string(object_graph_key), Tensor::scalar(graph_->serialize()));
   for (auto& [name, tensor] : changed_) tensors.push_back(std::move(tensor));
   const std::vector<TensorInfo>& stored = checkpoint->tensors();
   std::vector<bool> is_replaced(stored.size());
-  for (const checkpoints::DerivedTensor& tensor : tensors) {
+  for (const DerivedTensor& tensor : tensors) {
     if (const TensorInfo* old = checkpoint->find(tensor.info.name))
       is_replaced[static_cast<std::size_t>(old - stored.data())] = true;
   }
   for (std::size_t index = 0; index < stored.size(); ++index) {
-    if (!is_replaced[index]) tensors.push_back(checkpoints::DerivedTensor::copy_of(stored[index]));
+    if (!is_replaced[index]) tensors.push_back(DerivedTensor::copy_of(stored[index]));
   }
   Metadata metadata = checkpoint->origin().metadata;
   if (!optimizer_.exists) {

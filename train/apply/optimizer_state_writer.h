@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "checkpoints/edit/derived_source.h"
+#include "train/apply/stepped_tensors.h"
 #include "train/apply/stored_optimizer.h"
 #include "train/optimizers/recipe.h"
 
@@ -28,9 +28,10 @@ class OptimizerStateWriter {
 
   /// The checkpoint with those changes and the stepped `tensors`, and all else as it was.
   std::shared_ptr<const TensorSource> finish(const std::shared_ptr<const TensorSource>& checkpoint,
-                                             std::vector<checkpoints::DerivedTensor> tensors);
+                                             std::vector<DerivedTensor> tensors);
 
  private:
+  void put(const std::string& key, const Tensor& value);
   void add_scalar(const std::string& name, const Tensor& value);
   std::size_t add_variable(const std::string& key, const std::string& own_name);
   ObjectGraph::Node& optimizer_node();
@@ -39,7 +40,7 @@ class OptimizerStateWriter {
   const StoredOptimizer& optimizer_;
   std::optional<ObjectGraph> graph_;
   std::optional<std::size_t> node_;
-  std::map<std::string, checkpoints::DerivedTensor> changed_;
+  std::map<std::string, DerivedTensor> changed_;
 };
 
 }  // namespace tfkeep::train

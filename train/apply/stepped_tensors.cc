@@ -3,7 +3,6 @@
 #include <tfkeep/cast.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "base/tensor/tensor_stream.h"
 #include "train/optimizers/training_state.h"
@@ -14,6 +13,7 @@ namespace {
 // Few enough that all of a step's inputs stay in the core's cache.
 constexpr std::size_t elements_at_once = 16384;
 
+/// Takes one weight's step, a range at a time, and gives out one of the states that result.
 class SteppedPiece final : public PieceReader {
  public:
   SteppedPiece(const StepPlan& step, const WeightPlan& weight, std::size_t output)
@@ -37,8 +37,8 @@ class SteppedPiece final : public PieceReader {
     std::vector<Tensor> memory;
     memory.reserve(weight_.states.size() + 1);
     for (std::size_t index = 0; index < weight_.states.size(); ++index) {
-      memory.push_back((is_needed(index) ? Tensor::uninitialized : Tensor::zeros)(
-          weight_.states[index].info.dtype, shape));
+      const auto make = is_needed(index) ? Tensor::uninitialized : Tensor::zeros;
+      memory.push_back(make(weight_.states[index].info.dtype, shape));
     }
     if (gradient_) memory.push_back(Tensor::uninitialized(weight_.gradient->dtype, shape));
     std::size_t done = 0;
@@ -89,14 +89,12 @@ class SteppedPiece final : public PieceReader {
     const std::size_t last = streams_.size() - 1;
     if (gradient_) {
       Update update{.weights = placed[0],
-                    .gradient = placed.back(),
+                    .gradient = usable_gradient(placed.back(), placed[0].dtype()),
                     .known_norm = weight_.gradient_norm,
                     .name = weight_.states[0].info.name};
       update.slots.assign(&placed[1], &placed[decay ? last : last + 1]);
       update.decays = weight_.decays;
       if (decay) update.average = placed[last];
-      if (state_dtype(update.gradient.dtype()) != state_dtype(update.weights.dtype()))
-        update.gradient = converted_copy(update.gradient, update.weights.dtype());
       apply_update(step_.rule, update, step_.options);
     } else {
       update_moving_averages({&placed[last], 1}, {placed.data(), 1}, *decay);
@@ -125,13 +123,12 @@ class Zeros final : public PieceReader {
 
 }  // namespace
 
-checkpoints::DerivedTensor zeroed(const TensorInfo& tensor) {
+DerivedTensor zeroed(const TensorInfo& tensor) {
   return {.info = tensor, .compute = [] { return std::make_unique<Zeros>(); }};
 }
 
-std::vector<checkpoints::DerivedTensor> stepped_tensors(
-    const std::shared_ptr<const StepPlan>& step) {
-  std::vector<checkpoints::DerivedTensor> tensors;
+std::vector<DerivedTensor> stepped_tensors(const std::shared_ptr<const StepPlan>& step) {
+  std::vector<DerivedTensor> tensors;
   for (const WeightPlan& weight : step->weights) {
     for (std::size_t output = 0; output < weight.states.size(); ++output) {
       const WeightPlan::State& state = weight.states[output];

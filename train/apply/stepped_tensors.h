@@ -11,6 +11,8 @@
 
 namespace tfkeep::train {
 
+using checkpoints::DerivedTensor;
+
 /// One weight's part in a step.
 struct WeightPlan {
   struct State {
@@ -18,7 +20,7 @@ struct WeightPlan {
     /// Null for a fresh slot, which starts at `initial`, or else as a copy of the weight.
     const TensorInfo* stored = nullptr;
     std::optional<double> initial;
-    bool stands_alone = false;
+    bool stands_alone = false;  ///< As in SlotKind.
     /// If this is a float32 original: its 16-bit rounding, which is written too.
     const TensorInfo* rounded = nullptr;
   };
@@ -47,10 +49,9 @@ struct StepPlan {
 
 /// The tensors that the step changes or adds. A file holds them one after another, so each takes
 /// the step again as it is read; that costs less than holding the others until their turn.
-std::vector<checkpoints::DerivedTensor> stepped_tensors(
-    const std::shared_ptr<const StepPlan>& step);
+std::vector<DerivedTensor> stepped_tensors(const std::shared_ptr<const StepPlan>& step);
 
 /// The tensor, with zeros for its values.
-checkpoints::DerivedTensor zeroed(const TensorInfo& tensor);
+DerivedTensor zeroed(const TensorInfo& tensor);
 
 }  // namespace tfkeep::train

@@ -6,6 +6,7 @@
 #include <set>
 #include <vector>
 
+#include "base/require.h"
 #include "base/text.h"
 #include "checkpoints/catalog/graph_walks.h"
 #include "checkpoints/catalog/standard_names.h"
@@ -16,7 +17,9 @@ namespace tfkeep::train {
 namespace {
 
 using Entry = TensorCatalog::Entry;
-using Layout = StoredOptimizer::Layout;
+using checkpoints::last_part;
+using checkpoints::scope_of;
+using checkpoints::without_number;
 using enum OptimizerFamily;
 
 void add_scalar(StoredOptimizer& optimizer, std::string_view name, const TensorInfo& tensor) {
@@ -33,12 +36,10 @@ void add_scalar(StoredOptimizer& optimizer, std::string_view name, const TensorI
 const std::string* choose(const std::set<std::string>& found, const std::string& wanted) {
   if (found.contains(wanted)) return &*found.find(wanted);
   if (wanted.empty() && found.size() < 2) return found.empty() ? nullptr : &*found.begin();
-  throw Error(ErrorCode::InvalidArgument,
-              wanted.empty() ? "this checkpoint has several optimizers"
-                             : "there is no optimizer at " + quote(wanted),
-              found.empty()
-                  ? ""
-                  : fmt::format("name one of {} (--optimizer-path)", fmt::join(found, ", ")));
+  refuse(wanted.empty() ? "this checkpoint has several optimizers"
+                        : "there is no optimizer at " + quote(wanted),
+         found.empty() ? ""
+                       : fmt::format("name one of {} (--optimizer-path)", fmt::join(found, ", ")));
 }
 
 class GraphSearch {
@@ -64,7 +65,7 @@ class GraphSearch {
         std::ranges::find_if(all, [&](const auto& entry) { return entry.second == wanted_node; });
     const std::string* path = choose(paths, same != all.end() ? same->first : wanted);
     if (path == nullptr) {
-      const bool counts_steps = at(graph_.nodes[0].child("global_step")) != nullptr;
+      const bool counts_steps = entry_at(graph_.nodes[0].child("global_step")) != nullptr;
       return {.layout = Layout::Slots,
               .family = counts_steps ? TensorFlow1 : Keras2Legacy,
               .path = "optimizer"};
@@ -78,19 +79,25 @@ class GraphSearch {
         return entry.first == "iterations" || entry.first == "learning_rate";
       });
       // Keras leaves the wrapper's counter at 0, and tfkeep keeps it level with the inner one.
-      if (const Entry* counter = at(node->child("_iterations")); counter && node->child(class_edge))
+      if (const Entry* counter = entry_at(node->child("_iterations"));
+          counter && node->child(class_edge))
         add_scalar(result_, "outer_iterations", *counter->tensor);
-      node = &graph_.nodes[*(result_.node = inner)];
+      result_.node = inner;
+      node = &graph_.nodes[*inner];
     }
     result_.name = recorded_name(graph_, *node);
     add_scalars(*node);
     if (const auto scale = node->child("loss_scale")) add_scalars(graph_.nodes[*scale]);
-    node->child("_iterations") ? read_lists(*node) : read_slots(*node);
+    if (node->child("_iterations")) {
+      read_lists(*node);
+    } else {
+      read_slots(*node);
+    }
     return std::move(result_);
   }
 
  private:
-  [[nodiscard]] const Entry* at(std::optional<std::size_t> node) const {
+  [[nodiscard]] const Entry* entry_at(std::optional<std::size_t> node) const {
     return node && entries_.contains(*node) ? entries_.at(*node) : nullptr;
   }
 
@@ -107,7 +114,7 @@ class GraphSearch {
 
   void add_scalars(const ObjectGraph::Node& node) {
     for (const ObjectGraph::Edge& edge : node.children) {
-      if (const Entry* entry = at(edge.node)) add_scalar(result_, edge.name, *entry->tensor);
+      if (const Entry* entry = entry_at(edge.node)) add_scalar(result_, edge.name, *entry->tensor);
     }
   }
 
@@ -115,8 +122,8 @@ class GraphSearch {
     result_.layout = Layout::Slots;
     result_.family = node.child("iter") ? Keras2Legacy : TensorFlow1;
     for (const ObjectGraph::Slot& slot : node.slots) {
-      if (at(slot.variable) != nullptr && at(slot.node) != nullptr)
-        result_.slots[at(slot.variable)->tensor][slot.name] = at(slot.node)->tensor;
+      if (entry_at(slot.variable) != nullptr && entry_at(slot.node) != nullptr)
+        result_.slots[entry_at(slot.variable)->tensor][slot.name] = entry_at(slot.node)->tensor;
     }
   }
 
@@ -126,15 +133,17 @@ class GraphSearch {
     result_.family = weights ? Keras3 : Keras2;
     std::map<std::string_view, const Entry*> trained;
     for (const ObjectGraph::Edge& item : graph_.nodes[weights.value_or(0)].children) {
-      if (weights && at(item.node) != nullptr)
-        result_.slots[(trained[item.name] = at(item.node))->tensor];
+      const Entry* weight = entry_at(item.node);
+      if (!weights || weight == nullptr) continue;
+      trained[item.name] = weight;
+      result_.slots.try_emplace(weight->tensor);  // It is trained, even if it has no slots.
     }
     for (const ObjectGraph::Edge& list : node.children) {
       if (list.name == "_variables" || list.name == trained_weights_edge ||
           list.name == "loss_scale")
         continue;
       for (const ObjectGraph::Edge& item : graph_.nodes[list.node].children) {
-        const Entry* slot = at(item.node);
+        const Entry* slot = entry_at(item.node);
         if (slot == nullptr) continue;
         if (!weights) {
           pair_by_name(list.name, *slot);
@@ -181,20 +190,20 @@ class GraphSearch {
 };
 
 [[noreturn]] void refuse_unpaired(const TensorInfo& slot, const char* fault) {
-  throw Error(ErrorCode::InvalidArgument, fmt::format("the slot {} {}", quote(slot.name), fault),
-              "start with fresh slots: remove the old ones with `tfkeep ckpt convert "
-              "--strip-optimizer`");
+  refuse(fmt::format("the slot {} {}", quote(slot.name), fault),
+         "start with fresh slots: remove the old ones with `tfkeep ckpt convert "
+         "--strip-optimizer`");
 }
 
 void read_scope(StoredOptimizer& optimizer, const TensorSource& source,
                 const TensorCatalog& catalog) {
-  optimizer.name = checkpoints::last_part(optimizer.path);
+  optimizer.name = last_part(optimizer.path);
   for (const Entry& entry : catalog.entries()) {
     if (!entry.tensor->name.starts_with(optimizer.path + "/")) continue;
     const std::string_view below =
         std::string_view(entry.tensor->name).substr(optimizer.path.size() + 1);
-    if (const TensorInfo* weight = source.find(checkpoints::scope_of(below))) {
-      optimizer.slots[weight][std::string(checkpoints::last_part(below))] = entry.tensor;
+    if (const TensorInfo* weight = source.find(scope_of(below))) {
+      optimizer.slots[weight][std::string(last_part(below))] = entry.tensor;
     } else if (entry.role == Role::Optimizer && entry.tensor->shape.rank() > 0) {
       refuse_unpaired(*entry.tensor, "does not say which weight it belongs to");
     } else {
@@ -208,12 +217,12 @@ void read_suffixes(StoredOptimizer& optimizer, const TensorCatalog& catalog) {
   optimizer.family = TensorFlow1;
   for (const Entry& entry : catalog.entries()) {
     if (entry.role != Role::Optimizer) continue;
-    const std::string_view last = checkpoints::last_part(entry.tensor->name);
+    const std::string_view last = last_part(entry.tensor->name);
     if (entry.named_after != nullptr) {
       if (!optimizer.slots[entry.named_after].emplace(last, entry.tensor).second)
         refuse_unpaired(*entry.tensor, "has a namesake in another scope");
-    } else if (!optimizer.scalars.emplace(checkpoints::without_number(last), entry.tensor).second) {
-      optimizer.ambiguous[std::string(checkpoints::without_number(last))] = entry.tensor;
+    } else if (!optimizer.scalars.emplace(without_number(last), entry.tensor).second) {
+      optimizer.ambiguous[std::string(without_number(last))] = entry.tensor;
     }
     optimizer.exists = true;
   }
@@ -224,18 +233,17 @@ StoredOptimizer find_by_names(const TensorSource& source, const TensorCatalog& c
   std::set<std::string> scopes;
   for (const Entry& entry : catalog.entries()) {
     if (entry.role != Role::Optimizer) continue;
-    const std::string_view scope = checkpoints::scope_of(entry.tensor->name);
-    if (entry.named_after != nullptr ||
-        !(checkpoints::is_keras_counter(*entry.tensor) ||
-          checkpoints::is_optimizer_class(checkpoints::last_part(scope))))
-      continue;
-    if (checkpoints::last_part(entry.tensor->name).starts_with("Variable"))
+    const std::string_view scope = scope_of(entry.tensor->name);
+    const bool marks_a_scope = checkpoints::is_keras_counter(*entry.tensor) ||
+                               checkpoints::is_optimizer_class(last_part(scope));
+    if (entry.named_after != nullptr || !marks_a_scope) continue;
+    if (last_part(entry.tensor->name).starts_with("Variable"))
       refuse_unpaired(*entry.tensor, "does not say which weight it belongs to");
     scopes.emplace(scope);
   }
   // A wide-and-deep model has one optimizer of each kind.
   const auto of_other_kind = [&](const std::string& scope) {
-    return optimizer_named(checkpoints::last_part(scope)) != kind;
+    return optimizer_named(last_part(scope)) != kind;
   };
   if (wanted.empty() && !std::ranges::all_of(scopes, of_other_kind))
     std::erase_if(scopes, of_other_kind);
@@ -270,10 +278,8 @@ StoredOptimizer StoredOptimizer::find(const TensorSource& source, const TensorCa
     optimizer.family = family_named(metadata.at(family_key)).value_or(optimizer.family);
   }
   if (options.family && optimizer.exists && options.family != optimizer.family) {
-    throw Error(
-        ErrorCode::InvalidArgument,
-        fmt::format("its optimizer's state is of the family {}", family_name(optimizer.family)),
-        "leave the family out");
+    refuse(fmt::format("its optimizer's state is of the family {}", family_name(optimizer.family)),
+           "leave the family out");
   }
   if (!optimizer.exists) {
     optimizer.family = options.family.value_or(optimizer.family);

@@ -1,18 +1,29 @@
 #include "train/embeddings/bags.h"
 
+#include <fmt/core.h>
 #include <tfkeep/cast.h>
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
+#include "base/require.h"
 #include "kernels/ops/indices.h"
 
 namespace tfkeep::train {
 namespace {
 
 void require_of_lookup(bool holds, const char* rule) {
-  if (!holds) throw Error(ErrorCode::InvalidArgument, std::string("embedding lookup: ") + rule);
+  if (!holds) refuse(std::string("embedding lookup: ") + rule);
+}
+
+/// Shares the tensor if it is int64 already.
+Tensor as_int64(const Tensor& integers, const char* what) {
+  if (integers.dtype() == DType::Int64) return integers;
+  if (integers.dtype() == DType::Int32) return cast(integers, DType::Int64);
+  refuse(fmt::format("embedding lookup: {} must be int32 or int64, not {}", what,
+                     dtype_name(integers.dtype())));
 }
 
 Bags with_ids(const Tensor& ids, const std::optional<Tensor>& weights) {
@@ -97,6 +108,7 @@ Bags Bags::of(const SparseIds& ids) {
   }
   require_of_lookup(inside, "a sparse index lies outside its shape");
   require_of_lookup(ordered, "sparse indices must be in row-major order");
+  // An empty bag ends where the one before it does.
   for (std::size_t bag = 1; bag < splits.size(); ++bag)
     splits[bag] = std::max(splits[bag], splits[bag - 1]);
   return bags;
@@ -131,8 +143,8 @@ Bags Bags::made_safe(Combiner combiner, std::optional<std::int64_t> default_id) 
   const auto weight_drops = [&](double weight) {
     return combiner != Combiner::Sum && !(weight > 0);
   };
-  const bool has_negative =
-      kernels::first_outside(all_ids, std::uint64_t{1} << 63) < all_ids.size();
+  constexpr std::uint64_t above_any_id = std::uint64_t{1} << 63;
+  const bool has_negative = kernels::first_outside(all_ids, above_any_id) < all_ids.size();
   if (!default_id && !has_negative && std::ranges::none_of(all_weights, weight_drops)) return *this;
 
   const auto bounds = splits.values<std::int64_t>();

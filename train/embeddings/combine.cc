@@ -5,6 +5,7 @@
 #include <cmath>
 #include <vector>
 
+#include "base/require.h"
 #include "base/simd.h"
 #include "base/threads/parallel.h"
 #include "kernels/cast/blocks.h"
@@ -124,8 +125,7 @@ namespace tfkeep::train {
 Tensor combine(const TableRows& table, const Bags& bags, Combiner combiner,
                std::optional<double> max_norm) {
   const TraceSpan span("tfkeep embedding lookup");
-  if (max_norm && !(*max_norm > 0))
-    throw Error(ErrorCode::InvalidArgument, "embedding lookup: max_norm must be positive");
+  if (max_norm && !(*max_norm > 0)) refuse("embedding lookup: max_norm must be positive");
   Tensor result = kernels::new_result(table.dtype(), table.shape_under(bags.shape));
   const auto combine_range = kernels::fits_float(table.dtype())
                                  ? TFKEEP_SIMD_DISPATCH(combine_bags<float>)

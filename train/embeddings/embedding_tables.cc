@@ -8,6 +8,7 @@
 #include <random>
 #include <utility>
 
+#include "base/require.h"
 #include "base/text.h"
 #include "tensor_bundle/objects/guard.h"
 #include "train/embeddings/bags.h"
@@ -19,8 +20,7 @@ using namespace train;
 namespace {
 
 void require_of_table(bool holds, const std::string& name, const char* rule) {
-  if (!holds)
-    throw Error(ErrorCode::InvalidArgument, fmt::format("embedding {}: {}", quote(name), rule));
+  if (!holds) refuse(fmt::format("embedding {}: {}", quote(name), rule));
 }
 
 template <class Config>
@@ -80,11 +80,10 @@ std::pair<Rule, StepOptions> step_of(const TableOptimizer& optimizer) {
   const auto* adam = std::get_if<table_rules::Adam>(&optimizer.rule);
   if (adam == nullptr) return {rules::Adagrad{rate}, options};
   if (!adam->lazy_adam) options.sparse = SparseMode::AllRows;
-  return {
-      rules::Adam{rate, adam->beta_1, adam->beta_2, 0, 0,
-                  adam->sum_inside_sqrt ? adam->epsilon * adam->epsilon : adam->epsilon,
-                  adam->sum_inside_sqrt ? rules::Epsilon::InsideRoot : rules::Epsilon::OutsideRoot},
-      options};
+  rules::Adam rule{.learning_rate = rate, .beta1 = adam->beta_1, .beta2 = adam->beta_2};
+  rule.epsilon = adam->sum_inside_sqrt ? adam->epsilon * adam->epsilon : adam->epsilon;
+  if (adam->sum_inside_sqrt) rule.epsilon_place = rules::Epsilon::InsideRoot;
+  return {rule, options};
 }
 
 /// The gradient of a table: a row for each use of an id.
@@ -140,7 +139,7 @@ EmbeddingTables::EmbeddingTables(std::vector<TableConfig> tables,
                      "two features have this name");
     require_of_table(feature.max_sequence_length >= 0, feature.name,
                      "max_sequence_length cannot be negative");
-    named(configs_, feature.table);
+    named(configs_, feature.table);  // Throws if there is none.
   }
   for (TableConfig& config : configs_) {
     require_of_table(config.vocabulary_size >= 1 && config.dim >= 1, config.name,
@@ -159,7 +158,11 @@ EmbeddingTables::EmbeddingTables(std::vector<TableConfig> tables,
     const Tensor table = Tensor::zeros(DType::Float32, shape);
     require_of_table(tables_.emplace(config.name, table).second, config.name,
                      "two tables have this name");
-    config.initializer ? config.initializer(table) : fill_truncated_normal(table, config.name);
+    if (config.initializer) {
+      config.initializer(table);
+    } else {
+      fill_truncated_normal(table, config.name);
+    }
     auto& slots = slots_.emplace_back();
     if (adagrad != nullptr)
       slots = {{"accumulators", filled(DType::Float32, shape, adagrad->initial_accumulator_value)}};

@@ -9,7 +9,7 @@
 
 namespace tfkeep::train {
 
-/// Finds the row of an id in a table's parts.
+/// Finds the row of an id in an embedding table's parts.
 class TableRows {
  public:
   /// Throws InvalidArgument unless the parts hold whole rows, all of them, as `strategy` needs.
@@ -41,8 +41,5 @@ class TableRows {
   std::vector<const std::byte*> data_;
   std::vector<std::int64_t> starts_;
 };
-
-/// An int32 or int64 tensor as int64; shared if it is that already.
-Tensor as_int64(const Tensor& integers, const char* what);
 
 }  // namespace tfkeep::train

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/require.h"
 #include "base/text.h"
 #include "checkpoints/catalog/standard_names.h"
 #include "kernels/statistics/reductions.h"
@@ -18,8 +19,7 @@ ExponentialMovingAverage::ExponentialMovingAverage(NamedTensors variables, doubl
     : gate_(std::make_shared<Trackable::Guard>("the moving average")),
       variables_(std::move(variables)),
       decay_(decay) {
-  if (!(decay >= 0 && decay <= 1))
-    throw Error(ErrorCode::InvalidArgument, "the decay of a moving average must be from 0 to 1");
+  if (!(decay >= 0 && decay <= 1)) refuse("the decay of a moving average must be from 0 to 1");
   if (zero_debias) weight_ = Tensor::scalar(0.0);
   for (const auto& [name, variable] : variables_) {
     const DType dtype = state_dtype(variable.dtype());

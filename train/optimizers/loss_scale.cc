@@ -4,16 +4,16 @@
 #include <cmath>
 #include <limits>
 
+#include "base/require.h"
+
 namespace tfkeep {
 
 LossScale::LossScale(double initial, std::int64_t period, double multiplier)
     : value_(Tensor::scalar(static_cast<float>(initial))),
       period_(period),
       multiplier_(static_cast<float>(multiplier)) {
-  if (!(value() > 0) || std::isinf(value()) || period < 1 || !(multiplier >= 1)) {
-    throw Error(ErrorCode::InvalidArgument,
-                "a loss scale must be positive, and its period and multiplier at least 1");
-  }
+  if (!(value() > 0) || std::isinf(value()) || period < 1 || !(multiplier >= 1))
+    refuse("a loss scale must be positive, and its period and multiplier at least 1");
 }
 
 LossScale LossScale::fixed(double scale) { return {scale, 1, 1}; }

@@ -25,7 +25,9 @@ void add_rounded(Trackable& parent, const std::string& name, const Tensor& origi
 std::map<std::string, Trackable*> add_lists(Trackable& node, const OptimizerState& state) {
   std::map<std::string, Trackable*> lists;
   const auto list = [&](std::string_view name) -> Trackable& {
-    return *(lists[std::string(name)] = &node.child(std::string(name)));
+    Trackable& child = node.child(std::string(name));
+    lists.emplace(name, &child);
+    return child;
   };
   list(class_edge).child(std::string(optimizer_name(state.kind)));
   for (std::size_t index = 0; index < state.weights.size(); ++index) {

@@ -1,7 +1,6 @@
 #include <tfkeep/checkpoint_apply.h>
 
-#include <nlohmann/json.hpp>
-
+#include "base/require.h"
 #include "base/text.h"
 #include "train/json_document.h"
 #include "train/optimizers/optimizer_class.h"
@@ -20,9 +19,10 @@ std::string name_in(const Json& object, const char* key) {
 }
 
 void read_into(OptimizerConfig& config, const Json& object, int depth) {
-  if (!object.is_object() || depth > 8) {
-    throw Error(ErrorCode::InvalidArgument, "the optimizer's config is not a JSON object",
-                "write it with json.dumps(optimizer.get_config(), default=float)");
+  constexpr int deepest = 8;
+  if (!object.is_object() || depth > deepest) {
+    refuse("the optimizer's config is not a JSON object",
+           "write it with json.dumps(optimizer.get_config(), default=float)");
   }
   if (object.contains("config")) {
     const std::string name = name_in(object, "class_name");
@@ -46,7 +46,7 @@ void read_into(OptimizerConfig& config, const Json& object, int depth) {
                             (key == "adaptive_epsilon" && value == false);
     if (irrelevant || value.is_null() || (key == "learning_rate" && value.is_object())) continue;
     if (!value.is_number() && !value.is_boolean())
-      throw Error(ErrorCode::InvalidArgument, "the setting " + quote(key) + " is not a number");
+      refuse("the setting " + quote(key) + " is not a number");
     config.settings.set(key == "lr" ? "learning_rate" : key,
                         value.is_boolean() ? (value ? 1 : 0) : value.get<double>());
   }

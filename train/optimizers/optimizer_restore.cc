@@ -2,7 +2,6 @@
 #include <tfkeep/cast.h>
 #include <tfkeep/gpu.h>
 
-#include <algorithm>
 #include <map>
 #include <set>
 #include <utility>
@@ -134,7 +133,7 @@ class Planner {
     load(take(inner_.child("_iterations")), state_.iterations, "_iterations");
     if (state_.learning_rate)
       load(take(inner_.child("_learning_rate")), *state_.learning_rate, "_learning_rate");
-    take(inner_.child("_current_learning_rate"));  // Keras 2 notes its schedule's last value.
+    take(inner_.child("_current_learning_rate"));  // Keras 2 saves its schedule's last value.
     if (&outer_ != &inner_) {
       for (const char* unused_by_keras : {"_iterations", "_learning_rate"})
         take(outer_.child(unused_by_keras));
@@ -187,8 +186,11 @@ class Planner {
     for (std::size_t index = 0; index < state_.masters.size(); ++index) {
       if (!state_.masters[index]) continue;
       const TensorInfo* master = take(item(masters, std::to_string(index)));
-      master != nullptr ? load(master, *state_.masters[index], master_weights_edge)
-                        : absent.push_back(index);
+      if (master != nullptr) {
+        load(master, *state_.masters[index], master_weights_edge);
+      } else {
+        absent.push_back(index);
+      }
     }
     return absent;
   }

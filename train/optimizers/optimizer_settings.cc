@@ -1,9 +1,12 @@
 #include <tfkeep/optimizer_settings.h>
 
+#include <tfkeep/checkpoint_apply.h>
+
 #include <algorithm>
 #include <cctype>
 #include <vector>
 
+#include "base/require.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "checkpoints/catalog/standard_names.h"
@@ -13,6 +16,7 @@ namespace {
 
 constexpr std::string_view kind_names[] = {"SGD",     "Adam",     "AdamW",   "Adamax",
                                            "Adagrad", "Adadelta", "RMSprop", "Ftrl"};
+constexpr std::string_view family_names[] = {"keras3", "keras2", "legacy", "tf1"};
 
 }  // namespace
 
@@ -30,6 +34,16 @@ std::optional<OptimizerKind> optimizer_named(std::string_view name) {
       return static_cast<OptimizerKind>(kind);
   }
   return std::nullopt;
+}
+
+std::string_view family_name(OptimizerFamily family) noexcept {
+  return family_names[static_cast<int>(family)];
+}
+
+std::optional<OptimizerFamily> family_named(std::string_view name) noexcept {
+  const auto* found = std::ranges::find(family_names, name);
+  if (found == std::end(family_names)) return std::nullopt;
+  return static_cast<OptimizerFamily>(found - family_names);
 }
 
 std::span<const OptimizerSettings::Field> OptimizerSettings::fields() {
@@ -72,8 +86,7 @@ void OptimizerSettings::set(std::string_view name, double value) {
     }
     names.push_back(field.name);
   }
-  throw Error(ErrorCode::InvalidArgument, "no optimizer has the setting " + quote(name),
-              did_you_mean(name, names));
+  refuse("no optimizer has the setting " + quote(name), did_you_mean(name, names));
 }
 
 }  // namespace tfkeep

@@ -26,17 +26,6 @@ double checked_rate(double rate) {
   return rate;
 }
 
-/// Keras casts a gradient to its weight's dtype. A step can read any mix of the narrower floats.
-Tensor usable_gradient(const Tensor& gradient, const Tensor& weight) {
-  const DType dtype = state_dtype(weight.dtype());
-  const DTypeKind kind = dtype_kind(gradient.dtype());
-  const bool needs_cast =
-      kind == DTypeKind::Float
-          ? dtype_size(gradient.dtype()) < 2 || state_dtype(gradient.dtype()) != dtype
-          : kind == DTypeKind::Signed || kind == DTypeKind::Unsigned;
-  return needs_cast ? converted_copy(gradient, dtype) : gradient;
-}
-
 void fill_with_zeros(const Tensor& tensor, const Stream& stream) {
   if (tensor.device().is_cpu()) {
     std::ranges::fill(tensor.mutable_bytes(), std::byte{0});
@@ -140,7 +129,7 @@ class Optimizer::Impl {
       Update& update = updates.emplace_back(weights[stepped[index]]);
       const Tensor& weight = update.weights;
       update.gradient =
-          values ? usable_gradient(*values, weight)
+          values ? usable_gradient(*values, state_dtype(weight.dtype()))
                  : zeros_on(weight.device(), weight.dtype(), weight.shape(), options.stream);
       update.indices = indices;
       moved.push_back(stepped[index]);
@@ -220,7 +209,7 @@ class Optimizer::Impl {
                       .indices = std::exchange(update.indices, std::nullopt),
                       .name = update.name});
     }
-    return apply_updates(rules::GradientDescent{-1}, sums,
+    return apply_updates(add_gradient, sums,
                          {.loss_scale = step_options.loss_scale,
                           .skip_nonfinite = step_options.skip_nonfinite,
                           .stream = options.stream});
@@ -267,11 +256,11 @@ bool Optimizer::built() const {
 void Optimizer::build(const std::vector<Tensor>& weights) {
   const Turn turn(*impl_->gate);
   if (built()) {
-    return require(std::ranges::equal(weights, impl_->weights,
-                                      [&](const Tensor& given, const Update& known) {
-                                        const auto place = impl_->place_of(given);
-                                        return place && &impl_->weights[*place] == &known;
-                                      }),
+    const auto is_same = [&](const Tensor& given, const Update& known) {
+      const auto place = impl_->place_of(given);
+      return place && &impl_->weights[*place] == &known;
+    };
+    return require(std::ranges::equal(weights, impl_->weights, is_same),
                    "the optimizer has been built already, with other weights");
   }
   require(!impl_->options.lazy || impl_->recipe.calls_per_step() == 1,
@@ -348,8 +337,11 @@ void Optimizer::finalize_variable_values(const std::vector<Tensor>& targets) {
   }
   for (std::size_t index = 0; index < targets.size(); ++index) {
     const std::optional<std::size_t> place = impl_->place_of(targets[index]);
-    place ? impl_->take_average(weights[*place])
-          : impl_->copy_average(weights[index], targets[index]);
+    if (place) {
+      impl_->take_average(weights[*place]);
+    } else {
+      impl_->copy_average(weights[index], targets[index]);
+    }
   }
 }
 

@@ -6,21 +6,18 @@
 #include <array>
 #include <cmath>
 
+#include "base/require.h"
 #include "checkpoints/catalog/graph_walks.h"
 
-namespace tfkeep {
-using namespace train;
-
+namespace tfkeep::train {
 namespace {
 
 using enum OptimizerKind;
 using enum OptimizerFamily;
-using Defaults = std::vector<std::pair<std::string_view, std::optional<double>>>;
 
-constexpr std::string_view family_names[] = {"keras3", "keras2", "legacy", "tf1"};
-
-Defaults own_defaults(OptimizerKind kind, bool tf1) {
-  const double epsilon = !tf1 ? 1e-7 : kind == RMSprop ? 1e-10 : 1e-8;
+Recipe::Defaults own_defaults(OptimizerKind kind, bool tf1) {
+  const double tf1_epsilon = kind == RMSprop ? 1e-10 : 1e-8;
+  const double epsilon = tf1 ? tf1_epsilon : 1e-7;
   switch (kind) {
     case SGD:
       return {{"momentum", 0}, {"nesterov", 0}};
@@ -45,43 +42,30 @@ Defaults own_defaults(OptimizerKind kind, bool tf1) {
   }
 }
 
-bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, name) != names.end();
-}
-
 /// Only Keras's own limits: it takes a negative rate or beta, which some methods use.
 void check_range(std::string_view name, double value) {
+  const auto must_be = [&](bool holds, const char* rule) {
+    if (!holds) refuse(fmt::format("{} must be {}, not {}", name, rule, value));
+  };
   const bool is_count = value >= 0 && value < 1e18 && value == std::trunc(value);
-  const char* rule = nullptr;
-  if (is_one_of(name, {"rho", "momentum", "ema_momentum"})) {
-    if (!(value >= 0 && value <= 1)) rule = "from 0 to 1";
-  } else if (name == "ema_overwrite_frequency") {
-    if (!is_count) rule = "a whole number";
-  } else if (name == "gradient_accumulation_steps") {
-    if (!is_count || value == 1) rule = "a whole number, 2 or more";
-  } else if (std::isnan(value) ||
-             (std::isinf(value) && name.find("clip") == std::string_view::npos)) {
-    rule = "finite";
-  } else if (name == "learning_rate_power") {
-    if (value > 0) rule = "0 or less";
-  } else if (name == "loss_scale_factor") {
-    if (value <= 0) rule = "positive";
-  } else if (name == "initial_accumulator_value" || name.ends_with("_strength")) {
-    if (value < 0) rule = "0 or more";
-  }
-  if (rule != nullptr)
-    throw Error(ErrorCode::InvalidArgument,
-                fmt::format("{} must be {}, not {}", name, rule, value));
+  if (name == "rho" || name.ends_with("momentum")) must_be(value >= 0 && value <= 1, "from 0 to 1");
+  if (name == "ema_overwrite_frequency") must_be(is_count, "a whole number");
+  if (name == "gradient_accumulation_steps")
+    must_be(is_count && value != 1, "a whole number, 2 or more");
+  const bool may_be_infinite = name.find("clip") != std::string_view::npos;
+  must_be(may_be_infinite ? !std::isnan(value) : std::isfinite(value), "finite");
+  if (name == "learning_rate_power") must_be(value <= 0, "0 or less");
+  if (name == "loss_scale_factor") must_be(value > 0, "positive");
+  if (name == "initial_accumulator_value" || name.ends_with("_strength"))
+    must_be(value >= 0, "0 or more");
 }
 
 void check_clipping(const OptimizerSettings& settings, OptimizerFamily family) {
   // Keras 2 takes a clipvalue beside a norm, and then ignores it.
   const std::array limits{settings.clipnorm, settings.global_clipnorm,
                           family == Keras2 ? std::nullopt : settings.clipvalue};
-  if (std::ranges::count(limits, std::optional<double>()) < 2) {
-    throw Error(ErrorCode::InvalidArgument,
-                "give at most one of clipnorm, clipvalue and global_clipnorm");
-  }
+  require(std::ranges::count_if(limits, [](auto limit) { return limit.has_value(); }) <= 1,
+          "give at most one of clipnorm, clipvalue and global_clipnorm");
 }
 
 void set_clipping(StepOptions& options, const OptimizerSettings& settings, OptimizerFamily family) {
@@ -100,24 +84,14 @@ void set_clipping(StepOptions& options, const OptimizerSettings& settings, Optim
 
 }  // namespace
 
-std::string_view family_name(OptimizerFamily family) noexcept {
-  return family_names[static_cast<int>(family)];
-}
-
-std::optional<OptimizerFamily> family_named(std::string_view name) noexcept {
-  const auto* found = std::ranges::find(family_names, name);
-  if (found == std::end(family_names)) return std::nullopt;
-  return static_cast<OptimizerFamily>(found - family_names);
-}
-
-Defaults Recipe::defaults(OptimizerKind kind, OptimizerFamily family) {
+Recipe::Defaults Recipe::defaults(OptimizerKind kind, OptimizerFamily family) {
   Defaults all = own_defaults(kind, family == TensorFlow1);
-  all.insert(all.begin(), {"learning_rate", kind == SGD ? 0.01 : 0.001});
-  all.emplace_back("weight_decay", kind == AdamW ? std::optional(0.004) : std::nullopt);
+  all["learning_rate"] = kind == SGD ? 0.01 : 0.001;
+  all["weight_decay"] = kind == AdamW ? std::optional(0.004) : std::nullopt;
   for (const char* name :
        {"clipnorm", "clipvalue", "global_clipnorm", "use_ema", "ema_momentum",
         "ema_overwrite_frequency", "loss_scale_factor", "gradient_accumulation_steps", "decay"})
-    all.emplace_back(name, std::nullopt);
+    all[name] = std::nullopt;
   return all;
 }
 
@@ -126,11 +100,9 @@ Recipe::Recipe(OptimizerKind kind, OptimizerFamily family, const OptimizerSettin
   const Defaults known = defaults(kind, family);
   for (const OptimizerSettings::Field& field : OptimizerSettings::fields()) {
     std::optional<double>& value = settings_.*field.member;
-    const auto found = std::ranges::find(known, field.name, &Defaults::value_type::first);
-    if (found == known.end() && value) {
-      throw Error(ErrorCode::InvalidArgument,
-                  fmt::format("{} has no setting {}", optimizer_name(kind), field.name));
-    }
+    const auto found = known.find(field.name);
+    if (found == known.end() && value)
+      refuse(fmt::format("{} has no setting {}", optimizer_name(kind), field.name));
     if (value && (uses_average() || !field.name.starts_with("ema_")))
       check_range(field.name, *value);
     if (!value && found != known.end()) value = found->second;
@@ -139,16 +111,12 @@ Recipe::Recipe(OptimizerKind kind, OptimizerFamily family, const OptimizerSettin
   check_clipping(settings_, family);
   if (family == Keras3) settings_.decay.reset();
   if (family != Keras2Legacy && settings_.decay.value_or(0) != 0) {
-    throw Error(ErrorCode::InvalidArgument,
-                fmt::format("the family {} has no setting decay", family_name(family)),
-                kind == RMSprop && family == TensorFlow1
-                    ? "give RMSProp's decay as rho"
-                    : "give this step's learning rate instead");
+    refuse(fmt::format("the family {} has no setting decay", family_name(family)),
+           kind == RMSprop && family == TensorFlow1 ? "give RMSProp's decay as rho"
+                                                    : "give this step's learning rate instead");
   }
-  if (family == TensorFlow1 && (kind == Adamax || settings_.amsgrad.value_or(0) != 0)) {
-    throw Error(ErrorCode::InvalidArgument, "TensorFlow 1 has neither Adamax nor AMSGrad",
-                "choose another family (--family)");
-  }
+  if (family == TensorFlow1 && (kind == Adamax || settings_.amsgrad.value_or(0) != 0))
+    refuse("TensorFlow 1 has neither Adamax nor AMSGrad", "choose another family (--family)");
 }
 
 bool Recipe::has_momentum_slot() const {
@@ -157,8 +125,11 @@ bool Recipe::has_momentum_slot() const {
 }
 
 SlotKind Recipe::average_slot() {
-  return {checkpoints::moving_averages_edge, "average", "average",
-          "ExponentialMovingAverage",        0,         false};
+  return {.list = checkpoints::moving_averages_edge,
+          .name = "average",
+          .tf1_name = "average",
+          .tf1_suffix = "ExponentialMovingAverage",
+          .stands_alone = false};
 }
 
 SlotKind Recipe::accumulator_slot() { return {"_accumulated_gradients", "gradient_accumulator"}; }
@@ -243,15 +214,13 @@ Rule Recipe::rule(std::int64_t steps, double learning_rate, bool in_double) cons
       return rules::KerasMomentum{rate, *s.momentum, *s.nesterov != 0};
     case Adam:
     case AdamW:
-      return rules::Adam{rate,
-                         *s.beta_1,
-                         *s.beta_2,
-                         power(*s.beta_1),
-                         power(*s.beta_2),
-                         *s.epsilon,
-                         Epsilon::OutsideRoot,
-                         false,
-                         *s.amsgrad != 0};
+      return rules::Adam{.learning_rate = rate,
+                         .beta1 = *s.beta_1,
+                         .beta2 = *s.beta_2,
+                         .beta1_power = power(*s.beta_1),
+                         .beta2_power = power(*s.beta_2),
+                         .epsilon = *s.epsilon,
+                         .amsgrad = *s.amsgrad != 0};
     case Adamax:
       return rules::AdaMax{rate, *s.beta_1, *s.beta_2, power(*s.beta_1), *s.epsilon};
     case Adagrad:
@@ -269,14 +238,13 @@ Rule Recipe::rule(std::int64_t steps, double learning_rate, bool in_double) cons
                             *s.centered != 0};
     }
     default:
-      return rules::Ftrl{rate,
-                         *s.learning_rate_power,
-                         *s.l1_regularization_strength,
-                         *s.l2_regularization_strength,
-                         *s.l2_shrinkage_regularization_strength,
-                         *s.beta,
-                         false,
-                         is_new_keras};
+      return rules::Ftrl{.learning_rate = rate,
+                         .learning_rate_power = *s.learning_rate_power,
+                         .l1 = *s.l1_regularization_strength,
+                         .l2 = *s.l2_regularization_strength,
+                         .l2_shrinkage = *s.l2_shrinkage_regularization_strength,
+                         .beta = *s.beta,
+                         .keep_nan = is_new_keras};
   }
 }
 
@@ -298,4 +266,4 @@ bool Recipe::overwrites_weights(std::int64_t steps) const {
   return frequency > 0 && (steps + 1) % frequency == 0;
 }
 
-}  // namespace tfkeep
+}  // namespace tfkeep::train

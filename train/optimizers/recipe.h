@@ -4,10 +4,14 @@
 #include <tfkeep/update.h>
 
 #include <cstdint>
+#include <map>
 #include <string_view>
 #include <vector>
 
 namespace tfkeep::train {
+
+/// The rule that adds a gradient to its accumulator.
+inline constexpr rules::GradientDescent add_gradient{.learning_rate = -1};
 
 /// One kind of slot, with what each family calls it.
 struct SlotKind {
@@ -26,9 +30,9 @@ class Recipe {
   /// Fills in the defaults. Throws InvalidArgument for a setting that is foreign or out of range.
   Recipe(OptimizerKind kind, OptimizerFamily family, const OptimizerSettings& settings);
 
-  /// Those that this optimizer has, with their defaults; absent where the default is "off".
-  static std::vector<std::pair<std::string_view, std::optional<double>>> defaults(
-      OptimizerKind kind, OptimizerFamily family);
+  /// The settings that this optimizer has; a value is absent where the default is "off".
+  using Defaults = std::map<std::string_view, std::optional<double>>;
+  static Defaults defaults(OptimizerKind kind, OptimizerFamily family);
 
   [[nodiscard]] const OptimizerSettings& settings() const noexcept { return settings_; }
   [[nodiscard]] bool uses_average() const noexcept { return settings_.use_ema.value_or(0) != 0; }

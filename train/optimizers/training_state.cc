@@ -2,20 +2,19 @@
 
 #include <fmt/core.h>
 #include <tfkeep/cast.h>
-#include <tfkeep/error.h>
 #include <tfkeep/gpu.h>
 
 #include <algorithm>
 
+#include "base/require.h"
 #include "base/tensor/tensor_stream.h"
 
 namespace tfkeep::train {
 
 DType state_dtype(DType weights) {
   if (dtype_kind(weights) != DTypeKind::Float || dtype_size(weights) < 2) {
-    throw Error(ErrorCode::InvalidArgument,
-                fmt::format("{} weights cannot be trained", dtype_name(weights)),
-                "use float32, float64, float16 or bfloat16");
+    refuse(fmt::format("{} weights cannot be trained", dtype_name(weights)),
+           "use float32, float64, float16 or bfloat16");
   }
   return weights == DType::Float64 ? weights : DType::Float32;
 }
@@ -32,6 +31,15 @@ Tensor filled(DType dtype, const Shape& shape, double value, Device device) {
 
 Tensor converted_copy(const Tensor& tensor, DType dtype) {
   return to_device(cast(to_device(tensor, Device::cpu()), dtype), tensor.device());
+}
+
+Tensor usable_gradient(const Tensor& gradient, DType dtype) {
+  const DTypeKind kind = dtype_kind(gradient.dtype());
+  const bool needs_cast =
+      kind == DTypeKind::Float
+          ? dtype_size(gradient.dtype()) < 2 || state_dtype(gradient.dtype()) != state_dtype(dtype)
+          : kind == DTypeKind::Signed || kind == DTypeKind::Unsigned;
+  return needs_cast ? converted_copy(gradient, dtype) : gradient;
 }
 
 }  // namespace tfkeep::train

@@ -8,58 +8,42 @@
 #include <protozero/pbf_writer.hpp>
 #include <utility>
 
+#include "base/require.h"
 #include "base/text.h"
 #include "formats/text/json/json_writer.h"
 
 namespace tfkeep {
 namespace {
 
-using protozero::pbf_reader;
+// The fields of TensorFlow's messages, by number:
+//
+//   ClusterDef  1 jobs
+//   JobDef      1 name, 2 tasks (each with 1 index, 2 address)
+//   ServerDef   1 cluster, 2 job_name, 3 task_index, 5 protocol, 6 port
 
-constexpr std::uint32_t text_field(std::uint32_t number) {
-  return protozero::tag_and_type(number, protozero::pbf_wire_type::length_delimited);
-}
-constexpr std::uint32_t number_field(std::uint32_t number) {
-  return protozero::tag_and_type(number, protozero::pbf_wire_type::varint);
-}
-
-/// `take` reads the current field and returns true, or returns false to skip it.
-template <class Take>
-void for_each_field(std::string_view bytes, Take take) {
+/// Every value of one field, which is an std::int32_t, or an std::string for text and messages.
+template <class Value>
+std::vector<Value> field_values(std::string_view bytes, std::uint32_t field) {
+  using enum protozero::pbf_wire_type;
+  std::vector<Value> values;
   try {
-    for (pbf_reader message(bytes.data(), bytes.size()); message.next();) {
-      if (!take(message.tag_and_type(), message)) message.skip();
+    protozero::pbf_reader message(bytes.data(), bytes.size());
+    if constexpr (std::is_integral_v<Value>) {
+      while (message.next(field, varint)) values.push_back(message.get_int32());
+    } else {
+      while (message.next(field, length_delimited)) values.push_back(message.get_string());
     }
   } catch (const protozero::exception&) {
     throw Error(ErrorCode::Corrupt, "the definition of the cluster cannot be parsed");
   }
+  return values;
 }
 
-bool take_text(std::uint32_t field, std::uint32_t wanted, pbf_reader& message,
-               std::string& target) {
-  if (field == text_field(wanted)) target = message.get_string();
-  return field == text_field(wanted);
-}
-
-bool take_number(std::uint32_t field, std::uint32_t wanted, pbf_reader& message,
-                 std::int32_t& target) {
-  if (field == number_field(wanted)) target = message.get_int32();
-  return field == number_field(wanted);
-}
-
-JobDef parse_job(std::string_view bytes) {
-  JobDef job;
-  for_each_field(bytes, [&](std::uint32_t field, pbf_reader& message) {
-    if (field != text_field(2)) return take_text(field, 1, message, job.name);
-    std::int32_t index = 0;
-    std::string address;
-    for_each_field(message.get_string(), [&](std::uint32_t inner, pbf_reader& task) {
-      return take_number(inner, 1, task, index) || take_text(inner, 2, task, address);
-    });
-    job.tasks[index] = address;
-    return true;
-  });
-  return job;
+/// As in protobuf, the last value wins.
+template <class Value>
+Value field_value(std::string_view bytes, std::uint32_t field) {
+  const std::vector<Value> values = field_values<Value>(bytes, field);
+  return values.empty() ? Value() : values.back();
 }
 
 }  // namespace
@@ -81,10 +65,11 @@ std::string ClusterDef::serialize() const {
 
 ClusterDef ClusterDef::parse(std::string_view bytes) {
   ClusterDef cluster;
-  for_each_field(bytes, [&](std::uint32_t field, pbf_reader& message) {
-    if (field == text_field(1)) cluster.jobs.push_back(parse_job(message.get_string()));
-    return field == text_field(1);
-  });
+  for (const std::string& message : field_values<std::string>(bytes, 1)) {
+    JobDef& job = cluster.jobs.emplace_back(JobDef{field_value<std::string>(message, 1)});
+    for (const std::string& task : field_values<std::string>(message, 2))
+      job.tasks[field_value<std::int32_t>(task, 1)] = field_value<std::string>(task, 2);
+  }
   return cluster;
 }
 
@@ -100,16 +85,11 @@ std::string ServerDef::serialize() const {
 }
 
 ServerDef ServerDef::parse(std::string_view bytes) {
-  ServerDef server;
-  std::string cluster;
-  for_each_field(bytes, [&](std::uint32_t field, pbf_reader& message) {
-    return take_text(field, 1, message, cluster) || take_text(field, 2, message, server.job_name) ||
-           take_number(field, 3, message, server.task_index) ||
-           take_text(field, 5, message, server.protocol) ||
-           take_number(field, 6, message, server.port);
-  });
-  server.cluster = ClusterDef::parse(cluster);
-  return server;
+  return {.cluster = ClusterDef::parse(field_value<std::string>(bytes, 1)),
+          .job_name = field_value<std::string>(bytes, 2),
+          .task_index = field_value<std::int32_t>(bytes, 3),
+          .protocol = field_value<std::string>(bytes, 5),
+          .port = field_value<std::int32_t>(bytes, 6)};
 }
 
 ClusterSpec::ClusterSpec(const ClusterDef& cluster) {
@@ -123,12 +103,9 @@ ClusterSpec& ClusterSpec::add_job(std::string name, const std::vector<std::strin
 }
 
 ClusterSpec& ClusterSpec::add_job(JobDef job) {
-  if (has_job(job.name))
-    throw Error(ErrorCode::InvalidArgument,
-                "the cluster has the job " + quote(job.name) + " twice");
+  if (has_job(job.name)) refuse("the cluster has the job " + quote(job.name) + " twice");
   if (!job.tasks.empty() && job.tasks.begin()->first < 0)
-    throw Error(ErrorCode::InvalidArgument,
-                "the job " + quote(job.name) + " has a negative task index");
+    refuse("the job " + quote(job.name) + " has a negative task index");
   jobs_.push_back(std::move(job));
   return *this;
 }
@@ -184,10 +161,15 @@ std::string ClusterSpec::to_json() const {
   for (const JobDef& job : jobs_) {
     const bool is_list =
         !job.tasks.empty() && std::cmp_equal(job.tasks.rbegin()->first, job.tasks.size() - 1);
-    is_list ? json.key(job.name).begin_array() : json.key(job.name).begin_object();
-    for (const auto& [index, address] : job.tasks)
-      is_list ? json.value(address) : json.field(std::to_string(index), address);
-    is_list ? json.end_array() : json.end_object();
+    if (is_list) {
+      json.key(job.name).begin_array();
+      for (const auto& [index, address] : job.tasks) json.value(address);
+      json.end_array();
+    } else {
+      json.key(job.name).begin_object();
+      for (const auto& [index, address] : job.tasks) json.field(std::to_string(index), address);
+      json.end_object();
+    }
   }
   json.end_object();
   return text;

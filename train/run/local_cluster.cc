@@ -13,6 +13,8 @@
 #include <set>
 #include <system_error>
 
+#include "base/require.h"
+
 namespace tfkeep {
 namespace {
 
@@ -60,8 +62,7 @@ pid_t start(std::vector<std::string> command, const std::string& tf_config) {
 LocalCluster::LocalCluster(const std::vector<std::string>& command, std::size_t num_workers,
                            std::size_t num_ps) {
   if (command.empty() || num_workers == 0)
-    throw Error(ErrorCode::InvalidArgument,
-                "a local cluster needs a command and at least one worker");
+    refuse("a local cluster needs a command and at least one worker");
   std::set<int> ports;
   while (ports.size() < num_workers + num_ps) ports.insert(free_port());
   auto port = ports.begin();

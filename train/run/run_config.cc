@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/require.h"
@@ -18,7 +17,7 @@ using namespace train;
 
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 std::int32_t parse_index(const std::string& digits) {
   std::int32_t index = -1;
@@ -28,19 +27,19 @@ std::int32_t parse_index(const std::string& digits) {
   return index;
 }
 
-std::string text_in(const Json& object, const char* key) {
+std::string text_in(const OrderedJson& object, const char* key) {
   if (!object.contains(key) || object[key].is_null()) return {};
   require(object[key].is_string(), fmt::format("\"{}\" must be a string", key));
   return object[key];
 }
 
-Json object_in(const Json& object, const char* key) {
-  if (!object.contains(key) || object[key].is_null()) return Json::object();
+OrderedJson object_in(const OrderedJson& object, const char* key) {
+  if (!object.contains(key) || object[key].is_null()) return OrderedJson::object();
   require(object[key].is_object(), fmt::format("\"{}\" must be an object", key));
   return object[key];
 }
 
-ClusterSpec parse_cluster(const Json& jobs) {
+ClusterSpec parse_cluster(const OrderedJson& jobs) {
   ClusterSpec cluster;
   for (const auto& [name, tasks] : jobs.items()) {
     JobDef job{name};
@@ -89,12 +88,12 @@ RunConfig::RunConfig(RunSettings settings, const std::string& tf_config)
   try {
     read_tf_config();
   } catch (const Error& error) {
-    throw Error(ErrorCode::InvalidArgument, "TF_CONFIG: " + error.cause());
+    refuse("TF_CONFIG: " + error.cause());
   }
 }
 
 void RunConfig::read_tf_config() {
-  const Json config = parse_document<Json>(tf_config_, "it");
+  const OrderedJson config = parse_document<OrderedJson>(tf_config_, "it");
   require(config.is_object(), "it is not a JSON object");
   if (config.contains("model_dir")) {
     const std::filesystem::path folder = text_in(config, "model_dir");
@@ -107,7 +106,7 @@ void RunConfig::read_tf_config() {
   if (config.contains("service")) service_ = object_in(config, "service").dump();
   cluster_ = parse_cluster(object_in(config, "cluster"));
 
-  const Json task = object_in(config, "task");
+  const OrderedJson task = object_in(config, "task");
   require(cluster_.empty() || (task.contains("type") && task.contains("index")),
           "a cluster needs a task with a type and an index");
   if (task.contains("type")) task_type_ = text_in(task, "type");
@@ -137,7 +136,7 @@ void RunConfig::check_cluster() {
     require(!cluster_.has_job("master"), "a cluster with a master has no evaluator");
     cluster_ = {};
   } else {
-    (void)cluster_.task_address(task_type_, task_id_);
+    (void)cluster_.task_address(task_type_, task_id_);  // Throws if there is no such task.
   }
 }
 
@@ -171,6 +170,7 @@ std::optional<std::size_t> RunConfig::place_among(const std::vector<std::string>
 
 std::optional<std::size_t> RunConfig::global_id_in_cluster() const {
   std::vector<std::string> jobs = cluster_.jobs();
+  // The chief comes first, the parameter servers last, and the others by name.
   std::ranges::sort(jobs, {}, [](const std::string& job) {
     return std::tuple(job != "chief" && job != "master", job == "ps", job);
   });

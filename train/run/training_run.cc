@@ -8,6 +8,7 @@
 #include <csignal>
 #include <utility>
 
+#include "base/require.h"
 #include "storage/paths.h"
 
 namespace tfkeep {
@@ -51,16 +52,11 @@ double seconds_since(Clock::time_point start) {
 }
 
 TrainingOptions checked(const RunConfig& config, TrainingOptions options) {
-  if (config.settings().model_dir.empty()) {
-    throw Error(ErrorCode::InvalidArgument, "a run needs a model_dir",
-                "set it in RunSettings or in TF_CONFIG");
-  }
+  if (config.settings().model_dir.empty())
+    refuse("a run needs a model_dir", "set it in RunSettings or in TF_CONFIG");
   if (options.shard_per_worker && config.worker_index() && config.num_worker_replicas() > 1) {
-    if (!config.settings().save_checkpoints_steps) {
-      throw Error(ErrorCode::InvalidArgument,
-                  "workers that save together would not agree on a time",
-                  "set save_checkpoints_steps");
-    }
+    if (!config.settings().save_checkpoints_steps)
+      refuse("workers that save together would not agree on a time", "set save_checkpoints_steps");
     options.checkpoint.worker =
         Worker{*config.worker_index(), config.num_worker_replicas(), options.worker_timeout};
   }
@@ -107,6 +103,7 @@ class TrainingRun::Impl {
     const double seconds = settings.save_checkpoints_secs.value_or(0);
     const bool due = stepped && ((interval > 0 && step() % interval == 0) ||
                                  (seconds > 0 && seconds_since(saved_at_) >= seconds));
+    // Workers that save together must stop together: by agreement, or else at their next save.
     terminated = options_.any_worker_stops ? options_.any_worker_stops(got_sigterm)
                                            : got_sigterm && (due || !options_.checkpoint.worker);
     if (terminated || step() >= total_steps) {
@@ -114,7 +111,8 @@ class TrainingRun::Impl {
       return false;
     }
     if (due) save();
-    return in_step_ = true;
+    in_step_ = true;
+    return true;
   }
 
   void finish() {

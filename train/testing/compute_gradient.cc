@@ -1,10 +1,10 @@
 #include <fmt/core.h>
-#include <tfkeep/error.h>
 #include <tfkeep/statistics.h>
 #include <tfkeep/testing.h>
 
 #include <algorithm>
 
+#include "base/require.h"
 #include "kernels/cast/blocks.h"
 
 namespace tfkeep {
@@ -13,8 +13,7 @@ namespace {
 std::size_t number_count(const Tensor& tensor) {
   const DTypeKind kind = dtype_kind(tensor.dtype());
   if (kind != DTypeKind::Float && kind != DTypeKind::Complex) {
-    throw Error(
-        ErrorCode::InvalidArgument,
+    refuse(
         fmt::format("compute_gradient: a {} tensor has no gradient", dtype_name(tensor.dtype())));
   }
   return tensor.element_count() * kernels::parts_of(tensor.dtype());
@@ -22,10 +21,9 @@ std::size_t number_count(const Tensor& tensor) {
 
 std::vector<double> numbers_of(const Tensor& tensor, const Tensor& like, const char* what) {
   if (tensor.shape() != like.shape() || number_count(tensor) != number_count(like)) {
-    throw Error(ErrorCode::InvalidArgument,
-                fmt::format("compute_gradient: {} is {} {}, not {} {}", what,
-                            dtype_name(tensor.dtype()), tensor.shape().to_string(),
-                            dtype_name(like.dtype()), like.shape().to_string()));
+    refuse(fmt::format("compute_gradient: {} is {} {}, not {} {}", what, dtype_name(tensor.dtype()),
+                       tensor.shape().to_string(), dtype_name(like.dtype()),
+                       like.shape().to_string()));
   }
   std::vector<double> numbers(number_count(tensor));
   kernels::load_numbers(tensor.dtype(), tensor.bytes().data(), numbers.size(), numbers.data());
@@ -66,8 +64,7 @@ Tensor numeric_jacobian(const Function& function, const std::vector<Tensor>& inp
 
 double Jacobians::max_error() const {
   if (analytic.size() != numeric.size())
-    throw Error(ErrorCode::InvalidArgument,
-                "compute_gradient was given no backward function to compare with");
+    refuse("compute_gradient was given no backward function to compare with");
   double error = 0;
   for (std::size_t input = 0; input < analytic.size(); ++input)
     error = std::max(error, change_between(analytic[input], numeric[input]).max_absolute);
@@ -76,8 +73,7 @@ double Jacobians::max_error() const {
 
 Jacobians compute_gradient(const Function& function, const Backward& backward,
                            const std::vector<Tensor>& inputs, double delta) {
-  if (!(delta > 0))
-    throw Error(ErrorCode::InvalidArgument, "compute_gradient: delta must be positive");
+  if (!(delta > 0)) refuse("compute_gradient: delta must be positive");
   std::vector<Tensor> copies;
   copies.reserve(inputs.size());
   for (const Tensor& input : inputs) copies.push_back(input.clone());
@@ -93,9 +89,8 @@ Jacobians compute_gradient(const Function& function, const Backward& backward,
     set_number(chosen, row, 1);
     const std::vector<Tensor> gradients = backward(copies, chosen);
     if (gradients.size() != inputs.size()) {
-      throw Error(ErrorCode::InvalidArgument,
-                  fmt::format("compute_gradient: {} gradients came back for {} inputs",
-                              gradients.size(), inputs.size()));
+      refuse(fmt::format("compute_gradient: {} gradients came back for {} inputs", gradients.size(),
+                         inputs.size()));
     }
     for (std::size_t input = 0; input < inputs.size(); ++input) {
       const std::vector<double> numbers = numbers_of(gradients[input], inputs[input], "a gradient");

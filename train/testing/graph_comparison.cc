@@ -9,6 +9,7 @@
 #include <map>
 
 #include "base/bytes.h"
+#include "base/require.h"
 #include "base/text.h"
 #include "events/read/event_decoder.h"
 
@@ -77,7 +78,7 @@ Aspects aspects_of(const Graph::Node& node) {
   int position = 0;
   for (const std::string& input : node.inputs()) {
     if (input.starts_with('^')) {
-      aspects["control input " + quote(input.substr(1))];
+      aspects.try_emplace("control input " + quote(input.substr(1)));
     } else {
       aspects[fmt::format("input {}", position++)] =
           input.ends_with(":0") ? input.substr(0, input.size() - 2) : input;
@@ -111,12 +112,10 @@ std::map<std::string, Aspects> nodes_of(std::string_view bytes, const char* whic
 template <class Map>
 void require_same_keys(const Map& expected, const Map& actual, const std::string& holder) {
   for (const auto& [key, value] : expected) {
-    if (!actual.contains(key))
-      throw Error(ErrorCode::InvalidArgument, fmt::format("{} lacks the expected {}", holder, key));
+    if (!actual.contains(key)) refuse(fmt::format("{} lacks the expected {}", holder, key));
   }
   for (const auto& [key, value] : actual) {
-    if (!expected.contains(key))
-      throw Error(ErrorCode::InvalidArgument, fmt::format("{} has the unexpected {}", holder, key));
+    if (!expected.contains(key)) refuse(fmt::format("{} has the unexpected {}", holder, key));
   }
 }
 
@@ -131,11 +130,10 @@ void assert_equal_graph_def(std::string_view expected, std::string_view actual) 
     require_same_keys(wanted, found, node);
     for (const auto& [aspect, value] : wanted) {
       if (found.at(aspect) == value) continue;
-      throw Error(ErrorCode::InvalidArgument,
-                  aspect.starts_with("attribute")
-                      ? fmt::format("{} has another value for its {}", node, aspect)
-                      : fmt::format("{} has the {} {}, not {}", node, aspect,
-                                    quote(found.at(aspect)), quote(value)));
+      refuse(aspect.starts_with("attribute")
+                 ? fmt::format("{} has another value for its {}", node, aspect)
+                 : fmt::format("{} has the {} {}, not {}", node, aspect, quote(found.at(aspect)),
+                               quote(value)));
     }
   }
 }
