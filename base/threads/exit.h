@@ -1,6 +1,7 @@
 #pragma once
 
-// What must happen when the program ends normally.
+// What must happen when the program ends normally. exit() destroys no local variables and waits for
+// no threads, so an object with work under way, such as an asynchronous save, holds an ExitDuty.
 
 #include <filesystem>
 #include <functional>
@@ -9,10 +10,10 @@
 
 namespace tfkeep::inline base {
 
-/// Prints that work was lost where no call could throw, and turns an exit status of 0 into 1.
+/// Sends a note that work was lost where no call could throw, and turns an exit status of 0 into 1.
 void report_loss(std::string_view what, const std::exception& why) noexcept;
 
-/// Prints that the process ends without having finished an output.
+/// Sends a note that the process ends without having finished an output.
 void report_unfinished(const std::filesystem::path& output) noexcept;
 
 /// If the process that made it exits while it lives, `finish` is called once, after static

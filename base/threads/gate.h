@@ -2,6 +2,10 @@
 
 // How an object with state lets in one call at a time, whatever threads, signal handlers and forks
 // do. A mutex cannot: it hangs a handler that interrupts its holder, and a child that lacks it.
+//
+// A Gate records which thread is inside, so a caller that finds it shut knows why. If that is
+// another thread, it waits. If it is this thread, or one that a fork left behind, waiting would
+// never end, so the call goes ahead or is refused. Most calls take a Turn; a hot one calls lock().
 
 #include <atomic>
 #include <cstdint>
@@ -75,9 +79,9 @@ class Gate {
   }
   void unlock() noexcept { leave(); }
 
-  /// Opens the gate if its holder will never leave: a thread that a fork left behind, or with
-  /// `is_leaving_for_good` this one, whose signal handler has called exit(). Only for an object
-  /// that is sound wherever a call stops.
+  /// Opens the gate if a fork left its holder behind. `is_leaving_for_good` says that this thread
+  /// will never leave either, as when its signal handler has called exit(). Use it only for an
+  /// object that is sound wherever a call stops.
   void open_if_stuck(bool is_leaving_for_good = false) noexcept;
 
   [[noreturn]] void refuse(Entry entry) const;

@@ -42,8 +42,8 @@ void throw_if_interrupted();
 using Progress = std::function<void(std::uint64_t done, std::uint64_t total)>;
 
 /// Gets each note that no call returns in a report, such as that a manager has passed over a
-/// damaged checkpoint. Any thread may call it, and it must not call tfkeep. By default, and after
-/// null, notes are printed on stderr.
+/// damaged checkpoint. Any thread may call it, and it must not call tfkeep. By default, after null,
+/// and once the exiting program has destroyed its static objects, notes are printed on stderr.
 using NoteHandler = void (*)(const char* note);
 void set_note_handler(NoteHandler handler) noexcept;
 

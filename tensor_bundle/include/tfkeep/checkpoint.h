@@ -162,7 +162,7 @@ class Checkpoint : public Trackable {
  public:
   Checkpoint();
   /// Waits for an asynchronous save, as a normal exit does. If that has failed and no call has
-  /// thrown the error, it is printed, and the exit status becomes 1.
+  /// thrown the error, a note says so, and the exit status becomes 1.
   ~Checkpoint();
 
   /// Writes `prefix`-N, where N becomes the save counter, records it in the folder's state file as
