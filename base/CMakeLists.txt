@@ -26,5 +26,4 @@ tfkeep_library(base
     threads/signals.cc
   PRIVATE Threads::Threads)
 target_include_directories(tfkeep_base SYSTEM PRIVATE ${EIGEN_INCLUDE_DIR})
-set_source_files_properties(runtime.cc PROPERTIES
-  COMPILE_DEFINITIONS TFKEEP_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(tfkeep_base PRIVATE TFKEEP_VERSION="${PROJECT_VERSION}")

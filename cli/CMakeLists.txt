@@ -1,5 +1,6 @@
 # Apart from the program, so that the tests can link it with another store.
-add_library(tfkeep_command STATIC
+add_library(tfkeep_command STATIC)
+tfkeep_unit(tfkeep_command verbs
   command.cc
   completion.cc
   config.cc
@@ -8,18 +9,50 @@ add_library(tfkeep_command STATIC
   output.cc
   progress_bar.cc
   table.cc
-  values.cc)
-target_include_directories(tfkeep_command PRIVATE ${PROJECT_SOURCE_DIR})
+  values.cc
+  ckpt/apply.cc
+  ckpt/average.cc
+  ckpt/convert.cc
+  ckpt/diff.cc
+  ckpt/group.cc
+  ckpt/history.cc
+  ckpt/ls.cc
+  ckpt/prune.cc
+  ckpt/scope_tree.cc
+  ckpt/shared.cc
+  ckpt/show.cc
+  ckpt/stats.cc
+  ckpt/verify.cc
+  ckpt/watch.cc
+  records/convert.cc
+  records/convert_options.cc
+  records/count.cc
+  records/extract.cc
+  records/group.cc
+  records/index.cc
+  records/repair.cc
+  records/schema.cc
+  records/show.cc
+  records/stats.cc
+  records/verify.cc
+  events/convert.cc
+  events/export.cc
+  events/extract.cc
+  events/group.cc
+  events/log.cc
+  events/ls.cc
+  events/plot.cc
+  events/reduce.cc
+  events/repair.cc
+  events/tail.cc
+  events/terminal_plot.cc
+  events/verify.cc)
+tfkeep_use_level(tfkeep_command cold)
 target_link_libraries(tfkeep_command PUBLIC
-  tfkeep::events tfkeep::info tfkeep::optimizers tfkeep::record_tools CLI11::CLI11 fmt::fmt)
-tfkeep_use_precompiled(tfkeep_command)
+  tfkeep::events tfkeep::info tfkeep::optimizers tfkeep::record_tools CLI11::CLI11)
 
 tfkeep_program(tfkeep SOURCES main.cc LIBRARIES tfkeep_command)
 install(TARGETS tfkeep)
-
-add_subdirectory(ckpt)
-add_subdirectory(records)
-add_subdirectory(events)
 
 foreach(shell bash zsh fish)
   add_custom_command(TARGET tfkeep POST_BUILD COMMAND tfkeep completion ${shell} > tfkeep.${shell})

@@ -37,7 +37,7 @@ end
 complete -c tfkeep -a '(__tfkeep_choices)'
 )script";
 
-struct Arguments {
+struct CompletionArguments {
   std::string shell;
   std::optional<std::string> after;
 };
@@ -66,7 +66,7 @@ std::string_view script_for(const std::string& shell) {
 
 void define_completion(Command& program) {
   Command& verb = program.add("completion", "Print a script that completes commands in your shell");
-  auto& arguments = verb.make_arguments<Arguments>();
+  auto& arguments = verb.make_arguments<CompletionArguments>();
   verb.argument("SHELL", &arguments.shell, "bash, zsh or fish", Command::Need::Optional);
   verb.option("--after", "WORDS", &arguments.after,
               "List what may follow these words; the scripts call this");

@@ -8,13 +8,13 @@
 namespace tfkeep::cli {
 namespace {
 
-struct Arguments {
+struct ConfigArguments {
   bool cflags = false;
   bool libs = false;
   bool json = false;
 };
 
-std::string flags_text(const Arguments& arguments) {
+std::string flags_text(const ConfigArguments& arguments) {
   const BuildFlags flags =
       get_build_flags(std::filesystem::canonical("/proc/self/exe").parent_path().parent_path());
   std::string text;
@@ -55,7 +55,7 @@ std::string build_text(bool as_json) {
 void define_config(Command& program) {
   Command& verb = program.add(
       "config", "Print the version, the instruction set and GPU in use, or compiler flags");
-  auto& arguments = verb.make_arguments<Arguments>();
+  auto& arguments = verb.make_arguments<ConfigArguments>();
   verb.flag("--cflags", arguments.cflags, "Print the flags that compile a program against tfkeep");
   verb.flag("--libs", arguments.libs, "Print those that link it");
   verb.json_flag(arguments.json);

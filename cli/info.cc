@@ -13,7 +13,7 @@
 namespace tfkeep::cli {
 namespace {
 
-struct Arguments {
+struct InfoArguments {
   Path path;
   bool json = false;
 };
@@ -81,7 +81,7 @@ void print_text(const PathInfo& info) {
 void define_info(Command& program) {
   Command& verb = program.add(
       "info", "Say what a file or folder is, whether it is sound, and what to run on it");
-  auto& arguments = verb.make_arguments<Arguments>();
+  auto& arguments = verb.make_arguments<InfoArguments>();
   verb.argument("PATH", &arguments.path, "Any file, folder or checkpoint prefix");
   verb.json_flag(arguments.json);
   verb.example("info runs/first", "What did this run leave behind?");

@@ -7,7 +7,9 @@ if(PROJECT_IS_TOP_LEVEL)
   find_program(TFKEEP_CCACHE ccache)
   if(TFKEEP_CCACHE)
     # With paths relative to the source, another copy of it, such as pip's, shares the cache.
-    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${TFKEEP_CCACHE})
+    # Its depend mode spares each miss a run of the preprocessor.
+    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_DEPEND=1
+      CCACHE_SLOPPINESS=pch_defines,time_macros ${TFKEEP_CCACHE})
   endif()
   # -O3 compiles a third slower, and the hot loops are vectorised by hand.
   set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
@@ -24,7 +26,15 @@ set(cxx_options
   -Wall -Wextra -Wshadow
   -Wno-missing-field-initializers  # Option structs are filled by designated initializers.
   -ffp-contract=off                # Fused multiply-adds make instruction sets disagree.
-  -fno-semantic-interposition)
+  -fno-math-errno                  # These two let loops vectorise; nothing here reads the flags.
+  -fno-trapping-math
+  -fopenmp-simd                    # For "#pragma omp simd"; no OpenMP library is linked.
+  -fno-semantic-interposition
+  -fPIC -pthread)                  # Programs and libraries must agree, to share precompiled headers.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  list(APPEND cxx_options "SHELL:-Xclang -fno-pch-timestamp"
+    -Wno-deprecated-declarations -Wno-bitwise-instead-of-logical)
+endif()
 
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
 

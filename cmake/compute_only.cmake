@@ -16,6 +16,5 @@ add_subdirectory(kernels)
 
 tfkeep_program(gpu_tests
   SOURCES tests/kernels/gpu_test.cc
-  LIBRARIES tfkeep::updates GTest::gmock GTest::gtest_main)
-tfkeep_program(update_bench SOURCES bench/kernels/update_bench.cc LIBRARIES tfkeep::updates)
-target_compile_options(update_bench PRIVATE -fopenmp-simd)
+  LIBRARIES tfkeep::ops tfkeep::updates GTest::gmock GTest::gtest_main)
+tfkeep_program(update_bench SOURCES bench/kernels/update_bench.cc LIBRARIES tfkeep::ops tfkeep::updates)

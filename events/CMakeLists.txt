@@ -1,6 +1,5 @@
 tfkeep_library(events
   SOURCES
-    file_names.cc
     read/curve_runs.cc
     read/event_decoder.cc
     read/event_file_reader.cc
@@ -29,17 +28,19 @@ tfkeep_library(events
     tools/text_fields.cc
     trace/chrome_trace.cc
     trace/trace_export.cc
-    write/event_encoder.cc
-    write/event_queue.cc
-    write/open_queues.cc
-    write/summary_embedding.cc
-    write/summary_images.cc
-    write/summary_layouts.cc
-    write/summary_media.cc
-    write/summary_scope.cc
-    write/summary_statistics.cc
-    write/summary_writer.cc
+  ALONE write/summary_images.cc
   PUBLIC tfkeep::formats tfkeep::kernels
   PRIVATE tfkeep::json tfkeep::png Threads::Threads)
-# A program loads the PNG and JSON libraries only if it calls what needs them.
+# Apart from the rest, so that a program loads the PNG and JSON libraries only if it needs them.
+tfkeep_unit(tfkeep_events writer
+  file_names.cc
+  write/event_encoder.cc
+  write/event_queue.cc
+  write/open_queues.cc
+  write/summary_embedding.cc
+  write/summary_layouts.cc
+  write/summary_media.cc
+  write/summary_scope.cc
+  write/summary_statistics.cc
+  write/summary_writer.cc)
 target_link_options(tfkeep_events INTERFACE LINKER:--as-needed)

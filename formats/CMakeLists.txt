@@ -23,10 +23,10 @@ tfkeep_library(formats
     text/csv/csv_reader.cc
     text/csv/csv_readings.cc
     text/csv/csv_sample.cc
-    text/csv/csv_scan.cc
     text/csv/csv_writer.cc
     text/json/json_start.cc
     text/json/json_writer.cc
+  ALONE text/csv/csv_scan.cc
   PUBLIC tfkeep::storage
   PRIVATE PkgConfig::tfkeep_deflate PkgConfig::tfkeep_isal ZLIB::ZLIB)
 
@@ -42,8 +42,8 @@ if(tfkeep_with_tensor_bundle)
       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/proto)
   endforeach()
 
-  tfkeep_library(graph_format
-    SOURCES ${generated}/tfkeep/graph.pb.cc
+  tfkeep_library(graph_format COLD
+    ALONE ${generated}/tfkeep/graph.pb.cc
     PRIVATE protobuf::libprotobuf)
   target_include_directories(tfkeep_graph_format SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 
@@ -52,7 +52,7 @@ if(tfkeep_with_tensor_bundle)
       sorted_table/large_record.cc
       sorted_table/table_reader.cc
       sorted_table/table_writer.cc
-      ${generated}/tfkeep/checkpoint.pb.cc
+    ALONE ${generated}/tfkeep/checkpoint.pb.cc
     PUBLIC tfkeep::formats
     PRIVATE leveldb::leveldb Snappy::snappy protobuf::libprotobuf)
   target_include_directories(tfkeep_checkpoint_formats SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
@@ -80,7 +80,7 @@ if(tfkeep_with_records)
     PUBLIC tfkeep::base
     PRIVATE JPEG::JPEG PkgConfig::tfkeep_spng)
 
-  tfkeep_library(array_formats
+  tfkeep_library(array_formats COLD
     SOURCES
       arrays/metadata_json.cc
       arrays/npy.cc
@@ -92,13 +92,13 @@ if(tfkeep_with_records)
     PRIVATE PkgConfig::tfkeep_deflate PkgConfig::tfkeep_isal ZLIB::ZLIB)
   target_include_directories(tfkeep_array_formats SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})
 
-  tfkeep_library(resolver
+  tfkeep_library(resolver COLD
     SOURCES
       resolver/dataset_files.cc
       resolver/folder_data.cc
       resolver/image_files.cc
-      resolver/manifests.cc
       resolver/splits.cc
+    ALONE resolver/manifests.cc
     PUBLIC tfkeep::formats
     PRIVATE PkgConfig::tfkeep_yaml)
   target_include_directories(tfkeep_resolver SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})

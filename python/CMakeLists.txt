@@ -4,7 +4,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(tfkeep_python NB_SUPPRESS_WARNINGS NOMINSIZE
+nanobind_add_module(tfkeep_python NB_SUPPRESS_WARNINGS NOMINSIZE)
+tfkeep_unit(tfkeep_python bindings
   bindings/arrays.cc
   bindings/checkpoint_objects.cc
   bindings/checkpoints.cc
@@ -18,7 +19,7 @@ nanobind_add_module(tfkeep_python NB_SUPPRESS_WARNINGS NOMINSIZE
 target_compile_options(nanobind-static PRIVATE -w)
 target_include_directories(tfkeep_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tfkeep_python PRIVATE tfkeep::tfkeep fmt::fmt Python::NumPy)
-target_compile_options(tfkeep_python PRIVATE $<$<CONFIG:Release>:-O1>)  # The library does the work.
+target_compile_options(tfkeep_python PRIVATE ${tfkeep_cold_flag})  # The library does the work.
 # Exports nothing but its entry, so that no symbol meets TensorFlow's or PyTorch's.
 target_link_options(tfkeep_python PRIVATE LINKER:--as-needed,--exclude-libs,ALL)
 

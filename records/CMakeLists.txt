@@ -3,7 +3,6 @@ tfkeep_library(records
   SOURCES
     batch/arrow_export.cc
     batch/arrow_stream.cc
-    batch/batch.cc
     dataset/dataset.cc
     dataset/dataset_schema.cc
     dataset/earlier_output.cc
@@ -17,13 +16,13 @@ tfkeep_library(records
     example/feature_json.cc
     example/schema_collector.cc
     example/slice_decoder.cc
-    example/spec_parser.cc
     example/wire.cc
+  ALONE batch/batch.cc example/spec_parser.cc
   PUBLIC tfkeep::formats tfkeep::resolver)
 
 # The loops over a column's offsets are plain enough for the compiler to vectorise.
 set_source_files_properties(batch/batch.cc example/spec_parser.cc convert/types/column_types.cc PROPERTIES
-  COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+  COMPILE_OPTIONS $<$<CONFIG:Release>:-O3> SKIP_PRECOMPILE_HEADERS ON)
 
 tfkeep_library(record_tools
   SOURCES
@@ -45,15 +44,13 @@ tfkeep_library(record_tools
     convert/sources/stream_source.cc
     convert/sources/table_source.cc
     convert/types/arrow_rows.cc
-    convert/types/column_types.cc
     convert/types/json_rows.cc
-    convert/types/number_block.cc
     convert/types/table_builder.cc
     convert/types/table_fill.cc
     inspect/dataset_stats.cc
     inspect/describe_record.cc
     inspect/extract_features.cc
-    parquet/loader.cc
+  ALONE convert/types/column_types.cc convert/types/number_block.cc parquet/loader.cc
   PUBLIC tfkeep::records tfkeep::kernels
   PRIVATE tfkeep::array_formats tfkeep::images tfkeep::json ${CMAKE_DL_LIBS})
 

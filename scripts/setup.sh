@@ -3,6 +3,9 @@
 
 root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
 
+# pip is told to compile no modules, so Python has to keep the few that it compiles itself.
+unset PYTHONDONTWRITEBYTECODE
+
 say() { printf 'tfkeep: %s\n' "$*" >&2; }
 
 is_debian_12() { grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; }
@@ -76,8 +79,8 @@ make_environment() {
   "$python" -m venv "$folder"
   # A first line "# --no-deps" installs only what is listed.
   [[ $(head -n 1 "$requirements") == "# --no-deps" ]] && options=(--no-deps)
-  "$folder/bin/python" -m pip install --quiet --disable-pip-version-check "${options[@]}" \
-    -r "$requirements"
+  "$folder/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
+    "${options[@]}" -r "$requirements"
   cp "$requirements" "$folder/requirements.txt"
 } </dev/null >&2
 

@@ -1,4 +1,4 @@
-tfkeep_library(storage
+tfkeep_library(storage COLD
   SOURCES
     block_writer.cc
     file.cc

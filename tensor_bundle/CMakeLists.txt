@@ -1,4 +1,4 @@
-tfkeep_library(tensor_bundle
+tfkeep_library(tensor_bundle COLD
   SOURCES
     bundle/bundle_commit.cc
     bundle/bundle_index.cc

@@ -3,13 +3,16 @@ find_package(nlohmann_json REQUIRED)
 include(GoogleTest)
 
 # The tests' own code compiles in half the time this way; the library keeps its optimization.
-add_compile_options($<$<CONFIG:Release>:-O0>)
+tfkeep_level(test -O0 <gmock/gmock.h>)
+target_link_libraries(tfkeep_test_headers PRIVATE GTest::gmock)
+set(tfkeep_program_level test)
 
-add_library(tfkeep_test_support STATIC
+add_library(tfkeep_test_support STATIC)
+tfkeep_unit(tfkeep_test_support support
   support/faulty_files.cc
   support/property.cc
   support/support.cc)
-target_include_directories(tfkeep_test_support PUBLIC ${PROJECT_SOURCE_DIR})
+tfkeep_use_level(tfkeep_test_support test)
 target_compile_definitions(tfkeep_test_support PRIVATE TFKEEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(tfkeep_test_support PUBLIC
   tfkeep::storage GTest::gmock GTest::gtest_main)

@@ -1,4 +1,4 @@
-tfkeep_library(optimizers
+tfkeep_library(optimizers COLD
   SOURCES
     apply/checkpoint_apply.cc
     apply/gradient_pairing.cc
@@ -21,7 +21,6 @@ tfkeep_library(optimizers
 tfkeep_library(training
   SOURCES
     embeddings/bags.cc
-    embeddings/combine.cc
     embeddings/embedding.cc
     embeddings/embedding_tables.cc
     embeddings/table_rows.cc
@@ -32,9 +31,9 @@ tfkeep_library(training
     run/training_run.cc
     testing/compute_gradient.cc
     testing/graph_comparison.cc
+  ALONE embeddings/combine.cc
   PUBLIC tfkeep::optimizers tfkeep::ops tfkeep::events
   PRIVATE tfkeep::graph_format protobuf::libprotobuf)
-target_compile_options(tfkeep_training PRIVATE -fopenmp-simd)
 foreach(name optimizers training)
   target_include_directories(tfkeep_${name} SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})
 endforeach()

@@ -1,5 +1,5 @@
 tfkeep_benchmark(time_logging
-  SOURCES event.proto plain_logger.cc time_logging.cc
+  SOURCES plain_logger.cc time_logging.cc
   LIBRARIES tfkeep::events protobuf::libprotobuf)
-protobuf_generate(TARGET time_logging)
+protobuf_generate(TARGET time_logging PROTOS event.proto)
 target_include_directories(time_logging SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -15,7 +15,7 @@ namespace {
 
 constexpr const char* origin_names[] = {"stored", "given", "default"};
 
-struct Arguments {
+struct ApplyArguments {
   Path checkpoint;
   Path gradients;
   OutputArguments output;
@@ -37,7 +37,7 @@ OptimizerConfig read_config(const std::string& argument) {
   }
 }
 
-ApplyOptions options_of(const Arguments& arguments) {
+ApplyOptions options_of(const ApplyArguments& arguments) {
   ApplyOptions options = arguments.options;
   options.kind = optimizer_named(arguments.optimizer);
   if (!options.kind && !arguments.optimizer.empty()) {
@@ -97,7 +97,7 @@ void print_table(const AppliedStep& step) {
 void define_apply(Command& group) {
   Command& verb =
       group.add("apply", "Take one optimizer step, as the class that wrote the checkpoint would");
-  auto& arguments = verb.make_arguments<Arguments>();
+  auto& arguments = verb.make_arguments<ApplyArguments>();
   verb.argument("CHECKPOINT", &arguments.checkpoint, checkpoint_help);
   verb.option("--gradients", "FILE", &arguments.gradients,
               "Tensors in any format, named like the weights", Command::Need::Required);

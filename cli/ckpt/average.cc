@@ -12,7 +12,7 @@
 namespace tfkeep::cli::ckpt {
 namespace {
 
-struct Arguments {
+struct AverageArguments {
   std::vector<Path> checkpoints;
   OutputArguments output;
   std::optional<std::uint64_t> last;
@@ -34,7 +34,7 @@ std::vector<double> parse_weights(std::string_view text) {
   return weights;
 }
 
-Outcome average(const Arguments& arguments) {
+Outcome average(const AverageArguments& arguments) {
   std::vector<Path> paths = arguments.checkpoints;
   if (arguments.last.has_value() != (paths.size() == 1)) {
     throw Error(ErrorCode::InvalidArgument,
@@ -59,7 +59,7 @@ Outcome average(const Arguments& arguments) {
 
 void define_average(Command& group) {
   Command& verb = group.add("average", "Write the mean of several checkpoints' weights");
-  auto& arguments = verb.make_arguments<Arguments>();
+  auto& arguments = verb.make_arguments<AverageArguments>();
   verb.argument("CHECKPOINT", &arguments.checkpoints,
                 "Checkpoints in any formats, or a folder with --last");
   add_output_options(verb, arguments.output, Command::Need::Required);

@@ -11,7 +11,7 @@
 namespace tfkeep::cli::ckpt {
 namespace {
 
-struct Arguments {
+struct ConvertArguments {
   Path checkpoint;
   OutputArguments output;
   Edit edit;
@@ -22,7 +22,7 @@ struct Arguments {
   bool json = false;
 };
 
-Edit edit_of(const Arguments& arguments) {
+Edit edit_of(const ConvertArguments& arguments) {
   Edit edit = arguments.edit;
   if (arguments.ema_name) {
     edit.use_ema = true;
@@ -85,7 +85,7 @@ void note_dropped(const EditedCheckpoint& edited) {
     note("left out " + counted(count, fmt::format("{} tensor", role_name(role))));
 }
 
-Outcome convert(const Arguments& arguments) {
+Outcome convert(const ConvertArguments& arguments) {
   if (arguments.output.path.empty() && !arguments.dry_run) {
     throw Error(ErrorCode::InvalidArgument, "--output is required",
                 "see `tfkeep ckpt convert --help`");
@@ -104,7 +104,7 @@ Outcome convert(const Arguments& arguments) {
 
 void define_convert(Command& group) {
   Command& verb = group.add("convert", "Save a checkpoint again, in any format, with edits");
-  auto& arguments = verb.make_arguments<Arguments>();
+  auto& arguments = verb.make_arguments<ConvertArguments>();
   verb.argument("CHECKPOINT", &arguments.checkpoint, checkpoint_help);
   add_output_options(verb, arguments.output, Command::Need::Optional);
   verb.flag("--use-ema", arguments.edit.use_ema,

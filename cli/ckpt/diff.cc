@@ -10,7 +10,7 @@
 namespace tfkeep::cli::ckpt {
 namespace {
 
-struct Arguments {
+struct DiffArguments {
   Path before;
   Path after;
   DiffOptions options;
@@ -99,7 +99,7 @@ void print_table(const CheckpointDiff& diff) {
   print("\n");
 }
 
-Outcome compare(Arguments& arguments) {
+Outcome compare(DiffArguments& arguments) {
   const auto before = open_checkpoint(arguments.before);
   const auto after = open_checkpoint(arguments.after);
   ProgressBar bar("comparing");
@@ -113,7 +113,7 @@ Outcome compare(Arguments& arguments) {
 
 void define_diff(Command& group) {
   Command& verb = group.add("diff", "Compare two checkpoints; exits with 1 if they differ");
-  auto& arguments = verb.make_arguments<Arguments>();
+  auto& arguments = verb.make_arguments<DiffArguments>();
   verb.argument("A", &arguments.before, checkpoint_help);
   verb.argument("B", &arguments.after, "Another, in any format");
   verb.option("--atol", "X", &arguments.options.tolerance.absolute,

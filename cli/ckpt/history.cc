@@ -17,7 +17,7 @@ namespace {
 
 using History = std::vector<HistoryEntry>;
 
-struct Arguments {
+struct HistoryArguments {
   std::vector<Path> paths;
   std::optional<std::string> tensor;
   bool json = false;
@@ -133,7 +133,7 @@ void print_table(const History& history, bool follows) {
 void define_history(Command& group) {
   Command& verb = group.add(
       "history", "Show each checkpoint of a run, and where NaN or infinity first appears");
-  auto& arguments = verb.make_arguments<Arguments>();
+  auto& arguments = verb.make_arguments<HistoryArguments>();
   verb.argument("CHECKPOINT", &arguments.paths, "A run's folder, or checkpoints, oldest first");
   verb.option("--tensor", "NAME", &arguments.tensor,
               "Also show this tensor's statistics over time");

@@ -14,7 +14,7 @@ namespace {
 
 using Tensors = std::vector<const TensorInfo*>;
 
-struct Arguments {
+struct ListArguments {
   Path checkpoint;
   NameFilter filter;
   std::string role;
@@ -93,7 +93,7 @@ void print_sums(const Sums& sums) {
   }
 }
 
-Outcome list(const Arguments& arguments) {
+Outcome list(const ListArguments& arguments) {
   const PresentTensors opened = open_present(arguments.checkpoint);
   const auto& source = opened.source;
   // The index alone gives a true listing, so missing data is a finding and not an error.
@@ -139,7 +139,7 @@ Outcome list(const Arguments& arguments) {
 
 void define_ls(Command& group) {
   Command& verb = group.add("ls", "List the tensors, with their dtypes, shapes and sizes");
-  auto& arguments = verb.make_arguments<Arguments>();
+  auto& arguments = verb.make_arguments<ListArguments>();
   verb.argument("CHECKPOINT", &arguments.checkpoint, checkpoint_help);
   verb.argument("PATTERN", &arguments.filter.include, "The same as --include",
                 Command::Need::Optional);

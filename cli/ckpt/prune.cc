@@ -9,14 +9,14 @@
 namespace tfkeep::cli::ckpt {
 namespace {
 
-struct Arguments {
+struct PruneArguments {
   Path folder;
   std::uint64_t keep = 0;
   bool dry_run = false;
   bool json = false;
 };
 
-Outcome prune(const Arguments& arguments) {
+Outcome prune(const PruneArguments& arguments) {
   const PruneResult result = prune_checkpoints(arguments.folder, arguments.keep, arguments.dry_run);
   const struct {
     const char* done;
@@ -47,7 +47,7 @@ Outcome prune(const Arguments& arguments) {
 
 void define_prune(Command& group) {
   Command& verb = group.add("prune", "Delete old checkpoints, sparing the best and the preserved");
-  auto& arguments = verb.make_arguments<Arguments>();
+  auto& arguments = verb.make_arguments<PruneArguments>();
   verb.argument("FOLDER", &arguments.folder,
                 "A folder with a state file; only what that lists is deleted");
   verb.option("--keep", "N", &arguments.keep, "How many of the newest to keep",

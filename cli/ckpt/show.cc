@@ -9,7 +9,7 @@
 namespace tfkeep::cli::ckpt {
 namespace {
 
-struct Arguments {
+struct ShowArguments {
   Path checkpoint;
   std::string name;
   std::string subscript;
@@ -17,7 +17,7 @@ struct Arguments {
   bool json = false;
 };
 
-const TensorInfo& find_tensor(const TensorSource& source, Arguments& arguments) {
+const TensorInfo& find_tensor(const TensorSource& source, ShowArguments& arguments) {
   if (const TensorInfo* exact = source.find(arguments.name)) return *exact;
   const std::size_t bracket = arguments.name.rfind('[');
   if (arguments.subscript.empty() && arguments.name.ends_with(']') &&
@@ -29,7 +29,7 @@ const TensorInfo& find_tensor(const TensorSource& source, Arguments& arguments) 
   return TensorCatalog(source).resolve(arguments.name);
 }
 
-Outcome show(Arguments arguments) {
+Outcome show(ShowArguments arguments) {
   const PresentTensors opened = open_present(arguments.checkpoint);
   if (opened.missing) note(opened.missing->what());
   const auto& source = opened.source;
@@ -69,7 +69,7 @@ Outcome show(Arguments arguments) {
 
 void define_show(Command& group) {
   Command& verb = group.add("show", "Print one tensor, or a slice of it");
-  auto& arguments = verb.make_arguments<Arguments>();
+  auto& arguments = verb.make_arguments<ShowArguments>();
   verb.argument("CHECKPOINT", &arguments.checkpoint, checkpoint_help);
   verb.argument("NAME", &arguments.name,
                 "A key or a variable's name, with a subscript if you like");

@@ -15,7 +15,7 @@
 namespace tfkeep::cli::ckpt {
 namespace {
 
-struct Arguments {
+struct StatsArguments {
   Path checkpoint;
   NameFilter filter;
   std::uint64_t buckets = 10;
@@ -83,7 +83,7 @@ void print_table(const TensorCatalog& catalog, const std::vector<TensorStatistic
   if (!findings.empty()) print("\n" + findings);
 }
 
-Outcome report_statistics(const Arguments& arguments) {
+Outcome report_statistics(const StatsArguments& arguments) {
   const auto source = open_checkpoint(arguments.checkpoint);
   const TensorCatalog catalog(*source);
   ProgressBar bar("reading");
@@ -103,7 +103,7 @@ Outcome report_statistics(const Arguments& arguments) {
 
 void define_stats(Command& group) {
   Command& verb = group.add("stats", "Count NaNs and zeros, and summarise each tensor's values");
-  auto& arguments = verb.make_arguments<Arguments>();
+  auto& arguments = verb.make_arguments<StatsArguments>();
   verb.argument("CHECKPOINT", &arguments.checkpoint, checkpoint_help);
   verb.argument("PATTERN", &arguments.filter.include, "The same as --include",
                 Command::Need::Optional);

@@ -12,12 +12,12 @@
 namespace tfkeep::cli::ckpt {
 namespace {
 
-struct Arguments {
+struct VerifyArguments {
   std::vector<Path> checkpoints;
   bool json = false;
 };
 
-void print_json(const Path& path, const Verification& result) {
+void print_verification_json(const Path& path, const Verification& result) {
   std::string text;
   formats::JsonWriter json(text);
   json.begin_object().field("path", path.native()).field("sound", result.damage.empty());
@@ -58,7 +58,7 @@ void print_summary(const Path& path, const Verification& result) {
                         : "; the format has no checksums, so only its layout was checked"));
 }
 
-Outcome verify(const Arguments& arguments) {
+Outcome verify(const VerifyArguments& arguments) {
   Outcome outcome = Outcome::Success;
   for (const Path& path : arguments.checkpoints) {
     ProgressBar bar("verifying");
@@ -66,7 +66,7 @@ Outcome verify(const Arguments& arguments) {
     if (result.source) {
       for (const std::string& line : result.source->origin().notes) note(line);
     }
-    (arguments.json ? print_json : print_summary)(
+    (arguments.json ? print_verification_json : print_summary)(
         result.source ? result.source->origin().path : path, result);
     if (!result.damage.empty()) outcome = Outcome::Finding;
   }
@@ -77,7 +77,7 @@ Outcome verify(const Arguments& arguments) {
 
 void define_verify(Command& group) {
   Command& verb = group.add("verify", "Check every byte; exits with 1 if there is damage");
-  auto& arguments = verb.make_arguments<Arguments>();
+  auto& arguments = verb.make_arguments<VerifyArguments>();
   verb.argument("CHECKPOINT", &arguments.checkpoints, checkpoint_help);
   verb.flag("--json", arguments.json, "Print JSON, a line for each checkpoint");
   verb.example("ckpt verify runs/first", "The latest checkpoint in a folder");

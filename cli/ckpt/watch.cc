@@ -9,7 +9,7 @@
 namespace tfkeep::cli::ckpt {
 namespace {
 
-struct Arguments {
+struct WatchArguments {
   Path folder;
   std::optional<double> timeout;
   double min_interval = 0;
@@ -17,7 +17,7 @@ struct Arguments {
   bool json = false;
 };
 
-Outcome watch(const Arguments& arguments) {
+Outcome watch(const WatchArguments& arguments) {
   WatchOptions options{.min_interval = WatchOptions::Seconds(arguments.min_interval)};
   if (arguments.timeout) options.timeout.emplace(*arguments.timeout);
   if (!storage::is_folder(arguments.folder))
@@ -39,7 +39,7 @@ Outcome watch(const Arguments& arguments) {
 
 void define_watch(Command& group) {
   Command& verb = group.add("watch", "Print a folder's latest checkpoint, and then each new one");
-  auto& arguments = verb.make_arguments<Arguments>();
+  auto& arguments = verb.make_arguments<WatchArguments>();
   verb.argument("FOLDER", &arguments.folder, "Where a run saves its checkpoints");
   verb.option("--timeout", "SECONDS", &arguments.timeout, "Stop once none has come for this long");
   verb.option("--min-interval", "SECONDS", &arguments.min_interval,

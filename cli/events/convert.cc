@@ -7,7 +7,7 @@
 namespace tfkeep::cli::events {
 namespace {
 
-struct Arguments {
+struct ConvertArguments {
   LogArguments log;
   Path output;
   std::vector<std::string> run_names, tag_names;
@@ -29,7 +29,7 @@ std::vector<Renaming> renamings_in(const std::vector<std::string>& words) {
   return renamings;
 }
 
-Outcome run(Arguments& arguments) {
+Outcome run(ConvertArguments& arguments) {
   ProgressBar bar("reading");
   ConvertLogOptions& options = arguments.options;
   options.read = arguments.log.options;
@@ -46,7 +46,7 @@ Outcome run(Arguments& arguments) {
 void define_convert(Command& group) {
   Command& command =
       group.add("convert", "Filter, rename, thin, merge or cut logs into a new folder");
-  auto& arguments = command.make_arguments<Arguments>();
+  auto& arguments = command.make_arguments<ConvertArguments>();
   arguments.log.define(command);
   arguments.log.define_kinds(command);
   command.option("--rename-tag", "OLD=NEW", &arguments.tag_names,

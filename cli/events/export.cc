@@ -8,14 +8,14 @@
 namespace tfkeep::cli::events {
 namespace {
 
-struct Arguments {
+struct ExportArguments {
   LogArguments log;
   Path output = "-";
   bool json = false;
   ExportScalarsOptions options;
 };
 
-Outcome run(Arguments& arguments) {
+Outcome run(ExportArguments& arguments) {
   if (arguments.json) arguments.options.format = ExportScalarsOptions::Format::JsonLines;
   arguments.options.for_terminal = arguments.output == "-" && terminal_width();
   const ExportScalarsReport report =
@@ -33,7 +33,7 @@ Outcome run(Arguments& arguments) {
 
 void define_export(Command& group) {
   Command& command = group.add("export", "Write every scalar as CSV or JSON Lines");
-  auto& arguments = command.make_arguments<Arguments>();
+  auto& arguments = command.make_arguments<ExportArguments>();
   arguments.log.define(command);
   command.output_options(arguments.output, arguments.options.replace,
                          "A .csv or .jsonl file, instead of stdout", Command::Need::Optional);

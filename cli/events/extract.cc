@@ -6,13 +6,13 @@
 namespace tfkeep::cli::events {
 
 void define_extract(Command& group) {
-  struct Arguments {
+  struct ExtractArguments {
     LogArguments log;
     Path output;
     bool force = false;
   };
   Command& command = group.add("extract", "Write images, audio, text, graphs and traces to files");
-  auto& arguments = command.make_arguments<Arguments>();
+  auto& arguments = command.make_arguments<ExtractArguments>();
   arguments.log.define(command);
   arguments.log.define_kinds(command);
   command.output_options(arguments.output, arguments.force, "The folder for the files");

@@ -11,7 +11,7 @@
 namespace tfkeep::cli::events {
 namespace {
 
-struct Arguments {
+struct LoggingArguments {
   Path folder;
   std::vector<std::string> scalars;
   std::optional<std::int64_t> step;
@@ -21,7 +21,7 @@ struct Arguments {
   LogTableOptions options;
 };
 
-void log_words(const Arguments& arguments) {
+void log_words(const LoggingArguments& arguments) {
   std::vector<std::pair<std::string, double>> scalars;
   for (const std::string& word : arguments.scalars) {
     const std::size_t sign = word.rfind('=');
@@ -38,7 +38,7 @@ void log_words(const Arguments& arguments) {
   writer.close();
 }
 
-void log_rows(Arguments& arguments) {
+void log_rows(LoggingArguments& arguments) {
   arguments.options.csv = arguments.csv.options();
   arguments.options.decimal_comma = arguments.decimal == ",";
   arguments.options.decimal_point = arguments.decimal == ".";
@@ -49,7 +49,7 @@ void log_rows(Arguments& arguments) {
        " to " + arguments.folder.string());
 }
 
-Outcome run(Arguments& arguments) {
+Outcome run(LoggingArguments& arguments) {
   if (arguments.scalars.empty() == arguments.step.has_value() ||
       (arguments.input && arguments.step)) {
     throw Error(ErrorCode::InvalidArgument, "give either TAG=VALUE with --step, or a table",
@@ -64,7 +64,7 @@ Outcome run(Arguments& arguments) {
 void define_log(Command& group) {
   Command& command =
       group.add("log", "Log scalars from the command line, or from CSV or JSON Lines");
-  auto& arguments = command.make_arguments<Arguments>();
+  auto& arguments = command.make_arguments<LoggingArguments>();
   LogTableOptions& options = arguments.options;
   command.argument("folder", &arguments.folder, "The run's folder");
   command.argument("scalars", &arguments.scalars,

@@ -12,7 +12,7 @@ namespace {
 
 using Fit = Table::Fit;
 
-struct Arguments {
+struct ListArguments {
   LogArguments log;
   bool only_hparams = false;
   std::optional<std::string> sort;
@@ -143,7 +143,7 @@ void print_trials(const std::vector<Trial>& trials) {
   table.print();
 }
 
-Outcome run(const Arguments& arguments) {
+Outcome run(const ListArguments& arguments) {
   const EventLog log = arguments.log.open();
   const std::vector<Trial> trials = trials_of(log, arguments.sort);
   if (arguments.json) {
@@ -163,7 +163,7 @@ Outcome run(const Arguments& arguments) {
 
 void define_ls(Command& group) {
   Command& command = group.add("ls", "List runs and tags, with their last and best values");
-  auto& arguments = command.make_arguments<Arguments>();
+  auto& arguments = command.make_arguments<ListArguments>();
   arguments.log.define(command);
   arguments.log.define_kinds(command);
   command.flag("--hparams", arguments.only_hparams,

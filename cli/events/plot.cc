@@ -10,7 +10,7 @@
 namespace tfkeep::cli::events {
 namespace {
 
-struct Arguments {
+struct PlotArguments {
   LogArguments log;
   PlotOptions options;
   Path output;
@@ -19,7 +19,7 @@ struct Arguments {
   std::uint64_t height = 16;
 };
 
-Outcome run(const Arguments& arguments) {
+Outcome run(const PlotArguments& arguments) {
   const std::vector<Plot> plots = plot_scalars(arguments.log.open(), arguments.options);
   if (arguments.output.empty()) {
     const std::uint64_t width =
@@ -37,7 +37,7 @@ Outcome run(const Arguments& arguments) {
 
 void define_plot(Command& group) {
   Command& command = group.add("plot", "Draw scalars in the terminal, or as SVG");
-  auto& arguments = command.make_arguments<Arguments>();
+  auto& arguments = command.make_arguments<PlotArguments>();
   arguments.log.define(command);
   command.option("-s,--smooth", "WEIGHT", &arguments.options.smoothing,
                  "Smooth as TensorBoard does, from 0 up to 1");

@@ -6,14 +6,14 @@
 namespace tfkeep::cli::events {
 
 void define_reduce(Command& group) {
-  struct Arguments {
+  struct ReduceArguments {
     LogArguments log;
     Path output;
     ReduceLogOptions options;
   };
   Command& command =
       group.add("reduce", "Write the mean, deviation, min and max across seeds as runs");
-  auto& arguments = command.make_arguments<Arguments>();
+  auto& arguments = command.make_arguments<ReduceArguments>();
   arguments.log.define(command);
   command.option("--min-seeds", "N", &arguments.options.least_seeds,
                  "Leave out the steps that fewer seeds logged");

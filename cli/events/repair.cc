@@ -8,14 +8,14 @@
 namespace tfkeep::cli::events {
 namespace {
 
-struct Arguments {
+struct RepairArguments {
   Path input;
   Path output;
   bool force = false;
   bool json = false;
 };
 
-Outcome run(const Arguments& arguments) {
+Outcome run(const RepairArguments& arguments) {
   ProgressBar bar("repairing");
   const std::vector<EventFileCheck> checks =
       repair_log(arguments.input, arguments.output, arguments.force, bar.callback());
@@ -31,7 +31,7 @@ Outcome run(const Arguments& arguments) {
 
 void define_repair(Command& group) {
   Command& command = group.add("repair", "Copy the intact events; exit 1 if bytes were left out");
-  auto& arguments = command.make_arguments<Arguments>();
+  auto& arguments = command.make_arguments<RepairArguments>();
   command.argument("logdir", &arguments.input, "A log folder or an event file");
   command.output_options(arguments.output, arguments.force, "A new folder, or for a file, a file");
   command.json_flag(arguments.json);

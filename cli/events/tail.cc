@@ -18,7 +18,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-struct Arguments {
+struct TailArguments {
   LogArguments log;
   std::uint64_t last = 1;
   bool from_start = false;
@@ -67,7 +67,7 @@ struct Watch {
 };
 
 /// Prints the last points that each series has so far.
-void print_backlog(Watch& watch, const Arguments& arguments) {
+void print_backlog(Watch& watch, const TailArguments& arguments) {
   std::map<std::string, std::map<std::string, std::deque<LogPoint>, std::less<>>> latest;
   watch.poll([&](const std::string& run, const LogValue& value) {
     auto& tags = latest[run];
@@ -84,7 +84,7 @@ void print_backlog(Watch& watch, const Arguments& arguments) {
   }
 }
 
-Outcome run(Arguments& arguments) {
+Outcome run(TailArguments& arguments) {
   arguments.log.options.filter.plugins = {"scalars"};
   Watch watch{LogFollower(arguments.log.paths, arguments.log.options.filter)};
   if (!arguments.from_start) print_backlog(watch, arguments);
@@ -105,7 +105,7 @@ Outcome run(Arguments& arguments) {
 
 void define_tail(Command& group) {
   Command& command = group.add("tail", "Follow the scalars of live runs");
-  auto& arguments = command.make_arguments<Arguments>();
+  auto& arguments = command.make_arguments<TailArguments>();
   arguments.log.define_names(command);
   command.option("-n,--last", "N", &arguments.last, "Start with each tag's last N points (1)");
   command.flag("--from-start", arguments.from_start, "Start with all the points");

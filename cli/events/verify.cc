@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t most_shown = 10;
 
-struct Arguments {
+struct VerifyArguments {
   std::vector<Path> paths;
   bool json = false;
 };
@@ -54,7 +54,7 @@ void print_faults(const EventFileCheck& check) {
   }
 }
 
-Outcome run(const Arguments& arguments) {
+Outcome run(const VerifyArguments& arguments) {
   ProgressBar bar("verifying");
   const std::vector<EventFileCheck> checks = verify_log(arguments.paths, bar.callback());
   print_checks(checks, arguments.json);
@@ -82,7 +82,7 @@ void print_checks(const std::vector<EventFileCheck>& checks, bool json) {
 
 void define_verify(Command& group) {
   Command& command = group.add("verify", "Check every byte of event files; exit 1 for damage");
-  auto& arguments = command.make_arguments<Arguments>();
+  auto& arguments = command.make_arguments<VerifyArguments>();
   command.argument("logdir", &arguments.paths, "Log folders or event files");
   command.json_flag(arguments.json);
   command.example("events verify runs", "Why does TensorBoard stop early?");

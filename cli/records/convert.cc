@@ -9,7 +9,7 @@
 namespace tfkeep::cli::records {
 namespace {
 
-struct Arguments {
+struct ConvertVerbArguments {
   std::vector<Path> inputs;
   Path output;
   ConvertArguments convert;
@@ -69,7 +69,7 @@ void note_summary(const ConvertRecordsReport& report) {
   });
 }
 
-Outcome run(const Arguments& arguments) {
+Outcome run(const ConvertVerbArguments& arguments) {
   if (arguments.json && arguments.output == "-")
     throw Error(ErrorCode::InvalidArgument, "the output and --json cannot share stdout",
                 "name a file with -o");
@@ -91,7 +91,7 @@ Outcome run(const Arguments& arguments) {
 void define_convert(Command& group) {
   Command& command =
       group.add("convert", "Make TFRecords of tables, images or arrays; reshard them; or go back");
-  auto& arguments = command.make_arguments<Arguments>();
+  auto& arguments = command.make_arguments<ConvertVerbArguments>();
   command.argument(
       "inputs", &arguments.inputs,
       "CSV, JSON, Parquet, npy, npz, IDX or TFRecord files, or folders of images; - is stdin");

@@ -6,12 +6,12 @@
 namespace tfkeep::cli::records {
 namespace {
 
-struct Arguments {
+struct CountArguments {
   DatasetArgument dataset;
   bool json = false;
 };
 
-Outcome run(const Arguments& arguments) {
+Outcome run(const CountArguments& arguments) {
   const Dataset dataset = arguments.dataset.open();
   ProgressBar bar("counting");
   const std::uint64_t count = count_records(dataset, bar.callback());
@@ -29,7 +29,7 @@ Outcome run(const Arguments& arguments) {
 
 void define_count(Command& group) {
   Command& command = group.add("count", "Count the records, checking every checksum");
-  auto& arguments = command.make_arguments<Arguments>();
+  auto& arguments = command.make_arguments<CountArguments>();
   arguments.dataset.define(command);
   command.json_flag(arguments.json);
   command.example("records count train.tfrecord", "One file, plain or compressed");

@@ -9,14 +9,14 @@
 namespace tfkeep::cli::records {
 namespace {
 
-struct Arguments {
+struct ExtractArguments {
   DatasetArgument dataset;
   Path output;
   ExtractFeaturesOptions options;
   bool json = false;
 };
 
-Outcome run(Arguments& arguments) {
+Outcome run(ExtractArguments& arguments) {
   ProgressBar bar("extracting");
   arguments.options.progress = bar.callback();
   const std::uint64_t count =
@@ -33,7 +33,7 @@ Outcome run(Arguments& arguments) {
 
 void define_extract(Command& group) {
   Command& command = group.add("extract", "Write images and other bytes features to files");
-  auto& arguments = command.make_arguments<Arguments>();
+  auto& arguments = command.make_arguments<ExtractArguments>();
   arguments.dataset.define(command);
   command.output_options(arguments.output, arguments.options.replace, "A folder");
   command.option("--feature", "NAME", &arguments.options.features,

@@ -8,13 +8,13 @@
 namespace tfkeep::cli::records {
 namespace {
 
-struct Arguments {
+struct IndexArguments {
   Path input;
   Path output = "-";
   bool force = false;
 };
 
-Outcome run(const Arguments& arguments) {
+Outcome run(const IndexArguments& arguments) {
   ProgressBar bar("indexing");
   const std::uint64_t count =
       write_record_index(arguments.input, arguments.output, arguments.force, bar.callback());
@@ -29,7 +29,7 @@ Outcome run(const Arguments& arguments) {
 void define_index(Command& group) {
   Command& command =
       group.add("index", "Write each record's offset and size, as NVIDIA DALI reads them");
-  auto& arguments = command.make_arguments<Arguments>();
+  auto& arguments = command.make_arguments<IndexArguments>();
   command.argument("file", &arguments.input, "An uncompressed TFRecord file");
   command.output_options(arguments.output, arguments.force, "The index (default stdout)",
                          Command::Need::Optional);

@@ -8,7 +8,7 @@
 namespace tfkeep::cli::records {
 namespace {
 
-struct Arguments {
+struct RepairArguments {
   Path input;
   Path output;
   WriteOptions options;
@@ -30,7 +30,7 @@ void add_report(formats::JsonWriter& json, const SalvageReport& report) {
   json.end_array();
 }
 
-Outcome run(const Arguments& arguments) {
+Outcome run(const RepairArguments& arguments) {
   constexpr std::size_t most_shown = 20;
   if (arguments.json && arguments.output == "-")
     throw Error(ErrorCode::InvalidArgument, "the records and --json cannot share stdout",
@@ -57,7 +57,7 @@ Outcome run(const Arguments& arguments) {
 
 void define_repair(Command& group) {
   Command& command = group.add("repair", "Copy every intact record; exit 1 if there was damage");
-  auto& arguments = command.make_arguments<Arguments>();
+  auto& arguments = command.make_arguments<RepairArguments>();
   command.argument("file", &arguments.input, "A TFRecord file");
   command.output_options(arguments.output, arguments.options.replace,
                          "The new file; .gz compresses");

@@ -10,7 +10,7 @@
 namespace tfkeep::cli::records {
 namespace {
 
-struct Arguments {
+struct SchemaArguments {
   DatasetArgument dataset;
   std::optional<std::uint64_t> limit;
   bool python = false;
@@ -39,7 +39,7 @@ void print_table(const DatasetSchema& schema) {
       counted(schema.features.size(), "feature")));
 }
 
-Outcome run(const Arguments& arguments) {
+Outcome run(const SchemaArguments& arguments) {
   if (arguments.python && arguments.json)
     throw Error(ErrorCode::InvalidArgument, "--python and --json were both given", "choose one");
   ProgressBar bar("reading");
@@ -69,7 +69,7 @@ Outcome run(const Arguments& arguments) {
 void define_schema(Command& group) {
   Command& command =
       group.add("schema", "List the features, with their kinds, lengths and presence");
-  auto& arguments = command.make_arguments<Arguments>();
+  auto& arguments = command.make_arguments<SchemaArguments>();
   arguments.dataset.define(command);
   command.option("-n,--limit", "N", &arguments.limit, "Look only at the first N records");
   command.flag("--python", arguments.python, "Print the parsing spec for tf.io");

@@ -6,7 +6,7 @@
 namespace tfkeep::cli::records {
 namespace {
 
-struct Arguments {
+struct ShowArguments {
   DatasetArgument dataset;
   std::optional<std::uint64_t> limit;
   std::uint64_t skip = 0;
@@ -15,7 +15,7 @@ struct Arguments {
   bool json = false;
 };
 
-Outcome run(const Arguments& arguments) {
+Outcome run(const ShowArguments& arguments) {
   constexpr std::uint64_t usual_limit = 3;
   const std::uint64_t limit = arguments.limit.value_or(arguments.all ? UINT64_MAX : usual_limit);
   std::uint64_t index = 0;
@@ -45,7 +45,7 @@ Outcome run(const Arguments& arguments) {
 
 void define_show(Command& group) {
   Command& command = group.add("show", "Print the first records, with no schema needed");
-  auto& arguments = command.make_arguments<Arguments>();
+  auto& arguments = command.make_arguments<ShowArguments>();
   arguments.dataset.define(command);
   command.option("-n,--limit", "N", &arguments.limit, "How many records to show (default 3)");
   command.option("--skip", "N", &arguments.skip, "Start at this record, counted from 0");

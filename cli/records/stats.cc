@@ -11,7 +11,7 @@
 namespace tfkeep::cli::records {
 namespace {
 
-struct Arguments {
+struct StatsArguments {
   DatasetArgument dataset;
   std::uint64_t top = 3;
   bool json = false;
@@ -103,7 +103,7 @@ void add_stats(formats::JsonWriter& json, const FeatureStats& feature) {
   json.end_array();
 }
 
-Outcome run(const Arguments& arguments) {
+Outcome run(const StatsArguments& arguments) {
   ProgressBar bar("reading");
   const DatasetStats stats = dataset_stats(
       arguments.dataset.open(), {.top_values = arguments.top, .progress = bar.callback()});
@@ -128,7 +128,7 @@ Outcome run(const Arguments& arguments) {
 void define_stats(Command& group) {
   Command& command =
       group.add("stats", "Missing values, ranges, histograms and the most common values");
-  auto& arguments = command.make_arguments<Arguments>();
+  auto& arguments = command.make_arguments<StatsArguments>();
   arguments.dataset.define(command);
   command.option("--top", "N", &arguments.top, "How many of the most common values (default 3)");
   command.json_flag(arguments.json);

@@ -8,7 +8,7 @@
 namespace tfkeep::cli::records {
 namespace {
 
-struct Arguments {
+struct VerifyArguments {
   DatasetArgument dataset;
   bool json = false;
 };
@@ -26,7 +26,7 @@ void add_check(formats::JsonWriter& json, const FileCheck& check) {
   json.end_object();
 }
 
-Outcome run(const Arguments& arguments) {
+Outcome run(const VerifyArguments& arguments) {
   ProgressBar bar("verifying");
   DatasetArgument dataset = arguments.dataset;
   if (dataset.options.split.empty()) dataset.options = {.split = "*"};  // Checking merges nothing.
@@ -61,7 +61,7 @@ Outcome run(const Arguments& arguments) {
 
 void define_verify(Command& group) {
   Command& command = group.add("verify", "Check every checksum; exit 1 if a file is damaged");
-  auto& arguments = command.make_arguments<Arguments>();
+  auto& arguments = command.make_arguments<VerifyArguments>();
   arguments.dataset.define(command);
   command.json_flag(arguments.json);
   command.example("records verify data/",

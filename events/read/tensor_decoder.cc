@@ -19,7 +19,7 @@ constexpr std::uint64_t most_repeats = std::uint64_t{1} << 20;
 namespace image {
 constexpr field::Number height = 1, width = 2, file = 4;
 }
-namespace audio {
+namespace audio_field {
 constexpr field::Number file = 4;
 }
 namespace histogram {
@@ -225,7 +225,8 @@ Tensor LogValue::tensor() const {
       case Form::Histogram:
         return decode_histogram(content);
       case Form::Audio:
-        return Tensor::of_strings({std::string(field_of(content, audio::file)), ""}, Shape{1, 2});
+        return Tensor::of_strings({std::string(field_of(content, audio_field::file)), ""},
+                                  Shape{1, 2});
       case Form::Graph:
         return Tensor::scalar(std::string(content));
       case Form::None:

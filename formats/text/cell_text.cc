@@ -10,7 +10,7 @@ namespace {
 
 using Words = std::initializer_list<std::string_view>;
 
-constexpr std::string_view digits = "0123456789";
+constexpr std::string_view decimal_digits = "0123456789";
 constexpr auto none = std::string_view::npos;
 
 bool consists_of(std::string_view text, std::string_view characters) {
@@ -34,9 +34,9 @@ bool is_number(std::string_view cell) {
   take_front(cell, {"-", "+"});
   const std::string_view body = cell.substr(0, cell.find_first_of("eE"));
   cell.remove_prefix(body.size());
-  if (take_front(cell, {"e-", "e+", "e", "E-", "E+", "E"}) && !consists_of(cell, digits))
+  if (take_front(cell, {"e-", "e+", "e", "E-", "E+", "E"}) && !consists_of(cell, decimal_digits))
     return false;
-  return consists_of(body, "0123456789.,") && body.find_first_of(digits) != none;
+  return consists_of(body, "0123456789.,") && body.find_first_of(decimal_digits) != none;
 }
 
 bool is_date(std::string_view cell) {
@@ -93,7 +93,7 @@ bool has_doubtful_mark(std::string_view cell) {
   take_front(cell, {"-", "+"});
   const std::string_view lead = take_digits(cell);
   return !lead.empty() && lead.size() <= 3 && lead[0] != '0' && take_front(cell, {".", ","}) &&
-         cell.size() == 3 && consists_of(cell, digits);
+         cell.size() == 3 && consists_of(cell, decimal_digits);
 }
 
 std::optional<PlainNumber> undress_number(std::string_view cell) {

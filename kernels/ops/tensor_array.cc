@@ -13,7 +13,7 @@ using namespace kernels;
 
 namespace {
 
-constexpr std::string_view op = "TensorArray";
+constexpr std::string_view array_op = "TensorArray";
 
 std::vector<std::int64_t> first_indices(std::size_t count) {
   std::vector<std::int64_t> indices(count);
@@ -28,7 +28,7 @@ std::optional<std::int64_t> repeated_in(std::vector<std::int64_t> indices) {
 }
 
 std::int64_t rows_of(const Tensor& value) {
-  if (value.shape().rank() == 0) refuse(op, "{} has no rows", describe(value));
+  if (value.shape().rank() == 0) refuse(array_op, "{} has no rows", describe(value));
   return value.shape()[0];
 }
 
@@ -54,20 +54,21 @@ TensorArray::TensorArray(TensorArraySpec spec, std::size_t size, bool clear_afte
     : spec_(std::move(spec)), clear_after_read_(clear_after_read), elements_(size) {}
 
 void TensorArray::store(const std::vector<std::int64_t>& indices, std::vector<Tensor> values) {
-  if (const auto twice = repeated_in(indices)) refuse(op, "element {} is written twice", *twice);
+  if (const auto twice = repeated_in(indices))
+    refuse(array_op, "element {} is written twice", *twice);
   PartialShape shape = spec_.element_shape;
   std::size_t needed = size();
   for (std::size_t i = 0; i < indices.size(); ++i) {
     const auto index = static_cast<std::size_t>(indices[i]);
     if (index >= (spec_.dynamic_size ? elements_.max_size() : size())) {
-      refuse(op, "cannot write element {} of {}", indices[i], size());
+      refuse(array_op, "cannot write element {} of {}", indices[i], size());
     }
     if (index < size() && (elements_[index].value || elements_[index].was_read)) {
-      refuse(op, "element {} has already been {}", index,
+      refuse(array_op, "element {} has already been {}", index,
              elements_[index].was_read ? "read" : "written");
     }
     if (values[i].dtype() != spec_.dtype || !shape.is_compatible_with(values[i].shape())) {
-      refuse(op, "got {} for elements of {} {}", describe(values[i]), dtype_name(spec_.dtype),
+      refuse(array_op, "got {} for elements of {} {}", describe(values[i]), dtype_name(spec_.dtype),
              shape.to_string());
     }
     if (spec_.infer_shape) shape = values[i].shape();
@@ -85,7 +86,7 @@ void TensorArray::write(std::int64_t index, const Tensor& value) {
 
 void TensorArray::scatter(const std::vector<std::int64_t>& indices, const Tensor& value) {
   if (rows_of(value) != std::ssize(indices))
-    refuse(op, "got {} indices for the rows of {}", indices.size(), describe(value));
+    refuse(array_op, "got {} indices for the rows of {}", indices.size(), describe(value));
   store(indices, tfkeep::unstack(value));
 }
 
@@ -106,26 +107,27 @@ void TensorArray::split(const Tensor& value, const std::vector<std::int64_t>& le
     left -= length;
   }
   if (left != 0 || parts.size() != lengths.size()) {
-    refuse(op, "the lengths {} do not make up the rows of {}", list_text(lengths), describe(value));
+    refuse(array_op, "the lengths {} do not make up the rows of {}", list_text(lengths),
+           describe(value));
   }
   if (!spec_.dynamic_size && lengths.size() != size())
-    refuse(op, "got {} lengths for {} elements", lengths.size(), size());
+    refuse(array_op, "got {} lengths for {} elements", lengths.size(), size());
   store(first_indices(lengths.size()), std::move(parts));
 }
 
 std::vector<Tensor> TensorArray::look_up(const std::vector<std::int64_t>& indices) const {
   if (const auto twice = repeated_in(indices); twice && clear_after_read_) {
-    refuse(op, "element {} is read twice, and clear_after_read is on", *twice);
+    refuse(array_op, "element {} is read twice, and clear_after_read is on", *twice);
   }
   std::vector<Tensor> values;
   for (const std::int64_t index : indices) {
     if (static_cast<std::size_t>(index) >= size())
-      refuse(op, "cannot read element {} of {}", index, size());
+      refuse(array_op, "cannot read element {} of {}", index, size());
     const Element& element = elements_[static_cast<std::size_t>(index)];
     if (element.was_read && clear_after_read_)
-      refuse(op, "element {} has already been read, and clear_after_read is on", index);
+      refuse(array_op, "element {} has already been read, and clear_after_read is on", index);
     if (!element.value && !spec_.element_shape.is_fully_defined()) {
-      refuse(op, "element {} was never written, and its shape is only known to be {}", index,
+      refuse(array_op, "element {} was never written, and its shape is only known to be {}", index,
              spec_.element_shape.to_string());
     }
     values.push_back(element.value ? *element.value
@@ -144,7 +146,7 @@ void TensorArray::mark_read(const std::vector<std::int64_t>& indices) {
 
 Tensor TensorArray::without_rows(const PartialShape& row) const {
   if (!row.is_fully_defined())
-    refuse(op, "cannot join no elements of the shape {}", spec_.element_shape.to_string());
+    refuse(array_op, "cannot join no elements of the shape {}", spec_.element_shape.to_string());
   return Tensor::zeros(spec_.dtype, PartialShape{0}.concatenate(row).to_shape());
 }
 

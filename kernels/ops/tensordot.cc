@@ -15,7 +15,7 @@ using namespace kernels;
 
 namespace {
 
-constexpr std::string_view op = "tensordot";
+constexpr std::string_view dot_op = "tensordot";
 
 struct Axes {
   std::vector<std::int64_t> summed;
@@ -26,12 +26,12 @@ Axes split_axes(const Tensor& tensor, const std::vector<std::int64_t>& listed) {
   const std::size_t rank = tensor.shape().rank();
   Axes axes{.summed = listed};
   for (std::int64_t& axis : axes.summed)
-    axis = static_cast<std::int64_t>(axis_among(op, axis, rank, tensor));
+    axis = static_cast<std::int64_t>(axis_among(dot_op, axis, rank, tensor));
   for (std::int64_t axis = 0; axis < static_cast<std::int64_t>(rank); ++axis) {
     if (std::ranges::count(axes.summed, axis) == 0) axes.free.push_back(axis);
   }
   if (axes.summed.size() + axes.free.size() != rank) {
-    refuse(op, "{} repeats an axis of {}", list_text(listed), describe(tensor));
+    refuse(dot_op, "{} repeats an axis of {}", list_text(listed), describe(tensor));
   }
   return axes;
 }
@@ -89,17 +89,17 @@ void multiply_as(const Tensor& a, const Tensor& b, const Tensor& c, std::size_t 
 Tensor tensordot(const Tensor& a, const Tensor& b, const std::vector<std::int64_t>& a_axes,
                  const std::vector<std::int64_t>& b_axes) {
   const TraceSpan span("tfkeep tensordot");
-  require_operands(op, a, b, Complex::Taken);
+  require_operands(dot_op, a, b, Complex::Taken);
   const Axes left = split_axes(a, a_axes);
   const Axes right = split_axes(b, b_axes);
   const std::vector<std::int64_t> summed = sizes_of(a, left.summed);
   if (summed != sizes_of(b, right.summed)) {
-    refuse(op, "the axes {} of {} do not match the axes {} of {}", list_text(a_axes), describe(a),
-           list_text(b_axes), describe(b));
+    refuse(dot_op, "the axes {} of {} do not match the axes {} of {}", list_text(a_axes),
+           describe(a), list_text(b_axes), describe(b));
   }
   std::vector<std::int64_t> sizes = sizes_of(a, left.free);
   for (const std::int64_t size : sizes_of(b, right.free)) sizes.push_back(size);
-  Shape shape = result_shape(op, std::move(sizes));
+  Shape shape = result_shape(dot_op, std::move(sizes));
   if (a.element_count() == 0 || b.element_count() == 0)
     return Tensor::zeros(a.dtype(), std::move(shape));
 
@@ -117,7 +117,7 @@ Tensor tensordot(const Tensor& a, const Tensor& b, const std::vector<std::int64_
 
 Tensor tensordot(const Tensor& a, const Tensor& b, std::int64_t axes) {
   if (axes < 0 || axes > std::ssize(a.shape().sizes()) || axes > std::ssize(b.shape().sizes())) {
-    refuse(op, "cannot pair {} axes of {} and {}", axes, describe(a), describe(b));
+    refuse(dot_op, "cannot pair {} axes of {} and {}", axes, describe(a), describe(b));
   }
   std::vector<std::int64_t> last(static_cast<std::size_t>(axes));
   std::vector<std::int64_t> first(last.size());

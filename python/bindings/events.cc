@@ -147,7 +147,7 @@ EventLog open_log(const std::vector<Path>& paths, nb::dict& keywords) {
   return log;
 }
 
-void bind_reading(nb::module_& module) {
+void bind_log_reading(nb::module_& module) {
   module.def("read_scalars", [](const std::vector<Path>& paths, nb::dict keywords) {
     const EventLog log = open_log(paths, keywords);
     const ScalarColumns columns = blocking([&] { return scalar_columns(log); });
@@ -206,7 +206,7 @@ void bind_events(nb::module_& module) {
   writer.def("close", [](SummaryWriter& self) { computing([&] { self.close(); }); });
   bind_numbers(writer);
   bind_media(writer);
-  bind_reading(module);
+  bind_log_reading(module);
 }
 
 }  // namespace tfkeep::python

@@ -102,7 +102,7 @@ void set_variables(const std::vector<Tensor>& variables, const nb::list& arrays)
     copy_into(values[index], variables[index]);
 }
 
-OptimizerKind kind_named(const std::string& name) {
+OptimizerKind optimizer_kind_named(const std::string& name) {
   if (const auto kind = optimizer_named(name)) return *kind;
   throw Error(ErrorCode::InvalidArgument, "there is no optimizer named " + name);
 }
@@ -133,7 +133,7 @@ void bind_optimizer(nb::module_& module) {
              const LossScale* scale, std::optional<bool> master_weights, bool lazy,
              const std::string& name) {
             new (self)
-                Optimizer(kind_named(kind), settings_of(settings),
+                Optimizer(optimizer_kind_named(kind), settings_of(settings),
                           {.loss_scale = scale != nullptr ? std::optional(*scale) : std::nullopt,
                            .master_weights = master_weights,
                            .lazy = lazy,
@@ -218,7 +218,7 @@ void bind_optimizer(nb::module_& module) {
       [](const Source& checkpoint, const Source& gradients, const std::string& kind,
          const Settings& settings, const std::string& family, const std::string& optimizer_path,
          const std::vector<std::string>& no_decay, const std::string& name) {
-        const ApplyOptions options{.kind = kind_named(kind),
+        const ApplyOptions options{.kind = optimizer_kind_named(kind),
                                    .settings = settings_of(settings),
                                    .family = family_named(family),
                                    .optimizer_path = optimizer_path,

@@ -13,7 +13,7 @@ namespace {
 
 using Bytes = std::span<const std::byte>;
 
-FeatureKind kind_named(std::string_view name) {
+FeatureKind feature_kind_named(std::string_view name) {
   for (const FeatureKind kind : {FeatureKind::Bytes, FeatureKind::Float, FeatureKind::Int64}) {
     if (name == kind_name(kind)) return kind;
   }
@@ -50,7 +50,7 @@ ParseSpec spec_of(const std::vector<nb::dict>& entries) {
   for (const nb::dict& entry : entries) {
     const nb::object fill = entry["default_value"];
     spec.push_back({nb::cast<std::string>(entry["name"]),
-                    kind_named(nb::cast<std::string>(entry["kind"])),
+                    feature_kind_named(nb::cast<std::string>(entry["kind"])),
                     static_cast<FeatureSpec::Length>(nb::cast<int>(entry["length"])),
                     Shape(nb::cast<std::vector<std::int64_t>>(entry["shape"])),
                     fill.is_none() ? Feature() : feature_of(to_read(fill)),
@@ -262,7 +262,7 @@ ConvertRecordsOptions convert_options(nb::dict& keywords) {
     if (kind == "float64") {
       options.float64_columns.insert(name);
     } else {
-      options.types[name] = kind_named(kind);
+      options.types[name] = feature_kind_named(kind);
     }
   }
   for (const auto& [name, fraction] : splits) {
@@ -308,7 +308,7 @@ nb::tuple convert(Inputs& inputs, const Path& output, nb::dict& keywords) {
   return nb::make_tuple(report.records, files, report.notices);
 }
 
-void bind_writing(nb::module_& module) {
+void bind_record_writing(nb::module_& module) {
   module.def("convert_files", [](const std::vector<Path>& inputs, const Path& output,
                                  nb::dict keywords) { return convert(inputs, output, keywords); });
   module.def("convert_stream", [](nb::handle capsule, const Path& output, nb::dict keywords) {
@@ -354,7 +354,7 @@ WriteOptions write_options(nb::dict& keywords) {
 void bind_records(nb::module_& module) {
   bind_datasets(module);
   bind_examples(module);
-  bind_writing(module);
+  bind_record_writing(module);
 }
 
 }  // namespace tfkeep::python

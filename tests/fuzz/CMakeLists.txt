@@ -1,5 +1,6 @@
 # An object library, because nothing refers to a target: each registers itself.
-add_library(tfkeep_fuzz_targets OBJECT
+add_library(tfkeep_fuzz_targets OBJECT)
+tfkeep_unit(tfkeep_fuzz_targets targets
   ${PROJECT_SOURCE_DIR}/cli/values.cc
   target.cc
   targets/bundle.cc
@@ -13,10 +14,11 @@ add_library(tfkeep_fuzz_targets OBJECT
   targets/safetensors.cc
   targets/short_text.cc
   targets/sorted_table.cc)
+tfkeep_use_level(tfkeep_fuzz_targets test)
 target_include_directories(tfkeep_fuzz_targets SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})
 target_link_libraries(tfkeep_fuzz_targets PUBLIC
   tfkeep::checkpoint_formats tfkeep::events tfkeep::images tfkeep::json tfkeep::record_tools
-  tfkeep::train tfkeep_example_oracle tfkeep_test_support fmt::fmt JPEG::JPEG ZLIB::ZLIB)
+  tfkeep::train tfkeep_example_oracle tfkeep_test_support JPEG::JPEG ZLIB::ZLIB)
 
 tfkeep_tests(fuzz SOURCES replay_test.cc sweep_test.cc LIBRARIES tfkeep_fuzz_targets)
 

@@ -11,6 +11,6 @@ tfkeep_tests(compute
     gpu_test.cc
     ops_test.cc
     update_test.cc
-  LIBRARIES tfkeep::updates)
+  LIBRARIES tfkeep::ops tfkeep::updates)
 
-tfkeep_program(run_cases SOURCES run_cases.cc LIBRARIES tfkeep::updates tfkeep::tensor_bundle)
+tfkeep_program(run_cases SOURCES run_cases.cc LIBRARIES tfkeep::ops tfkeep::updates tfkeep::tensor_bundle)

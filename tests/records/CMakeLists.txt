@@ -4,7 +4,7 @@ add_custom_command(
   DEPENDS example.proto)
 
 add_library(tfkeep_example_oracle STATIC example_oracle.cc ${CMAKE_CURRENT_BINARY_DIR}/example.pb.cc)
-target_include_directories(tfkeep_example_oracle PRIVATE ${PROJECT_SOURCE_DIR})
+tfkeep_use_level(tfkeep_example_oracle test)
 target_include_directories(tfkeep_example_oracle SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tfkeep_example_oracle PUBLIC protobuf::libprotobuf)
 

@@ -1,5 +1,5 @@
 add_library(tfkeep_memory_store STATIC ../support/memory_store.cc)
-target_include_directories(tfkeep_memory_store PRIVATE ${PROJECT_SOURCE_DIR})
+tfkeep_use_level(tfkeep_memory_store test)
 target_link_libraries(tfkeep_memory_store PUBLIC tfkeep::storage)
 
 tfkeep_tests(storage

@@ -1,4 +1,5 @@
 add_library(tfkeep_power_loss STATIC power_loss.cc)
+tfkeep_use_level(tfkeep_power_loss test)
 target_link_libraries(tfkeep_power_loss PUBLIC tfkeep_test_support)
 
 tfkeep_tests(tensor_bundle

@@ -1,5 +1,7 @@
 #include "formats/text/csv/csv_scan.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 #include <utility>
@@ -224,7 +226,7 @@ bool are_blank(const char* text, std::span<const CsvCell> cells) {
 }
 
 BadRow unclosed_quote(std::uint64_t line) {
-  return {line, "a quote is never closed", std::string("close it, ") + quoting_options};
+  return {line, "a quote is never closed", fmt::format("close it, {}", quoting_options)};
 }
 
 }  // namespace tfkeep::formats

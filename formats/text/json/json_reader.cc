@@ -57,28 +57,29 @@ std::size_t size_of(const JsonValue& container) {
 
 /// Whether an object's members are a table's columns or rows, in the forms that pandas writes.
 bool is_made_of_columns(const JsonValue& object) {
-  using Type = JsonValue::Type;
   if (object.extent == 1) return false;
   const JsonValue& first = *object.begin();
   const std::size_t size = size_of(first);
   bool are_numbered = true;
-  bool are_alike = first.type == Type::Object ? size > 0 : size > 1 && size_of(object) > 1;
+  bool are_alike =
+      first.type == JsonValue::Type::Object ? size > 0 : size > 1 && size_of(object) > 1;
   std::size_t split_parts = 0;
   for (const JsonValue& member : object) {
     are_numbered &= shape_of(member.key) == CellShape::Number;
     are_alike &= member.type == first.type && size_of(member) == size;
-    split_parts += member.type == Type::Array && (member.key == "columns" || member.key == "data");
+    split_parts +=
+        member.type == JsonValue::Type::Array && (member.key == "columns" || member.key == "data");
   }
   return are_numbered || are_alike || split_parts == 2;
 }
 
 /// The path to the first list of objects, as jq writes it.
 std::optional<std::string> path_to_rows(const JsonValue& object) {
-  using Type = JsonValue::Type;
   for (const JsonValue& member : object) {
     std::optional<std::string> rest;
-    if (member.type == Type::Object) rest = path_to_rows(member);
-    if (member.type == Type::Array && member.extent > 1 && (*member.begin()).type == Type::Object)
+    if (member.type == JsonValue::Type::Object) rest = path_to_rows(member);
+    if (member.type == JsonValue::Type::Array && member.extent > 1 &&
+        (*member.begin()).type == JsonValue::Type::Object)
       rest = "[]";
     if (rest) return fmt::format(".{}{}", printable(member.key), *rest);
   }

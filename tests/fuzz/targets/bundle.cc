@@ -8,7 +8,7 @@
 #include "formats/record/crc32c.h"
 #include "tests/fuzz/target.h"
 
-namespace tfkeep::fuzz {
+namespace tfkeep::fuzz::bundle_target {
 namespace {
 
 using namespace formats;
@@ -73,4 +73,4 @@ const std::string variant = joined({"", test::from_hex("02 61 62 00 00 00 00"), 
 const Registration registration("bundle", {run, seeds_from, {variant}});
 
 }  // namespace
-}  // namespace tfkeep::fuzz
+}  // namespace tfkeep::fuzz::bundle_target

@@ -10,7 +10,7 @@
 #include "formats/text/csv/csv_reader.h"
 #include "tests/fuzz/target.h"
 
-namespace tfkeep::fuzz {
+namespace tfkeep::fuzz::csv_target {
 namespace {
 
 using namespace storage;
@@ -76,4 +76,4 @@ const Registration registration("csv",
                                   "Lstep,loss,wall_time\n0,0.5,1\n1,nan,2\n"}});
 
 }  // namespace
-}  // namespace tfkeep::fuzz
+}  // namespace tfkeep::fuzz::csv_target

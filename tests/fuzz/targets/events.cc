@@ -7,7 +7,7 @@
 #include "events/read/event_decoder.h"
 #include "tests/fuzz/target.h"
 
-namespace tfkeep::fuzz {
+namespace tfkeep::fuzz::events_target {
 namespace {
 
 using namespace events;
@@ -54,4 +54,4 @@ Strings seeds_from(const Path& file) {
 const Registration registration("events", {run, seeds_from});
 
 }  // namespace
-}  // namespace tfkeep::fuzz
+}  // namespace tfkeep::fuzz::events_target

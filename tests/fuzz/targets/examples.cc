@@ -11,7 +11,7 @@
 #include "tests/fuzz/target.h"
 #include "tests/records/example_oracle.h"
 
-namespace tfkeep::fuzz {
+namespace tfkeep::fuzz::examples_target {
 namespace {
 
 using namespace records;
@@ -74,4 +74,4 @@ Strings seeds_from(const Path& file) {
 const Registration registration("examples", {run, seeds_from});
 
 }  // namespace
-}  // namespace tfkeep::fuzz
+}  // namespace tfkeep::fuzz::examples_target

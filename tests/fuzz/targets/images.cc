@@ -16,7 +16,7 @@
 #include "formats/image/media.h"
 #include "tests/fuzz/target.h"
 
-namespace tfkeep::fuzz {
+namespace tfkeep::fuzz::images_target {
 namespace {
 
 using namespace formats;
@@ -88,4 +88,4 @@ const Registration registration("images",
                                   test::from_hex("0 0 d 1  0 0 0 1  3f 80 0 0")}});
 
 }  // namespace
-}  // namespace tfkeep::fuzz
+}  // namespace tfkeep::fuzz::images_target

@@ -8,7 +8,7 @@
 #include "formats/text/json/json_reader.h"
 #include "tests/fuzz/target.h"
 
-namespace tfkeep::fuzz {
+namespace tfkeep::fuzz::json_target {
 namespace {
 
 using namespace storage;
@@ -75,4 +75,4 @@ const Registration registration(
       "L{\"step\": 1, \"train\": {\"loss\": 0.5}}\n{\"step\": 2, \"train\": {\"loss\": 1}}\n"}});
 
 }  // namespace
-}  // namespace tfkeep::fuzz
+}  // namespace tfkeep::fuzz::json_target

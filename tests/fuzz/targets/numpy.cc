@@ -7,7 +7,7 @@
 #include "storage/output_file.h"
 #include "tests/fuzz/target.h"
 
-namespace tfkeep::fuzz {
+namespace tfkeep::fuzz::numpy_target {
 namespace {
 
 using namespace storage;
@@ -62,4 +62,4 @@ const Registration registration(
                     "{'descr': '|S9', 'fortran_order': False, 'shape': (), }\n{\"a\":\"b\"}"})}});
 
 }  // namespace
-}  // namespace tfkeep::fuzz
+}  // namespace tfkeep::fuzz::numpy_target

@@ -10,7 +10,7 @@
 #include "formats/record/record_frame.h"
 #include "tests/fuzz/target.h"
 
-namespace tfkeep::fuzz {
+namespace tfkeep::fuzz::records_target {
 namespace {
 
 using namespace formats;
@@ -118,4 +118,4 @@ const Registration registration(
                  "P" + joined({"", "L\x28", "Rabc", "Rdef"})}});
 
 }  // namespace
-}  // namespace tfkeep::fuzz
+}  // namespace tfkeep::fuzz::records_target

@@ -2,7 +2,7 @@
 
 #include "tests/fuzz/target.h"
 
-namespace tfkeep::fuzz {
+namespace tfkeep::fuzz::safetensors_target {
 namespace {
 
 /// The parts are the header, the data, and perhaps an index.
@@ -30,4 +30,4 @@ const Registration registration(
               "12"})}});
 
 }  // namespace
-}  // namespace tfkeep::fuzz
+}  // namespace tfkeep::fuzz::safetensors_target

@@ -16,7 +16,7 @@
 #include "tensor_bundle/folder/state_file.h"
 #include "tests/fuzz/target.h"
 
-namespace tfkeep::fuzz {
+namespace tfkeep::fuzz::short_text_target {
 namespace {
 
 using namespace storage;
@@ -91,4 +91,4 @@ const Registration registration(
                     "E9999999990.~000001.host"}});
 
 }  // namespace
-}  // namespace tfkeep::fuzz
+}  // namespace tfkeep::fuzz::short_text_target

@@ -7,7 +7,7 @@
 #include "formats/record/crc32c.h"
 #include "tests/fuzz/target.h"
 
-namespace tfkeep::fuzz {
+namespace tfkeep::fuzz::sorted_table_target {
 namespace {
 
 using namespace formats;
@@ -82,4 +82,4 @@ const std::string large_slice =
 const Registration registration("sorted_table", {run, seeds_from, {large_slice}});
 
 }  // namespace
-}  // namespace tfkeep::fuzz
+}  // namespace tfkeep::fuzz::sorted_table_target
