@@ -10,13 +10,12 @@ tfkeep_library(kernels
 
 # The ops that an update calls.
 tfkeep_library(basic_ops
-  SOURCES ops/elements.cc ops/indices.cc ops/refusal.cc ops/unique.cc
+  SOURCES ops/elements.cc ops/gather.cc ops/indices.cc ops/refusal.cc ops/unique.cc
   ALONE ops/squared_norm.cc
   PUBLIC tfkeep::kernels)
 
 tfkeep_library(ops
   SOURCES
-    ops/gather.cc
     ops/rearrange.cc
     ops/scatter.cc
     ops/strided_copy.cc
