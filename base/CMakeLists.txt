@@ -2,7 +2,7 @@ tfkeep_library(base
   SOURCES
     buffer.cc
     error.cc
-    name_table.cc
+    name_numbers.cc
     notes.cc
     paths.cc
     runtime.cc

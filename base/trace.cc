@@ -10,7 +10,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "base/name_table.h"
+#include "base/name_numbers.h"
 #include "base/require.h"
 
 namespace tfkeep {
@@ -54,7 +54,7 @@ class ThreadLog {
     depth_ = record.depth;
   }
 
-  Trace::Thread collect(const TickScale& scale, NameTable& all_names) {
+  Trace::Thread collect(const TickScale& scale, NameNumbers& all_names) {
     const std::lock_guard lock(mutex_);
     std::vector<std::uint32_t> renamed;
     renamed.reserve(names_.size());
@@ -89,7 +89,7 @@ class ThreadLog {
     unused_ = records_in(blocks_.back());
   }
 
-  NameTable numbers_;
+  NameNumbers numbers_;
   std::span<SpanRecord> unused_;
   std::uint32_t depth_ = 0;
   std::atomic<std::size_t> count_{0};
@@ -188,7 +188,7 @@ Trace trace_stop() {
   lock.unlock();
 
   Trace trace{.start_unix_ns = start.unix_ns, .duration_ns = stop.steady_ns - start.steady_ns};
-  NameTable names;
+  NameNumbers names;
   for (const auto& log : logs) trace.threads.push_back(log->collect({start, stop}, names));
   for (std::size_t i = 0; i < names.size(); ++i) trace.names.push_back(names[i]);
   return trace;

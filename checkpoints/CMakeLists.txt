@@ -17,7 +17,7 @@ tfkeep_library(train COLD
     open/computed_source.cc
     open/joined_source.cc
     open/selection.cc
-    open/stand_ins.cc
+    open/dtype_encoding.cc
     open/tensor_files.cc
   PUBLIC tfkeep::tensor_bundle tfkeep::kernels
   PRIVATE tfkeep::array_formats)

@@ -91,7 +91,11 @@ TensorCatalog::TensorCatalog(const TensorSource& source, std::optional<ObjectGra
   for (const TensorInfo& tensor : source.tensors())
     entries_.push_back(
         {&tensor, is_bookkeeping(source, tensor) ? Role::Bookkeeping : Role::Weight});
-  graph_ ? describe_by_graph() : mark_optimizer_state(source, entries_);
+  if (graph_) {
+    describe_by_graph();
+  } else {
+    mark_optimizer_state(source, entries_);
+  }
   mark_quantized(entries_);
 }
 

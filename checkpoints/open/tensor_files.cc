@@ -10,8 +10,8 @@
 #include "base/tensor/tensor_scan.h"
 #include "base/text.h"
 #include "checkpoints/open/computed_source.h"
+#include "checkpoints/open/dtype_encoding.h"
 #include "checkpoints/open/joined_source.h"
-#include "checkpoints/open/stand_ins.h"
 #include "formats/arrays/npy.h"
 #include "formats/arrays/npz.h"
 #include "formats/arrays/safetensors.h"
@@ -97,7 +97,7 @@ PresentTensors open_any_format(const Path& path) {
   }
   PresentTensors arrays = open_array_file(file);
   if (!arrays.source) return {load_checkpoint(file)};
-  return {without_stand_ins(std::move(arrays.source)), std::move(arrays.missing)};
+  return {decode_missing_dtypes(std::move(arrays.source)), std::move(arrays.missing)};
 }
 
 std::vector<TensorGroup> safetensors_shards(const TensorSource& source,
@@ -189,7 +189,7 @@ std::vector<std::string> save_tensors(const std::shared_ptr<const TensorSource>&
     return npz ? formats::npy_descr(dtype).has_value()
                : formats::safetensors_dtype_name(dtype).has_value();
   };
-  const auto fitted = npz || safetensors ? with_stand_ins(source, holds, notes) : source;
+  const auto fitted = npz || safetensors ? encode_missing_dtypes(source, holds, notes) : source;
 
   if (!npz && !safetensors && !(options.dry_run && path.empty())) {
     if (options.dry_run) tensor_bundle::check_bundle_destination(path, options.replace);

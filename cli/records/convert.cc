@@ -82,7 +82,7 @@ Outcome run(const ConvertVerbArguments& arguments) {
   } else {
     note_summary(report);
   }
-  for (const std::string& notice : report.notices) note("note: " + notice);
+  for (const std::string& line : report.notices) note("note: " + line);
   return Outcome::Success;
 }
 

@@ -27,7 +27,7 @@ void DatasetArgument::define(Command& command) {
 
 Dataset DatasetArgument::open() const {
   Dataset dataset(names, options);
-  for (const std::string& notice : dataset.notices()) note(notice);
+  for (const std::string& line : dataset.notices()) note(line);
   return dataset;
 }
 

@@ -29,7 +29,7 @@ inline constexpr const char* from_split_help =
 /// The argument that names the files to read.
 struct DatasetArgument {
   void define(Command& command);
-  /// Prints the dataset's notices.
+  /// Prints the dataset's notes.
   [[nodiscard]] Dataset open() const;
 
   std::vector<Path> names;

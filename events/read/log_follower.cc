@@ -5,7 +5,7 @@
 #include <map>
 #include <mutex>
 
-#include "base/name_table.h"
+#include "base/name_numbers.h"
 #include "base/text.h"
 #include "base/threads/gate.h"
 #include "events/read/curve_runs.h"
@@ -38,7 +38,7 @@ struct FollowedTag {
 
 struct FollowedRun {
   std::map<Path, FollowedFile> files;
-  NameTable tag_numbers;
+  NameNumbers tag_numbers;
   std::vector<FollowedTag> tags;
   std::uint64_t records = 0;
 };

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/name_table.h"
+#include "base/name_numbers.h"
 #include "base/threads/parallel.h"
 #include "events/read/event_merger.h"
 #include "events/read/timeline.h"
@@ -32,7 +32,7 @@ class SeriesFinder {
   }
 
  private:
-  NameTable tags_;
+  NameNumbers tags_;
   std::vector<std::span<const Series>> of_tag_;
 };
 

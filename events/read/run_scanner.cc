@@ -6,7 +6,7 @@
 #include <cmath>
 #include <map>
 
-#include "base/name_table.h"
+#include "base/name_numbers.h"
 #include "events/read/log_finder.h"
 #include "events/read/run_reader.h"
 #include "events/read/timeline.h"
@@ -115,7 +115,7 @@ struct alignas(128) Share {
   }
 
   EventDecoder decoder;
-  NameTable tags;
+  NameNumbers tags;
   std::vector<std::vector<Part>> parts;
   std::vector<Run::Restart> starts;
   Coverage kept;

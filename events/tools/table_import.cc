@@ -8,7 +8,7 @@
 #include <map>
 #include <set>
 
-#include "base/name_table.h"
+#include "base/name_numbers.h"
 #include "base/text.h"
 #include "base/threads/parallel.h"
 #include "events/file_names.h"
@@ -337,7 +337,7 @@ class Importer {
   const LogTableOptions& options_;
   RunWriters* writers_;
   LogTableReport report_;
-  NameTable names_;
+  NameNumbers names_;
   std::vector<Column> columns_;
   char decimal_mark_ = decimal_mark_in(options_).value_or('.');
   formats::Traits doubtful_ = 0;  ///< Set where 1.200 may be over a thousand.

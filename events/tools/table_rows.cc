@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "base/name_table.h"
+#include "base/name_numbers.h"
 #include "base/text.h"
 #include "formats/text/cell_text.h"
 #include "formats/text/csv/csv_reader.h"
@@ -137,7 +137,7 @@ std::vector<std::string> list_json_keys(const std::shared_ptr<File>& file,
                                         const LogTableOptions& options) {
   std::vector<std::string> keys;
   if (!options.is_json && !holds_json(file, options.encoding)) return keys;
-  NameTable seen;
+  NameNumbers seen;
   const auto on_row = [&](std::span<const NamedCell> cells, std::uint64_t) {
     for (const NamedCell& cell : cells) {
       if (seen.number_of(cell.name) == keys.size()) keys.emplace_back(cell.name);

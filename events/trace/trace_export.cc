@@ -6,7 +6,7 @@
 #include <protozero/pbf_writer.hpp>
 #include <unordered_map>
 
-#include "base/name_table.h"
+#include "base/name_numbers.h"
 #include "base/text.h"
 #include "events/file_names.h"
 #include "events/trace/xspace_fields.h"
@@ -99,7 +99,7 @@ Graph graph_of(const Trace& trace) {
   };
   constexpr std::uint32_t none = UINT32_MAX;
   std::vector<Place> places;
-  NameTable paths;
+  NameNumbers paths;
   std::unordered_map<std::uint64_t, std::uint32_t> by_parent_and_name;
   for (const Trace::Thread& thread : trace.threads) {
     std::vector<std::uint32_t> latest_at_depth;

@@ -91,14 +91,14 @@ std::vector<Path> with_whole_sets(const std::vector<Path>& chosen) {
   return whole;
 }
 
-std::vector<Input> expand(const std::vector<Path>& names, std::vector<std::string>& notices) {
+std::vector<Input> expand(const std::vector<Path>& names, std::vector<std::string>& notes) {
   std::vector<Input> inputs;
   for (const Path& name : names) {
     const storage::FileKind kind =
         name == "-" ? storage::FileKind::Other : storage::status_of(name).kind;
     if (kind == storage::FileKind::Folder) refuse_part_of_table(name);
     inputs.push_back({name, kind,
-                      kind == storage::FileKind::Folder    ? data_in_folder(name, notices)
+                      kind == storage::FileKind::Folder    ? data_in_folder(name, notes)
                       : kind == storage::FileKind::Missing ? files_matching(name)
                                                            : std::vector<DataFile>{{name}}});
   }
@@ -110,7 +110,7 @@ std::vector<Input> expand(const std::vector<Path>& names, std::vector<std::strin
   };
   if (std::ranges::all_of(inputs, is_a_marker)) return inputs;
   if (const std::size_t count = std::erase_if(inputs, is_a_marker); count != 0)
-    notices.push_back("passed over " + counted(count, "marker") + ", whose names start with _");
+    notes.push_back("passed over " + counted(count, "marker") + ", whose names start with _");
   return inputs;
 }
 
@@ -147,8 +147,8 @@ std::set<std::string> assign_splits(std::vector<Input>& inputs) {
 }  // namespace
 
 std::vector<DataFile> dataset_files(const std::vector<Path>& names, std::string_view split,
-                                    std::vector<std::string>& notices) {
-  std::vector<Input> inputs = expand(names, notices);
+                                    std::vector<std::string>& notes) {
+  std::vector<Input> inputs = expand(names, notes);
   if (!split.empty() && split != every_split)
     require_split(names.size() == 1 ? names[0] : Path(), assign_splits(inputs), split);
   std::vector<DataFile> chosen;
@@ -181,13 +181,13 @@ std::vector<DataFile> dataset_files(const std::vector<Path>& names, std::string_
   storage::refuse_two_layouts(all);
   // Shards that are named one by one may be a choice, or a shell's expansion of a broken set.
   if (const auto fault = inputs.size() > 1 ? storage::fault_in_sets(all) : std::nullopt)
-    notices.push_back(fault->path().native() + ": " + fault->cause());
+    notes.push_back(fault->path().native() + ": " + fault->cause());
   return chosen;
 }
 
 std::set<std::string> splits_in(const std::vector<Path>& names) {
-  std::vector<std::string> notices;
-  std::vector<Input> inputs = expand(names, notices);
+  std::vector<std::string> notes;
+  std::vector<Input> inputs = expand(names, notes);
   return assign_splits(inputs);
 }
 

@@ -13,7 +13,7 @@ namespace tfkeep::formats {
 /// The files that Dataset's `names` stand for, within `split` as require_split() takes it.
 /// docs/records.md has the rules.
 std::vector<DataFile> dataset_files(const std::vector<Path>& names, std::string_view split,
-                                    std::vector<std::string>& notices);
+                                    std::vector<std::string>& notes);
 
 /// The splits that dataset_files() can be asked for.
 std::set<std::string> splits_in(const std::vector<Path>& names);

@@ -220,7 +220,7 @@ std::string bare_name(const Path& file) {
 
 std::string series_name(const Path& file) { return without_digits(bare_name(file)); }
 
-std::vector<DataFile> data_in_folder(const Path& folder, std::vector<std::string>& notices) {
+std::vector<DataFile> data_in_folder(const Path& folder, std::vector<std::string>& notes) {
   std::vector<DataFile> files = listed_files(folder);
   if (!files.empty()) return files;
 
@@ -247,7 +247,7 @@ std::vector<DataFile> data_in_folder(const Path& folder, std::vector<std::string
   }
   if (last_sort(entries) == Sort::Other) {
     refuse_partitions(folder, subfolders);
-    if (subfolders.size() == 1) return data_in_folder(folder / subfolders[0], notices);
+    if (subfolders.size() == 1) return data_in_folder(folder / subfolders[0], notes);
     throw Error(ErrorCode::NotFound, Location{folder}, "the folder holds no data files",
                 "name the files, or the folder that they are in");
   }
@@ -271,10 +271,10 @@ std::vector<DataFile> data_in_folder(const Path& folder, std::vector<std::string
     files.push_back({std::move(entries[files.size()].path), std::move(split)});
   if (const std::size_t others = entries.size() - count + subfolders.size(); others != 0) {
     const Path example = count < entries.size() ? entries[count].path : folder / subfolders[0];
-    notices.push_back(fmt::format(
-        "{}: read its {} files and passed over {}, such as {}", folder.native(),
-        std::ranges::max(entries, {}, &Entry::sort).format,
-        counted(others, "other entry", "other entries"), quote(example.filename().native())));
+    notes.push_back(fmt::format("{}: read its {} files and passed over {}, such as {}",
+                                folder.native(), std::ranges::max(entries, {}, &Entry::sort).format,
+                                counted(others, "other entry", "other entries"),
+                                quote(example.filename().native())));
   }
   return files;
 }

@@ -18,7 +18,7 @@ struct DataFile {
 
 /// The data files of a folder, of all its splits. Throws NotFound if it has none, and WrongKind if
 /// they are of a foreign format or of several.
-std::vector<DataFile> data_in_folder(const Path& folder, std::vector<std::string>& notices);
+std::vector<DataFile> data_in_folder(const Path& folder, std::vector<std::string>& notes);
 
 /// A file's name without shard numbers and suffixes.
 std::string bare_name(const Path& file);

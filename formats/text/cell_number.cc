@@ -143,7 +143,7 @@ Number read_number(std::string_view cell, DecimalMarks marks, double* exact) {
   if (cell.empty()) return {.traits = trait::placeholder};
   if (const std::optional<Number> number = read_decimal(cell, marks, *exact)) return *number;
   if (cell.starts_with('#') || std::ranges::none_of(cell, is_digit)) return read_word(cell, *exact);
-  if (const std::optional<PlainNumber> plain = undress_number(cell)) {
+  if (const std::optional<PlainNumber> plain = parse_formatted_number(cell)) {
     Number number = read_number(plain->text, marks, exact);
     if (!plain->is_certain && (number.traits & trait::text) == 0) number.traits |= trait::dressed;
     return number;

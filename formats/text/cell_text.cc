@@ -79,7 +79,7 @@ CellShape shape_of(std::string_view cell) {
       spells(cell, "-inf"))
     return CellShape::Missing;
   if (is_date(cell)) return CellShape::Date;
-  return is_number(cell) || undress_number(cell) ? CellShape::Number : CellShape::Word;
+  return is_number(cell) || parse_formatted_number(cell) ? CellShape::Number : CellShape::Word;
 }
 
 char lone_mark(std::string_view cell) {
@@ -96,7 +96,7 @@ bool has_doubtful_mark(std::string_view cell) {
          cell.size() == 3 && consists_of(cell, decimal_digits);
 }
 
-std::optional<PlainNumber> undress_number(std::string_view cell) {
+std::optional<PlainNumber> parse_formatted_number(std::string_view cell) {
   const Words minus_signs = {"-", "\u2212"};
   const Words currencies = {"$", "€", "£", "¥", "₹"};
   const Words spaces = {" ", "\u00a0", "\u202f"};

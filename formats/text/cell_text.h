@@ -27,7 +27,7 @@ char lone_mark(std::string_view cell);
 /// True of 1.234 and 12,345, whose mark may as well separate thousands.
 bool has_doubtful_mark(std::string_view cell);
 
-/// A number without the dress that a spreadsheet or a locale gave it. Points and commas stay.
+/// A number without the formatting that a spreadsheet or a locale gave it. Points and commas stay.
 struct PlainNumber {
   std::string text;
   /// True if it only had a typographic minus, or thousands set apart by a no-break space or an
@@ -35,7 +35,7 @@ struct PlainNumber {
   bool is_certain = true;
 };
 
-/// Nullopt if the cell has no such dress, or is no number.
-std::optional<PlainNumber> undress_number(std::string_view cell);
+/// Nullopt if the cell is a plain number already, or is no number.
+std::optional<PlainNumber> parse_formatted_number(std::string_view cell);
 
 }  // namespace tfkeep::formats

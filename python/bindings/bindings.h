@@ -60,7 +60,7 @@ inline std::span<const std::byte> bytes_in(const nb::bytes& bytes) {
 nb::object text_of(std::string_view bytes);
 
 /// Passes each sentence to warnings.warn().
-void warn(const Strings& notices);
+void warn(const Strings& notes);
 
 /// Moves an entry that is not None from `keywords` into `target`.
 template <class Value>

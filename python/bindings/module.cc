@@ -26,10 +26,9 @@ nb::object text_of(std::string_view bytes) {
   return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace"));
 }
 
-void warn(const Strings& notices) {
-  for (const std::string& notice : notices)
-    unless_python_exits(
-        [&] { nb::module_::import_("tfkeep.errors").attr("warn")(text_of(notice)); });
+void warn(const Strings& notes) {
+  for (const std::string& note : notes)
+    unless_python_exits([&] { nb::module_::import_("tfkeep.errors").attr("warn")(text_of(note)); });
 }
 
 void require_all_taken(const nb::dict& keywords) {

@@ -8,7 +8,7 @@
 #include <functional>
 #include <vector>
 
-#include "base/name_table.h"
+#include "base/name_numbers.h"
 #include "base/paths.h"
 #include "records/example/slice_sizer.h"
 #include "records/example/wire.h"
@@ -67,7 +67,7 @@ class BatchDecoder {
   bool has_spec_ = false;
   bool wants_feature_lists_ = true;
   bool refuses_unknown_ = false;
-  std::array<NameTable, 2> keys_;  ///< Of context features, and of feature lists.
+  std::array<NameNumbers, 2> keys_;  ///< Of context features, and of feature lists.
   std::array<std::vector<Name>, 2> names_;
   std::vector<Shortcut> shortcuts_ = std::vector<Shortcut>(256);
   FeatureReader reader_;

@@ -4,7 +4,7 @@
 #include <array>
 #include <map>
 
-#include "base/name_table.h"
+#include "base/name_numbers.h"
 #include "records/example/schema_collector.h"
 
 namespace tfkeep {
@@ -54,7 +54,7 @@ class TopValues {
 
  private:
   void forget_rare_values() {
-    const NameTable keys = std::exchange(keys_, {});
+    const NameNumbers keys = std::exchange(keys_, {});
     const std::vector<std::uint64_t> counts = std::exchange(counts_, {});
     std::vector<std::uint64_t> sorted = counts;
     const auto middle = sorted.begin() + std::ssize(sorted) / 2;
@@ -68,7 +68,7 @@ class TopValues {
   }
 
   std::size_t capacity_;
-  NameTable keys_;
+  NameNumbers keys_;
   std::vector<std::uint64_t> counts_;
   std::string long_key_;
   std::uint64_t forgotten_ = 0;  ///< The most by which a count may be short.

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/name_table.h"
+#include "base/name_numbers.h"
 #include "base/text.h"
 #include "formats/file_formats.h"
 #include "formats/text/cell_text.h"
@@ -161,7 +161,7 @@ void remove_padding(CsvReading& reading, const CsvStart& start, bool is_aligned,
 }
 
 void name_columns(CsvLayout& layout, const SampleRow& header, bool has_names, const Path& path) {
-  NameTable seen;
+  NameNumbers seen;
   for (const std::string& cell : header.cells) {
     const std::size_t position = layout.names.size() + 1;
     const bool is_named = has_names && cell.find_first_not_of(" \t") != std::string::npos;

@@ -225,8 +225,8 @@ class ArraySource final : public TableSource {
                   "if the files are columns, save them in one npz file");
     }
     if (row.rank() > 1) {
-      notices.insert(fmt::format("feature {} is flat in row-major order; parse it with shape {}",
-                                 quote(array.name), row.to_string()));
+      notes.insert(fmt::format("feature {} is flat in row-major order; parse it with shape {}",
+                               quote(array.name), row.to_string()));
     }
   }
 

@@ -69,8 +69,8 @@ class CsvSource final : public TableSource {
     const std::shared_ptr<File> file = files.open_file(next++);
     auto table = std::make_unique<CsvTable>(file, context.options);
     if (const std::size_t titles = table->reader.layout().title_rows; titles != 0) {
-      notices.insert(fmt::format("{}: skipped {} above the header; --header-line chooses another",
-                                 file->path().string(), counted(titles, "title row")));
+      notes.insert(fmt::format("{}: skipped {} above the header; --header-line chooses another",
+                               file->path().string(), counted(titles, "title row")));
     }
     const formats::CsvLayout& layout = table->reader.layout();
     expects_decimal_commas |= layout.dialect.delimiter == ';' || layout.decimal_mark == ',';

@@ -137,7 +137,7 @@ class ParquetSource final : public TableSource {
     const std::shared_ptr<File> file = files.open_file(next++);
     auto table = std::make_unique<ParquetTable>(file);
     try {
-      notes_.add(table->schema());
+      arrow_notes_.add(table->schema());
     } catch (const Error& error) {
       throw error.at(Location{file->path()});
     }
@@ -152,14 +152,14 @@ class ParquetSource final : public TableSource {
       std::string key = folder.filename().string();
       key.erase(key.find('='));
       if (has_column(schema, key)) continue;
-      notices.insert(
+      notes.insert(
           fmt::format("column {} is only in the folders' names, and was left out; "
                       "`python -m tfkeep.spark` keeps it",
                       quote(key)));
     }
   }
 
-  ArrowNotes notes_{context.filter, notices};
+  ArrowNotes arrow_notes_{context.filter, notes};
 };
 
 }  // namespace

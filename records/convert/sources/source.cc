@@ -100,14 +100,14 @@ std::unique_ptr<Source> source_of_files(const Dataset& files, SourceContext cont
 }  // namespace
 
 std::unique_ptr<Source> open_source(const std::vector<Path>& inputs, SourceContext context,
-                                    std::vector<std::string>& notices) {
+                                    std::vector<std::string>& notes) {
   const ConvertRecordsOptions& options = context.options;
   if (auto images = options.image_column.empty() ? image_folder_source(inputs, context) : nullptr) {
     refuse_types(options);
     return images;
   }
   const Dataset files = Dataset(inputs, {.split = options.from_split}).spooled();
-  notices.insert(notices.end(), files.notices().begin(), files.notices().end());
+  notes.insert(notes.end(), files.notices().begin(), files.notices().end());
   context.is_from_folder =
       std::ranges::any_of(inputs, [](const Path& name) { return storage::is_folder(name); });
   if (options.image_column.empty()) return source_of_files(files, context);

@@ -44,9 +44,9 @@ struct SourceContext {
   bool is_from_folder = false;  ///< If not, the user chose the files.
 };
 
-/// The source for the inputs' format. Adds to `notices`.
+/// The source for the inputs' format. Adds to `notes`.
 std::unique_ptr<Source> open_source(const std::vector<std::filesystem::path>& inputs,
-                                    SourceContext context, std::vector<std::string>& notices);
+                                    SourceContext context, std::vector<std::string>& notes);
 
 std::unique_ptr<Source> csv_source(Dataset files, SourceContext context);
 std::unique_ptr<Source> json_source(Dataset files, SourceContext context);

@@ -37,10 +37,10 @@ Kinds kinds_in(Source& table) {
 }  // namespace
 
 SplitSources::SplitSources(const std::vector<Path>& inputs, SourceContext context,
-                           std::vector<std::string>& notices) {
+                           std::vector<std::string>& notes) {
   if (inputs.empty()) throw Error(ErrorCode::InvalidArgument, "there is nothing to convert");
   if (!context.options.keep_splits) {
-    parts_.push_back({"", open_source(inputs, context, notices)});
+    parts_.push_back({"", open_source(inputs, context, notes)});
     return;
   }
   std::vector<std::string> found;
@@ -66,8 +66,8 @@ SplitSources::SplitSources(const std::vector<Path>& inputs, SourceContext contex
     if (options_[part]->types.size() != context.options.types.size())
       parts_[part].source = open(part);
   }
-  for (std::string& notice : found) {
-    if (std::ranges::count(notices, notice) == 0) notices.push_back(std::move(notice));
+  for (std::string& note : found) {
+    if (std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));
   }
 }
 
@@ -79,8 +79,8 @@ void SplitSources::describe(ConvertRecordsReport& report) const {
     source->describe(own);
     report.blank_rows += own.blank_rows;
     report.skipped_rows += own.skipped_rows;
-    for (const std::string& notice : own.notices)
-      report.notices.push_back(fmt::format("split {}: {}", split, notice));
+    for (const std::string& note : own.notices)
+      report.notices.push_back(fmt::format("split {}: {}", split, note));
     for (const ConvertRecordsReport::Column& column : own.columns) {
       const auto [place, is_new] = places.try_emplace(column.name, report.columns.size());
       if (is_new) {

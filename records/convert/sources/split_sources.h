@@ -13,9 +13,9 @@ class SplitSources {
     std::unique_ptr<Source> source;
   };
 
-  /// Adds to `notices`.
+  /// Adds to `notes`.
   SplitSources(const std::vector<std::filesystem::path>& inputs, SourceContext context,
-               std::vector<std::string>& notices);
+               std::vector<std::string>& notes);
   explicit SplitSources(std::unique_ptr<Source> source) {
     parts_.push_back({"", std::move(source)});
   }

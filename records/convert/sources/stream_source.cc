@@ -145,7 +145,7 @@ class StreamSource final : public TableSource {
  public:
   StreamSource(ArrowArrayStream& stream, bool is_read_twice, SourceContext given)
       : TableSource(Dataset(std::vector<Path>{}), given),
-        table_(stream, {given.filter, notices}),
+        table_(stream, {given.filter, notes}),
         is_read_twice_(is_read_twice) {}
 
   bool read(const Receiver& receiver) override {

@@ -26,7 +26,7 @@ bool TableSource::read(const Receiver& receiver) {
   for (std::size_t next = 0; next < files.files().size();) {
     const std::shared_ptr<File> file = files.open_file(next);
     if (file->size() == 0U) {
-      notices.insert(fmt::format("{} is empty", file->path().string()));
+      notes.insert(fmt::format("{} is empty", file->path().string()));
       ++next;
       continue;
     }
@@ -123,7 +123,7 @@ void TableSource::require_same_table(const Path& path, std::set<std::string> col
 }
 
 void TableSource::describe(ConvertRecordsReport& report) const {
-  report.notices.insert(report.notices.end(), notices.begin(), notices.end());
+  report.notices.insert(report.notices.end(), notes.begin(), notes.end());
   report.blank_rows = blank_rows_;
   if (blank_rows_ != 0) report.notices.push_back("skipped " + counted(blank_rows_, "blank row"));
   skipped_.describe(report);

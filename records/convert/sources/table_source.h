@@ -37,7 +37,7 @@ class TableSource : public Source {
 
   Dataset files;
   SourceContext context;
-  std::set<std::string> notices;
+  std::set<std::string> notes;
   bool expects_decimal_commas = false;
 
  private:

@@ -298,7 +298,7 @@ void ArrowNotes::add(const ArrowSchema& schema, const std::string& name) {
   }
   if (schema.n_children != 0 || !filter_.keeps(name)) return;
   if (format.starts_with("d:")) {
-    notices_.insert(fmt::format(
+    notes_.insert(fmt::format(
         "column {} is a decimal, kept exactly as text unless --type says otherwise", quote(name)));
   } else if (format.starts_with('t') && dtype_of_format(format)) {
     constexpr std::string_view units[] = {"days", "seconds", "milliseconds", "microseconds",
@@ -314,7 +314,7 @@ void ArrowNotes::add(const ArrowSchema& schema, const std::string& name) {
           fmt::format("column {} counts {}, but in an earlier file {}", quote(name), unit, first),
           "save the files with one unit, or leave it out with --drop");
     }
-    notices_.insert(fmt::format("column {} counts {}", quote(name), unit));
+    notes_.insert(fmt::format("column {} counts {}", quote(name), unit));
   }
 }
 

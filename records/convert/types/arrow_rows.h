@@ -11,15 +11,15 @@ namespace tfkeep::records {
 /// Says which columns change their form, over all the tables of one conversion.
 class ArrowNotes {
  public:
-  ArrowNotes(const FeatureFilter& filter, std::set<std::string>& notices)
-      : filter_(filter), notices_(notices) {}
+  ArrowNotes(const FeatureFilter& filter, std::set<std::string>& notes)
+      : filter_(filter), notes_(notes) {}
 
   /// Throws WrongKind, without a location, if a time has another unit than in an earlier table.
   void add(const ArrowSchema& schema, const std::string& name = {});
 
  private:
   const FeatureFilter& filter_;
-  std::set<std::string>& notices_;
+  std::set<std::string>& notes_;
   std::map<std::string, std::string> units_;
 };
 

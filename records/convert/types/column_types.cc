@@ -20,12 +20,12 @@ constexpr formats::Traits any_wide = formats::trait::wide_integer | formats::tra
 
 bool has(formats::Traits traits, formats::Traits any_of) { return (traits & any_of) != 0; }
 
-const Witness& witness_of(const Evidence& column, formats::Traits any_of) {
-  return *std::ranges::find_if(column.witnesses,
-                               [&](const Witness& cell) { return has(cell.traits, any_of); });
+const FirstCell& first_cell_with(const Evidence& column, formats::Traits any_of) {
+  return *std::ranges::find_if(column.first_cells,
+                               [&](const FirstCell& cell) { return has(cell.traits, any_of); });
 }
 
-Error error_at(const Witness& cell, std::string_view cause, std::string remedy) {
+Error error_at(const FirstCell& cell, std::string_view cause, std::string remedy) {
   return {ErrorCode::WrongKind, Location{cell.path}, fmt::format("{}: {}", cell.place, cause),
           std::move(remedy)};
 }
@@ -36,7 +36,7 @@ std::string explain(const std::string& name, const Evidence& column) {
   const FeatureKind kind = kind_for(traits);
   const auto because = [&](formats::Traits any_of, std::string_view reason,
                            std::string_view remedy) {
-    const Witness& cell = witness_of(column, any_of);
+    const FirstCell& cell = first_cell_with(column, any_of);
     return fmt::format("column {} {} because {} on {} {}{}", quote(name),
                        kind == FeatureKind::Bytes ? "stays text" : "is int64", quote(cell.cell),
                        cell.place, reason, remedy);
@@ -74,7 +74,7 @@ void require_kind(const std::string& name, const Evidence& column) {
   const FeatureKind kind = kind_for(column.traits);
   const auto refuse = [&](formats::Traits any_of, std::string_view fault,
                           std::string_view lossless) {
-    const Witness& cell = witness_of(column, any_of);
+    const FirstCell& cell = first_cell_with(column, any_of);
     throw error_at(cell, fmt::format("{} in column {} {}", cell.cell, quote(name), fault),
                    fmt::format("pass --type {}={}", printable(name), lossless));
   };
@@ -131,7 +131,7 @@ FeatureKind kind_for(formats::Traits traits) {
 
 void ColumnTypes::start_pass() {
   for (auto& [name, total] : totals_)
-    total = {.traits = total.traits, .witnesses = std::move(total.witnesses)};
+    total = {.traits = total.traits, .first_cells = std::move(total.first_cells)};
   settle();
 }
 
@@ -152,19 +152,19 @@ Evidence& ColumnTypes::total_of(const std::string& name) {
 
 bool ColumnTypes::merge(Evidence& part, Evidence& total, const std::filesystem::path& path) {
   if (const auto* merged = first_merged(part.large_floats, total.recent_large)) {
-    part.witnesses.insert(
-        part.witnesses.begin(),
+    part.first_cells.insert(
+        part.first_cells.begin(),
         {formats::trait::merged, fmt::format("{} {}", part.line_word, merged->line),
          fmt::format("{}", merged->value)});
   }
-  for (Witness& cell : part.witnesses) {
+  for (FirstCell& cell : part.first_cells) {
     cell.path = path;
     // What follows a cell of text depends on how the rows were shared out, and changes nothing.
     cell.traits &= ~total.traits & (has(total.traits, formats::trait::final)
                                         ? formats::trait::flat | formats::trait::nested
                                         : ~formats::Traits{0});
     total.traits |= cell.traits;
-    if (cell.traits != 0) total.witnesses.push_back(std::move(cell));
+    if (cell.traits != 0) total.first_cells.push_back(std::move(cell));
   }
   total.inferred |= part.inferred;
   total.written |= part.written;
@@ -193,9 +193,9 @@ void ColumnTypes::check(const ConvertRecordsOptions& options, bool expects_comma
     require_kind(column->first, column->second);
     if (has(column->second.traits, formats::trait::flat) &&
         has(column->second.traits, formats::trait::nested)) {
-      throw error_at(witness_of(column->second, formats::trait::nested),
+      throw error_at(first_cell_with(column->second, formats::trait::nested),
                      fmt::format("{} is a list of lists here, but not on {}", quote(column->first),
-                                 witness_of(column->second, formats::trait::flat).place),
+                                 first_cell_with(column->second, formats::trait::flat).place),
                      "give it one form, or leave it out with --drop");
     }
   }
@@ -219,7 +219,7 @@ void ColumnTypes::check_decimal_marks(bool expects_commas) const {
     const bool doubts_points =
         marks == formats::trait::point_or_group && sure != formats::trait::point && expects_commas;
     if (doubts_commas || doubts_points) {
-      const Witness& cell = witness_of(column->second, marks);
+      const FirstCell& cell = first_cell_with(column->second, marks);
       throw error_at(
           cell,
           fmt::format(
@@ -239,8 +239,8 @@ void ColumnTypes::describe(std::uint64_t rows, ConvertRecordsReport& report) con
     const auto kind = static_cast<FeatureKind>(std::bit_width((total.written & 0xf) | 1) - 1);
     report.columns.push_back({name, kind, (total.written & Evidence::wrote_nested) != 0,
                               rows - std::min(rows, total.present), total.rounded});
-    if (std::string notice = explain(name, total); !notice.empty())
-      report.notices.push_back(std::move(notice));
+    if (std::string note = explain(name, total); !note.empty())
+      report.notices.push_back(std::move(note));
     rounded += total.rounded;
     placeholders += total.placeholders;
     if (total.rounded != 0) rounded_columns.push_back(quote(name));

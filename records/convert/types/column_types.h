@@ -21,7 +21,7 @@ inline bool is_large(float value) { return std::abs(value) >= 0x1p24F; }
 unsigned count_large(std::span<const float> values);
 
 /// The first cell of a column to show some traits.
-struct Witness {
+struct FirstCell {
   formats::Traits traits = 0;
   std::string place;  ///< Such as "line 7".
   std::string cell;
@@ -40,7 +40,7 @@ struct Evidence {
   std::uint64_t present = 0;
   std::uint64_t rounded = 0;
   std::uint64_t placeholders = 0;  ///< Taken as missing.
-  std::vector<Witness> witnesses;
+  std::vector<FirstCell> first_cells;
 
   /// Floats that may have become equal to a different number in other rows.
   struct LargeFloat {

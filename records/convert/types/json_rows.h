@@ -3,7 +3,7 @@
 #include <array>
 #include <deque>
 
-#include "base/name_table.h"
+#include "base/name_numbers.h"
 #include "formats/text/json/json_reader.h"
 #include "records/convert/types/table_builder.h"
 #include "records/example/slice_sizer.h"
@@ -46,7 +46,7 @@ class JsonRows {
   void reject(std::string_view name, std::string_view fault);
 
   TableBuilder& builder_;
-  NameTable names_;
+  NameNumbers names_;
   std::vector<Name> entries_;
   std::vector<Gathered> gathered_;    ///< For each of the builder's columns.
   std::vector<std::size_t> started_;  ///< The columns that this slice has.

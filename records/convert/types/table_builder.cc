@@ -58,7 +58,7 @@ void TableBuilder::observe(std::size_t index, formats::Traits traits, std::size_
   Evidence& evidence = fields_[index].evidence;
   if ((traits & ~evidence.traits) == 0) return;
   evidence.traits |= traits;
-  evidence.witnesses.push_back(
+  evidence.first_cells.push_back(
       {traits, place_of(line_of(row)), std::string(cell.substr(0, longest_shown))});
 }
 

@@ -9,7 +9,7 @@ namespace tfkeep::inline base {
 
 /// Numbers names in the order that they first appear. Programs repeat their names in a cycle, so
 /// the one that followed last time is tried first, which spares most calls a hash.
-class NameTable {
+class NameNumbers {
  public:
   /// The name's number; a new name gets the old size().
   std::uint32_t number_of(std::string_view name) {

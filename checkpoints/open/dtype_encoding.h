@@ -14,10 +14,11 @@
 namespace tfkeep::checkpoints {
 
 /// `source` with only dtypes that the format `holds`. Adds to `notes` what was done.
-std::shared_ptr<const TensorSource> with_stand_ins(
+std::shared_ptr<const TensorSource> encode_missing_dtypes(
     const std::shared_ptr<const TensorSource>& source, const std::function<bool(DType)>& holds,
     std::vector<std::string>& notes);
 
-std::shared_ptr<const TensorSource> without_stand_ins(std::shared_ptr<const TensorSource> source);
+std::shared_ptr<const TensorSource> decode_missing_dtypes(
+    std::shared_ptr<const TensorSource> source);
 
 }  // namespace tfkeep::checkpoints

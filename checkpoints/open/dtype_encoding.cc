@@ -1,4 +1,4 @@
-#include "checkpoints/open/stand_ins.h"
+#include "checkpoints/open/dtype_encoding.h"
 
 #include <fmt/core.h>
 
@@ -17,7 +17,7 @@ namespace {
 constexpr std::string_view key_prefix = "tfkeep:";
 
 /// A dtype that every format has, and that holds each value of `dtype`.
-std::optional<DType> stand_in_for(DType dtype) {
+std::optional<DType> wider_dtype_for(DType dtype) {
   const std::size_t size = dtype_size(dtype);
   switch (dtype_kind(dtype)) {
     case DTypeKind::Float:
@@ -76,7 +76,7 @@ Tensor parse_strings(std::string_view text) {
 
 }  // namespace
 
-std::shared_ptr<const TensorSource> with_stand_ins(
+std::shared_ptr<const TensorSource> encode_missing_dtypes(
     const std::shared_ptr<const TensorSource>& source, const std::function<bool(DType)>& holds,
     std::vector<std::string>& notes) {
   Metadata metadata = source->origin().metadata;
@@ -92,7 +92,7 @@ std::shared_ptr<const TensorSource> with_stand_ins(
     std::string& entry = metadata[std::string(key_prefix) + tensor.name];
     if (dtype_size(tensor.dtype) == 0) {
       entry = spell_strings(source->read(tensor.name));
-    } else if (const auto wider = stand_in_for(tensor.dtype)) {
+    } else if (const auto wider = wider_dtype_for(tensor.dtype)) {
       entry = dtype_name(tensor.dtype);
       tensors.emplace_back(DerivedTensor::copy_of(tensor)).cast_to(*wider);
     } else {
@@ -103,7 +103,7 @@ std::shared_ptr<const TensorSource> with_stand_ins(
     }
   }
   for (const auto& [dtype, count] : carried) {
-    const auto wider = stand_in_for(dtype);
+    const auto wider = wider_dtype_for(dtype);
     notes.push_back(fmt::format(
         "the format has no {} dtype: stored {} {}, from which tfkeep restores the original",
         dtype_name(dtype), counted(count, "tensor"),
@@ -112,7 +112,8 @@ std::shared_ptr<const TensorSource> with_stand_ins(
   return derive(source, std::move(tensors), std::move(metadata));
 }
 
-std::shared_ptr<const TensorSource> without_stand_ins(std::shared_ptr<const TensorSource> source) {
+std::shared_ptr<const TensorSource> decode_missing_dtypes(
+    std::shared_ptr<const TensorSource> source) {
   Metadata metadata = source->origin().metadata;
   if (std::erase_if(metadata,
                     [](const auto& entry) { return entry.first.starts_with(key_prefix); }) == 0)
@@ -133,7 +134,7 @@ std::shared_ptr<const TensorSource> without_stand_ins(std::shared_ptr<const Tens
       }
       // Another program may have removed or retyped the tensor, and kept the metadata.
       const DType dtype = as_dtype(entry);
-      if (stored == nullptr || stand_in_for(dtype) != stored->dtype) continue;
+      if (stored == nullptr || wider_dtype_for(dtype) != stored->dtype) continue;
       DerivedTensor& tensor = tensors[static_cast<std::size_t>(stored - source->tensors().data())];
       tensor.cast_to(dtype);
       tensor.exact = true;
