@@ -10,7 +10,6 @@ tfkeep_library(formats
     compression/input_stream.cc
     compression/zip.cc
     image/media.cc
-    record/crc32c.cc
     record/record_boundary.cc
     record/record_checks.cc
     record/record_reader.cc
@@ -26,7 +25,9 @@ tfkeep_library(formats
     text/csv/csv_writer.cc
     text/json/json_start.cc
     text/json/json_writer.cc
-  ALONE text/csv/csv_scan.cc
+  ALONE
+    record/crc32c.cc  # A logger needs no more, and so loads no compression library.
+    text/csv/csv_scan.cc
   PUBLIC tfkeep::storage
   PRIVATE PkgConfig::tfkeep_deflate PkgConfig::tfkeep_isal ZLIB::ZLIB)
 

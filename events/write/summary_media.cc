@@ -1,7 +1,6 @@
 // The summaries of sound, meshes, and images that are encoded already.
 
 #include <fmt/core.h>
-#include <tfkeep/cast.h>
 
 #include <algorithm>
 #include <cmath>
@@ -70,14 +69,6 @@ std::vector<MeshPart> parts_of(const Mesh& whole, std::string_view tag) {
 }
 
 }  // namespace
-
-Tensor events::real_numbers_as(DType dtype, const Tensor& tensor, std::string_view tag) {
-  const DTypeKind kind = dtype_kind(tensor.dtype());
-  if (kind == DTypeKind::Strings || kind == DTypeKind::Complex) {
-    refuse_summary(tag, fmt::format("real numbers are needed, not {}", dtype_name(tensor.dtype())));
-  }
-  return tensor.dtype() == dtype ? tensor : cast(tensor, dtype);
-}
 
 void SummaryWriter::add_encoded_image(std::string_view tag, std::string_view file,
                                       std::size_t width, std::size_t height, const Moment& at) {

@@ -1,6 +1,7 @@
 // The summaries that count: histograms and precision-recall curves.
 
 #include <fmt/core.h>
+#include <tfkeep/cast.h>
 
 #include <cmath>
 #include <protozero/pbf_writer.hpp>
@@ -64,6 +65,14 @@ Tensor pr_curve_tensor(std::vector<double> positives, std::vector<double> negati
 }
 
 }  // namespace
+
+Tensor events::real_numbers_as(DType dtype, const Tensor& tensor, std::string_view tag) {
+  const DTypeKind kind = dtype_kind(tensor.dtype());
+  if (kind == DTypeKind::Strings || kind == DTypeKind::Complex) {
+    refuse_summary(tag, fmt::format("real numbers are needed, not {}", dtype_name(tensor.dtype())));
+  }
+  return tensor.dtype() == dtype ? tensor : cast(tensor, dtype);
+}
 
 std::uint64_t SummaryWriter::add_histogram(std::string_view tag, std::span<const float> values,
                                            const Moment& at, const Buckets& buckets) {

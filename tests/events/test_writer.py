@@ -1,5 +1,6 @@
 """What the C++ writer stores, against what TensorFlow stores for the same input."""
 
+import re
 import subprocess
 
 import numpy as np
@@ -151,6 +152,6 @@ def test_the_ten_line_example_logs_and_loads_no_heavy_library(tmp_path):
     def libraries(program):
         return subprocess.check_output(["ldd", BIN / program], text=True)
 
-    for heavy in ("protobuf", "leveldb", "snappy", "libzip", "cuda", "png", "jpeg", "hwy", "json"):
-        assert heavy not in libraries("log_scalars")
+    heavy = "protobuf|leveldb|snappy|libz|deflate|cuda|png|jpeg|hwy|json"
+    assert not re.findall(heavy, libraries("log_scalars"))
     assert "png" in libraries("log_dashboards")
