@@ -78,6 +78,7 @@ ExitDuty::ExitDuty(std::function<void()> finish) : entry_(std::make_shared<Entry
   process.duties.insert(entry_);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a turn throws only at a gate from before a fork.
 ExitDuty::~ExitDuty() {
   if (entry_->birthplace.is_inherited()) return;
   Process& process = this_process();
@@ -87,6 +88,7 @@ ExitDuty::~ExitDuty() {
   process.duties.erase(entry_);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a turn throws only at a gate from before a fork.
 bool do_exit_duties() noexcept {
   Process& process = this_process();
   while (const auto duty = take_a_duty(process)) {

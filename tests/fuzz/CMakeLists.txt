@@ -14,6 +14,7 @@ tfkeep_unit(tfkeep_fuzz_targets targets
   targets/safetensors.cc
   targets/short_text.cc
   targets/sorted_table.cc)
+configure_file(targets/.clang-tidy .clang-tidy COPYONLY)  # Beside the unit, where it is looked for.
 tfkeep_use_level(tfkeep_fuzz_targets test)
 target_include_directories(tfkeep_fuzz_targets SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})
 target_link_libraries(tfkeep_fuzz_targets PUBLIC
