@@ -7,7 +7,7 @@ option(TFKEEP_BENCHMARKS "Build the benchmark programs" OFF)
 set(TFKEEP_COMPONENTS all CACHE STRING "all, or any of events, kernels, records and tensor_bundle")
 option(TFKEEP_CUDA "Build the update rules for NVIDIA GPUs too" OFF)
 option(TFKEEP_COMPUTE_ONLY "Build only the compute core, with the GPU's tests and benchmark" OFF)
-option(TFKEEP_UNITY "Compile files together, with precompiled headers, in half the time" ON)
+option(TFKEEP_UNITY "Compile files together, with precompiled headers" ON)
 option(TFKEEP_PYTHON "Build the Python package" OFF)
 set(TFKEEP_SANITIZERS "" CACHE STRING "Value for -fsanitize=")
 
