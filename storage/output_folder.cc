@@ -19,12 +19,18 @@ void for_each_file(const Path& root, const Path& inner,
   }
 }
 
+/// "out" for "out/" and "out/.".
+Path by_its_own_name(Path folder) {
+  while (folder.has_relative_path() && folder.has_parent_path() &&
+         (!folder.has_filename() || folder.filename() == "."))
+    folder = folder.parent_path();
+  return folder;
+}
+
 }  // namespace
 
 OutputFolder::OutputFolder(const Path& target, bool replace, std::string kind)
-    : target_(target.has_filename() ? target : target.parent_path()),
-      replace_(replace),
-      kind_(std::move(kind)) {
+    : target_(by_its_own_name(target)), replace_(replace), kind_(std::move(kind)) {
   const FileKind found = status_of(target_).kind;
   if (target_ == "-" || target_.empty() || found == FileKind::Regular || found == FileKind::Other) {
     throw Error(ErrorCode::InvalidArgument, Location{target_}, "the output must be a folder",
@@ -79,7 +85,9 @@ std::vector<Path> OutputFolder::files_in_the_way(const IsStale& is_stale) const 
   bool has_subfolders = false;
   for (const auto& [name, number] : files_) {
     if (!lies_in(target_, name)) {
-      throw Error(ErrorCode::InvalidArgument, Location{target_ / name.parent_path()},
+      Path alias = name;
+      while (!lies_in(target_, alias)) alias = alias.parent_path();
+      throw Error(ErrorCode::InvalidArgument, Location{target_ / alias},
                   "this is a link to another folder", "choose another output");
     }
     if (is_file(target_ / name)) found.insert(name);

@@ -202,9 +202,12 @@ class Journal {
         "a killed write had moved these files aside; the output has changed since, so they were "
         "not put back, and names.txt says what they were");
     std::string names;
-    for (const Step& step : steps_of(Kind::Aside))
+    for (const Step& step : steps_) {
+      if (step.place.empty() || stamp_of(kept / step.place).empty()) continue;
       names +=
-          fmt::format("{} {}\n", printable(step.place.native()), printable(step.name.native()));
+          fmt::format("{} {}{}\n", printable(step.place.native()), printable(step.name.native()),
+                      step.kind == Kind::Move ? " (new, and never committed)" : "");
+    }
     disk().create(kept / "names.txt", default_permissions)->write(bytes_of(names));
   }
 

@@ -225,14 +225,19 @@ class SeveralFiles final : public Output {
     mark_and_sync(files);
     const Path tree = workspace_->path() / "tree";
     std::vector<Path> folders{tree};
-    for (const Path& inner : subfolders_of(files)) folders.push_back(tree / inner);
-    for (const Path& folder : folders) disk().create_folder(folder);
+    disk().create_folder(tree);
+    for (const Path& inner : subfolders_of(files)) {
+      folders.push_back(tree / inner);
+      reporting_as(destination_.path / inner, [&] { disk().create_folder(folders.back()); });
+    }
     for (const Plan::NewFile& file : files) {
+      throw_if_interrupted();
       reporting_as(destination_.path / file.name, [&] {
         disk().rename(place_of(file.number), tree / file.name, Existing::Refuse);
       });
     }
     sync_folders(folders);
+    throw_if_interrupted();
     try {
       disk().rename(tree, destination_.path, Existing::Refuse);
     } catch (const Error& error) {

@@ -68,6 +68,7 @@ def test_an_output_that_has_changed_since_is_left_alone_for_good(scene, rename, 
     (kept,) = (scene.root / "out").glob("tfkeep-replaced-*")
     assert (kept / "old-0").read_bytes() == before["out/d-00000-of-00004"]
     assert "old-0 d-00000-of-00004\n" in (kept / "names.txt").read_text()
+    assert "\n2 d-00002-of-00003 (new" in (kept / "names.txt").read_text()
 
     scene.succeed(REPLACE)
     scene.succeed([*UNRELATED, "--force"])

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <tfkeep/runtime.h>
 
-#include "storage/store.h"
+#include "storage/output_folder.h"
 #include "tests/support/faulty_files.h"
 #include "tests/support/support.h"
 
@@ -83,6 +83,21 @@ TEST(OutputFile, KeepsAPrivateFilePrivate) {
   permissions(folder / "out", perms::owner_read | perms::owner_write);
   write_file(folder / "out", "new", Existing::Replace);
   EXPECT_EQ(status(folder / "out").permissions(), perms::owner_read | perms::owner_write);
+}
+
+TEST(OutputFolder, AnInterruptBeforeTheLastRenameLeavesNothing) {
+  const TempFolder folder;
+  const FaultyFiles files([](const FileCall& call) {
+    if (call.name == "rename") request_interrupt();
+  });
+  const Error error = error_from([&] {
+    OutputFolder output(folder / "out", false, "kind");
+    output.add("run/file", "abc");
+    output.commit();
+  });
+  clear_interrupt();
+  EXPECT_EQ(error.code(), ErrorCode::Interrupted);
+  EXPECT_THAT(folder.names(), IsEmpty());
 }
 
 TEST(OutputFile, AnInterruptLeavesNothing) {

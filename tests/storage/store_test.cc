@@ -129,11 +129,11 @@ TEST_P(EveryStore, ShowsNothingBeforeTheCommitAndLeavesNothingWithoutOne) {
 TEST_P(EveryStore, CarriesOutAPlan) {
   for (const char* name : {"replaced", "obsolete", "taken", "bystander"}) put(name, "old");
   const auto output = begin_output({Form::Files, folder / "set"});
-  const Plan plan{.files = {{add_file(*output, folder / "set", "1"), "taken"},
-                            {add_file(*output, folder / "set", "2"), "index"}},
-                  .existing = Existing::Replace,
-                  .replaced = {"replaced"},
-                  .obsolete = {"obsolete", "taken"}};
+  Plan plan{.files = {{add_file(*output, folder / "set", "1"), "taken"},
+                      {add_file(*output, folder / "set", "2"), "index"}},
+            .existing = Existing::Replace,
+            .replaced = {"replaced"},
+            .obsolete = {"obsolete", "taken"}};
   output->commit([&] { return plan; });
   EXPECT_EQ(files(), (Files{{"bystander", "old"}, {"index", "2"}, {"taken", "1"}}));
 }
@@ -165,8 +165,8 @@ TEST_P(EveryStore, ReplacesShardsThatTheOldIndexUses) {
 TEST_P(EveryStore, AdoptsFinishedFiles) {
   for (const char* name : {"stays", "goes"}) put(name, name);
   const auto output = begin_output({Form::Files, folder / "set"});
-  const Plan plan{.files = {{output->adopt(folder / "stays", Output::Original::Stays), "a"},
-                            {output->adopt(folder / "goes", Output::Original::Goes), "b"}}};
+  Plan plan{.files = {{output->adopt(folder / "stays", Output::Original::Stays), "a"},
+                      {output->adopt(folder / "goes", Output::Original::Goes), "b"}}};
   output->commit([&] { return plan; });
   EXPECT_EQ(files(), (Files{{"a", "stays"}, {"b", "goes"}, {"stays", "stays"}}));
 }
@@ -185,6 +185,15 @@ TEST_P(EveryStore, ReplacesOnlyWhatAFolderOutputOfTheSameKindLeft) {
             (Files{{"a/kept", "two"}, {"again", "one"}, {"c/new", "one"}, {"edited", "by hand"}}));
   EXPECT_EQ(error_from([&] { OutputFolder(folder, false, "one"); }).code(),
             ErrorCode::AlreadyExists);
+}
+
+TEST_P(EveryStore, MakesANewFolderHoweverItsNameEnds) {
+  for (const char* name : {"a", "b/", "c/.", "d/./"}) {
+    OutputFolder output(folder / name, false, "kind");
+    output.add("x", "");
+    output.commit();
+  }
+  EXPECT_THAT(names_in(folder), ElementsAre("a", "b", "c", "d"));
 }
 
 TEST_P(EveryStore, LetsOneOfSeveralWritersWinWhole) {

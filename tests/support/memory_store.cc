@@ -313,6 +313,7 @@ void MemoryStore::remove(std::span<const Path> files) {
   for (const Path& file : files) erase(key_of(file));
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a spoilt URL should end the test
 void MemoryStore::discard_folder(const Path& folder, Contents contents) noexcept {
   if (contents == Contents::Spare) return;
   for (const auto& [key, object] : objects(prefix_of(folder))) erase(key);
