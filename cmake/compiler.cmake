@@ -34,6 +34,9 @@ set(cxx_options
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   list(APPEND cxx_options "SHELL:-Xclang -fno-pch-timestamp"
     -Wno-deprecated-declarations -Wno-bitwise-instead-of-logical)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # Below 512 MB, GCC need not collect its garbage, which takes a tenth of its time.
+  list(APPEND cxx_options --param=ggc-min-heapsize=524288)
 endif()
 
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")

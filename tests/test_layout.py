@@ -93,10 +93,10 @@ def test_no_public_header_names_a_private_type():
         (r'#include "storage/local/', ["storage/store.cc"]),
         (r"#include <(dirent|sys/(file|stat|statfs|xattr))\.h>|<fstream>|\binode\b", []),
         (
-            r"(?<![\w.>:])(::|std::|std::filesystem::)?(renameat2?|unlink|flock|l?stat"
+            r"(?<![\w.>:])(::|std::|std::filesystem::)?(renameat2?|unlink|flock|lstat"
             r"|create_(director(y|ies)|hard_link|symlink)|equivalent|relative"
             r"|is_(directory|regular_file|symlink)|(recursive_)?directory_iterator|exists"
-            r"|weakly_canonical|file_size|last_write_time|fopen)\((?!plane)"
+            r"|weakly_canonical|file_size|last_write_time|fopen)\("
             r"|(std|filesystem)::(rename|remove|remove_all)\(|(?<!\w)::link\(",
             [],
         ),

@@ -186,6 +186,7 @@ def test_every_python_class_with_state_has_a_row():
 
 
 LIBRARY_CLASSES_WITHOUT_A_ROW = {
+    "it is an interface, which a reader uses behind its own gate": "File",
     "values, shared as a standard container is": "Array Buckets ClusterSpec Device Error Graph "
     "LossScale PartialShape RunConfig Shape Stream Tensor TensorArray TensorCatalog Trackable "
     "Variable",
