@@ -81,10 +81,10 @@ std::string session_name(const Path& parent, std::time_t time, const std::set<st
   char stamp[32];
   std::strftime(stamp, sizeof stamp, "%Y_%m_%d_%H_%M_%S", localtime_r(&time, &local));
   std::string name = stamp;
-  const auto exists = [&] {
+  const auto is_there = [&] {
     return storage::status_of(parent / name).kind != storage::FileKind::Missing;
   };
-  for (int attempt = 2; taken.contains(name) || exists(); ++attempt)
+  for (int attempt = 2; taken.contains(name) || is_there(); ++attempt)
     name = fmt::format("{}_{:03}", stamp, attempt);
   return name;
 }

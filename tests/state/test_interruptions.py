@@ -186,12 +186,11 @@ def test_every_python_class_with_state_has_a_row():
 
 
 LIBRARY_CLASSES_WITHOUT_A_ROW = {
-    "it is an interface, which a reader uses behind its own gate": "File",
     "values, shared as a standard container is": "Array Buckets ClusterSpec Device Error Graph "
     "LossScale PartialShape RunConfig Shape Stream Tensor TensorArray TensorCatalog Trackable "
     "Variable",
     "one thread's scopes": "InterruptScope NameScope RecordIf StepScope TraceSpan",
-    "used through a class with a row": "PieceReader",
+    "used through a class with a row": "File PieceReader",
     "the program's own threads, processes and loop": "Coordinator LocalCluster TrainingRun",
 }
 
