@@ -1,5 +1,5 @@
 # Users link this folder as tfkeep::train.
-tfkeep_library(train COLD
+tfkeep_library(train
   SOURCES
     catalog/graph_walks.cc
     catalog/moving_averages.cc

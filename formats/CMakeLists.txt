@@ -79,7 +79,7 @@ if(tfkeep_with_records)
     PUBLIC tfkeep::base
     PRIVATE JPEG::JPEG PkgConfig::tfkeep_spng)
 
-  tfkeep_library(array_formats COLD
+  tfkeep_library(array_formats
     SOURCES
       arrays/metadata_json.cc
       arrays/npy.cc

@@ -70,7 +70,8 @@ class Output {
     FileNumber number = 0;
     std::unique_ptr<Writer> writer;  ///< Close it before the commit.
   };
-  /// Starts a file that has no name yet. Errors call it `path`. Any thread may call this.
+  /// Starts a file, which the plan must list. Errors call it `path`, and a commit may be quicker if
+  /// that is where the plan puts it. Any thread may call this.
   virtual Added add(const Path& path) = 0;
 
   enum class Original { Stays, Goes };

@@ -1,4 +1,4 @@
-tfkeep_library(tensor_bundle COLD
+tfkeep_library(tensor_bundle
   SOURCES
     bundle/bundle_commit.cc
     bundle/bundle_index.cc

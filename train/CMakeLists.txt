@@ -1,4 +1,4 @@
-tfkeep_library(optimizers COLD
+tfkeep_library(optimizers
   SOURCES
     apply/checkpoint_apply.cc
     apply/gradient_pairing.cc

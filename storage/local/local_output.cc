@@ -3,7 +3,7 @@
 #include <tfkeep/runtime.h>
 
 #include <algorithm>
-#include <atomic>
+#include <mutex>
 #include <set>
 #include <utility>
 
@@ -98,8 +98,8 @@ std::set<Path> subfolders_of(const std::vector<Plan::NewFile>& files) {
   return folders;
 }
 
-/// Files wait in a hidden folder, the workspace, named by their numbers. They cannot have their own
-/// names yet: TensorBoard reads an event file even in a hidden folder.
+/// Files wait in a hidden folder, the workspace, named by their numbers. A new folder is laid out
+/// in the workspace's subfolder "tree", from where one rename commits it.
 class SeveralFiles final : public Output {
  public:
   explicit SeveralFiles(Destination destination)
@@ -117,14 +117,14 @@ class SeveralFiles final : public Output {
 
   Added add(const Path& path) override {
     const unsigned permissions = permissions_ ? *permissions_ : disk().status(path).permissions;
-    const FileNumber number = count_++;
+    const FileNumber number = reporting_as(path, [&] { return take_place(name_in_tree(path)); });
     auto file = reporting_as(path, [&] { return disk().create(place_of(number), permissions); });
     DiskFile& open = *file;
     return {number, std::make_unique<HiddenWriter>(path, open, std::move(file))};
   }
 
   FileNumber adopt(const Path& file, Original original) override {
-    const FileNumber number = count_++;
+    const FileNumber number = take_place({});
     reporting_as(destination_.path, [&] {
       if (original == Original::Goes) {
         disk().rename(file, place_of(number), Existing::Refuse);
@@ -154,8 +154,33 @@ class SeveralFiles final : public Output {
   }
 
  private:
+  /// The name that `path` can have from the start, which spares it a rename; empty if it has none.
+  [[nodiscard]] Path name_in_tree(const Path& path) const {
+    // TensorBoard reads an event file even in a hidden folder.
+    if (!is_new_folder_ || path.filename().native().find("tfevents") != std::string::npos)
+      return {};
+    const Path name = path.lexically_relative(destination_.path).lexically_normal();
+    return name == "." || std::ranges::count(name, "..") != 0 ? Path() : name;
+  }
+
+  FileNumber take_place(const Path& name_in_tree) {
+    const std::lock_guard lock(mutex_);
+    if (!name_in_tree.empty()) create_in_tree(name_in_tree.parent_path());
+    places_.push_back(name_in_tree.empty() ? std::to_string(places_.size())
+                                           : "tree/" + name_in_tree.native());
+    return places_.size() - 1;
+  }
+
   [[nodiscard]] Path place_of(FileNumber number) const {
-    return workspace_->path() / std::to_string(number);
+    const std::lock_guard lock(mutex_);
+    return workspace_->path() / places_.at(number);
+  }
+
+  void create_in_tree(const Path& inner) {
+    if (tree_folders_.contains(inner)) return;
+    if (!inner.empty()) create_in_tree(inner.parent_path());
+    disk().create_folder(workspace_->path() / "tree" / inner);
+    tree_folders_.insert(inner);
   }
 
   void copy(const Path& from, const Path& to) const {
@@ -168,8 +193,9 @@ class SeveralFiles final : public Output {
   }
 
   void sync_added() {
-    sync_files(count_ - synced_, [&](std::size_t index) { return place_of(synced_ + index); });
-    synced_ = count_;
+    sync_files(places_.size() - synced_,
+               [&](std::size_t index) { return place_of(synced_ + index); });
+    synced_ = places_.size();
   }
 
   /// Readies the files for their names. All is written by now, so a full disk changes nothing.
@@ -220,22 +246,22 @@ class SeveralFiles final : public Output {
     return true;
   }
 
-  /// Lays the files out in the workspace, from where one rename commits them all.
   void become_the_folder(const std::vector<Plan::NewFile>& files) {
     mark_and_sync(files);
     const Path tree = workspace_->path() / "tree";
-    std::vector<Path> folders{tree};
-    disk().create_folder(tree);
-    for (const Path& inner : subfolders_of(files)) {
-      folders.push_back(tree / inner);
-      reporting_as(destination_.path / inner, [&] { disk().create_folder(folders.back()); });
-    }
+    create_in_tree({});
     for (const Plan::NewFile& file : files) {
       throw_if_interrupted();
+      const Path place = place_of(file.number);
+      if (place == tree / file.name) continue;
       reporting_as(destination_.path / file.name, [&] {
-        disk().rename(place_of(file.number), tree / file.name, Existing::Refuse);
+        create_in_tree(file.name.parent_path());
+        disk().rename(place, tree / file.name, Existing::Refuse);
       });
     }
+    std::vector<Path> folders;
+    folders.reserve(tree_folders_.size());
+    for (const Path& inner : tree_folders_) folders.push_back(tree / inner);
     sync_folders(folders);
     throw_if_interrupted();
     try {
@@ -254,7 +280,9 @@ class SeveralFiles final : public Output {
   const Path folder_;  // The one that holds the workspace.
   std::optional<unsigned> permissions_;
   std::optional<Claim> workspace_;
-  std::atomic<FileNumber> count_{0};
+  mutable std::mutex mutex_;
+  std::vector<std::string> places_;  // In the workspace, by number.
+  std::set<Path> tree_folders_;
   FileNumber synced_ = 0;
 };
 

@@ -92,7 +92,7 @@ TEST(OutputFolder, AnInterruptBeforeTheLastRenameLeavesNothing) {
   });
   const Error error = error_from([&] {
     OutputFolder output(folder / "out", false, "kind");
-    output.add("run/file", "abc");
+    output.add("run/events.out.tfevents.1", "abc");
     output.commit();
   });
   clear_interrupt();
