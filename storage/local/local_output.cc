@@ -250,14 +250,15 @@ class SeveralFiles final : public Output {
     mark_and_sync(files);
     const Path tree = workspace_->path() / "tree";
     create_in_tree({});
+    // All folders first, so that event files have their names for the shortest time.
+    for (const Path& inner : subfolders_of(files))
+      reporting_as(destination_.path / inner, [&] { create_in_tree(inner); });
     for (const Plan::NewFile& file : files) {
       throw_if_interrupted();
       const Path place = place_of(file.number);
       if (place == tree / file.name) continue;
-      reporting_as(destination_.path / file.name, [&] {
-        create_in_tree(file.name.parent_path());
-        disk().rename(place, tree / file.name, Existing::Refuse);
-      });
+      reporting_as(destination_.path / file.name,
+                   [&] { disk().rename(place, tree / file.name, Existing::Refuse); });
     }
     std::vector<Path> folders;
     folders.reserve(tree_folders_.size());
