@@ -84,6 +84,16 @@ make_environment() {
   cp "$requirements" "$folder/requirements.txt"
 } </dev/null >&2
 
+# install_minio: keeps an S3 server for the tests in .venv/minio, where micromamba can install it.
+install_minio() {
+  local folder=$root/.venv/minio version=2025.01.20.14.49.07
+  command -v micromamba >/dev/null || return 0
+  compgen -G "$folder/conda-meta/minio-server-$version-*.json" >/dev/null && return
+  say "installing with micromamba into .venv/minio: minio-server $version"
+  micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge \
+    "minio-server==$version"
+} </dev/null >&2
+
 # exclusively COMMAND...: keeps two scripts, as in one pipeline, from setting up at the same time.
 exclusively() {
   mkdir -p "$root/build"
@@ -97,5 +107,6 @@ exclusively() {
 prepare_tests() {
   exclusively install_packages test "$@"
   exclusively make_environment test tests/requirements.txt
+  exclusively install_minio
   "$root/scripts/parquet"
 }
