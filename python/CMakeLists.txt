@@ -9,6 +9,7 @@ tfkeep_unit(tfkeep_python bindings
   bindings/arrays.cc
   bindings/checkpoint_objects.cc
   bindings/checkpoints.cc
+  bindings/daemon_threads.cc
   bindings/events.cc
   bindings/module.cc
   bindings/ops.cc
@@ -22,6 +23,8 @@ target_link_libraries(tfkeep_python PRIVATE tfkeep::tfkeep fmt::fmt Python::NumP
 target_compile_options(tfkeep_python PRIVATE ${tfkeep_cold_flag})  # The library does the work.
 # Exports nothing but its entry, so that no symbol meets TensorFlow's or PyTorch's.
 target_link_options(tfkeep_python PRIVATE LINKER:--as-needed,--exclude-libs,ALL)
+# See bindings/daemon_threads.cc.
+target_link_options(tfkeep_python PRIVATE LINKER:--wrap=__gxx_personality_v0,--wrap=PyGILState_Ensure)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tfkeep)
 set_target_properties(tfkeep_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})

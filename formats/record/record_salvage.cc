@@ -113,14 +113,14 @@ std::optional<std::uint64_t> mended_length(const std::byte* frame) {
     return crc32c(std::as_bytes(std::span(&length, 1)));
   };
   // A CRC is linear, so a change to the length always makes the same change to it.
-  static const auto length_changes = [&] {
+  static const auto& length_changes = *new auto([&] {
     std::unordered_map<std::uint32_t, std::uint64_t> changes;
     for (int shift = 0; shift < 64; shift += 8) {
       for (std::uint64_t byte = 1; byte < 256; ++byte)
         changes[crc_of(byte << shift) ^ crc_of(0)] = byte << shift;
     }
     return changes;
-  }();
+  }());  // Outlives exit().
   const auto length = load<std::uint64_t>(frame);
   const auto stored = load<MaskedCrc>(frame + frame_length_size);
   const auto change = length_changes.find(crc_of(length) ^ unmask(stored));

@@ -239,7 +239,7 @@ const RawOp& op_named(std::string_view name) {
 }  // namespace
 
 std::span<const RawOp> raw_ops() {
-  static const std::vector<RawOp> all = [] {
+  static const auto& all = *new auto([] {
     std::vector<RawOp> ops;
     for (const Family& family : families) {
       for (const bool resource : {false, true}) {
@@ -250,7 +250,7 @@ std::span<const RawOp> raw_ops() {
     }
     std::ranges::sort(ops, {}, &RawOp::name);
     return ops;
-  }();
+  }());  // Outlives exit().
   return all;
 }
 

@@ -31,7 +31,7 @@ nb::object call_helper(const char* name, Arguments... arguments) {
   // Not a static initializer, whose lock a thread would wait for while it holds the GIL.
   static nb::handle helpers;
   if (!helpers.is_valid()) helpers = nb::module_::import_("tfkeep._arrays").release();
-  return unless_python_exits([&] { return helpers.attr(name)(arguments...); });
+  return helpers.attr(name)(arguments...);
 }
 
 PyArray_Descr* numpy_dtype(DType dtype) {

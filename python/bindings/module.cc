@@ -11,11 +11,10 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   } catch (const Error& error) {
     if (error.code() == ErrorCode::Interrupted && PyErr_CheckSignals() != 0) return;
     const auto path = error.path().empty() ? std::nullopt : std::optional(error.path());
-    const nb::object raised = unless_python_exits([&] {
-      return nb::module_::import_("tfkeep.errors")
-          .attr("from_library")(static_cast<int>(error.code()), text_of(error.what()), path,
-                                error.offset());
-    });
+    const nb::object raised =
+        nb::module_::import_("tfkeep.errors")
+            .attr("from_library")(static_cast<int>(error.code()), text_of(error.what()), path,
+                                  error.offset());
     PyErr_SetObject(raised.type().ptr(), raised.ptr());
   }
 }
@@ -28,7 +27,7 @@ nb::object text_of(std::string_view bytes) {
 
 void warn(const Strings& notes) {
   for (const std::string& note : notes)
-    unless_python_exits([&] { nb::module_::import_("tfkeep.errors").attr("warn")(text_of(note)); });
+    nb::module_::import_("tfkeep.errors").attr("warn")(text_of(note));
 }
 
 void require_all_taken(const nb::dict& keywords) {

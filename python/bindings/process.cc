@@ -25,14 +25,6 @@ bool ctrl_c_raises() { return get_handler(SIGINT).is(raising_handler); }
 
 }  // namespace
 
-void sleep_for_ever() {
-  for (;;) pause();
-}
-
-ReleasedGil::~ReleasedGil() {
-  unless_python_exits([&] { PyEval_RestoreThread(thread_); });
-}
-
 void run_signal_handlers() {
   if (!is_main_thread()) return;
   calling_back([] {

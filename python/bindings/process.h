@@ -1,11 +1,11 @@
 #pragma once
 
-// How calls share the process with Python: its GIL, its signal handlers and its exit.
+// How calls share the process with Python: its GIL and its signal handlers. For its exit, see
+// daemon_threads.cc.
 //
 // A call never waits for an object's gate while it holds the GIL, since the thread inside may need
 // the GIL for a callback.
 
-#include <cxxabi.h>
 #include <nanobind/nanobind.h>
 #include <tfkeep/runtime.h>
 
@@ -16,24 +16,10 @@
 
 namespace tfkeep::python {
 
-[[noreturn]] void sleep_for_ever();
-
-/// For anything that may take the GIL, which includes all Python code. At exit, Python ends a
-/// daemon thread there by unwinding its stack, whose destructors would then touch Python without
-/// the GIL.
-template <class Step>
-auto unless_python_exits(Step step) {
-  try {
-    return step();
-  } catch (const abi::__forced_unwind&) {
-    sleep_for_ever();
-  }
-}
-
 /// Holds the GIL, on any thread.
 class HeldGil {
  public:
-  HeldGil() : before_(unless_python_exits(PyGILState_Ensure)) {}
+  HeldGil() : before_(PyGILState_Ensure()) {}
   HeldGil(const HeldGil&) = delete;
   HeldGil& operator=(const HeldGil&) = delete;
   ~HeldGil() { PyGILState_Release(before_); }
@@ -46,7 +32,7 @@ class HeldGil {
 template <class Work>
 auto calling_back(Work work) {
   const HeldGil gil;
-  return unless_python_exits(work);
+  return work();
 }
 
 class ReleasedGil {
@@ -54,7 +40,7 @@ class ReleasedGil {
   ReleasedGil() : thread_(PyEval_SaveThread()) {}
   ReleasedGil(const ReleasedGil&) = delete;
   ReleasedGil& operator=(const ReleasedGil&) = delete;
-  ~ReleasedGil();
+  ~ReleasedGil() { PyEval_RestoreThread(thread_); }
 
  private:
   PyThreadState* thread_;

@@ -249,6 +249,6 @@ class Module final : public ParquetModule {
 }  // namespace tfkeep::records
 
 tfkeep::records::ParquetModule* tfkeep_parquet_module() {
-  static tfkeep::records::Module module;
-  return &module;
+  static auto* const module = new tfkeep::records::Module;  // Outlives exit().
+  return module;
 }

@@ -26,7 +26,7 @@ def python(code, *arguments, status=0, **options):
         timeout=200,
         **options,
     )
-    assert result.returncode == status, result.stderr
+    assert result.returncode == status, f"status {result.returncode}\n{result.stderr}"
     return result
 
 
