@@ -53,7 +53,7 @@ bool EarlierOutput::require_room(bool replace) const {
   if (files.empty()) return false;
   if (!replace) throw storage::refusal_to_replace(name_.parent_path() / files[0]);
   return files != std::vector{name_.filename()} ||
-         !indexes_among(storage::folder_of(name_), names, files).empty();
+         with_their_indexes(storage::folder_of(name_), names, files) != files;
 }
 
 std::vector<Path> EarlierOutput::among(const std::vector<Path>& inputs) const {
@@ -76,10 +76,8 @@ void EarlierOutput::replace(storage::Output& output,
     const std::vector<Path> data = data_among(names);
     if (!is_allowed && !data.empty())
       throw storage::refusal_to_replace(name_.parent_path() / data[0]);
-    storage::Plan plan{.files = files,
-                       .replaced = indexes_among(storage::folder_of(name_), names, data)};
-    plan.replaced.insert(plan.replaced.end(), data.begin(), data.end());
-    return plan;
+    return storage::Plan{.files = files,
+                         .replaced = with_their_indexes(storage::folder_of(name_), names, data)};
   });
 }
 
@@ -89,20 +87,21 @@ std::string mark_for_index(const Path& index, const Path& records) {
   return is_beside ? index_mark(records) : "";
 }
 
-std::vector<Path> indexes_among(const Path& folder, const std::vector<std::string>& listing,
-                                const std::vector<Path>& records) {
+std::vector<Path> with_their_indexes(const Path& folder, const std::vector<std::string>& listing,
+                                     const std::vector<Path>& records) {
   std::set<std::string> marks;
   for (const Path& file : records) marks.insert(index_mark(file));
-  std::vector<Path> indexes;
+  std::vector<Path> files;
   for (const std::string& name : listing) {
     // Asking about every file of a large folder would be slow.
     if (name.find("idx") == std::string::npos && name.find("index") == std::string::npos) continue;
     const auto is_marked = [&](const std::string& mark) {
       return storage::store_of(folder).has_mark(folder, name, mark);
     };
-    if (std::ranges::any_of(marks, is_marked)) indexes.emplace_back(name);
+    if (std::ranges::any_of(marks, is_marked)) files.emplace_back(name);
   }
-  return indexes;
+  files.insert(files.end(), records.begin(), records.end());
+  return files;
 }
 
 }  // namespace tfkeep::records

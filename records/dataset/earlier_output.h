@@ -47,8 +47,9 @@ class EarlierOutput {
 /// another folder, where a file of the same name would be taken for these records.
 std::string mark_for_index(const Path& index, const Path& records);
 
-/// The names in a folder's `listing` that are marked as indexes of its files `records`.
-std::vector<Path> indexes_among(const Path& folder, const std::vector<std::string>& listing,
-                                const std::vector<Path>& records);
+/// What a Plan replaces along with a folder's files `records`: first the names in its `listing`
+/// that are marked as their indexes, so that none outlives its records, and then `records`.
+std::vector<Path> with_their_indexes(const Path& folder, const std::vector<std::string>& listing,
+                                     const std::vector<Path>& records);
 
 }  // namespace tfkeep::records

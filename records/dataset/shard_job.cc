@@ -42,8 +42,7 @@ std::vector<Path> publish_shards(const std::vector<Path>& finished, const Path& 
   for (const Path& path : old)
     data.push_back(storage::absolute_path(path).lexically_relative(storage::absolute_path(folder)));
   output->commit([&] {
-    plan.replaced = indexes_among(folder, storage::names_in(folder), data);
-    plan.replaced.insert(plan.replaced.end(), data.begin(), data.end());
+    plan.replaced = with_their_indexes(folder, storage::names_in(folder), data);
     return plan;
   });
   return names;
