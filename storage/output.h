@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/paths.h"
@@ -26,9 +27,13 @@ struct Destination {
   };
   Form form = Form::File;
   Path path;
-  /// The old file whose permissions all the new ones get, so that a private file stays private.
-  /// Without one, each file of the forms File and Files gets those of the file that it replaces.
+  /// For Files: the old file whose permissions all the new ones get, so that a private file stays
+  /// private. Without one, each gets those of the file that it replaces, as a single file does.
   Path predecessor;
+  /// For Folder: whether another program reads a file of this name even in a hidden folder. Such a
+  /// file gets its name only in the commit.
+  using IsWatched = bool (*)(std::string_view file_name);
+  IsWatched is_watched = nullptr;
 };
 
 /// A file of an Output, by the order in which they were added.

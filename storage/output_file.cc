@@ -9,17 +9,30 @@ namespace {
 
 bool is_stdout(const Path& target) { return target == "-" || target == "/dev/stdout"; }
 
+FileKind kind_of_target(const Path& target) {
+  return is_stdout(target) ? FileKind::Other : status_of(target).kind;
+}
+
+void require_room_at(const Path& target, FileKind found, Existing existing) {
+  if (found == FileKind::Folder || !target.has_filename()) {
+    throw Error(ErrorCode::InvalidArgument, Location{target}, "the output names a folder",
+                "name a file in it");
+  }
+  if (found == FileKind::Regular && existing == Existing::Refuse) throw refusal_to_replace(target);
+}
+
 }  // namespace
 
 OutputFile::OutputFile(Path target, Existing existing)
     : target_(std::move(target)), existing_(existing) {
-  if (is_stream(target_)) {
+  const FileKind found = kind_of_target(target_);
+  if (found == FileKind::Other) {
     file_.writer = open_stream(is_stdout(target_) ? "-" : target_);
     blocks_ = std::make_unique<BlockWriter>(*file_.writer);
     return;
   }
   clear_killed_writes(folder_of(target_), KilledCommits::Leave);
-  require_room(target_, existing);
+  require_room_at(target_, found, existing);
   own_output_ = begin_output({Destination::Form::File, target_});
   join(*own_output_);
 }
@@ -48,17 +61,10 @@ void OutputFile::commit(const std::string& mark) {
   own_output_.reset();
 }
 
-bool is_stream(const Path& target) {
-  return is_stdout(target) || status_of(target).kind == FileKind::Other;
-}
+bool is_stream(const Path& target) { return kind_of_target(target) == FileKind::Other; }
 
 void require_room(const Path& target, Existing existing) {
-  const FileKind kind = status_of(target).kind;
-  if (kind == FileKind::Folder || !target.has_filename()) {
-    throw Error(ErrorCode::InvalidArgument, Location{target}, "the output names a folder",
-                "name a file in it");
-  }
-  if (kind == FileKind::Regular && existing == Existing::Refuse) throw refusal_to_replace(target);
+  require_room_at(target, status_of(target).kind, existing);
 }
 
 Error refusal_to_replace(const Path& target) {

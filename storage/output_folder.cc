@@ -29,7 +29,8 @@ Path by_its_own_name(Path folder) {
 
 }  // namespace
 
-OutputFolder::OutputFolder(const Path& target, bool replace, std::string kind)
+OutputFolder::OutputFolder(const Path& target, bool replace, std::string kind,
+                           Destination::IsWatched is_watched)
     : target_(by_its_own_name(target)), replace_(replace), kind_(std::move(kind)) {
   const FileKind found = status_of(target_).kind;
   if (target_ == "-" || target_.empty() || found == FileKind::Regular || found == FileKind::Other) {
@@ -40,7 +41,8 @@ OutputFolder::OutputFolder(const Path& target, bool replace, std::string kind)
   clear_killed_writes(folder_of(target_), KilledCommits::Leave);
   clear_killed_writes(target_);
   require_room();
-  output_ = begin_output({Destination::Form::Folder, target_});
+  output_ =
+      begin_output({.form = Destination::Form::Folder, .path = target_, .is_watched = is_watched});
 }
 
 void OutputFolder::require_room() const {

@@ -15,8 +15,9 @@ namespace tfkeep::storage {
 class OutputFolder {
  public:
   /// Throws AlreadyExists if `target` holds anything, unless `replace`. An output replaces all of
-  /// an earlier one of the same `kind`, such as "log".
-  OutputFolder(const Path& target, bool replace, std::string kind);
+  /// an earlier one of the same `kind`, such as "log". For `is_watched`, see Destination.
+  OutputFolder(const Path& target, bool replace, std::string kind,
+               Destination::IsWatched is_watched = nullptr);
 
   [[nodiscard]] const Path& target() const noexcept { return target_; }
 

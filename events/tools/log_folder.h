@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "events/file_names.h"
+#include "formats/file_formats.h"
 #include "formats/record/record_stream.h"
 #include "storage/output_folder.h"
 
@@ -18,7 +19,7 @@ inline constexpr std::string_view converted_file_name = "events.out.tfevents.000
 class LogFolder : public storage::OutputFolder {
  public:
   LogFolder(const Path& target, bool replace, std::string kind = "log")
-      : storage::OutputFolder(target, replace, std::move(kind)) {}
+      : storage::OutputFolder(target, replace, std::move(kind), formats::is_event_file_name) {}
 
   /// `options`, but leaving out this folder, which may lie inside an input.
   [[nodiscard]] LogOptions excluded_from(LogOptions options) const {

@@ -50,9 +50,8 @@ std::unique_ptr<File> open_hidden(const Path& hidden, const Path& name) {
 /// One rename commits a single file, so it needs neither a journal nor the folder's lock.
 class SingleFile final : public Output {
  public:
-  explicit SingleFile(const Destination& destination) : path_(destination.path) {
-    const Path& old = destination.predecessor.empty() ? path_ : destination.predecessor;
-    const unsigned permissions = disk().status(old).permissions;
+  explicit SingleFile(Path path) : path_(std::move(path)) {
+    const unsigned permissions = disk().status(path_).permissions;
     reporting_as(path_, [&] { claim_.emplace(folder_of(path_), FileKind::Regular, permissions); });
   }
 
@@ -98,34 +97,20 @@ std::set<Path> subfolders_of(const std::vector<Plan::NewFile>& files) {
   return folders;
 }
 
-/// Files wait in a hidden folder, the workspace, named by their numbers. A new folder is laid out
-/// in the workspace's subfolder "tree", from where one rename commits it.
-class SeveralFiles final : public Output {
+/// An output whose files wait for the commit in a hidden folder, the workspace.
+class WorkspaceOutput : public Output {
  public:
-  explicit SeveralFiles(Destination destination)
-      : destination_(std::move(destination)),
-        is_new_folder_(destination_.form == Form::Folder && !is_folder(destination_.path)),
-        folder_(destination_.form == Form::Files || is_new_folder_ ? folder_of(destination_.path)
-                                                                   : destination_.path) {
-    if (!destination_.predecessor.empty()) {
-      permissions_ = disk().status(destination_.predecessor).permissions;
-    } else if (destination_.form == Form::Folder) {
-      permissions_ = default_permissions;
-    }
-    reporting_as(destination_.path, [&] { workspace_.emplace(folder_, FileKind::Folder); });
-  }
-
-  Added add(const Path& path) override {
+  Added add(const Path& path) final {
     const unsigned permissions = permissions_ ? *permissions_ : disk().status(path).permissions;
-    const FileNumber number = reporting_as(path, [&] { return take_place(name_in_tree(path)); });
+    const FileNumber number = reporting_as(path, [&] { return take_place(prepare_place(path)); });
     auto file = reporting_as(path, [&] { return disk().create(place_of(number), permissions); });
     DiskFile& open = *file;
     return {number, std::make_unique<HiddenWriter>(path, open, std::move(file))};
   }
 
-  FileNumber adopt(const Path& file, Original original) override {
+  FileNumber adopt(const Path& file, Original original) final {
     const FileNumber number = take_place({});
-    reporting_as(destination_.path, [&] {
+    reporting_as(path_, [&] {
       if (original == Original::Goes) {
         disk().rename(file, place_of(number), Existing::Refuse);
       } else if (!disk().link(file, place_of(number))) {
@@ -135,61 +120,30 @@ class SeveralFiles final : public Output {
     return number;
   }
 
-  std::unique_ptr<File> read_back(FileNumber number) override {
-    return open_hidden(place_of(number), destination_.path);
+  std::unique_ptr<File> read_back(FileNumber number) final {
+    return open_hidden(place_of(number), path_);
   }
 
-  void commit(const std::function<Plan()>& make_plan) override {
-    if (is_new_folder_) {
-      const Plan plan = make_plan();
-      return reporting_as(destination_.path, [&] { become_the_folder(plan.files); });
+ protected:
+  /// The workspace is made in `folder`.
+  WorkspaceOutput(const Destination& destination, const Path& folder) : path_(destination.path) {
+    if (!destination.predecessor.empty()) {
+      permissions_ = disk().status(destination.predecessor).permissions;
+    } else if (destination.form == Form::Folder) {
+      permissions_ = default_permissions;
     }
-    // The long wait for the disk comes first, so that other writers need not share it.
-    reporting_as(destination_.path, [&] { sync_added(); });
-    const FolderLock lock(folder_);
-    clear_leftovers(lock, workspace_->path());
-    throw_if_interrupted();
-    const Plan plan = make_plan();
-    if (!plan.files.empty()) reporting_as(destination_.path, [&] { carry_out(plan); });
+    reporting_as(path_, [&] { workspace_.emplace(folder, FileKind::Folder); });
   }
 
- private:
-  /// The name that `path` can have from the start, which spares it a rename; empty if it has none.
-  [[nodiscard]] Path name_in_tree(const Path& path) const {
-    // TensorBoard reads an event file even in a hidden folder.
-    if (!is_new_folder_ || path.filename().native().find("tfevents") != std::string::npos)
-      return {};
-    const Path name = path.lexically_relative(destination_.path).lexically_normal();
-    return name == "." || std::ranges::count(name, "..") != 0 ? Path() : name;
-  }
+  /// Where in the workspace the file `path` is to wait. If empty, its number is its name.
+  virtual std::string prepare_place(const Path& /*path*/) { return {}; }
 
-  FileNumber take_place(const Path& name_in_tree) {
-    const std::lock_guard lock(mutex_);
-    if (!name_in_tree.empty()) create_in_tree(name_in_tree.parent_path());
-    places_.push_back(name_in_tree.empty() ? std::to_string(places_.size())
-                                           : "tree/" + name_in_tree.native());
-    return places_.size() - 1;
-  }
+  [[nodiscard]] const Path& path() const { return path_; }
+  [[nodiscard]] Claim& workspace() { return *workspace_; }
 
   [[nodiscard]] Path place_of(FileNumber number) const {
     const std::lock_guard lock(mutex_);
     return workspace_->path() / places_.at(number);
-  }
-
-  void create_in_tree(const Path& inner) {
-    if (tree_folders_.contains(inner)) return;
-    if (!inner.empty()) create_in_tree(inner.parent_path());
-    disk().create_folder(workspace_->path() / "tree" / inner);
-    tree_folders_.insert(inner);
-  }
-
-  void copy(const Path& from, const Path& to) const {
-    const auto source = disk().open(from);
-    const auto target = disk().create(to, permissions_.value_or(default_permissions));
-    const Buffer buffer(std::size_t{1} << 20);
-    while (const std::size_t count = source->read(buffer.bytes()))
-      target->write(buffer.bytes().first(count));
-    target->close();
   }
 
   void sync_added() {
@@ -207,6 +161,47 @@ class SeveralFiles final : public Output {
     throw_if_interrupted();
   }
 
+ private:
+  FileNumber take_place(std::string place) {
+    const std::lock_guard lock(mutex_);
+    places_.push_back(place.empty() ? std::to_string(places_.size()) : std::move(place));
+    return places_.size() - 1;
+  }
+
+  void copy(const Path& from, const Path& to) const {
+    const auto source = disk().open(from);
+    const auto target = disk().create(to, permissions_.value_or(default_permissions));
+    const Buffer buffer(std::size_t{1} << 20);
+    while (const std::size_t count = source->read(buffer.bytes()))
+      target->write(buffer.bytes().first(count));
+    target->close();
+  }
+
+  const Path path_;
+  std::optional<unsigned> permissions_;
+  std::optional<Claim> workspace_;
+  mutable std::mutex mutex_;
+  std::vector<std::string> places_;  // In the workspace, by number.
+  FileNumber synced_ = 0;
+};
+
+/// Files for a folder that others may use. The commit locks it, and follows a journal.
+class FilesInFolder final : public WorkspaceOutput {
+ public:
+  FilesInFolder(const Destination& destination, const Path& folder)
+      : WorkspaceOutput(destination, folder), folder_(folder) {}
+
+  void commit(const std::function<Plan()>& make_plan) override {
+    // The long wait for the disk comes first, so that other writers need not share it.
+    reporting_as(path(), [&] { sync_added(); });
+    const FolderLock lock(folder_);
+    clear_leftovers(lock, workspace().path());
+    throw_if_interrupted();
+    const Plan plan = make_plan();
+    if (!plan.files.empty()) reporting_as(path(), [&] { carry_out(plan); });
+  }
+
+ private:
   [[nodiscard]] std::vector<FileSet::Move> moves_of(const std::vector<Plan::NewFile>& files) const {
     std::vector<FileSet::Move> moves;
     moves.reserve(files.size());
@@ -220,7 +215,7 @@ class SeveralFiles final : public Output {
     if (!plan.interim.empty()) {
       set.moves = moves_of(plan.interim);
       const bool has_links = link_files_needed_again(set.moves, plan);
-      publish_set(std::move(set), *workspace_);
+      publish_set(std::move(set), workspace());
       if (!has_links) return;
       set = {.existing = Existing::Replace};
       for (const Plan::NewFile& file : plan.interim) set.obsolete.push_back(file.name);
@@ -229,7 +224,7 @@ class SeveralFiles final : public Output {
     for (const Path& inner : subfolders_of(plan.files)) {
       if (!is_folder(folder_ / inner)) set.new_folders.push_back(inner);
     }
-    publish_set(std::move(set), *workspace_);
+    publish_set(std::move(set), workspace());
   }
 
   /// Lets the interim `moves` take hard links, so that the files stay here for their last names.
@@ -246,18 +241,51 @@ class SeveralFiles final : public Output {
     return true;
   }
 
+  const Path folder_;
+};
+
+/// A new folder is laid out in the workspace's subfolder "tree", from where one rename commits it.
+class NewFolder final : public WorkspaceOutput {
+ public:
+  explicit NewFolder(const Destination& destination)
+      : WorkspaceOutput(destination, folder_of(destination.path)),
+        is_watched_(destination.is_watched) {}
+
+  void commit(const std::function<Plan()>& make_plan) override {
+    const Plan plan = make_plan();
+    reporting_as(path(), [&] { become_the_folder(plan.files); });
+  }
+
+ private:
+  /// A file that has its name from the start is spared a rename.
+  std::string prepare_place(const Path& file) override {
+    if (is_watched_ != nullptr && is_watched_(file.filename().native())) return {};
+    const Path name = file.lexically_relative(path()).lexically_normal();
+    if (name.empty() || name == "." || std::ranges::count(name, "..") != 0) return {};
+    const std::lock_guard lock(tree_mutex_);
+    create_in_tree(name.parent_path());
+    return "tree/" + name.native();
+  }
+
+  void create_in_tree(const Path& inner) {
+    if (tree_folders_.contains(inner)) return;
+    if (!inner.empty()) create_in_tree(inner.parent_path());
+    disk().create_folder(workspace().path() / "tree" / inner);
+    tree_folders_.insert(inner);
+  }
+
   void become_the_folder(const std::vector<Plan::NewFile>& files) {
     mark_and_sync(files);
-    const Path tree = workspace_->path() / "tree";
+    const Path tree = workspace().path() / "tree";
     create_in_tree({});
-    // All folders first, so that event files have their names for the shortest time.
+    // All folders first, so that watched files have their names for the shortest time.
     for (const Path& inner : subfolders_of(files))
-      reporting_as(destination_.path / inner, [&] { create_in_tree(inner); });
+      reporting_as(path() / inner, [&] { create_in_tree(inner); });
     for (const Plan::NewFile& file : files) {
       throw_if_interrupted();
       const Path place = place_of(file.number);
       if (place == tree / file.name) continue;
-      reporting_as(destination_.path / file.name,
+      reporting_as(path() / file.name,
                    [&] { disk().rename(place, tree / file.name, Existing::Refuse); });
     }
     std::vector<Path> folders;
@@ -266,32 +294,30 @@ class SeveralFiles final : public Output {
     sync_folders(folders);
     throw_if_interrupted();
     try {
-      disk().rename(tree, destination_.path, Existing::Refuse);
+      disk().rename(tree, path(), Existing::Refuse);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::AlreadyExists) throw;
-      throw Error(error.code(), Location{destination_.path},
+      throw Error(error.code(), Location{path()},
                   "the folder already exists: it appeared meanwhile",
                   "choose another name, or try again");
     }
-    disk().sync_folder(folder_);
+    disk().sync_folder(folder_of(path()));
   }
 
-  const Destination destination_;
-  const bool is_new_folder_;
-  const Path folder_;  // The one that holds the workspace.
-  std::optional<unsigned> permissions_;
-  std::optional<Claim> workspace_;
-  mutable std::mutex mutex_;
-  std::vector<std::string> places_;  // In the workspace, by number.
+  const Destination::IsWatched is_watched_;
+  std::mutex tree_mutex_;
   std::set<Path> tree_folders_;
-  FileNumber synced_ = 0;
 };
 
 }  // namespace
 
 std::unique_ptr<Output> begin_local_output(const Destination& destination) {
-  if (destination.form == Form::File) return std::make_unique<SingleFile>(destination);
-  return std::make_unique<SeveralFiles>(destination);
+  const Path& path = destination.path;
+  if (destination.form == Form::File) return std::make_unique<SingleFile>(path);
+  if (destination.form == Form::Files)
+    return std::make_unique<FilesInFolder>(destination, folder_of(path));
+  if (is_folder(path)) return std::make_unique<FilesInFolder>(destination, path);
+  return std::make_unique<NewFolder>(destination);
 }
 
 }  // namespace tfkeep::storage

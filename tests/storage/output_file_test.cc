@@ -91,7 +91,8 @@ TEST(OutputFolder, AnInterruptBeforeTheLastRenameLeavesNothing) {
     if (call.name == "rename") request_interrupt();
   });
   const Error error = error_from([&] {
-    OutputFolder output(folder / "out", false, "kind");
+    OutputFolder output(folder / "out", false, "kind",
+                        [](std::string_view name) { return name.starts_with("events"); });
     output.add("run/events.out.tfevents.1", "abc");
     output.commit();
   });
