@@ -1,14 +1,16 @@
 #include <tfkeep/checkpoint_analysis.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/require.h"
 #include "base/tensor/tensor_scan.h"
+#include "checkpoints/inspect/statistics_scan.h"
 
 namespace tfkeep {
 
 CheckpointDiff diff_checkpoints(const TensorSource& before, const TensorSource& after,
-                                const DiffOptions& options) {
+                                const DiffOptions& options, std::vector<Damage>* damage) {
   if (!(options.tolerance.absolute >= 0 && options.tolerance.relative >= 0))
     refuse("a tolerance cannot be negative or NaN");
   std::vector<TensorDifference> pairs;
@@ -47,10 +49,16 @@ CheckpointDiff diff_checkpoints(const TensorSource& before, const TensorSource& 
   scan.merge = [&](ScanChunk& chunk) {
     comparable[chunk.item]->change->append(std::any_cast<Change&>(chunk.result));
   };
+  std::set<const TensorDifference*> damaged;
+  scan.failed = [&](std::size_t item, const Error& error) {
+    checkpoints::collect_damage(damage, comparable[item]->name(), error);
+    damaged.insert(comparable[item]);
+  };
   scan.run();
 
   CheckpointDiff diff;
   for (const TensorDifference& pair : pairs) {
+    if (damaged.contains(&pair)) continue;
     if (pair.change) diff.overall.append(*pair.change);
     if (pair.change && pair.change->beyond_tolerance == 0 &&
         (options.ignore_dtype || !pair.retyped())) {

@@ -70,9 +70,17 @@ TensorScan checkpoints::statistics_scan(const TensorSource& source, const Tensor
   return scan;
 }
 
+void checkpoints::collect_damage(std::vector<Damage>* damage, const std::string& tensor,
+                                 const Error& error) {
+  if (damage == nullptr || error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted)
+    throw Error(error);
+  damage->push_back({tensor, error});
+}
+
 std::vector<TensorStatistics> tensor_statistics(const TensorSource& source,
                                                 const TensorGroup& tensors, std::size_t buckets,
-                                                const Progress& progress) {
+                                                const Progress& progress,
+                                                std::vector<Damage>* damage) {
   TensorGroup numeric = tensors;
   std::erase_if(numeric, [](const TensorInfo* tensor) { return dtype_size(tensor->dtype) == 0; });
   if (buckets > 0) Buckets::equal(buckets);  // Refuses too many before the first pass.
@@ -87,11 +95,17 @@ std::vector<TensorStatistics> tensor_statistics(const TensorSource& source,
   std::vector<Statistics> statistics;
   TensorScan scan = statistics_scan(source, numeric, statistics);
   scan.progress = progress_of_pass(0);
+  std::vector<bool> is_damaged(numeric.size());
+  scan.failed = [&](std::size_t item, const Error& error) {
+    collect_damage(damage, numeric[item]->name, error);
+    is_damaged[item] = true;
+  };
   scan.run();
   std::vector<TensorStatistics> results;
   results.reserve(numeric.size());
-  for (std::size_t index = 0; index < numeric.size(); ++index)
-    results.push_back({numeric[index], statistics[index]});
+  for (std::size_t index = 0; index < numeric.size(); ++index) {
+    if (!is_damaged[index]) results.push_back({numeric[index], statistics[index]});
+  }
   if (buckets > 0) add_histograms(source, results, buckets, progress_of_pass(1));
   return results;
 }

@@ -13,4 +13,7 @@ namespace tfkeep::checkpoints {
 TensorScan statistics_scan(const TensorSource& source, const TensorGroup& tensors,
                            std::vector<Statistics>& results);
 
+/// Adds a tensor's failure to `damage`. Throws it if that is null, or the store itself is failing.
+void collect_damage(std::vector<Damage>* damage, const std::string& tensor, const Error& error);
+
 }  // namespace tfkeep::checkpoints

@@ -29,11 +29,11 @@ void write_change(formats::JsonWriter& json, const Change& change) {
   json.field("max_absolute", change.max_absolute).field("max_relative", change.max_relative);
 }
 
-void print_json(const CheckpointDiff& diff) {
+void print_json(const CheckpointDiff& diff, const std::vector<Damage>& damage) {
   std::string text;
   formats::JsonWriter json(text);
   json.begin_object()
-      .field("equal", diff.differences.empty())
+      .field("equal", diff.differences.empty() && damage.empty())
       .field("equal_tensors", diff.equal_count);
   write_change(json, diff.overall);
   json.key("differences").begin_array();
@@ -53,7 +53,8 @@ void print_json(const CheckpointDiff& diff) {
     json.end_object();
     print(std::exchange(text, {}));
   }
-  json.end_array().end_object().end_line();
+  write_unreadable(json.end_array(), damage);
+  json.end_object().end_line();
   print(text);
 }
 
@@ -77,7 +78,7 @@ void add_row(Table& table, const TensorDifference& difference) {
                                     : Style::Plain);
 }
 
-void print_table(const CheckpointDiff& diff) {
+void print_table(const CheckpointDiff& diff, const std::vector<Damage>& damage) {
   if (!diff.differences.empty()) {
     Table table({{"KIND"},
                  {"NAME", Table::Fit::Shorten},
@@ -92,6 +93,7 @@ void print_table(const CheckpointDiff& diff) {
   print(fmt::format("{}, {} equal",
                     counted(diff.differences.size(), "tensor differs", "tensors differ"),
                     with_separators(diff.equal_count)));
+  if (!damage.empty()) print(fmt::format(", {} unreadable", with_separators(damage.size())));
   if (diff.overall.max_absolute > 0) {
     print(fmt::format("; largest change {} absolute, {} relative",
                       figure(diff.overall.max_absolute), figure(diff.overall.max_relative)));
@@ -104,8 +106,10 @@ Outcome compare(DiffArguments& arguments) {
   const auto after = open_checkpoint(arguments.after);
   ProgressBar bar("comparing");
   arguments.options.progress = bar.callback();
-  const CheckpointDiff diff = diff_checkpoints(*before, *after, arguments.options);
-  arguments.json ? print_json(diff) : print_table(diff);
+  std::vector<Damage> damage;
+  const CheckpointDiff diff = diff_checkpoints(*before, *after, arguments.options, &damage);
+  arguments.json ? print_json(diff, damage) : print_table(diff, damage);
+  require_no_damage(damage);
   return diff.differences.empty() ? Outcome::Success : Outcome::Finding;
 }
 

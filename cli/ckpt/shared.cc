@@ -96,4 +96,23 @@ void write_error_fields(formats::JsonWriter& json, const Error& error) {
   json.field("cause", error.cause());
 }
 
+void write_unreadable(formats::JsonWriter& json, const std::vector<Damage>& damage) {
+  json.key("unreadable").begin_array();
+  for (const auto& [tensor, error] : damage) {
+    write_error_fields(json.begin_object().field("name", tensor), error);
+    json.end_object();
+  }
+  json.end_array();
+}
+
+void require_no_damage(const std::vector<Damage>& damage) {
+  if (damage.empty()) return;
+  const Error& first = damage[0].error;
+  if (damage.size() == 1) throw Error(first);
+  throw Error(first.code(), Location{first.path(), first.offset()},
+              fmt::format("{}, and {} cannot be read either", first.cause(),
+                          counted(damage.size() - 1, "other tensor")),
+              first.remedy());
+}
+
 }  // namespace tfkeep::cli::ckpt

@@ -49,5 +49,9 @@ std::string figure(double value);
 void write_tensor_fields(formats::JsonWriter& json, const TensorInfo& tensor);
 void write_statistics_fields(formats::JsonWriter& json, const Statistics& statistics);
 void write_error_fields(formats::JsonWriter& json, const Error& error);
+void write_unreadable(formats::JsonWriter& json, const std::vector<Damage>& damage);
+
+/// Throws the first fault, if any, with a count of the others.
+void require_no_damage(const std::vector<Damage>& damage);
 
 }  // namespace tfkeep::cli::ckpt

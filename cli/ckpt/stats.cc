@@ -34,7 +34,7 @@ std::string share_of(std::uint64_t part, const Statistics& statistics) {
   return percent < 1 ? "<1%" : percent > 99 ? ">99%" : fmt::format("{:.0f}%", percent);
 }
 
-void print_json(const std::vector<TensorStatistics>& rows) {
+void print_json(const std::vector<TensorStatistics>& rows, const std::vector<Damage>& damage) {
   std::string text;
   formats::JsonWriter json(text);
   json.begin_object().key("tensors").begin_array();
@@ -53,7 +53,8 @@ void print_json(const std::vector<TensorStatistics>& rows) {
     json.end_array().end_object().end_object();
     print(std::exchange(text, {}));
   }
-  json.end_array().end_object().end_line();
+  write_unreadable(json.end_array(), damage);
+  json.end_object().end_line();
   print(text);
 }
 
@@ -88,14 +89,20 @@ Outcome report_statistics(const StatsArguments& arguments) {
   const TensorCatalog catalog(*source);
   ProgressBar bar("reading");
   const std::vector<const TensorInfo*> chosen = catalog.select(arguments.filter);
-  const auto rows = tensor_statistics(*source, chosen, arguments.buckets, bar.callback());
+  std::vector<Damage> damage;
+  const auto rows = tensor_statistics(*source, chosen, arguments.buckets, bar.callback(), &damage);
   for (const TensorInfo* tensor : chosen) {
-    if (rows.empty()) tensor->require_readable();
     if (!tensor->unreadable) continue;
-    if (tensor->unreadable->error.code() != ErrorCode::Unsupported) tensor->require_readable();
-    note("passed over: " + tensor->unreadable->error.cause());
+    const Error& error = tensor->unreadable->error;
+    if (rows.empty() || error.code() != ErrorCode::Unsupported) {
+      damage.push_back({tensor->name, error});
+    } else {
+      note("passed over: " + error.cause());
+    }
   }
-  arguments.json ? print_json(rows) : print_table(catalog, rows);
+  if (rows.empty()) require_no_damage(damage);
+  arguments.json ? print_json(rows, damage) : print_table(catalog, rows);
+  require_no_damage(damage);
   return Outcome::Success;
 }
 

@@ -169,7 +169,8 @@ def test_damage_is_a_finding_for_verify_and_an_error_elsewhere(small, tmp_path):
         ["average", small, "-o", tmp_path / "out"],
     ]:
         result = tfkeep("ckpt", verb, small, *rest, status=2)
-        assert result.stdout == ""
+        assert "block/dense/kernel" not in result.stdout.split()
+        assert (result.stdout != "") == (verb in ["stats", "diff"])
         assert result.stderr.startswith(
             f'tfkeep: {data}: byte 240: tensor "block/dense/kernel" fails'
         )
@@ -209,3 +210,23 @@ def test_what_is_not_a_checkpoint_gets_one_message(tmp_path):
 def test_a_path_in_brackets_is_taken_literally(tf, tmp_path):
     save(tf, tmp_path / "[1,2]" / "c", {"a": 1.0})
     assert "sound" in tfkeep("ckpt", "verify", "[1,2]", cwd=tmp_path).stdout
+
+
+def test_a_tensor_with_missing_slices_does_not_block_the_others(tf, tmp_path):
+    for name, value in [("a", 1.0), ("b", 3.0)]:
+        tf.raw_ops.SaveV2(
+            prefix=str(tmp_path / name),
+            tensor_names=["half", "same", "w"],
+            shape_and_slices=["4 0,2", "", ""],
+            tensors=[[1.0, 2.0], [5.0], [value, 2.0]],
+        )
+    first, second = tmp_path / "a", tmp_path / "b"
+    results = []
+    for arguments in [["stats", first], ["diff", first, second], ["diff", first, first]]:
+        assert '"half" cannot be put together' in error_of("ckpt", *arguments)
+        results.append(json.loads(tfkeep("ckpt", *arguments, "--json", status=2).stdout))
+        assert [tensor["name"] for tensor in results[-1]["unreadable"]] == ["half"]
+    stats, changed, unchanged = results
+    assert {row["name"]: row["mean"] for row in stats["tensors"]} == {"same": 5, "w": 1.5}
+    assert [(row["name"], row["max_absolute"]) for row in changed["differences"]] == [("w", 2)]
+    assert (unchanged["equal"], unchanged["equal_tensors"]) == (False, 2)

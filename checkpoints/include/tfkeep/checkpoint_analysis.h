@@ -24,10 +24,12 @@ struct TensorStatistics {
 };
 
 /// For each of `tensors` that holds numbers. The histogram takes a second pass; 0 buckets omits it.
+/// With `damage`, a tensor that cannot be read is added to it and left out, instead of thrown.
 std::vector<TensorStatistics> tensor_statistics(const TensorSource& source,
                                                 const std::vector<const TensorInfo*>& tensors,
                                                 std::size_t buckets = 10,
-                                                const Progress& progress = {});
+                                                const Progress& progress = {},
+                                                std::vector<Damage>* damage = nullptr);
 
 struct TensorDifference {
   /// Null if the tensor was added, or removed.
@@ -60,8 +62,10 @@ struct CheckpointDiff {
   Change overall;
 };
 
+/// `damage` is as for tensor_statistics(). Such a tensor is neither equal nor a difference.
 CheckpointDiff diff_checkpoints(const TensorSource& before, const TensorSource& after,
-                                const DiffOptions& options = {});
+                                const DiffOptions& options = {},
+                                std::vector<Damage>* damage = nullptr);
 
 struct SavedCheckpoint {
   std::filesystem::path path;
@@ -81,8 +85,8 @@ std::vector<SavedCheckpoint> saved_checkpoints(const std::filesystem::path& fold
 
 /// The same, oldest first: by their stored steps, then by the state file's list, and then by their
 /// times and the numbers in their names, which must not disagree. A run is the checkpoints whose
-/// names differ only in numbers. If only the order within each run is known, one follows the other.
-/// Throws InvalidArgument if not even that is.
+/// names differ only in numbers. If the order is known only among names with the same first word,
+/// one such group follows the other. Throws InvalidArgument if not even that is.
 std::vector<SavedCheckpoint> checkpoints_by_age(const std::filesystem::path& folder);
 
 /// The newest `count` of the folder's run that exist, oldest first. Throws NotFound if there are
