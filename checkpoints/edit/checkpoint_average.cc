@@ -10,7 +10,6 @@
 #include "base/require.h"
 #include "base/tensor/tensor_stream.h"
 #include "base/text.h"
-#include "checkpoints/catalog/standard_names.h"
 #include "checkpoints/open/checkpoint_order.h"
 #include "checkpoints/open/computed_source.h"
 #include "kernels/cast/blocks.h"
@@ -121,7 +120,6 @@ std::vector<bool> choose_averaged(const Sources& sources, const TensorSource& ne
         refuse_to_average(newest, tensor, "it is a quantized weight, or the scale of one",
                           "average before quantizing, or take both from the newest (--exclude)");
       }
-      if (is_chosen) require_known_role(entry, filter);
       if (is_chosen) require_in_all(sources, catalog.source(), tensor);
       if (&catalog == catalogs.data()) is_averaged.push_back(is_chosen && is_float(tensor.dtype));
     }

@@ -218,19 +218,46 @@ Indices the_run(const Path& folder, const Saved& saved) {
               ask_by_name);
 }
 
-/// Whether `other`, which is not named like the run, may belong among the run's `last` ones.
-bool may_be_among(const Indices& last, std::size_t other, const Saved& saved, const Order& order) {
+/// Whether a name says that it was made from the run of `member`, as "best-fp16" does. "m_3_best"
+/// does not: it counts as "m_2" does.
+bool is_named_as_export(const Path& path, const Path& member) {
+  constexpr std::string_view words[] = {"best", "export", "ema", "avg", "average", "mean"};
+  const std::string own = parse_name(path).pattern;
+  const std::string run = parse_name(member).pattern;
+  const auto has = [](std::string_view name, std::string_view part) {
+    return name.find(part) != std::string_view::npos;
+  };
+  const std::string counter = run.substr(0, run.find('/')) + '/';
+  return !has(own, counter) &&
+         std::ranges::any_of(words, [&](auto word) { return has(own, word) && !has(run, word); });
+}
+
+/// Whether two files may hold the same model. One that is damaged may.
+bool have_common_tensor(const Path& one, const Path& other) {
+  try {
+    const auto ours = open_tensors(one);
+    const auto theirs = open_tensors(other);
+    return std::ranges::any_of(ours->tensors(), [&](const TensorInfo& tensor) {
+      return theirs->find(tensor.name) != nullptr;
+    });
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::Interrupted) throw;
+    return true;
+  }
+}
+
+/// Whether `other`, which is not named like the `run`, may belong among its `last` ones.
+bool may_be_among(const Indices& last, const Indices& run, std::size_t other, const Saved& saved,
+                  const Order& order) {
   const SavedCheckpoint& newest = saved[last.back()];
   const SavedCheckpoint& outsider = saved[other];
   if (compare(outsider.step, newest.step) > 0) return true;
   const auto has_its_step = [&](std::size_t at) { return saved[at].step == outsider.step; };
-  const bool is_copy = outsider.step && std::ranges::count_if(last, has_its_step) == 1;
-  // "m_3_best" and "best_m_3" count as "m_2" does, but "best-fp16" does not.
-  const std::string run = parse_name(newest.path).pattern;
-  const std::string counter = run.substr(0, run.find('/')) + '/';
-  const bool is_numbered = parse_name(outsider.path).pattern.find(counter) != std::string::npos;
-  const bool is_run_listed = newest.place.has_value();
-  return is_numbered && !is_copy && !is_run_listed && order.compare_ages(other, last.front()) >= 0;
+  const bool is_copy = outsider.step && std::ranges::count_if(run, has_its_step) == 1;
+  const bool is_unlisted = newest.place && !outsider.place;
+  return !is_copy && !is_unlisted && !is_named_as_export(outsider.path, newest.path) &&
+         order.compare_ages(other, last.front()) >= 0 &&
+         have_common_tensor(outsider.path, newest.path);
 }
 
 }  // namespace
@@ -262,8 +289,14 @@ Saved checkpoints::named_checkpoints(const std::vector<Path>& paths) {
 Indices checkpoints::order_by_age(const Saved& saved) {
   const Order order(saved);
   if (auto ordered = order.newest(all_of(saved), saved.size())) return std::move(*ordered);
+  // "m_500k", "m_1M" and "m_final" may be one run, whose order must not be left to the alphabet.
+  std::map<std::string, Indices> by_first_word;
+  for (std::size_t index = 0; index < saved.size(); ++index) {
+    const std::string pattern = parse_name(saved[index].path).pattern;
+    by_first_word[pattern.substr(0, pattern.find_first_of("/-_. "))].push_back(index);
+  }
   Indices run_by_run;
-  for (const auto& [pattern, run] : runs_of(saved))
+  for (const auto& [word, run] : by_first_word)
     std::ranges::copy(order.require_newest(run, run.size()), std::back_inserter(run_by_run));
   return run_by_run;
 }
@@ -309,7 +342,7 @@ std::vector<Path> last_checkpoints(const Path& folder, std::size_t count) {
   const Order order(saved);
   const Indices last = order.require_newest(run, count);
   for (std::size_t other = 0; other < saved.size() && !last.empty(); ++other) {
-    if (std::ranges::binary_search(run, other) || !may_be_among(last, other, saved, order))
+    if (std::ranges::binary_search(run, other) || !may_be_among(last, run, other, saved, order))
       continue;
     throw Error(ErrorCode::InvalidArgument, Location{folder},
                 fmt::format("{} may be among the newest checkpoints, but is not named like {}",

@@ -77,7 +77,9 @@ PresentTensors open_array_file(const Path& path) {
     if (fault->code() != ErrorCode::NotFound)
       throw Error(fault->code(), Location{fault->path()}, fault->cause(), "name one of the shards");
     opened.missing.emplace(ErrorCode::Truncated, Location{fault->path()}, fault->cause(),
-                           formats::checkpoint_remedy);
+                           shards.size() == 1
+                               ? "copy the others, or rename the one here if it is whole"
+                               : formats::checkpoint_remedy);
   }
   return opened;
 }

@@ -61,7 +61,7 @@ std::optional<storage::ShardName> tensor_shard(const Path& file) {
     if (other == name || !shard || shard->set_name() != own->set_name()) continue;
     return share_a_tensor(file, file.parent_path() / other) ? std::nullopt : own;
   }
-  return is_spelled_so ? own : std::nullopt;
+  return own;
 }
 
 bool is_index_name(std::string_view name) {

@@ -12,8 +12,8 @@
 
 namespace tfkeep::formats {
 
-/// Nullopt for a file such as "epoch_1_of_3", unless it is spelled as writers of shards spell it or
-/// another of the three lies beside it and has none of its tensors.
+/// Nullopt for a file such as "epoch_1_of_3" if another of the three lies beside it and has some of
+/// its tensors, unless it is spelled as writers of safetensors shards spell it.
 std::optional<storage::ShardName> tensor_shard(const Path& file);
 
 /// Such as "model.safetensors.index.json" or "model.safetensors.index.fp16.json".

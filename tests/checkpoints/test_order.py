@@ -96,7 +96,14 @@ def test_a_higher_step_under_another_name_is_not_passed_over(tmp_path):
 
 @pytest.mark.parametrize("times", [[0, 1, 2], [0, 0, 0]])
 @pytest.mark.parametrize(
-    "names", [["m_1", "m_2", "m_3_best"], ["m_1", "m_2_best", "m_3"], ["m_500k", "m_900k", "m_1M"]]
+    "names",
+    [
+        ["m_1", "m_2", "m_3_best"],
+        ["m_1", "m_2_best", "m_3"],
+        ["m_500k", "m_900k", "m_1M"],
+        ["m_1", "m_2", "m_final"],
+        ["m_1", "m_2", "interrupted"],
+    ],
 )
 def test_a_checkpoint_that_is_named_otherwise_may_be_among_the_last(names, times, tmp_path):
     paths = write_run(tmp_path, names, times)
@@ -107,11 +114,31 @@ def test_a_checkpoint_that_is_named_otherwise_may_be_among_the_last(names, times
 
 @pytest.mark.parametrize(
     ("other", "time", "steps"),
-    [("best", 9, None), ("m_1_best", 0, None), ("m_3_fp16", 9, [3, 2, 3])],
+    [
+        ("best", 9, None),
+        ("m_1_best", 0, None),
+        ("m_3_fp16", 9, [3, 2, 3]),
+        ("m_final", 9, [3, 2, 3]),
+        ("m_init", 0, None),
+    ],
 )
 def test_an_export_or_an_older_checkpoint_is_passed_over(other, time, steps, tmp_path):
     write_run(tmp_path, [other, "m_2", "m_3"], [time, 1, 2], steps)
     assert average(tmp_path, tmp_path, "--last", 2) == (1.5, 2)
+
+
+def test_a_file_of_other_tensors_is_passed_over(tmp_path):
+    write_run(tmp_path, ["m_1", "m_2"], [0, 1])
+    np.savez(tmp_path / "statistics.npz", mean=np.ones(3))
+    assert average(tmp_path, tmp_path, "--last", 2) == (0.5, 1)
+
+
+@pytest.mark.parametrize("names", [["m_500k", "m_1M"], ["m_500k", "m_900k", "m_1M", "m_2M"]])
+def test_history_does_not_leave_the_order_to_the_alphabet(names, tmp_path):
+    write_run(tmp_path, names, [0] * len(names))
+    assert "name the checkpoints" in error_of("ckpt", "history", tmp_path)
+    paths = write_run(tmp_path, names, range(len(names)))
+    assert history(tmp_path) == list(map(str, paths))
 
 
 def test_the_state_file_orders_a_run_that_counts_from_one_again(tf, tmp_path):

@@ -79,17 +79,22 @@ def test_what_has_a_name_of_its_own_is_asked_about_and_never_passed_over(tf, tmp
         prefix = v1.train.Saver().save(session, str(tmp_path / "model"))
         averaged = session.run(average.average(weight))
     strip = ["ckpt", "convert", prefix, "--strip-optimizer", "-o", tmp_path / "out"]
-    mean = ["ckpt", "average", prefix, prefix, "-o", tmp_path / "mean"]
-    for command in [strip, mean]:
-        assert '--exclude "descent"' in error_of(*command)
-        assert '--exclude "shadow"' in error_of(*command, "--exclude", "descent")
+    assert '--exclude "descent"' in error_of(*strip)
+    assert '--exclude "shadow"' in error_of(*strip, "--exclude", "descent")
     assert "--ema-name" in error_of(*strip, "--use-ema")
-    tfkeep(*mean, "--exclude", "descent", "--exclude", "shadow")
     tfkeep(*strip, "--ema-name", "shadow", "--exclude", "descent")
     with pytest.warns(library.Notice, match="took 1 weight"):
         called = library.edit_checkpoint(prefix, use_ema=True, ema_name="shadow")
     assert bits(load(tf, tmp_path / "out")) == bits({"net/w": averaged})
     assert called["net/w"].tolist() == averaged.tolist()
+
+
+def test_a_weight_that_is_named_after_another_is_averaged(tf, tmp_path):
+    old = save(tf, tmp_path / "old", {"k": [1.0], "k/mask": [2.0]})
+    new = save(tf, tmp_path / "new", {"k": [3.0], "k/mask": [6.0]})
+    tfkeep("ckpt", "average", old, new, "-o", tmp_path / "mean")
+    mean = load(tf, tmp_path / "mean")
+    assert {name: mean[name].tolist() for name in mean} == {"k": [2], "k/mask": [4]}
 
 
 def test_an_average_under_another_name_is_not_passed_over_beside_the_usual_ones(tf, tmp_path):

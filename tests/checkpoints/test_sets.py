@@ -67,12 +67,15 @@ def test_an_index_overrules_the_shards_of_an_earlier_save(tmp_path):
     assert [tensor["name"] for tensor in listed] == ["w1", "w2"]
 
 
-def test_a_name_that_only_resembles_a_shard_needs_another_to_be_one(tmp_path):
-    shards = save_set(tmp_path / "m", "best_{}_of_2.safetensors", None)
-    assert len(tfkeep_json("ckpt", "ls", shards[0])["tensors"]) == 2
-    shards[1].unlink()
-    for path in [shards[0], tmp_path / "m"]:
-        tfkeep("ckpt", "verify", path)
+def test_one_of_two_is_whole_only_beside_another_with_the_same_tensors(tmp_path):
+    first, second = save_set(tmp_path / "m", "model_{}_of_2.safetensors", None)
+    assert len(tfkeep_json("ckpt", "ls", first)["tensors"]) == 2
+    first.unlink()
+    for path in [second, tmp_path / "m"]:
+        error = error_of("ckpt", "convert", path, "--dry-run")
+        assert first.name in error and "rename" in error
+    first.write_bytes(second.read_bytes())
+    tfkeep("ckpt", "verify", second)
 
 
 def test_a_dry_run_needs_no_output(tmp_path):
