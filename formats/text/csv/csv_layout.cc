@@ -117,6 +117,23 @@ void require_one_delimiter(std::span<const CsvReading> readings, const Path& pat
       "choose with --delimiter");
 }
 
+bool is_double_spaced(SampleRows table) {
+  return std::ranges::all_of(table.subspan(1), &SampleRow::follows_blank_row);
+}
+
+/// A lower row that looks more like the header than the first does, if there is one: it has names
+/// right above the first numbers, or a blank row parts it from what may be a single column's title.
+const SampleRow* second_header(SampleRows table) {
+  if (table.size() < 3 || count_names(table) != 0) return nullptr;
+  const std::size_t width = table[0].cells.size();
+  const auto numbers = std::ranges::find_if(table.subspan(1), has_number);
+  const SampleRows lower(numbers - 1, table.end());
+  const std::size_t enough = std::min<std::size_t>(width, 2);  // Names, and rows below them.
+  if (lower.size() < table.size() && lower.size() > enough && count_names(lower) >= enough)
+    return lower.data();
+  return width == 1 && table[1].follows_blank_row && !is_double_spaced(table) ? &table[1] : nullptr;
+}
+
 void require_one_header(const CsvReading& reading, const Path& path) {
   if (reading.other_header) {
     const SampleRow& upper = reading.sample.rows[*reading.other_header];
@@ -135,16 +152,13 @@ void require_one_header(const CsvReading& reading, const Path& path) {
                     shown(table[0])),
         fmt::format("pass --no-header if it is data, or --header-line {} if not", table[0].line));
   }
-  // One word above whole numbers is a label like them, as X is among chromosomes.
-  const bool is_column_of_fractions =
-      table[0].cells.size() == 1 && lone_mark(table.back().cells[0]);
-  if (table.size() >= 4 && count_names(table) == 0 && !has_number(table[1]) &&
-      count_names(table.subspan(1)) >= (is_column_of_fractions ? 1U : 2U)) {
-    refuse(path, table[1].line,
-           "this row has words above the numbers, like a second header or units",
-           fmt::format(
-               "remove it, or pass --header-line {} if it is data, or {} if it names the columns",
-               table[0].line, table[1].line));
+  if (const SampleRow* const second = second_header(table)) {
+    refuse(path, second->line,
+           fmt::format("this row, {}, may be data, units, or the header below a title",
+                       shown(*second)),
+           fmt::format("pass --header-line {} if it is data, or {} if it names the columns; remove "
+                       "a row of units",
+                       table[0].line, second->line));
   }
 }
 
@@ -193,10 +207,8 @@ CsvLayout layout_of(CsvReading& reading, const CsvStart& start, const CsvInput& 
   if (!header_line) layout.header = header.cells;
   layout.is_header_assumed = !header_line && count_names(table) == 0 && !has_only_names(table);
   layout.is_numeric = reading.sample.is_numeric;
-  const bool is_double_spaced =
-      std::ranges::all_of(table.subspan(1), &SampleRow::follows_blank_row);
   layout.keeps_empty_lines =
-      header.cells.size() == 1 && start.suffix != TableSuffix::Other && !is_double_spaced;
+      header.cells.size() == 1 && start.suffix != TableSuffix::Other && !is_double_spaced(table);
   if (!header_line && has_numpy_header(table)) {
     std::vector<std::string>& names = reading.sample.rows[reading.header].cells;
     if (names[0].starts_with('#')) names[0].erase(0, 1);

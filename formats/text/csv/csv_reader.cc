@@ -149,10 +149,11 @@ inline std::optional<BadRow> CsvReader::fault_in(const char* text, std::span<con
     return BadRow{line, "a quoted cell goes on after its closing quote", quoting_options};
   if (row.size() < layout_.least_width ||
       (row.size() > width && !are_blank(text, row.subspan(width)))) {
-    return BadRow{line,
-                  fmt::format("the row has {}, but the table has {}", counted(row.size(), "cell"),
-                              counted(width, "column")),
-                  spans_lines ? quoting_options : "mend the row, check --delimiter"};
+    return BadRow{
+        line,
+        fmt::format("the row has {}, but the table has {}", counted(row.size(), "cell"),
+                    counted(width, "column")),
+        spans_lines ? quoting_options : "mend the row, check --delimiter and --header-line"};
   }
   if (spans_lines && !trusts_quotes_ && layout_.dialect.delimiter == '\t' &&
       encloses_rows(text, row)) {
