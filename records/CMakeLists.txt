@@ -19,7 +19,7 @@ tfkeep_library(records
   PUBLIC tfkeep::formats tfkeep::resolver)
 
 # The loops over a column's offsets are plain enough for the compiler to vectorise.
-set_source_files_properties(batch/batch.cc example/spec_parser.cc convert/types/column_types.cc PROPERTIES
+set_source_files_properties(batch/batch.cc example/spec_parser.cc convert/types/large_floats.cc PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Release>:-O3> SKIP_PRECOMPILE_HEADERS ON)
 
 tfkeep_library(record_tools
@@ -32,23 +32,26 @@ tfkeep_library(record_tools
     convert/sinks/parquet_sink.cc
     convert/sinks/sink.cc
     convert/sinks/text_sink.cc
+    convert/sources/array_parts.cc
     convert/sources/array_source.cc
     convert/sources/csv_source.cc
     convert/sources/image_source.cc
     convert/sources/json_source.cc
+    convert/sources/pandas_index.cc
     convert/sources/parquet_source.cc
     convert/sources/source.cc
     convert/sources/split_sources.cc
     convert/sources/stream_source.cc
     convert/sources/table_source.cc
     convert/types/arrow_rows.cc
+    convert/types/column_types.cc
     convert/types/json_rows.cc
     convert/types/table_builder.cc
     convert/types/table_fill.cc
     inspect/dataset_stats.cc
     inspect/describe_record.cc
     inspect/extract_features.cc
-  ALONE convert/types/column_types.cc convert/types/number_block.cc parquet/loader.cc
+  ALONE convert/types/large_floats.cc convert/types/number_block.cc parquet/loader.cc
   PUBLIC tfkeep::records tfkeep::kernels
   PRIVATE tfkeep::array_formats tfkeep::images tfkeep::json ${CMAKE_DL_LIBS})
 

@@ -127,6 +127,7 @@ class Importer {
     std::uint64_t numbers = 0;
     std::uint64_t texts = 0;
     std::uint64_t first_text_line = 0;
+    formats::PrintStyles print_styles = formats::print_style::any;
   };
   using RowTexts = std::map<std::string, std::string>;
   struct LastPoint {
@@ -277,6 +278,15 @@ class Importer {
       if (column.texts > 0 && !options_.skip_bad_rows) {
         return fault(fmt::format("is a number, but line {} has text there", column.first_text_line),
                      "mend that, or leave the column out with --skip");
+      }
+      if (decimal_mark_ == ',' && !options_.decimal_comma) {
+        column.print_styles &= formats::print_styles_of(cell);
+        if (column.print_styles ==
+            0) {  // A doubt about the column, which no skipped row would end.
+          throw fault("is not printed like the cells above it, so they may be lists",
+                      "pass --decimal , for numbers, or leave the column out with --skip")
+              .error_in(path_);
+        }
       }
       has_curve_ |= ++column.numbers > 1;
       if (column.role == Role::Time) {

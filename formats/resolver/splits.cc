@@ -8,6 +8,7 @@
 #include <span>
 
 #include "base/text.h"
+#include "storage/shard_names.h"
 
 namespace tfkeep::formats {
 namespace {
@@ -50,6 +51,15 @@ std::string split_words_in(std::span<const std::string> words) {
     if (is_split_word(word)) joined += joined.empty() ? word : "_" + word;
   }
   return joined;
+}
+
+bool tells_of_versions(std::string_view name) {
+  constexpr std::string_view version_words[] = {
+      "data",  "dataset", "raw", "clean", "cleaned", "processed", "filtered", "sample",
+      "small", "full",    "all", "old",   "final",   "copy",      "backup"};
+  return std::ranges::any_of(words_of(name), [&](const std::string& word) {
+    return is_split_word(word) || std::ranges::count(version_words, word) != 0;
+  });
 }
 
 }  // namespace
@@ -115,7 +125,8 @@ void separate_versions(const std::vector<std::string>& names, std::vector<std::s
          cut = name.find_first_of(separators, cut + 1)) {
       const std::string_view front = name.substr(0, cut);
       const std::string_view back = name.substr(cut + 1);
-      if (adds_words(front, back) || adds_words(back, front)) return true;
+      if (adds_words(front, back) || (adds_words(back, front) && tells_of_versions(name)))
+        return true;
     }
     return false;
   };
@@ -143,6 +154,15 @@ PartName part_name(std::string_view name) {
     start = end + 1;
   }
   return parts;
+}
+
+bool is_named_as_shard(std::string_view name) {
+  constexpr std::string_view shard_words[] = {"part", "shard", "chunk", "batch"};
+  constexpr std::ptrdiff_t shard_digits = 5;
+  const NameWords words = words_of(name);
+  return storage::ShardName::parse(name) || words.empty() ||
+         std::ranges::find_first_of(words, shard_words) != words.end() ||
+         !std::ranges::search_n(name, shard_digits, true, {}, is_digit).empty();
 }
 
 void require_split(const Path& input, const std::set<std::string>& splits,

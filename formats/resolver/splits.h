@@ -30,7 +30,8 @@ std::map<std::string, std::string> split_pairs(const std::vector<std::string>& n
 std::vector<std::string> splits_by_name(const std::vector<std::string>& names);
 
 /// Makes a split of each name that is another of its split with words added, as "data_clean" is
-/// "data". If there were no splits, every name is then one.
+/// "data". In front they count only with a word that tells of versions: "clean_sales" is a version
+/// of "sales", but "new_york" is none of "york". If there were no splits, every name is then one.
 void separate_versions(const std::vector<std::string>& names, std::vector<std::string>& splits);
 
 /// A name such as "X_train_01", taken apart.
@@ -39,6 +40,10 @@ struct PartName {
   std::string part;   ///< Its split words and numbers, if it has any.
 };
 PartName part_name(std::string_view name);
+
+/// Whether the number in a name counts shards: it is one of N, has five digits or more, stands
+/// alone, or goes with a word such as "part".
+bool is_named_as_shard(std::string_view name);
 
 /// Throws unless `wanted` is every_split or one of the `splits` of `input`. With nothing wanted,
 /// there must be no choice.

@@ -100,9 +100,10 @@ std::optional<Number> read_decimal(std::string_view cell, DecimalMarks marks, do
   std::int32_t exponent = 0;
   std::from_chars(power.data(), power.data() + power.size(), exponent);
   const std::int64_t last_place = (is_tiny ? -exponent : exponent) - std::ssize(decimals);
+  const bool whole_part_fits = std::abs(exact) < 0x1p63;
+  if (whole_part_fits) number.integer = static_cast<std::int64_t>(exact);
   // R and NumPy write whole numbers so too.
-  if (last_place >= 0 && std::abs(exact) < 0x1p63 && cell.find("e+") != std::string_view::npos) {
-    number.integer = static_cast<std::int64_t>(exact);
+  if (last_place >= 0 && whole_part_fits && cell.find("e+") != std::string_view::npos) {
     number.traits |= number_of(exact).traits;
     return number;
   }
@@ -153,13 +154,30 @@ Number read_number(std::string_view cell, DecimalMarks marks, double* exact) {
   return read_separated(cell, marks, *exact);
 }
 
+PrintStyles print_styles_of(std::string_view cell) {
+  constexpr std::size_t most_decimals = 29;
+  while (cell.ends_with(' ')) cell.remove_suffix(1);
+  std::size_t start = cell.size();
+  while (start > 0 && is_digit(cell[start - 1])) --start;
+  const std::size_t digits = cell.size() - start;
+  if (digits == 0) return print_style::any;
+  if (start == 0 || cell[start - 1] != ',') {
+    const bool is_integer = cell.find_first_not_of(" +-") == start;
+    return is_integer ? print_style::of_integer : print_style::any;
+  }
+  const bool ends_in_zero = cell.back() == '0';
+  return print_style::no_decimals << std::min(digits, most_decimals) |
+         (ends_in_zero ? 0 : print_style::shortest) |
+         (ends_in_zero && digits > 1 ? 0 : print_style::shortest_with_mark);
+}
+
 Number number_of(double value) {
   const auto real = static_cast<float>(value);
   if (!std::isfinite(value)) return {0, real, std::isnan(value) ? trait::nan : trait::infinite};
   if (std::isinf(real)) return {.traits = trait::identifier | trait::beyond_float};
   const Traits rounded = real == value ? 0 : trait::rounded;
   const auto whole = static_cast<std::int64_t>(std::abs(value) < 0x1p63 ? value : 0);
-  if (static_cast<double>(whole) != value) return {0, real, trait::fraction | rounded};
+  if (static_cast<double>(whole) != value) return {whole, real, trait::fraction | rounded};
   return {whole, real, real == value ? trait::whole_decimal : trait::wide_decimal | rounded};
 }
 

@@ -33,8 +33,8 @@ inline constexpr Traits above_numbers = 1 << 18;  ///< Text, where mostly number
 inline constexpr Traits nan = 1 << 19;
 inline constexpr Traits beyond_float = 1 << 20;  ///< 1e300, which is an identifier too
 inline constexpr Traits typed = 1 << 21;         ///< Stored as a number, and not as text
-inline constexpr Traits merged = 1
-                                 << 22;  ///< As float32, equal to a neighbour of another whole part
+inline constexpr Traits merged = 1 << 22;        ///< As float32, equal to another whole part's
+inline constexpr Traits last_zero = 1 << 23;     ///< 8,20 or 8,0
 
 inline constexpr Traits not_finite = infinite | nan;
 inline constexpr Traits fits_int64 = integer | wide_integer | whole_decimal | wide_decimal;
@@ -44,7 +44,7 @@ inline constexpr Traits final = text | identifier | separated | dressed;
 }  // namespace trait
 
 struct Number {
-  std::int64_t integer = 0;  ///< With any of trait::fits_int64.
+  std::int64_t integer = 0;  ///< The whole part, if it fits.
   float real = 0;            ///< With any of trait::fits_float; the nearest float32.
   Traits traits = 0;         ///< None for an empty cell.
 };
@@ -58,6 +58,21 @@ struct DecimalMarks {
 /// Reads any cell. Spaces around it do not count. `exact` gets the nearest double, if the traits
 /// have any of fits_float and beyond_float.
 Number read_number(std::string_view cell, DecimalMarks marks, double* exact = nullptr);
+
+/// A set of the ways in which programs print numbers. Cells that have none in common, as 8,20 and
+/// 3,4 have, may be lists of labels rather than numbers with decimal commas.
+using PrintStyles = std::uint32_t;
+
+namespace print_style {
+inline constexpr PrintStyles shortest = 1 << 0;            ///< 8,2 and 5, as in Excel and R
+inline constexpr PrintStyles shortest_with_mark = 1 << 1;  ///< 8,2 and 5,0, as in Python
+inline constexpr PrintStyles no_decimals = 1 << 2;  ///< Each higher bit is one more fixed decimal.
+inline constexpr PrintStyles of_integer = shortest | no_decimals;
+inline constexpr PrintStyles any = ~PrintStyles{0};
+}  // namespace print_style
+
+/// The styles that could have printed `cell` with a decimal comma. Any, unless it is plain digits.
+PrintStyles print_styles_of(std::string_view cell);
 
 Number number_of(float value);
 Number number_of(double value);

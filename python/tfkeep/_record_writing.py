@@ -1,7 +1,6 @@
 """Writing datasets. Every output is whole or absent."""
 
 import math
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypedDict, Unpack
@@ -89,10 +88,6 @@ def write_examples(path: PathLike, table: Any, **options: Unpack[ConvertOptions]
         import pyarrow
 
         table = pyarrow.table({name: _column_of(values) for name, values in table.items()})
-    pandas = sys.modules.get("pandas")
-    if pandas and isinstance(table, pandas.DataFrame) and table.index.name is not None:
-        # Pandas would hand a RangeIndex on as metadata, and not as a column like any other index.
-        table = table.set_axis(pandas.Index(table.index.array, name=table.index.name))
     if not hasattr(table, "__arrow_c_stream__"):
         raise TypeError(f"a {type(table).__name__} has no __arrow_c_stream__, so it is not a table")
     try:
@@ -100,7 +95,7 @@ def write_examples(path: PathLike, table: Any, **options: Unpack[ConvertOptions]
     except UnsupportedError as error:
         if "cannot be read again" not in str(error) or not hasattr(table, "combine_chunks"):
             raise
-    # A late row changed a column's kind. The converter can start again within a single batch.
+    # The last rows changed a column. Of a single batch, the converter sees them in time.
     stream = table.combine_chunks().__arrow_c_stream__()
     return _reported(_core.convert_stream(stream, path, dict(options)))
 

@@ -73,12 +73,18 @@ def test_seconds_that_float32_would_merge_stop_until_a_type_is_given(tf, tmp_pat
     assert tf.io.decode_raw(raw, tf.float64).numpy().ravel().tolist() == [*SECONDS, 1e300]
 
 
-def test_numbers_in_distant_rows_and_batches_are_compared(tmp_path):
-    between = [1.6e9 + 128 * row + 0.5 for row in range(100)]
-    assert np.float32(SECONDS[0]) == np.float32(SECONDS[1])
-    table = pa.table({"x": pa.chunked_array([SECONDS[:1], between, SECONDS[1:]])})
-    with pytest.raises(tfkeep.Error, match=r"row 102: 1700000003\.5"):
-        tfkeep.write_examples(tmp_path / "out", table)
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("scale", [1, -(2.0**40)])
+def test_the_first_and_last_numbers_of_a_long_column_are_compared(tmp_path, source, scale):
+    apart = [(1.6e9 + 128 * row + 0.5) * scale for row in range(20_000)]
+    first, last = (seconds * scale for seconds in SECONDS)
+    assert np.float32(first) == np.float32(last)
+    assert f" {20_002 + (source == 'csv')}: " in write(source, tmp_path, [first, *apart, last])
+    assert write(source, tmp_path, [first, *apart, first]) is None
+
+
+def test_a_column_with_too_many_large_floats_to_compare_needs_a_type(tmp_path):
+    assert "too many" in write("npy", tmp_path, 1.1e9 + 128 * np.arange(4_000_000) + 0.5)
 
 
 def test_the_last_batch_of_a_large_table_can_decide_a_type(tmp_path):
@@ -157,5 +163,24 @@ def test_a_late_batch_can_decide_a_kind_unless_the_stream_is_long(tf, tmp_path, 
 @pytest.mark.parametrize("ids", [pd.RangeIndex(5, 8), [5, 6, 9]])
 def test_a_named_index_is_a_column_however_pandas_keeps_it(tf, tmp_path, ids):
     frame = pd.DataFrame({"v": [1, 2, 3]}, index=ids).rename_axis("id")
-    tfkeep.write_examples(tmp_path / "d", frame)
-    assert rows(tf, tmp_path / "d") == [{"id": [id], "v": [v]} for id, v in frame["v"].items()]
+    table = pa.Table.from_pandas(frame)
+    for source in [frame, table, table.to_reader(1), frame[[]], table.slice(1)]:
+        tfkeep.write_examples(tmp_path / "d", source, replace=True)
+        read = source if isinstance(source, pd.DataFrame) else frame
+        if isinstance(source, pa.Table):
+            read = source.to_pandas()
+        expected = read.reset_index(drop=read.index.name is None).to_dict("records")
+        assert rows(tf, tmp_path / "d") == [{k: [v] for k, v in row.items()} for row in expected]
+
+
+def test_the_index_of_a_long_table_counts_only_if_it_is_as_long(tmp_path):
+    frame = pd.DataFrame({"text": "x" * 9000}, index=pd.RangeIndex(5, 4005, name="id"))
+    whole = pa.Table.from_pandas(frame)
+    table = pa.concat_tables(whole.take(np.arange(at, at + 100)) for at in range(0, 4000, 100))
+    tfkeep.write_examples(tmp_path / "whole", table.to_reader(), select=["id"])
+    ids = [batch["id"].ravel() for batch in tfkeep.read_examples(tmp_path / "whole")]
+    assert np.concatenate(ids).tolist() == frame.index.tolist()
+    with pytest.raises(tfkeep.Error, match="another length"):
+        tfkeep.write_examples(tmp_path / "cut", table.slice(1).to_reader(), take=1)
+    tfkeep.write_examples(tmp_path / "cut", table.slice(1), take=1)
+    assert list(tfkeep.infer_features(tmp_path / "cut")[0]) == ["text"]

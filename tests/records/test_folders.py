@@ -211,6 +211,7 @@ def test_a_copy_beside_its_original_is_a_question(tmp_path, suffix):
         ("{column}-0000{part}-of-00002", "01", ["id", "y"]),
         ("{column}-0000{part}", "01", ["part"]),
         ("{column}{part}", "01", ["chunk"]),
+        ("{column}-0000{part}", "01", ["id", "y"]),
         ("000{part}", "01", ["array"]),
         ("{column}_{part}", ["test", "train"], ["X", "y"]),
         ("{part}_{column}", ["test", "train"], ["images", "labels"]),
@@ -227,12 +228,36 @@ def test_parts_of_an_array_are_its_rows(tf, tmp_path, name, parts, columns):
 
 
 @pytest.mark.parametrize(
-    "widths", [{"X_0": 1, "X_1": 1, "y_0": 1, "y_2": 1}, {"layer1": 2, "layer2": 3}]
+    "widths", [{"X_part0": 1, "X_part1": 1, "y_part0": 1, "y_part2": 1}, {"part1": 2, "part2": 3}]
 )
-def test_numbered_arrays_that_do_not_fit_as_parts_are_refused(tmp_path, widths):
+def test_parts_of_arrays_that_do_not_fit_are_refused(tmp_path, widths):
     for name, width in widths.items():
         np.save(tmp_path / name, np.ones((2, width)))
-    assert "npz" in refusal(tmp_path, tmp_path)
+    assert "--select" in refusal(tmp_path, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("second", "options", "expected"),
+    [
+        ([3, 4], ["--select", "x"], [{"x": [1]}, {"x": [2]}, {"x": [3]}, {"x": [4]}]),
+        ([3, 4], ["--select", "x1,x2"], [{"x1": [1], "x2": [3]}, {"x1": [2], "x2": [4]}]),
+        ([3], [], [{"x": [1]}, {"x": [2]}, {"x": [3]}]),
+        ([[3, 4], [5, 6]], [], [{"x1": [1], "x2": [3, 4]}, {"x1": [2], "x2": [5, 6]}]),
+    ],
+)
+def test_numbered_arrays_are_parts_or_columns_as_fits_or_is_asked(
+    tf, tmp_path, second, options, expected
+):
+    np.save(tmp_path / "x1", [1, 2])
+    np.save(tmp_path / "x2", second)
+    if options:
+        assert "--select x for parts, or --select x1,x2 for" in refusal(tmp_path, tmp_path)
+    assert convert(tf, tmp_path, tmp_path, *options)[0] == expected
+
+
+def test_a_name_that_only_ends_like_another_is_no_version_of_it(tf, tmp_path):
+    folder = fill(tmp_path / "data", {"new_york.csv": 1, "york.csv": 2})
+    assert ids(tf, tmp_path, folder) == [1, 2]
 
 
 def test_numbered_arrays_beside_a_whole_one_are_columns(tf, tmp_path):

@@ -139,6 +139,12 @@ DOUBTS = {
     "no header, image sizes": ("a.jpg,1920,2048\nb.jpg,640,480\n", "--no-header"),
     "prose below a heading": ("Chapter One\nIt was a dark night.\nThe end\n", "not a table"),
     "title above one column": ("Report\nloss\n0.5\n0.25\n", "or 2 if it names the columns"),
+    "title above whole numbers": ("Report\nv\n1\n2\n", "or 2 if it names the columns"),
+    "two titles above one column": ("Report\nMay\nv\n1\n", "1 if it is data, or 3 if it names"),
+    "title apart from words": ("Report\n\nname\nann\nbob\n", "1 if it is data, or 3 if it names"),
+    "lists or two decimals": ("step;labels\n1;8,20\n2;3,4\n", "--decimal ,"),
+    "lists or a whole number": ("step;labels\n1;5\n2;8,20\n", "--decimal ,"),
+    "lists that end in 0": ("step;labels;p\n1;3,0;0,5\n2;5;0,25\n", "--decimal ,"),
     "no header, a word among numbers": ("n/d,7\n3.5,8\nn/d,9\n", "--no-header"),
     "title or one column": ("pair\nA|B\n1|2\n3|4\n", "--header-line 1 or --header-line 2"),
     "comment or header": ("#a,b\nx,y\n1,2\n", "--header-line 1 or --header-line 2"),
@@ -154,7 +160,7 @@ DOUBTS = {
     "JSON of columns": ('{"a":[1,2],"b":[3,4]}', "orient='records'"),
     "no header, a late column": ("1;\n2;\n3;4\n", "--no-header"),
     "wider rows": ("a;b\nc;d\ne;f\ng;h;i\nj;k;l\n", "--header-line 1 or --header-line 4"),
-    "units": ("a,b\nkg,m\n1,2\n3,4\n", "line 2: this row has words above the numbers"),
+    "units": ("a,b\nkg,m\n1,2\n3,4\n", 'line 2: this row, ["kg", "m"], may be data, units'),
     "thousands": ("step;n\n1;1.200\n2;3\n", "--decimal"),
     "TSV that never quotes": ('step\ttext\n1\t"so\n2\tand\n3\tend"\n', "--no-quotes"),
     "UTF-16": (CLEAN.encode("utf-16"), "--encoding"),
@@ -197,7 +203,11 @@ def test_another_encoding_is_read_once_it_is_named(tf, tmp_path, encoding, text)
         ("GDP\nland,2010,2000\nx,1,2\n", {"land": [b"x"], "2010": [1], "2000": [2]}),
         (",0,1\n0,5,6\n1,7,8\n", {"column_1": [0], "0": [5], "1": [6]}),
         ("word,tag\nthe,DT\nword,NN\n", {"word": [b"the"], "tag": [b"DT"]}),
-        ("chrom\nX\n1\n2\n", {"chrom": [b"X"]}),
+        ("chrom\n1\nX\n2\n", {"chrom": [b"1"]}),
+        ("k;excel\na;8,25\nb;5\nc;3,4\n", {"k": [b"a"], "excel": [8.25]}),
+        ("k;pandas\na;8,25\nb;5,0\nc;1e-05\n", {"k": [b"a"], "pandas": [8.25]}),
+        ("k;fixed\na;8,50\nb;5,00\nc;NA\nd;3,45 \n", {"k": [b"a"], "fixed": [8.5]}),
+        ("k;lists\na;8,20\nb;5\nc;1,2,3\n", {"k": [b"a"], "lists": [b"8,20"]}),
         ("# x,y\n1.5,2.5\n", {"x": [1.5], "y": [2.5]}),
         ("# x, y\n1.5,2.5\n", {"x": [1.5], "y": [2.5]}),
         ("# run 3\n# x\n1.5\n", {"x": [1.5]}),
@@ -247,6 +257,10 @@ def test_what_only_resembles_a_doubt_is_read(tf, tmp_path, content, first):
         ("t.txt", "name age\nann 30\n", ["--delimiter", " "], {"name": [b"ann"], "age": [30]}),
         ("t", "x\ng\tu\nh\tv\n", ["--header-line=1"], {"column_1": [b"g"], "x": [b"u"]}),
         ("t.txt", "word\ncat\n", ["--header-line=1"], {"word": [b"cat"]}),
+        ("t", "Report\nv\n1\n2\n", ["--header-line=2"], {"v": [1]}),
+        ("t", "chrom\nX\n1\n2\n", ["--header-line=1"], {"chrom": [b"X"]}),
+        ("t", "k;x\n1;8,50\n2;5\n", ["--decimal=,"], {"k": [1], "x": [8.5]}),
+        ("t", "k;x\n1;8,50\n2;5\n", ["--type=x=bytes"], {"k": [1], "x": [b"8,50"]}),
         ("t", "x\n1,5\n2,25\n", ["--decimal=,"], {"x": [1.5]}),
         ("t", 'id\tcode\n1\t"if x:\n\ty"\n', ["--quotes"], {"id": [1], "code": [b"if x:\n\ty"]}),
     ],
@@ -254,6 +268,12 @@ def test_what_only_resembles_a_doubt_is_read(tf, tmp_path, content, first):
 def test_an_option_or_the_suffix_settles_a_doubt(tf, tmp_path, name, content, options, first):
     (tmp_path / name).write_text(content)
     same(convert(tf, tmp_path, tmp_path / name, *options)[0][:1], [first])
+
+
+@pytest.mark.parametrize(("usual", "last"), [("5", "8,20"), ("8,20", "5"), ("3,4", "8,20")])
+def test_the_last_row_can_show_that_commas_may_be_lists(tmp_path, usual, last):
+    content = "k;labels\n" + f"a;{usual}\n" * 50_000 + f"a;{last}\n"
+    assert '"8,20" in column "labels" may be a list' in refusal(tmp_path, content)
 
 
 @pytest.mark.parametrize("text", ["cat\ndog\n", "Hello, world\nGoodbye, moon\n"])

@@ -9,7 +9,7 @@
 #include "formats/arrays/idx.h"
 #include "formats/arrays/npz.h"
 #include "formats/file_formats.h"
-#include "formats/resolver/splits.h"
+#include "records/convert/sources/array_parts.h"
 #include "records/convert/sources/table_source.h"
 #include "storage/shard_names.h"
 
@@ -66,34 +66,10 @@ std::vector<RowArray> numpy_arrays(const Path& path, bool is_part) {
     // An .npy file's array is named after the file.
     std::string name =
         info.name == path.stem() ? storage::without_shard_numbers(info.name) : info.name;
-    if (is_part) name = formats::part_name(name).whole;
     arrays.push_back(
-        {path, is_part && name.empty() ? "array" : name, info.dtype, info.shape, std::move(read)});
+        {path, is_part ? column_of_part(path) : name, info.dtype, info.shape, std::move(read)});
   }
   return arrays;
-}
-
-/// Files that have the same one hold the same rows.
-Path part_of_arrays(const Path& file) {
-  return file.parent_path() / formats::part_name(file.stem().native()).part;
-}
-
-/// If each .npy file is a part of its column, as X_0, X_1, y_0 and y_1 are, the files in the order
-/// of their rows. Otherwise none.
-std::vector<Path> arrays_part_by_part(std::vector<Path> files) {
-  std::map<Path, std::size_t> places;
-  std::map<std::string, std::string> parts;
-  bool column_has_several = false;
-  for (const Path& file : files) {
-    const auto [column, part] = formats::part_name(file.stem().native());
-    if (file.extension() != ".npy" || part.empty()) return {};
-    places.emplace(part_of_arrays(file), places.size());
-    column_has_several |= parts.emplace(column, part).first->second != part;
-  }
-  if (!column_has_several) return {};
-  std::ranges::stable_sort(files, {},
-                           [&](const Path& file) { return places[part_of_arrays(file)]; });
-  return files;
 }
 
 void fill_column(TableBuilder& builder, std::size_t index, const Tensor& values, std::size_t rows) {
@@ -190,7 +166,7 @@ class ArraySource final : public TableSource {
       throw Error(
           ErrorCode::WrongKind, Location{files.files()[next - 1]},
           "these arrays are not named like those before them, which their rows would follow",
-          has_parts_ ? "give each column the same parts, or save the columns in one npz file"
+          has_parts_ ? "give each column the same parts, or name the files as columns with --select"
                      : "name the files in pairs, as images, labels, images, labels");
     }
     // A header alone can claim any number of such rows.
@@ -222,7 +198,7 @@ class ArraySource final : public TableSource {
       throw Error(ErrorCode::WrongKind, Location{array.path},
                   fmt::format("this is named like a part of {}, but its rows are {}, not {}",
                               quote(array.name), row.to_string(), earlier.to_string()),
-                  "if the files are columns, save them in one npz file");
+                  "if the files are columns, name them with --select");
     }
     if (row.rank() > 1) {
       notes.insert(fmt::format("feature {} is flat in row-major order; parse it with shape {}",
@@ -238,7 +214,7 @@ class ArraySource final : public TableSource {
 }  // namespace
 
 std::unique_ptr<Source> array_source(Dataset files, SourceContext context) {
-  const std::vector<Path> parts = arrays_part_by_part(files.files());
+  const std::vector<Path> parts = arrays_part_by_part(files.files(), context.options.select);
   if (!parts.empty() && parts != files.files()) files = Dataset(parts);
   return std::make_unique<ArraySource>(std::move(files), context, !parts.empty());
 }

@@ -4,7 +4,9 @@
 
 #include <deque>
 
+#include "base/text.h"
 #include "base/threads/parallel.h"
+#include "records/convert/sources/pandas_index.h"
 #include "records/convert/sources/table_source.h"
 #include "records/convert/types/arrow_rows.h"
 #include "storage/scratch_file.h"
@@ -51,6 +53,7 @@ class StreamTable final : public TableReader {
       throw Error(ErrorCode::InvalidArgument, "the stream holds one array, not a table of columns");
     notes.add(schema_);
     can_rewind_ = has_doubles(schema_);
+    find_index();
   }
 
   bool take_chunk(std::size_t worker) override {
@@ -76,6 +79,11 @@ class StreamTable final : public TableReader {
     return next_ < batches_.size();
   }
 
+  /// At the end: the index that was made a column, if it has turned out to be left over.
+  [[nodiscard]] const RangeColumn* stale_index() const {
+    return index_ && index_->rows != rows_read_ ? &*index_ : nullptr;
+  }
+
   /// Starts again at the first row, if all the rows are still there.
   bool rewind() {
     if (!can_rewind_) return false;
@@ -87,10 +95,12 @@ class StreamTable final : public TableReader {
   void build(std::size_t worker, TableBuilder& builder) override {
     Worker& own = workers_[worker];
     if (!own.rows) own.rows.emplace(builder, ArrowRows::Kinds::FromTypes);
-    own.rows->build(schema_, own.chunk, own.first_row);
+    own.rows->build(schema_, own.chunk, own.first_row, index_);
   }
 
  private:
+  static constexpr std::int64_t most_kept_bytes = 32 << 20;
+
   struct Batch {
     std::unique_ptr<ArrowOwner<ArrowArray>> rows;
     std::int64_t chunk_rows;
@@ -101,6 +111,14 @@ class StreamTable final : public TableReader {
     std::optional<ArrowRows> rows;
   };
 
+  /// An index counts only if it is as long as the table, which a long stream is assumed to be.
+  void find_index() {
+    index_ = named_range_index(schema_);
+    while (index_ && !ended_ && (bytes_read_ <= most_kept_bytes || batches_.size() < 2))
+      read_batch();
+    if (index_ && ended_ && rows_read_ != index_->rows) index_.reset();
+  }
+
   void drop_taken_batches() {
     for (; next_ > 0; --next_) batches_.pop_front();
   }
@@ -108,7 +126,6 @@ class StreamTable final : public TableReader {
   void read_batch() {
     constexpr std::int64_t chunk_bytes = 768 << 10;
     constexpr std::int64_t batch_overhead = 4 << 10;
-    constexpr std::int64_t most_kept_bytes = 32 << 20;
     throw_if_interrupted();
     auto rows = std::make_unique<ArrowOwner<ArrowArray>>();
     check(stream_.get_next(&stream_, rows.get()));
@@ -117,6 +134,7 @@ class StreamTable final : public TableReader {
     can_rewind_ &= bytes_read_ <= most_kept_bytes;
     const std::int64_t bytes = weight_of(schema_, *rows);
     bytes_read_ += bytes + batch_overhead;
+    rows_read_ += static_cast<std::uint64_t>(rows->length);
     const std::int64_t row_bytes = bytes / std::max<std::int64_t>(rows->length, 1) + 1;
     batches_.push_back(
         {std::move(rows), std::clamp<std::int64_t>(chunk_bytes / row_bytes, 16, 8192)});
@@ -136,6 +154,8 @@ class StreamTable final : public TableReader {
   std::size_t next_ = 0;    ///< The batch that the next chunk comes from,
   std::int64_t taken_ = 0;  ///< and how many of its rows are in earlier chunks.
   std::int64_t bytes_read_ = 0;
+  std::uint64_t rows_read_ = 0;
+  std::optional<RangeColumn> index_;
   bool ended_ = false;
   bool can_rewind_ = false;
   std::uint64_t rows_ = 0;
@@ -171,7 +191,16 @@ class StreamSource final : public TableSource {
 
  private:
   bool read_stream(const Receiver& receiver) {
-    if (read_unnamed(table_, table_name, receiver)) return true;
+    const bool types_hold = read_unnamed(table_, table_name, receiver);
+    if (const RangeColumn* index = table_.stale_index();
+        index && context.filter.keeps(index->name)) {
+      throw Error(ErrorCode::Unsupported,
+                  fmt::format("pandas' index {} turns out to be of another length than the table, "
+                              "and the stream cannot be read again",
+                              quote(index->name)),
+                  "drop that column");
+    }
+    if (types_hold) return true;
     if (table_.rewind()) return false;
     throw Error(ErrorCode::Unsupported,
                 "a late row changes a column of whole doubles between float and int64, and the "

@@ -28,6 +28,7 @@ struct RangeColumn {
   std::string name;
   std::int64_t start = 0;
   std::int64_t step = 1;
+  std::uint64_t rows = 0;
 };
 
 /// Spreads Arrow record batches over a builder's columns: a struct's fields become "a/b", a list of

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <utility>
 
 #include "base/suggest.h"
@@ -72,48 +71,43 @@ std::string explain(const std::string& name, const Evidence& column) {
 /// Throws if no kind would keep a column's numbers apart, and as numbers.
 void require_kind(const std::string& name, const Evidence& column) {
   const FeatureKind kind = kind_for(column.traits);
-  const auto refuse = [&](formats::Traits any_of, std::string_view fault,
-                          std::string_view lossless) {
-    const FirstCell& cell = first_cell_with(column, any_of);
-    throw error_at(cell, fmt::format("{} in column {} {}", cell.cell, quote(name), fault),
-                   fmt::format("pass --type {}={}", printable(name), lossless));
+  const auto remedy = [&](std::string_view lossless) {
+    return fmt::format("pass --type {}={}", printable(name), lossless);
   };
   if (kind == FeatureKind::Float && has(column.traits, formats::trait::merged)) {
-    refuse(formats::trait::merged, "would be the same float32 as a different number before it",
-           "float64 to keep 8 raw bytes for tf.io.decode_raw, or =float to round");
+    const FirstCell& cell = first_cell_with(column, formats::trait::merged);
+    throw error_at(cell,
+                   column.earlier_floats.is_full()
+                       ? fmt::format("column {} has too many large numbers to check that float32 "
+                                     "keeps them apart",
+                                     quote(name))
+                       : fmt::format("a number with the whole part {} in column {} would be the "
+                                     "same float32 as a different one before it",
+                                     cell.cell, quote(name)),
+                   remedy("float64 to keep 8 raw bytes for tf.io.decode_raw, or =float to round"));
+  }
+  if (kind != FeatureKind::Bytes && column.print_styles == 0) {
+    const FirstCell& cell = first_cell_with(column, formats::trait::last_zero);
+    throw error_at(cell,
+                   fmt::format("{} in column {} may be a list: it ends in a zero, though other "
+                               "cells have more or fewer decimals",
+                               quote(cell.cell), quote(name)),
+                   remedy("bytes to keep lists as text, or --decimal , for numbers"));
   }
   if (kind == FeatureKind::Bytes && has(column.traits, formats::trait::typed) &&
       !has(column.traits, formats::trait::text) &&
       has(column.traits, formats::trait::identifier | any_wide)) {
-    refuse(has(column.traits, formats::trait::identifier) ? formats::trait::identifier : any_wide,
-           "fits neither int64 nor float32 with the rest",
-           "bytes to keep its digits as text, or =float64 for 8 raw bytes");
+    const FirstCell& cell = first_cell_with(column, has(column.traits, formats::trait::identifier)
+                                                        ? formats::trait::identifier
+                                                        : any_wide);
+    throw error_at(cell,
+                   fmt::format("{} in column {} fits neither int64 nor float32 with the rest",
+                               cell.cell, quote(name)),
+                   remedy("bytes to keep its digits as text, or =float64 for 8 raw bytes"));
   }
-}
-
-/// The first of `numbers` that is the same float32 as an earlier one with another whole part.
-/// Memory is bounded: a number is forgotten when another float32 with the same low bits comes.
-const Evidence::LargeFloat* first_merged(std::span<const Evidence::LargeFloat> numbers,
-                                         std::vector<double>& recent) {
-  constexpr std::size_t remembered = 4096;
-  for (const Evidence::LargeFloat& number : numbers) {
-    recent.resize(remembered);
-    const auto rounded = static_cast<float>(number.value);
-    const double earlier =
-        std::exchange(recent[std::bit_cast<std::uint32_t>(rounded) % remembered], number.value);
-    if (static_cast<float>(earlier) == rounded && std::trunc(earlier) != std::trunc(number.value))
-      return &number;
-  }
-  return nullptr;
 }
 
 }  // namespace
-
-unsigned count_large(std::span<const float> values) {
-  unsigned count = 0;
-  for (const float value : values) count += is_large(value) ? 1 : 0;
-  return count;
-}
 
 FeatureKind kind_for(formats::Traits traits) {
   if (has(traits, formats::trait::final) || (has(traits, any_point) && has(traits, any_comma)))
@@ -151,11 +145,12 @@ Evidence& ColumnTypes::total_of(const std::string& name) {
 }
 
 bool ColumnTypes::merge(Evidence& part, Evidence& total, const std::filesystem::path& path) {
-  if (const auto* merged = first_merged(part.large_floats, total.recent_large)) {
+  if (has(total.traits, formats::trait::merged)) part.large_floats.clear();
+  if (const LargeFloat* merged = total.earlier_floats.add_until_merged(part.large_floats)) {
     part.first_cells.insert(
         part.first_cells.begin(),
         {formats::trait::merged, fmt::format("{} {}", part.line_word, merged->line),
-         fmt::format("{}", merged->value)});
+         fmt::format("{}", merged->whole_part)});
   }
   for (FirstCell& cell : part.first_cells) {
     cell.path = path;
@@ -166,6 +161,7 @@ bool ColumnTypes::merge(Evidence& part, Evidence& total, const std::filesystem::
     total.traits |= cell.traits;
     if (cell.traits != 0) total.first_cells.push_back(std::move(cell));
   }
+  total.print_styles &= part.print_styles;
   total.inferred |= part.inferred;
   total.written |= part.written;
   total.present += part.present;

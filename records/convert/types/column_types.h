@@ -2,23 +2,18 @@
 
 #include <tfkeep/convert_records.h>
 
-#include <cmath>
 #include <map>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "formats/text/cell_number.h"
+#include "records/convert/types/large_floats.h"
 
 namespace tfkeep::records {
 
 /// The kind of a column whose cells have these traits; None if it has no cells.
 FeatureKind kind_for(formats::Traits traits);
-
-/// Whether float32 cannot hold every whole number of this size.
-inline bool is_large(float value) { return std::abs(value) >= 0x1p24F; }
-unsigned count_large(std::span<const float> values);
 
 /// The first cell of a column to show some traits.
 struct FirstCell {
@@ -41,16 +36,11 @@ struct Evidence {
   std::uint64_t rounded = 0;
   std::uint64_t placeholders = 0;  ///< Taken as missing.
   std::vector<FirstCell> first_cells;
+  formats::PrintStyles print_styles = formats::print_style::any;  ///< Those that fit every cell.
 
-  /// Floats that may have become equal to a different number in other rows.
-  struct LargeFloat {
-    double value;
-    std::uint64_t line;
-  };
   std::vector<LargeFloat> large_floats;
-  std::string_view line_word;  ///< "line" or "row".
-  /// In a column's total: the latest large number for each value of a float32's low bits.
-  std::vector<double> recent_large;
+  std::string_view line_word;    ///< "line" or "row".
+  LargeFloatSet earlier_floats;  ///< In a column's total.
 };
 
 /// The types of a table's columns, learnt as its rows pass in order.

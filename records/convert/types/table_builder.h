@@ -101,7 +101,9 @@ class TableBuilder {
   void fill_as_raw_bytes(std::size_t index, Bytes values);
   void leave_out_nans(std::size_t index, const float* reals);
   template <class Cells>
-  void keep_large_floats(std::size_t index, const Cells& cells);
+  void keep_large_floats(std::size_t index, const Cells& cells, const std::int64_t* whole_parts);
+  template <class Cells>
+  void narrow_print_styles(std::size_t index, const Cells& cells, formats::Traits seen);
   template <class Cells>
   void examine(std::size_t index, const Cells& cells);
   [[nodiscard]] std::string_view line_word() const { return first_row_ == 0 ? "line" : "row"; }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <tfkeep/cast.h>
 
+#include <bit>
 #include <charconv>
 #include <cmath>
 
@@ -135,6 +136,15 @@ void fill_as_text(Column& column, const Cells& cells) {
   }
 }
 
+/// A shortcut for most cells, by their last digit and the place of their comma.
+bool plainly_fits(formats::PrintStyles styles, std::string_view cell) {
+  using namespace formats::print_style;
+  const auto decimals = static_cast<std::size_t>(std::bit_width(styles / no_decimals / 2));
+  return cell.size() > decimals && is_digit(cell.back()) &&
+         (styles < no_decimals || cell[cell.size() - decimals - 1] == ',') &&
+         ((styles & (shortest | shortest_with_mark)) == 0 || cell.back() != '0');
+}
+
 /// Marks as present the rows that have a value.
 void set_validity(Lists& rows) {
   rows.validity.resize((rows.size() + 7) / 8);
@@ -187,22 +197,46 @@ void TableBuilder::examine(std::size_t index, const Cells& cells) {
   }
 }
 
-/// Keeps the exact values of the floats that are too large to keep their whole parts.
+/// Keeps the whole parts that float32 may be too narrow for.
 template <class Cells>
-void TableBuilder::keep_large_floats(std::size_t index, const Cells& cells) {
+void TableBuilder::keep_large_floats(std::size_t index, const Cells& cells,
+                                     const std::int64_t* whole_parts) {
   const Column& column = columns_[index];
   Evidence& evidence = fields_[index].evidence;
-  if (count_large(column.floats) == 0) return;
+  if ((evidence.traits & formats::trait::merged) != 0 || count_large(column.floats) == 0) return;
 
   evidence.line_word = line_word();
-  const bool is_one_per_row = Cells::are_rows && column.floats.size() == cells.count;
+  evidence.large_floats.reserve(column.floats.size());
+  std::size_t row = 0;
   for (std::size_t value = 0; value < column.floats.size(); ++value) {
-    if (!is_large(column.floats[value])) continue;
-    const std::size_t row = is_one_per_row ? value : row_of_value(index, value);
-    double exact = 0;
-    std::ignore = cells.number(Cells::are_rows ? row : value, &exact);
-    evidence.large_floats.push_back({exact, line_of(row)});
+    const float rounded = column.floats[value];
+    if (!is_large(rounded) || std::isinf(rounded)) continue;
+    if (column.is_feature_list) row = row_of_value(index, value);
+    while (!column.is_feature_list && column.rows.start(row + 1) <= value) ++row;
+    auto whole_part = static_cast<double>(whole_parts[value]);
+    const bool is_beyond_int64 = std::abs(rounded) >= 0x1p63F;
+    if (is_beyond_int64) std::ignore = cells.number(Cells::are_rows ? row : value, &whole_part);
+    evidence.large_floats.push_back({whole_part, rounded, line_of(row)});
   }
+}
+
+/// `seen` has the traits of all the cells.
+template <class Cells>
+void TableBuilder::narrow_print_styles(std::size_t index, const Cells& cells,
+                                       formats::Traits seen) {
+  formats::PrintStyles common = fields_[index].evidence.print_styles;
+  if ((seen & (formats::trait::integer | formats::trait::wide_integer)) != 0)
+    common &= formats::print_style::of_integer;
+  const bool has_commas = (seen & (formats::trait::comma | formats::trait::comma_or_group)) != 0;
+  for (std::size_t row = 0; has_commas && row < cells.count; ++row) {
+    const std::string_view cell = cells.text(row);
+    if (plainly_fits(common, cell)) continue;
+    const formats::PrintStyles styles = formats::print_styles_of(cell);
+    if ((styles & formats::print_style::shortest) == 0)
+      observe(index, formats::trait::last_zero, row, cell);
+    common &= styles;
+  }
+  fields_[index].evidence.print_styles = common;
 }
 
 template <class Cells>
@@ -250,7 +284,11 @@ bool TableBuilder::fill_as_numbers(std::size_t index, const Cells& cells) {
     column.floats.set_end(reals + kept);
     field.evidence.rounded += rounded / formats::trait::rounded;
     if (!field.forced && !std::is_same_v<Cells, TypedValues<float>>)
-      keep_large_floats(index, cells);
+      keep_large_floats(index, cells, integers);
+  }
+  if constexpr (Cells::are_rows) {
+    if (!field.forced && cells.marks.first != cells.marks.second)
+      narrow_print_styles(index, cells, seen);
   }
   if (Cells::are_rows && (seen & formats::trait::placeholder) != 0) {
     for (std::size_t at = 0; at < cells.count; ++at)
