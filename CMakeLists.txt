@@ -4,7 +4,7 @@ project(tfkeep VERSION 0.2.0 LANGUAGES CXX
 
 option(TFKEEP_TESTS "Build the tests" OFF)
 option(TFKEEP_BENCHMARKS "Build the benchmark programs" OFF)
-set(TFKEEP_COMPONENTS all CACHE STRING "all, or any of events, kernels, records and tensor_bundle")
+set(TFKEEP_COMPONENTS all CACHE STRING "all, or any of buckets, events, kernels, records and tensor_bundle")
 option(TFKEEP_CUDA "Build the update rules for NVIDIA GPUs too" OFF)
 option(TFKEEP_COMPUTE_ONLY "Build only the compute core, with the GPU's tests and benchmark" OFF)
 option(TFKEEP_UNITY "Compile files together, with precompiled headers" ON)

@@ -22,8 +22,12 @@ tfkeep_library(base
     tensor/tensor_stream.cc
     threads/exit.cc
     threads/gate.cc
+    threads/look.cc
     threads/parallel.cc
     threads/signals.cc
-  PRIVATE Threads::Threads)
+  ALONE module_loader.cc
+  PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+set_source_files_properties(module_loader.cc PROPERTIES
+  COMPILE_DEFINITIONS TFKEEP_MODULE_FOLDER="${tfkeep_module_folder}")
 target_include_directories(tfkeep_base SYSTEM PRIVATE ${EIGEN_INCLUDE_DIR})
 target_compile_definitions(tfkeep_base PRIVATE TFKEEP_VERSION="${PROJECT_VERSION}")

@@ -36,6 +36,9 @@ std::string printable(std::string_view text);
 /// printable(), in double quotes, with quotes and backslashes escaped too.
 std::string quote(std::string_view text);
 
+/// With A to Z as a to z, whatever the locale.
+std::string in_lower_case(std::string text);
+
 /// "1,234,567".
 std::string with_separators(std::uint64_t number);
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <tfkeep/error.h>
 #include <tfkeep/runtime.h>
+#include <tfkeep/url.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -40,6 +41,7 @@ void parse_into(Value& target, const std::string& name, const std::string& word)
     throw CLI::ParseError(fmt::format("{} takes {}, not {}", name, kind, quote(word)), 2);
   } else {
     target = word.substr(word.starts_with(bracket_guard) ? 1 : 0);
+    if constexpr (std::is_same_v<Value, Path>) target = hide_secrets(target);
   }
 }
 

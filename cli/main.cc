@@ -8,6 +8,7 @@
 #include <new>
 
 #include "base/text.h"
+#include "base/threads/look.h"
 #include "cli/groups.h"
 #include "cli/output.h"
 #include "storage/streams.h"
@@ -64,6 +65,7 @@ Outcome run(int count, const char* const* words) {
   if (!is_group || group == "events") define_events(program);
   define_config(program);
   define_completion(program);
+  const Look look;
   try {
     const Outcome outcome = program.run(count, words);
     flush_printed();

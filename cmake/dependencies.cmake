@@ -1,7 +1,7 @@
 # The libraries that tfkeep links. The installed package includes this file too.
 
-# tfkeep_parts says what is wanted. Anything but these four takes all of tfkeep.
-set(tfkeep_known_parts events kernels records tensor_bundle)
+# tfkeep_parts says what is wanted. Anything but these five takes all of tfkeep.
+set(tfkeep_known_parts buckets events kernels records tensor_bundle)
 set(tfkeep_with_all FALSE)
 foreach(part IN LISTS tfkeep_parts)
   if(NOT part IN_LIST tfkeep_known_parts)
@@ -15,7 +15,7 @@ foreach(part IN LISTS tfkeep_known_parts)
   endif()
 endforeach()
 set(tfkeep_with_formats FALSE)
-if(tfkeep_with_events OR tfkeep_with_records OR tfkeep_with_tensor_bundle)
+if(tfkeep_with_buckets OR tfkeep_with_events OR tfkeep_with_records OR tfkeep_with_tensor_bundle)
   set(tfkeep_with_formats TRUE)
 endif()
 
@@ -67,8 +67,19 @@ if(tfkeep_with_records)
   tfkeep_need_module(tfkeep_yaml yaml-cpp libyaml-cpp-dev)
 endif()
 
-# What only building tfkeep itself takes.
+set(tfkeep_is_built_here FALSE)
 if(CMAKE_CURRENT_LIST_DIR STREQUAL "${tfkeep_SOURCE_DIR}/cmake")
+  set(tfkeep_is_built_here TRUE)
+endif()
+# A program that only loads the module needs none of its libraries to be built.
+if(tfkeep_with_buckets AND (tfkeep_is_built_here OR buckets IN_LIST tfkeep_parts))
+  tfkeep_need_module(tfkeep_curl libcurl>=7.85 libcurl4-openssl-dev)
+  tfkeep_need_module(tfkeep_crypto libcrypto libssl-dev)
+  tfkeep_need_module(tfkeep_pugixml pugixml libpugixml-dev)
+endif()
+
+# What only building tfkeep itself takes.
+if(tfkeep_is_built_here)
   tfkeep_need_header(EIGEN_INCLUDE_DIR unsupported/Eigen/CXX11/ThreadPool libeigen3-dev
     PATH_SUFFIXES eigen3)
   tfkeep_need_header(HWY_INCLUDE_DIR hwy/highway.h libhwy-dev)
@@ -81,7 +92,7 @@ if(CMAKE_CURRENT_LIST_DIR STREQUAL "${tfkeep_SOURCE_DIR}/cmake")
   if(tfkeep_with_events OR tfkeep_with_records)
     tfkeep_need_header(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h libfast-float-dev)
   endif()
-  if(tfkeep_with_records)
+  if(tfkeep_with_buckets OR tfkeep_with_records)
     tfkeep_need_header(NLOHMANN_JSON_INCLUDE_DIR nlohmann/json.hpp nlohmann-json3-dev)
   endif()
   if(tfkeep_with_all)

@@ -1,5 +1,7 @@
 # Helpers that declare tfkeep's libraries and programs.
 
+set(tfkeep_module_folder ${CMAKE_INSTALL_LIBDIR}/tfkeep)
+
 # Makes tfkeep_NAME usable as tfkeep::NAME, in this build and once installed.
 function(tfkeep_export name)
   add_library(tfkeep::${name} ALIAS tfkeep_${name})

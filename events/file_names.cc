@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/threads/look.h"
 #include "formats/record/crc32c.h"
 #include "storage/store.h"
 
@@ -44,6 +45,7 @@ std::string event_file_name(std::int64_t seconds, std::string_view rest) {
 
 std::string next_event_file_name(const Path& folder, std::string_view suffix) {
   static std::atomic<std::uint64_t> files_named{0};
+  const NewLook look;
   const std::string own = fmt::format("{}.{}.{}{}", host_name(), getpid(), files_named++, suffix);
   std::string name = event_file_name(static_cast<std::int64_t>(unix_seconds_now()), own);
   if (!storage::is_folder(folder)) return name;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/text.h"
 #include "formats/arrays/idx.h"
 #include "formats/arrays/npy.h"
 #include "formats/arrays/safetensors.h"
@@ -264,10 +265,7 @@ Error FileFormat::refusal(const Path& path) const {
 }
 
 const FileFormat* format_named(const Path& path) {
-  std::string name = storage::without_shard_numbers(path.filename().native());
-  for (char& letter : name) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
+  std::string name = in_lower_case(storage::without_shard_numbers(path.filename().native()));
   if (compression_for_name(name) != Compression::None) name.resize(name.rfind('.'));
   const std::size_t dot = name.rfind('.');
   const std::string_view suffix = std::string_view(name).substr(dot == name.npos ? 0 : dot);

@@ -51,15 +51,12 @@ tfkeep_library(record_tools
     inspect/dataset_stats.cc
     inspect/describe_record.cc
     inspect/extract_features.cc
-  ALONE convert/types/large_floats.cc convert/types/number_block.cc parquet/loader.cc
+    parquet/loader.cc
+  ALONE convert/types/large_floats.cc convert/types/number_block.cc
   PUBLIC tfkeep::records tfkeep::kernels
-  PRIVATE tfkeep::array_formats tfkeep::images tfkeep::json ${CMAKE_DL_LIBS})
+  PRIVATE tfkeep::array_formats tfkeep::images tfkeep::json)
 
 # Parquet is a module, so that no other command pays for loading Arrow.
-set(module_folder ${CMAKE_INSTALL_LIBDIR}/tfkeep)
-set_source_files_properties(parquet/loader.cc PROPERTIES
-  COMPILE_DEFINITIONS TFKEEP_PARQUET_MODULE="${module_folder}/parquet.so")
-
 option(TFKEEP_PARQUET "Build the Parquet module" OFF)
 set(TFKEEP_PYARROW "" CACHE PATH "The pyarrow package to build it with; by default the scripts' own")
 if(TFKEEP_PARQUET)
@@ -81,6 +78,6 @@ if(TFKEEP_PARQUET)
   target_compile_options(tfkeep_parquet PRIVATE -O0)  # Arrow does the work.
   set_target_properties(tfkeep_parquet PROPERTIES
     PREFIX "" OUTPUT_NAME parquet INSTALL_RPATH ${pyarrow}
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${module_folder})
-  install(TARGETS tfkeep_parquet LIBRARY DESTINATION ${module_folder} COMPONENT parquet OPTIONAL)
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${tfkeep_module_folder})
+  install(TARGETS tfkeep_parquet LIBRARY DESTINATION ${tfkeep_module_folder} COMPONENT parquet OPTIONAL)
 endif()

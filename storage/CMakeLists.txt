@@ -8,6 +8,14 @@ tfkeep_library(storage COLD
     paths.cc
     shard_names.cc
     store.cc
+    bucket/address.cc
+    bucket/bucket_output.cc
+    bucket/bucket_store.cc
+    bucket/folder_update.cc
+    bucket/listings.cc
+    bucket/read_cache.cc
+    bucket/requests.cc
+    bucket/upload.cc
     local/claim.cc
     local/disk.cc
     local/file_version.cc
@@ -22,3 +30,7 @@ tfkeep_library(storage COLD
     local/scratch_file.cc
     local/temporary_names.cc
   PUBLIC tfkeep::base)
+
+if(tfkeep_with_buckets)
+  add_subdirectory(services)
+endif()

@@ -1,15 +1,27 @@
 #include "storage/indexed_shards.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace tfkeep::storage {
 
-IndexedShards::IndexedShards(const Path& name, const Path& predecessor)
-    : name_(name), output_(begin_output({Destination::Form::Files, name, predecessor})) {}
+IndexedShards::IndexedShards(const Path& name, const Path& predecessor, Naming naming)
+    : name_(name),
+      naming_(std::move(naming)),
+      output_(begin_output({.form = Destination::Form::Files,
+                            .path = name,
+                            .predecessor = predecessor,
+                            .has_tentative_names = naming_.names_for && !naming_.count})) {
+  if (!naming_.count || is_local(name)) return;
+  foreseen_count_ = unused_count_from(std::max<std::size_t>(*naming_.count, 1));
+  foreseen_names_ = naming_.names_for(foreseen_count_);
+}
 
 void IndexedShards::start_shard() {
   finish_shard();
-  numbers_.push_back(shard_.emplace(*output_, name_).number());
+  const Path path =
+      count() < foreseen_names_.size() ? folder_of(name_) / foreseen_names_[count()] : name_;
+  numbers_.push_back(shard_.emplace(*output_, path).number());
 }
 
 void IndexedShards::finish_shard() {
@@ -20,27 +32,35 @@ void IndexedShards::adopt_shard(const Path& path) {
   numbers_.push_back(output_->adopt(path, Output::Original::Stays));
 }
 
-std::vector<Plan::NewFile> IndexedShards::named(const ShardNaming& naming, Plan::NewFile index) {
+std::size_t IndexedShards::unused_count_from(std::size_t count) const {
+  const auto exists = [&](const std::string& name) { return is_file(folder_of(name_) / name); };
+  while (std::ranges::any_of(naming_.names_for(count), exists)) ++count;
+  return count;
+}
+
+std::vector<Plan::NewFile> IndexedShards::files_claiming(std::size_t claimed, const Index& index) {
+  const FileNumber index_number =
+      add_file(*output_, foreseen_names_.empty() ? name_ : index.path, index.content_for(claimed));
   std::vector<Plan::NewFile> files;
-  for (const std::string& name : naming.shards) {
+  for (const std::string& name : naming_.names_for(claimed)) {
     const std::size_t shard = files.size();
     files.push_back({shard < count() ? numbers_[shard] : add_file(*output_, name_, ""), name});
   }
-  files.push_back(std::move(index));
+  files.push_back({index_number, index.path.filename()});
   return files;
 }
 
-void IndexedShards::commit(const Path& index, const ShardNaming& naming,
-                           const std::function<Old()>& find_old) {
+void IndexedShards::commit(const Index& index, const std::function<std::vector<Path>()>& find_old) {
   finish_shard();
-  const auto add_index = [&](const ShardNaming& content) {
-    return Plan::NewFile{add_file(*output_, name_, content.index), index.filename()};
-  };
-  const std::vector<Plan::NewFile> files = named(naming, add_index(naming));
+  Plan plan{.existing = Existing::Replace};
+  if (is_local(name_)) plan.files = files_claiming(count(), index);
   output_->commit([&] {
-    Old old = find_old();
-    Plan plan{.files = files, .existing = Existing::Replace, .obsolete = std::move(old.files)};
-    if (old.free_naming) plan.interim = named(*old.free_naming, add_index(*old.free_naming));
+    plan.obsolete = find_old();
+    if (!is_local(name_)) {
+      plan.files = files_claiming(unused_count_from(std::max(count(), foreseen_count_)), index);
+    } else if (index.old_one_uses_count()) {
+      plan.interim = files_claiming(count() + 1, index);
+    }
     return plan;
   });
 }

@@ -30,6 +30,14 @@ struct Destination {
   /// For Files: the old file whose permissions all the new ones get, so that a private file stays
   /// private. Without one, each gets those of the file that it replaces, as a single file does.
   Path predecessor;
+  /// If not empty, Store::has_mark() finds this on each new file for as long as it stays as it is.
+  std::string mark;
+  /// The plan may name the files otherwise than Output::add() was told. In a bucket that costs a
+  /// copy.
+  bool has_tentative_names = false;
+  /// The old files are what the new ones are made from, so no failure may lose both. Only then may
+  /// large new ones be read back.
+  bool replaces_input = false;
   /// For Folder: whether another program reads a file of this name even in a hidden folder. Such a
   /// file gets its name only in the commit.
   using IsWatched = bool (*)(std::string_view file_name);
@@ -44,14 +52,12 @@ struct Plan {
   struct NewFile {
     FileNumber number = 0;
     Path name;
-    /// If not empty, Store::has_mark() finds this for as long as the file stays as it is.
-    std::string mark;
   };
 
   /// The last one decides: a failure before it has its name is undone, and after that, completed.
   std::vector<NewFile> files;
   Existing existing = Existing::Refuse;
-  /// Old files that go before any new one comes, so that a set is never half old and half new.
+  /// Old files that no reader may take for a set with the new ones. On a disk they go first.
   std::vector<Path> replaced;
   /// Old files that readers need until the deciding file is in place. They go after it, unless a
   /// new file has taken their name.
@@ -75,8 +81,8 @@ class Output {
     FileNumber number = 0;
     std::unique_ptr<Writer> writer;  ///< Close it before the commit.
   };
-  /// Starts a file, which the plan must list. Errors call it `path`, and a commit may be quicker if
-  /// that is where the plan puts it. Any thread may call this.
+  /// Starts a file, which the plan must list, at `path` unless names are tentative or the file is
+  /// small. Errors call it so. Any thread may call this.
   virtual Added add(const Path& path) = 0;
 
   enum class Original { Stays, Goes };
@@ -88,7 +94,7 @@ class Output {
 
   /// Makes the files durable under the names that the plan gives. `make_plan` may look at the
   /// folder, add small files and throw. No other commit comes between it and the plan's execution,
-  /// or else it is called again. Throws AlreadyExists where the plan refuses an existing file.
+  /// or else this one fails. Throws AlreadyExists where the plan refuses an existing file.
   virtual void commit(const std::function<Plan()>& make_plan) = 0;
 };
 

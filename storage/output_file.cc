@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/threads/look.h"
 #include "storage/streams.h"
 
 namespace tfkeep::storage {
@@ -23,8 +24,9 @@ void require_room_at(const Path& target, FileKind found, Existing existing) {
 
 }  // namespace
 
-OutputFile::OutputFile(Path target, Existing existing)
-    : target_(std::move(target)), existing_(existing) {
+OutputFile::OutputFile(const Destination& destination, Existing existing)
+    : target_(destination.path), existing_(existing) {
+  const Look look;
   const FileKind found = kind_of_target(target_);
   if (found == FileKind::Other) {
     file_.writer = open_stream(is_stdout(target_) ? "-" : target_);
@@ -33,7 +35,7 @@ OutputFile::OutputFile(Path target, Existing existing)
   }
   clear_killed_writes(folder_of(target_), KilledCommits::Leave);
   require_room_at(target_, found, existing);
-  own_output_ = begin_output({Destination::Form::File, target_});
+  own_output_ = begin_output(destination);
   join(*own_output_);
 }
 
@@ -53,11 +55,11 @@ void OutputFile::finish() {
   blocks_.reset();
 }
 
-void OutputFile::commit(const std::string& mark) {
+void OutputFile::commit() {
   finish();
   if (!own_output_) return;
   own_output_->commit(
-      [&] { return Plan{.files = {{number(), target_.filename(), mark}}, .existing = existing_}; });
+      [&] { return Plan{.files = {{number(), target_.filename()}}, .existing = existing_}; });
   own_output_.reset();
 }
 

@@ -15,7 +15,9 @@ class OutputFile {
  public:
   /// An output of this one file. Creates the target's folder if needed, and throws as
   /// require_room(). "-" is stdout; it, a pipe and a device are written in place.
-  OutputFile(Path target, Existing existing);
+  OutputFile(Path target, Existing existing)
+      : OutputFile(Destination{.path = std::move(target)}, existing) {}
+  OutputFile(const Destination& destination, Existing existing);
   /// One of the files of `output`, whose plan gives it its name. Errors call it `target`.
   OutputFile(Output& output, Path target);
 
@@ -29,8 +31,8 @@ class OutputFile {
 
   /// Writes what is buffered; nothing may be appended afterwards.
   void finish();
-  /// Finishes the file. An output of this one file is committed too, with a Plan's `mark`.
-  void commit(const std::string& mark = {});
+  /// Finishes the file. An output of this one file is committed too.
+  void commit();
 
   [[nodiscard]] const Path& target() const noexcept { return target_; }
   [[nodiscard]] FileNumber number() const noexcept { return file_.number; }

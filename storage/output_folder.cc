@@ -41,8 +41,10 @@ OutputFolder::OutputFolder(const Path& target, bool replace, std::string kind,
   clear_killed_writes(folder_of(target_), KilledCommits::Leave);
   clear_killed_writes(target_);
   require_room();
-  output_ =
-      begin_output({.form = Destination::Form::Folder, .path = target_, .is_watched = is_watched});
+  output_ = begin_output({.form = Destination::Form::Folder,
+                          .path = target_,
+                          .mark = kind_,
+                          .is_watched = is_watched});
 }
 
 void OutputFolder::require_room() const {
@@ -76,7 +78,7 @@ void OutputFolder::commit(const IsStale& is_stale) {
   output_->commit([&] {
     require_room();
     Plan plan{.existing = replace_if(replace_)};
-    for (const auto& [name, number] : files_) plan.files.push_back({number, name, kind_});
+    for (const auto& [name, number] : files_) plan.files.push_back({number, name});
     if (is_folder(target_)) plan.replaced = files_in_the_way(is_stale);
     return plan;
   });

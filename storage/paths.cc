@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "storage/bucket/address.h"
 #include "storage/store.h"
 
 namespace tfkeep::storage {
@@ -23,16 +24,24 @@ std::string_view scheme_of(const Path& path) {
   return is_url ? text.substr(0, colon) : std::string_view();
 }
 
-Path folder_of(const Path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
+bool is_url(const Path& path) { return is_bucket_scheme(scheme_of(path)); }
+
+Path with_both_slashes(Path path) {
+  if (!is_url(path)) return path;
+  std::string text = path;
+  const std::size_t slash = text.find('/');
+  return text[slash + 1] == '/' ? text : text.insert(slash, "/");
+}
+
+Path folder_of(const Path& path) {
+  // Nothing lies above a bucket.
+  if (is_url(path) && std::distance(path.begin(), path.end()) <= 2) return path;
+  return path.has_parent_path() ? path.parent_path() : ".";
+}
 
 Path absolute_path(const Path& path) { return is_local(path) ? absolute(path) : path; }
 
-Path normal_path(const Path& path) {
-  std::string normal = path.lexically_normal();
-  if (const std::string_view scheme = scheme_of(path); !scheme.empty() && !is_local(path))
-    normal.insert(scheme.size() + 1, "/");
-  return normal;
-}
+Path normal_path(const Path& path) { return with_both_slashes(path.lexically_normal()); }
 
 Path anchored(const Path& path) {
   if (!follows_working_folder(path)) return path;

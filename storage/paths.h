@@ -13,6 +13,11 @@ namespace tfkeep::storage {
 /// "gs" for "gs://bucket/name"; empty for a path that is no URL.
 std::string_view scheme_of(const Path& path);
 
+/// Whether a store other than the local one serves `path`.
+[[nodiscard]] bool is_url(const Path& path);
+/// "s3://bucket" for "s3:/bucket", which is what path classes make of it.
+Path with_both_slashes(Path path);
+
 /// The folder that holds `path`: "." for a bare name.
 Path folder_of(const Path& path);
 

@@ -2,38 +2,43 @@
 
 #include <fmt/core.h>
 
-#include <map>
+#include <algorithm>
 
+#include "storage/bucket/address.h"
+#include "storage/bucket/bucket_store.h"
 #include "storage/local/local_store.h"
 #include "storage/streams.h"
 
 namespace tfkeep::storage {
-namespace {
-
-std::map<std::string, Store*, std::less<>>& stores_by_scheme() {
-  static auto* const stores = new std::map<std::string, Store*, std::less<>>;  // Outlives exit().
-  return *stores;
-}
-
-}  // namespace
-
 std::string FileStatus::stamp() const {
+  if (!version.empty()) return version;
   return kind == FileKind::Missing ? "" : fmt::format("{} {} {}", id.number, size, modified);
 }
 
 Store& store_of(const Path& path) {
   const std::string_view scheme = scheme_of(path);
   if (scheme.empty()) return local_store();
-  if (const auto found = stores_by_scheme().find(scheme); found != stores_by_scheme().end())
-    return *found->second;
-  // "gs://bucket" is a valid local path too, but is meant as one only if there is a folder "gs:".
+  if (is_bucket_scheme(scheme)) return bucket_store();
+  // "hdfs://name" is a valid local path too, but is meant as one only if there is a folder "hdfs:".
   if (local_store().status(*path.begin()).kind != FileKind::Missing) return local_store();
   throw Error(ErrorCode::Unsupported, Location{path},
-              "this is a URL, and tfkeep works only with local paths",
-              "mount the bucket, as gcsfuse or s3fs do, or copy the files");
+              "tfkeep knows only the URLs s3://, gs://, http:// and https://",
+              "mount that storage, or copy the files");
 }
 
-void add_store(std::string scheme, Store& store) { stores_by_scheme()[std::move(scheme)] = &store; }
+void will_read(std::size_t first, std::size_t count,
+               const std::function<ExpectedFile(std::size_t)>& file, std::uint64_t bytes_each) {
+  if (first >= count) return;
+  std::vector<ExpectedFile> files{file(first)};
+  if (is_local(files[0].path)) return;
+  while (files.size() < std::min(most_files_ahead, count - first))
+    files.push_back(file(first + files.size()));
+  store_of(files[0].path).will_read(files, bytes_each);
+}
+
+std::chrono::milliseconds time_between_looks(const Path& path, std::chrono::milliseconds on_disk) {
+  return is_local(path) ? on_disk : std::chrono::seconds(1);
+}
 
 bool is_local(const Path& path) { return &store_of(path) == &local_store(); }
 
@@ -46,9 +51,11 @@ Error changed_file(const Path& path) {
           "open it again to read the new content"};
 }
 
+bool is_changed_file(const Error& error) { return error.cause() == changed_file({}).cause(); }
+
 std::unique_ptr<File> open_input(const Path& path, std::string_view version) {
   if (path == "-") return standard_input();
-  if (is_folder(path))
+  if (version.empty() && is_folder(path))
     throw Error(ErrorCode::WrongKind, Location{path}, "this is a folder", "name a file in it");
   return store_of(path).open(path, version);
 }

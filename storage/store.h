@@ -3,6 +3,7 @@
 #include <tfkeep/error.h>
 #include <tfkeep/file.h>
 
+#include <chrono>
 #include <compare>
 #include <cstdint>
 #include <functional>
@@ -33,9 +34,19 @@ struct FileStatus {
   std::uint64_t size = 0;
   double modified = 0;  ///< Unix seconds.
   FileId id;
+  std::string version;  ///< Only from a store that has versions of its own.
 
   /// Differs once the file has been replaced or changed; empty if it is missing.
   [[nodiscard]] std::string stamp() const;
+};
+
+/// Whether a reader accepts that its file is appended to, as a log is.
+enum class Growth { Forbidden, Allowed };
+
+struct ExpectedFile {
+  Path path;
+  std::string version;  ///< Empty for the one that the current Look sees.
+  Growth growth = Growth::Forbidden;
 };
 
 /// A turn at changing the small files that describe a folder, such as a checkpoint's state file.
@@ -68,6 +79,8 @@ class Store {
 
   /// Follows aliases.
   virtual FileStatus status(const Path& path) = 0;
+  /// Call it before reporting a path as missing. A store may be denied even the sight of a file.
+  virtual void throw_if_denied(const Path& /*path*/) {}
   /// The names in a folder, in byte order, without the store's own. Throws NotFound.
   virtual std::vector<std::string> list(const Path& folder) = 0;
   /// Whether `path` only points to another, as a symbolic link does.
@@ -77,8 +90,21 @@ class Store {
 
   /// Tells a regular file from the others that have had its name, also in another process.
   virtual std::string version_of(const FileStatus& status) { return status.stamp(); }
-  /// Throws NotFound, and changed_file() if `version` is neither empty nor the file's.
+  /// Throws NotFound. If `version` is neither empty nor the file's, this or a read throws
+  /// changed_file(). A store that cannot keep a replaced file open throws that for it too.
   virtual std::unique_ptr<File> open(const Path& path, std::string_view version) = 0;
+  /// Opens a file that may have grown since FileStatus::version was `listed_version`, and may go on
+  /// growing. The reader gets at least what it had then.
+  virtual std::unique_ptr<File> open_growing(const Path& path,
+                                             std::string_view /*listed_version*/) {
+    return open(path, {});
+  }
+
+  // Hints, which let a slow store make few requests, and many at once.
+  /// All the folders below this one will be listed during the current Look.
+  virtual void will_walk(const Path& /*folder*/) {}
+  /// These files will be read in this order, each from its start and for up to `bytes_each`.
+  virtual void will_read(std::span<const ExpectedFile> /*files*/, std::uint64_t /*bytes_each*/) {}
 
   virtual std::unique_ptr<Output> begin_output(const Destination& destination) = 0;
   /// Creates a file that others read while it grows. It is durable once it is closed.
@@ -111,8 +137,6 @@ class Store {
 
 /// The store of the path's scheme, or the local one. Throws Unsupported for an unknown scheme.
 Store& store_of(const Path& path);
-/// Serves "SCHEME://…" from `store`, which must never be destroyed. Call it before threads start.
-void add_store(std::string scheme, Store& store);
 [[nodiscard]] bool is_local(const Path& path);
 
 inline FileStatus status_of(const Path& path) { return store_of(path).status(path); }
@@ -130,9 +154,23 @@ inline std::vector<std::string> clear_killed_writes(const Path& folder,
   return store_of(folder).clear_killed_writes(folder, commits);
 }
 
+inline void throw_if_denied(const Path& path) { store_of(path).throw_if_denied(path); }
+
+inline constexpr std::size_t most_files_ahead = 64;
+inline constexpr std::uint64_t whole_files = UINT64_MAX;
+/// Store::will_read() of the next few of `count` files, from `first` on. `file` is not called for
+/// more than one if that is a local one.
+void will_read(std::size_t first, std::size_t count,
+               const std::function<ExpectedFile(std::size_t)>& file,
+               std::uint64_t bytes_each = whole_files);
+
+/// How long to wait between looks at `path` for news: `on_disk`, or longer where each is a request.
+std::chrono::milliseconds time_between_looks(const Path& path, std::chrono::milliseconds on_disk);
+
 /// Store::version_of() the file at `path`; empty unless it is a regular one.
 std::string file_version(const Path& path, const FileStatus& status);
 Error changed_file(const Path& path);
+[[nodiscard]] bool is_changed_file(const Error& error);
 
 /// Opens a file or pipe that a user named: "-" is stdin, and a folder is WrongKind. A reader that
 /// must not mix two versions of its files gives the `version` that it began with.

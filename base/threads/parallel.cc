@@ -14,6 +14,7 @@
 #include <thread>
 #include <unsupported/Eigen/CXX11/ThreadPool>
 
+#include "base/threads/look.h"
 #include "base/threads/signals.h"
 
 namespace tfkeep::inline base {
@@ -63,10 +64,11 @@ void run_on_workers(std::size_t workers, const std::function<void(std::size_t)>&
   Eigen::ThreadPool& pool = pool_of_at_least(std::max(workers, thread_count()) - 1);
   const std::size_t call = calls + 1;
   for (std::size_t worker = 1; worker < workers; ++worker) {
-    pool.Schedule([crew, &work, worker, call] {
+    pool.Schedule([crew, &work, worker, call, look = Look::current()] {
       if (std::unique_lock lock(crew->mutex); !crew->closed) {
         ++crew->running;
         lock.unlock();
+        const Look shared(look);
         work(worker);
         lock.lock();
         if (--crew->running == 0) crew->idle.notify_one();

@@ -9,6 +9,7 @@
 
 #include "base/tensor/tensor_scan.h"
 #include "base/text.h"
+#include "base/threads/look.h"
 #include "checkpoints/open/computed_source.h"
 #include "checkpoints/open/dtype_encoding.h"
 #include "checkpoints/open/joined_source.h"
@@ -133,6 +134,7 @@ void refuse_other_formats(const Path& path) {
 }  // namespace
 
 PresentTensors open_present_tensors(const Path& path) {
+  const Look look;
   if (path == "-" || storage::status_of(path).kind == storage::FileKind::Other) {
     throw Error(ErrorCode::InvalidArgument, Location{path},
                 "a checkpoint cannot be read from a pipe", "name its file");

@@ -12,6 +12,7 @@
 #include "cli/events/verbs.h"
 #include "cli/output.h"
 #include "formats/text/json/json_writer.h"
+#include "storage/store.h"
 
 namespace tfkeep::cli::events {
 namespace {
@@ -96,7 +97,8 @@ Outcome run(TailArguments& arguments) {
     flush_printed();
     const std::chrono::duration<double> quiet = Clock::now() - last_news;
     if (arguments.idle && quiet.count() >= *arguments.idle) return watch.outcome;
-    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    std::this_thread::sleep_for(
+        storage::time_between_looks(arguments.log.paths.at(0), std::chrono::milliseconds(200)));
     throw_if_interrupted();
   }
 }

@@ -73,13 +73,26 @@ Bookmark read_sound(const Run::EventFile& file, RecordReader reader, const Bookm
   return {reader.count(), reader.offset(), is_plain};
 }
 
+}  // namespace
+
 std::unique_ptr<File> open_located(const Run::EventFile& file) {
-  std::unique_ptr<File> opened = storage::open_file(file.location);
+  std::unique_ptr<File> opened =
+      storage::store_of(file.location).open_growing(file.location, file.version);
   opened->set_path(file.path);
   return opened;
 }
 
-}  // namespace
+void will_read_runs(std::span<const Run> runs, std::size_t file) {
+  std::vector<storage::ExpectedFile> files;
+  for (const Run& run : runs) {
+    for (const Run::EventFile& next : std::span(run.files).subspan(std::exchange(file, 0))) {
+      if (next.version.empty() || files.size() == storage::most_files_ahead) break;
+      files.push_back({next.location, next.version, storage::Growth::Allowed});
+    }
+    if (files.empty() || files.size() == storage::most_files_ahead) break;
+  }
+  if (!files.empty()) storage::store_of(files[0].path).will_read(files, /*bytes_each=*/1);
+}
 
 bool Bookmark::fits(const File& file) const {
   return file.size() >= size && digest_of(file, size) == digest;
@@ -92,6 +105,7 @@ std::shared_ptr<File> open_unchanged(const Run::EventFile& file, const Bookmark&
     if (!read.fits(*opened)) throw changed_event_file(file);
     return opened;
   }
+  if (!file.version.empty()) return opened;  // It is read no further than it was listed.
   // A writer changes the time alone, and a FUSE mount may change the id alone.
   const storage::FileStatus now = storage::status_of(file.location);
   if (now.id.number != file.file_id && now.modified != file.modified)

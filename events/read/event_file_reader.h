@@ -30,6 +30,10 @@ struct Bookmark {
 /// Throws Truncated unless the file is still the one that was listed, or that `read` was taken in.
 std::shared_ptr<File> open_unchanged(const Run::EventFile& file, const Bookmark& read);
 
+std::unique_ptr<File> open_located(const Run::EventFile& file);
+/// Lets a bucket fetch the first bytes of the files of `runs`, from the first run's `file` on.
+void will_read_runs(std::span<const Run> runs, std::size_t file = 0);
+
 RecordReader open_event_file(const Run::EventFile& file);
 
 /// For a file that has lost records since it was listed or first read.

@@ -98,6 +98,7 @@ EventLog::EventLog(const std::vector<Path>& paths, LogOptions options)
   };
   std::vector<std::vector<std::string>> notes(runs_.size());
   parallel_for(runs_.size(), buffered_worker_count(), [&](std::size_t index, std::size_t) {
+    will_read_runs(std::span(runs_).subspan(index));
     notes[index] = scan_run(runs_[index], options_, on_read);
   });
   if (!options_.keep_discarded) lend_restarts(runs_, std::move(found.unselected));

@@ -8,6 +8,7 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
+#include "base/threads/look.h"
 #include "events/file_names.h"
 #include "formats/resolver/entries.h"
 #include "storage/paths.h"
@@ -40,7 +41,8 @@ Run::EventFile listed_file(const Path& location, const storage::FileStatus& stat
           .size = status.size,
           .file_id = status.id.number,
           .modified = status.modified,
-          .location = location};
+          .location = location,
+          .version = status.version};
 }
 
 class Finder {
@@ -61,7 +63,10 @@ class Finder {
       throw Error(ErrorCode::InvalidArgument, Location{path}, "this input is also the output",
                   "choose another output");
     }
-    if (status.kind == storage::FileKind::Folder) return search(path, ".", status.id);
+    if (status.kind == storage::FileKind::Folder) {
+      storage::store_of(path).will_walk(path);
+      return search(path, ".", status.id);
+    }
     Run::EventFile file = listed_file(path, status);
     if (status.kind == storage::FileKind::Other) {
       file.copy = storage::copy_to_scratch(*storage::open_input(path));
@@ -167,6 +172,7 @@ storage::FileStatus status_of_log(const Path& path) {
   const storage::FileStatus status =
       path == "-" ? storage::FileStatus{storage::FileKind::Other} : storage::status_of(path);
   if (status.kind != storage::FileKind::Missing) return status;
+  storage::throw_if_denied(path);
   throw Error(ErrorCode::NotFound, Location{path}, "no such log folder or event file",
               "check the path");
 }
@@ -198,6 +204,7 @@ std::vector<LogInput> log_inputs(const std::vector<Path>& paths) {
 
 FoundLogs find_logs(const std::vector<LogInput>& paths, const LogOptions& options,
                     bool may_be_empty) {
+  const Look look;
   Finder finder(options);
   for (std::size_t input = 0; input < paths.size(); ++input) {
     finder.finds = 0;

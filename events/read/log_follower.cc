@@ -8,7 +8,9 @@
 #include "base/name_numbers.h"
 #include "base/text.h"
 #include "base/threads/gate.h"
+#include "base/threads/look.h"
 #include "events/read/curve_runs.h"
+#include "events/read/event_file_reader.h"
 #include "events/read/log_finder.h"
 #include "events/read/run_reader.h"
 #include "events/read/run_scanner.h"
@@ -23,7 +25,7 @@ namespace {
 struct FollowedFile {
   [[nodiscard]] bool is_unchanged(const Run::EventFile& now) const {
     return now.size == listed.size && now.file_id == listed.file_id &&
-           now.modified == listed.modified;
+           now.modified == listed.modified && now.version == listed.version;
   }
 
   Run::EventFile listed;  ///< As it was when last looked at.
@@ -67,7 +69,7 @@ struct LogFollower::State {
     for (const Run::EventFile& file : run.files) {
       FollowedFile& followed = runs[run.name].files[file.location];
       if (followed.is_unchanged(file)) continue;
-      if (!followed.next.begin.fits(*storage::open_file(file.location))) {
+      if (!followed.next.begin.fits(*open_located(file))) {
         notes.push_back(file.path.string() + ": the file was replaced, and is read from its start");
         followed = {};
       }
@@ -136,6 +138,7 @@ struct LogFollower::State {
     FoundLogs found = find_logs(paths, options, /*may_be_empty=*/true);
     std::vector<Run> news;
     for (Run& run : found.runs) {
+      if (!has_polled) will_read_runs({&run, found.runs.data() + found.runs.size()});
       scan_news(run);
       if (!run.files.empty()) news.push_back(std::move(run));
     }
@@ -185,6 +188,7 @@ LogFollower::~LogFollower() = default;
 
 std::vector<std::string> LogFollower::poll(const Visitor& visit) {
   const std::lock_guard lock(state_->gate);
+  const NewLook look;
   if (!state_->has_polled) std::ranges::for_each(state_->paths, status_of_log, &LogInput::location);
   if (state_->damage.empty()) state_->catch_up(visit);
   state_->has_polled = true;

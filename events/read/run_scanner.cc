@@ -144,6 +144,7 @@ class Scan {
         if (on_read) on_read(block.frames.size());
       };
       try {
+        will_read_runs({&run_, 1}, number);
         stretch.end = read_event_file(file, open_unchanged(file, stretch.begin), stretch.begin,
                                       stretch.limit, visit, {}, notes);
       } catch (const Error& error) {

@@ -186,6 +186,7 @@ void read_again(const Run& run, std::size_t file, const RecordReader::BlockVisit
   const Run::EventFile& listed = run.files[file];
   const RecordsToRead& stretch = run.timeline->files[file];
   std::vector<std::string> noted_before;
+  will_read_runs({&run, 1}, file);
   const Bookmark end = read_event_file(listed, open_unchanged(listed, stretch.end), stretch.begin,
                                        stretch.end.records, transform, consume, noted_before);
   if (end.records < stretch.end.records) throw changed_event_file(listed);

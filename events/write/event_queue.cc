@@ -16,6 +16,9 @@ namespace tfkeep::events {
 namespace {
 
 constexpr std::chrono::milliseconds longest_delay{250};
+// Each write to a bucket sends the whole file again, so there they are rare and files stay small.
+constexpr std::chrono::milliseconds longest_delay_in_bucket{5000};
+constexpr std::size_t largest_file_in_bucket = std::size_t{1} << 20;
 constexpr std::size_t page_size = 4096;
 constexpr std::size_t smallest_buffer = std::size_t{16} << 10;
 // A batch this large is written faster past the page cache.
@@ -104,7 +107,9 @@ class OpenQueues {
 Gate& fork_safe_gate() { return OpenQueues::get().shared_gate; }
 
 EventQueue::EventQueue(Path folder, SummaryWriterOptions options, const EventQueue* parent)
-    : folder_(std::move(folder)), options_(std::move(options)) {
+    : folder_(std::move(folder)),
+      is_in_bucket_(!storage::is_local(folder_)),
+      options_(std::move(options)) {
   if (parent != nullptr && parent->inherited_) mark_inherited();
   check_file_name(folder_, options_.file_name.empty() ? event_file_name(0, options_.file_suffix)
                                                       : options_.file_name);
@@ -130,6 +135,7 @@ void EventQueue::open(Lock& /*held*/) {
                                : options_.file_name;
   file_ = storage::store_of(folder_).open_log(folder_ / name);
   path_ = folder_ / name;
+  file_size_ = sequels_ = 0;
   filling_ = Batch{.buffer = Buffer(smallest_buffer)};
   for (const std::string& event : opening_events(options_.resume_step)) {
     filling_.add(event.size(), false,
@@ -278,7 +284,8 @@ void EventQueue::run() {
   try {
     for (;;) {
       worker_->wanted.wait(lock, [&] { return filling_.size() > 0 || closing_; });
-      worker_->wanted.wait_for(lock, longest_delay, [&] { return urgent_ || closing_; });
+      worker_->wanted.wait_for(lock, is_in_bucket_ ? longest_delay_in_bucket : longest_delay,
+                               [&] { return urgent_ || closing_; });
       if (filling_.size() == 0) break;
       std::swap(filling_, writing);
       taken_ += writing.size();
@@ -321,7 +328,28 @@ void EventQueue::Batch::seal() {
 
 void EventQueue::write(Batch& batch) {
   batch.seal();
-  Bytes bytes = batch.buffer.bytes().subspan(batch.begin, batch.size());
+  if (is_in_bucket_) {
+    write_to_bucket(batch.bytes());
+  } else {
+    write_to_disk(batch);
+  }
+  // One huge event should not keep its memory.
+  if (batch.buffer.size() > std::max(options_.queue_bytes, direct_size)) batch.buffer = {};
+}
+
+void EventQueue::write_to_bucket(Bytes bytes) {
+  if (file_size_ != 0 && file_size_ + bytes.size() > largest_file_in_bucket) {
+    // The name sorts right after the last, so TensorBoard goes on to it.
+    file_ =
+        storage::store_of(folder_).open_log(fmt::format("{}.{:06}", path_.native(), ++sequels_));
+    file_size_ = 0;
+  }
+  file_->write(bytes);
+  file_size_ += bytes.size();
+}
+
+void EventQueue::write_to_disk(const Batch& batch) {
+  Bytes bytes = batch.bytes();
   if (bytes.size() >= direct_size) {
     const std::size_t head = (page_size - batch.begin) % page_size;
     const std::size_t pages = (bytes.size() - head) / page_size * page_size;
@@ -330,8 +358,6 @@ void EventQueue::write(Batch& batch) {
     bytes = bytes.subspan(head + pages);
   }
   file_->write(bytes);
-  // One huge event should not keep its memory.
-  if (batch.buffer.size() > std::max(options_.queue_bytes, direct_size)) batch.buffer = {};
 }
 
 }  // namespace tfkeep::events

@@ -65,6 +65,7 @@ class EventQueue {
     }
     void seal();
     [[nodiscard]] std::size_t size() const { return end - begin; }
+    [[nodiscard]] Bytes bytes() const { return buffer.bytes().subspan(begin, size()); }
 
     Buffer buffer;
     std::size_t begin = 0;
@@ -89,12 +90,15 @@ class EventQueue {
   void throw_unless_open();
   void run();
   void write(Batch& batch);
+  void write_to_bucket(Bytes bytes);
+  void write_to_disk(const Batch& batch);
   void leave_first_file();
   void mark_inherited();
   void restart_in_child();
   void finish_quietly(void (EventQueue::*finish)()) noexcept;
 
   const Path folder_;
+  const bool is_in_bucket_;
   SummaryWriterOptions options_;
 
   Gate gate_{"the summary writer"};
@@ -113,6 +117,8 @@ class EventQueue {
   bool failure_thrown_ = false;
   Path path_;
   std::unique_ptr<storage::Writer> file_;
+  std::size_t file_size_ = 0;  // In a bucket, where a file is followed by sequels.
+  std::size_t sequels_ = 0;
   std::unique_ptr<Worker> worker_;
   std::optional<ExitDuty> flush_at_exit_;
 };

@@ -55,24 +55,27 @@ void write_shard(const TensorSource& source, const TensorGroup& tensors, const M
   scan.run();
 }
 
-storage::ShardNaming naming_for(const std::vector<TensorGroup>& groups, const Path& path,
-                                std::size_t count_in_name) {
-  storage::ShardNaming naming;
+std::vector<std::string> names_of_shards(const Path& path, std::size_t count, std::size_t claimed) {
+  std::vector<std::string> names;
+  while (names.size() < count)
+    names.push_back(
+        ShardName{path.stem(), names.size() + 1, claimed, path.extension()}.to_string());
+  return names;
+}
+
+std::string index_text(const std::vector<TensorGroup>& groups,
+                       const std::vector<std::string>& names) {
   std::uint64_t total = 0;
-  for (const TensorGroup& group : groups) {
-    naming.shards.push_back(
-        ShardName{path.stem(), naming.shards.size() + 1, count_in_name, path.extension()}
-            .to_string());
-    total += total_bytes(group);
-  }
-  JsonWriter json(naming.index);
+  for (const TensorGroup& group : groups) total += total_bytes(group);
+  std::string text;
+  JsonWriter json(text);
   json.begin_object().key("metadata").begin_object().field("total_size", total).end_object();
   json.key("weight_map").begin_object();
   for (std::size_t shard = 0; shard < groups.size(); ++shard) {
-    for (const TensorInfo* tensor : groups[shard]) json.field(tensor->name, naming.shards[shard]);
+    for (const TensorInfo* tensor : groups[shard]) json.field(tensor->name, names[shard]);
   }
   json.end_object().end_object().end_line();
-  return naming;
+  return text;
 }
 
 /// The files in the folder that are named as shards of `path`.
@@ -123,7 +126,11 @@ void write_safetensors(const TensorSource& source, std::vector<TensorGroup> grou
   storage::clear_killed_writes(storage::folder_of(path));
   check_replacement();
 
-  storage::IndexedShards shards(path, storage::is_file(path) ? path : index);
+  storage::IndexedShards::Naming naming;
+  if (groups.size() != 1)
+    naming = {[&](std::size_t claimed) { return names_of_shards(path, groups.size(), claimed); },
+              groups.size()};
+  storage::IndexedShards shards(path, storage::is_file(path) ? path : index, naming);
   for_each_group(groups, progress, [&](const TensorGroup& group, const Progress& within) {
     shards.start_shard();
     write_shard(source, group, metadata, path, within,
@@ -140,13 +147,16 @@ void write_safetensors(const TensorSource& source, std::vector<TensorGroup> grou
       return old;
     });
   }
-  const storage::ShardNaming naming = naming_for(groups, path, groups.size());
-  shards.commit(index, naming, [&] {
+  const auto content_for = [&](std::size_t claimed) {
+    return index_text(groups, naming.names_for(claimed));
+  };
+  const auto old_one_uses_count = [&] {
+    return index_uses(index, naming.names_for(groups.size())[0]);
+  };
+  shards.commit({index, content_for, old_one_uses_count}, [&] {
     check_replacement();
-    storage::IndexedShards::Old old{shards_on_disk(path)};
-    if (storage::is_file(path)) old.files.push_back(path.filename());
-    if (index_uses(index, naming.shards[0]))
-      old.free_naming = naming_for(groups, path, groups.size() + 1);
+    std::vector<Path> old = shards_on_disk(path);
+    if (storage::is_file(path)) old.push_back(path.filename());
     return old;
   });
 }

@@ -37,7 +37,7 @@ ShardFiles::ShardFiles(std::size_t count, std::function<Path(std::size_t)> path_
   for (std::size_t shard = 0; shard < count; ++shard) {
     const storage::FileStatus status = storage::status_of(path_of_(shard));
     if (status.kind != storage::FileKind::Regular) continue;  // The other shards can still be read.
-    if (!can_hold(shard)) {
+    if (!can_hold(shard) && storage::is_local(path_of_(shard))) {
       shards_[shard] = {.location = storage::anchored(path_of_(shard)),
                         .version = storage::file_version(path_of_(shard), status),
                         .size = status.size};
@@ -56,6 +56,7 @@ std::shared_ptr<const File> ShardFiles::open(std::size_t shard) const {
   const Shard& first_seen = shards_.at(shard);
   if (first_seen.held) return first_seen.held;
   if (first_seen.version.empty() || !storage::is_file(first_seen.location)) {
+    storage::throw_if_denied(path_of_(shard));
     throw Error(ErrorCode::Truncated, Location{path_of_(shard)},
                 fmt::format("this data file is missing (the checkpoint has {})", shards_.size()),
                 checkpoint_remedy);

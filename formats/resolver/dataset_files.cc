@@ -68,6 +68,7 @@ std::vector<DataFile> files_matching(const Path& name) {
     if (Path file = folder / entry; !storage::is_folder(file)) files.push_back({std::move(file)});
   }
   if (files.empty()) {
+    storage::throw_if_denied(name);
     throw Error(ErrorCode::NotFound, Location{name}, "no such file, and nothing matches it",
                 "check the path");
   }

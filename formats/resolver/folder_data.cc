@@ -88,6 +88,12 @@ std::vector<std::string> add_entries(const Path& folder, const std::string& subf
   std::vector<std::string> subfolders;
   for (const std::string& name : names) {
     if (is_tool_folder(name) || is_marker(name)) continue;
+    if (kind_by_name(name) == Unknown) {  // Such files are told by their first bytes.
+      const auto expected = [&](std::size_t index) {
+        return storage::ExpectedFile{folder / names[index]};
+      };
+      storage::will_read(static_cast<std::size_t>(&name - names.data()), names.size(), expected, 1);
+    }
     Entry entry{folder / name, subfolder};
     const FormatKind named = kind_by_name(entry.path);
     const storage::FileKind kind =

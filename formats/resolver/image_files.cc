@@ -78,6 +78,7 @@ class ImageWalker {
     if (std::ranges::find(ancestors_, identity) != ancestors_.end())
       return true;  // A link back up.
     const bool is_top = ancestors_.empty();
+    if (!is_top && ancestors_.size() == 1) storage::store_of(path).will_walk(path.parent_path());
     std::vector<std::string> images;
     std::vector<std::string> names;
     std::vector<Path> subfolders;

@@ -3,7 +3,7 @@
 // What the binding files share: arrays, text and keywords.
 
 #include <nanobind/nanobind.h>
-#include <nanobind/stl/filesystem.h>
+
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -15,12 +15,14 @@
 #include <tfkeep/record_writer.h>
 #include <tfkeep/runtime.h>
 #include <tfkeep/tensor_source.h>
+#include <tfkeep/url.h>
 #include <tfkeep/variable.h>
 
 #include <algorithm>
 
 #include "base/paths.h"
 #include "python/bindings/process.h"
+#include "storage/paths.h"
 
 namespace tfkeep::python {
 
@@ -83,6 +85,34 @@ struct Source {
 }  // namespace tfkeep::python
 
 namespace nanobind::detail {
+
+/// A URL comes back as a str, since pathlib would spoil its two slashes.
+template <>
+struct type_caster<tfkeep::Path> {
+  NB_TYPE_CASTER(tfkeep::Path, io_name("str | os.PathLike", "pathlib.Path | str"))
+
+  bool from_python(handle source, uint32_t, cleanup_list*) noexcept {
+    PyObject* encoded = nullptr;
+    if (PyUnicode_FSConverter(source.ptr(), static_cast<void*>(&encoded)) == 0) {
+      PyErr_Clear();
+      return false;
+    }
+    value = tfkeep::storage::with_both_slashes(tfkeep::hide_secrets(steal<bytes>(encoded).c_str()));
+    return true;
+  }
+
+  static handle from_cpp(const tfkeep::Path& path, rv_policy, cleanup_list*) noexcept {
+    static import_cache path_class{"pathlib", "Path"};
+    try {
+      object text = steal(PyUnicode_DecodeFSDefault(path.c_str()));
+      return (!text.is_valid() || tfkeep::storage::is_url(path) ? text : path_class.get()(text))
+          .release();
+    } catch (python_error& error) {
+      error.restore();
+      return {};
+    }
+  }
+};
 
 /// Only for results: a caster could not say why it refuses an argument.
 template <>

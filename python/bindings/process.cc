@@ -86,6 +86,9 @@ void bind_process(nb::module_& module) {
   const nb::module_ signals = nb::module_::import_("_signal");
   get_handler = nb::getattr(signals, "getsignal").release();
   raising_handler = nb::getattr(signals, "default_int_handler").release();
+  // Python's own use of OpenSSL has it torn down before the library's last duties, which may write
+  // to a bucket. No Python code runs after this.
+  Py_AtExit([] { do_exit_duties(); });
   module.def("do_exit_duties", [] { return computing(do_exit_duties); });
 }
 

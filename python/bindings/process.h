@@ -14,6 +14,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/threads/look.h"
+
 namespace tfkeep::python {
 
 /// Holds the GIL, on any thread.
@@ -91,6 +93,7 @@ auto computing(Work work) {
 template <class Work>
 auto blocking(Work work) {
   const CtrlC ctrl_c;
+  const NewLook look;
   return computing(work);
 }
 

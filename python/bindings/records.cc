@@ -7,6 +7,7 @@
 #include "records/batch/arrow_abi.h"
 #include "records/dataset/shard_job.h"
 #include "storage/shard_names.h"
+#include "storage/store.h"
 
 namespace tfkeep::python {
 namespace {
@@ -323,10 +324,18 @@ void bind_record_writing(nb::module_& module) {
     if (!shard) return std::nullopt;
     return shard->stem + shard->suffix;
   });
+  module.def("place_of", [](const Path& path) { return path; });
+  module.def("names_in", [](const Path& folder) {
+    const Strings names = blocking(
+        [&] { return storage::is_folder(folder) ? storage::names_in(folder) : Strings(); });
+    return std::vector<Path>(names.begin(), names.end());
+  });
+  module.def("is_file",
+             [](const Path& path) { return blocking([&] { return storage::is_file(path); }); });
   nb::class_<records::ShardJob>(module, "ShardJob")
       .def(nb::init<const Path&, const std::string&>())
       .def("new_part", &records::ShardJob::new_part)
-      .def("clear", &records::ShardJob::clear);
+      .def("clear", [](const records::ShardJob& job) { blocking([&] { job.clear(); }); });
   module.def("publish_shards",
              [](const std::vector<Path>& finished, const Path& folder, const std::string& stem,
                 const std::string& suffix, const std::vector<Path>& old) {

@@ -3,11 +3,10 @@
 import functools
 import weakref
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfkeep import _core
-from tfkeep._paths import PathLike
+from tfkeep._paths import PathLike, Place, place_of
 from tfkeep._process import finish_in_worker, may_be_terminated
 from tfkeep._tracking import Module, track
 
@@ -77,7 +76,7 @@ class Checkpoint(Module):
         """The number of the last save."""
         return self._native.save_counter()
 
-    def save(self, prefix: PathLike, *, shards: int = 1, asynchronous: bool = False) -> Path:
+    def save(self, prefix: PathLike, *, shards: int = 1, asynchronous: bool = False) -> Place:
         """Write `prefix`-N, record it as the folder's latest, and return it.
 
         With `asynchronous` the values are copied, and the next call raises any error in writing.
@@ -128,7 +127,7 @@ class CheckpointManager:
         asynchronous: bool = False,
     ) -> None:
         self._checkpoint = checkpoint
-        self.directory = Path(directory)
+        self.directory = place_of(directory)
         self._init_fn = init_fn
         if step_counter is not None and not callable(step_counter):
             step_counter = functools.partial(int, step_counter)
@@ -155,7 +154,7 @@ class CheckpointManager:
         check_interval: bool = True,
         *,
         metric: float | None = None,
-    ) -> Path | None:
+    ) -> Place | None:
         """The new prefix, or None if `checkpoint_interval` says that it is too soon.
 
         Also None in a forked child whose parent has saved since the fork, and so has newer values.
@@ -163,7 +162,7 @@ class CheckpointManager:
         number = None if checkpoint_number is None else int(checkpoint_number)
         return self._native.save(number, metric, check_interval)
 
-    def restore_or_initialize(self) -> Path | None:
+    def restore_or_initialize(self) -> Place | None:
         """Restore the newest checkpoint that verifies. If there is none, call `init_fn`."""
         prefix = self._native.restore()
         if prefix is None and self._init_fn:
@@ -175,22 +174,22 @@ class CheckpointManager:
         self.checkpoint.sync()
 
     @property
-    def latest_checkpoint(self) -> Path | None:
+    def latest_checkpoint(self) -> Place | None:
         """The newest prefix."""
         return self._native.latest()
 
     @property
-    def checkpoints(self) -> list[Path]:
+    def checkpoints(self) -> list[Place]:
         """Its own that `max_to_keep` keeps, oldest first."""
         return self._native.checkpoints(False)
 
     @property
-    def best_checkpoints(self) -> list[Path]:
+    def best_checkpoints(self) -> list[Place]:
         """Those kept for their metric, best first."""
         return self._native.checkpoints(True)
 
 
-def latest_checkpoint(directory: PathLike) -> Path | None:
+def latest_checkpoint(directory: PathLike) -> Place | None:
     """What the state file calls the latest; if that is gone, the newest numbered checkpoint."""
     return _core.latest_checkpoint(directory)
 
@@ -200,13 +199,13 @@ def checkpoints_iterator(
     min_interval_secs: float = 0,
     timeout: float | None = None,
     timeout_fn: Callable[[], bool] | None = None,
-) -> Iterator[Path]:
+) -> Iterator[Place]:
     """Yield each new latest checkpoint, until `timeout` passes and `timeout_fn` agrees to stop."""
     watcher = _core.CheckpointWatcher(directory, min_interval_secs, timeout)
     return _NewCheckpoints(watcher, timeout_fn or (lambda: True))
 
 
-class _NewCheckpoints(Iterator[Path]):
+class _NewCheckpoints(Iterator[Place]):
     """Not a generator, which threads could not share."""
 
     def __init__(self, watcher: _core.CheckpointWatcher, gives_up: Callable[[], bool]) -> None:
@@ -214,7 +213,7 @@ class _NewCheckpoints(Iterator[Path]):
         self._gives_up = gives_up
         self._has_ended = False
 
-    def __next__(self) -> Path:
+    def __next__(self) -> Place:
         while not self._has_ended:
             if prefix := self._watcher.next():
                 return prefix
@@ -222,6 +221,6 @@ class _NewCheckpoints(Iterator[Path]):
         raise StopIteration
 
 
-def prune_checkpoints(directory: PathLike, keep: int, *, dry_run: bool = False) -> list[Path]:
+def prune_checkpoints(directory: PathLike, keep: int, *, dry_run: bool = False) -> list[Place]:
     """Delete all but the newest `keep`, if one of those verifies. Returns what was deleted."""
     return _core.prune(directory, keep, dry_run)

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 
 from tfkeep import _core
-from tfkeep._paths import PathLike, Paths, path_list
+from tfkeep._paths import PathLike, Paths, Place, path_list
 from tfkeep._process import finish_in_worker
 from tfkeep.errors import UnsupportedError, warn
 
@@ -51,7 +50,7 @@ class Conversion(NamedTuple):
     """What was written. Each note has also been issued as a warning."""
 
     records: int
-    files: list[Path]
+    files: list[Place]
     notices: list[str]
 
 

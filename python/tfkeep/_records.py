@@ -2,11 +2,10 @@
 
 import operator
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple, TypeAlias, cast
 
 from tfkeep import _core
-from tfkeep._paths import PathLike, Paths, path_list
+from tfkeep._paths import PathLike, Paths, Place, absolute, path_list
 
 
 class Share(NamedTuple):
@@ -15,7 +14,7 @@ class Share(NamedTuple):
     Reading it raises if one of its files has been replaced since the split.
     """
 
-    ranges: list[tuple[Path, tuple[int, int]]]
+    ranges: list[tuple[Place, tuple[int, int]]]
     versions: Sequence[str] = ()
 
 
@@ -78,7 +77,7 @@ class IndexedRecords:
 
     def __init__(self, path: PathLike, index: PathLike | None = None) -> None:
         self._arguments: tuple[PathLike, PathLike | None]
-        self._arguments = Path(path).absolute(), Path(index).absolute() if index else None
+        self._arguments = absolute(path), absolute(index) if index else None
         self._native = _core.IndexedRecords.open(path, index, "")
 
     def __len__(self) -> int:

@@ -3,14 +3,13 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, Self, SupportsInt, TypeAlias
 
 import numpy as np
 
 from tfkeep import _core, _drawing
 from tfkeep._arrays import ArrayLike, on_host
-from tfkeep._paths import PathLike
+from tfkeep._paths import PathLike, absolute, inside
 from tfkeep._process import finish_in_worker, may_be_terminated
 from tfkeep.errors import UnsupportedError, warn
 
@@ -58,7 +57,7 @@ class SummaryWriter:
         self._native = _core.SummaryWriter.create(
             self.log_dir, purge_step, filename_suffix, may_be_terminated()
         )
-        self._folder = Path(self.log_dir).absolute()
+        self._folder = absolute(self.log_dir)
         finish_in_worker()
 
     def get_logdir(self) -> str:
@@ -366,7 +365,7 @@ class SummaryWriter:
         """Add a row to the HParams dashboard, as a run below this one. Domains are inferred."""
         hparams = {name: _plain(value) for name, value in hparam_dict.items() if value is not None}
         metrics = {name: float(_plain(value)) for name, value in metric_dict.items()}
-        with SummaryWriter(self._folder / (run_name or str(time.time()))) as trial:
+        with SummaryWriter(inside(self._folder, run_name or str(time.time()))) as trial:
             trial._native.add_hparams(hparams, metrics, _moment(global_step))
 
     def flush(self) -> None:

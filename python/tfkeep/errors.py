@@ -9,7 +9,7 @@ from pathlib import Path
 class Error(Exception):
     """Any failure of the library. `path` and `offset` say where the fault lies, if known."""
 
-    path: Path | None = None
+    path: Path | str | None = None
     offset: int | None = None
 
 
@@ -99,7 +99,7 @@ def _in_pythons_terms(message: str) -> str:
     return re.sub(option, lambda found: _KEYWORDS.get(found[0], found[0]), message)
 
 
-def from_library(code: int, message: str, path: Path | None, offset: int | None) -> Error:
+def from_library(code: int, message: str, path: Path | str | None, offset: int | None) -> Error:
     error = _BY_CODE[code](_in_pythons_terms(message))
     error.path, error.offset = path, offset
     return error

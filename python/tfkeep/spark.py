@@ -1,7 +1,8 @@
 """The Spark data source "tfkeep", for Example and SequenceExample files.
 
-Call register(spark) first. Every executor needs this package, and must see the files at the same
-path, as on a network or FUSE mount. The module is also a job that converts a Parquet folder.
+Call register(spark) first. Every executor needs this package, and must reach the files: in a
+bucket, or at the same path, as on a network mount. The module is also a job that converts a Parquet
+folder.
 """
 
 import argparse
@@ -24,6 +25,7 @@ from pyspark.sql.pandas.types import to_arrow_schema
 import tfkeep
 from tfkeep import _core
 from tfkeep._features import Feature
+from tfkeep._paths import Place, absolute, inside
 from tfkeep._records import dataset_of
 
 _SPARK_TYPES = {
@@ -41,26 +43,31 @@ def _send_note(note: str) -> None:
     print(f"tfkeep: {note}", file=sys.stderr)
 
 
-def _is_our_shard(path: Path) -> bool:
-    name = _core.set_of_shard(path.name)
+def _names_in(folder: Place) -> list[str]:
+    return [str(name) for name in _core.names_in(folder)]
+
+
+def _is_our_shard(file_name: str) -> bool:
+    name = _core.set_of_shard(file_name)
     return name is not None and _OUR_SET.fullmatch(str(name)) is not None
 
 
-def _local(path: str) -> Path:
+def _place(path: str) -> Place:
     """As in Hadoop, a word and a colon before the first slash make a path a URL."""
     if file := re.fullmatch(r"(?is)file:(?://(?:localhost)?(?=/)|(?!//))(.*)", path):
         return Path(file[1]).absolute()
-    if re.match(r"[A-Za-z][\w+.-]*:", path):
+    place = absolute(re.sub(r"^s3[an]:", "s3:", path))
+    if isinstance(place, Path) and re.match(r"[A-Za-z][\w+.-]*:", path):
         raise tfkeep.errors.UnsupportedError(
-            f"{path}: this is a URL, and tfkeep works only with local paths; "
-            "mount it, and give the path of the mount"
+            f"{path}: tfkeep knows only the URLs s3://, gs://, http:// and https://; "
+            "mount that storage, and give the path of the mount"
         )
-    return Path(path).absolute()
+    return place
 
 
-def _holds_records(path: Path) -> bool:
+def _holds_records(path: Place) -> bool:
     try:
-        return path.is_file() and next(tfkeep.read_records(path), None) is not None
+        return _core.is_file(path) and next(tfkeep.read_records(path), None) is not None
     except tfkeep.Error:
         return False
 
@@ -111,7 +118,7 @@ def _cast(column: Any, field: Any) -> Any:
 
 
 class _Reader(datasource.DataSourceReader):
-    def __init__(self, paths: list[Path], schema: types.StructType, options: Mapping[str, str]):
+    def __init__(self, paths: list[Place], schema: types.StructType, options: Mapping[str, str]):
         self.paths = paths
         self.schema = to_arrow_schema(schema)
         self.split = options.get("split")
@@ -154,7 +161,7 @@ class _Reader(datasource.DataSourceReader):
 
 @dataclass
 class _Written(datasource.WriterCommitMessage):
-    file: Path | None
+    file: Place | None
     notes: list[str]
 
 
@@ -196,7 +203,7 @@ def _require_float32(name: str, doubles: Any) -> None:
 class _Writer(datasource.DataSourceArrowWriter):
     """Each attempt writes a file of its own, and Spark picks those to commit."""
 
-    def __init__(self, folder: Path, overwrite: bool, options: Mapping[str, str]):
+    def __init__(self, folder: Place, overwrite: bool, options: Mapping[str, str]):
         self.folder = folder
         self.overwrite = overwrite
         self.job = uuid.uuid4().hex
@@ -213,9 +220,9 @@ class _Writer(datasource.DataSourceArrowWriter):
         # Not an attribute, since Spark pickles this object.
         return _core.ShardJob(self.folder, self.job)
 
-    def _other_files(self) -> list[Path]:
-        names = sorted(self.folder.glob("[!._]*"))
-        return [each for each in names if not _is_our_shard(each)]
+    def _other_files(self) -> list[Place]:
+        names = [name for name in _names_in(self.folder) if not name.startswith((".", "_"))]
+        return [inside(self.folder, name) for name in names if not _is_our_shard(name)]
 
     def write(self, iterator: Iterator[Any]) -> _Written:
         _keep_to_the_tasks_cores()
@@ -251,7 +258,7 @@ class _Writer(datasource.DataSourceArrowWriter):
         if not files:
             files = [self._parts().new_part()]
             tfkeep.RecordWriter(files[0], compression=self.compression).close()  # type: ignore[arg-type]
-        old = [each for each in self.folder.iterdir() if _is_our_shard(each)]
+        old = [inside(self.folder, name) for name in _names_in(self.folder) if _is_our_shard(name)]
         stem = "part" if self.overwrite else f"part-{self.job}"
         suffix = _SUFFIXES[self.compression]
         _core.publish_shards(files, self.folder, stem, suffix, old if self.overwrite else [])
@@ -272,11 +279,11 @@ class TFRecordDataSource(datasource.DataSource):
     def name(cls) -> str:
         return "tfkeep"
 
-    def _paths(self) -> list[Path]:
+    def _paths(self) -> list[Place]:
         paths = json.loads(self.options.get("paths", "[]")) or [self.options.get("path")]
         if not all(paths):
             raise ValueError("give a path to load() or save()")
-        return [_local(path) for path in paths]
+        return [_place(path) for path in paths]
 
     def schema(self) -> types.StructType:
         columns, limit = self.options.get("columns"), self.options.get("sampleRecords")
@@ -319,10 +326,10 @@ def main() -> None:
     parser.add_argument("--force", action="store_true", help="replace the shards in the folder")
     arguments = parser.parse_args()
     try:
-        arguments.output = _local(arguments.output)
+        arguments.output = _place(arguments.output)
     except tfkeep.Error as error:
         parser.exit(2, f"tfkeep: {error}\n")
-    if not arguments.force and any(arguments.output.glob("[!.]*")):
+    if not arguments.force and any(name[0] != "." for name in _names_in(arguments.output)):
         parser.exit(
             2, f"tfkeep: {arguments.output} is not empty; add --force to replace its shards\n"
         )

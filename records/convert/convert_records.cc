@@ -148,9 +148,14 @@ class Conversion {
   }
 
   bool write() {
-    const bool is_a_set = names_.is_sharded || names_.has_splits ||
-                          !sources_->class_names().empty() || replaces_several_;
-    DatasetWriter writer(names_, sinks_, totals_, is_a_set);
+    using Form = storage::Destination::Form;
+    const bool has_other_names = names_.has_splits || !sources_->class_names().empty();
+    const bool is_a_set = names_.is_sharded || has_other_names || replaces_several_;
+    DatasetWriter writer(names_, sinks_, totals_,
+                         {.form = is_a_set ? Form::Files : Form::File,
+                          .path = names_.file(""),
+                          .mark = has_other_names ? earlier_.mark() : "",
+                          .replaces_input = own_inputs_.any()});
     for (const SplitSources::Part& part : sources_->parts()) {
       if (&part != sources_->parts().data()) writer.start_next_split();
       Shuffler shuffler(options_.seed,

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/threads/look.h"
 #include "base/threads/parallel.h"
 #include "formats/record/record_stream.h"
 #include "formats/resolver/dataset_files.h"
@@ -33,6 +34,7 @@ bool is_damage(ErrorCode code) {
 }  // namespace
 
 Dataset::Dataset(const std::vector<Path>& names, const DatasetOptions& options) {
+  const Look look;
   for (formats::DataFile& file : formats::dataset_files(names, options.split, notices_)) {
     if (file.records) listed_records_[files_.size()] = *file.records;
     files_.push_back(std::move(file.path));
@@ -114,7 +116,15 @@ std::shared_ptr<File> Dataset::open_file(std::size_t file) const {
   return opened;
 }
 
+void Dataset::will_read(std::size_t first, std::uint64_t bytes_each) const {
+  storage::will_read(
+      first, files_.size(),
+      [&](std::size_t file) { return storage::ExpectedFile{locations_[file], versions_[file]}; },
+      bytes_each);
+}
+
 RecordReader Dataset::open(std::size_t file) const {
+  if (ranges_.empty()) will_read(file);
   RecordReader reader(open_file(file));
   if (!ranges_.empty() && reader.compression() == Compression::None)
     reader.keep_to(ranges_[file].begin, ranges_[file].end);

@@ -33,7 +33,9 @@ std::uint64_t write_record_index(const Path& records, const Path& index, bool re
     throw Error(ErrorCode::InvalidArgument, Location{index},
                 "the index would replace its own records", "choose another name");
   }
-  storage::OutputFile output(index, storage::replace_if(replace));
+  storage::OutputFile output(
+      storage::Destination{.path = index, .mark = mark_for_index(index, records)},
+      storage::replace_if(replace));
   std::vector<std::string> lines(RecordReader::max_workers());
   reader.read_blocks(
       [&](const RecordBlock& block, std::size_t worker) {
@@ -52,7 +54,7 @@ std::uint64_t write_record_index(const Path& records, const Path& index, bool re
         output.append(lines[worker]);
         if (progress) progress(block.file_offset, status.size);
       });
-  output.commit(mark_for_index(index, records));
+  output.commit();
   return reader.count();
 }
 

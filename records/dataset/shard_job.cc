@@ -5,6 +5,7 @@
 
 #include <random>
 
+#include "base/threads/look.h"
 #include "records/dataset/earlier_output.h"
 #include "storage/shard_names.h"
 
@@ -32,6 +33,7 @@ std::vector<Path> publish_shards(const std::vector<Path>& finished, const Path& 
     names.push_back(folder /
                     storage::ShardName{stem, names.size(), finished.size(), suffix}.to_string());
 
+  const Look look;
   const auto output = storage::begin_output({storage::Destination::Form::Files, names[0]});
   storage::Plan plan;
   for (std::size_t index = 0; index < finished.size(); ++index)

@@ -50,7 +50,7 @@ std::unique_ptr<File> open_hidden(const Path& hidden, const Path& name) {
 /// One rename commits a single file, so it needs neither a journal nor the folder's lock.
 class SingleFile final : public Output {
  public:
-  explicit SingleFile(Path path) : path_(std::move(path)) {
+  SingleFile(Path path, std::string mark) : path_(std::move(path)), mark_(std::move(mark)) {
     const unsigned permissions = disk().status(path_).permissions;
     reporting_as(path_, [&] { claim_.emplace(folder_of(path_), FileKind::Regular, permissions); });
   }
@@ -69,7 +69,7 @@ class SingleFile final : public Output {
     const Plan plan = make_plan();
     const Plan::NewFile& file = plan.files.at(0);
     try {
-      if (!file.mark.empty()) set_mark(claim_->path(), file.name, file.mark);
+      if (!mark_.empty()) set_mark(claim_->path(), file.name, mark_);
       claim_->file().sync();
       throw_if_interrupted();
       disk().rename(claim_->path(), path_, plan.existing);
@@ -84,6 +84,7 @@ class SingleFile final : public Output {
 
  private:
   Path path_;
+  std::string mark_;
   std::optional<Claim> claim_;
 };
 
@@ -126,7 +127,8 @@ class WorkspaceOutput : public Output {
 
  protected:
   /// The workspace is made in `folder`.
-  WorkspaceOutput(const Destination& destination, const Path& folder) : path_(destination.path) {
+  WorkspaceOutput(const Destination& destination, const Path& folder)
+      : path_(destination.path), mark_(destination.mark) {
     if (!destination.predecessor.empty()) {
       permissions_ = disk().status(destination.predecessor).permissions;
     } else if (destination.form == Form::Folder) {
@@ -154,8 +156,8 @@ class WorkspaceOutput : public Output {
 
   /// Readies the files for their names. All is written by now, so a full disk changes nothing.
   void mark_and_sync(const std::vector<Plan::NewFile>& files) {
-    for (const auto& [number, name, mark] : files) {
-      if (!mark.empty()) set_mark(place_of(number), name, mark);
+    for (const auto& [number, name] : files) {
+      if (!mark_.empty()) set_mark(place_of(number), name, mark_);
     }
     sync_added();
     throw_if_interrupted();
@@ -178,6 +180,7 @@ class WorkspaceOutput : public Output {
   }
 
   const Path path_;
+  const std::string mark_;
   std::optional<unsigned> permissions_;
   std::optional<Claim> workspace_;
   mutable std::mutex mutex_;
@@ -313,7 +316,7 @@ class NewFolder final : public WorkspaceOutput {
 
 std::unique_ptr<Output> begin_local_output(const Destination& destination) {
   const Path& path = destination.path;
-  if (destination.form == Form::File) return std::make_unique<SingleFile>(path);
+  if (destination.form == Form::File) return std::make_unique<SingleFile>(path, destination.mark);
   if (destination.form == Form::Files)
     return std::make_unique<FilesInFolder>(destination, folder_of(path));
   if (is_folder(path)) return std::make_unique<FilesInFolder>(destination, path);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/threads/look.h"
 #include "formats/arrays/shard_files.h"
 #include "formats/file_formats.h"
 #include "formats/sorted_table/sorted_table.h"
@@ -34,14 +35,6 @@ bool index_uses_count(const Path& prefix, std::size_t count) {
   }
 }
 
-storage::ShardNaming naming_for(const Path& prefix, BundleIndex& index, std::size_t count) {
-  index.header.shard_count = count;
-  storage::ShardNaming naming{.index = index.serialize()};
-  for (std::size_t shard = 0; shard < count; ++shard)
-    naming.shards.push_back(data_path(prefix.filename(), shard, count));
-  return naming;
-}
-
 }  // namespace
 
 void tensor_bundle::check_bundle_destination(const Path& prefix, bool replace) {
@@ -58,11 +51,18 @@ void tensor_bundle::check_bundle_destination(const Path& prefix, bool replace) {
   if (!replace) refuse_to_replace(prefix);
 }
 
-std::unique_ptr<storage::IndexedShards> tensor_bundle::begin_bundle(const Path& prefix,
-                                                                    const BundleOptions& options) {
+std::unique_ptr<storage::IndexedShards> tensor_bundle::begin_bundle(
+    const Path& prefix, const BundleOptions& options, std::optional<std::size_t> shard_count) {
+  const Look look;
   storage::clear_killed_writes(storage::folder_of(prefix));
   check_bundle_destination(prefix, options.replace);
-  return std::make_unique<storage::IndexedShards>(prefix, index_path(prefix));
+  const auto names_for = [name = prefix.filename()](std::size_t count) {
+    std::vector<std::string> names;
+    while (names.size() < count) names.push_back(data_path(name, names.size(), count));
+    return names;
+  };
+  return std::make_unique<storage::IndexedShards>(
+      prefix, index_path(prefix), storage::IndexedShards::Naming{names_for, shard_count});
 }
 
 void tensor_bundle::commit_bundle(storage::IndexedShards& shards, BundleIndex index,
@@ -77,18 +77,23 @@ void tensor_bundle::commit_bundle(storage::IndexedShards& shards, BundleIndex in
   for (const auto& [key, value] : options.metadata) index.header.metadata[key] = value;
   index.sort_and_join(options.partial);
   require_saved_model_still_loads(prefix, index.tensors);
-  shards.commit(index_path(prefix), naming_for(prefix, index, count), [&] {
-    if (!options.replace) refuse_to_replace(prefix);  // Another writer may have been quicker.
-    const std::vector<std::string> data = data_files_of(prefix);
-    storage::IndexedShards::Old old{{data.begin(), data.end()}};
-    // A V1 checkpoint lies at its prefix itself. Another bundle's index is a sorted table too.
-    if (prefix.extension() != ".index" && storage::is_file(prefix) &&
-        formats::is_sorted_table(prefix))
-      old.files.push_back(prefix.filename());
-    // The index names its data files through their count, so another count gives unused names.
-    if (index_uses_count(prefix, count)) old.free_naming = naming_for(prefix, index, count + 1);
-    return old;
-  });
+  const auto content_for = [&](std::size_t claimed) {
+    index.header.shard_count = claimed;
+    return index.serialize();
+  };
+  shards.commit({index_path(prefix), content_for, [&] { return index_uses_count(prefix, count); }},
+                [&] {
+                  if (!options.replace)
+                    refuse_to_replace(prefix);  // Another writer may have been quicker.
+                  const std::vector<std::string> data = data_files_of(prefix);
+                  std::vector<Path> old(data.begin(), data.end());
+                  // A V1 checkpoint lies at its prefix itself. Another bundle's index is a sorted
+                  // table too.
+                  if (prefix.extension() != ".index" && storage::is_file(prefix) &&
+                      formats::is_sorted_table(prefix))
+                    old.push_back(prefix.filename());
+                  return old;
+                });
 }
 
 Path part_prefix(const Path& prefix, std::size_t index, std::size_t count) {
@@ -98,7 +103,8 @@ Path part_prefix(const Path& prefix, std::size_t index, std::size_t count) {
 void merge_bundles(std::span<const Path> parts, const Path& prefix, const BundleOptions& options) {
   if (parts.empty())
     throw Error(ErrorCode::InvalidArgument, Location{prefix}, "there are no bundles to merge");
-  const auto shards = begin_bundle(prefix, options);
+  const NewLook look;
+  const auto shards = begin_bundle(prefix, options, std::nullopt);
   BundleIndex merged;
   for (const Path& part : parts) {
     if (storage::status_of(index_path(part)).id == storage::status_of(index_path(prefix)).id &&

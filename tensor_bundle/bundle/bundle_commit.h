@@ -11,7 +11,8 @@ namespace tfkeep::tensor_bundle {
 
 /// Prepares to write a bundle: clears killed saves, and checks the prefix.
 std::unique_ptr<storage::IndexedShards> begin_bundle(const Path& prefix,
-                                                     const BundleOptions& options);
+                                                     const BundleOptions& options,
+                                                     std::optional<std::size_t> shard_count);
 
 /// Commits the shards with `index`, and then removes the old checkpoint's data.
 void commit_bundle(storage::IndexedShards& shards, BundleIndex index, const Path& prefix,

@@ -44,10 +44,12 @@ std::vector<TensorGroup> shards_for(std::span<const TensorInfo> tensors,
 
 class Bundle {
  public:
-  Bundle(Path prefix, BundleOptions options)
+  /// `shard_count` is how many the caller will start, if it knows.
+  Bundle(Path prefix, BundleOptions options, std::optional<std::size_t> shard_count = {})
       : prefix_(std::move(prefix)),
         options_(std::move(options)),
-        shards_(begin_bundle(prefix_, options_)) {
+        shards_(begin_bundle(prefix_, options_,
+                             options_.max_shard_size == 0 ? shard_count : std::nullopt)) {
     shards_->start_shard();
   }
 
@@ -221,8 +223,9 @@ void save_checkpoint(const Path& prefix, const NamedVariables& variables,
       tensors.back().bytes += TensorInfo::of({}, part.tensor).bytes;
     values.push_back(&variable);
   }
-  Bundle writer(storage::anchored(prefix), options.bundle);
-  for (const TensorGroup& shard : shards_for(tensors, options)) {
+  const std::vector<TensorGroup> shards = shards_for(tensors, options);
+  Bundle writer(storage::anchored(prefix), options.bundle, shards.size());
+  for (const TensorGroup& shard : shards) {
     writer.start_shard();
     for (const TensorInfo* tensor : shard)
       writer.add(tensor->name, *values[tensor - tensors.data()]);
@@ -234,12 +237,12 @@ void save_checkpoint(const Path& prefix, const TensorSource& source, const SaveO
   const TraceSpan span("tfkeep save_checkpoint");
   BundleOptions bundle = options.bundle;
   bundle.metadata.insert(source.origin().metadata.begin(), source.origin().metadata.end());
-  Bundle writer(storage::anchored(prefix), std::move(bundle));
-  for_each_group(shards_for(source.tensors(), options), options.progress,
-                 [&](const TensorGroup& shard, const Progress& progress) {
-                   writer.start_shard();
-                   writer.add(source, shard, progress);
-                 });
+  const std::vector<TensorGroup> shards = shards_for(source.tensors(), options);
+  Bundle writer(storage::anchored(prefix), std::move(bundle), shards.size());
+  for_each_group(shards, options.progress, [&](const TensorGroup& shard, const Progress& progress) {
+    writer.start_shard();
+    writer.add(source, shard, progress);
+  });
   writer.commit();
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/require.h"
 #include "base/text.h"
+#include "base/threads/look.h"
 #include "formats/arrays/shard_files.h"
 #include "storage/shard_names.h"
 #include "storage/store.h"
@@ -79,6 +80,7 @@ std::unique_ptr<TensorSource> open_without_main_file(const Path& prefix, Notes n
         status.size == 0 ? "the file is empty" : "this is not a checkpoint, or it is cut short",
         suggest_among({}));
   }
+  storage::throw_if_denied(prefix);
   const Path folder = storage::folder_of(prefix);
   if (!storage::is_folder(folder))
     throw Error(ErrorCode::NotFound, Location{prefix}, "no such file or folder", "check the path");
@@ -163,6 +165,7 @@ void tensor_bundle::fill_variables(const TensorSource& source,
 
 std::unique_ptr<TensorSource> load_checkpoint(const Path& path) {
   const TraceSpan span("tfkeep load_checkpoint");
+  const Look look;
   if (!storage::is_folder(path)) return open_checkpoint(path);
   // A manager may delete the latest while its files are being opened. Then there is a newer one.
   for (;;) {

@@ -12,6 +12,7 @@
 
 #include "base/require.h"
 #include "base/text.h"
+#include "base/threads/look.h"
 #include "formats/record/crc32c.h"
 #include "storage/output_file.h"
 #include "storage/store.h"
@@ -174,13 +175,18 @@ class JointSave {
     try {
       return storage::read_file(request_, longest_token);
     } catch (const Error& error) {
-      if (error.code() != ErrorCode::NotFound) throw;
+      // In a bucket, a file that is removed or replaced while it is read has changed.
+      if (error.code() != ErrorCode::NotFound && !storage::is_changed_file(error)) throw;
       return {};
     }
   }
 
   void wait_until(const std::function<bool()>& is_ready, const std::string& fault) const {
-    for (const Clock::time_point start = Clock::now(); !is_ready();) {
+    const auto is_ready_now = [&] {
+      const NewLook look;
+      return is_ready();
+    };
+    for (const Clock::time_point start = Clock::now(); !is_ready_now();) {
       throw_if_interrupted();
       const Clock::duration waited = Clock::now() - start;
       if (waited > worker_.timeout) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/threads/gate.h"
+#include "base/threads/look.h"
 #include "storage/paths.h"
 #include "storage/store.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
@@ -23,14 +24,17 @@ class CheckpointWatcher::State {
       const Finding finding = look(prefix);
       if (finding == Finding::New) return as_named(prefix);
       if (finding == Finding::TooSoon) start = Clock::now();
-      if (finding == Finding::Nothing && options_.timeout &&
-          Clock::now() - start >= *options_.timeout) {
+      if (finding == Finding::Nothing && is_overdue(start)) {
         if (!options_.give_up || options_.give_up()) return std::nullopt;
         start = Clock::now();
       }
-      throw_if_interrupted();
-      if (options_.while_waiting) options_.while_waiting();
-      std::this_thread::sleep_for(std::chrono::milliseconds(finding == Finding::Busy ? 2 : 50));
+      const std::chrono::milliseconds nap(finding == Finding::Busy ? 2 : 50);
+      const Clock::time_point next_look = Clock::now() + storage::time_between_looks(folder_, nap);
+      do {
+        throw_if_interrupted();
+        if (options_.while_waiting) options_.while_waiting();
+        std::this_thread::sleep_for(nap);
+      } while (Clock::now() < next_look && !is_overdue(start));
     }
   }
 
@@ -38,11 +42,16 @@ class CheckpointWatcher::State {
   using Clock = std::chrono::steady_clock;
   enum class Finding { New, Nothing, TooSoon, Busy };
 
+  [[nodiscard]] bool is_overdue(Clock::time_point start) const {
+    return options_.timeout && Clock::now() - start >= *options_.timeout;
+  }
+
   Finding look(Path& prefix) {
     gate_.open_if_stuck();
     const Turn turn(gate_);
     if (!last_version_.empty() && Clock::now() - last_returned_ < options_.min_interval)
       return Finding::TooSoon;
+    const NewLook anew;
     const auto state = get_checkpoint_state(folder_);
     if (!state || !main_file_of(state->latest)) return Finding::Nothing;
     // The index of a checkpoint that is being replaced passes through two versions.

@@ -220,7 +220,7 @@ def test_only_our_own_files_are_deleted(scene, row):
 @pytest.mark.parametrize("row", [*WRITERS, PRUNE, LOG], ids=str)
 def test_a_url_is_not_taken_for_a_local_folder(scene, row):
     for local in ("out", "new"):
-        words = [word.replace(local, "gs://bucket", word.startswith(local)) for word in row.words()]
+        words = [word.replace(local, "hdfs://host", word.startswith(local)) for word in row.words()]
         if words != row.words():
             result = scene.run(words)
-            assert result.status == 2 and "gs://bucket" in result.stderr and "URL" in result.stderr
+            assert result.status == 2 and "hdfs://host" in result.stderr and "URL" in result.stderr

@@ -5,7 +5,8 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "tests/support/memory_store.h"
+#include "storage/store.h"
+#include "tests/support/memory_service.h"
 
 namespace tfkeep::test {
 namespace {
@@ -18,24 +19,25 @@ class MirroredBucket {
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder_)) {
       if (!entry.is_regular_file()) continue;
       const auto written = std::chrono::file_clock::to_sys(entry.last_write_time());
-      store_.put("bucket" / entry.path().lexically_relative(folder_),
-                 {.bytes = std::make_shared<std::string>(storage::read_file(entry, UINT32_MAX)),
-                  .modified = std::chrono::duration<double>(written.time_since_epoch()).count()});
+      service_.objects[entry.path().lexically_relative(folder_)] = {
+          storage::read_file(entry, UINT32_MAX),
+          {entry.file_size(), std::chrono::duration<double>(written.time_since_epoch()).count(),
+           "0"}};
     }
   }
 
   ~MirroredBucket() {
     fs::remove_all(folder_);
-    for (const auto& [key, object] : store_.objects("bucket/")) {
-      const fs::path path = folder_ / fs::path(key).lexically_relative("bucket");
+    for (const auto& [key, object] : service_.objects) {
+      const fs::path path = folder_ / key;
       create_directories(path.parent_path());
-      std::ofstream(path) << *object.bytes;
+      std::ofstream(path) << object.bytes;
     }
   }
 
  private:
   const fs::path folder_ = std::getenv("TFKEEP_BUCKET");
-  MemoryStore& store_ = MemoryStore::get();
+  MemoryService& service_ = MemoryService::get();
 };
 
 const MirroredBucket bucket;  // NOLINT(bugprone-throwing-static-initialization): a failed test

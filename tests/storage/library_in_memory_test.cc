@@ -11,7 +11,8 @@
 #include <future>
 
 #include "records/dataset/shard_job.h"
-#include "tests/support/memory_store.h"
+#include "storage/store.h"
+#include "tests/support/memory_service.h"
 
 namespace tfkeep::test {
 namespace {
@@ -22,9 +23,9 @@ using Path = std::filesystem::path;
 
 class InMemory : public testing::Test {
  protected:
-  ~InMemory() override { store.discard_folder(folder, Store::Contents::Remove); }
+  ~InMemory() override { store_of(folder).discard_folder(folder, Store::Contents::Remove); }
 
-  MemoryStore& store = MemoryStore::get();
+  MemoryService& service = MemoryService::get();
   const Path folder = "mem://bucket/run";
 };
 

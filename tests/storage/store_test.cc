@@ -1,4 +1,4 @@
-// What every store must do. A new one is a row in the list at the end.
+// What every store must do. The tests in tests/buckets run this on servers too.
 
 #include <gmock/gmock.h>
 
@@ -7,7 +7,7 @@
 
 #include "storage/indexed_shards.h"
 #include "storage/output_folder.h"
-#include "tests/support/memory_store.h"
+#include "tests/support/memory_service.h"
 #include "tests/support/support.h"
 
 namespace tfkeep::test {
@@ -25,7 +25,7 @@ using Form = Destination::Form;
 class EveryStore : public testing::TestWithParam<std::string> {
  protected:
   EveryStore() {
-    MemoryStore::get();
+    MemoryService::get();
     write_file(root / "other", "", Existing::Refuse);
   }
   ~EveryStore() override { store().discard_folder(root, Store::Contents::Remove); }
@@ -58,7 +58,7 @@ class EveryStore : public testing::TestWithParam<std::string> {
   }
 
   const TempFolder scratch;
-  const Path root = GetParam() == "local" ? scratch.path() : Path(GetParam() + "://bucket");
+  const Path root = GetParam() == "local" ? scratch.path() : Path(GetParam());
   const Path folder = root / "a b+%é";
 };
 
@@ -107,10 +107,16 @@ TEST_P(EveryStore, NeverMixesTwoVersionsOfAFile) {
   const auto file = open_input(folder / "x", version);
   put("x", "new");
   std::array<std::byte, 3> three{};
-  file->read_exactly(0, three);
-  EXPECT_EQ(text_of(three), "old");
+  const auto read_from = [&](const File& opened) { opened.read_exactly(0, three); };
+  if (is_local(folder)) {
+    read_from(*file);
+    EXPECT_EQ(text_of(three), "old");
+  } else {
+    EXPECT_TRUE(is_changed_file(error_from([&] { read_from(*file); })));
+  }
   EXPECT_NE(status_of(folder / "x").stamp(), old.stamp());
-  EXPECT_EQ(error_from([&] { open_input(folder / "x", version); }).code(), ErrorCode::Io);
+  EXPECT_EQ(error_from([&] { read_from(*open_input(folder / "x", version)); }).code(),
+            ErrorCode::Io);
 }
 
 TEST_P(EveryStore, ShowsNothingBeforeTheCommitAndLeavesNothingWithoutOne) {
@@ -152,12 +158,16 @@ TEST_P(EveryStore, ChangesNothingIfOneNameIsRefused) {
 
 TEST_P(EveryStore, ReplacesShardsThatTheOldIndexUses) {
   for (const char* name : {"index", "0-of-1"}) put(name, "old");
-  IndexedShards shards(folder / "c", {});
+  const auto names_for = [](std::size_t count) {
+    return count == 1 ? std::vector<std::string>{"0-of-1"}
+                      : std::vector<std::string>{"0-of-2", "1-of-2"};
+  };
+  IndexedShards shards(folder / "c", {}, {names_for});
   shards.start_shard();
   shards.shard().append("new");
-  shards.commit(folder / "index", {{"0-of-1"}, "1"}, [] {
-    return IndexedShards::Old{{"0-of-1"}, ShardNaming{{"0-of-2", "1-of-2"}, "2"}};
-  });
+  shards.commit({folder / "index", [](std::size_t count) { return std::to_string(count); },
+                 [] { return true; }},
+                [] { return std::vector<Path>{"0-of-1"}; });
   EXPECT_THAT(files(), AnyOf(Files{{"index", "1"}, {"0-of-1", "new"}},
                              Files{{"index", "2"}, {"0-of-2", "new"}, {"1-of-2", ""}}));
 }
@@ -169,6 +179,48 @@ TEST_P(EveryStore, AdoptsFinishedFiles) {
                       {output->adopt(folder / "goes", Output::Original::Goes), "b"}}};
   output->commit([&] { return plan; });
   EXPECT_EQ(files(), (Files{{"a", "stays"}, {"b", "goes"}, {"stays", "stays"}}));
+}
+
+TEST_P(EveryStore, TakesLargeFilesWhetherOrNotTheirNamesAreKnown) {
+  std::string content(13 << 20, 'x');
+  for (std::size_t at = 0; at < content.size(); at += 4099)
+    content[at] = static_cast<char>(at / 4099);
+  for (const bool is_tentative : {false, true}) {
+    const Path name = is_tentative ? "late" : "known";
+    const auto output = begin_output({.form = Form::Files,
+                                      .path = folder / "set",
+                                      .mark = "ours é",
+                                      .replaces_input = is_tentative});
+    const FileNumber number = add_file(*output, folder / "known", content);
+    if (is_tentative) {
+      EXPECT_EQ(text_of({output->read_back(number)->map(4099, 1).get(), 1}), "\1");
+    }
+    EXPECT_FALSE(is_file(folder / name));
+    output->commit([&] { return Plan{.files = {{number, name}}}; });
+    EXPECT_TRUE(get(name) == content);
+    EXPECT_TRUE(store().has_mark(folder, name, "ours é"));
+  }
+  EXPECT_THAT(names_in(folder), ElementsAre("known", "late"));
+}
+
+TEST_P(EveryStore, LetsTheLastOfSeveralThatReplaceASetWinWhole) {
+  for (const char* name : {"a", "b", "c"}) put(name, "old");
+  std::atomic<int> winners = 0;
+  race([&](int thread) {
+    const auto output = begin_output({Form::Files, folder / "set"});
+    Plan plan{.replaced = {"a", "b", "c"}};
+    for (const char* name : {"a", "b", "c"})
+      plan.files.push_back({add_file(*output, folder / name, std::to_string(thread)), name});
+    try {
+      output->commit([&] { return plan; });
+      ++winners;
+    } catch (const Error& error) {
+      EXPECT_THAT(error.cause(), testing::HasSubstr("another writer"));
+    }
+  });
+  EXPECT_GE(winners, 1);
+  EXPECT_THAT(get("a"), SizeIs(1));
+  EXPECT_EQ(files(), (Files{{"a", get("a")}, {"b", get("a")}, {"c", get("a")}}));
 }
 
 TEST_P(EveryStore, ReplacesOnlyWhatAFolderOutputOfTheSameKindLeft) {
@@ -247,13 +299,17 @@ TEST_P(EveryStore, GivesANameToOneHolderUntilItLetsGo) {
 TEST_P(EveryStore, ShowsALogAsItGrows) {
   const auto log = store().open_log(folder / "run/log");
   log->write(bytes_of("one"));
-  const auto reader = open_file(folder / "run/log");
-  const FileId id = status_of(folder / "run/log").id;
+  const FileStatus listed = status_of(folder / "run/log");
+  const auto reader = store().open_growing(folder / "run/log", listed.version);
   log->write(bytes_of("two"));
-  EXPECT_EQ(reader->size(), 6);
-  EXPECT_EQ(status_of(folder / "run/log").id, id);
+  std::array<std::byte, 3> three{};
+  reader->read_exactly(0, three);
+  EXPECT_EQ(text_of(three), "one");
+  EXPECT_EQ(reader->size(), is_local(folder) ? 6 : 3);
+  EXPECT_EQ(status_of(folder / "run/log").size, 6);
+  EXPECT_EQ(status_of(folder / "run/log").id, listed.id);
   log->close();
-  EXPECT_EQ(error_from([&] { store().open_log(folder / "run/log"); }).code(),
+  EXPECT_EQ(error_from([&] { store().open_log(folder / "run/log")->write(bytes_of("x")); }).code(),
             ErrorCode::AlreadyExists);
   EXPECT_EQ(get("run/log"), "onetwo");
 }
@@ -266,8 +322,13 @@ TEST_P(EveryStore, RemovesOnlyWhatItIsAskedTo) {
   EXPECT_THAT(names_in(folder), ElementsAre("ab", "full", "jobs"));
 }
 
-INSTANTIATE_TEST_SUITE_P(Storage, EveryStore, testing::Values("local", "mem"),
-                         [](const auto& row) { return row.param; });
+std::vector<std::string> store_roots() {
+  if (const char* const url = std::getenv("TFKEEP_TEST_BUCKET")) return {url};
+  return {"local", "mem://bucket"};
+}
+
+INSTANTIATE_TEST_SUITE_P(Storage, EveryStore, testing::ValuesIn(store_roots()),
+                         [](const auto& row) { return row.param.substr(0, row.param.find(':')); });
 
 }  // namespace
 }  // namespace tfkeep::test

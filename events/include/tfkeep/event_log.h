@@ -69,6 +69,7 @@ struct Run {
     std::uint64_t file_id = 0;   ///< When it was listed, as is `modified`.
     double modified = 0;
     std::filesystem::path location;  ///< `path`, whatever the working folder becomes.
+    std::string version;             ///< In a bucket, when it was listed.
   };
   /// At `record`, the run began again from `step`.
   struct Restart {

@@ -19,11 +19,12 @@ std::uint64_t scaled(std::uint64_t left, std::uint64_t right, std::uint64_t divi
 }  // namespace
 
 DatasetWriter::DatasetWriter(const OutputNames& names, SinkContext& context,
-                             const std::vector<Input>& inputs, bool is_a_set)
-    : names_(names), context_(context) {
+                             const std::vector<Input>& inputs, storage::Destination destination)
+    : names_(names), context_(context), destination_(std::move(destination)) {
   for (const Input& input : inputs) total_ = total_.value_or(0) + input.records;
-  if (is_a_set && !names.is_in_place)
-    set_ = storage::begin_output({storage::Destination::Form::Files, names.file("")});
+  destination_.has_tentative_names = names.is_sharded && !names.shards;
+  if (destination_.form == storage::Destination::Form::Files && !names.is_in_place)
+    set_ = storage::begin_output(destination_);
   if (context.options.keep_splits) {
     for (const auto& [split, records] : inputs) parts_.push_back({split, records});
     start_shard(parts_[0]);
@@ -45,7 +46,7 @@ DatasetWriter::DatasetWriter(const OutputNames& names, SinkContext& context,
 
 std::unique_ptr<storage::OutputFile> DatasetWriter::open(const Path& path) const {
   const storage::Existing existing = storage::replace_if(context_.options.write.replace);
-  if (!set_) return std::make_unique<storage::OutputFile>(path, existing);
+  if (!set_) return std::make_unique<storage::OutputFile>(destination_, existing);
   storage::require_room(path, existing);
   return std::make_unique<storage::OutputFile>(*set_, path);
 }
@@ -143,9 +144,6 @@ std::vector<const storage::OutputFile*> DatasetWriter::finish(ConvertRecordsRepo
 void DatasetWriter::commit(const std::vector<std::string>& class_names,
                            const EarlierOutput& earlier, ConvertRecordsReport& report) {
   if (!set_) return parts_[0].shards[0].file->commit();
-  if (names_.has_splits) {
-    for (storage::Plan::NewFile& split : finished_) split.mark = earlier.mark();
-  }
   if (!class_names.empty()) {
     report.label_map = names_.label_map();
     const std::unique_ptr<storage::OutputFile> label_map = open(report.label_map);
@@ -153,7 +151,7 @@ void DatasetWriter::commit(const std::vector<std::string>& class_names,
       label_map->append(fmt::format("{}:{}\n", label, printable(class_names[label])));
     }
     label_map->finish();
-    finished_.push_back({label_map->number(), report.label_map.filename(), earlier.mark()});
+    finished_.push_back({label_map->number(), report.label_map.filename()});
   }
   earlier.replace(*set_, finished_, context_.options.write.replace);
 }

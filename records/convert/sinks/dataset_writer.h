@@ -18,10 +18,10 @@ class DatasetWriter {
     std::uint64_t records = 0;
   };
 
-  /// `inputs` may be empty, unless there are splits or a number of shards. `is_a_set` if more than
-  /// one file is written or replaced.
+  /// `inputs` may be empty, unless there are splits or a number of shards. The `destination` has
+  /// the form Files if more than one file is written or replaced.
   DatasetWriter(const OutputNames& names, SinkContext& context, const std::vector<Input>& inputs,
-                bool is_a_set);
+                storage::Destination destination);
 
   /// With keep_splits, sends what follows to the next input's output.
   void start_next_split();
@@ -56,6 +56,7 @@ class DatasetWriter {
 
   const OutputNames& names_;
   SinkContext& context_;
+  storage::Destination destination_;
   std::optional<std::uint64_t> total_;
   std::uint64_t written_ = 0;
   std::unique_ptr<storage::Output> set_;  ///< Null for a single file.

@@ -66,6 +66,7 @@ class CsvSource final : public TableSource {
 
  private:
   std::unique_ptr<TableReader> open(std::size_t& next) override {
+    files.will_read(next);
     const std::shared_ptr<File> file = files.open_file(next++);
     auto table = std::make_unique<CsvTable>(file, context.options);
     if (const std::size_t titles = table->reader.layout().title_rows; titles != 0) {

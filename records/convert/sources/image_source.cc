@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <deque>
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "base/threads/look.h"
 #include "base/threads/parallel.h"
 #include "formats/image/image.h"
 #include "formats/resolver/image_files.h"
@@ -37,18 +39,28 @@ class ImageSource : public Source {
       std::vector<Error> faults;
       FrameBuffer records;
     };
+    const Look look;
     std::vector<Chunk> chunks(buffered_worker_count());
     // Until glibc has freed a block this large, it shrinks its heap after every image.
     Buffer(2 * bytes_per_chunk).bytes()[0] = {};
     std::uint64_t done = 0;
     skipped = SkippedRows(options);
+    std::deque<ImageRow> coming;  // Images in a bucket are fetched well before their turn.
+    const auto has_more = [&] {
+      for (ImageRow row; (coming.empty() || (coming.size() < storage::most_files_ahead &&
+                                             !storage::is_local(coming.back().path))) &&
+                         next(row);)
+        coming.push_back(std::exchange(row, {}));
+      return !coming.empty();
+    };
     const auto produce = [&](std::size_t worker) {
       std::vector<ImageRow>& rows = chunks[worker].rows;
       rows.clear();
-      ImageRow row;
-      for (std::uint64_t size = 0; size < bytes_per_chunk && next(row);
-           rows.push_back(std::exchange(row, {}))) {
-        size += storage::status_of(row.path).size + 4096;
+      for (std::uint64_t size = 0; size < bytes_per_chunk && has_more(); coming.pop_front()) {
+        storage::will_read(0, coming.size(), [&](std::size_t row) {
+          return storage::ExpectedFile{coming[row].path};
+        });
+        size += storage::status_of(rows.emplace_back(std::move(coming.front())).path).size + 4096;
       }
       return !rows.empty();
     };
@@ -63,6 +75,8 @@ class ImageSource : public Source {
         } catch (const Error& error) {
           if (error.code() == ErrorCode::Interrupted || error.code() == ErrorCode::InvalidArgument)
             throw;
+          // An image is not bad because its server is down.
+          if (error.code() == ErrorCode::Io && !storage::is_local(row.path)) throw;
           chunk.faults.push_back(error.at(Location{row.path}));
         }
       }

@@ -40,6 +40,7 @@ class JsonSource final : public TableSource {
 
  private:
   std::unique_ptr<TableReader> open(std::size_t& next) override {
+    files.will_read(next);
     return std::make_unique<JsonTable>(files.open_file(next++), context.options.encoding);
   }
 };

@@ -36,6 +36,7 @@ formats::FormatKind common_format(const Dataset& files) {
   formats::FormatKind common = formats::FormatKind::Empty;
   std::string_view common_name;
   for (std::size_t index = 0; index < files.files().size(); ++index) {
+    files.will_read(index, /*bytes_each=*/1);
     const std::shared_ptr<File> file = files.open_file(index);
     const formats::FileFormat& format = formats::format_of(file);
     if (format.is_foreign()) throw format.refusal(file->path());

@@ -1,0 +1,31 @@
+#pragma once
+
+// From a URL to an object's name and its service.
+
+#include <string_view>
+
+#include "storage/bucket/service.h"
+
+namespace tfkeep::storage {
+
+[[nodiscard]] bool is_bucket_scheme(std::string_view scheme);
+[[nodiscard]] bool is_web_scheme(std::string_view scheme);
+
+/// The key has no slash at either end, and is empty for the bucket itself.
+ObjectName object_name_of(const Path& url);
+/// `name` as a folder: the prefix of all that lies in it.
+ObjectName contents_of(const ObjectName& name);
+
+/// Loads the module on first use.
+Service& service_of(const ObjectName& name);
+/// Serves "SCHEME://…" from `service`, which must never be destroyed. Call it before threads start.
+void add_service(const std::string& scheme, Service& service);
+
+Error missing_object(const Path& url);
+/// For a writer whose condition has failed.
+Error overtaken(const Path& url);
+
+/// Hexadecimal digits that no other call gives.
+std::string random_id();
+
+}  // namespace tfkeep::storage

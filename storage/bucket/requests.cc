@@ -1,0 +1,98 @@
+#include "storage/bucket/requests.h"
+
+#include <tfkeep/error.h>
+#include <tfkeep/runtime.h>
+
+#include <optional>
+#include <thread>
+#include <utility>
+
+#include "base/threads/interrupt.h"
+#include "base/threads/look.h"
+#include "base/threads/signals.h"
+
+namespace tfkeep::storage {
+namespace {
+
+struct Stopwatch {
+  using Clock = std::chrono::steady_clock;
+  Patience patience;
+  Clock::time_point start;
+  std::optional<Clock::time_point> interrupt;
+
+  void restart(Patience chosen) { *this = {chosen, Clock::now()}; }
+};
+
+constinit thread_local Stopwatch stopwatch;
+
+}  // namespace
+
+Persisting::Persisting(Patience patience) : outer_(stopwatch.patience) {
+  stopwatch.restart(patience);
+}
+
+Persisting::~Persisting() { stopwatch.restart(outer_); }
+
+void throw_if_stopped() {
+  const auto now = Stopwatch::Clock::now();
+  if (now - stopwatch.start > stopwatch.patience.in_all)
+    throw Error(ErrorCode::Io, "the server did not answer in time", "try again later");
+  try {
+    throw_if_interrupted();
+  } catch (const Error&) {
+    if (!stopwatch.interrupt) stopwatch.interrupt = now;
+    if (now - *stopwatch.interrupt >= stopwatch.patience.after_interrupt) throw;
+  }
+}
+
+bool tidy(const std::function<void()>& requests) noexcept {
+  try {
+    const Persisting briefly({Patience::endless, Patience::Seconds(10)});
+    requests();
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+void side_by_side(std::size_t count, const std::function<void(std::size_t)>& request) {
+  constexpr std::size_t most_at_once = 32;
+  std::atomic<std::size_t> next{0};
+  const auto work = [&, flag = interrupt_flag(), patience = stopwatch.patience,
+                     look = Look::current()] {
+    std::optional<InterruptScope> scope;
+    if (flag != nullptr) scope.emplace(*flag);
+    const Look shared(look);
+    try {
+      for (std::size_t index = next++; index < count; index = next++) {
+        const Persisting anew(patience);
+        request(index);
+      }
+    } catch (...) {
+      next = count;
+      throw;
+    }
+  };
+  std::vector<std::future<void>> others;  // Each waits for its thread when it is destroyed.
+  while (others.size() + 1 < std::min(count, most_at_once)) others.push_back(start_thread(work));
+  work();
+  for (std::future<void>& other : others) other.get();
+  stopwatch.restart(stopwatch.patience);
+}
+
+std::shared_future<void> in_background(std::function<void()> requests) {
+  std::packaged_task<void()> task([once = std::move(requests)]() mutable {
+    std::exchange(once, nullptr)();  // What it holds goes now, not with the last future.
+  });
+  std::shared_future<void> done = task.get_future();
+  const HeldSignals not_for_the_thread;
+  std::thread(std::move(task)).detach();
+  return done;
+}
+
+void await(const std::shared_future<void>& requests) {
+  while (requests.wait_for(longest_nap) != std::future_status::ready) throw_if_stopped();
+  requests.get();
+}
+
+}  // namespace tfkeep::storage
