@@ -13,7 +13,7 @@ from pathlib import Path
 
 from bench.harness import ROOT
 
-AREAS = ["checkpoints", "records", "events", "kernels", "train", "python", "growth"]
+AREAS = ["checkpoints", "records", "events", "kernels", "train", "python", "buckets", "growth"]
 
 
 def main() -> None:

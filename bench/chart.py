@@ -21,7 +21,7 @@ class Result(NamedTuple):
 
 def results(page: str) -> Iterator[Result]:
     """The rows whose target is to be faster than a peer."""
-    row = r"^\| (.*) \| (.*) \| .* \| .* \| \**([\d.,]+)x\** \| ([\d.]+)x \|$"
+    row = r"^\| (.*) \| (.*) \| .* \| .* \| \**([\d.,]+)x\** \| ([\d.]+)x \|"
     for work, peer, ratio, target in re.findall(row, page.replace("`", ""), re.M):
         if float(target) >= 1 and peer != "the budget":
             yield Result(f"{work}  ·  {peer}", float(ratio.replace(",", "")), float(target))

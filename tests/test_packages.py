@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.buckets.servers.web import WebServer
 from tests.support import BIN, BUILD, ROOT, TESTDATA, shell, tfkeep_json
 
 EXAMPLES = ROOT / "examples"
@@ -37,8 +38,10 @@ def run_main_jobs(command, folder):
     script = f"""{command} ckpt ls {TESTDATA}/checkpoints/model
         {command} records convert {EXAMPLES}/rooms.csv -o rooms.tfrecord
         {command} records show rooms.tfrecord
-        {command} events ls runs"""
-    output = shell(script, cwd=folder).stdout
+        {command} events ls runs
+        {command} records count $0/rooms.tfrecord"""
+    with WebServer(folder) as server:
+        output = shell(script.replace("$0", server.url), cwd=folder).stdout
     assert "dense/kernel" in output and "Kitchen" in output and "train/loss" in output
 
 
@@ -127,3 +130,32 @@ def test_config_reports_the_build():
     assert (config["version"], config["threads"]) == (version, 3)
     assert config["instruction_set"] in {"scalar", "NEON", "AVX2", "AVX-512"}
     assert config["cuda"] or not config["gpus"]
+
+
+@pytest.mark.parametrize("way", ["find_package", "pkg-config"])
+def test_a_program_links_buckets_in_place_of_their_module(way, prefix, tmp_path):
+    (tmp_path / "main.cc").write_text("""
+        #include <tfkeep/record_reader.h>
+        #include <tfkeep/url.h>
+        int main(int, char** words) {
+          tfkeep::RecordReader reader(tfkeep::hide_secrets(words[1]));
+          while (reader.next()) continue;
+          return reader.count() == 4 ? 0 : 1;
+        }""")
+    (tmp_path / "CMakeLists.txt").write_text("""cmake_minimum_required(VERSION 3.25)
+        project(user CXX)
+        find_package(tfkeep REQUIRED COMPONENTS records buckets)
+        add_executable(a.out main.cc)
+        target_link_libraries(a.out tfkeep::records tfkeep::buckets)""")
+    flags = f"PKG_CONFIG_PATH={prefix}/lib/pkgconfig pkg-config --cflags --libs tfkeep-buckets"
+    building = {
+        "find_package": f"cmake -G Ninja -DCMAKE_PREFIX_PATH={prefix} . && ninja",
+        "pkg-config": f"g++ main.cc $({flags})",
+    }
+    with WebServer(tmp_path) as server:
+        server.required_query = "key=7"
+        script = f"""{building[way]}
+            {BIN}/tfkeep records convert {EXAMPLES}/rooms.csv -o rooms.tfrecord
+            TFKEEP_BUCKET_MODULE=/nonexistent ./a.out '{server.url}/rooms.tfrecord?key=7'"""
+        shell(script, cwd=tmp_path)
+        assert server.log

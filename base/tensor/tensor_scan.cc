@@ -1,6 +1,7 @@
 #include "base/tensor/tensor_scan.h"
 
 #include <algorithm>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -24,6 +25,7 @@ struct Item {
   std::optional<Tensor> target;
   std::uint64_t element_count = 0;
   std::uint64_t element_bytes = 0;  // Over all inputs.
+  std::optional<Error> failure_to_open;
   bool failed = false;
 };
 
@@ -51,14 +53,21 @@ class Scanner {
     for (std::size_t item = 0; scan.progress && item < scan.item_count; ++item) {
       total_bytes_ += bytes_in(scan.inputs(item));
     }
+    // A program that reads tensors one by one is served better by the file's own guesses.
+    if (scan.item_count == 1 && bytes_in(scan.inputs(0)) < load_batch_bytes) hinted_index_ = 1;
   }
 
   bool plan(Batch& batch) {
     throw_if_interrupted();
-    const std::size_t room = scan_.target ? load_batch_bytes : batch_bytes;
+    hint_ahead();
+    // Threads that read far apart would leave no room for what is fetched ahead.
+    const std::size_t room = scan_.target && !is_remote_ ? load_batch_bytes : batch_bytes;
     for (std::uint64_t bytes = 0; bytes < room && index_ < scan_.item_count;) {
       Task& task = batch.tasks.emplace_back();
-      if (!item_) attempt(task, [&] { open_item(); });
+      if (!item_) {
+        item_ = next_item();
+        task.error = item_->failure_to_open;
+      }
       const std::uint64_t left = task.error ? 0 : item_->element_count - position_;
       const std::uint64_t width = std::max<std::uint64_t>(item_->element_bytes, 1);
       task.count = std::min(left, std::max<std::uint64_t>(scan_chunk_bytes / width, 1));
@@ -80,7 +89,7 @@ class Scanner {
     if (!scan_.target) batch.memory.grow(batch_bytes + 2 * scan_chunk_bytes);
     MutableBytes free = batch.memory.bytes();
     for (Task& task : batch.tasks) {
-      if (!task.error) attempt(task, [&] { read_chunk(task, free); });
+      if (!task.error) attempt(task.error, [&] { read_chunk(task, free); });
       if (scan_.merge && !scan_.work) continue;  // Then `merge` gets the values themselves.
       task.chunk.values.clear();
       free = batch.memory.bytes();  // Memory that is reused at once stays in the cache.
@@ -106,24 +115,63 @@ class Scanner {
  private:
   /// Errors wait for their turn, so that the first in order is the one reported.
   template <class Action>
-  static void attempt(Task& task, Action action) {
+  static void attempt(std::optional<Error>& fault, Action action) {
     try {
       action();
     } catch (const Error& error) {
       if (error.code() == ErrorCode::Interrupted) throw;
-      task.error = error;
+      fault = error;
     }
   }
 
-  void open_item() {
-    item_ = std::make_shared<Item>();
-    item_->inputs = scan_.inputs(index_);
-    item_->element_count = item_->inputs.front().tensor->shape.element_count();
-    for (const auto [source, tensor] : item_->inputs) {
-      item_->streams.push_back(std::make_unique<TensorStream>(*source, *tensor));
-      item_->element_bytes += bytes_per_element(*tensor);
+  [[nodiscard]] std::shared_ptr<Item> open_item(std::size_t index) const {
+    auto item = std::make_shared<Item>();
+    attempt(item->failure_to_open, [&] {
+      item->inputs = scan_.inputs(index);
+      item->element_count = item->inputs.front().tensor->shape.element_count();
+      for (const auto [source, tensor] : item->inputs) {
+        item->streams.push_back(std::make_unique<TensorStream>(*source, *tensor));
+        item->element_bytes += bytes_per_element(*tensor);
+      }
+    });
+    return item;
+  }
+
+  std::shared_ptr<Item> next_item() {
+    std::shared_ptr<Item> item = opened_early_.empty() ? open_item(index_) : opened_early_.front();
+    if (!opened_early_.empty()) opened_early_.pop_front();
+    if (scan_.target && !item->failure_to_open)
+      attempt(item->failure_to_open, [&] { item->target = scan_.target(index_); });
+    return item;
+  }
+
+  /// Tells a bucket what comes next, for as long as it has room. Tensors need not lie in the order
+  /// of their names, so it could not guess.
+  void hint_ahead() {
+    constexpr std::size_t items_to_try = 4;
+    constexpr std::size_t most_items_ahead = 4096;
+    constexpr double hint_bytes = 4 << 20;
+    if (hinted_index_ < index_) std::tie(hinted_index_, hinted_part_) = std::pair(index_, 0.0);
+    while (hinted_index_ < (is_remote_ ? std::min(scan_.item_count, index_ + most_items_ahead)
+                                       : std::min(scan_.item_count, items_to_try))) {
+      const std::size_t first_unopened = index_ + (item_ ? 1 : 0) + opened_early_.size();
+      if (hinted_index_ == first_unopened) opened_early_.push_back(open_item(hinted_index_));
+      const Item& item = opened_early_.empty() ? *item_ : *opened_early_.back();
+      const auto bytes = static_cast<double>(item.element_count * item.element_bytes);
+      if (hinted_index_ == index_ && position_ != 0)
+        hinted_part_ = std::max(
+            hinted_part_, static_cast<double>(position_) / static_cast<double>(item.element_count));
+      const double end = std::min(1.0, hinted_part_ + hint_bytes / std::max(bytes, 1.0));
+      ReadAhead answer = ReadAhead::Needless;
+      std::optional<Error> found_again_by_the_read;
+      if (!item.failure_to_open)
+        attempt(found_again_by_the_read,
+                [&] { answer = will_read_all(item.streams, hinted_part_, end); });
+      is_remote_ = is_remote_ || answer != ReadAhead::Needless;
+      if (answer == ReadAhead::NoRoom) return;
+      hinted_part_ = answer == ReadAhead::Needless || end == 1 ? 0 : end;
+      if (hinted_part_ == 0) ++hinted_index_;
     }
-    if (scan_.target) item_->target = scan_.target(index_);
   }
 
   void read_chunk(Task& task, MutableBytes& free) const {
@@ -151,6 +199,10 @@ class Scanner {
   std::shared_ptr<Item> item_;
   std::size_t index_ = 0;
   std::uint64_t position_ = 0;
+  std::deque<std::shared_ptr<Item>> opened_early_;  // Those after item_.
+  std::size_t hinted_index_ = 0;
+  double hinted_part_ = 0;
+  bool is_remote_ = false;
   std::uint64_t done_bytes_ = 0;
   std::uint64_t total_bytes_ = 0;
 };

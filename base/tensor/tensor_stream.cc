@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/tensor/slicing.h"
@@ -86,15 +87,45 @@ void TensorStream::read(std::uint64_t first, const Tensor& target) {
   }
 }
 
+ReadAhead TensorStream::will_read(double begin, double end) {
+  if (slices_.size() == 1) return reader_of(0).will_read(begin, end);
+  const auto count = static_cast<double>(tensor_.shape.element_count());
+  ReadAhead answer = ReadAhead::Needless;
+  for (std::size_t index = 0; index < pieces_.size(); ++index) {
+    const Piece& piece = pieces_[index];
+    if (piece.begin == piece.end) continue;
+    const auto within = [&](double part) {
+      return std::clamp((std::round(part * count) - static_cast<double>(piece.begin)) /
+                            static_cast<double>(piece.end - piece.begin),
+                        0.0, 1.0);
+    };
+    if (within(begin) < within(end))
+      answer = std::max(answer, reader_of(index).will_read(within(begin), within(end)));
+  }
+  return answer;
+}
+
+PieceReader& TensorStream::reader_of(std::size_t index) {
+  Piece& piece = pieces_[index];
+  const std::lock_guard lock(piece.opening);
+  if (!piece.reader) piece.reader = source_.open_piece(tensor_, index);
+  return *piece.reader;
+}
+
 void TensorStream::read_piece(std::size_t index, std::uint64_t first, const Tensor& target) {
   Piece& piece = pieces_[index];
-  {
-    const std::lock_guard lock(piece.opening);
-    if (!piece.reader) piece.reader = source_.open_piece(tensor_, index);
-  }
-  piece.reader->read(first, target);
+  reader_of(index).read(first, target);
   if (piece.unread.fetch_sub(target.element_count()) == target.element_count())
     std::exchange(piece.reader, nullptr)->verify();
+}
+
+ReadAhead will_read_all(std::span<const std::unique_ptr<TensorStream>> streams, double begin,
+                        double end) {
+  ReadAhead answer = ReadAhead::Needless;
+  for (const auto& stream : streams) {
+    if (stream) answer = std::max(answer, stream->will_read(begin, end));
+  }
+  return answer;
 }
 
 void copy_elements(const Tensor& from, std::size_t first, const Tensor& to, std::size_t at,

@@ -21,6 +21,8 @@ class TensorStream final : public PieceReader {
   /// no element may be read twice. The read that completes a stored piece verifies it, so trust
   /// the values once every element has been read. An empty tensor takes one empty read.
   void read(std::uint64_t first, const Tensor& target) override;
+  /// Only for elements that no thread has begun to read.
+  ReadAhead will_read(double begin, double end) override;
 
  private:
   struct Piece {
@@ -30,6 +32,7 @@ class TensorStream final : public PieceReader {
     std::mutex opening;
     std::unique_ptr<PieceReader> reader;
   };
+  PieceReader& reader_of(std::size_t index);
   void read_piece(std::size_t index, std::uint64_t first, const Tensor& target);
 
   const TensorSource& source_;
@@ -37,6 +40,10 @@ class TensorStream final : public PieceReader {
   std::vector<Slice> slices_;
   std::vector<Piece> pieces_;
 };
+
+/// PieceReader::will_read() for each that is not null.
+ReadAhead will_read_all(std::span<const std::unique_ptr<TensorStream>> streams, double begin,
+                        double end);
 
 /// The numbers of the pieces that `region` touches, once they are known to cover it and be there.
 std::vector<std::size_t> checked_pieces(const TensorSource& source, const TensorInfo& tensor,

@@ -55,6 +55,10 @@ class MeanPiece final : public PieceReader {
           std::make_unique<TensorStream>(*source, *namesake_in(*source, owner, tensor)));
   }
 
+  ReadAhead will_read(double begin, double end) override {
+    return will_read_all(streams_, begin, end);
+  }
+
   void read(std::uint64_t first, const Tensor& target) override {
     const DType dtype = target.dtype();
     const Buffer memory(target.element_count() * kernels::parts_of(dtype) * sizeof(double));

@@ -20,6 +20,8 @@ class CastPiece final : public PieceReader {
   CastPiece(const TensorSource& source, const DerivedTensor& tensor, std::size_t piece)
       : source_(source), tensor_(tensor), stored_(source.open_piece(*tensor.from, piece)) {}
 
+  ReadAhead will_read(double begin, double end) override { return stored_->will_read(begin, end); }
+
   void read(std::uint64_t first, const Tensor& target) override {
     const Tensor values = Tensor::uninitialized(tensor_.from->dtype, target.shape());
     stored_->read(first, values);

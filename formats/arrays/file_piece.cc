@@ -32,6 +32,13 @@ class FilePiece final : public PieceReader {
     if (range_.big_endian) swap_byte_order(target);
   }
 
+  ReadAhead will_read(double begin, double end) override {
+    const auto byte_at = [&](double part) {
+      return static_cast<std::uint64_t>(part * static_cast<double>(range_.size));
+    };
+    return range_.file->will_read(range_.offset + byte_at(begin), byte_at(end) - byte_at(begin));
+  }
+
   void verify() override {
     const auto& checksum = range_.checksum;
     if (checksum) checksum->check(checksum->join(checksum->before, crc_, range_.size));

@@ -191,7 +191,11 @@ class SafetensorsReader final : public TensorSource {
         }) {
     Origin origin{.path = path, .format = "safetensors", .has_checksums = false};
     std::vector<Stored> entries;
+    const auto expected = [&](std::size_t shard) {
+      return storage::ExpectedFile{path.parent_path() / names[shard]};
+    };
     for (std::size_t shard = 0; shard < names.size(); ++shard) {
+      storage::will_read(shard, names.size(), expected, /*bytes_each=*/1);
       std::ranges::move(list_file(*shards_.open(shard), shard, origin.metadata),
                         std::back_inserter(entries));
     }

@@ -202,7 +202,6 @@ std::vector<std::string> names_in_zip(const File& file) {
 std::vector<ZipMember> list_zip(const File& file) {
   const Directory directory = find_directory(file);
   std::vector<ZipMember> members;
-  U64 stored = 0;
   for_each_entry(file, directory, [&](std::string_view entry, U64 offset) {
     const std::size_t name_size = load<U16>(&entry[zip_entry::name_size]);
     const std::size_t extra_size = load<U16>(&entry[zip_entry::extra_size]);
@@ -221,12 +220,21 @@ std::vector<ZipMember> list_zip(const File& file) {
                   "save it again with numpy.savez");
     }
     take_wide_sizes(entry.substr(central_size + name_size, extra_size), member);
+    members.push_back(std::move(member));
+  });
+  U64 stored = 0;
+  constexpr std::size_t most_headers_ahead = 64;
+  for (std::size_t located = 0, hinted = 0; located < members.size(); ++located) {
+    // Each header lies beside its data, so in a bucket each takes a request.
+    while (hinted < std::min(members.size(), located + most_headers_ahead) &&
+           file.will_read(members[hinted].offset, 1) == ReadAhead::Begun)
+      ++hinted;
+    ZipMember& member = members[located];
     locate_data(file, member, directory.offset);
     stored += member.stored_size;
     if (stored > directory.offset)
       throw_damaged(file.path(), member.offset, "the archive's members overlap");
-    members.push_back(std::move(member));
-  });
+  }
   return members;
 }
 

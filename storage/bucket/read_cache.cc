@@ -42,11 +42,15 @@ struct Block {
   std::shared_future<void> fetched;
   std::atomic<bool> is_cancelled{false};
   std::uint64_t served = 0;
-  bool is_spent = false;  ///< Nobody is likely to want more of it.
+  bool is_hinted = false;  ///< Its reader says what it needs next, so nothing is guessed.
+  bool is_spent = false;   ///< Nobody is likely to want more of it.
   Clock::time_point last_wanted = Clock::now();
 
   [[nodiscard]] std::uint64_t end() const { return offset + size; }
   [[nodiscard]] std::uint64_t charge() const { return std::max(size, smallest_block); }
+  [[nodiscard]] bool is_awaited(Clock::time_point now) const {
+    return !is_spent && now - last_wanted < std::chrono::seconds(10);
+  }
   [[nodiscard]] bool is_on_its_way() const { return !is_ready(fetched); }
 };
 
@@ -57,6 +61,22 @@ std::string cache_key(const PinnedObject& object) {
 
 class BlockCache {
  public:
+  ReadAhead will_read(const PinnedObject& object, const std::string& key, std::uint64_t offset,
+                      std::uint64_t size) {
+    const std::lock_guard lock(mutex_);
+    const bool is_whole = object.size <= small_object;
+    return fetch_range(object, key, is_whole ? 0 : offset, is_whole ? object.size : offset + size,
+                       /*is_hinted=*/true)
+               ? ReadAhead::Begun
+               : ReadAhead::NoRoom;
+  }
+
+  bool is_hinted(const std::string& key, std::uint64_t offset) {
+    const std::lock_guard lock(mutex_);
+    const std::shared_ptr<Block> block = holding(key, offset);
+    return block && block->is_hinted;
+  }
+
   /// Copies from one block, and returns how many bytes. Also fetches `ahead` bytes after `target`.
   std::size_t read(const PinnedObject& object, const std::string& key, std::uint64_t offset,
                    MutableBytes target, std::uint64_t ahead) {
@@ -75,10 +95,11 @@ class BlockCache {
     block->served += count;
     block->last_wanted = Block::Clock::now();
     // Formats leave gaps between their values.
-    if (block->size <= small_object ||
+    if ((block->size <= small_object && !block->is_hinted) || block->size <= smallest_block ||
+        block->served >= block->size ||
         (offset + count == block->end() && block->served > block->size / 8 * 7))
       block->is_spent = true;
-    if (is_entered)
+    if (is_entered && (ahead != 0 || count < target.size()))
       fetch_range(object, key, offset, offset + std::min(target.size() + ahead, share_of(key)));
     lock.unlock();
     try {
@@ -114,6 +135,7 @@ class BlockCache {
     for (const std::shared_ptr<Block>& block : std::vector(all_.begin(), all_.end())) {
       if (block->object != key) continue;
       block->is_spent = true;
+      block->is_hinted = false;
       if (block->served == 0 && block->is_on_its_way()) drop(block);
     }
   }
@@ -139,6 +161,14 @@ class BlockCache {
                                                                             : nullptr;
   }
 
+  [[nodiscard]] std::uint64_t awaited_bytes() const {
+    const auto now = Block::Clock::now();
+    std::uint64_t bytes = 0;
+    for (const std::shared_ptr<Block>& block : all_)
+      bytes += block->is_awaited(now) ? block->charge() : 0;
+    return bytes;
+  }
+
   /// The window is shared among the objects that are being streamed.
   std::uint64_t share_of(const std::string& key) const {
     std::set<std::string_view> streams{key};
@@ -150,15 +180,19 @@ class BlockCache {
 
   /// Returns whether there was room for all of it.
   bool fetch_range(const PinnedObject& object, const std::string& key, std::uint64_t offset,
-                   std::uint64_t end) {
+                   std::uint64_t end, bool is_hinted = false) {
     const std::uint64_t piece = std::clamp(end - offset, smallest_block, largest_block);
     while (offset < std::min(end, object.size)) {
       std::shared_ptr<Block> block = holding(key, offset);
       if (!block) {
-        if (requests_ >= most_requests_ahead || !make_room(std::min(piece, object.size - offset)))
+        const std::uint64_t size = std::min(piece, object.size - offset);
+        if (requests_ >= most_requests_ahead || awaited_bytes() + size > whole_window ||
+            !make_room(size))
           return false;
-        block = fetch(object, key, offset, piece);
+        block = fetch(object, key, offset,
+                      is_hinted ? std::clamp(end - offset, smallest_block, piece) : piece);
       }
+      block->is_hinted = block->is_hinted || is_hinted;
       block->last_wanted = Block::Clock::now();
       offset = block->end();
     }
@@ -192,12 +226,12 @@ class BlockCache {
 
   /// Drops the blocks that are spent or forgotten, oldest first, until `size` more fits.
   bool make_room(std::uint64_t size) {
-    const auto long_ago = Block::Clock::now() - std::chrono::seconds(10);
+    const auto now = Block::Clock::now();
     while (used_ + std::max(size, smallest_block) > cache_size) {
       std::shared_ptr<Block> oldest;
       for (const std::shared_ptr<Block>& block : all_) {
-        if ((block->is_spent || block->last_wanted < long_ago) &&
-            (!oldest || block->last_wanted < oldest->last_wanted) && !block->is_on_its_way())
+        if (!block->is_awaited(now) && (!oldest || block->last_wanted < oldest->last_wanted) &&
+            !block->is_on_its_way())
           oldest = block;
       }
       if (!oldest) return false;
@@ -232,7 +266,7 @@ class ObjectFile final : public File {
   ObjectFile(const Path& path, PinnedObject object)
       : File(path), object_(std::move(object)), key_(cache_key(object_)) {}
   ~ObjectFile() override {
-    if (is_streaming(streak_)) per_process<BlockCache>().give_up_on(key_);
+    if (is_streaming(streak_) || has_hinted_) per_process<BlockCache>().give_up_on(key_);
   }
 
   [[nodiscard]] std::optional<std::uint64_t> size() const override { return object_.size; }
@@ -247,7 +281,8 @@ class ObjectFile final : public File {
     throw_if_interrupted();
     if (offset >= object_.size) return 0;
     target = target.first(std::min<std::uint64_t>(target.size(), object_.size - offset));
-    const std::uint64_t ahead = bytes_ahead(offset, target.size());
+    const bool is_foreseen = has_hinted_ && per_process<BlockCache>().is_hinted(key_, offset);
+    const std::uint64_t ahead = is_foreseen ? 0 : bytes_ahead(offset, target.size());
     try {
       for (std::size_t done = 0; done < target.size();)
         done += per_process<BlockCache>().read(object_, key_, offset + done, target.subspan(done),
@@ -260,6 +295,11 @@ class ObjectFile final : public File {
                   "try again once nothing is replacing it");
     }
     return target.size();
+  }
+
+  ReadAhead will_read(std::uint64_t offset, std::uint64_t size) const override {
+    has_hinted_ = true;
+    return per_process<BlockCache>().will_read(object_, key_, offset, size);
   }
 
   [[nodiscard]] std::shared_ptr<const std::byte> map(std::uint64_t offset,
@@ -278,7 +318,7 @@ class ObjectFile final : public File {
     constexpr std::uint64_t nearby = 64 * mebibyte;
     const std::uint64_t last = last_offset_.exchange(offset + size);
     if (std::max(last, offset) - std::min(last, offset) > nearby &&
-        is_streaming(streak_.exchange(0)))
+        is_streaming(streak_.exchange(0)) && !has_hinted_)
       per_process<BlockCache>().give_up_on(key_);
     const std::uint64_t streak = streak_.fetch_add(size);
     return is_streaming(streak) ? 16 * streak : 0;
@@ -289,6 +329,7 @@ class ObjectFile final : public File {
   std::uint64_t position_ = 0;
   mutable std::atomic<std::uint64_t> last_offset_{0};
   mutable std::atomic<std::uint64_t> streak_{0};
+  mutable std::atomic<bool> has_hinted_{false};
 };
 
 }  // namespace

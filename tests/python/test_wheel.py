@@ -9,6 +9,7 @@ from pathlib import Path
 import pyarrow
 import pytest
 
+from tests.buckets.servers.web import WebServer
 from tests.support import ROOT
 
 TOOLS = Path(sys.executable).parent
@@ -42,7 +43,10 @@ def check_the_main_jobs(folder):
     run(folder / "bin/tfkeep", "records", "convert", "t.csv", "-o", "t", cwd=folder)
     assert run(folder / "bin/python", "-c", JOBS, cwd=folder) == "[1 1] [[7]]\n"
     assert ".,loss,3,1000,0.5" in run(folder / "bin/tfkeep", "events", "export", "log", cwd=folder)
-    assert "bfloat16" in run(folder / "bin/tfkeep", "ckpt", "ls", "c", cwd=folder)
+    with WebServer(folder) as server:
+        assert "bfloat16" in run(folder / "bin/tfkeep", "ckpt", "ls", f"{server.url}/c")
+        code = f"import tfkeep; print(tfkeep.count_records('{server.url}/t'))"
+        assert run(folder / "bin/python", "-c", code) == "1\n"
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +78,8 @@ def test_pip_installs_from_git(from_git):
 
 
 def test_the_repaired_wheel_is_self_contained(from_git, tmp_path):
-    repair = ["repair", "--exclude", "libarrow.so.*", "--exclude", "libparquet.so.*"]
+    left_out = ["libarrow", "libparquet", "libcurl", "libcrypto"]
+    repair = ["repair", *(f"--exclude={name}.so.*" for name in left_out)]
     path = {"PATH": f"{TOOLS}:{os.defpath}"}
     run(TOOLS / "auditwheel", *repair, "-w", tmp_path, from_git[1], env=path)
     folder = environment(tmp_path / "environment", *tmp_path.glob("*manylinux*.whl"))

@@ -29,6 +29,11 @@ class SteppedPiece final : public PieceReader {
       rounded_weight_.emplace(*step.checkpoint, *rounded);
   }
 
+  ReadAhead will_read(double begin, double end) override {
+    const ReadAhead states = will_read_all(streams_, begin, end);
+    return gradient_ ? std::max(states, gradient_->will_read(begin, end)) : states;
+  }
+
   void read(std::uint64_t first, const Tensor& target) override {
     const std::size_t total = target.element_count();
     // Each trip to a GPU is slow, so it gets as much as there is.

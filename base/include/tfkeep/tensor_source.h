@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tfkeep/error.h>
+#include <tfkeep/read_ahead.h>
 #include <tfkeep/runtime.h>
 #include <tfkeep/slice.h>
 #include <tfkeep/tensor.h>
@@ -56,6 +57,9 @@ class PieceReader {
   /// Fills the vector `target` from element `first` on. Threads call it at once, and never for the
   /// same element twice.
   virtual void read(std::uint64_t first, const Tensor& target) = 0;
+  /// A hint, which lets a bucket fetch that part of the piece meanwhile. `begin` and `end` are
+  /// fractions of it.
+  virtual ReadAhead will_read(double /*begin*/, double /*end*/) { return ReadAhead::Needless; }
   /// Called once every element has been read; throws Corrupt if a checksum fails.
   virtual void verify() {}
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tfkeep/read_ahead.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -31,6 +33,11 @@ class File {
   /// Fills `target` unless the file ends first, and returns the count. Any thread may call it.
   [[nodiscard]] virtual std::size_t read_at(std::uint64_t offset,
                                             std::span<std::byte> target) const = 0;
+
+  /// A hint, which lets a bucket fetch these bytes meanwhile.
+  virtual ReadAhead will_read(std::uint64_t /*offset*/, std::uint64_t /*size*/) const {
+    return ReadAhead::Needless;
+  }
 
   /// Fills `target` or throws Truncated.
   void read_exactly(std::uint64_t offset, std::span<std::byte> target) const;
