@@ -98,7 +98,8 @@ def test_no_public_header_names_a_private_type():
             r"|is_(directory|regular_file|symlink)|(recursive_)?directory_iterator|exists"
             r"|weakly_canonical|file_size|last_write_time|fopen)\("
             r"|(std|filesystem)::(rename|remove|remove_all)\(|(?<!\w)::link\(",
-            ["storage/services/settings.cc"],  # The module shares no store with the program.
+            # The module shares no store with the program.
+            ["storage/services/settings.cc", "storage/services/web.cc"],
         ),
     ],
 )

@@ -61,9 +61,12 @@ Credentials of_container() {
                    "check the task's or the pod's role");
 }
 
-Credentials of_instance() {
+}  // namespace
+
+Credentials AwsSettings::of_instance() const {
   if (is_switched_on("AWS_EC2_METADATA_DISABLED")) return {};
-  std::string server = without_last_slash(variable({"AWS_EC2_METADATA_SERVICE_ENDPOINT"}));
+  std::string server = without_last_slash(
+      chosen("AWS_EC2_METADATA_SERVICE_ENDPOINT", "ec2_metadata_service_endpoint"));
   if (server.empty()) server = "http://169.254.169.254";
   const Reply session =
       ask_neighbour({.method = "PUT",
@@ -79,8 +82,6 @@ Credentials of_instance() {
   return aws_credentials_in(ask(roles.body.substr(0, roles.body.find('\n'))).body,
                             "the instance's role");
 }
-
-}  // namespace
 
 std::string aws_host(const std::string& service, const std::string& region) {
   return fmt::format("{}.{}.amazonaws.com{}", service, region,
@@ -101,20 +102,22 @@ std::string AwsSettings::fingerprint() { return variables_starting("AWS_") + var
 /// An indented line belongs to the setting above it, and is kept as "OUTER.INNER".
 void AwsSettings::read(const std::string& text, bool is_config) {
   std::istringstream lines(text);
-  Section* section = nullptr;
+  std::string section;
   std::string outer;
   for (std::string raw; std::getline(lines, raw);) {
     const std::string line = without_blanks(raw);
     const std::size_t equals = line.find('=');
     if (line.starts_with('[')) {
       const std::string name = without_blanks(line.substr(1, line.find(']') - 1));
-      section = &sections_[is_config && name != "default" ? name : "profile " + name];
+      section = is_config && name != "default" ? name : "profile " + name;
+      sections_.try_emplace(section);
       outer.clear();
-    } else if (section != nullptr && equals != line.npos && line[0] != '#' && line[0] != ';') {
+    } else if (!section.empty() && equals != line.npos && line[0] != '#' && line[0] != ';') {
       const std::string name = in_lower_case(without_blanks(line.substr(0, equals)));
       const std::string setting = without_blanks(line.substr(equals + 1));
       if (raw[0] != ' ' && raw[0] != '\t') outer.clear();
-      (*section)[outer + name] = setting;
+      sections_[section][outer + name] = setting;
+      if (!is_config && name == "aws_access_key_id") with_keys_in_credentials_file_.insert(section);
       if (outer.empty() && setting.empty()) outer = name + '.';
     }
   }
@@ -124,6 +127,13 @@ std::string AwsSettings::value(const std::string& section, const std::string& na
   const auto found = sections_.find(section);
   return found == sections_.end() || !found->second.contains(name) ? "" : found->second.at(name);
 }
+
+std::string AwsSettings::chosen(const char* variable_name, const char* setting) const {
+  const std::string found = variable({variable_name});
+  return found.empty() ? value("profile " + profile_, setting) : found;
+}
+
+std::string AwsSettings::ca_bundle() const { return chosen("AWS_CA_BUNDLE", "ca_bundle"); }
 
 std::string AwsSettings::region() const {
   for (const std::string& found :
@@ -153,8 +163,11 @@ Credentials AwsSettings::credentials() const {
   Credentials found = of_aws_environment();
   const std::string token_file = variable({"AWS_WEB_IDENTITY_TOKEN_FILE"});
   if (found.secret.empty() && !token_file.empty() &&
-      value("profile " + profile_, "role_arn").empty())
-    found = of_role(variable({"AWS_ROLE_ARN"}), token_file, {});
+      value("profile " + profile_, "role_arn").empty()) {
+    found = of_role({{"RoleArn", variable({"AWS_ROLE_ARN"})},
+                     {"RoleSessionName", variable({"AWS_ROLE_SESSION_NAME"})}},
+                    token_file, {});
+  }
   if (found.secret.empty()) found = of_profile(profile_, 0);
   if (found.secret.empty()) found = of_container();
   if (found.secret.empty()) found = of_instance();
@@ -165,14 +178,17 @@ Credentials AwsSettings::of_profile(const std::string& name, int depth) const {
   constexpr int longest_chain = 8;
   const std::string section = "profile " + name;
   const auto setting = [&](const char* key) { return value(section, key); };
-  const Credentials keys{.key_id = setting("aws_access_key_id"),
-                         .secret = setting("aws_secret_access_key"),
-                         .session_token = setting("aws_session_token"),
-                         .source = section};
+  Credentials keys{.key_id = setting("aws_access_key_id"),
+                   .secret = setting("aws_secret_access_key"),
+                   .session_token = setting("aws_session_token"),
+                   .source = section};
   const std::string role = setting("role_arn");
+  const std::string command = setting("credential_process");
+  // As in botocore, a process ranks below the credentials file and above keys in the config file.
+  const bool prefers_keys = command.empty() || with_keys_in_credentials_file_.contains(section);
   // A profile that another one takes its keys from gives its own, even if it has a role too.
-  if (!keys.secret.empty() && (role.empty() || depth > 0)) return keys;
-  if (const std::string command = setting("credential_process"); role.empty() && !command.empty())
+  if (!keys.secret.empty() && prefers_keys && (role.empty() || depth > 0)) return keys;
+  if (role.empty() && !command.empty())
     return aws_credentials_in(output_of(command, "credential_process"), section + "'s process");
   if (role.empty() && (setting("sso_session") + setting("sso_start_url")).empty()) return {};
 
@@ -185,8 +201,13 @@ Credentials AwsSettings::of_profile(const std::string& name, int depth) const {
   if (origin == "EcsContainer") caller = of_container();
   if (origin == "Ec2InstanceMetadata") caller = of_instance();
   if (!role.empty() && (!token_file.empty() || !caller.secret.empty()) &&
-      (setting("mfa_serial") + setting("external_id")).empty())
-    return of_role(role, token_file, caller);
+      setting("mfa_serial").empty()) {
+    return of_role({{"RoleArn", role},
+                    {"RoleSessionName", setting("role_session_name")},
+                    {"ExternalId", setting("external_id")},
+                    {"DurationSeconds", setting("duration_seconds")}},
+                   token_file, caller);
+  }
   throw no_aws_credentials(
       "only AWS's own command can sign in to " + section,
       fmt::format("use a profile with `credential_process = aws configure export-credentials "
@@ -194,17 +215,19 @@ Credentials AwsSettings::of_profile(const std::string& name, int depth) const {
                   name));
 }
 
-Credentials AwsSettings::of_role(const std::string& role, const std::string& token_file,
+Credentials AwsSettings::of_role(Query form, const std::string& token_file,
                                  const Credentials& caller) const {
-  const std::string session = variable({"AWS_ROLE_SESSION_NAME"});
-  Query form{{"Action", token_file.empty() ? "AssumeRole" : "AssumeRoleWithWebIdentity"},
-             {"RoleArn", role},
-             {"RoleSessionName", session.empty() ? "tfkeep" : session},
-             {"Version", "2011-06-15"}};
+  const std::string role = form["RoleArn"];
+  if (role.empty()) throw no_aws_credentials("a web identity has no role", "set AWS_ROLE_ARN");
+  std::erase_if(form, [](const auto& field) { return field.second.empty(); });
+  form.insert({{"Action", token_file.empty() ? "AssumeRole" : "AssumeRoleWithWebIdentity"},
+               {"RoleSessionName", "tfkeep"},
+               {"Version", "2011-06-15"}});
   if (!token_file.empty()) form["WebIdentityToken"] = required_text_in(token_file);
   std::string server = endpoint("sts");
   if (server.empty()) server = "https://" + aws_host("sts", region());
   const Reply reply = send_form(server + '/', form, [&](Request& request) {
+    request.ca_bundle = ca_bundle();
     if (token_file.empty()) sign_for_aws(request, caller, region(), "sts");
   });
   const auto text = [&](const char* name) { return xml_element(reply, name); };

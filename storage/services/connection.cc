@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 #include <fmt/core.h>
 #include <openssl/crypto.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <chrono>
@@ -89,6 +90,11 @@ class Exchange {
       set(CURLOPT_CONNECTTIMEOUT, 1L);
       set(CURLOPT_TIMEOUT, 5L);
     }
+    // A program that is started later must not inherit a connection, and hold it open.
+    set(
+        CURLOPT_OPENSOCKETFUNCTION, +[](void*, curlsocktype, curl_sockaddr* address) {
+          return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+        });
     choose_certificates();
     set_headers();
     set_body();
@@ -138,7 +144,9 @@ class Exchange {
 
   /// Given both a bundle and a folder, libcurl would parse the whole bundle for each connection.
   void choose_certificates() {
-    const std::string bundle = variable({"AWS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"});
+    const std::string bundle = request_.ca_bundle.empty()
+                                   ? variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE"})
+                                   : request_.ca_bundle;
     if (!bundle.empty()) {
       set(CURLOPT_CAINFO, bundle.c_str());
       set(CURLOPT_CAPATH, nullptr);
@@ -154,7 +162,7 @@ class Exchange {
       lines_.reset(curl_slist_append(lines_.release(), line.c_str()));
     };
     add("Expect:");  // Which would cost each upload a round trip.
-    for (const auto& [name, value] : request_.headers) add(name + ": " + value);
+    for (const auto& [name, value] : request_.headers) add(fmt::format("{}: {}", name, value));
     set(CURLOPT_HTTPHEADER, lines_.get());
     set(CURLOPT_CUSTOMREQUEST, request_.method.c_str());
     if (request_.method == "HEAD") set(CURLOPT_NOBODY, 1L);

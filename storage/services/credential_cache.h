@@ -1,5 +1,8 @@
 #pragma once
 
+#include <tfkeep/error.h>
+
+#include <atomic>
 #include <functional>
 #include <limits>
 #include <mutex>
@@ -7,6 +10,7 @@
 #include <string>
 
 #include "base/clock.h"
+#include "storage/services/http.h"
 
 namespace tfkeep::storage {
 
@@ -28,16 +32,21 @@ struct Credentials {
 /// Keeps credentials until shortly before they expire, or the settings that chose them change.
 class CredentialCache {
  public:
-  Credentials get(const std::string& settings, const std::function<Credentials()>& find) {
-    constexpr double margin = 300;
+  /// Throws what `find` throws, at `wanted` unless that names a file of its own.
+  Credentials get(const Path& wanted, const std::string& settings,
+                  const std::function<Credentials()>& find) {
+    const unsigned failures_before = failures_;
     const std::lock_guard lock(mutex_);
-    const double now = unix_seconds_now();
-    if (!kept_ || settings != settings_ || now >= renewal_) {
-      kept_ = find();
-      settings_ = settings;
-      found_ = now;
-      // Those that are found close to their end are asked for again at half of what is left.
-      renewal_ = std::max(kept_->expiry - margin, (now + kept_->expiry) / 2);
+    if (settings != settings_) kept_.reset();
+    settings_ = settings;
+    if (kept_ && unix_seconds_now() < renewal_) return *kept_;
+    try {
+      // Or else each thread that has waited would sit through the same retries in turn.
+      if (failures_ != failures_before) throw Error(*last_failure_);
+      renew(find);
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::Interrupted || !error.path().empty()) throw;
+      throw error.at({wanted});
     }
     return *kept_;
   }
@@ -53,11 +62,31 @@ class CredentialCache {
   }
 
  private:
+  void renew(const std::function<Credentials()>& find) {
+    constexpr double margin = 300;
+    try {
+      kept_ = find();
+    } catch (const Error& error) {
+      service_host().throw_if_stopped();  // Which says nothing about the source.
+      // Those that still hold outlast a short failure of their source.
+      if (!kept_ || unix_seconds_now() >= kept_->expiry) {
+        last_failure_ = error;
+        ++failures_;
+        throw;
+      }
+    }
+    found_ = unix_seconds_now();
+    // Those that are close to their end are asked for again at half of what is left.
+    renewal_ = std::max(kept_->expiry - margin, (found_ + kept_->expiry) / 2);
+  }
+
   std::mutex mutex_;
   std::optional<Credentials> kept_;
   std::string settings_;
   double found_ = 0;
   double renewal_ = 0;
+  std::optional<Error> last_failure_;
+  std::atomic<unsigned> failures_{0};
 };
 
 }  // namespace tfkeep::storage

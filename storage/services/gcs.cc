@@ -63,10 +63,10 @@ Written written_by(const Reply& reply, const ObjectName& name) {
     throw Denied(error("access is denied to " + credentials.owner(),
                        fmt::format("check the bucket's permissions, or {}", sign_in)));
   }
-  if (reply.status != 404) throw error({}, {});
-  const Error missing =
-      error("there is no such bucket, or a part of the upload has gone", "check the name");
-  throw Error(ErrorCode::NotFound, Location{name.path()}, missing.cause(), missing.remedy());
+  if (reason != "notFound") throw error({}, {});
+  if (member(body[first_fault], "message").find("bucket does not exist") != std::string::npos)
+    throw as_not_found(error("there is no such bucket", "check its name"));
+  throw as_not_found(error("an object that this is made from has gone", "write it again"));
 }
 
 class Gcs final : public Service {
@@ -223,7 +223,7 @@ class Gcs final : public Service {
     Credentials credentials;
     const auto make = [&] {
       if (emulator.empty())
-        credentials = credentials_.get(google_fingerprint(), find_google_credentials);
+        credentials = credentials_.get(name.path(), google_fingerprint(), find_google_credentials);
       Request request = call;
       request.url = server + call.url + (query.empty() ? "" : '?' + query_text(query));
       if (!credentials.secret.empty())

@@ -10,6 +10,8 @@ namespace tfkeep::storage {
 namespace {
 
 constexpr const char* token_command = "TFKEEP_GOOGLE_TOKEN_COMMAND";
+/// Also the audience of an assertion that is sent to another address, such as a private one.
+constexpr const char* google_token_server = "https://oauth2.googleapis.com/token";
 
 Credentials token_in(const Reply& reply, const std::string& source) {
   const Json json = json_object(reply.body);
@@ -30,12 +32,12 @@ Credentials token_in(const Reply& reply, const std::string& source) {
 }
 
 /// The JSON Web Token in which a service account asks for an access token.
-std::string assertion_of(const Json& key, const std::string& audience, const Path& file) {
+std::string assertion_of(const Json& key, const Path& file) {
   const auto now = static_cast<std::int64_t>(unix_seconds_now());
   const Json header{{"alg", "RS256"}, {"typ", "JWT"}, {"kid", member(key, "private_key_id")}};
   const Json claims{{"iss", member(key, "client_email")},
                     {"scope", "https://www.googleapis.com/auth/devstorage.read_write"},
-                    {"aud", audience},
+                    {"aud", google_token_server},
                     {"iat", now},
                     {"exp", now + 3600}};
   const std::string text = base64url_of(header.dump()) + '.' + base64url_of(claims.dump());
@@ -48,7 +50,7 @@ Credentials of_google_file(const std::string& text, const Path& file) {
   const Json json = json_object(text);
   const std::string kind = member(json, "type");
   std::string server = member(json, "token_uri");
-  if (server.empty()) server = "https://oauth2.googleapis.com/token";
+  if (server.empty()) server = google_token_server;
   Query form;
   if (kind == "authorized_user") {
     form["grant_type"] = "refresh_token";
@@ -56,7 +58,7 @@ Credentials of_google_file(const std::string& text, const Path& file) {
       form[name] = member(json, name);
   } else if (kind == "service_account") {
     form = {{"grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"},
-            {"assertion", assertion_of(json, server, file)}};
+            {"assertion", assertion_of(json, file)}};
   } else {
     throw Error(ErrorCode::Io, Location{file},
                 "these credentials are neither a user's nor a service account's key",

@@ -18,6 +18,8 @@ namespace {
 
 using Seconds = std::chrono::duration<double>;
 
+constexpr int fewest_attempts = 3;
+
 /// Until some server has answered, a failure to connect is more likely a wrong address.
 std::atomic<bool> has_had_a_reply{false};
 
@@ -53,7 +55,6 @@ bool is_passing_fault(const Reply& reply) {
 
 Reply send_patiently(const std::function<Request()>& make,
                      const std::function<bool(const Reply&)>& should_repeat) {
-  constexpr int fewest_attempts = 3;
   const Seconds patience = longest_wait();
   const auto start = std::chrono::steady_clock::now();
   Seconds pause = patience / 300;
@@ -78,12 +79,12 @@ std::string query_text(const Query& query) {
 }
 
 Reply send_form(const std::string& url, const Query& form,
-                const std::function<void(Request&)>& sign) {
+                const std::function<void(Request&)>& finish) {
   const std::string body = query_text(form);
   return send_patiently([&] {
     Request request{
         "POST", url, {{"content-type", "application/x-www-form-urlencoded"}}, {bytes_of(body)}};
-    if (sign) sign(request);
+    if (finish) finish(request);
     return request;
   });
 }
@@ -97,12 +98,13 @@ Reply ask_neighbour(Request request) {
 
 Error http_error(const Path& name, const Reply& reply, std::string_view code, std::string cause,
                  std::string remedy) {
-  if (cause.empty() && reply.status == 0) {
+  if (cause.empty() && reply.failure.find("cert") != std::string::npos) {
+    cause = "the server's certificate cannot be verified";
+    remedy = "check the host's name, or name its authority's certificate in SSL_CERT_FILE";
+  } else if (cause.empty() && reply.status == 0) {
     cause = "the server cannot be reached";
-    remedy = reply.failure.find("cert") != std::string::npos
-                 ? "if you trust it, name its authority's certificate in SSL_CERT_FILE"
-                 : "check the address and the network, or allow more seconds in TFKEEP_TIMEOUT";
-  } else if (cause.empty() && reply.attempts > 1) {
+    remedy = "check the address and the network, or allow more seconds in TFKEEP_TIMEOUT";
+  } else if (cause.empty() && (is_passing_fault(reply) || reply.attempts >= fewest_attempts)) {
     cause = "the server keeps failing";
     remedy = "try again later, or allow more seconds in TFKEEP_TIMEOUT";
   } else if (cause.empty()) {
@@ -115,6 +117,10 @@ Error http_error(const Path& name, const Reply& reply, std::string_view code, st
     detail += fmt::format(" {}", code);
   if (reply.attempts > 1) detail += fmt::format(", {} attempts", reply.attempts);
   return {ErrorCode::Io, Location{name}, fmt::format("{} ({})", cause, detail), std::move(remedy)};
+}
+
+Error as_not_found(const Error& error) {
+  return {ErrorCode::NotFound, Location{error.path()}, error.cause(), error.remedy()};
 }
 
 void ask_for_range(Request& request, std::uint64_t offset, MutableBytes target) {

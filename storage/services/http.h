@@ -44,6 +44,8 @@ struct Request {
   std::function<bool(const Reply& so_far, Bytes piece)> take_body;
   /// For a metadata server: no proxy, and little patience.
   bool is_to_neighbour = false;
+  /// A file of the authorities to trust, in place of those for any server.
+  std::string ca_bundle;
 };
 
 /// How long a silent server is waited for, and a failing request repeated: TFKEEP_TIMEOUT.
@@ -63,7 +65,7 @@ using Query = std::map<std::string, std::string>;
 /// "a=1&b=", encoded and in order, as a signed request's URL must have it.
 std::string query_text(const Query& query);
 Reply send_form(const std::string& url, const Query& form,
-                const std::function<void(Request&)>& sign = {});
+                const std::function<void(Request&)>& finish = {});
 
 /// Asks a metadata server. There may be none, so only one that answers is asked again.
 Reply ask_neighbour(Request request);
@@ -72,6 +74,7 @@ Reply ask_neighbour(Request request);
 /// plain word counts as a `code`, so that no server gets a secret into a message.
 Error http_error(const Path& name, const Reply& reply, std::string_view code = {},
                  std::string cause = {}, std::string remedy = {});
+Error as_not_found(const Error& error);
 
 /// Makes `request` fill `target` with the bytes from `offset` on.
 void ask_for_range(Request& request, std::uint64_t offset, MutableBytes target);

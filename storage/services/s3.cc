@@ -108,12 +108,13 @@ class S3 final : public Service {
     const std::string upload = begin(name, headers_of(labels));
     std::vector<std::string> receipts((info.size + part_size - 1) / part_size);
     const auto copy_part = [&](std::size_t part) {
-      const Headers headers{
-          {"x-amz-copy-source", url_encoded('/' + from.bucket + '/' + from.key, "/")},
-          {"x-amz-copy-source-if-match", info.version},
-          {"x-amz-copy-source-range",
-           fmt::format("bytes={}-{}", part * part_size,
-                       std::min(info.size, (part + 1) * part_size) - 1)}};
+      Headers headers{{"x-amz-copy-source", url_encoded('/' + from.bucket + '/' + from.key, "/")},
+                      {"x-amz-copy-source-if-match", info.version}};
+      // S3 copies a range only from an object of more than 5 MB.
+      if (receipts.size() > 1) {
+        headers["x-amz-copy-source-range"] = fmt::format(
+            "bytes={}-{}", part * part_size, std::min(info.size, (part + 1) * part_size) - 1);
+      }
       const Reply reply = client_.send(name, {.request = {.method = "PUT", .headers = headers},
                                               .query = part_query(upload, part + 1),
                                               .may_fail_late = true});

@@ -49,10 +49,8 @@ bool is_in_wrong_region(const Reply& reply, std::string_view code) {
   if (code == "RequestTimeTooSkewed") throw error("this machine's clock is wrong", "set it");
   if (is_in_wrong_region(reply, code))
     throw error("the bucket is not in the region " + region, "set AWS_REGION to the bucket's");
-  if (code == "NoSuchBucket") {
-    const Error missing = error("there is no such bucket", "check its name, and AWS_ENDPOINT_URL");
-    throw Error(ErrorCode::NotFound, Location{name.path()}, missing.cause(), missing.remedy());
-  }
+  if (code == "NoSuchBucket")
+    throw as_not_found(error("there is no such bucket", "check its name, and AWS_ENDPOINT_URL"));
   if (code == "InvalidObjectState") throw error("the object is archived", "restore it first");
   if (reply.status == 403) {
     throw Denied(error("access is denied to " + credentials.owner(),
@@ -68,12 +66,13 @@ S3Client::Place S3Client::place_of(const std::string& bucket) {
   if (std::string now = AwsSettings::fingerprint();
       now != settings_ || usual_place_.region.empty()) {
     const AwsSettings settings;
-    usual_place_ = {settings.endpoint("s3"), settings.region()};
+    usual_place_ = {settings.endpoint("s3"), settings.region(), settings.ca_bundle()};
     regions_.clear();
     settings_ = std::move(now);
   }
-  return {usual_place_.endpoint,
-          regions_.contains(bucket) ? regions_[bucket] : usual_place_.region};
+  Place place = usual_place_;
+  if (regions_.contains(bucket)) place.region = regions_[bucket];
+  return place;
 }
 
 bool S3Client::learns_region(const std::string& bucket, const Reply& reply,
@@ -92,9 +91,10 @@ Reply S3Client::send(const ObjectName& name, const S3Call& call,
   Place place;
   const auto make = [&] {
     place = place_of(name.bucket);
-    credentials =
-        credentials_.get(AwsSettings::fingerprint(), [] { return AwsSettings().credentials(); });
+    credentials = credentials_.get(name.path(), AwsSettings::fingerprint(),
+                                   [] { return AwsSettings().credentials(); });
     Request request = call.request;
+    request.ca_bundle = place.ca_bundle;
     const std::string path = '/' + (call.is_on_bucket ? "" : url_encoded(name.key, "/"));
     const std::string host = aws_host("s3", place.region);
     request.url =

@@ -25,6 +25,7 @@ class S3Client {
   struct Place {
     std::string endpoint;  ///< Empty for AWS's own.
     std::string region;
+    std::string ca_bundle;
   };
   Place place_of(const std::string& bucket);
   /// Whether the reply names the bucket's region, and it is not `used`.

@@ -39,7 +39,7 @@ std::string variables_starting(std::string_view start) {
 }
 
 Path settings_file(const char* name, const Path& in_home) {
-  const std::string chosen = variable({name});
+  std::string chosen = variable({name});
   if (!chosen.empty() && !chosen.starts_with("~/")) return chosen;
   return variable({"HOME"}) + '/' + (chosen.empty() ? in_home.native() : chosen.substr(2));
 }
@@ -48,9 +48,11 @@ std::optional<std::string> text_in(const Path& file) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.c_str(), "re"),
                                                                std::fclose);
   if (stream) return rest_of(stream.get());
-  if (errno == ENOENT || errno == ENOTDIR) return std::nullopt;
+  const int cause = errno;
+  // HOME may be another user's, and a "name" that is too long may be the secret itself.
+  if (access(file.c_str(), F_OK) != 0) return std::nullopt;
   throw Error(ErrorCode::Io, Location{file},
-              "these settings cannot be read: " + std::generic_category().message(errno));
+              "these settings cannot be read: " + std::generic_category().message(cause));
 }
 
 std::string required_text_in(const Path& file) {
@@ -61,6 +63,7 @@ std::string required_text_in(const Path& file) {
 }
 
 std::string output_of(const std::string& command, std::string_view setting) {
+  // NOLINTNEXTLINE(bugprone-command-processor): the user has set this command to be run.
   std::FILE* const pipe = popen(("exec </dev/null; " + command).c_str(), "re");
   const std::string output = pipe != nullptr ? rest_of(pipe) : "";
   if (pipe != nullptr && pclose(pipe) == 0 && !output.empty()) return output;

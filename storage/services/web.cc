@@ -1,16 +1,20 @@
 // A web server, as a bucket that can be neither listed nor changed.
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <deque>
 #include <mutex>
 
+#include "base/text.h"
 #include "base/threads/per_process.h"
 #include "storage/services/encoding.h"
 #include "storage/services/http.h"
 #include "storage/services/services.h"
+#include "storage/services/settings.h"
 
 namespace tfkeep::storage {
 namespace {
@@ -25,7 +29,7 @@ std::string origin_of(const std::string& url) {
 /// Follows redirects. Only the first server gets the login, and none gets another's query.
 Reply fetch_from_web(const ObjectName& name, Request request) {
   constexpr int most_redirects = 10;
-  constexpr std::string_view as_typed = "/%:@!$&'()*+,;=?";
+  constexpr std::string_view as_typed = "/%:@!$&'()*+,;=?[]{}|^";
   request.url = fmt::format("{}://{}/{}", name.scheme, name.bucket.substr(0, name.bucket.find('#')),
                             url_encoded(name.key, as_typed));
   if (!name.query.empty()) request.url += '?' + url_encoded(name.query, as_typed);
@@ -40,6 +44,9 @@ Reply fetch_from_web(const ObjectName& name, Request request) {
       throw Denied(http_error(name.path(), reply, {}, "access is denied",
                               "check the address; if it is signed, it may have expired"));
     }
+    // Other names beside a signed one are asked for too, and may get any refusal.
+    if (reply.status / 100 == 4 && !is_passing_fault(reply))
+      throw Denied(http_error(name.path(), reply));
     if (reply.redirect.empty()) throw http_error(name.path(), reply);
     if (redirects == most_redirects)
       throw http_error(name.path(), reply, {}, "the redirects do not end", "check the address");
@@ -64,11 +71,22 @@ std::string version_in(const Reply& reply, std::uint64_t size) {
   return fmt::format("{} {} {}", size, reply.header("etag"), reply.header("last-modified"));
 }
 
+/// Unlike tmpfile()'s, it lies in TMPDIR, and other programs do not inherit it. Null on failure.
+std::FILE* unnamed_file() {
+  const std::string folder = variable({"TMPDIR"});
+  std::string name = (folder.empty() ? "/tmp" : folder) + "/tfkeep-XXXXXX";
+  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
+  if (descriptor < 0) return nullptr;
+  unlink(name.c_str());
+  return fdopen(descriptor, "w+");
+}
+
 /// A file from a server that ignores ranges, which can only be had whole.
 struct Download {
   std::string address;
   ObjectInfo info;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file{std::tmpfile(), std::fclose};
+  std::string newest_version;  ///< On the server.
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file{unnamed_file(), std::fclose};
 };
 
 class Web final : public Service {
@@ -83,13 +101,28 @@ class Web final : public Service {
     const Reply reply = fetch_from_web(
         name, {.headers = {{"range", "bytes=0-0"}},
                .take_body = [](const Reply& so_far, Bytes) { return so_far.status == 206; }});
+    // A denial counts as no file, and explains that if the name turns out to be the wanted one.
+    if (reply.status == 404 || reply.status == 410) {
+      throw Denied(as_not_found(
+          http_error(name.path(), reply, {}, "the server has no such file",
+                     "check the address; a web folder cannot be listed, so name its files")));
+    }
     // A folder's page, or a sign-in form, would pass for whatever file was asked for.
-    if (reply.status == 404 || reply.status == 410 ||
-        reply.header("content-type").starts_with("text/html"))
-      return std::nullopt;
+    if (reply.is_success() &&
+        in_lower_case(reply.header("content-type")).starts_with("text/html")) {
+      throw Denied(http_error(name.path(), reply, {},
+                              "this is a web page, such as a folder's or a sign-in form",
+                              "give the address that downloads the file itself"));
+    }
     const std::optional<std::uint64_t> size = reply.status == 416 ? 0 : size_in(reply);
-    if (size) return ObjectInfo{*size, last_modified(reply), version_in(reply, *size)};
     const std::lock_guard lock(one_download_);
+    if (size) {
+      ObjectInfo info{*size, last_modified(reply), version_in(reply, *size)};
+      for (Download& each : downloads_) {
+        if (each.address == name.path()) each.newest_version = info.version;
+      }
+      return info;
+    }
     const Download* const whole = download(name);
     return whole != nullptr ? std::optional(whole->info) : std::nullopt;
   }
@@ -102,7 +135,9 @@ class Web final : public Service {
     std::unique_lock lock(one_download_);
     const auto kept = [&]() -> const Download* {
       for (const Download& each : downloads_) {
-        if (each.address == name.path() && each.info.version == version) return &each;
+        if (each.address != name.path()) continue;
+        // A log is read with no version, in the one that head() saw last.
+        if (each.info.version == (version.empty() ? each.newest_version : version)) return &each;
       }
       return nullptr;
     };
@@ -154,13 +189,15 @@ class Web final : public Service {
       if (whole.file && pwrite(fileno(whole.file.get()), piece.data(), piece.size(),
                                static_cast<off_t>(so_far.body_size)) == std::ssize(piece))
         return true;
-      throw Error(ErrorCode::Io, Location{name.path()},
-                  "the server ignores ranges, and /tmp has no room for the whole file",
-                  "download it first");
+      throw Error(
+          ErrorCode::Io, Location{name.path()},
+          "the server ignores ranges, and the temporary folder has no room for the whole file",
+          "set TMPDIR to a larger one, or download the file first");
     };
     const Reply reply = fetch_from_web(name, {.take_body = keep});
     if (reply.status != 200) return nullptr;
     whole.info = {reply.body_size, last_modified(reply), version_in(reply, reply.body_size)};
+    whole.newest_version = whole.info.version;
     std::erase_if(downloads_, [&](const Download& old) { return old.address == whole.address; });
     if (downloads_.size() == most_kept) downloads_.pop_front();
     return &downloads_.emplace_back(std::move(whole));
