@@ -19,10 +19,21 @@ namespace {
 // CLI11 splits a word like "[a,b]", which a file's name may be, unless something precedes it.
 constexpr char bracket_guard = '\x1f';
 
+/// Before parsing, since a usage error may quote any word. Also in "--output=URL" and "-oURL".
+std::string without_url_secrets(const std::string& word) {
+  std::size_t start = 0;
+  if (word.starts_with("--")) {
+    start = word.find('=') + 1;
+  } else if (word.starts_with('-')) {
+    start = std::min({word.find("http"), word.find("s3:"), word.find("gs:"), word.size()});
+  }
+  return word.substr(0, start) + hide_secrets(word.substr(start)).native();
+}
+
 std::vector<std::string> guarded_in_reverse(int count, const char* const* words) {
   std::vector<std::string> guarded;
   for (int index = count; index-- > 1;) {
-    std::string& word = guarded.emplace_back(words[index]);
+    std::string& word = guarded.emplace_back(without_url_secrets(words[index]));
     if (word.starts_with('[') && word.ends_with(']')) word.insert(0, 1, bracket_guard);
   }
   return guarded;
@@ -41,7 +52,6 @@ void parse_into(Value& target, const std::string& name, const std::string& word)
     throw CLI::ParseError(fmt::format("{} takes {}, not {}", name, kind, quote(word)), 2);
   } else {
     target = word.substr(word.starts_with(bracket_guard) ? 1 : 0);
-    if constexpr (std::is_same_v<Value, Path>) target = hide_secrets(target);
   }
 }
 

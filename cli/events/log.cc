@@ -1,6 +1,5 @@
 #include <tfkeep/summary_writer.h>
 #include <tfkeep/table_import.h>
-#include <tfkeep/url.h>
 
 #include <cmath>
 
@@ -44,7 +43,7 @@ void log_rows(LoggingArguments& arguments) {
   arguments.options.decimal_comma = arguments.decimal == ",";
   arguments.options.decimal_point = arguments.decimal == ".";
   const LogTableReport report =
-      log_table(hide_secrets(arguments.input.value_or("-")), arguments.folder, arguments.options);
+      log_table(arguments.input.value_or("-"), arguments.folder, arguments.options);
   print_notes(report.notes);
   note("logged " + counted(report.scalars, "scalar") + " from " + counted(report.rows, "row") +
        " to " + arguments.folder.string());

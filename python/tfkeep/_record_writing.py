@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypedDict, Unpack
 import numpy as np
 
 from tfkeep import _core
-from tfkeep._paths import PathLike, Paths, Place, path_list
+from tfkeep._paths import PathLike, Paths, Place, path_list, place_of
 from tfkeep._process import finish_in_worker
 from tfkeep.errors import UnsupportedError, warn
 
@@ -110,7 +110,7 @@ def repair_records(path: PathLike, output: PathLike, *, replace: bool = False) -
     """Copy every intact record, and return their number. A Notice counts the bytes left out."""
     records, skipped = _core.repair_records(path, output, replace)
     if skipped:
-        warn(f"{path}: left out {skipped:,} damaged bytes")
+        warn(f"{place_of(path)}: left out {skipped:,} damaged bytes")
     return records
 
 

@@ -8,6 +8,7 @@
 #include <random>
 
 #include "base/module_loader.h"
+#include "base/text.h"
 #include "base/threads/gate.h"
 #include "storage/bucket/read_cache.h"
 #include "storage/bucket/requests.h"
@@ -143,8 +144,17 @@ std::string random_id() {
 
 std::filesystem::path hide_secrets(const std::filesystem::path& url) {
   using namespace storage;
-  if (!is_web_scheme(scheme_of(url))) return url;
-  const UrlParts parts(url);
+  std::string text = url;
+  const std::size_t colon = std::min(text.find(':'), text.size());
+  text.replace(0, colon, in_lower_case(text.substr(0, colon)));
+  if (!is_url(text)) return url;
+  const UrlParts parts(text);
+  if (!is_web_scheme(parts.scheme)) {
+    // Such a URL is refused later. A secret key may hold a slash.
+    const std::size_t at = text.find('@');
+    const bool has_login = at != text.npos && parts.authority.find_first_of(":@") != text.npos;
+    return has_login ? Path(parts.scheme + "://***" + text.substr(at)) : url;
+  }
   const std::string rest = parts.rest.substr(0, parts.rest.find('#'));
   const std::size_t at = parts.authority.rfind('@');
   const std::size_t question = rest.find('?');
