@@ -89,6 +89,10 @@ std::optional<ObjectInfo> Listings::object(const ObjectName& name) {
 }
 
 void Listings::throw_if_denied(const ObjectName& name) {
+  if (name.key.empty() && is_web_scheme(name.scheme)) {
+    throw Error(ErrorCode::NotFound, Location{name.path()}, "a web folder cannot be listed",
+                "name its files");
+  }
   if (name.key.empty()) return;
   const std::lock_guard lock(mutex_);
   const Bucket& bucket = learn_of(name);
