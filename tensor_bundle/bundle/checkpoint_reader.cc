@@ -38,8 +38,8 @@ Path prefix_in_folder(const Path& folder, Notes& notes) {
   }
   if (is_saved_model(folder)) {
     Path prefix = folder / "variables" / "variables";
-    if (storage::is_folder(folder / "variables") &&
-        !storage::names_in(folder / "variables").empty())
+    if (storage::is_file(index_path(prefix)) || (storage::is_folder(folder / "variables") &&
+                                                 !storage::names_in(folder / "variables").empty()))
       return prefix;
     throw Error(ErrorCode::NotFound, Location{folder}, "this SavedModel has no variables");
   }
@@ -57,9 +57,15 @@ Path prefix_in_folder(const Path& folder, Notes& notes) {
               suggest_among(prefixes));
 }
 
+/// On a web server, or without the right to list, a folder shows only by the files in it.
+bool is_unlisted_folder(const Path& path) {
+  return !storage::is_local(path) && !storage::is_file(path) &&
+         (storage::is_file(path / state_file_name) || is_saved_model(path));
+}
+
 Path prefix_of(const Path& path, Notes& notes) {
   if (storage::is_file(index_path(path))) return path;
-  if (storage::is_folder(path)) return prefix_in_folder(path, notes);
+  if (storage::is_folder(path) || is_unlisted_folder(path)) return prefix_in_folder(path, notes);
   const std::string name = path.filename();
   if (name.ends_with(".index") || name.ends_with(".meta"))
     return path.native().substr(0, path.native().rfind('.'));

@@ -61,7 +61,7 @@ Path tensor_bundle::recorded_prefix(const Path& folder, const std::string& recor
   Path beside = folder / recorded.substr(recorded.find_last_of("/\\") + 1);
   const auto is_there = [](const Path& path) {
     try {
-      if (!storage::is_folder(storage::folder_of(path))) return false;
+      if (storage::is_local(path) && !storage::is_folder(storage::folder_of(path))) return false;
     } catch (const Error&) {
       return false;  // The folder that this one was copied from may be another user's.
     }
