@@ -49,9 +49,24 @@ std::vector<std::string> shards_called(const Path& name, const std::vector<std::
               "add the suffix");
 }
 
+/// The shards of "train@4" in their usual spelling, for a folder that cannot be listed.
+std::vector<DataFile> unlisted_shards(const Path& folder, storage::ShardName shard) {
+  std::vector<DataFile> files;
+  for (; shard.index < shard.count; ++shard.index) {
+    const Path& file = files.emplace_back(folder / shard.to_string()).path;
+    if (storage::is_file(file)) continue;
+    storage::throw_if_denied(file);
+    throw Error(ErrorCode::NotFound, Location{file}, "no such shard", "check the path");
+  }
+  return files;
+}
+
 std::vector<DataFile> files_matching(const Path& name) {
   const Path folder = name.parent_path();
   const std::string pattern = name.filename();
+  if (const auto set = storage::ShardName::parse_set(pattern);
+      set && !storage::is_local(name) && !storage::is_folder(folder))
+    return unlisted_shards(folder, *set);
   const std::vector<std::string> entries = storage::is_folder(storage::folder_of(name))
                                                ? storage::names_in(storage::folder_of(name))
                                                : std::vector<std::string>();

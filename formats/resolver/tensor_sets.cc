@@ -8,6 +8,7 @@
 #include "formats/arrays/safetensors.h"
 #include "formats/file_formats.h"
 #include "formats/resolver/entries.h"
+#include "storage/bucket/service.h"
 #include "storage/shard_names.h"
 
 namespace tfkeep::formats {
@@ -29,6 +30,19 @@ std::vector<std::string> shards_listed_in(const Path& file) {
     if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
   }
   return {};
+}
+
+/// The names in the folder of `file`. If that cannot be listed, its own and its usual index's.
+std::vector<std::string> names_beside(const Path& file) {
+  const Path folder = storage::folder_of(file);
+  try {
+    if (storage::is_folder(folder)) return storage::names_in(folder);
+  } catch (const storage::Denied&) {  // NOLINT(bugprone-empty-catch): a bucket is always a folder.
+  }
+  const std::string name = file.filename();
+  if (!storage::is_file(file)) return {};
+  if (!storage::ShardName::parse(name)) return {name};
+  return {name, storage::without_shard_numbers(name) + ".index.json"};
 }
 
 bool is_npz(const Path& file) { return file.extension() == ".npz"; }
@@ -56,7 +70,7 @@ std::optional<storage::ShardName> tensor_shard(const Path& file) {
       name.find("-of-") != std::string::npos || name.find("_of_0") != std::string::npos;
   // Shards of npz that have the same arrays hold the rows of a dataset.
   if (is_spelled_so && !is_npz(file)) return own;
-  for (const std::string& other : storage::names_in(storage::folder_of(file))) {
+  for (const std::string& other : names_beside(file)) {
     const std::optional<storage::ShardName> shard = storage::ShardName::parse(other);
     if (other == name || !shard || shard->set_name() != own->set_name()) continue;
     return share_a_tensor(file, file.parent_path() / other) ? std::nullopt : own;
@@ -71,7 +85,7 @@ bool is_index_name(std::string_view name) {
 std::optional<Path> index_listing(const Path& file) {
   std::optional<Path> found;
   std::vector<std::string> found_shards;
-  for (const std::string& name : storage::names_in(storage::folder_of(file))) {
+  for (const std::string& name : names_beside(file)) {
     if (!is_index_name(name)) continue;
     const Path index = file.parent_path() / name;
     std::vector<std::string> shards = shards_listed_in(index);
@@ -94,10 +108,9 @@ std::optional<Path> index_listing(const Path& file) {
 std::vector<Path> shards_named_like(const Path& file) {
   const std::optional<storage::ShardName> own = tensor_shard(file);
   if (!own && storage::is_file(file)) return {file};
-  if (!storage::is_folder(storage::folder_of(file))) return {};
   const std::string set = own ? own->set_name() : file.filename().native();
   std::vector<Path> shards;
-  for (const std::string& name : storage::names_in(storage::folder_of(file))) {
+  for (const std::string& name : names_beside(file)) {
     const std::optional<storage::ShardName> shard = storage::ShardName::parse(name);
     if (shard && shard->set_name() == set && (!own || shard->count == own->count))
       shards.push_back(file.parent_path() / name);
