@@ -263,9 +263,11 @@ bool may_be_among(const Indices& last, const Indices& run, std::size_t other, co
 }  // namespace
 
 Saved saved_checkpoints(const Path& folder) {
-  if (!storage::is_folder(folder))
+  if (!storage::is_folder(folder)) {
+    storage::throw_if_denied(folder);
     throw Error(ErrorCode::NotFound, Location{folder}, "no such folder",
                 "name the folder that holds the checkpoints");
+  }
   const CheckpointState state = state_of(folder);
   std::set<Path> paths;
   for (const Path& path : checkpoints_in(folder)) paths.insert(path);
