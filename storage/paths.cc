@@ -33,6 +33,15 @@ Path with_both_slashes(Path path) {
   return text[slash + 1] == '/' ? text : text.insert(slash, "/");
 }
 
+bool is_in_same_place(const Path& one, const Path& other) {
+  const auto bucket_of = [](const Path& path) {
+    if (!is_url(path)) return std::string();
+    const std::string url = with_both_slashes(path);
+    return url.substr(0, url.find('/', url.find("//") + 2));
+  };
+  return bucket_of(one) == bucket_of(other);
+}
+
 Path folder_of(const Path& path) {
   // Nothing lies above a bucket.
   if (is_url(path) && std::distance(path.begin(), path.end()) <= 2) return path;

@@ -18,6 +18,9 @@ std::string_view scheme_of(const Path& path);
 /// "s3://bucket" for "s3:/bucket", which is what path classes make of it.
 Path with_both_slashes(Path path);
 
+/// Whether both are local, or in one bucket.
+[[nodiscard]] bool is_in_same_place(const Path& one, const Path& other);
+
 /// The folder that holds `path`: "." for a bare name.
 Path folder_of(const Path& path);
 

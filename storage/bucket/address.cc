@@ -155,6 +155,7 @@ std::filesystem::path hide_secrets(const std::filesystem::path& url) {
     const bool has_login = at != text.npos && parts.authority.find_first_of(":@") != text.npos;
     return has_login ? Path(parts.scheme + "://***" + text.substr(at)) : url;
   }
+  if (text == url && text.find_first_of("@?#") == text.npos) return url;
   const std::string rest = parts.rest.substr(0, parts.rest.find('#'));
   const std::size_t at = parts.authority.rfind('@');
   const std::size_t question = rest.find('?');

@@ -55,10 +55,13 @@ void tensor_bundle::write_text_message(const Path& path, const protobuf::Message
 
 Path tensor_bundle::recorded_prefix(const Path& folder, const std::string& recorded,
                                     std::vector<std::string>* notes) {
-  Path prefix = folder / recorded;
-  if (recorded.find_first_of("/\\") == std::string::npos) return prefix;
+  if (recorded.find_first_of("/\\") == std::string::npos) return folder / recorded;
   // The path may come from Windows.
   Path beside = folder / recorded.substr(recorded.find_last_of("/\\") + 1);
+  const bool is_absolute = Path(recorded).is_absolute() || storage::is_url(recorded);
+  Path prefix = is_absolute ? Path(recorded) : folder / recorded;
+  // A file's content never leads from a disk to the network, or from one bucket to another.
+  if (!storage::is_in_same_place(prefix, folder)) return beside;
   const auto is_there = [](const Path& path) {
     try {
       if (storage::is_local(path) && !storage::is_folder(storage::folder_of(path))) return false;
@@ -70,7 +73,7 @@ Path tensor_bundle::recorded_prefix(const Path& folder, const std::string& recor
   const auto relative = name_inside(folder, prefix);
   const bool gone = !is_there(prefix);
   // A copied folder's state file still names the originals.
-  if ((gone || (!relative && Path(recorded).is_absolute())) && is_there(beside)) {
+  if ((gone || (!relative && is_absolute)) && is_there(beside)) {
     if (notes != nullptr)
       notes->push_back(fmt::format("the state file names {}, which is {}; using {}", recorded,
                                    gone ? "gone" : "in another folder", as_named(beside).native()));

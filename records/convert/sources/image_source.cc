@@ -250,7 +250,9 @@ class ImageTable final : public ImageSource {
           fmt::format("row {}: column {} is not one file's name", row, quote(options.image_column)),
           "check --image-column");
     }
-    return root_ / names->front();
+    const Path name = names->front();
+    const std::string_view scheme = storage::scheme_of(name);
+    return scheme == "s3" || scheme == "gs" ? name : root_ / name;
   }
 
   std::unique_ptr<Source> table_;
