@@ -13,6 +13,7 @@ tfkeep_library(train
     inspect/checkpoint_history.cc
     inspect/checkpoint_statistics.cc
     inspect/tensor_text.cc
+    open/checkpoint_names.cc
     open/checkpoint_order.cc
     open/computed_source.cc
     open/joined_source.cc

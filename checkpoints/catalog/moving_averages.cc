@@ -125,10 +125,12 @@ std::map<const TensorInfo*, const TensorInfo*> moving_averages(const TensorSourc
   }
   for (const Entry& entry : catalog.entries()) {
     const std::string_view name = Pairing::name_of(entry);
-    if (last_part(name) != ema_name) continue;
+    const char separator = last_part(name) == ema_name ? '/' : '.';
+    if (last_part(name, separator) != ema_name) continue;
+    const std::string_view parent = scope_of(name, separator);
     // Without a weight it averages some other tensor, as batch normalization does.
-    const Entry* weight = pairing.named(scope_of(name), entry);
-    if (weight == nullptr) weight = pairing.named_in_scope(scope_of(name), entry);
+    const Entry* weight = pairing.named(parent, entry);
+    if (weight == nullptr) weight = pairing.named_in_scope(parent, entry);
     if (weight != nullptr) pairing.add(weight, entry);
   }
   return std::move(pairing.pairs);

@@ -4,6 +4,7 @@
 #include <tfkeep/object_graph.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <initializer_list>
 #include <map>
@@ -46,13 +47,23 @@ bool is_power(const TensorInfo& tensor) {
          is_one_of(without_number(last_part(tensor.name)), {"beta1_power", "beta2_power"});
 }
 
+/// In a scope such as Optax's "opt_state" or PyTorch's "optimizer.state". "optimizer" alone says
+/// nothing, since Keras 3 and old Flax keep the weights there.
+bool is_in_optimizer_state(std::string_view name) {
+  if (name.find("state") == none) return false;
+  std::string words = fmt::format("/{}/", name);
+  std::ranges::replace_if(words, [](char letter) { return letter == '.' || letter == '_'; }, '/');
+  return std::ranges::any_of(std::array{"/opt/state/", "/optim/state/", "/optimizer/state/"},
+                             [&](const char* scope) { return words.find(scope) != none; });
+}
+
 class OptimizerSearch {
  public:
   OptimizerSearch(const TensorSource& source, std::vector<Entry>& entries)
       : source_(source), entries_(entries) {}
 
   void run() {
-    find_scopes_named_like_tensors();
+    for (const char separator : {'/', '.'}) find_scopes_named_like_tensors(separator);
     has_powers_ =
         std::ranges::any_of(entries_, [](const Entry& entry) { return is_power(*entry.tensor); });
     has_iteration_ = std::ranges::any_of(
@@ -74,7 +85,8 @@ class OptimizerSearch {
   /// there something else must point to an optimizer; until then the role is in doubt.
   bool is_slot(Entry& entry) {
     return entry.tensor->name.find(slot_marker) != none || is_t5_slot(entry) ||
-           is_slot_before_weight(entry) || is_slot_after_weight(entry);
+           is_slot_before_weight(entry) || is_slot_after_weight(entry, '/') ||
+           is_slot_after_weight(entry, '.');
   }
 
   /// WEIGHT_slot_v.
@@ -98,17 +110,18 @@ class OptimizerSearch {
   }
 
   /// [SCOPE/]WEIGHT/SLOT. TensorFlow's moving averages have this form too, and so has the sum that
-  /// one keeps beside "local_step".
-  bool is_slot_after_weight(Entry& entry) const {
+  /// one keeps beside "local_step". PyTorch's `separator` is a dot.
+  bool is_slot_after_weight(Entry& entry, char separator) const {
     const TensorInfo& tensor = *entry.tensor;
     const std::string_view name = tensor.name;
-    const std::string_view parent = scope_of(name);
-    if (!shared_endings_.contains(last_part(parent)) || name.ends_with(moving_average_suffix) ||
-        has(parent, "local_step"))
+    const std::string_view parent = scope_of(name, separator);
+    const std::string_view slot = last_part(name, separator);
+    if (!shared_endings_.contains(last_part(parent, separator)) || slot.find('/') != none ||
+        name.ends_with(moving_average_suffix) || has(parent, "local_step"))
       return false;
-    const std::string_view slot = last_part(name);
     const bool names_optimizer = leading_optimizer_name(slot) > 0;
-    for (std::string_view rest = parent; !rest.empty(); rest = without_outer_scope(rest)) {
+    for (std::string_view rest = parent; !rest.empty();
+         rest = without_outer_scope(rest, separator)) {
       const TensorInfo* weight = source_.find(rest);
       if (weight == nullptr) continue;
       const bool is_factored = names_optimizer && tensor.shape.rank() < weight->shape.rank();
@@ -129,12 +142,12 @@ class OptimizerSearch {
   }
 
   /// Few scopes end as a tensor's name does, which spares most tensors a search for their weight.
-  void find_scopes_named_like_tensors() {
+  void find_scopes_named_like_tensors(char separator) {
     std::unordered_set<std::string_view> scope_endings;
     for (const Entry& entry : entries_)
-      scope_endings.insert(last_part(scope_of(entry.tensor->name)));
+      scope_endings.insert(last_part(scope_of(entry.tensor->name, separator), separator));
     for (const Entry& entry : entries_) {
-      const std::string_view ending = last_part(entry.tensor->name);
+      const std::string_view ending = last_part(entry.tensor->name, separator);
       if (scope_endings.contains(ending)) shared_endings_.insert(ending);
     }
   }
@@ -144,7 +157,7 @@ class OptimizerSearch {
     const std::string_view name = tensor.name;
     const std::string_view rest = without_outer_scope(name);
     const std::string_view owner = rest.substr(0, rest.find('/'));
-    return is_power(tensor) ||
+    return is_power(tensor) || is_in_optimizer_state(name) ||
            (without_number(name.substr(0, name.find('/'))) == "training" &&
             rest.find('/') != none && (is_optimizer_class(owner) || has(owner, "iterations")));
   }
@@ -188,16 +201,18 @@ bool can_hold_quantized_values(const TensorInfo& tensor) {
 
 }  // namespace
 
-std::string_view last_part(std::string_view name) { return name.substr(name.rfind('/') + 1); }
-
-std::string_view scope_of(std::string_view name) {
-  const std::size_t slash = name.rfind('/');
-  return name.substr(0, slash == none ? 0 : slash);
+std::string_view last_part(std::string_view name, char separator) {
+  return name.substr(name.rfind(separator) + 1);
 }
 
-std::string_view without_outer_scope(std::string_view name) {
-  const std::size_t slash = name.find('/');
-  return slash == none ? std::string_view() : name.substr(slash + 1);
+std::string_view scope_of(std::string_view name, char separator) {
+  const std::size_t end = name.rfind(separator);
+  return name.substr(0, end == none ? 0 : end);
+}
+
+std::string_view without_outer_scope(std::string_view name, char separator) {
+  const std::size_t end = name.find(separator);
+  return end == none ? std::string_view() : name.substr(end + 1);
 }
 
 std::string_view without_number(std::string_view name) {
@@ -236,8 +251,11 @@ void mark_optimizer_state(const TensorSource& source, std::vector<Entry>& entrie
 void require_known_role(const Entry& entry, const NameFilter& filter) {
   if (entry.role != Role::Weight || entry.named_after == nullptr) return;
   const std::string_view name = entry.tensor->name;
-  const bool ends_in_slot = scope_of(name).ends_with(entry.named_after->name);
-  const std::string_view own_part = ends_in_slot ? last_part(name) : name.substr(0, name.find('/'));
+  std::string_view own_part = name.substr(0, name.find('/'));
+  for (const char separator : {'.', '/'}) {
+    if (scope_of(name, separator).ends_with(entry.named_after->name))
+      own_part = last_part(name, separator);
+  }
   if (std::ranges::count(filter.include, own_part) != 0) return;
   throw Error(ErrorCode::InvalidArgument,
               fmt::format("{} may be a weight, or a slot or moving average of {}", quote(name),

@@ -11,11 +11,11 @@ namespace tfkeep::checkpoints {
 
 inline constexpr std::string_view moving_average_suffix = "/ExponentialMovingAverage";
 
-std::string_view last_part(std::string_view name);
-/// All before the last "/".
-std::string_view scope_of(std::string_view name);
+std::string_view last_part(std::string_view name, char separator = '/');
+/// All before the last separator.
+std::string_view scope_of(std::string_view name, char separator = '/');
 /// "a/b/c" gives "b/c", and "c" gives "".
-std::string_view without_outer_scope(std::string_view name);
+std::string_view without_outer_scope(std::string_view name, char separator = '/');
 /// "Adam_1" is another "Adam".
 std::string_view without_number(std::string_view name);
 

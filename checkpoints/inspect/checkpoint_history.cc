@@ -6,6 +6,7 @@
 #include "base/paths.h"
 #include "checkpoints/inspect/statistics_scan.h"
 #include "checkpoints/open/checkpoint_order.h"
+#include "storage/store.h"
 
 namespace tfkeep {
 using namespace checkpoints;
@@ -48,7 +49,9 @@ void examine(HistoryEntry& entry, const std::optional<std::string>& follow,
   }
 }
 
-std::vector<HistoryEntry> examine_all(const std::vector<SavedCheckpoint>& saved,
+/// `order_of` sees the checkpoints once they have their steps.
+std::vector<HistoryEntry> examine_all(std::vector<SavedCheckpoint> saved,
+                                      decltype(order_by_age)& order_of,
                                       const std::optional<std::string>& follow,
                                       const Progress& progress) {
   std::vector<HistoryEntry> history;
@@ -68,7 +71,10 @@ std::vector<HistoryEntry> examine_all(const std::vector<SavedCheckpoint>& saved,
   if (missing && std::ranges::none_of(
                      history, [](const HistoryEntry& entry) { return entry.followed.has_value(); }))
     throw Error(*missing);
-  return history;
+  std::ranges::transform(history, saved.begin(), &HistoryEntry::checkpoint);
+  std::vector<HistoryEntry> ordered;
+  for (const std::size_t index : order_of(saved)) ordered.push_back(std::move(history[index]));
+  return ordered;
 }
 
 }  // namespace
@@ -76,15 +82,11 @@ std::vector<HistoryEntry> examine_all(const std::vector<SavedCheckpoint>& saved,
 std::vector<HistoryEntry> checkpoint_history(const Path& folder,
                                              const std::optional<std::string>& follow,
                                              const Progress& progress) {
-  std::vector<SavedCheckpoint> saved = saved_checkpoints(folder);
+  std::vector<SavedCheckpoint> saved = run_checkpoints(folder);
   if (saved.empty())
     throw Error(ErrorCode::NotFound, Location{folder}, "this folder holds no checkpoint",
                 "name the folder that holds their files");
-  std::vector<HistoryEntry> by_name = examine_all(saved, follow, progress);
-  std::ranges::transform(by_name, saved.begin(), &HistoryEntry::checkpoint);
-  std::vector<HistoryEntry> history;
-  for (const std::size_t index : order_by_age(saved)) history.push_back(std::move(by_name[index]));
-  return history;
+  return examine_all(std::move(saved), order_by_age, follow, progress);
 }
 
 std::vector<HistoryEntry> history_of(const std::vector<Path>& checkpoints,
@@ -97,9 +99,11 @@ std::vector<HistoryEntry> history_of(const std::vector<Path>& checkpoints,
       path = open_tensors(path)->origin().path;
     } catch (const Error& error) {
       if (error.code() != ErrorCode::Corrupt && error.code() != ErrorCode::Truncated) throw;
+      if (!storage::is_folder(path)) continue;
+      if (const auto inside = saved_checkpoints(path); inside.size() == 1) path = inside[0].path;
     }
   }
-  return examine_all(named_checkpoints(paths), follow, progress);
+  return examine_all(named_checkpoints(paths), order_of_named, follow, progress);
 }
 
 }  // namespace tfkeep

@@ -6,17 +6,18 @@
 #include <tfkeep/tensor_files.h>
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <map>
 #include <numeric>
 #include <set>
 
 #include "base/text.h"
+#include "checkpoints/open/checkpoint_names.h"
 #include "formats/arrays/safetensors.h"
+#include "formats/resolver/entries.h"
 #include "formats/resolver/tensor_sets.h"
 #include "storage/store.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
+#include "tensor_bundle/bundle/saved_model.h"
 
 namespace tfkeep {
 using namespace checkpoints;
@@ -25,39 +26,14 @@ namespace {
 
 using Saved = std::vector<SavedCheckpoint>;
 using Indices = std::vector<std::size_t>;
-using Counts = std::vector<std::int64_t>;
 
 constexpr const char* ask_by_name = "name the checkpoints, oldest first";
-
-struct Name {
-  /// The name with "/" for each number, which the checkpoints of one run share.
-  std::string pattern;
-  /// Its whole numbers. One with a decimal point, as in "weights.02-0.35", is a metric.
-  Counts counts;
-};
-
-Name parse_name(const Path& path) {
-  constexpr std::string_view digits = "0123456789";
-  const std::string text = path.filename();
-  Name name;
-  for (std::size_t at = 0; at < text.size();) {
-    const std::size_t start = std::min(text.find_first_of(digits, at), text.size());
-    name.pattern.append(text, at, start - at);
-    if (start == text.size()) break;
-    name.pattern += '/';
-    at = text.find_last_of(digits, text.find_first_not_of(".0123456789", start) - 1) + 1;
-    if (std::count(text.data() + start, text.data() + at, '.') == 1) continue;
-    for (const char* next = text.data() + start; next < text.data() + at; ++next)
-      next = std::from_chars(next, text.data() + at, name.counts.emplace_back()).ptr;
-  }
-  return name;
-}
 
 /// The checkpoints that share each pattern.
 std::map<std::string, Indices> runs_of(const Saved& saved) {
   std::map<std::string, Indices> runs;
   for (std::size_t index = 0; index < saved.size(); ++index)
-    runs[parse_name(saved[index].path).pattern].push_back(index);
+    runs[parse_name(saved[index].name).pattern].push_back(index);
   return runs;
 }
 
@@ -67,45 +43,44 @@ int compare(const std::optional<Value>& left, const std::optional<Value>& right)
   return left && right ? (*left > *right ? 1 : 0) - (*left < *right ? 1 : 0) : 0;
 }
 
-/// A name's counts in order of importance, if a date such as 01-02-2027 has its day first and if it
-/// has its month first. A reading that gives no date is absent.
-using Readings = std::array<std::optional<Counts>, 2>;
-
-Readings readings_of(const Counts& counts) {
-  const auto year =
-      std::ranges::find_if(counts, [](auto count) { return count >= 1970 && count <= 2099; });
-  const auto is_day = [](std::int64_t count) { return count >= 1 && count <= 31; };
-  if (year == counts.end() || year - counts.begin() < 2 || !is_day(year[-2]) || !is_day(year[-1]))
-    return {counts, counts};
-  const auto reading = [&](std::int64_t month, std::int64_t day) -> std::optional<Counts> {
-    if (month > 12) return std::nullopt;
-    Counts ordered = counts;
-    std::ranges::copy(std::array{*year, month, day}, ordered.begin() + (year - counts.begin() - 2));
-    return ordered;
-  };
-  return {reading(year[-1], year[-2]), reading(year[-2], year[-1])};
+/// What those of the comparisons say that say anything; 0 if they disagree.
+int agreed(std::initializer_list<int> comparisons) {
+  const auto [least, most] = std::minmax(comparisons);
+  return std::clamp(least + most, -1, 1);
 }
 
 class Order {
  public:
   explicit Order(const Saved& saved) : saved_(saved) {
     for (const SavedCheckpoint& one : saved) {
-      Name name = parse_name(one.path);
-      patterns_.push_back(std::move(name.pattern));
-      readings_.push_back(readings_of(name.counts));
+      patterns_.push_back(parse_name(one.name).pattern);
+      readings_.push_back(readings_of(one.name));
+    }
+    // Digits are a date only if they are one throughout their run.
+    for (const auto& [pattern, run] : runs_of(saved)) {
+      for (const std::size_t way : {1UL, 2UL}) {
+        if (std::ranges::all_of(run, [&](auto at) { return readings_[at][way].has_value(); }))
+          continue;
+        for (const std::size_t at : run) readings_[at][way].reset();
+      }
     }
   }
 
   /// 1 if `left` is known to be the newer, -1 if `right` is, and otherwise 0.
   [[nodiscard]] int compare_ages(std::size_t left, std::size_t right) const {
-    if (const int by_step = compare(saved_[left].step, saved_[right].step)) return by_step;
-    if (const int by_list = compare(saved_[left].place, saved_[right].place)) return by_list;
-    const int by_clock = compare(saved_[left].time, saved_[right].time);
-    if (patterns_[left] != patterns_[right]) return by_clock;
-    const int by_day_first = compare(readings_[left][0], readings_[right][0]);
-    const int by_month_first = compare(readings_[left][1], readings_[right][1]);
-    const auto [least, most] = std::minmax({by_clock, by_day_first, by_month_first});
-    return std::clamp(least + most, -1, 1);  // 0 if they disagree.
+    const auto by = [&](auto field) { return compare(saved_[left].*field, saved_[right].*field); };
+    const int by_step = by(&SavedCheckpoint::step);
+    if (const int by_list = by(&SavedCheckpoint::place)) return agreed({by_step, by_list});
+    const int by_clock = by(&SavedCheckpoint::time);
+    if (patterns_[left] != patterns_[right]) return by_step != 0 ? by_step : by_clock;
+    const auto by_reading = [&](std::size_t way) {
+      return compare(readings_[left][way], readings_[right][way]);
+    };
+    const int by_rest = agreed({by_clock, by_reading(0), by_reading(1), by_reading(2)});
+    if (by_step == 0) return by_rest;
+    // A step starts again with a new optimizer, which the run's counter or all the rest shows.
+    const bool is_date = readings_[left][1] || readings_[left][2];
+    return agreed({by_step, by_rest, is_date ? 0 : by(&SavedCheckpoint::number)});
   }
 
   /// The newest `count` of `among`, oldest first; nullopt unless each is known to be newer than all
@@ -127,18 +102,18 @@ class Order {
 
   [[nodiscard]] Indices require_newest(const Indices& among, std::size_t count) const {
     if (auto ordered = newest(among, count)) return std::move(*ordered);
-    const Path& example = saved_[among.back()].path;
-    throw Error(ErrorCode::InvalidArgument, Location{storage::folder_of(example)},
-                fmt::format("the order of the checkpoints such as {} is not known: no stored step "
-                            "gives it, and their names and times do not agree on one",
-                            quote(example.filename().native())),
+    const SavedCheckpoint& example = saved_[among.back()];
+    throw Error(ErrorCode::InvalidArgument, Location{storage::folder_of(example.path)},
+                fmt::format("the order of the checkpoints such as {} is not known: their stored "
+                            "steps, names and times do not agree on one",
+                            quote(example.name)),
                 ask_by_name);
   }
 
  private:
   const Saved& saved_;
   std::vector<std::string> patterns_;
-  std::vector<Readings> readings_;
+  std::vector<NameReadings> readings_;
 };
 
 CheckpointState state_of(const Path& folder) {
@@ -168,12 +143,12 @@ void add_times(Saved& saved, const CheckpointState& state) {
 /// Gives each checkpoint the number in its name, if just one counts its run.
 void add_numbers(Saved& saved) {
   for (const auto& [pattern, run] : runs_of(saved)) {
-    const Counts first = parse_name(saved[run[0]].path).counts;
+    const Counts first = parse_name(saved[run[0]].name).counts;
     std::set<std::size_t> counting;
     if (first.size() == 1) counting.insert(0);
     std::vector<Counts> counts;
     for (const std::size_t index : run) {
-      const auto& own = counts.emplace_back(parse_name(saved[index].path).counts);
+      const auto& own = counts.emplace_back(parse_name(saved[index].name).counts);
       for (std::size_t at = 0; at < std::min(own.size(), first.size()); ++at) {
         if (own[at] != first[at]) counting.insert(at);
       }
@@ -209,23 +184,24 @@ Indices the_run(const Path& folder, const Saved& saved) {
   if (runs.size() > 1) std::erase_if(runs, [](const auto& run) { return run.second.size() == 1; });
   if (runs.empty()) return all_of(saved);
   if (runs.size() == 1) return runs.begin()->second;
-  if (const auto run = runs.find(parse_name(state_of(folder).latest).pattern); run != runs.end())
+  if (const auto run = runs.find(parse_name(state_of(folder).latest.filename()).pattern);
+      run != runs.end())
     return run->second;
   throw Error(ErrorCode::InvalidArgument, Location{folder},
               fmt::format("this folder holds several runs, such as those of {} and {}",
-                          quote(saved[runs.begin()->second[0]].path.filename().native()),
-                          quote(saved[runs.rbegin()->second[0]].path.filename().native())),
+                          quote(saved[runs.begin()->second[0]].name),
+                          quote(saved[runs.rbegin()->second[0]].name)),
               ask_by_name);
 }
 
 /// Whether a name says that it was made from the run of `member`, as "best-fp16" does. "m_3_best"
 /// does not: it counts as "m_2" does.
-bool is_named_as_export(const Path& path, const Path& member) {
+bool is_named_as_export(const std::string& name, const std::string& member) {
   constexpr std::string_view words[] = {"best", "export", "ema", "avg", "average", "mean"};
-  const std::string own = parse_name(path).pattern;
+  const std::string own = parse_name(name).pattern;
   const std::string run = parse_name(member).pattern;
-  const auto has = [](std::string_view name, std::string_view part) {
-    return name.find(part) != std::string_view::npos;
+  const auto has = [](std::string_view text, std::string_view part) {
+    return text.find(part) != std::string_view::npos;
   };
   const std::string counter = run.substr(0, run.find('/')) + '/';
   return !has(own, counter) &&
@@ -255,7 +231,7 @@ bool may_be_among(const Indices& last, const Indices& run, std::size_t other, co
   const auto has_its_step = [&](std::size_t at) { return saved[at].step == outsider.step; };
   const bool is_copy = outsider.step && std::ranges::count_if(run, has_its_step) == 1;
   const bool is_unlisted = newest.place && !outsider.place;
-  return !is_copy && !is_unlisted && !is_named_as_export(outsider.path, newest.path) &&
+  return !is_copy && !is_unlisted && !is_named_as_export(outsider.name, newest.name) &&
          order.compare_ages(other, last.front()) >= 0 &&
          have_common_tensor(outsider.path, newest.path);
 }
@@ -272,18 +248,60 @@ Saved saved_checkpoints(const Path& folder) {
   for (const Path& path : formats::array_checkpoints_in(folder)) paths.insert(path);
   for (const auto& entry : state.all) paths.insert(entry.prefix);
   Saved saved;
-  for (const Path& path : paths) saved.push_back({path});
+  for (const Path& path : paths) saved.push_back({.path = path, .name = path.filename()});
   add_times(saved, state);
   add_numbers(saved);
   return saved;
 }
 
-Saved checkpoints::named_checkpoints(const std::vector<Path>& paths) {
-  Saved saved;
-  for (const Path& path : paths) saved.push_back({path});
-  add_times(saved, paths.empty() ? CheckpointState{} : state_of(storage::folder_of(paths[0])));
+Saved checkpoints::run_checkpoints(const Path& folder) {
+  Saved saved = saved_checkpoints(folder);
+  const std::size_t own = saved.size();
+  if (runs_of(saved).size() < own ||
+      std::ranges::any_of(saved, [](auto& one) { return one.place.has_value(); }))
+    return saved;
+  bool are_numbered = false;
+  for (const std::string& name : storage::names_in(folder)) {
+    if (formats::is_tool_folder(name) || !storage::is_folder(folder / name)) continue;
+    const bool is_model = tensor_bundle::is_saved_model(folder / name);
+    Saved inner = saved_checkpoints(is_model ? folder / name / "variables" : folder / name);
+    if (inner.size() > 1 && own == 0) {
+      throw Error(ErrorCode::InvalidArgument, Location{folder},
+                  fmt::format("the checkpoints are in subfolders, and {} holds {}", quote(name),
+                              inner.size()),
+                  "name the folder of one run, or the checkpoints, oldest first");
+    }
+    if (inner.size() != 1) continue;
+    are_numbered |= std::ranges::any_of(name, is_digit);
+    saved.push_back(
+        {.path = inner[0].path, .time = inner[0].time, .name = Path(name) / inner[0].name});
+  }
+  if (own != 0 && !are_numbered) saved.resize(own);
   add_numbers(saved);
   return saved;
+}
+
+Saved checkpoints::named_checkpoints(const std::vector<Path>& paths) {
+  if (paths.empty()) return {};
+  Path common = paths[0].parent_path();
+  for (const Path& path : paths) {
+    while (std::mismatch(common.begin(), common.end(), path.begin(), path.end()).first !=
+           common.end())
+      common = common.has_relative_path() ? common.parent_path() : Path();
+  }
+  Saved saved;
+  for (const Path& path : paths)
+    saved.push_back(
+        {.path = path, .name = common.empty() ? path : path.lexically_relative(common)});
+  add_times(saved, state_of(storage::folder_of(paths[0])));
+  add_numbers(saved);
+  return saved;
+}
+
+Indices checkpoints::order_of_named(const Saved& saved) {
+  const Indices as_named = all_of(saved);
+  return runs_of(saved).size() == 1 ? Order(saved).newest(as_named, saved.size()).value_or(as_named)
+                                    : as_named;
 }
 
 Indices checkpoints::order_by_age(const Saved& saved) {
@@ -292,7 +310,7 @@ Indices checkpoints::order_by_age(const Saved& saved) {
   // "m_500k", "m_1M" and "m_final" may be one run, whose order must not be left to the alphabet.
   std::map<std::string, Indices> by_first_word;
   for (std::size_t index = 0; index < saved.size(); ++index) {
-    const std::string pattern = parse_name(saved[index].path).pattern;
+    const std::string pattern = parse_name(saved[index].name).pattern;
     by_first_word[pattern.substr(0, pattern.find_first_of("/-_. "))].push_back(index);
   }
   Indices run_by_run;
@@ -306,12 +324,8 @@ const TensorSource& checkpoints::newest_of(
   std::vector<Path> paths;
   paths.reserve(sources.size());
   for (const auto& source : sources) paths.push_back(source->origin().path);
-  const auto run_of = [](const Path& path) {
-    return std::pair(path.parent_path(), parse_name(path).pattern);
-  };
-  const bool one_run = std::ranges::all_of(
-      paths, [&](const Path& path) { return !path.empty() && run_of(path) == run_of(paths[0]); });
-  Saved saved = one_run ? named_checkpoints(paths) : Saved(sources.size());
+  Saved saved = std::ranges::any_of(paths, &Path::empty) ? Saved() : named_checkpoints(paths);
+  if (runs_of(saved).size() != 1) saved = Saved(sources.size());
   for (std::size_t index = 0; index < saved.size(); ++index)
     saved[index].step = stored_step(*sources[index]);
   const Order order(saved);
@@ -323,7 +337,7 @@ const TensorSource& checkpoints::newest_of(
 }
 
 Saved checkpoints_by_age(const Path& folder) {
-  Saved saved = saved_checkpoints(folder);
+  Saved saved = run_checkpoints(folder);
   for (SavedCheckpoint& one : saved) one.step = step_if_readable(one.path);
   Saved ordered;
   for (const std::size_t index : order_by_age(saved)) ordered.push_back(saved[index]);
@@ -331,7 +345,7 @@ Saved checkpoints_by_age(const Path& folder) {
 }
 
 std::vector<Path> last_checkpoints(const Path& folder, std::size_t count) {
-  Saved saved = saved_checkpoints(folder);
+  Saved saved = run_checkpoints(folder);
   std::erase_if(saved, [](const SavedCheckpoint& one) { return !one.time; });
   const Indices run = the_run(folder, saved);
   if (run.size() < count) {
@@ -346,8 +360,7 @@ std::vector<Path> last_checkpoints(const Path& folder, std::size_t count) {
       continue;
     throw Error(ErrorCode::InvalidArgument, Location{folder},
                 fmt::format("{} may be among the newest checkpoints, but is not named like {}",
-                            quote(saved[other].path.filename().native()),
-                            quote(saved[last.back()].path.filename().native())),
+                            quote(saved[other].name), quote(saved[last.back()].name)),
                 ask_by_name);
   }
   std::vector<Path> paths;

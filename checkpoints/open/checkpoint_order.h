@@ -9,11 +9,19 @@
 
 namespace tfkeep::checkpoints {
 
+/// Like saved_checkpoints(), but a folder without a run of its own also has those that lie in a
+/// subfolder each, as in Hugging Face's "checkpoint-500".
+std::vector<SavedCheckpoint> run_checkpoints(const std::filesystem::path& folder);
+
 /// Like saved_checkpoints(), for these only and in their order.
 std::vector<SavedCheckpoint> named_checkpoints(const std::vector<std::filesystem::path>& paths);
 
 /// The indices of `saved`, oldest first, as checkpoints_by_age() orders them.
 std::vector<std::size_t> order_by_age(const std::vector<SavedCheckpoint>& saved);
+
+/// The same for those that the user named, which stay as they are unless they are of one run whose
+/// order is known: a shell puts 1000 before 500.
+std::vector<std::size_t> order_of_named(const std::vector<SavedCheckpoint>& saved);
 
 /// Of checkpoints that the user named. Where the order does not say, the one named later is newer.
 /// Clocks and names count only within one run.

@@ -96,7 +96,7 @@ void print_table(const History& history, bool follows) {
   }
   Table table(columns);
   for (const HistoryEntry& entry : history) {
-    std::vector<std::string> cells{entry.checkpoint.path.filename(),
+    std::vector<std::string> cells{entry.checkpoint.name,
                                    step_of(entry) ? std::to_string(*step_of(entry)) : "-",
                                    time_text(entry.checkpoint.time.value_or(NAN)),
                                    entry.checkpoint.time ? byte_size(entry.bytes) : "-",
@@ -120,7 +120,7 @@ void print_table(const History& history, bool follows) {
     const std::vector<std::string>& tensors = first->*kind.tensors;
     print(fmt::format(
         "{}{} first appears in {}: in {}{}\n", std::exchange(gap, ""), kind.title,
-        printable(first->checkpoint.path.filename().native()), printable(short_key(tensors[0])),
+        printable(first->checkpoint.name), printable(short_key(tensors[0])),
         tensors.size() > 1 ? " and " + counted(tensors.size() - 1, "other tensor") : ""));
   }
   for (const HistoryEntry& entry : history) {

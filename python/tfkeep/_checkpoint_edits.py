@@ -63,7 +63,10 @@ def average_checkpoints(
 def diff_checkpoints(
     before: Tensors, after: Tensors, *, atol: float = 0, rtol: float = 0, ignore_dtype: bool = False
 ) -> list[Difference]:
-    """The tensors that differ by more than atol + rtol * |before|. NaN equals NaN."""
+    """The tensors that differ by more than atol + rtol * |before|. NaN equals NaN.
+
+    Raises at the first damaged tensor.
+    """
     rows = _core.diff(source_of(before), source_of(after), atol, rtol, ignore_dtype)
     return [Difference(*row) for row in rows]
 

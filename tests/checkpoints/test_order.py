@@ -13,6 +13,7 @@ def write_run(folder, names, times, steps=None):
     """Checkpoint i holds w = [i] and the text of its index, and was modified at times[i]."""
     paths = [folder / f"{name}.safetensors" for name in names]
     for index, path in enumerate(paths):
+        path.parent.mkdir(exist_ok=True)
         tensors = {"w": np.float32([index]), "index": np.int64([index])}
         save_file(tensors | ({"step": np.array(steps[index])} if steps else {}), path)
         os.utime(path, (1e9 + times[index],) * 2)
@@ -46,7 +47,10 @@ ACCURACY_FIRST = ["acc70_epoch1", "acc95_epoch2", "acc80_epoch3", "acc90_epoch4"
         (["loss-0.9", "loss-0.35", "loss-0.4", "loss-0.2"], [0, 1, 2, 3], None),
         (["warm", "early", "late", "final"], [0, 1, 2, 3], None),
         (["run_1a", "run_b2", "run_3c4", "run_dd5"], [0, 0, 0, 0], [1, 2, 3, 4]),
-        (ACCURACY_FIRST, [3, 2, 1, 0], [10, 20, 30, 40]),
+        (ACCURACY_FIRST, [0, 1, 2, 3], [10, 20, 30, 40]),
+        (["m_1", "m_2", "m_3", "m_4"], [3, 2, 1, 0], [10, 20, 30, 40]),
+        (["m_20261130", "m_20261231", "m_20270101", "m_20270102"], [0, 0, 0, 0], None),
+        (["m_101210", "m_110105", "m_120999", "m_130000"], [0, 0, 0, 0], None),
         (DATES, [0, 1, 2, 3], [0, 0, 0, 0]),
     ],
 )
@@ -68,6 +72,10 @@ def test_the_newest_of_one_run_does_not_depend_on_how_the_shell_sorts(tmp_path):
         (ACCURACY_FIRST, [0, 1, 2, 3]),
         (DATES, [3, 2, 1, 0]),
         (["01-04-2027", "02-03-2027", "03-02-2027", "04-01-2027"], [0, 1, 2, 3]),
+        (["m_11-29-26", "m_11-30-26", "m_12-31-26", "m_01-01-27"], [0, 0, 0, 0]),
+        (["m_29112026", "m_30112026", "m_01122026", "m_02122026"], [0, 0, 0, 0]),
+        (["m_291126", "m_301126", "m_011226", "m_021226"], [0, 0, 0, 0]),
+        (["m_29-11", "m_30-11", "m_01-12", "m_02-12"], [0, 0, 0, 0]),
     ],
 )
 def test_where_names_and_times_disagree_the_files_are_asked_for(names, times, tmp_path):
@@ -151,3 +159,36 @@ def test_the_state_file_orders_a_run_that_counts_from_one_again(tf, tmp_path):
     tfkeep("ckpt", "average", tmp_path, "--last", 2, "-o", tmp_path / "mean")
     tf.train.Checkpoint(w=weight).read(str(tmp_path / "mean")).expect_partial()
     assert weight.numpy() == [2.5]
+
+
+@pytest.mark.parametrize("times", [[0, 1, 2, 3, 4], [0, 0, 0, 0, 0], [2, 3, 4, 0, 1]])
+def test_a_step_that_starts_again_is_a_question(times, tmp_path):
+    paths = write_run(tmp_path, [f"m-{n}" for n in range(5)], times, [1, 2, 3, 1, 2])
+    last_two = ["average", tmp_path, "--last", 2, "-o", tmp_path / "mean"]
+    for arguments in [last_two, ["history", tmp_path]]:
+        assert "name the checkpoints" in error_of("ckpt", *arguments)
+    assert average(tmp_path, *paths[2:]) == (3, 4)
+    assert history(*paths) == list(map(str, paths))
+
+
+def test_a_step_that_the_state_file_contradicts_is_a_question(tf, tmp_path):
+    state = tf.train.Checkpoint(w=tf.Variable([0.0]), step=tf.Variable(0))
+    manager = tf.train.CheckpointManager(state, tmp_path, None)
+    for step in [10, 20, 5]:
+        state.step.assign(step)
+        manager.save(step)
+    assert "name the checkpoints" in error_of("ckpt", "history", tmp_path)
+    assert history(*manager.checkpoints) == manager.checkpoints
+
+
+def test_checkpoints_in_a_folder_each_go_by_the_folders_names(tmp_path):
+    run = tmp_path / "run"
+    run.mkdir()
+    paths = write_run(run, [f"checkpoint-{n}/model" for n in [500, 1000, 1500]], [0, 0, 0])
+    as_a_shell_sorts = sorted(run.iterdir())
+    assert history(run) == history(*as_a_shell_sorts) == list(map(str, paths))
+    assert "\ncheckpoint-500/model" in tfkeep("ckpt", "history", *as_a_shell_sorts).stdout
+    assert average(tmp_path, *as_a_shell_sorts) == (1, 2)
+    assert average(tmp_path, run, "--last", 2) == (1.5, 2)
+    write_run(run, ["checkpoint-500/other"], [0])
+    assert '"checkpoint-500" holds 2' in error_of("ckpt", "history", run)

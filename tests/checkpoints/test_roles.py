@@ -228,3 +228,29 @@ def test_readable_names_are_those_that_the_program_gave(writer, tf, tmp_path):
     options = ["--readable-names", "--rename", "model="]
     names = set(load_file(convert(prefix, tmp_path / "m.safetensors", *options)))
     assert names - {"save_counter"} == {"0.weight"}
+
+
+@pytest.mark.parametrize(
+    ("slot", "options"),
+    [
+        ("opt_state/0/mu/fc/weight", []),
+        ("optimizer.state.fc.weight.exp_avg", []),
+        ("fc.weight.momentum_buffer", []),
+        ("fc.weight.exp_avg", ["--exclude", "exp_avg"]),
+        ("saved.fc.weight.exp_avg", ["--exclude", "exp_avg"]),
+    ],
+)
+def test_the_state_of_optax_and_pytorch_is_stripped_or_asked_about(slot, options, tmp_path):
+    weights = ["fc.weight", "head.fc.weight", "optimizer/target/kernel", "adopt_state.weight"]
+    save_file(dict.fromkeys([*weights, slot], MATRIX), source := tmp_path / "in.safetensors")
+    if options:
+        asked = error_of("ckpt", "convert", source, "--strip-optimizer", "--dry-run")
+        assert '--exclude "exp_avg"' in asked
+    output = convert(source, tmp_path / "out.safetensors", "--strip-optimizer", *options)
+    assert set(load_file(output)) == set(weights)
+
+
+def test_an_average_that_is_named_with_dots_is_used(tmp_path):
+    save_file({"fc.w": VECTOR, "fc.w.ema": 2 * VECTOR}, source := tmp_path / "in.safetensors")
+    output = convert(source, tmp_path / "out.safetensors", "--ema-name", "ema")
+    assert load_file(output)["fc.w"].tolist() == [2, 2, 2, 2]

@@ -77,16 +77,19 @@ struct SavedCheckpoint {
   std::optional<std::size_t> place;
   /// See stored_step().
   std::optional<std::int64_t> step;
+  /// The end of `path` that tells it from the others, such as "checkpoint-500/model.safetensors".
+  std::string name;
 };
 
 /// The checkpoints of every format in a folder, and any that its state file lists, by name. None is
 /// opened, so none has its step.
 std::vector<SavedCheckpoint> saved_checkpoints(const std::filesystem::path& folder);
 
-/// The same, oldest first: by their stored steps, then by the state file's list, and then by their
-/// times and the numbers in their names, which must not disagree. A run is the checkpoints whose
-/// names differ only in numbers. If the order is known only among names with the same first word,
-/// one such group follows the other. Throws InvalidArgument if not even that is.
+/// The same, and those of its subfolders unless it has a run of its own, oldest first: by their
+/// stored steps, then by the state file's list, and then by their times and the numbers in their
+/// names, which must not disagree. A run is the checkpoints whose names differ only in numbers. If
+/// the order is known only among names with the same first word, one such group follows the other.
+/// Throws InvalidArgument if not even that is.
 std::vector<SavedCheckpoint> checkpoints_by_age(const std::filesystem::path& folder);
 
 /// The newest `count` of the folder's run that exist, oldest first. Throws NotFound if there are
@@ -114,7 +117,8 @@ struct HistoryEntry {
 std::vector<HistoryEntry> checkpoint_history(const std::filesystem::path& folder,
                                              const std::optional<std::string>& follow = {},
                                              const Progress& progress = {});
-/// The same for these checkpoints, in this order.
+/// The same for these checkpoints: by age if they are of one run whose order is known, and
+/// otherwise in this order.
 std::vector<HistoryEntry> history_of(const std::vector<std::filesystem::path>& checkpoints,
                                      const std::optional<std::string>& follow = {},
                                      const Progress& progress = {});
