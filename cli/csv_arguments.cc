@@ -9,6 +9,8 @@ namespace tfkeep::cli {
 void CsvArguments::add_to(Command& command) {
   command.option("--delimiter", "CHARACTER", &delimiter_, "Of a CSV input; also \"tab\"");
   command.option("--header-line", "N", &header_line_, "The line that names the columns");
+  command.option("--header-rows", "N", &header_rows_,
+                 "The header has N rows, such as names and units");
   command.flag("--no-header", no_header_, "The first line is data; columns are named by position");
   command.flag("--no-quotes", no_quotes_, "A double quote is ordinary text");
   command.flag("--quotes", quotes_, "Quotes enclose a cell, even one that looks like rows of TSV");
@@ -18,7 +20,8 @@ void CsvArguments::add_to(Command& command) {
 
 CsvOptions CsvArguments::options() const {
   CsvOptions csv{.header_line = no_header_ ? 0 : header_line_,
-                 .backslash_escapes = backslash_escapes_};
+                 .backslash_escapes = backslash_escapes_,
+                 .header_rows = header_rows_};
   if (quotes_ || no_quotes_) csv.quotes = !no_quotes_;
   if (delimiter_ == "tab" || delimiter_ == "\\t") {
     csv.delimiter = '\t';

@@ -20,6 +20,7 @@ class CsvArguments {
  private:
   std::optional<std::string> delimiter_;
   std::optional<std::uint64_t> header_line_;
+  std::uint64_t header_rows_ = 1;
   bool no_header_ = false;
   bool quotes_ = false;
   bool no_quotes_ = false;

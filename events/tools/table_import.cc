@@ -128,6 +128,8 @@ class Importer {
     std::uint64_t texts = 0;
     std::uint64_t first_text_line = 0;
     formats::PrintStyles print_styles = formats::print_style::any;
+    std::optional<double> last_number;
+    bool changes_along_steps = false;
   };
   using RowTexts = std::map<std::string, std::string>;
   struct LastPoint {
@@ -204,14 +206,46 @@ class Importer {
       for (const auto& [name, text] : *texts) {
         const auto before = last.texts->find(name);
         if (before == last.texts->end() || before->second == text) continue;
-        return formats::BadRow{line,
-                               fmt::format("the steps start again where the column {} changes, as "
-                                           "if {} held several curves",
-                                           quote(name), quote(tag)),
-                               "pass it to --tag-column if it names them, or else to --skip"};
+        return several_curves(line, name, tag);
       }
     }
     return std::nullopt;
+  }
+
+  /// So may a number, such as a fold, if it changes only where the steps start again.
+  std::optional<formats::BadRow> check_numbered_curves(std::string_view tag, std::uint64_t line) {
+    if (scalars_.empty()) return std::nullopt;
+    bool is_new_curve = !last_step_;
+    if (is_new_curve || run_ != last_curve_.first || tag != last_curve_.second) {
+      last_curve_ = {std::string(run_), std::string(tag)};
+      is_new_curve = curves_.insert(last_curve_).second;
+    }
+    const bool has_risen = moment_.step > std::exchange(last_step_, moment_.step);
+    if (is_new_curve) return std::nullopt;
+    steps_have_risen_ |= has_risen;
+    for (const std::size_t at : changed_columns_) {
+      Column& column = columns_[at];
+      column.changes_along_steps |= has_risen;
+      // Until the steps have risen, any measurement would pass that test.
+      const double number = column.last_number.value_or(0);
+      if (column.changes_along_steps || (!steps_have_risen_ && number != std::floor(number)))
+        continue;
+      for (const auto& [curve, value] : scalars_) {
+        if (!curve.ends_with(formats::trimmed(names_[at])))
+          return several_curves(line, names_[at], curve);
+      }
+    }
+    return std::nullopt;
+  }
+
+  static formats::BadRow several_curves(std::uint64_t line, std::string_view column,
+                                        std::string_view curve) {
+    return {line,
+            fmt::format("the steps start again where the column {} changes, as if {} held several "
+                        "curves",
+                        quote(column), quote(curve)),
+            "pass it to --tag-column if it names them, to --step-column if it counts all steps, or "
+            "else to --skip"};
   }
 
   std::optional<std::int64_t> step_in(std::string_view cell) const {
@@ -238,6 +272,7 @@ class Importer {
   std::optional<formats::BadRow> take_row(std::span<const NamedCell> cells, std::uint64_t line) {
     if (!has_curve_) assign_roles(cells);
     scalars_.clear();
+    changed_columns_.clear();
     run_ = ".";
     moment_ = step_column_ ? Moment() : Moment(report_.rows + bad_rows_);
     std::optional<std::string_view> tag;
@@ -298,6 +333,9 @@ class Importer {
         tagged_value = number;
       } else {
         scalars_.emplace_back(formats::trimmed(named.name), *number);
+        if (std::isfinite(*number) &&
+            std::exchange(column.last_number, number).value_or(*number) != *number)
+          changed_columns_.push_back(static_cast<std::size_t>(&column - columns_.data()));
       }
     }
     has_tags_ |= tag.has_value();
@@ -317,13 +355,15 @@ class Importer {
     const auto is_bad = [](const auto& scalar) { return !is_utf8(scalar.first); };
     if (std::ranges::any_of(scalars_, is_bad))
       return formats::BadRow{line, "a name is not UTF-8", "mend it"};
-    return has_texts_ ? check_single_curves(cells, line) : std::nullopt;
+    const auto by_text = has_texts_ ? check_single_curves(cells, line) : std::nullopt;
+    const auto by_number = check_numbered_curves(tag.value_or(""), line);
+    return by_text ? by_text : by_number;
   }
 
   void add_notes() {
     std::vector<std::string>& notes = report_.notes;
     if (decimal_mark_ == ',' && !options_.decimal_comma)
-      notes.emplace_back("took commas for decimal marks");
+      notes.emplace_back("took commas for decimal marks; --skip leaves out a column of lists");
     if (!step_column_) notes.emplace_back("no column gives steps, so rows are numbered from 0");
     if (settings_ != 0)
       notes.push_back(
@@ -358,6 +398,10 @@ class Importer {
   bool has_texts_ = false;
   /// By run and tag, if `has_texts_`.
   std::map<std::string, std::map<std::string, LastPoint>> last_points_;
+  std::set<std::pair<std::string, std::string>> curves_;  ///< Each run with each of its tags.
+  std::pair<std::string, std::string> last_curve_;
+  std::optional<std::int64_t> last_step_;
+  bool steps_have_risen_ = false;
   std::uint64_t settings_ = 0;
   std::uint64_t bad_rows_ = 0;
   formats::BadRow first_bad_row_;
@@ -365,6 +409,7 @@ class Importer {
   std::string_view run_;
   Moment moment_;
   std::vector<std::pair<std::string_view, double>> scalars_;
+  std::vector<std::size_t> changed_columns_;  ///< Whose number is not their last one.
   std::vector<std::string> joined_tags_;
 };
 

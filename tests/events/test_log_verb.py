@@ -80,6 +80,10 @@ def test_tables_as_people_save_them(tmp_path, table, options):
         ("step,x\n1,1\n2,1e39\n", "beyond float32"),
         ("step,what,value\n1,a,1\n2,a,2\n1,b,3\n", "--tag-column"),
         ("epoch,phase,loss\n1,train,1\n1,val,2\n", "--tag-column"),
+        ("fold,epoch,loss\n0,0,1\n0,1,.5\n1,0,2\n1,1,.7\n", 'column "fold" changes'),
+        ("epoch,loss,fold\n0,.5,0\n0,.7,1\n1,.4,0\n", 'column "fold" changes'),
+        ("lr,step,loss\n.1,0,1\n.1,1,.5\n.2,0,2\n", 'column "lr" changes'),
+        ("step,tag,value,seed\n0,a,1,7\n1,a,2,7\n0,b,1,7\n0,a,3,8\n", 'column "seed" changes'),
         ("step,tag,value,phase\n1,a,1,x\n1,b,1,x\n1,a,2,y\n", 'column "phase" changes'),
         ("step,x\n1,1\nstep,x\n2,1\n", "--skip-bad-rows"),
         ('{"x":1}\n{"x":2}\n{"x":3,"step":9}', 'line 2: the row has no "step"'),
@@ -170,3 +174,21 @@ def test_each_row_of_a_slow_pipe_shows_at_once(tmp_path, header, row):
         tail.terminate()
         log.send_signal(signal.SIGINT)
         assert log.wait() == -signal.SIGINT
+
+
+def test_a_column_of_numbers_can_name_the_curves(tmp_path):
+    table = "fold,epoch,loss,size\n0,0,1,80\n0,1,2,80\n1,0,3,81\n1,1,4,81\n"
+    tfkeep("events", "log", tmp_path, "--tag-column=fold", input=table)
+    losses = [point[1:] for point in scalars_of(loaded(tmp_path)) if "loss" in point[1]]
+    assert losses == [("0/loss", 0, 1), ("0/loss", 1, 2), ("1/loss", 0, 3), ("1/loss", 1, 4)]
+
+
+def test_a_resumed_run_is_one_curve(tmp_path):
+    table = "step,lr,hits,loss\n0,.5,1,4\n1,.5,2,3\n2,.5,3,2\n1,.5,4,1\n"
+    tfkeep("events", "log", tmp_path, input=table)
+    assert [point[2] for point in scalars_of(loaded(tmp_path)) if point[1] == "loss"] == [
+        0,
+        1,
+        2,
+        1,
+    ]

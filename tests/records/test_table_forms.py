@@ -126,6 +126,8 @@ DOUBTS = {
     "no header, dates": ("2024-01-02,ann\n2024-01-03,bob\n", "--no-header"),
     "no header, words": ("spam,win now\nham,hi\nspam,free\nspam,call\n", "--no-header"),
     "no header, numbered files": ("img9.jpg,cat\nimg10.jpg,dog\n", "--no-header"),
+    "no header, spaces after commas": ("39, State-gov, a b c d\n50, Self, e\n", "--no-header if"),
+    "name of a column of pairs": ("tags\nred,big\nblue,old\ntan,new\n", "--header-line 1 or"),
     "words and numbers": ("product name\niPhone 12\nPixel 7\n", "--delimiter"),
     "no header, years": ("ann,1985\nbob,1990\n", "--no-header"),
     "no header, zero and one": ("0,1\n0,2\n1,2\n", "--no-header"),
@@ -236,7 +238,10 @@ def test_another_encoding_is_read_once_it_is_named(tf, tmp_path, encoding, text)
         ('a,b\n"",""\n1,2\n', {}),
         ("name,team\n--,--\nbob,red\n", {"name": [b"--"], "team": [b"--"]}),
         ("morse\n---\n.-\n", {"morse": [b"---"]}),
-        (",a,b\n\nx,y,z\nq,1,2\n", {"column_1": [b"x"], "a": [b"y"], "b": [b"z"]}),
+        (",a,b\n\nx,y,3\nq,1,2\n", {"column_1": [b"x"], "a": [b"y"], "b": [3]}),
+        ("word,tag\nthe,DT\ncat,NN\n3,CD\n", {"word": [b"the"], "tag": [b"DT"]}),
+        ("day,n\n2024-01-01,few\n2024-01-02,5\n", {"day": [b"2024-01-01"], "n": [b"few"]}),
+        ("Customer list\nname,city\nAl,Rome\nBo,Oslo\n", {"name": [b"Al"], "city": [b"Rome"]}),
         ("n\n1e+08\n123456789\n", {"n": [10**8]}),
         ('[{"data": [{"a": 1}]}]', {"data/a": [1]}),
     ],
@@ -356,7 +361,7 @@ def test_a_formatted_number_stays_text_until_its_type_is_given(tf, tmp_path, cel
 
 
 def test_text_above_numbers_is_pointed_out(tf, tmp_path):
-    (notice,) = convert(tf, tmp_path, "k,x\na,about 3\nb,4\nc,5\n")[1]["notices"]
+    (notice,) = convert(tf, tmp_path, "k,x\n1,about 3\n2,4\n3,5\n")[1]["notices"]
     assert '"about 3" on line 2 is not a number' in notice
 
 
@@ -403,3 +408,66 @@ def test_words_beside_numbers_may_be_one_column(tf, tmp_path):
     assert "--delimiter" in refusal(tmp_path, tmp_path / "t.txt")
     tfkeep("records", "convert", tmp_path / "t.txt", "--delimiter", ",", "-o", tmp_path / "out")
     assert rows(tf, tmp_path / "out")[0] == {"Product name": [b"iPhone 12"]}
+
+
+SALES = pd.DataFrame({"g": list("aabb"), "v": [1.5, 2, 3, 4], "w": [1, 2, 3, 4]}).groupby("g")
+PRICES = pd.DataFrame(
+    [[184.5, 186], [183.5, 185]],
+    pd.Index(["2024-01-02", "2024-01-03"], name="Date"),
+    pd.MultiIndex.from_product([["Close", "High"], ["AAPL"]], names=["Price", "Ticker"]),
+)
+
+
+@pytest.mark.parametrize(
+    ("content", "answer", "first"),
+    [
+        (
+            "Report,Q1 export,\nname,city,age\nAl,Rome,3\n",
+            "--header-line 2",
+            {"name": "Al", "city": "Rome", "age": 3},
+        ),
+        (
+            "Exported,yesterday\nregion,total\nN,5\nS,6\n",
+            "--header-line 2",
+            {"region": "N", "total": 5},
+        ),
+        ("Report\n2024-01-01\nv\n1\n2\n", "--header-line 3", {"v": 1}),
+        (
+            SALES.agg({"v": ["mean"], "w": ["sum"]}).to_csv(),
+            "--header-rows 3",
+            {"g": "a", "v": 1.75, "w": 3},
+        ),
+        (
+            SALES.agg({"v": ["mean", "sum"]}).to_csv(),
+            "--header-rows 3",
+            {"g": "a", "v/mean": 1.75, "v/sum": 3.5},
+        ),
+        (PRICES.to_csv(), "--header-rows 3", {"Date": "2024-01-02", "Close": 184.5, "High": 186}),
+        ("Name,Weight\n,kg\nA,1.5\nB,2.5\n", "--header-rows 2", {"Name": "A", "Weight": 1.5}),
+        ("n,w\n,kg\n1,1.5\n2,2.5\n", "--header-rows 2", {"n": 1, "w": 1.5}),
+        (
+            "k,in,,out,\n,a,b,a,b\nx,1,2,3,4\n",
+            "--header-rows 2",
+            {"k": "x", "in/a": 1, "in/b": 2, "out/a": 3, "out/b": 4},
+        ),
+        ("k,x\na,few\nb,4\nc,5\n", "--header-line 1", {"k": "a", "x": "few"}),
+    ],
+)
+def test_words_right_above_a_columns_numbers_are_a_question(tmp_path, content, answer, first):
+    message = refusal(tmp_path, content)
+    assert answer in message or f"or {answer[-1]} if it names the columns" in message
+    convert_input = ["records", "convert", tmp_path / "input", "-o", "-", "--format=jsonl"]
+    assert json.loads(tfkeep(*convert_input, *answer.split()).stdout.splitlines()[0]) == first
+
+
+@pytest.mark.parametrize("options", [["0"], ["3"], ["2", "--no-header"]])
+def test_a_header_has_some_of_the_tables_rows(tmp_path, options):
+    assert "--header-rows" in refusal(tmp_path, "a,b\n1,2\n", "--header-rows", *options)
+
+
+def test_a_comma_that_is_taken_for_a_decimal_mark_is_pointed_out(tf, tmp_path):
+    content = "id;labels\n1;8,20\n2;3,15\n"
+    (notice,) = convert(tf, tmp_path, content)[1]["notices"]
+    assert 'decimal marks, as in "8,20"' in notice and "--type COLUMN=bytes" in notice
+    found, report = convert(tf, tmp_path, content, "--type", "labels=bytes")
+    assert (found[0]["labels"], report["notices"]) == ([b"8,20"], [])

@@ -16,6 +16,9 @@ struct CsvOptions {
   std::optional<bool> quotes;
   /// Inside quotes, a quote is written \" and a backslash \\, as Spark does.
   bool backslash_escapes = false;
+  /// How many rows the header has, with units or pandas' levels. The first names the columns; if it
+  /// does not tell them apart, the lower ones are added, as in "price/mean".
+  std::uint64_t header_rows = 1;
 };
 
 }  // namespace tfkeep

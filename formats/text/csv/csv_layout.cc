@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/name_numbers.h"
 #include "base/text.h"
@@ -52,7 +53,7 @@ bool needs_more_text(const CsvReading& reading, const CsvStart& start, bool is_l
   if (start.is_whole || start.text.size() == longest_header || reading.sample.is_too_wide)
     return false;
   const SampleRows table = reading.table();
-  if (table.size() < 2) return true;
+  if (table.size() <= start.options.header_rows) return true;
   const bool is_plain = reading.fit == Fit::EveryRow && !reading.other_header &&
                         (start.options.header_line || count_names(table) != 0);
   if (start.text.size() >= enough_text || (is_live && is_plain)) return false;
@@ -81,14 +82,15 @@ void require_rows(const CsvSample& sample, const CsvStart& start, const Path& pa
 /// option says that the file is a table, its content must.
 void require_table(const CsvReading& reading, const CsvStart& start, const Path& path) {
   const SampleRows table = reading.table();
-  if (start.options.delimiter || start.options.header_line || start.suffix == TableSuffix::Csv ||
-      start.suffix == TableSuffix::Tsv || reading.sample.dialect.delimiter == ' ' ||
-      count_names(table) != 0 || has_only_numbers(table) ||
-      is_underlined(table, reading.sample.dialect.delimiter)) {
+  if (start.options.delimiter || start.options.header_line || start.options.header_rows > 1 ||
+      start.suffix == TableSuffix::Csv || start.suffix == TableSuffix::Tsv ||
+      reading.sample.dialect.delimiter == ' ' || count_names(table) != 0 ||
+      has_only_numbers(table) || is_underlined(table, reading.sample.dialect.delimiter)) {
     return;
   }
   const bool has_columns = reading.fit == Fit::EveryRow && !reading.other_header &&
-                           !std::ranges::all_of(table, &SampleRow::is_padded);
+                           (!std::ranges::all_of(table, &SampleRow::is_padded) ||
+                            std::ranges::all_of(table, has_number));
   // A pipe has no suffix to go by, only whether its lines read like sentences or markup.
   const auto is_prose = [](const SampleRow& row) {
     constexpr std::ptrdiff_t most_spaces_in_value = 2;
@@ -121,20 +123,41 @@ bool is_double_spaced(SampleRows table) {
   return std::ranges::all_of(table.subspan(1), &SampleRow::follows_blank_row);
 }
 
-/// A lower row that looks more like the header than the first does, if there is one: it has names
-/// right above the first numbers, or a blank row parts it from what may be a single column's title.
-const SampleRow* second_header(SampleRows table) {
-  if (table.size() < 3 || count_names(table) != 0) return nullptr;
+/// A lower row that may be the header, or the end of it; else 0. It has a column's last word, with
+/// nothing but numbers below, or a blank row parts it from what may be a single column's title.
+std::size_t second_header(SampleRows table) {
+  if (table.size() < 3) return 0;
   const std::size_t width = table[0].cells.size();
-  const auto numbers = std::ranges::find_if(table.subspan(1), has_number);
-  const SampleRows lower(numbers - 1, table.end());
-  const std::size_t enough = std::min<std::size_t>(width, 2);  // Names, and rows below them.
-  if (lower.size() < table.size() && lower.size() > enough && count_names(lower) >= enough)
-    return lower.data();
-  return width == 1 && table[1].follows_blank_row && !is_double_spaced(table) ? &table[1] : nullptr;
+  const auto is_titles_date = [&](std::size_t at) {
+    return table[at].used == 1 && shape_of(table[at].cells[0]) == CellShape::Date &&
+           at + 1 < table.size() && !has_number(table[at + 1]);
+  };
+  std::size_t numbers = 1;
+  while (numbers < table.size() && (!has_number(table[numbers]) || is_titles_date(numbers)))
+    ++numbers;
+  for (std::size_t at = numbers - 1; at > 0 && numbers < table.size(); --at) {
+    // One number at the end of many words shows nothing.
+    const bool has_enough_rows = table.size() - numbers >= std::min({at, width, std::size_t{2}});
+    if (has_enough_rows && !has_number(table[at]) && count_names(table.subspan(at)) != 0) return at;
+  }
+  return width == 1 && table[1].follows_blank_row && !is_double_spaced(table) ? 1 : 0;
 }
 
-void require_one_header(const CsvReading& reading, const Path& path) {
+[[noreturn]] void ask_about_second_header(SampleRows table, std::size_t second, const Path& path) {
+  // Below its levels, pandas names the index in a row of its own.
+  const SampleRow& next = table[second + 1];
+  const bool names_index =
+      table[0].cells[0].empty() && !has_number(next) && table.size() > second + 2;
+  refuse(path, table[second].line,
+         fmt::format(
+             "this row, {}, may be data, units or more of the header, or the header below a title",
+             shown(table[second])),
+         fmt::format("pass --header-line {} if it is data, or {} if it names the columns, or "
+                     "--header-rows {} if the header has that many",
+                     table[0].line, table[second].line, second + (names_index ? 2 : 1)));
+}
+
+void require_one_header(const CsvReading& reading, bool has_several_rows, const Path& path) {
   if (reading.other_header) {
     const SampleRow& upper = reading.sample.rows[*reading.other_header];
     const SampleRow& lower = reading.table()[0];
@@ -145,20 +168,14 @@ void require_one_header(const CsvReading& reading, const Path& path) {
                        upper.line, lower.line));
   }
   const SampleRows table = reading.table();
+  if (has_several_rows) return;
+  if (const std::size_t second = second_header(table)) ask_about_second_header(table, second, path);
   if (looks_like_data(table)) {
     refuse(
         path, table[0].line,
         fmt::format("the first row looks like data, not like names of columns: {}",
                     shown(table[0])),
         fmt::format("pass --no-header if it is data, or --header-line {} if not", table[0].line));
-  }
-  if (const SampleRow* const second = second_header(table)) {
-    refuse(path, second->line,
-           fmt::format("this row, {}, may be data, units, or the header below a title",
-                       shown(*second)),
-           fmt::format("pass --header-line {} if it is data, or {} if it names the columns; remove "
-                       "a row of units",
-                       table[0].line, second->line));
   }
 }
 
@@ -174,6 +191,33 @@ void remove_padding(CsvReading& reading, const CsvStart& start, bool is_aligned,
   if (reading.sample.rows.size() <= reading.header) throw unclosed_quote(1).error_in(path);
 }
 
+/// The names that a header of several rows gives, in its first row.
+SampleRow merged_header(SampleRows rows) {
+  SampleRow header = rows[0];
+  std::vector<std::string>& names = header.cells;
+  const SampleRow& last = rows.back();
+  const bool names_index =
+      last.used < names.size() && (rows.size() > 2 || names[0].empty()) && !last.cells[0].empty();
+  const std::size_t index_width = names_index ? last.used : 0;
+  std::ranges::copy(std::span(last.cells).first(index_width), names.begin());
+  std::vector<std::string> joined = names;
+  std::set<std::string> tops;
+  bool needs_levels = false;
+  std::string top;  // A spreadsheet leaves the rest of a merged cell empty.
+  for (std::size_t column = index_width; column < names.size(); ++column) {
+    std::string levels;
+    for (const SampleRow& row : rows.subspan(1)) {
+      if (column < row.used && !row.cells[column].empty()) levels += "/" + row.cells[column];
+    }
+    if (names[column].empty() && levels.empty()) continue;
+    if (!names[column].empty()) top = names[column];
+    needs_levels |= top.empty() || !tops.insert(top).second;
+    joined[column] = top.empty() ? levels.substr(1) : top + levels;
+  }
+  if (needs_levels) names = std::move(joined);
+  return header;
+}
+
 void name_columns(CsvLayout& layout, const SampleRow& header, bool has_names, const Path& path) {
   NameNumbers seen;
   for (const std::string& cell : header.cells) {
@@ -185,27 +229,35 @@ void name_columns(CsvLayout& layout, const SampleRow& header, bool has_names, co
     if (const std::size_t first = seen.number_of(name) + 1; first != position) {
       refuse(path, header.line,
              fmt::format("columns {} and {} are both named {}", first, position, quote(name)),
-             "rename one of them, or pass --no-header if this line is data");
+             "rename one of them, or pass --header-rows N if the rows below tell them apart, or "
+             "--no-header if this line is data");
     }
   }
 }
 
 CsvLayout layout_of(CsvReading& reading, const CsvStart& start, const CsvInput& input) {
   const std::optional<std::uint64_t> header_line = input.options.header_line;
+  const std::size_t header_rows = input.options.header_rows;
   const char delimiter = reading.sample.dialect.delimiter;
   CsvLayout layout{.title_rows = reading.header};
   require_utf8(start.text.substr(0, reading.table()[0].end), input.path, 1);
   if (!header_line && !reading.other_header && is_underlined(reading.table(), delimiter)) {
     layout.underline_line = reading.table()[1].line;
   } else if (!header_line) {
-    require_one_header(reading, input.path);
+    require_one_header(reading, header_rows > 1, input.path);
   }
   remove_padding(reading, start, layout.underline_line != 0, input.path);
   const SampleRows table = reading.table();
   const SampleRow& header = table[0];
+  if (table.size() < header_rows)
+    refuse(input.path, header.line, "the table has fewer rows than its header",
+           "check --header-rows");
+  const SampleRow& last_of_header = table[header_rows - 1];
+  require_utf8(start.text.substr(0, last_of_header.end), input.path, 1);
   layout.dialect = reading.sample.dialect;
   if (!header_line) layout.header = header.cells;
-  layout.is_header_assumed = !header_line && count_names(table) == 0 && !has_only_names(table);
+  layout.is_header_assumed =
+      !header_line && header_rows == 1 && count_names(table) == 0 && !has_only_names(table);
   layout.is_numeric = reading.sample.is_numeric;
   layout.keeps_empty_lines =
       header.cells.size() == 1 && start.suffix != TableSuffix::Other && !is_double_spaced(table);
@@ -214,11 +266,12 @@ CsvLayout layout_of(CsvReading& reading, const CsvStart& start, const CsvInput& 
     if (names[0].starts_with('#')) names[0].erase(0, 1);
     for (std::string& name : names) name = std::string(trimmed(name));
   }
-  name_columns(layout, header, header_line != 0U, input.path);
+  name_columns(layout, header_rows > 1 ? merged_header(table.first(header_rows)) : header,
+               header_line != 0U, input.path);
   layout.decimal_mark = input.decimal_mark.value_or(decimal_mark_of(table, delimiter));
   if (header_line != 0U) {
-    layout.data_offset = header.end;
-    layout.data_line = header.next_line;
+    layout.data_offset = last_of_header.end;
+    layout.data_line = last_of_header.next_line;
   } else if (reading.header != 0 || start.from_line != 1) {
     layout.data_offset = header.begin;
     layout.data_line = header.line;

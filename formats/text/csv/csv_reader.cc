@@ -92,6 +92,10 @@ CsvReader::CsvReader(std::shared_ptr<File> file, const CsvOptions& options,
     throw Error(ErrorCode::InvalidArgument,
                 fmt::format("{} cannot be a delimiter", quote({&delimiter, 1})));
   }
+  if (options.header_rows != 1 && (options.header_rows == 0 || options.header_line == 0U)) {
+    throw Error(ErrorCode::InvalidArgument, "a header has one row or more",
+                "give either --header-rows or --no-header");
+  }
   const CsvInput input{text_.path(), options, decimal_mark, text_.is_live()};
   Buffer buffer;
   for (std::size_t size = sample_size;; size *= text_.is_live() ? 1 : 2) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "formats/text/cell_text.h"
+
 namespace tfkeep::formats {
 namespace {
 
@@ -92,7 +94,14 @@ void doubt_titles(CsvReading& reading) {
   // "item," may be a header with an unnamed column, and one word above numbers may be a value.
   const bool may_be_header =
       titles[0].cells.size() == 2 && titles[0].used == 1 && count_names(reading.table()) < 2;
-  const bool stands_out = is_apart || (has_only_names(reading.table()) && !may_be_header);
+  // A writer of CSV would have quoted the commas if "Customer list" named a single column.
+  const bool is_heading = titles.size() == 1 && titles[0].cells.size() == 1 &&
+                          trimmed(titles[0].cells[0]).find(' ') != std::string_view::npos &&
+                          reading.sample.dialect.delimiter == ',' && reading.fit == Fit::EveryRow &&
+                          reading.table().size() > 2 && !reading.table()[0].is_padded &&
+                          !looks_like_data(reading.table());
+  const bool stands_out =
+      is_apart || is_heading || (has_only_names(reading.table()) && !may_be_header);
   const bool are_table = titles.size() > 2 && has_only_names(titles);
   if (!stands_out || are_table || !std::ranges::all_of(titles, is_title))
     reading.other_header = reading.header - titles.size();

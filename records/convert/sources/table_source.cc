@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/threads/parallel.h"
 #include "formats/resolver/folder_data.h"
+#include "formats/resolver/splits.h"
 
 namespace tfkeep::records {
 
@@ -107,14 +108,20 @@ bool TableSource::read_table(TableReader& reader, const Path& path, std::uint64_
   return delivering;
 }
 
-/// Files whose names differ by more than numbers are two tables if each has a column of its own.
+/// Only the shards of a set may have any columns. Other numbered files, and splits that the user
+/// joins, may lack some of each other's.
 void TableSource::require_same_table(const Path& path, std::set<std::string> columns) {
-  if (!std::ranges::includes(columns, last_columns_) &&
-      !std::ranges::includes(last_columns_, columns) &&
-      formats::series_name(path) != formats::series_name(last_path_)) {
+  if (columns.empty()) return;
+  const bool is_series = formats::series_name(path) == formats::series_name(last_path_);
+  const bool are_shards = is_series && formats::is_named_as_shard(path.stem().native());
+  const bool may_lack_some = is_series || context.options.from_split == formats::every_split;
+  const bool lacks_some = std::ranges::includes(columns, last_columns_) ||
+                          std::ranges::includes(last_columns_, columns);
+  if (!last_columns_.empty() && columns != last_columns_ && !are_shards &&
+      !(may_lack_some && lacks_some)) {
     throw Error(
         ErrorCode::WrongKind, Location{path},
-        fmt::format("this and {} have different columns, so they are not parts of one table",
+        fmt::format("this and {} have different columns, so they may not be parts of one table",
                     quote(last_path_.filename().native())),
         "name the file to convert; files that you name are stacked whatever their columns");
   }
@@ -128,6 +135,7 @@ void TableSource::describe(ConvertRecordsReport& report) const {
   if (blank_rows_ != 0) report.notices.push_back("skipped " + counted(blank_rows_, "blank row"));
   skipped_.describe(report);
   types_.describe(rows_, report);
+  if (!context.options.decimal_mark) types_.describe_decimal_commas(report);
 }
 
 }  // namespace tfkeep::records

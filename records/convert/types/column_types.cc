@@ -226,6 +226,17 @@ void ColumnTypes::check_decimal_marks(bool expects_commas) const {
   }
 }
 
+void ColumnTypes::describe_decimal_commas(ConvertRecordsReport& report) const {
+  for (const auto* column : in_order_) {
+    const auto& [name, total] = *column;
+    if (!has(total.traits, any_comma) || kind_for(total.traits) == FeatureKind::Bytes) continue;
+    report.notices.push_back(fmt::format(
+        "took commas for decimal marks, as in {} in column {}; --type COLUMN=bytes keeps the text",
+        quote(first_cell_with(total, any_comma).cell), quote(name)));
+    return;
+  }
+}
+
 void ColumnTypes::describe(std::uint64_t rows, ConvertRecordsReport& report) const {
   std::uint64_t rounded = 0;
   std::uint64_t placeholders = 0;

@@ -63,6 +63,8 @@ class ColumnTypes {
   /// in any other, a comma does.
   void check(const ConvertRecordsOptions& options, bool expects_commas) const;
   void describe(std::uint64_t rows, ConvertRecordsReport& report) const;
+  /// Nothing tells Excel's 8,20 and 3,15 from lists of labels, so the reading is pointed out.
+  void describe_decimal_commas(ConvertRecordsReport& report) const;
 
  private:
   using Totals = std::map<std::string, Evidence, std::less<>>;
