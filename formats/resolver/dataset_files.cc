@@ -53,7 +53,7 @@ std::vector<DataFile> files_matching(const Path& name) {
   const Path folder = name.parent_path();
   const std::string pattern = name.filename();
   const std::vector<std::string> entries = storage::is_folder(storage::folder_of(name))
-                                               ? storage::names_in(storage::folder_of(name))
+                                               ? names_by_number(storage::folder_of(name))
                                                : std::vector<std::string>();
   std::vector<std::string> matches = shards_called(name, entries);
   if (matches.empty()) {

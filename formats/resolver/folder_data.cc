@@ -83,7 +83,7 @@ std::pair<Sort, std::string> sort_of(const Path& file, FormatKind named) {
 /// Adds the files of `folder` to `entries`, and returns its subfolders.
 std::vector<std::string> add_entries(const Path& folder, const std::string& subfolder,
                                      std::vector<Entry>& entries) {
-  const std::vector<std::string> names = storage::names_in(folder);
+  const std::vector<std::string> names = names_by_number(folder);
   refuse_foreign_folder(folder, names);
   std::vector<std::string> subfolders;
   for (const std::string& name : names) {
@@ -168,7 +168,7 @@ void refuse_partitions(const Path& folder, const std::vector<std::string>& subfo
 void add_matches(const Path& top, const Path& below, const std::string& pattern, int depth,
                  std::vector<Path>& matches) {
   if (!storage::is_folder(top / below)) return;
-  for (const std::string& name : storage::names_in(top / below)) {
+  for (const std::string& name : names_by_number(top / below)) {
     if (is_hidden(name)) continue;
     if (!storage::is_folder(top / below / name)) {
       if (!is_marker(name) && fnmatch(pattern.c_str(), (below / name).c_str(), 0) == 0)
@@ -211,6 +211,32 @@ FormatKind kind_by_name(const Path& file) {
   const std::optional<storage::ShardName> shard =
       storage::ShardName::parse(file.filename().native());
   return shard && (shard->suffix.empty() || shard->suffix == ".gz") ? Records : Unknown;
+}
+
+bool precedes_by_number(std::string_view left, std::string_view right) {
+  const auto take_number = [](std::string_view& text) {
+    std::string_view digits = take_digits(text);
+    digits.remove_prefix(std::min(digits.find_first_not_of('0'), digits.size()));
+    return std::pair(digits.size(), digits);
+  };
+  while (!left.empty() && !right.empty()) {
+    if (is_digit(left[0]) && is_digit(right[0])) {
+      if (const auto order = take_number(left) <=> take_number(right); std::is_neq(order))
+        return std::is_lt(order);
+    } else if (left[0] == right[0]) {
+      left.remove_prefix(1);
+      right.remove_prefix(1);
+    } else {
+      break;
+    }
+  }
+  return left < right;
+}
+
+std::vector<std::string> names_by_number(const Path& folder) {
+  std::vector<std::string> names = storage::names_in(folder);
+  std::ranges::stable_sort(names, precedes_by_number);
+  return names;
 }
 
 std::string bare_name(const Path& file) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/paths.h"
@@ -19,6 +20,11 @@ struct DataFile {
 /// The data files of a folder, of all its splits. Throws NotFound if it has none, and WrongKind if
 /// they are of a foreign format or of several.
 std::vector<DataFile> data_in_folder(const Path& folder, std::vector<std::string>& notes);
+
+/// As the alphabet orders them, except that "p2" precedes "p10".
+bool precedes_by_number(std::string_view left, std::string_view right);
+/// A folder's entries in that order.
+std::vector<std::string> names_by_number(const Path& folder);
 
 /// A file's name without shard numbers and suffixes.
 std::string bare_name(const Path& file);

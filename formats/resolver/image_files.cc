@@ -33,11 +33,27 @@ struct Contents {
 
 /// Stricter than for tables, since "train" is a class too, and "bullet_train" and "test_tube".
 bool are_splits(const std::vector<Path>& folders, const std::vector<std::string>& names) {
+  if (std::ranges::all_of(names, has_split_word)) {
+    const std::vector<std::string> splits = splits_by_name(names);
+    if (std::ranges::adjacent_find(splits, std::not_equal_to()) != splits.end()) return true;
+  }
   return !split_pairs(names).empty() || std::ranges::any_of(folders, [](const Path& folder) {
     if (!has_split_word(folder.filename().native())) return false;
     const Contents contents(folder);
     return contents.has_folders && !contents.has_images;
   });
+}
+
+/// "train_images" and "train_masks" are a split each, unlike "train_1" and "train_2".
+std::vector<std::string> splits_of_folders(const std::vector<std::string>& names) {
+  std::vector<std::string> splits = splits_by_name(names);
+  std::map<std::string, std::set<std::string>> series;
+  for (std::size_t at = 0; at < names.size(); ++at)
+    series[splits[at]].insert(series_name(names[at]));
+  for (std::size_t at = 0; at < names.size(); ++at) {
+    if (!splits[at].empty() && series[splits[at]].size() > 1) splits[at] = names[at];
+  }
+  return splits;
 }
 
 class ImageWalker {
@@ -100,7 +116,7 @@ class ImageWalker {
     has_inner_image_ |= !is_top && !images.empty();
     const std::size_t number = found.folders.size() - 1;
     const bool has_splits = are_splits(subfolders, names);
-    const std::vector<std::string> splits = has_splits ? splits_by_name(names) : names;
+    const std::vector<std::string> splits = has_splits ? splits_of_folders(names) : names;
     auto image = images.begin();
     ancestors_.push_back(identity);
     for (std::size_t index = 0; index < names.size(); ++index) {
@@ -110,10 +126,11 @@ class ImageWalker {
       inner.below /= names[index];
       std::string& given = has_splits ? inner.split : inner.class_name;
       inner.is_within_class |= !has_splits && !given.empty();
-      // A lone folder of folders, such as "images", only wraps the classes.
+      // A lone folder of folders, such as "images", only wraps the classes. Unpacking an archive
+      // often leaves one that is named like its parent.
       const auto is_wrapper = [&] {
         const Contents contents(subfolders[index]);
-        return contents.has_folders && !contents.has_images;
+        return (contents.has_folders && !contents.has_images) || names[index] == path.filename();
       };
       if (given.empty() && (has_splits || names.size() > 1 || !is_wrapper())) given = splits[index];
       walk(inner);
@@ -144,7 +161,7 @@ std::vector<Folder> as_siblings(const std::vector<Path>& given) {
     const Contents contents(path);
     return contents.has_images && !contents.has_folders;
   });
-  const std::vector<std::string> splits = splits_by_name(names);
+  const std::vector<std::string> splits = splits_of_folders(names);
   for (std::size_t index = 0; index < folders.size(); ++index) {
     if (has_splits) folders[index].split = splits[index];
     if (has_classes) folders[index] = {paths[index].parent_path(), names[index], names[index]};

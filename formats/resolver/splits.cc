@@ -53,6 +53,18 @@ std::string split_words_in(std::span<const std::string> words) {
   return joined;
 }
 
+/// The split word that is one of the words of a name such as "train", "trainImages" or "xtest".
+std::string_view split_word_within(std::string_view name) {
+  for (const std::string& word : words_of(name)) {
+    for (const std::string_view split : split_words) {
+      if (word.find(split) == std::string::npos) continue;
+      const std::string rest = std::string(word).erase(word.find(split), split.size());
+      if (rest.empty() || rest == "x" || rest == "y") return split;
+    }
+  }
+  return {};
+}
+
 bool tells_of_versions(std::string_view name) {
   constexpr std::string_view version_words[] = {
       "data",  "dataset", "raw", "clean", "cleaned", "processed", "filtered", "sample",
@@ -99,9 +111,17 @@ std::vector<std::string> splits_by_name(const std::vector<std::string>& names) {
   for (const auto& [name, own] : words)
     shared = {shared.begin(), std::ranges::mismatch(shared, own).in1};
   const auto rest_of = [&](const NameWords& own) { return std::span(own).subspan(shared.size()); };
-  const bool differ = !pairs.empty() || std::ranges::any_of(words, [&](const auto& each) {
-    return !split_words_in(rest_of(each.second)).empty();
-  });
+  bool differ = !pairs.empty();
+  std::set<std::string_view> starts;  // "traindata" is a split only beside such as "testset".
+  for (const auto& [name, own] : words) {
+    for (const std::string& word : rest_of(own)) {
+      differ |= is_split_word(word);
+      const auto* const start =
+          std::ranges::find_if(split_words, [&](auto split) { return word.starts_with(split); });
+      if (start != std::end(split_words)) starts.insert(*start);
+    }
+  }
+  differ |= starts.size() > 1 && starts.contains("train");
   std::vector<std::string> splits;
   for (const std::string& name : names) {
     const std::span rest = rest_of(words[name]);
@@ -118,9 +138,10 @@ void separate_versions(const std::vector<std::string>& names, std::vector<std::s
   for (std::size_t at = 0; at < names.size(); ++at) known.emplace(splits[at], names[at]);
   const auto is_version = [&](std::string_view name, const std::string& split) {
     const auto adds_words = [&](std::string_view original, std::string_view added) {
-      return known.contains({split, original}) && !words_of(added).empty();
+      return known.contains({split, original}) &&
+             (!words_of(added).empty() || added.ends_with(')'));
     };
-    constexpr std::string_view separators = " -._";
+    constexpr std::string_view separators = " -._(";
     for (std::size_t cut = name.find_first_of(separators); cut != std::string_view::npos;
          cut = name.find_first_of(separators, cut + 1)) {
       const std::string_view front = name.substr(0, cut);
@@ -145,10 +166,14 @@ PartName part_name(std::string_view name) {
   PartName parts;
   for (std::size_t start = 0; start < name.size();) {
     const std::size_t end = std::min(name.find_first_of(" -._", start), name.size());
-    const std::string_view word = name.substr(start, end - start);
-    const NameWords plain = words_of(word);
-    const std::size_t own =
-        plain.size() == 1 && is_split_word(plain[0]) ? 0 : word.find_last_not_of("0123456789") + 1;
+    std::string word(name.substr(start, end - start));
+    if (const std::string_view split = split_word_within(word); !split.empty()) {
+      const auto found = std::ranges::search(word, split, {},
+                                             [](unsigned char each) { return std::tolower(each); });
+      word.erase(found.begin(), found.end());
+      parts.part.append(split).append("_");
+    }
+    const std::size_t own = word.find_last_not_of("0123456789") + 1;
     if (own != 0) parts.whole.append(parts.whole.empty() ? "" : "_").append(word.substr(0, own));
     if (own != word.size()) parts.part.append(word.substr(own)).append("_");
     start = end + 1;

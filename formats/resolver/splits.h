@@ -29,9 +29,10 @@ std::map<std::string, std::string> split_pairs(const std::vector<std::string>& n
 /// without one, such as "extra" beside "train", then makes a split of its own.
 std::vector<std::string> splits_by_name(const std::vector<std::string>& names);
 
-/// Makes a split of each name that is another of its split with words added, as "data_clean" is
-/// "data". In front they count only with a word that tells of versions: "clean_sales" is a version
-/// of "sales", but "new_york" is none of "york". If there were no splits, every name is then one.
+/// Makes a split of each name that is another of its split with words added, as "data_clean" and
+/// a download's "data (1)" are "data". In front they count only with a word that tells of versions:
+/// "clean_sales" is a version of "sales", but "new_york" is none of "york". If there were no
+/// splits, every name is then one.
 void separate_versions(const std::vector<std::string>& names, std::vector<std::string>& splits);
 
 /// A name such as "X_train_01", taken apart.

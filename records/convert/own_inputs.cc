@@ -66,19 +66,21 @@ void add_lines(std::unique_ptr<File> file, bool has_header, Digest& digest) {
 OwnInputs::OwnInputs(const std::vector<Path>& inputs, std::string_view split,
                      const EarlierOutput& earlier) {
   std::vector<std::vector<Path>> expanded;
+  std::vector<bool> has_other_entries;
   // A split is chosen among all the inputs together.
   const bool is_chosen = !split.empty() && split != formats::every_split;
   for (const Path& input : std::span(inputs).first(is_chosen ? 1 : inputs.size())) {
-    std::vector<std::string> ignored;
+    std::vector<std::string> passed_over;
     expanded.emplace_back();
     try {
       for (formats::DataFile& file :
-           formats::dataset_files(is_chosen ? inputs : std::vector{input}, split, ignored))
+           formats::dataset_files(is_chosen ? inputs : std::vector{input}, split, passed_over))
         expanded.back().push_back(std::move(file.path));
     } catch (const Error& error) {
       // Either it is a folder of images, or opening it will fail too.
       if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
     }
+    has_other_entries.push_back(!passed_over.empty() && storage::is_folder(input));
     files_.insert(files_.end(), expanded.back().begin(), expanded.back().end());
   }
   replaced_ = earlier.among(files_);
@@ -86,7 +88,10 @@ OwnInputs::OwnInputs(const std::vector<Path>& inputs, std::string_view split,
   const auto is_old = [&](const Path& file) { return std::ranges::binary_search(replaced_, file); };
   for (std::size_t input = 0; input < expanded.size(); ++input) {
     const auto found = std::ranges::find_if(expanded[input], is_old);
-    if (found == expanded[input].end() || std::ranges::all_of(expanded[input], is_old)) continue;
+    // A folder's records hide the tables or images that they were made from.
+    if (found == expanded[input].end() ||
+        (std::ranges::all_of(expanded[input], is_old) && !has_other_entries[input]))
+      continue;
     throw Error(ErrorCode::InvalidArgument, Location{*found},
                 fmt::format("this earlier output is also among the files of {}, so its records "
                             "would be copied again",

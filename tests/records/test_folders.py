@@ -59,7 +59,8 @@ FOLDERS = {
     "words within words": {"latest.csv": 1, "values.csv": 2},
     "a file for each city": {"new_york.csv": 1, "rome.csv": 2},
     "an added number": {"log.csv": 1, "log_2.csv": 2},
-    "an added column": {"old.csv": 1, "recent.csv": "id,x\n2,a\n"},
+    "an added column": {"day1.csv": 1, "day2.csv": "id,x\n2,a\n"},
+    "numbers of two lengths": {"p2.csv": 1, "p10.csv": 2},
     "numbered parts": {"1.jsonl": '{"id":1,"a":0}\n', "2.jsonl": '{"id":2,"b":0}\n'},
     "a word in every name": {"test_run-a.csv": 1, "test_run-b.csv": 2},
 }
@@ -78,6 +79,10 @@ REFUSED = {
     '"a.jsonl" and "state.json"': {"a.jsonl": 1, "state.json": '{"id":9}\n'},
     'state.json: this and "a.json"': {"a.json": 1, "state.json": '{"epoch":9}\n'},
     '"X_train.csv" have different': {"X_train.csv": "id,x\n1,2\n", "y_train.csv": "id,y\n1,0\n"},
+    '"data.csv" have different': {"data.csv": "id,x\n1,2\n", "submission.csv": 2},
+    '"table1.csv" have different': {"table1.csv": "a\n1\n", "table2.csv": "b\n2\n"},
+    "splits sales, sales (1)": {"sales.csv": 1, "sales (1).csv": 2},
+    "splits sales, sales(1)": {"sales.csv": 1, "sales(1).csv": 2},
     'partitions such as "year=2020"': {"year=2020/a.parquet": 1},
     "Git LFS": {"a.parquet": 1, "b.parquet": "version https://git-lfs.github.com/spec/v1\n"},
     "Delta": {"a.parquet": 1, "_delta_log/0.json": "{}\n"},
@@ -157,6 +162,7 @@ SPLITS = {
     "a cleaned version": ({"data.csv": 1, "clean_data.csv": 2}, "data clean_data"),
     "joined words": ({"trainData.csv": 1, "testData.csv": 2}, "train test"),
     "files of one word": ({"trainset.csv": 1, "testset.csv": 2}, "train test"),
+    "other words joined": ({"traindata.csv": 1, "testset.csv": 2}, "traindata testset"),
     "subfolders of one word": ({"mnisttrain/d.csv": 1, "mnistvalid/d.csv": 2}, "train valid"),
     "longer words": ({"Training/d.csv": 1, "Testing/d.csv": 2}, "training testing"),
     "a card with sorted keys": (
@@ -389,3 +395,51 @@ def test_classes_are_those_of_keras_however_the_folders_are_named(tf, tmp_path):
     expected = [(name, label) for label, name in enumerate(names)]
     for inputs in [[folder], sorted(folder.glob("[!.]*")), sorted(folder.glob("[!.]*/*"))]:
         assert labels(convert(tf, tmp_path, *inputs)[0]) == expected
+
+
+def test_splits_that_are_joined_may_lack_a_column(tf, tmp_path):
+    folder = fill(tmp_path / "data", {"test.csv": 1, "train.csv": "id,label\n2,0\n"})
+    assert ids(tf, tmp_path, folder, "--from-split", "*") == [1, 2]
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "cat/a.png"])
+def test_an_earlier_output_does_not_hide_what_it_was_made_from(tmp_path, name):
+    fill(tmp_path, {name: 1 if name.endswith("csv") else None})
+    again = ["records", "convert", tmp_path, "-o", tmp_path / "out.tfrecord", "--force"]
+    tfkeep(*again)
+    assert "this earlier output" in error_of(*again)
+
+
+@pytest.mark.parametrize("name", ["{column}_{split}", "{split}{column}", "{column}{split}"])
+def test_arrays_have_the_same_names_in_every_split(tf, tmp_path, name):
+    (folder := tmp_path / "data").mkdir()
+    for value, split in enumerate(["train", "test"]):
+        for column in "Xy":
+            np.save(folder / name.format(column=column, split=split), [value])
+    assert convert(tf, tmp_path, folder, "--from-split", "train")[0] == [{"X": [0], "y": [0]}]
+    tfkeep("records", "convert", folder, "-o", tmp_path / "kept", "--keep-splits")
+    assert rows(tf, tmp_path / "kept-test") == [{"X": [1], "y": [1]}]
+
+
+def test_parts_follow_their_numbers_unless_they_are_named_one_by_one(tf, tmp_path):
+    (folder := tmp_path / "data").mkdir()
+    for number in range(12):
+        np.save(folder / f"part_{number}", [number])
+    for source in [folder, folder / "part_*"]:
+        assert convert(tf, tmp_path, source)[0] == [{"part": [number]} for number in range(12)]
+    found, report = convert(tf, tmp_path, *sorted(folder.iterdir()))
+    assert found[2] == {"part": [10]} and "as they were named" in report["notices"][0]
+
+
+def test_folders_that_all_name_splits_are_no_classes(tmp_path):
+    names = ["test", "train_images", "train_masks"]
+    folder = fill(tmp_path / "data", {f"{name}/a.png": None for name in names})
+    assert "splits " + ", ".join(names) in refusal(tmp_path, folder)
+
+
+def test_a_folder_within_its_namesake_is_no_class(tf, tmp_path):
+    places = ["seg_train/seg_train/sea", "seg_train/seg_train/street", "seg_pred/seg_pred"]
+    folder = fill(tmp_path / "data", {f"{place}/a.png": None for place in places})
+    tfkeep("records", "convert", folder, "-o", tmp_path / "kept", "--keep-splits")
+    assert labels(rows(tf, tmp_path / "kept-train")) == [("sea", 0), ("street", 1)]
+    assert "image/class/label" not in rows(tf, tmp_path / "kept-pred")[0]

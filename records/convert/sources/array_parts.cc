@@ -78,7 +78,7 @@ Path part_of_arrays(const Path& file) {
 }
 
 std::vector<Path> arrays_part_by_part(std::vector<Path> files,
-                                      const std::vector<std::string>& selected) {
+                                      const std::vector<std::string>& selected, bool of_one_split) {
   std::map<Path, std::size_t> places;
   std::map<std::string, std::string> parts;
   bool column_has_several = false;
@@ -87,9 +87,11 @@ std::vector<Path> arrays_part_by_part(std::vector<Path> files,
     const bool is_selected = std::ranges::count(selected, file.stem().native()) != 0;
     if (file.extension() != ".npy" || part.empty() || is_selected) return {};
     places.emplace(part_of_arrays(file), places.size());
+    of_one_split &=
+        !std::ranges::all_of(part, [](char each) { return is_digit(each) || each == '_'; });
     column_has_several |= parts.emplace(column, part).first->second != part;
   }
-  if (!column_has_several) return {};
+  if (!column_has_several && !of_one_split) return {};
   if (selected.empty() && may_number_columns(files)) {
     const ArrayFit fit = fit_of_arrays(files);
     if (fit.as_columns && fit.as_parts) ask_for_columns(files);

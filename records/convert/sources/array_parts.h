@@ -15,8 +15,9 @@ std::string column_of_part(const Path& file);
 Path part_of_arrays(const Path& file);
 
 /// The files in the order of their rows if they are parts, and otherwise none. Throws if they fit
-/// both ways, unless the `selected` features show which is meant.
+/// both ways, unless the `selected` features show which is meant. Those `of_one_split` are parts
+/// even if each column has but one here.
 std::vector<Path> arrays_part_by_part(std::vector<Path> files,
-                                      const std::vector<std::string>& selected);
+                                      const std::vector<std::string>& selected, bool of_one_split);
 
 }  // namespace tfkeep::records

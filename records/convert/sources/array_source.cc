@@ -214,7 +214,8 @@ class ArraySource final : public TableSource {
 }  // namespace
 
 std::unique_ptr<Source> array_source(Dataset files, SourceContext context) {
-  const std::vector<Path> parts = arrays_part_by_part(files.files(), context.options.select);
+  const std::vector<Path> parts = arrays_part_by_part(files.files(), context.options.select,
+                                                      !context.options.from_split.empty());
   if (!parts.empty() && parts != files.files()) files = Dataset(parts);
   return std::make_unique<ArraySource>(std::move(files), context, !parts.empty());
 }

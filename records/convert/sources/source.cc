@@ -71,6 +71,18 @@ void refuse_types(const ConvertRecordsOptions& options) {
               "leave it out, or go through JSON Lines");
 }
 
+/// Named files keep their order, but a shell puts "p10" before "p2".
+void note_shell_order(const std::vector<Path>& inputs, std::vector<std::string>& notes) {
+  const auto found = std::ranges::adjacent_find(inputs, [](const Path& first, const Path& second) {
+    return first < second && formats::precedes_by_number(second.native(), first.native()) &&
+           formats::series_name(first) == formats::series_name(second);
+  });
+  if (found == inputs.end()) return;
+  notes.push_back(fmt::format(
+      "read {} before {}, as they were named; a folder or a quoted pattern goes by their numbers",
+      quote(found[0].native()), quote(found[1].native())));
+}
+
 std::unique_ptr<Source> source_of_files(const Dataset& files, SourceContext context) {
   switch (common_format(files)) {
     case formats::FormatKind::Csv:
@@ -108,6 +120,7 @@ std::unique_ptr<Source> open_source(const std::vector<Path>& inputs, SourceConte
   }
   const Dataset files = Dataset(inputs, {.split = options.from_split}).spooled();
   notes.insert(notes.end(), files.notices().begin(), files.notices().end());
+  note_shell_order(inputs, notes);
   context.is_from_folder =
       std::ranges::any_of(inputs, [](const Path& name) { return storage::is_folder(name); });
   if (options.image_column.empty()) return source_of_files(files, context);
