@@ -162,7 +162,9 @@ def test_an_average_is_accumulated_in_double(weights, tf, tmp_path):
         }
         for step in [5, 9, 7]
     ]
-    paths = [save(tf, tmp_path / f"c{index}", tensors) for index, tensors in enumerate(inputs)]
+    paths = [
+        save(tf, tmp_path / name, tensors) for name, tensors in zip("abc", inputs, strict=True)
+    ]
     options = ["--weights", ",".join(map(str, weights))] if weights else []
     tfkeep("ckpt", "average", *paths, "-o", tmp_path / "mean", *options)
 
