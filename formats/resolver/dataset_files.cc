@@ -68,7 +68,7 @@ std::vector<DataFile> files_matching(const Path& name) {
       set && !storage::is_local(name) && !storage::is_folder(folder))
     return unlisted_shards(folder, *set);
   const std::vector<std::string> entries = storage::is_folder(storage::folder_of(name))
-                                               ? storage::names_in(storage::folder_of(name))
+                                               ? names_by_number(storage::folder_of(name))
                                                : std::vector<std::string>();
   std::vector<std::string> matches = shards_called(name, entries);
   if (matches.empty()) {
