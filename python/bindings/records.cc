@@ -278,6 +278,7 @@ ConvertRecordsOptions convert_options(nb::dict& keywords) {
   take(keywords, "keep_splits", options.keep_splits);
   take(keywords, "delimiter", options.csv.delimiter);
   take(keywords, "header_line", options.csv.header_line);
+  take(keywords, "header_rows", options.csv.header_rows);
   take(keywords, "quotes", options.csv.quotes);
   take(keywords, "backslash_escapes", options.csv.backslash_escapes);
   take(keywords, "decimal_mark", options.decimal_mark);

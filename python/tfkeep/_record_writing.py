@@ -38,6 +38,7 @@ class ConvertOptions(TypedDict, total=False):
     raw_csv: bool
     delimiter: str
     header_line: int
+    header_rows: int
     quotes: bool
     backslash_escapes: bool
     decimal_mark: str

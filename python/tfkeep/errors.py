@@ -83,6 +83,7 @@ _KEYWORDS = {
     "--encoding": "encoding=",
     "--force": "replace=True",
     "--header-line": "header_line=",
+    "--header-rows": "header_rows=",
     "--skip-bad-rows": "skip_bad_rows=True",
     "--no-header": "header_line=0",
     "--strip-optimizer": "strip_optimizer=True",
