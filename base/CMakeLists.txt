@@ -21,6 +21,7 @@ tfkeep_library(base
     tensor/tensor_spec.cc
     tensor/tensor_stream.cc
     threads/exit.cc
+    threads/forks.cc
     threads/gate.cc
     threads/look.cc
     threads/parallel.cc

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "base/paths.h"
+#include "base/threads/forks.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
 
 namespace tfkeep {
@@ -31,6 +32,13 @@ struct FirstComplaint final : protobuf::io::ErrorCollector {
   std::string text;
 };
 
+std::string text_format_of(const protobuf::Message& message) {
+  const PostponedForks postponed;  // The text format takes global locks.
+  std::string text;
+  protobuf::TextFormat::PrintToString(message, &text);
+  return text;
+}
+
 }  // namespace
 
 void tensor_bundle::read_text_message(const Path& path, protobuf::Message& message,
@@ -40,6 +48,7 @@ void tensor_bundle::read_text_message(const Path& path, protobuf::Message& messa
   constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
   if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
   FirstComplaint complaint;
+  const PostponedForks postponed;  // The text format takes global locks.
   protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&complaint);
   if (!parser.MergeFromString(text, &message))
@@ -48,9 +57,7 @@ void tensor_bundle::read_text_message(const Path& path, protobuf::Message& messa
 
 void tensor_bundle::write_text_message(const Path& path, const protobuf::Message& message,
                                        storage::FolderUpdate& update) {
-  std::string text;
-  protobuf::TextFormat::PrintToString(message, &text);
-  update.put(path, text);
+  update.put(path, text_format_of(message));
 }
 
 Path tensor_bundle::recorded_prefix(const Path& folder, const std::string& recorded,

@@ -7,12 +7,14 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "base/threads/forks.h"
 #include "formats/arrays/shard_files.h"
 
 namespace tfkeep {
 namespace {
 
 std::string unknown_fields_of(const google::protobuf::Message& message) {
+  const PostponedForks postponed;  // Reflection takes global locks.
   std::string fields;
   message.GetReflection()->GetUnknownFields(message).SerializeToString(&fields);
   return fields;

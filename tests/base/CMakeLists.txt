@@ -1,5 +1,6 @@
 tfkeep_tests(base
   SOURCES
+    forks_test.cc
     notes_test.cc
     parallel_test.cc
     tensor_test.cc
