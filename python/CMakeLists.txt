@@ -18,6 +18,7 @@ tfkeep_unit(tfkeep_python bindings
   bindings/record_streams.cc
   bindings/records.cc)
 target_compile_options(nanobind-static PRIVATE -w)
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ${TFKEEP_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(tfkeep_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tfkeep_python PRIVATE tfkeep::tfkeep fmt::fmt Python::NumPy)
 target_compile_options(tfkeep_python PRIVATE ${tfkeep_cold_flag})  # The library does the work.
