@@ -18,6 +18,8 @@ from tests.support import BUILD, ROOT, TESTDATA
 @pytest.fixture(scope="module")
 def spark(tmp_path_factory):
     before = dict(os.environ)
+    # These JVMs end before their optimizing compiler has paid for itself.
+    os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
     with session(
         "local-cluster[2,1,1024]", BUILD / "python", tmp_path_factory.mktemp("spark")
     ) as spark:
