@@ -17,10 +17,13 @@ target_compile_definitions(tfkeep_test_support PRIVATE TFKEEP_SOURCE_DIR="${PROJ
 target_link_libraries(tfkeep_test_support PUBLIC
   tfkeep::storage GTest::gmock GTest::gtest_main)
 
+add_custom_target(cpp_tests)
+
 # tfkeep_tests(NAME SOURCES files... LIBRARIES libraries...) builds NAME_tests for CTest.
 function(tfkeep_tests name)
   tfkeep_program(${name}_tests ${ARGN})
   target_link_libraries(${name}_tests PRIVATE tfkeep_test_support)
+  add_dependencies(cpp_tests ${name}_tests)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 endfunction()
 

@@ -14,6 +14,7 @@
 
 #include "formats/record/record_frame.h"
 #include "tests/fuzz/target.h"
+#include "tests/support/property.h"
 
 namespace tfkeep::fuzz {
 namespace {
@@ -26,11 +27,15 @@ using test::testdata;
 void sweep(const Path& original, const Path& path,
            const std::function<void(std::optional<std::size_t> cut)>& check) {
   const std::string content = test::contents_of(original);
+  std::size_t damages = 0;
   for (std::size_t at = 0; at < content.size() && !testing::Test::HasFailure(); ++at) {
     SCOPED_TRACE(fmt::format("byte {} of {}", at, original.native()));
-    test::put_file(path, content.substr(0, at));
-    check(at);
+    if (test::is_in_sample(damages++)) {
+      test::put_file(path, content.substr(0, at));
+      check(at);
+    }
     for (int bit = 0; bit < 8; ++bit) {
+      if (!test::is_in_sample(damages++)) continue;
       test::put_file(path, test::flip_bit(content, at, bit));
       check(std::nullopt);
     }

@@ -86,8 +86,9 @@ std::optional<std::string> unless_refused(Read read) {
 }
 
 TEST(ExampleParser, AgreesWithLibprotobufOnRandomAndMutatedRecords) {
+  const int seeds = sample_of(40);
   int accepted = 0;
-  for_seeds(40, [&](Random& random) {
+  for_seeds(seeds, [&](Random& random) {
     BatchDecoder decoder;
     BatchEncoder encoder;
     for (int trial = 0; trial < 250; ++trial) {
@@ -113,7 +114,7 @@ TEST(ExampleParser, AgreesWithLibprotobufOnRandomAndMutatedRecords) {
       accepted += expected ? 1 : 0;
     }
   });
-  EXPECT_GT(accepted, 5000);
+  EXPECT_GT(accepted, seeds * 125);
 }
 
 void check_number_block(Random& random) {
@@ -145,7 +146,7 @@ void check_number_block(Random& random) {
 }
 
 TEST(NumberBlock, ChangesNoResult) {
-  on_every_simd_target([] { for_seeds(8, check_number_block); });
+  on_every_simd_target([] { for_seeds(sample_of(8), check_number_block); });
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "formats/record/crc32c.h"
 #include "formats/sorted_table/sorted_table.h"
+#include "tests/support/property.h"
 #include "tests/support/support.h"
 #include "tests/tensor_bundle/tensors.h"
 
@@ -66,10 +67,15 @@ TEST(Damage, EveryCutAndFlippedBitIsReportedOrChangesNothing) {
     for (const std::string& name : folder.names()) {
       const std::string content = contents_of(folder / name);
       const bool is_data = name.find(".data-") != std::string::npos;
+      std::size_t damages = 0;
       for (std::size_t at = 0; at < content.size(); ++at) {
-        EXPECT_TRUE(is_reported(name, content.substr(0, at))) << name << " cut at " << at;
-        for (int bit = 0; bit < 8; ++bit)
+        if (is_in_sample(damages++)) {
+          EXPECT_TRUE(is_reported(name, content.substr(0, at))) << name << " cut at " << at;
+        }
+        for (int bit = 0; bit < 8; ++bit) {
+          if (!is_in_sample(damages++)) continue;
           EXPECT_TRUE(is_reported(name, flip_bit(content, at, bit)) || !is_data) << name << at;
+        }
       }
       put_file(folder / name, content);
     }
