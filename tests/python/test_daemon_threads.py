@@ -4,13 +4,11 @@ import pytest
 
 from tests.python.helpers import python
 
-# What __cxa_atexit() is given runs after Python has ended, the last first.
+# What __cxa_atexit() is given runs after Python has ended: here, time for the thread to crash.
 PROLOGUE = """
     import atexit, ctypes, fcntl, os, threading, time
-    def after_python(function, number):
-        libc = ctypes.CDLL(None)
-        libc["__cxa_atexit"](libc[function], ctypes.c_void_p(number), None)
-    after_python("usleep", 200_000)  # Time for the thread to crash.
+    libc = ctypes.CDLL(None)
+    libc["__cxa_atexit"](libc.usleep, ctypes.c_void_p(200_000), None)
     has_arrived = threading.Event()
 """
 
@@ -25,6 +23,8 @@ def test_a_save_that_outlives_python_is_finished(call, tmp_path):
         has_arrived.wait()
         while len(os.listdir("/proc/self/task")) == threads:  # A save has a thread of its own.
             time.sleep(0.001)
+        os.posix_spawnp("sleep", ["sleep", "0.5"], {{}})  # It keeps the lock while Python ends.
+        os.close(folder)
 
     import tfkeep
     class State:
@@ -36,7 +36,7 @@ def test_a_save_that_outlives_python_is_finished(call, tmp_path):
     manager = tfkeep.CheckpointManager(checkpoint, "out", checkpoint_name="c")
     os.makedirs("out", exist_ok=True)
     fcntl.flock(folder := os.open("out", os.O_RDONLY), fcntl.LOCK_EX)
-    after_python("close", folder)
+    os.set_inheritable(folder, True)
     threading.Thread(target=lambda: is_exiting.wait() and {call}, daemon=True).start()
     threads = len(os.listdir("/proc/self/task"))
     """
