@@ -7,7 +7,7 @@ from tests.buckets.servers.environment import confine_to_loopback
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 confine_to_loopback()
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.storage.twins", "tests.buckets.commands")
 
 
 @pytest.fixture(scope="session")
@@ -16,3 +16,14 @@ def tf():
     import tensorflow
 
     return tensorflow
+
+
+@pytest.fixture(scope="session")
+def inputs(tmp_path_factory):
+    """The folders `old` and `new`, which the rows of tests/faults/verbs.py read."""
+    from tests.faults.inputs import make_inputs
+
+    folder = tmp_path_factory.mktemp("inputs")
+    make_inputs(folder / "old", 0, rows=5)
+    make_inputs(folder / "new", 1)
+    return folder

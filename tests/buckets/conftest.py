@@ -73,6 +73,19 @@ def any_s3(request):
     return request.getfixturevalue("minio_bucket" if s3.has_minio() else "moto_bucket")
 
 
+@pytest.fixture(scope="session", params=["s3", "gs"])
+def quick_server(request):
+    """The quickest server of each protocol, for what is tried in many ways."""
+    s3_server = "minio_server" if s3.has_minio() else "moto_server"
+    return request.getfixturevalue(s3_server if request.param == "s3" else "gcs_server")
+
+
+@pytest.fixture
+def quick_bucket(quick_server):
+    with fresh_bucket(quick_server) as bucket:
+        yield bucket
+
+
 @pytest.fixture
 def web(tmp_path_factory):
     with WebServer(tmp_path_factory.mktemp("web")) as server:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.faults.inputs import make_inputs
 from tests.faults.scene import Scene, snapshot
 
 # scripts/sanitize gives each test only every Nth of its rows.
@@ -26,14 +25,6 @@ def pytest_collection_modifyitems(config, items):
     }
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
-
-
-@pytest.fixture(scope="session")
-def inputs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("inputs")
-    make_inputs(folder / "old", 0, rows=5)
-    make_inputs(folder / "new", 1)
-    return folder
 
 
 @pytest.fixture
