@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/failed_request.h"
 #include "base/suggest.h"
 #include "base/tensor/slicing.h"
 #include "base/tensor/tensor_scan.h"
@@ -277,12 +278,13 @@ void TensorSource::require_complete() const {
 
 std::optional<Error> TensorSource::damage_behind(const TensorInfo& tensor,
                                                  const Error& failure) const {
+  if (is_failed_request(failure)) throw Error(failure);
   if (!tensor.unreadable || failure.code() != ErrorCode::Unsupported) return failure;
   try {
     verify_unreadable(tensor);
     return std::nullopt;
   } catch (const Error& fault) {
-    if (fault.code() == ErrorCode::Interrupted) throw;
+    if (fault.code() == ErrorCode::Interrupted || is_failed_request(fault)) throw;
     return fault;
   }
 }

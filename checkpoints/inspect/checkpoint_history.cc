@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/failed_request.h"
 #include "base/paths.h"
 #include "checkpoints/inspect/statistics_scan.h"
 #include "checkpoints/open/checkpoint_order.h"
@@ -26,7 +27,7 @@ void examine(HistoryEntry& entry, const std::optional<std::string>& follow,
   std::vector<bool> damaged(tensors.size());
   scan.failed = [&](std::size_t item, const Error& error) {
     damaged[item] = true;
-    if (entry.fault) return;
+    if (entry.fault && !is_failed_request(error)) return;
     if (const auto damage = source->damage_behind(*tensors[item], error)) entry.fault = damage;
   };
   scan.run();
@@ -63,6 +64,8 @@ std::vector<HistoryEntry> examine_all(std::vector<SavedCheckpoint> saved,
       examine(entry, follow, missing);
     } catch (const Error& error) {
       if (error.code() == ErrorCode::Interrupted) throw;
+      // A live run may delete an old checkpoint meanwhile.
+      if (is_failed_request(error) && !storage::is_changed_file(error)) throw;
       if (!entry.fault) entry.fault = error;
     }
     bytes += entry.bytes;

@@ -10,6 +10,7 @@
 #include <numeric>
 #include <set>
 
+#include "base/failed_request.h"
 #include "base/text.h"
 #include "checkpoints/open/checkpoint_names.h"
 #include "formats/arrays/safetensors.h"
@@ -166,7 +167,7 @@ std::optional<std::int64_t> step_if_readable(const Path& path) {
         path.extension() == ".safetensors" && !storage::ShardName::parse(path.filename().native());
     return stored_step(*(is_alone ? formats::open_safetensors({path}) : open_tensors(path)));
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::Interrupted) throw;
+    if (error.code() == ErrorCode::Interrupted || is_failed_request(error)) throw;
     return std::nullopt;
   }
 }
@@ -217,7 +218,7 @@ bool have_common_tensor(const Path& one, const Path& other) {
       return theirs->find(tensor.name) != nullptr;
     });
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::Interrupted) throw;
+    if (error.code() == ErrorCode::Interrupted || is_failed_request(error)) throw;
     return true;
   }
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/failed_request.h"
 #include "base/text.h"
 #include "cli/ckpt/scope_tree.h"
 #include "cli/ckpt/shared.h"
@@ -103,7 +104,7 @@ Outcome list(const ListArguments& arguments) {
     graph = ObjectGraph::of(*source);
     source->require_complete();
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::Interrupted) throw;
+    if (error.code() == ErrorCode::Interrupted || is_failed_request(error)) throw;
     fault = error;
   }
   const TensorCatalog catalog(*source, std::move(graph));

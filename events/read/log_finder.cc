@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/failed_request.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "base/threads/look.h"
@@ -91,7 +92,7 @@ class Finder {
       } catch (const Error& error) {
         // A folder may vanish under a live run, and only root may list lost+found.
         if (error.code() == ErrorCode::NotFound || name == "lost+found") continue;
-        if (error.code() != ErrorCode::Io || !skips_unreadable_) throw;
+        if (error.code() != ErrorCode::Io || !skips_unreadable_ || is_failed_request(error)) throw;
         notes.push_back(fmt::format("{}: skipped: {}", error.path().string(), error.cause()));
       }
     }

@@ -229,6 +229,7 @@ std::unique_ptr<TensorSource> open_listed_shards(const Path& index, std::optiona
     if (storage::is_file(index.parent_path() / name)) {
       present.push_back(name);
     } else if (!missing) {
+      storage::throw_if_denied(index.parent_path() / name);
       missing.emplace(ErrorCode::Truncated, Location{index.parent_path() / name},
                       fmt::format("this shard is missing (the checkpoint has {})", listed.size()),
                       checkpoint_remedy);

@@ -192,6 +192,7 @@ class V1Reader final : public TensorSource {
 
   void list_file(std::size_t file, std::map<std::string, Listed>& listed) {
     if (!storage::is_file(files_[file])) {
+      storage::throw_if_denied(files_[file]);
       throw Error(ErrorCode::Truncated, Location{files_[file]},
                   fmt::format("this file is missing (the checkpoint has {})", files_.size()),
                   formats::checkpoint_remedy);

@@ -53,7 +53,11 @@ class CheckpointWatcher::State {
       return Finding::TooSoon;
     const NewLook anew;
     const auto state = get_checkpoint_state(folder_);
-    if (!state || !main_file_of(state->latest)) return Finding::Nothing;
+    if (!state) return Finding::Nothing;
+    if (!main_file_of(state->latest)) {
+      storage::throw_if_denied(index_path(state->latest));
+      return Finding::Nothing;
+    }
     // The index of a checkpoint that is being replaced passes through two versions.
     const Path folder = storage::folder_of(state->latest);
     std::string version;

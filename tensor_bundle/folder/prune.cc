@@ -79,6 +79,7 @@ PruneResult prune_within(storage::FolderUpdate& update, const Path& folder, std:
 PruneResult prune_checkpoints(const Path& folder, std::size_t keep, bool dry_run) {
   if (keep == 0) refuse("at least one checkpoint must be kept");
   if (!storage::is_file(folder / state_file_name)) {
+    storage::throw_if_denied(folder / state_file_name);
     throw Error(
         ErrorCode::NotFound, Location{folder},
         "there is no state file here, and only the checkpoints that it lists are ever deleted",
