@@ -137,7 +137,8 @@ void bind_folders(nb::module_& module) {
                     [&] { return nb::cast<std::int64_t>(nb::int_(step_counter())); });
               };
             }
-            new (self) CheckpointManager(checkpoint, folder, std::move(options));
+            new (self) CheckpointManager(blocking(
+                [&] { return CheckpointManager(checkpoint, folder, std::move(options)); }));
           },
           "checkpoint"_a, "folder"_a, "step_counter"_a.none(), "keywords"_a, nb::keep_alive<1, 2>())
       .def(
