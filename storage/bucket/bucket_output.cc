@@ -45,8 +45,7 @@ class BucketCommit {
   std::vector<OldObject> obsolete;
 
   void run() {
-    if (!targets.empty() &&
-        std::any_of(targets.begin(), targets.end() - 1, std::mem_fn(&Target::overwrites))) {
+    if (!targets.empty() && spoils_old_set()) {
       overwrite_set();
     } else if (!targets.empty()) {
       add_then_decide();
@@ -68,6 +67,12 @@ class BucketCommit {
     return std::span(targets).first(targets.size() - 1);
   }
 
+  /// Whether the old files stop being a whole before the new ones are one.
+  [[nodiscard]] bool spoils_old_set() const {
+    return std::ranges::any_of(followers(), &Target::overwrites) ||
+           (!followers().empty() && targets.back().overwrites() && !replaced.empty());
+  }
+
   static void remove_all(std::vector<OldObject>& objects) {
     side_by_side(objects.size(), [&](std::size_t index) {
       service_of(objects[index].name).remove(objects[index].name, objects[index].version);
@@ -81,7 +86,7 @@ class BucketCommit {
     return overtaken(destination_.path);
   }
 
-  /// Until the last step no old object is touched, but for those that describe the one it replaces.
+  /// Until the last step no old object is touched.
   void add_then_decide() {
     bool may_have_happened = false;
     try {
@@ -93,7 +98,6 @@ class BucketCommit {
         side_by_side(followers().size() - 1,
                      [&](std::size_t index) { publish(targets[index + 1]); });
       }
-      if (targets.back().overwrites()) remove_all(replaced);
       throw_if_stopped();
       const Persisting for_the_reply({.after_interrupt = Patience::Seconds(5)});
       may_have_happened = true;
@@ -113,9 +117,9 @@ class BucketCommit {
     }
   }
 
-  /// A set that keeps its names cannot change in one step. Meanwhile its last file is one that no
-  /// reader accepts, so that none takes old and new files for a set. The writer that put that there
-  /// last is the one that goes on.
+  /// A set that keeps its names cannot change in one step. So every old file first gives way to a
+  /// notice that no reader accepts, and none takes old and new files for a set, also of one split.
+  /// The last file's notice comes first, and claims the set: the last writer to claim goes on.
   void overwrite_set() {
     if (destination_.replaces_input) {
       throw Error(
@@ -131,21 +135,36 @@ class BucketCommit {
         claim.write_id);
     throw_if_stopped();
     const Persisting to_the_end({.after_interrupt = Patience::endless});
-    const Written claimed = unless_already_done(
-        service.put(last.name, bytes_of(notice), claim, last.condition), last.name, claim);
+    const auto put_notice = [&](const Target& target) {
+      return unless_already_done(
+          service.put(target.name, bytes_of(notice), claim, target.condition), target.name, claim);
+    };
+    const Written claimed = put_notice(last);
     if (!claimed) throw lost_race(last);
     try {
-      remove_all(replaced);
-      side_by_side(followers().size(), [&](std::size_t index) {
-        const Target& target = targets[index];
-        for (Condition condition = target.condition;
-             !target.upload->publish(target.name, condition);) {
+      // A writer that has lost the claim may still have written some of these.
+      const auto write_over = [&](Target& target, const auto& write) {
+        for (;;) {
+          if (const Written version = write()) {
+            target.condition = version;
+            return;
+          }
           const std::optional<ObjectInfo> now = service.head(target.name);
           const std::string version = now ? now->version : "";
-          if (version == condition || !unless_already_done(std::nullopt, last.name, claim))
+          if (version == target.condition || !unless_already_done(std::nullopt, last.name, claim))
             throw overtaken(destination_.path);
-          condition = version;
+          target.condition = version;
         }
+      };
+      remove_all(replaced);
+      // Not deleted, since a late DELETE could take a rival's file where conditions are ignored.
+      side_by_side(followers().size(), [&](std::size_t index) {
+        Target& target = targets[index];
+        if (target.overwrites()) write_over(target, [&] { return put_notice(target); });
+      });
+      side_by_side(followers().size(), [&](std::size_t index) {
+        Target& target = targets[index];
+        write_over(target, [&] { return target.upload->publish(target.name, target.condition); });
       });
       if (!last.upload->publish(last.name, claimed)) throw overtaken(destination_.path);
     } catch (const Error& error) {
