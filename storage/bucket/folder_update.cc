@@ -25,6 +25,12 @@ bool is_abandoned(const ObjectInfo& info) {
   return info.modified != 0 && unix_seconds_now() - info.modified > week;
 }
 
+void remove_if_abandoned(const ObjectName& name, const ObjectInfo& info) {
+  if (!is_abandoned(info)) return;
+  if (is_upload_note(name)) end_noted_upload(name, info);
+  service_of(name).remove(name, info.version);
+}
+
 class BucketFolder final : public FolderUpdate {
  public:
   explicit BucketFolder(const Path& folder)
@@ -114,9 +120,12 @@ std::unique_ptr<NameHold> hold_bucket_name(
     const std::string name = choose(view);
     std::string marker = fmt::format("{}0-{}", hold_prefix, name);
     if (view.has(marker)) marker = fmt::format("{}{}-{}", hold_prefix, random_id(), name);
-    {
+    try {
       const Persisting for_the_reply({.after_interrupt = Patience::Seconds(5)});
       view.put(folder / marker, "");
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::Interrupted) throw;
+      throw error.at({folder / name});
     }
     auto hold = std::make_unique<HoldObject>(object_name_of(folder / marker));
     // Another may have taken the name, used it and let it go since the folder was listed.
@@ -132,10 +141,15 @@ bool is_own_object(std::string_view name) {
 void clear_old_leftovers(const ObjectName& folder, const Listings::Entries& entries) noexcept {
   tidy([&] {
     for (const auto& [entry, info] : entries) {
-      if (!info || !is_own_object(entry) || !is_abandoned(*info)) continue;
+      if (!is_own_object(entry)) continue;
       const ObjectName name = folder.with_key(contents_of(folder).key + entry);
-      if (is_upload_note(name)) end_noted_upload(name, *info);
-      service_of(name).remove(name, info->version);
+      if (info) {
+        remove_if_abandoned(name, *info);
+      } else if (!entries.contains(entry + std::string(upload_note_suffix))) {
+        // On Cloud Storage, parts that came before their note, or after the end of their upload.
+        for (const auto& [key, part] : Listings().all_below(name))
+          remove_if_abandoned(name.with_key(key), part);
+      }
     }
   });
 }

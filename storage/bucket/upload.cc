@@ -13,7 +13,6 @@ namespace tfkeep::storage {
 namespace {
 
 constexpr std::size_t first_part_size = std::size_t{6} << 20;
-constexpr std::string_view upload_note_suffix = ".upload";
 constexpr std::size_t most_parts = 10'000;
 
 /// Parts grow with the file, so that the most that S3 allows hold 350 GiB.
@@ -38,7 +37,8 @@ class UploadMemory {
 
   /// Takes `part` once there is room to send it. Its memory is reused when the result goes.
   std::shared_ptr<const Buffer> room_to_send(Buffer part) {
-    constexpr std::size_t most_sending = std::size_t{96} << 20;
+    // With the cache of a bucket that is read meanwhile, this must stay well under 256 MB.
+    constexpr std::size_t most_sending = std::size_t{72} << 20;
     // However small it is, it takes a thread and a connection.
     const std::size_t charge = std::max(part.size(), most_sending / 48);
     std::unique_lock lock(mutex_);

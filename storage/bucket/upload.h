@@ -17,6 +17,7 @@ namespace tfkeep::storage {
 Written unless_already_done(const Written& written, const ObjectName& name, const Labels& labels);
 
 /// An Upload leaves a note while it has parts on the server, so that another process can end it.
+inline constexpr std::string_view upload_note_suffix = ".upload";
 [[nodiscard]] bool is_upload_note(const ObjectName& name);
 void end_noted_upload(const ObjectName& note, const ObjectInfo& info);
 
