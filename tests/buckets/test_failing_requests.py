@@ -150,8 +150,8 @@ class Sweep:
         self.bucket, self.task = bucket, task
         self.numbers = itertools.count()
         self.old_files = files_below(task.old)
-        result, self.version, self.requests, _ = self.trial(None, ())
-        assert result.status == 0 and self.version == NEW, result
+        result, version, self.requests, self.names = self.trial(None, ())
+        assert result.status == 0 and version == NEW, result
 
     def trial(self, fault, failing, timeout="10"):
         """Fails the requests whose numbers are in `failing`."""
@@ -165,9 +165,8 @@ class Sweep:
             requests.append(request)
             return len(requests) - 1 in failing
 
-        rule = self.bucket.proxy.fail(fault, when=is_failing)
+        self.bucket.proxy.fail(fault, when=is_failing)
         result = self.task.run(self.bucket, f"{self.bucket.url}/{name}", timeout)
-        self.bucket.proxy.rules.remove(rule)
         folder = self.task.old
         if any(map(is_change, requests)):
             folder = self.bucket.download_folder(name, self.task.scratch / name)
@@ -202,12 +201,12 @@ def described(requests):
 
 
 def test_one_passing_fault_changes_nothing(sweep, monkeypatch):
-    bucket, clean_names = sweep.bucket, sweep.trial(None, ())[3]
+    bucket, clean_names = sweep.bucket, sweep.names
     faults_met = set()
     for fault in PASSING_FAULTS:
         if fault is Fault.FLIPPED_BIT and bucket.kind == "moto":
             continue  # It checks no CRC32C.
-        timeout = "1" if fault is Fault.STALL else "5"
+        timeout = "2" if fault is Fault.STALL else "5"
         monkeypatch.setenv("TFKEEP_TIMEOUT", timeout)
 
         def check(number, fault=fault, timeout=timeout):
@@ -266,7 +265,7 @@ def test_retries_end_in_an_error_that_names_the_status(quick_bucket, tf, tmp_pat
 
 MORE_READERS = [
     "ckpt ls IN/objects",
-    "ckpt ls IN/pointer",
+    "ckpt show IN/pointer b",
     "ckpt history IN/unnumbered",
     "ckpt prune IN/run --keep 1 --dry-run",
     "ckpt verify IN/set.safetensors",

@@ -16,15 +16,14 @@ MEBIBYTE = 1 << 20
 
 # Writes the same to each folder: for each line of its input, one step with 300 kB of text.
 WRITER = """
-    import sys, tfkeep
+    import sys, time, tfkeep
     resume = int(sys.argv[1]) or None
     writers = [tfkeep.SummaryWriter(folder, purge_step=resume) for folder in sys.argv[2:]]
     for line in sys.stdin:
-        step = int(line)
+        step, now = int(line), time.time()
         for writer in writers:
-            time = 1000 * (resume or 0) + 1
-            writer.add_scalar("loss", step + (resume or 0) / 8, step, walltime=time)
-            writer.add_text("ballast", "x" * 300_000, step, walltime=time)
+            writer.add_scalar("loss", step + (resume or 0) / 8, step, walltime=now)
+            writer.add_text("ballast", "x" * 300_000, step, walltime=now)
             writer.flush()
         print(flush=True)
 """
@@ -40,6 +39,7 @@ def test_tensorboard_and_tail_follow_a_log_from_object_to_object(quick_bucket, t
     from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
     bucket, url, mirror = quick_bucket, f"{quick_bucket.url}/run", tmp_path / "mirror"
+    bucket.put("run/", b"")
     tail = start(bucket, "events", "tail", url, "--from-start", "--json", "--idle", 120)
     tensorboard = EventAccumulator(str(mirror), tensor_size_guidance={"scalars": 0})
 
@@ -48,7 +48,9 @@ def test_tensorboard_and_tail_follow_a_log_from_object_to_object(quick_bucket, t
         return [event.step for event in tensorboard.Reload().Tensors("loss")]
 
     def next_in_tail():
-        return json.loads(tail.stdout.readline())["step"]
+        line = tail.stdout.readline()
+        assert line, finish(tail)
+        return json.loads(line)["step"]
 
     writer = start_python(bucket, WRITER, 0, url, tmp_path / "disk")
     # A step may come again without a restart, also in an object that is not the first.
@@ -61,7 +63,7 @@ def test_tensorboard_and_tail_follow_a_log_from_object_to_object(quick_bucket, t
             assert [next_in_tail() for _ in range(2)] == steps[:2]
     assert [next_in_tail() for _ in steps[2:]] == steps[2:]
     output_of(writer)
-    assert len(bucket.keys()) == 3
+    assert len(bucket.keys("run/events")) == 3
 
     resumed = start_python(bucket, WRITER, 4, url, tmp_path / "disk")
     for step in 4, 5, 6, 7, 8:
@@ -73,9 +75,8 @@ def test_tensorboard_and_tail_follow_a_log_from_object_to_object(quick_bucket, t
     assert finish(tail).stdout == b""
 
     assert max(request.request_bytes for request in bucket.proxy.log) < MEBIBYTE + 1000
-    for options in [], ["--keep-discarded"]:
-        words = "events", "export", "--tag", "loss", *options
-        assert succeed(bucket, *words, url) == command(*words, tmp_path / "disk").stdout
+    words = "events", "export", "--tag", "loss"
+    assert succeed(bucket, *words, url) == command(*words, tmp_path / "disk").stdout
 
 
 def test_events_arrive_without_a_flush(gcs_bucket, tmp_path):

@@ -23,7 +23,7 @@ def test_the_bucket_itself_is_a_folder(quick_bucket, inputs):
     bucket, new = quick_bucket, inputs / "new"
     for url in bucket.url, bucket.url + "/":
         succeed(bucket, "events", "convert", new / "log", "-o", url, "--force")
-        assert [key.split("/")[0] for key in bucket.keys()] == ["a", "b"]
+        assert [key.split("/")[0] for key in bucket.keys("")] == ["a", "b"]
         exported = succeed(bucket, "events", "export", url)
         assert exported == tfkeep("events", "export", new / "log").stdout
     bucket.upload_folder(new / "run")
@@ -79,7 +79,7 @@ def test_a_key_is_spelt_as_in_the_url(bucket, inputs):
         model = inputs / inputs_name / "model.npz"
         succeed(bucket, "ckpt", "convert", model, "-o", f"{bucket.url}/{name}/{name}", "--force")
         succeed(bucket, "ckpt", "diff", model, f"{bucket.url}/{name}")
-    assert f"{name}/{name}.data-00000-of-00001" not in bucket.keys()
+    assert f"{name}/{name}.data-00000-of-00001" not in bucket.keys(name)
 
 
 def test_a_url_that_pathlib_has_spoilt_still_works(quick_bucket, inputs):

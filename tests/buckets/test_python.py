@@ -20,6 +20,7 @@ from tests.buckets.commands import (
     version_of,
     weights,
 )
+from tests.buckets.servers.faults import Reply
 from tests.support import tfkeep as command
 from tests.support.checkpoints import VALUE, load
 
@@ -82,7 +83,7 @@ CALLS = {
     "checkpoints_iterator": lambda r: list(tfkeep.checkpoints_iterator(f"{r}/run", timeout=0)),
     "prune_checkpoints": lambda r: tfkeep.prune_checkpoints(f"{r}/run", 1),
     "read_records": lambda r: list(tfkeep.read_records(f"{r}/set@2", shard=(1, 3))),
-    "count_records": lambda r: tfkeep.count_records([f"{r}/set-*", f"{r}/data.tfrecord.gz"]),
+    "count_records": lambda r: tfkeep.count_records([f"{r}/set-*2", f"{r}/data.tfrecord.gz"]),
     "split_records": lambda r: [share.ranges for share in tfkeep.split_records(f"{r}/set@2", 3)],
     "IndexedRecords": lambda r: tfkeep.IndexedRecords(f"{r}/data.tfrecord", f"{r}/data.idx")[3],
     "infer_features": lambda r: tfkeep.infer_features(f"{r}/data.tfrecord"),
@@ -156,8 +157,6 @@ def test_a_manager_keeps_the_last_and_the_best_and_resumes(bucket, tf, tmp_path,
 
 
 def test_a_manager_that_is_denied_does_not_start_afresh(bucket):
-    from tests.buckets.servers.faults import Reply
-
     checkpoint, url = tfkeep.Checkpoint(**weights(1)), f"{bucket.url}/run"
     manager = tfkeep.CheckpointManager(checkpoint, url)
     manager.save()

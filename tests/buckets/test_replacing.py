@@ -19,6 +19,7 @@ from tests.buckets.commands import (
     version_of,
     weights_file,
 )
+from tests.buckets.servers.faults import Reply
 from tests.faults.inputs import png
 from tests.support import tfkeep
 from tests.support.checkpoints import load
@@ -103,6 +104,7 @@ def readings_of(folder):
     return readings
 
 
+@pytest.mark.filterwarnings("ignore:.*passed over")
 @pytest.mark.parametrize(
     ("source", "earlier", "later"),
     [
@@ -126,6 +128,28 @@ def test_record_shards_are_never_read_as_a_mixture(quick_bucket, tmp_path, sourc
         readings = readings_of(copy).items()
         assert any(readings <= whole.items() for whole in wholes), sorted(copy.iterdir())
     assert readings_of(copies[-1]) == wholes[1]
+
+
+@pytest.mark.parametrize("shards", [2, 3])
+def test_no_failure_loses_a_dataset_that_replaces_itself(gcs_bucket, tmp_path, shards):
+    bucket, rows = gcs_bucket, numbered_rows(tmp_path, 1)
+    tfkeep("records", "convert", rows, "-o", tmp_path / "old/d@3")
+    records = list(library.read_records(tmp_path / "old/d@3"))
+    for moment in itertools.count():
+        url, changes = f"{bucket.url}/{moment}/d", itertools.count()
+        bucket.upload_folder(tmp_path / "old", str(moment))
+        bucket.proxy.clear()
+        rule = bucket.proxy.fail(
+            Reply(507),
+            when=lambda request, n=changes, first=moment: is_change(request) and next(n) >= first,
+        )
+        result = attempt(bucket, "records", "convert", f"{url}@3", "-o", f"{url}@{shards}", "-f")
+        folder = bucket.download_folder(str(moment), tmp_path / str(moment))
+        (count, *_) = (n for n in (3, 2) if len(list(folder.glob(f"d-*-of-0000{n}"))) == n)
+        assert list(library.read_records(folder / f"d@{count}")) == records
+        if not rule.hits:
+            break
+    assert result.status == 0 if shards == 2 else "write to another name" in result.stderr
 
 
 @pytest.mark.parametrize("floats", [3, FLOATS_IN_TWO_PARTS])

@@ -68,6 +68,19 @@ def test_every_upload_carries_its_crc32c_and_none_is_copied(quick_bucket, large)
     assert checked.count(True) == 12 and False in checked
 
 
+def test_a_shard_that_is_named_late_is_copied_whatever_fails_once(quick_bucket, tmp_path):
+    bucket, records = quick_bucket, tmp_path / "d"
+    with library.RecordWriter(records) as writer:
+        writer.write(np.arange(FLOATS_IN_TWO_PARTS, dtype=np.float32).tobytes())
+    faults = [Fault.LOST_REPLY] + [Fault.ERROR_IN_200] * (bucket.scheme == "s3")
+    for fault in faults:
+        rule = bucket.proxy.fail(fault, when=is_copy, times=1)
+        output = f"{bucket.url}/{fault.name}"
+        succeed(bucket, "records", "convert", records, "-o", output, "--shard-size", "1GB")
+        assert rule.hits == 1 and bucket.get(f"{fault.name}-00000-of-00001") == records.read_bytes()
+    assert len(bucket.keys()) == len(faults) and not leftovers(bucket)
+
+
 def test_a_failure_aborts_the_upload(bucket, large):
     bucket.proxy.fail(Reply(507), when=is_second_part)
     result = attempt(bucket, "ckpt", "convert", large, "-o", f"{bucket.url}/c")
@@ -162,6 +175,7 @@ def test_a_checkpoint_goes_from_bucket_to_bucket_in_little_memory(any_s3, gcs_se
     # Without the proxies, which would double the cost.
     with fresh_bucket(any_s3.server, False) as s3, fresh_bucket(gcs_server, False) as gcs:
         environment = os.environ | s3.environment | {"STORAGE_EMULATOR_HOST": gcs.endpoint}
+        environment["TFKEEP_THREADS"] = "4"  # Each has a buffer of its own.
         library.save_checkpoint(tmp_path / "c", dict.fromkeys("abcd", block))
         for words in [
             ("convert", tmp_path / "c", "-o", f"{s3.url}/c"),

@@ -18,6 +18,8 @@ class BucketTwins(Twins):
         self.bucket, self.downloads = bucket, root / "downloads"
         self.url = bucket.url + "/"
         self.environment = os.environ | bucket.environment
+        for key in bucket.keys("new/run/"):  # `ckpt history` prints their times.
+            os.utime(self.disk / key, (bucket.modified(key),) * 2)
 
     def put_output(self, folder):
         self.bucket.upload_folder(folder, "out")

@@ -12,11 +12,26 @@ from pyspark import TaskContext
 from pyspark.sql import functions
 
 from bench.local_spark import session
+from tests.buckets.servers import s3
+from tests.buckets.servers.bucket import fresh_bucket
+from tests.buckets.servers.environment import loopback_settings
+from tests.buckets.servers.gcs import GcsServer
 from tests.support import BUILD, ROOT, TESTDATA
 
 
 @pytest.fixture(scope="module")
-def spark(tmp_path_factory):
+def buckets():
+    with (
+        s3.minio() if s3.has_minio() else s3.moto() as s3_server,
+        GcsServer() as gcs_server,
+        fresh_bucket(s3_server, proxied=False) as on_s3,
+        fresh_bucket(gcs_server, proxied=False) as on_gcs,
+    ):
+        yield {"s3": on_s3, "gs": on_gcs}
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory, buckets):
     before = dict(os.environ)
     # These JVMs end before their optimizing compiler has paid for itself.
     os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
@@ -85,6 +100,24 @@ def test_retried_tasks_leave_each_row_once(spark, tf, tmp_path):
         assert sorted(ids_in(tf, out)) == expected
 
 
+@pytest.mark.parametrize("scheme", ["s3", "gs"])
+def test_executors_write_and_read_a_bucket(spark, buckets, tf, tmp_path, scheme):
+    bucket = buckets[scheme]
+    url = f"{bucket.url}/out"
+    for mode, first, shards, expected in [
+        ("overwrite", 0, 2, range(10)),
+        ("append", 10, 4, range(20)),
+        ("overwrite", 20, 2, range(20, 30)),
+    ]:
+        rows = spark.range(first, first + 10, numPartitions=2)
+        rows.write.format("tfkeep").mode(mode).save(url)
+        assert len(bucket.keys()) == shards and not bucket.pending_uploads()
+        copy = bucket.download_folder("out", tmp_path / str(first))
+        assert sorted(ids_in(tf, copy)) == list(expected)
+    table = spark.read.format("tfkeep").load(url, splitSize=0)
+    assert [row.id for row in table.collect()] == list(range(20, 30))
+
+
 def test_it_reads_tensorflows_files(spark):
     reader, records = spark.read.format("tfkeep"), TESTDATA / "records"
     examples = reader.load(
@@ -146,9 +179,9 @@ def test_a_frame_never_reads_a_part_of_what_replaced_its_files(spark, tmp_path):
         table.count()
 
 
-def test_it_refuses_a_url_and_a_folder_with_other_records(spark, tmp_path):
+def test_it_refuses_an_unknown_url_and_a_folder_with_other_records(spark, tmp_path):
     writer = spark.range(1).write.format("tfkeep").mode("overwrite")
-    with pytest.raises(Exception, match="this is a URL"):
+    with pytest.raises(Exception, match="knows only the URLs"):
         writer.save("dbfs:/data/x")
     tfkeep.write_examples(tmp_path / "part-r-00000", {"id": [1]})
     with pytest.raises(Exception, match="would be read with the new ones"):

@@ -72,6 +72,9 @@ class S3Bucket(Bucket):
         )
         return sorted(item["Key"] for page in pages for item in page.get("Contents", []))
 
+    def modified(self, key):
+        return self.client.head_object(Bucket=self.name, Key=key)["LastModified"].timestamp()
+
     def delete(self, key):
         self.client.delete_object(Bucket=self.name, Key=key)
 
@@ -113,6 +116,9 @@ class GcsBucket(Bucket):
 
     def keys(self, prefix=""):
         return sorted(blob.name for blob in self._bucket.list_blobs(prefix=prefix))
+
+    def modified(self, key):
+        return self._bucket.get_blob(key).updated.timestamp()
 
     def delete(self, key):
         self._bucket.delete_blobs([key], on_error=lambda absent: None)

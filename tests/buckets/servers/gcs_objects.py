@@ -97,7 +97,10 @@ class StoredBucket:
             hashes["md5Hash"] = as_base64(hashlib.md5(content).digest())
         for kind, computed in hashes.items():
             if (given := fields.get(kind)) not in (None, computed):
-                raise invalid(f'Provided {kind} "{given}" doesn\'t match calculated "{computed}".')
+                label = "CRC32C" if kind == "crc32c" else "MD5 hash"
+                raise invalid(
+                    f'Provided {label} "{given}" doesn\'t match calculated {label} "{computed}".'
+                )
         generation = self._last_generation = max(self._last_generation + 1, time_ns() // 1000)
         now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         resource = {
