@@ -27,6 +27,7 @@ struct Candidates {
   Candidates(const Path& folder, const std::string& name) {
     // A damaged state file must not stop a run.
     const auto state = readable_state(folder, &state_fault);
+    if (!state) storage::throw_if_denied(folder / state_file_name);  // Or it would start afresh.
     Ledger ledger(folder, state);
     const CheckpointSeries& series = ledger.series[name];
 

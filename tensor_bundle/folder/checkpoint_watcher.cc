@@ -53,9 +53,8 @@ class CheckpointWatcher::State {
       return Finding::TooSoon;
     const NewLook anew;
     const auto state = get_checkpoint_state(folder_);
-    if (!state) return Finding::Nothing;
-    if (!main_file_of(state->latest)) {
-      storage::throw_if_denied(index_path(state->latest));
+    if (!state || !main_file_of(state->latest)) {
+      storage::throw_if_denied(state ? index_path(state->latest) : folder_ / state_file_name);
       return Finding::Nothing;
     }
     // The index of a checkpoint that is being replaced passes through two versions.

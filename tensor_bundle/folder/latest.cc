@@ -45,6 +45,7 @@ std::optional<Path> latest_checkpoint(const Path& folder) {
     const auto state = get_checkpoint_state(folder);
     if (state && main_file_of(state->latest)) return state->latest;
     std::optional<Path> found = newest_that_exists(folder, state);
+    if (!found) storage::throw_if_denied(folder / state_file_name);
     // If the state has changed, a manager has replaced the latest meanwhile: look again.
     if (!state || recorded_latest(folder) == state->latest) return found;
   }

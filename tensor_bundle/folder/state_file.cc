@@ -107,10 +107,7 @@ std::optional<Path> tensor_bundle::name_inside(const Path& folder, const Path& p
 
 std::optional<CheckpointState> get_checkpoint_state(const Path& folder) {
   const Path path = folder / state_file_name;
-  if (!storage::is_file(path)) {
-    storage::throw_if_denied(path);  // Or else a run would start afresh.
-    return std::nullopt;
-  }
+  if (!storage::is_file(path)) return std::nullopt;
   proto::CheckpointState message;
   read_text_message(path, message, state_remedy);
   if (message.model_checkpoint_path().empty()) {
