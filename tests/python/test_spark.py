@@ -35,6 +35,7 @@ def spark(tmp_path_factory, buckets):
     before = dict(os.environ)
     # These JVMs end before their optimizing compiler has paid for itself.
     os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
+    os.environ.update(loopback_settings(s3=buckets["s3"].endpoint, gcs=buckets["gs"].endpoint))
     with session(
         "local-cluster[2,1,1024]", BUILD / "python", tmp_path_factory.mktemp("spark")
     ) as spark:
