@@ -15,20 +15,23 @@
 #include "storage/bucket/address.h"
 #include "storage/bucket/listings.h"
 #include "storage/bucket/requests.h"
+#include "storage/bucket/upload.h"
 
 namespace tfkeep::storage {
 namespace {
 
 constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20;
-constexpr std::uint64_t cache_size = 96 * mebibyte;
-/// What all readers together have fetched ahead, at most. The rest of the cache is slack.
-constexpr std::uint64_t whole_window = 80 * mebibyte;
 constexpr std::uint64_t largest_block = 4 * mebibyte;
 /// Fewer bytes would come no sooner.
 constexpr std::uint64_t smallest_block = mebibyte / 8;
 /// An object up to this size, such as an index or a log, is fetched whole.
 constexpr std::uint64_t small_object = 2 * mebibyte;
 constexpr std::size_t most_requests_ahead = 64;
+
+/// What all readers together have fetched ahead, at most. It gives way to uploads, so that a copy
+/// from bucket to bucket stays within the limit on memory.
+std::uint64_t whole_window() { return 80 * mebibyte - memory_in_uploads() / 2; }
+std::uint64_t cache_size() { return whole_window() + 16 * mebibyte; }
 
 struct ObjectChanged {};
 
@@ -118,7 +121,7 @@ class BlockCache {
 
   void read_ahead_in(std::span<const PinnedObject> objects, std::uint64_t bytes_each) {
     const std::lock_guard lock(mutex_);
-    std::uint64_t left = whole_window;
+    std::uint64_t left = whole_window();
     for (const PinnedObject& object : objects) {
       const std::uint64_t size =
           object.size <= small_object
@@ -175,7 +178,7 @@ class BlockCache {
     for (const std::shared_ptr<Block>& block : all_) {
       if (!block->is_spent && block->size == largest_block) streams.insert(block->object);
     }
-    return whole_window / streams.size();
+    return whole_window() / streams.size();
   }
 
   /// Returns whether there was room for all of it.
@@ -186,7 +189,7 @@ class BlockCache {
       std::shared_ptr<Block> block = holding(key, offset);
       if (!block) {
         const std::uint64_t size = std::min(piece, object.size - offset);
-        if (requests_ >= most_requests_ahead || awaited_bytes() + size > whole_window ||
+        if (requests_ >= most_requests_ahead || awaited_bytes() + size > whole_window() ||
             !make_room(size))
           return false;
         block = fetch(object, key, offset,
@@ -227,7 +230,7 @@ class BlockCache {
   /// Drops the blocks that are spent or forgotten, oldest first, until `size` more fits.
   bool make_room(std::uint64_t size) {
     const auto now = Block::Clock::now();
-    while (used_ + std::max(size, smallest_block) > cache_size) {
+    while (used_ + std::max(size, smallest_block) > cache_size()) {
       std::shared_ptr<Block> oldest;
       for (const std::shared_ptr<Block>& block : all_) {
         if (!block->is_awaited(now) && (!oldest || block->last_wanted < oldest->last_wanted) &&

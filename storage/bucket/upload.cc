@@ -37,8 +37,7 @@ class UploadMemory {
 
   /// Takes `part` once there is room to send it. Its memory is reused when the result goes.
   std::shared_ptr<const Buffer> room_to_send(Buffer part) {
-    // With the cache of a bucket that is read meanwhile, this must stay well under 256 MB.
-    constexpr std::size_t most_sending = std::size_t{72} << 20;
+    constexpr std::size_t most_sending = std::size_t{96} << 20;
     // However small it is, it takes a thread and a connection.
     const std::size_t charge = std::max(part.size(), most_sending / 48);
     std::unique_lock lock(mutex_);
@@ -54,6 +53,8 @@ class UploadMemory {
             }};
   }
 
+  [[nodiscard]] std::size_t in_use() const { return waiting_ + sending_; }
+
   Buffer memory_for_part(std::size_t size) {
     const std::lock_guard lock(mutex_);
     return spare_.size() == size ? std::exchange(spare_, {}) : Buffer(size);
@@ -62,8 +63,8 @@ class UploadMemory {
  private:
   std::mutex mutex_;
   std::condition_variable freed_;
-  std::size_t waiting_ = 0;
-  std::size_t sending_ = 0;
+  std::atomic<std::size_t> waiting_{0};
+  std::atomic<std::size_t> sending_{0};
   Buffer spare_;
 };
 
@@ -97,6 +98,8 @@ ObjectName hidden_in(const ObjectName& folder, const std::string& name) {
 }
 
 }  // namespace
+
+std::size_t memory_in_uploads() { return per_process<UploadMemory>().in_use(); }
 
 Written unless_already_done(const Written& written, const ObjectName& name, const Labels& labels) {
   if (written) return written;

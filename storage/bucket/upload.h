@@ -12,6 +12,9 @@
 
 namespace tfkeep::storage {
 
+/// Of the whole process: 120 MiB at most.
+std::size_t memory_in_uploads();
+
 /// `written`; or where that is a failed condition, the version that these `labels` are
 /// on, since a write whose reply was lost fails against itself.
 Written unless_already_done(const Written& written, const ObjectName& name, const Labels& labels);

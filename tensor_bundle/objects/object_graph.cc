@@ -13,8 +13,8 @@
 namespace tfkeep {
 namespace {
 
-std::string unknown_fields_of(const google::protobuf::Message& message) {
-  const PostponedForks postponed;  // Reflection takes global locks.
+/// Reflection takes global locks.
+std::string unknown_fields_of(const google::protobuf::Message& message, const PostponedForks&) {
   std::string fields;
   message.GetReflection()->GetUnknownFields(message).SerializeToString(&fields);
   return fields;
@@ -60,6 +60,7 @@ std::optional<ObjectGraph> ObjectGraph::of(const TensorSource& checkpoint) {
     return static_cast<std::size_t>(id);
   };
 
+  const PostponedForks postponed;
   ObjectGraph graph;
   graph.nodes.resize(std::max(message.nodes_size(), 1));
   for (int id = 0; id < message.nodes_size(); ++id) {
@@ -69,12 +70,12 @@ std::optional<ObjectGraph> ObjectGraph::of(const TensorSource& checkpoint) {
       node.children.push_back({edge.name(), checked(edge.node())});
     for (const auto& attribute : from.attributes()) {
       node.attributes.push_back({attribute.name(), attribute.variable_name(), attribute.key(),
-                                 unknown_fields_of(attribute)});
+                                 unknown_fields_of(attribute, postponed)});
     }
     for (const auto& slot : from.slots()) {
       node.slots.push_back({checked(slot.variable()), slot.name(), checked(slot.node())});
     }
-    node.other_fields = unknown_fields_of(from);
+    node.other_fields = unknown_fields_of(from, postponed);
   }
   // The graph itself spells out the path of every node that has a value.
   const std::uint64_t limit = (std::uint64_t{128} << 20) + 16 * stored->bytes;
