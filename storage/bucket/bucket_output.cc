@@ -229,7 +229,6 @@ class BucketOutput final : public Output {
 
   void commit(const std::function<Plan()>& make_plan) override {
     throw_if_interrupted();
-    for (Upload& upload : uploads_) upload.wait();
     const NewLook look;
     const std::shared_ptr<Listings> listings = Listings::current();
     // The versions that the conditions demand are those that the plan has seen.

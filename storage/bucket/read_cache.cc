@@ -21,11 +21,11 @@ namespace tfkeep::storage {
 namespace {
 
 constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20;
-constexpr std::uint64_t largest_block = 4 * mebibyte;
+constexpr std::uint64_t largest_block = 2 * mebibyte;
 /// Fewer bytes would come no sooner.
 constexpr std::uint64_t smallest_block = mebibyte / 8;
 /// An object up to this size, such as an index or a log, is fetched whole.
-constexpr std::uint64_t small_object = 2 * mebibyte;
+constexpr std::uint64_t small_object = largest_block;
 constexpr std::size_t most_requests_ahead = 64;
 
 /// What all readers together have fetched ahead, at most. It gives way to uploads, so that a copy
@@ -98,7 +98,7 @@ class BlockCache {
     block->served += count;
     block->last_wanted = Block::Clock::now();
     // Formats leave gaps between their values.
-    if ((block->size <= small_object && !block->is_hinted) || block->size <= smallest_block ||
+    if ((block->size < largest_block && !block->is_hinted) || block->size <= smallest_block ||
         block->served >= block->size ||
         (offset + count == block->end() && block->served > block->size / 8 * 7))
       block->is_spent = true;

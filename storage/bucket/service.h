@@ -102,7 +102,9 @@ class Service {
   virtual Written complete_upload(const ObjectName& name, const std::string& upload,
                                   const std::vector<std::string>& receipts, const Labels& labels,
                                   const Condition& condition) = 0;
-  /// Removes the parts that are left, whether or not the upload was completed.
+  /// Whether a completed upload still has parts to remove.
+  [[nodiscard]] virtual bool keeps_parts() const { return false; }
+  /// Removes the parts that are left.
   virtual void end_upload(const ObjectName& name, const std::string& upload) = 0;
 };
 

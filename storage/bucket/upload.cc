@@ -229,9 +229,11 @@ Written Upload::complete(const Condition& condition) {
   std::vector<std::string> receipts;
   receipts.reserve(parts_.size());
   for (const Part& part : parts_) receipts.push_back(part.receipt);
-  return unless_already_done(
+  Written version = unless_already_done(
       service_of(target_).complete_upload(target_, upload_id_, receipts, labels_, condition),
       target_, labels_);
+  is_complete_ = version.has_value();
+  return version;
 }
 
 std::unique_ptr<File> Upload::read_back() {
@@ -273,7 +275,7 @@ bool Upload::discard(Parts parts) noexcept {
   if (upload.empty()) return true;
   return parts == Parts::Remove && tidy([&] {
            Service& service = service_of(target_);
-           service.end_upload(target_, upload);
+           if (!is_complete_ || service.keeps_parts()) service.end_upload(target_, upload);
            if (is_hidden_) service.remove(target_, {});
            service.remove(note_, {});
          });

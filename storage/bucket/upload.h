@@ -86,6 +86,7 @@ class Upload {
   std::mutex beginning_;
   std::exception_ptr failure_to_begin_;
   std::string upload_id_;
+  bool is_complete_ = false;
   std::optional<std::pair<ObjectName, ObjectInfo>> original_;
 };
 

@@ -178,6 +178,8 @@ class Gcs final : public Service {
     return compose(name, parts, labels, condition);
   }
 
+  [[nodiscard]] bool keeps_parts() const override { return true; }
+
   void end_upload(const ObjectName& name, const std::string& upload) override {
     Page page;
     do {
