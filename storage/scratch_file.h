@@ -9,7 +9,7 @@ namespace tfkeep::storage {
 /// Room on disk, under TMPDIR, for what would not fit in memory. The file is private and has no
 /// name, so not even a kill leaves it behind.
 struct ScratchFile {
-  /// In `folder` instead, if that is a local one.
+  /// In `folder` instead, unless that is in a bucket or on a FUSE mount.
   explicit ScratchFile(const Path& folder = {});
 
   std::unique_ptr<Writer> writer;

@@ -1,8 +1,10 @@
 #include "storage/local/local_output.h"
 
+#include <fmt/core.h>
 #include <tfkeep/runtime.h>
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 #include <set>
 #include <utility>
@@ -10,6 +12,7 @@
 #include "base/buffer.h"
 #include "storage/local/journal.h"
 #include "storage/local/leftovers.h"
+#include "storage/local/mount.h"
 #include "storage/local/output_mark.h"
 #include "storage/output_file.h"
 
@@ -45,6 +48,30 @@ std::unique_ptr<File> open_hidden(const Path& hidden, const Path& name) {
   std::unique_ptr<File> file = reporting_as(name, [&] { return disk().open(hidden); });
   file->set_path(name);
   return file;
+}
+
+/// Some mounted buckets cannot rename a folder, or anything. So that is tried before the work.
+void require_rename(const Path& output, const Path& folder, FileKind kind) {
+  const bool is_file = kind == FileKind::Regular;
+  static std::atomic<std::uint64_t> renames_files;  // The last device that passed.
+  static std::atomic<std::uint64_t> renames_folders;
+  std::atomic<std::uint64_t>& passed = is_file ? renames_files : renames_folders;
+  const std::optional<std::uint64_t> device = fuse_device_of(folder);
+  if (!device || *device == passed) return;
+  const Claim trial(folder, FileKind::Folder);
+  const Path old_name = trial.path() / "old";
+  if (!is_file) disk().create_folder(old_name);
+  disk().create(is_file ? old_name : old_name / "file", default_permissions)->close();
+  try {
+    disk().rename(old_name, trial.path() / "new", Existing::Refuse);
+  } catch (const Error&) {
+    constexpr const char* by_url = "give the bucket's s3:// or gs:// URL in its place";
+    throw Error(ErrorCode::Unsupported, Location{output},
+                fmt::format("this mount cannot rename a {}, so the output could not appear whole",
+                            is_file ? "file" : "folder"),
+                is_file ? by_url : fmt::format("create the folder first, or {}", by_url));
+  }
+  passed = *device;
 }
 
 /// One rename commits a single file, so it needs neither a journal nor the folder's lock.
@@ -316,11 +343,14 @@ class NewFolder final : public WorkspaceOutput {
 
 std::unique_ptr<Output> begin_local_output(const Destination& destination) {
   const Path& path = destination.path;
+  const bool is_new_folder = destination.form == Form::Folder && !is_folder(path);
+  const Path folder = destination.form == Form::Folder && !is_new_folder ? path : folder_of(path);
+  reporting_as(path, [&] {
+    require_rename(path, folder, is_new_folder ? FileKind::Folder : FileKind::Regular);
+  });
   if (destination.form == Form::File) return std::make_unique<SingleFile>(path, destination.mark);
-  if (destination.form == Form::Files)
-    return std::make_unique<FilesInFolder>(destination, folder_of(path));
-  if (is_folder(path)) return std::make_unique<FilesInFolder>(destination, path);
-  return std::make_unique<NewFolder>(destination);
+  if (is_new_folder) return std::make_unique<NewFolder>(destination);
+  return std::make_unique<FilesInFolder>(destination, folder);
 }
 
 }  // namespace tfkeep::storage

@@ -9,6 +9,8 @@
 #include <fstream>
 #include <string>
 
+#include "storage/local/disk.h"
+
 namespace tfkeep::storage {
 namespace {
 
@@ -29,6 +31,14 @@ bool is_on_local_disk(const std::filesystem::path& path) {
   struct statfs status{};
   return statfs(path.c_str(), &status) == 0 &&
          std::ranges::count(local_kinds, static_cast<std::uint32_t>(status.f_type)) != 0;
+}
+
+std::optional<std::uint64_t> fuse_device_of(const std::filesystem::path& path) {
+  struct statfs status{};
+  if (statfs(path.c_str(), &status) != 0)
+    return path != folder_of(path) ? fuse_device_of(folder_of(path)) : std::nullopt;
+  if (status.f_type != FUSE_SUPER_MAGIC) return std::nullopt;
+  return disk().status(path).id.volume;
 }
 
 std::uint32_t mount_id(std::uint64_t device) {

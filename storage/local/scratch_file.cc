@@ -2,12 +2,14 @@
 
 #include "base/buffer.h"
 #include "storage/local/claim.h"
+#include "storage/local/mount.h"
 
 namespace tfkeep::storage {
 
 ScratchFile::ScratchFile(const Path& folder) {
-  const Path place =
-      !folder.empty() && is_local(folder) ? folder : std::filesystem::temp_directory_path();
+  // A mounted bucket cannot read a file that has no name.
+  const bool is_fit = !folder.empty() && is_local(folder) && !fuse_device_of(folder);
+  const Path place = is_fit ? folder : std::filesystem::temp_directory_path();
   reporting_as(place, [&] {
     const Claim hidden(place, FileKind::Folder);  // Its end takes the name from the open file.
     std::unique_ptr<DiskFile> created = disk().create(hidden.path() / "scratch", 0600);

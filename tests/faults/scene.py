@@ -117,11 +117,11 @@ class Scene:
         assert event.si_code == os.CLD_STOPPED, finish(process)
         return process
 
-    def trace(self, words):
+    def trace(self, words, **fault):
         """The result of a run in which nothing goes wrong, and its operations."""
         log = self.root.with_name(self.root.name + ".trace")
         log.write_text("")
-        result = self.succeed(words, trace=log)
+        result = self.succeed(words, trace=log, **fault)
         lines = log.read_text().splitlines()
         return result, [Operation(number, *line.split(" ", 1)) for number, line in enumerate(lines)]
 

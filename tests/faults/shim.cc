@@ -9,6 +9,8 @@
 //   FAULT_IDLE=1       Nothing is counted until the program unsets this.
 //   FAULT_WAKE=PID     Continues that process once this one has to wait for a lock.
 //   FAULT_FUSE=1       Files seem to lie on a FUSE mount, whose locks nobody else sees.
+//   FAULT_FUSE=2       It cannot rename a folder either, like gcsfuse,
+//   FAULT_FUSE=3       nor a file, like Mountpoint for S3.
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -91,6 +93,15 @@ bool fails(const char* operation, int descriptor) {
   return path[0] == '/' && fails(operation, path);
 }
 
+bool cannot_rename(const char* from) {
+  struct stat status{};
+  const long mount = setting("FAULT_FUSE");
+  if (mount < 2 || (mount == 2 && REAL(stat)(from, &status) == 0 && !S_ISDIR(status.st_mode)))
+    return false;
+  errno = ENOSYS;
+  return true;
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
@@ -150,12 +161,14 @@ int link(const char* from, const char* to) noexcept {
 }
 
 int rename(const char* from, const char* to) noexcept {
-  return fails("rename", to) ? -1 : REAL(rename)(from, to);
+  return fails("rename", to) || cannot_rename(from) ? -1 : REAL(rename)(from, to);
 }
 
 int renameat2(int from_folder, const char* from, int to_folder, const char* to,
               unsigned flags) noexcept {
-  return fails("rename", to) ? -1 : REAL(renameat2)(from_folder, from, to_folder, to, flags);
+  return fails("rename", to) || cannot_rename(from)
+             ? -1
+             : REAL(renameat2)(from_folder, from, to_folder, to, flags);
 }
 
 int remove(const char* path) noexcept { return fails("remove", path) ? -1 : REAL(remove)(path); }

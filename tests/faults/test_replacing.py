@@ -143,9 +143,10 @@ def test_an_input_is_replaced_if_nothing_is_lost(tmp_path):
 @pytest.mark.parametrize("mounts", [(1, 0), (0, 1), (1, 1)])
 def test_a_writer_whose_lock_cannot_be_seen_is_left_alone(scene, output, mounts):
     words = ["records", "convert", "new/data.tfrecord", "-o", output]
-    _, operations = scene.trace(words)
+    _, operations = scene.trace(words, fuse=mounts[0])
     scene.lay_out({})
-    writer = scene.start_stopped(words, each(operations, {"rename"})[0].number, fuse=mounts[0])
+    renames = [each for each in operations if each.name == "rename" and HIDDEN not in each.path]
+    writer = scene.start_stopped(words, renames[0].number, fuse=mounts[0])
     scene.run(["records", "convert", "new/table.csv", "-o", "out/other"], fuse=mounts[1])
     writer.send_signal(signal.SIGCONT)
     assert finish(writer).status == 0 and library.count_records(scene.root / output) == 6
@@ -153,7 +154,7 @@ def test_a_writer_whose_lock_cannot_be_seen_is_left_alone(scene, output, mounts)
 
 def test_what_such_a_writer_left_is_cleared_once_it_is_days_old(scene):
     words = ["records", "convert", "new/data.tfrecord", "-o", "out/d@2"]
-    _, operations = scene.trace(words)
+    _, operations = scene.trace(words, fuse=1)
     scene.lay_out({})
     scene.run(words, at=each(operations, {"write"})[0].number, signal=int(signal.SIGKILL), fuse=1)
     for days, is_left in (1, True), (3, False):
