@@ -97,7 +97,8 @@ _KEYWORDS = {
 
 def _in_pythons_terms(message: str) -> str:
     option = r"(?<=[ (])--[a-z-]+( COLUMN=bytes)?"
-    return re.sub(option, lambda found: _KEYWORDS.get(found[0], found[0]), message)
+    message = re.sub(option, lambda found: _KEYWORDS.get(found[0], found[0]), message)
+    return re.sub(r"(?<=header_(line|rows)=) (?=\d)", "", message)
 
 
 def from_library(code: int, message: str, path: Path | str | None, offset: int | None) -> Error:

@@ -104,6 +104,14 @@ def test_options_mean_what_the_commands_do(tmp_path):
     assert all(each.read_bytes() == (tmp_path / each.name).read_bytes() for each in files)
 
 
+def test_a_question_about_a_header_names_the_keyword_that_answers_it(tmp_path):
+    (tmp_path / "t.csv").write_text("name,weight\n,kg\nA,1.5\nB,2.5\n")
+    with pytest.raises(tfkeep.Error, match="header_rows=2"):
+        tfkeep.convert_records(tmp_path / "t.csv", tmp_path / "t")
+    tfkeep.convert_records(tmp_path / "t.csv", tmp_path / "t", header_rows=2)
+    assert pa.table(tfkeep.read_examples(tmp_path / "t"))["weight"].to_pylist() == [1.5, 2.5]
+
+
 def test_nothing_is_lost_silently_and_a_failure_leaves_nothing(tmp_path):
     def failing():
         yield pa.record_batch({"x": [1]})
