@@ -98,7 +98,8 @@ std::vector<Path> OutputFolder::files_in_the_way(const IsStale& is_stale) const 
     has_subfolders = has_subfolders || name.has_parent_path();
   }
   const auto judge = [&](const Path& name) {
-    if (store_of(target_).has_mark(target_, name, kind_) && lies_in(target_, name))
+    if (!found.contains(name) && store_of(target_).has_mark(target_, name, kind_) &&
+        lies_in(target_, name))
       found.insert(name);
     if (is_stale && is_stale(name, found.contains(name))) found.insert(name);
   };

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "base/threads/parallel.h"
 #include "storage/bucket/address.h"
 #include "storage/bucket/bucket_store.h"
+#include "storage/bucket/requests.h"
 #include "storage/local/local_store.h"
 #include "storage/streams.h"
 
@@ -34,6 +36,16 @@ void will_read(std::size_t first, std::size_t count,
   while (files.size() < std::min(most_files_ahead, count - first))
     files.push_back(file(first + files.size()));
   store_of(files[0].path).will_read(files, bytes_each);
+}
+
+void read_side_by_side(const Path& place, std::size_t count,
+                       const std::function<void(std::size_t)>& read) {
+  if (is_local(place))
+    return parallel_for(count, buffered_worker_count(), [&](auto index, auto) { read(index); });
+  constexpr std::size_t lanes = 8;  // No more, since each may hold a checkpoint's index.
+  side_by_side(std::min(count, lanes), [&](std::size_t lane) {
+    for (std::size_t index = lane; index < count; index += lanes) read(index);
+  });
 }
 
 std::chrono::milliseconds time_between_looks(const Path& path, std::chrono::milliseconds on_disk) {

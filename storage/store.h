@@ -164,6 +164,11 @@ void will_read(std::size_t first, std::size_t count,
                const std::function<ExpectedFile(std::size_t)>& file,
                std::uint64_t bytes_each = whole_files);
 
+/// Calls `read` for each index below `count`, a few at once, where each makes small reads at
+/// `place`.
+void read_side_by_side(const Path& place, std::size_t count,
+                       const std::function<void(std::size_t)>& read);
+
 /// How long to wait between looks at `path` for news: `on_disk`, or longer where each is a request.
 std::chrono::milliseconds time_between_looks(const Path& path, std::chrono::milliseconds on_disk);
 

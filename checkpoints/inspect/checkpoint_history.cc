@@ -8,6 +8,7 @@
 #include "checkpoints/inspect/statistics_scan.h"
 #include "checkpoints/open/checkpoint_order.h"
 #include "storage/store.h"
+#include "tensor_bundle/bundle/checkpoint_files.h"
 
 namespace tfkeep {
 using namespace checkpoints;
@@ -58,7 +59,12 @@ std::vector<HistoryEntry> examine_all(std::vector<SavedCheckpoint> saved,
   std::vector<HistoryEntry> history;
   std::optional<Error> missing;
   std::uint64_t bytes = 0;
+  const auto index_of = [&](std::size_t at) {
+    return storage::ExpectedFile{
+        tensor_bundle::main_file_of(saved[at].path).value_or(saved[at].path)};
+  };
   for (const SavedCheckpoint& checkpoint : saved) {
+    storage::will_read(history.size(), saved.size(), index_of, /*bytes_each=*/1);
     HistoryEntry& entry = history.emplace_back(HistoryEntry{checkpoint});
     try {
       examine(entry, follow, missing);

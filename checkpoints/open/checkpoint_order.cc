@@ -172,6 +172,12 @@ std::optional<std::int64_t> step_if_readable(const Path& path) {
   }
 }
 
+void add_steps(Saved& saved, const Path& folder) {
+  storage::read_side_by_side(folder, saved.size(), [&](std::size_t index) {
+    saved[index].step = step_if_readable(saved[index].path);
+  });
+}
+
 Indices all_of(const Saved& saved) {
   Indices all(saved.size());
   std::iota(all.begin(), all.end(), 0);
@@ -341,7 +347,7 @@ const TensorSource& checkpoints::newest_of(
 
 Saved checkpoints_by_age(const Path& folder) {
   Saved saved = run_checkpoints(folder);
-  for (SavedCheckpoint& one : saved) one.step = step_if_readable(one.path);
+  add_steps(saved, folder);
   Saved ordered;
   for (const std::size_t index : order_by_age(saved)) ordered.push_back(saved[index]);
   return ordered;
@@ -355,7 +361,7 @@ std::vector<Path> last_checkpoints(const Path& folder, std::size_t count) {
     throw Error(ErrorCode::NotFound, Location{folder},
                 "this folder holds only " + counted(run.size(), "checkpoint"), "ask for fewer");
   }
-  for (SavedCheckpoint& one : saved) one.step = step_if_readable(one.path);
+  add_steps(saved, folder);
   const Order order(saved);
   const Indices last = order.require_newest(run, count);
   for (std::size_t other = 0; other < saved.size() && !last.empty(); ++other) {

@@ -1,13 +1,28 @@
+#include <nanobind/stl/unique_ptr.h>
 #include <tfkeep/cast.h>
 #include <tfkeep/log_export.h>
 #include <tfkeep/summary_writer.h>
 
 #include "python/bindings/bindings.h"
+#include "storage/store.h"
 
 namespace tfkeep::python {
 namespace {
 
 using Numbers = std::vector<double>;
+
+/// In a bucket any call may wait for the network, which must not stop Python's other threads.
+struct PythonWriter final : SummaryWriter {
+  PythonWriter(const Path& run, SummaryWriterOptions options)
+      : SummaryWriter(run, std::move(options)), is_in_bucket(!storage::is_local(run)) {}
+  PythonWriter(const PythonWriter&) = delete;
+  PythonWriter& operator=(const PythonWriter&) = delete;
+  ~PythonWriter() {
+    if (is_in_bucket) computing([&] { const SummaryWriter closing(std::move(*this)); });
+  }
+
+  const bool is_in_bucket;
+};
 
 Tensor floats_of(nb::handle array) { return cast(to_read(array), DType::Float32); }
 
@@ -22,28 +37,31 @@ HParam hparam_of(nb::handle value) {
   return nb::cast<std::string>(nb::str(value));
 }
 
-void bind_numbers(nb::class_<SummaryWriter>& writer) {
-  // The one call that keeps the GIL: it takes less time than letting go of it would.
+void bind_numbers(nb::class_<PythonWriter>& writer) {
+  // On a disk, the one call that keeps the GIL: it takes less time than letting go of it would.
   writer.def(
       "add_scalar",
-      [](SummaryWriter& self, std::string_view tag, double value, std::int64_t step,
-         std::optional<double> wall_time) { self.add_scalar(tag, value, {step, wall_time}); },
+      [](PythonWriter& self, std::string_view tag, double value, std::int64_t step,
+         std::optional<double> wall_time) {
+        const auto add = [&] { self.add_scalar(tag, value, {step, wall_time}); };
+        self.is_in_bucket ? computing(add) : add();
+      },
       "tag"_a, "value"_a, "step"_a, "wall_time"_a.none());
-  writer.def("add_scalars", [](SummaryWriter& self, std::string_view tag,
+  writer.def("add_scalars", [](PythonWriter& self, std::string_view tag,
                                const std::map<std::string, double>& values, const Moment& at) {
     computing([&] { self.add_scalars(tag, values, at); });
   });
-  writer.def("add_histogram", [](SummaryWriter& self, std::string_view tag, nb::handle array,
+  writer.def("add_histogram", [](PythonWriter& self, std::string_view tag, nb::handle array,
                                  const Moment& at, const Buckets& buckets) {
     const Tensor values = to_read(array);
     return computing([&] { return self.add_histogram(tag, values, at, buckets); });
   });
-  writer.def("add_counted", [](SummaryWriter& self, std::string_view tag, const Numbers& edges,
+  writer.def("add_counted", [](PythonWriter& self, std::string_view tag, const Numbers& edges,
                                const Numbers& counts, const Moment& at) {
     computing([&] { self.add_histogram(tag, Histogram{edges, counts}, at); });
   });
   writer.def("add_pr_curve",
-             [](SummaryWriter& self, std::string_view tag, const std::vector<nb::object>& arrays,
+             [](PythonWriter& self, std::string_view tag, const std::vector<nb::object>& arrays,
                 const Moment& at, std::size_t thresholds) {
                const Tensor labels = floats_of(arrays.at(0));
                const Tensor predictions = floats_of(arrays.at(1));
@@ -54,16 +72,16 @@ void bind_numbers(nb::class_<SummaryWriter>& writer) {
                });
              });
   writer.def("add_computed_curve",
-             [](SummaryWriter& self, std::string_view tag, nb::handle array, const Moment& at) {
+             [](PythonWriter& self, std::string_view tag, nb::handle array, const Moment& at) {
                const Tensor curve = to_read(array);
                computing([&] { self.add_pr_curve(tag, curve, at); });
              });
-  writer.def("write", [](SummaryWriter& self, std::string_view tag, nb::handle array,
+  writer.def("write", [](PythonWriter& self, std::string_view tag, nb::handle array,
                          const std::string& plugin, const Moment& at) {
     const Tensor tensor = to_read(array);
     computing([&] { self.write(tag, tensor, {.plugin = plugin}, at); });
   });
-  writer.def("add_hparams", [](SummaryWriter& self, const nb::dict& given,
+  writer.def("add_hparams", [](PythonWriter& self, const nb::dict& given,
                                const std::map<std::string, double>& metrics, const Moment& at) {
     HParams hparams;
     for (const auto& [name, value] : given)
@@ -72,29 +90,30 @@ void bind_numbers(nb::class_<SummaryWriter>& writer) {
   });
 }
 
-void bind_media(nb::class_<SummaryWriter>& writer) {
-  writer.def("add_images", [](SummaryWriter& self, std::string_view tag, nb::handle array,
+void bind_media(nb::class_<PythonWriter>& writer) {
+  writer.def("add_images", [](PythonWriter& self, std::string_view tag, nb::handle array,
                               const Moment& at, std::string_view layout) {
     const Tensor pixels = to_read(array);
     return computing([&] { return self.add_image_grid(tag, pixels, at, layout); });
   });
-  writer.def("add_audio", [](SummaryWriter& self, std::string_view tag, nb::handle array,
+  writer.def("add_audio", [](PythonWriter& self, std::string_view tag, nb::handle array,
                              std::uint32_t rate, const Moment& at) {
     const Tensor samples = to_read(array);
     return computing([&] { return self.add_audio(tag, samples, rate, at); });
   });
   writer.def("add_text",
-             [](SummaryWriter& self, std::string_view tag, std::string_view text,
-                const Moment& at) { computing([&] { self.add_text(tag, text, at); }); });
+             [](PythonWriter& self, std::string_view tag, std::string_view text, const Moment& at) {
+               computing([&] { self.add_text(tag, text, at); });
+             });
   writer.def("add_mesh",
-             [](SummaryWriter& self, std::string_view tag, const std::vector<nb::object>& arrays,
+             [](PythonWriter& self, std::string_view tag, const std::vector<nb::object>& arrays,
                 const std::string& config, const Moment& at) {
                const Mesh mesh{to_read(arrays.at(0)), unless_none(arrays.at(1)),
                                unless_none(arrays.at(2)), config};
                computing([&] { self.add_mesh(tag, mesh, at); });
              });
   writer.def("add_embedding",
-             [](SummaryWriter& self, std::string_view tag, const std::vector<nb::object>& arrays,
+             [](PythonWriter& self, std::string_view tag, const std::vector<nb::object>& arrays,
                 const std::vector<std::pair<std::string, Strings>>& labels, const Moment& at) {
                const ProjectorPoints points{to_read(arrays.at(0)), labels,
                                             unless_none(arrays.at(1)), "NCHW"};
@@ -102,7 +121,7 @@ void bind_media(nb::class_<SummaryWriter>& writer) {
              });
   // Each chart is its kind, its title and then its tags.
   writer.def("add_custom_scalars",
-             [](SummaryWriter& self,
+             [](PythonWriter& self,
                 const std::vector<std::pair<std::string, std::vector<Strings>>>& given) {
                std::vector<ChartCategory> layout;
                for (const auto& [title, charts] : given) {
@@ -120,13 +139,13 @@ void bind_media(nb::class_<SummaryWriter>& writer) {
                computing([&] { self.add_custom_scalars(layout); });
              });
   // Each node is its name, its op and then its inputs.
-  writer.def("add_graph", [](SummaryWriter& self, const std::vector<Strings>& nodes) {
+  writer.def("add_graph", [](PythonWriter& self, const std::vector<Strings>& nodes) {
     Graph graph;
     for (const Strings& node : nodes)
       graph.add({node.at(0), node.at(1), {node.begin() + 2, node.end()}});
     computing([&] { self.add_graph(graph); });
   });
-  writer.def("add_graph_def", [](SummaryWriter& self, const nb::bytes& bytes) {
+  writer.def("add_graph_def", [](PythonWriter& self, const nb::bytes& bytes) {
     const std::string_view graph(bytes.c_str(), bytes.size());
     computing([&] { self.add_graph_def(graph); });
   });
@@ -189,21 +208,22 @@ void bind_events(nb::module_& module) {
       .def_static("equal", &Buckets::equal)
       .def_static("exponential", &Buckets::exponential)
       .def_static("at", &Buckets::at);
-  nb::class_<SummaryWriter> writer(module, "SummaryWriter");
+  nb::class_<PythonWriter> writer(module, "SummaryWriter");
   writer.def_static(
       "create",
       [](const Path& folder, std::optional<std::int64_t> resume_step, const std::string& suffix,
          bool waits) {
         return computing([&] {
-          return SummaryWriter(folder, {.resume_step = resume_step,
-                                        .file_suffix = suffix,
-                                        .reopen = true,
-                                        .wait_for_writes = waits});
+          return std::make_unique<PythonWriter>(folder,
+                                                SummaryWriterOptions{.resume_step = resume_step,
+                                                                     .file_suffix = suffix,
+                                                                     .reopen = true,
+                                                                     .wait_for_writes = waits});
         });
       },
       "folder"_a, "resume_step"_a.none(), "suffix"_a, "waits"_a);
-  writer.def("flush", [](SummaryWriter& self) { computing([&] { self.flush(); }); });
-  writer.def("close", [](SummaryWriter& self) { computing([&] { self.close(); }); });
+  writer.def("flush", [](PythonWriter& self) { computing([&] { self.flush(); }); });
+  writer.def("close", [](PythonWriter& self) { computing([&] { self.close(); }); });
   bind_numbers(writer);
   bind_media(writer);
   bind_log_reading(module);

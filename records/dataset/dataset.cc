@@ -117,6 +117,7 @@ std::shared_ptr<File> Dataset::open_file(std::size_t file) const {
 }
 
 void Dataset::will_read(std::size_t first, std::uint64_t bytes_each) const {
+  if (!ranges_.empty()) return;
   storage::will_read(
       first, files_.size(),
       [&](std::size_t file) { return storage::ExpectedFile{locations_[file], versions_[file]}; },
@@ -124,7 +125,7 @@ void Dataset::will_read(std::size_t first, std::uint64_t bytes_each) const {
 }
 
 RecordReader Dataset::open(std::size_t file) const {
-  if (ranges_.empty()) will_read(file);
+  if (file != 0) will_read(file);  // Many who open the first want only a few records.
   RecordReader reader(open_file(file));
   if (!ranges_.empty() && reader.compression() == Compression::None)
     reader.keep_to(ranges_[file].begin, ranges_[file].end);
@@ -154,6 +155,7 @@ void Dataset::read_blocks(const BlockVisitor& transform, const BlockVisitor& con
                           const Progress& progress) const {
   const std::uint64_t total = progress ? size() : 0;
   std::uint64_t before = 0;
+  will_read(0);
   for (std::size_t file = 0; file < files_.size(); ++file) {
     std::uint64_t done = before;
     RecordReader reader = open(file);
@@ -191,6 +193,7 @@ std::vector<FileCheck> verify_records(const Dataset& dataset, const Progress& pr
   const std::uint64_t total = dataset.size();
   std::mutex mutex;
   std::uint64_t done = 0;
+  dataset.will_read(0);
   // Side by side, because one compressed file keeps only one core busy.
   parallel_for(checks.size(), buffered_worker_count(), [&](std::size_t file, std::size_t) {
     FileCheck& check = checks[file];

@@ -72,7 +72,7 @@ class BucketFolder final : public FolderUpdate {
 };
 
 template <class Attempt>
-auto until_not_overtaken(const Path& folder, Attempt attempt) {
+auto until_not_overtaken(const Path& folder, const Attempt& attempt) {
   if (is_web_scheme(scheme_of(folder))) throw read_only(folder);
   constexpr int most_attempts = 100;
   for (int count = 1; count <= most_attempts; ++count) {

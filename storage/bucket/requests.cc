@@ -23,6 +23,7 @@ struct Stopwatch {
   void restart(Patience chosen) { *this = {chosen, Clock::now()}; }
 };
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it is constinit
 constinit thread_local Stopwatch stopwatch;
 
 }  // namespace

@@ -13,6 +13,7 @@ import tfkeep
 from tests.buckets.commands import (
     FLOATS_IN_TWO_PARTS,
     is_copy,
+    is_download,
     leftovers,
     output_of,
     run_python,
@@ -224,3 +225,33 @@ def test_workers_read_what_their_parent_has_opened(bucket, tf, tmp_path):
     """
     run_python(bucket, code, tmp_path / "pickled")
     assert bucket.keys() == ["d", "from-0", "from-1"]
+
+
+def test_a_writer_that_waits_lets_other_threads_run(bucket):
+    """The server is a thread of the same program, as in a user's own tests."""
+    code = """
+        import os, tfkeep
+        from tests.buckets.servers.bucket import fresh_bucket
+        from tests.buckets.servers.gcs import GcsServer
+        with GcsServer() as server, fresh_bucket(server) as own:
+            os.environ.update(own.environment, TFKEEP_TIMEOUT="5")
+            writer = tfkeep.SummaryWriter(own.url + "/log")
+            writer.close()
+            writer.add_scalar("loss", 0.5, 7)
+            del writer
+            print(*tfkeep.read_scalars(own.url + "/log").to_pandas()["step"])
+    """
+    assert run_python(bucket, code) == "7\n"
+
+
+def test_the_first_record_costs_a_small_part_of_a_dataset(bucket):
+    with tfkeep.RecordWriter(f"{bucket.url}/d-0") as writer:
+        for _ in range(100):
+            writer.write(bytes(50_000))
+    for shard in range(1, 4):
+        bucket.put(f"d-{shard}", bucket.get("d-0"))
+    bucket.proxy.clear()
+    assert next(tfkeep.read_records(f"{bucket.url}/d-*")) == bytes(50_000)
+    ranges = [each.headers["Range"] for each in bucket.proxy.log if is_download(each)]
+    ends = [map(int, each.removeprefix("bytes=").split("-")) for each in ranges]
+    assert 0 < sum(last - first for first, last in ends) < 5_000_000

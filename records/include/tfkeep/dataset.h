@@ -58,7 +58,7 @@ class Dataset {
 
   [[nodiscard]] RecordReader open(std::size_t file) const;
   [[nodiscard]] std::shared_ptr<File> open_file(std::size_t file) const;
-  /// Lets a bucket fetch the starts of the files from `first` on, which open() does by itself.
+  /// Lets a bucket fetch the starts of the files from `first` on. open() does so from the second.
   void will_read(std::size_t first, std::uint64_t bytes_each = UINT64_MAX) const;
 
   /// Throws Corrupt if a manifest gives another number of records for a file that was read whole.
