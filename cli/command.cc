@@ -8,10 +8,14 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "base/text.h"
 #include "cli/output.h"
+#include "storage/patterns.h"
+#include "storage/store.h"
 
 namespace tfkeep::cli {
 namespace {
@@ -114,6 +118,21 @@ void Command::argument(const std::string& name, Target target, const std::string
   if (collects(target)) option->expected(1, -1)->allow_extra_args();
 }
 
+void Command::paths(const std::string& name, std::vector<Path>& target, const std::string& help,
+                    FilePatterns file_patterns) {
+  argument(name, &target, help);
+  expand_urls_ = [&target, file_patterns] {
+    for (const Path& given : std::exchange(target, {})) {
+      std::vector<Path> matches = storage::expand_url(given);
+      if (file_patterns == FilePatterns::Keep && matches[0] != given &&
+          storage::is_folder(storage::folder_of(given)) &&
+          std::ranges::none_of(matches, storage::is_folder))
+        matches = {given};
+      std::ranges::move(matches, std::back_inserter(target));
+    }
+  };
+}
+
 void Command::option(const std::string& names, const std::string& placeholder, Target target,
                      const std::string& help, Need need) {
   add_value(*app_, names, target, help, need)->type_name(placeholder);
@@ -162,6 +181,7 @@ Outcome Command::run(int count, const char* const* words) {
                 fmt::format("see `{} --help`", selected().full_name_));
   }
   const Command& verb = selected();
+  if (verb.expand_urls_) verb.expand_urls_();
   if (verb.action_) return verb.action_();
   throw Error(ErrorCode::InvalidArgument,
               fmt::format("`{}` needs a command: {}", verb.full_name_,

@@ -48,6 +48,12 @@ class Command {
 
   void argument(const std::string& name, Target target, const std::string& help,
                 Need need = Need::Required);
+  /// Keep is for a verb that matches the files of one folder itself, and checks that sets are
+  /// whole.
+  enum class FilePatterns { Expand, Keep };
+  /// An argument of several paths, with URLs expanded as a shell expands other paths.
+  void paths(const std::string& name, std::vector<Path>& target, const std::string& help,
+             FilePatterns file_patterns = FilePatterns::Expand);
   /// `names` is such as "-o,--output"; `placeholder` stands for the value in the help.
   void option(const std::string& names, const std::string& placeholder, Target target,
               const std::string& help, Need need = Need::Optional);
@@ -79,6 +85,7 @@ class Command {
   std::string full_name_;
   std::vector<std::unique_ptr<Command>> children_;
   std::shared_ptr<void> arguments_;
+  std::function<void()> expand_urls_;
   std::function<Outcome()> action_;
   std::string examples_;
 };

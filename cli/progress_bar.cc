@@ -22,23 +22,40 @@ std::atomic<bool> showing{false};
 
 ProgressBar::ProgressBar(std::string label) : label_(std::move(label)) {}
 
+ProgressBar::~ProgressBar() {
+  uploads_.reset();
+  erase();
+}
+
 Progress ProgressBar::callback() {
   if (isatty(STDERR_FILENO) == 0) return {};
-  return [this](std::uint64_t done, std::uint64_t total) { draw(done, total); };
+  uploads_.emplace([this] {
+    const std::lock_guard lock(mutex_);
+    if (done_ != 0) draw();
+  });
+  return [this](std::uint64_t done, std::uint64_t total) {
+    const std::lock_guard lock(mutex_);
+    done_ = done;
+    total_ = total;
+    draw();
+  };
 }
 
 void ProgressBar::erase() {
   if (showing.exchange(false)) std::fputs("\r\x1b[K", stderr);
 }
 
-void ProgressBar::draw(std::uint64_t done, std::uint64_t total) {
+void ProgressBar::draw() {
   const Clock::time_point now = Clock::now();
   if (now - last_drawn_ < redraw_interval) return;
   last_drawn_ = now;
 
+  // Work counts only once its result has left for the bucket.
+  const auto done =
+      static_cast<std::uint64_t>(static_cast<double>(done_) * storage::share_uploaded());
   std::string line = label_;
-  if (total != 0) {
-    const double share = std::min(1.0, static_cast<double>(done) / static_cast<double>(total));
+  if (total_ != 0) {
+    const double share = std::min(1.0, static_cast<double>(done) / static_cast<double>(total_));
     const auto filled = static_cast<std::size_t>(share * bar_width);
     line += fmt::format(" [{:<{}}] {:3.0f}%", std::string(filled, '#'), bar_width, share * 100);
   }

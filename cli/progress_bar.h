@@ -4,7 +4,11 @@
 
 #include <chrono>
 #include <cstdint>
+#include <mutex>
+#include <optional>
 #include <string>
+
+#include "storage/bucket/traffic.h"
 
 namespace tfkeep::cli {
 
@@ -14,7 +18,7 @@ class ProgressBar {
   explicit ProgressBar(std::string label);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
-  ~ProgressBar() { erase(); }
+  ~ProgressBar();
 
   /// For a library call's options; valid while this object lives.
   [[nodiscard]] Progress callback();
@@ -24,11 +28,15 @@ class ProgressBar {
 
  private:
   using Clock = std::chrono::steady_clock;
-  void draw(std::uint64_t done, std::uint64_t total);
+  void draw();
 
   std::string label_;
   Clock::time_point start_ = Clock::now();
   Clock::time_point last_drawn_ = start_;
+  std::mutex mutex_;
+  std::uint64_t done_ = 0;
+  std::uint64_t total_ = 0;
+  std::optional<storage::UploadWatch> uploads_;
 };
 
 }  // namespace tfkeep::cli

@@ -6,15 +6,19 @@ tfkeep_library(storage COLD
     output_file.cc
     output_folder.cc
     paths.cc
+    patterns.cc
     shard_names.cc
     store.cc
     bucket/address.cc
     bucket/bucket_output.cc
     bucket/bucket_store.cc
+    bucket/commit_turn.cc
     bucket/folder_update.cc
     bucket/listings.cc
+    bucket/notice.cc
     bucket/read_cache.cc
     bucket/requests.cc
+    bucket/traffic.cc
     bucket/upload.cc
     local/claim.cc
     local/disk.cc

@@ -11,7 +11,8 @@ IndexedShards::IndexedShards(const Path& name, const Path& predecessor, Naming n
       output_(begin_output({.form = Destination::Form::Files,
                             .path = name,
                             .predecessor = predecessor,
-                            .has_tentative_names = naming_.names_for && !naming_.count})) {
+                            .has_tentative_names = naming_.names_for && !naming_.count,
+                            .has_index = true})) {
   if (!naming_.count || is_local(name)) return;
   foreseen_count_ = unused_count_from(std::max<std::size_t>(*naming_.count, 1));
   foreseen_names_ = naming_.names_for(foreseen_count_);

@@ -35,6 +35,8 @@ struct Destination {
   /// The plan may name the files otherwise than Output::add() was told. In a bucket that costs a
   /// copy.
   bool has_tentative_names = false;
+  /// For Files: the last file of the plan, the `predecessor`, says which others belong to it.
+  bool has_index = false;
   /// The old files are what the new ones are made from, so no failure may lose both. Only then may
   /// large new ones be read back.
   bool replaces_input = false;

@@ -30,12 +30,6 @@ std::pair<std::size_t, std::size_t> index_in(std::string_view name) {
   return {name.substr(0, of).find_last_not_of("0123456789") + 1, of};
 }
 
-/// The name of another shard of the same set, in the same spelling.
-std::string with_index(std::string name, std::uint64_t index) {
-  const auto [start, end] = index_in(name);
-  return name.replace(start, end - start, fmt::format("{:0{}}", index, end - start));
-}
-
 /// A path's folder with its slash, and its name. Thousands of Path objects would be slower.
 std::pair<std::string_view, std::string_view> folder_and_name(const Path& file) {
   const std::string_view whole = file.native();
@@ -86,6 +80,11 @@ std::string without_shard_numbers(std::string_view name) {
   return shard ? shard->set_name() : std::string(name);
 }
 
+std::string with_shard_index(std::string name, std::uint64_t index) {
+  const auto [start, end] = index_in(name);
+  return name.replace(start, end - start, fmt::format("{:0{}}", index, end - start));
+}
+
 std::optional<Error> fault_in_sets(const std::vector<Path>& files) {
   struct Set {
     const Path* first;
@@ -117,11 +116,12 @@ std::optional<Error> fault_in_sets(const std::vector<Path>& files) {
     if (absent == 0 && set.indices.size() + 1 < set.count) {
       for (absent = 1; set.indices.contains(absent);) ++absent;
     }
-    return Error(ErrorCode::NotFound,
-                 Location{set.first->parent_path() / with_index(set.first->filename(), absent)},
-                 fmt::format("this shard is missing: its set has only {} of {}", set.indices.size(),
-                             counted(set.count, "shard")),
-                 "copy the set again, or name the files to read one by one");
+    return Error(
+        ErrorCode::NotFound,
+        Location{set.first->parent_path() / with_shard_index(set.first->filename(), absent)},
+        fmt::format("this shard is missing: its set has only {} of {}", set.indices.size(),
+                    counted(set.count, "shard")),
+        "copy the set again, or name the files to read one by one");
   }
   return std::nullopt;
 }

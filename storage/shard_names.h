@@ -36,6 +36,9 @@ struct ShardName {
 /// A shard's set_name(), and any other name as it is.
 std::string without_shard_numbers(std::string_view name);
 
+/// The name of another shard of the same set, in the same spelling.
+std::string with_shard_index(std::string name, std::uint64_t index);
+
 /// NotFound if a set among `files` lacks a shard, and WrongKind if two sets that differ only in
 /// their counts are among them.
 std::optional<Error> fault_in_sets(const std::vector<Path>& files);

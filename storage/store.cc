@@ -7,6 +7,7 @@
 #include "base/threads/parallel.h"
 #include "storage/bucket/address.h"
 #include "storage/bucket/bucket_store.h"
+#include "storage/bucket/listings.h"
 #include "storage/bucket/requests.h"
 #include "storage/local/local_store.h"
 #include "storage/streams.h"
@@ -52,6 +53,20 @@ std::chrono::milliseconds time_between_looks(const Path& path, std::chrono::mill
   return is_local(path) ? on_disk : std::chrono::seconds(1);
 }
 
+bool is_listing_denied(const Path& folder) {
+  try {
+    if (!is_local(folder)) Listings::current()->entries(object_name_of(folder));
+    return false;
+  } catch (const Denied&) {
+    return true;
+  }
+}
+
+std::optional<std::vector<std::string>> names_if_listable(const Path& folder) {
+  if (!is_folder(folder) || is_listing_denied(folder)) return std::nullopt;
+  return names_in(folder);
+}
+
 bool is_local(const Path& path) { return &store_of(path) == &local_store(); }
 
 std::string file_version(const Path& path, const FileStatus& status) {
@@ -73,17 +88,19 @@ std::unique_ptr<File> open_input(const Path& path, std::string_view version) {
 }
 
 std::string read_file(const Path& path, std::uint64_t limit) {
-  const auto file = open_input(path);
-  std::string content;
-  std::byte piece[16384];
-  while (const std::size_t count = file->read(piece)) {
-    if (content.size() + count > limit) {
-      throw Error(ErrorCode::Unsupported, Location{path},
-                  fmt::format("the file is larger than the limit of {} bytes", limit));
+  return until_unchanged([&] {
+    const auto file = open_input(path);
+    std::string content;
+    std::byte piece[16384];
+    while (const std::size_t count = file->read(piece)) {
+      if (content.size() + count > limit) {
+        throw Error(ErrorCode::Unsupported, Location{path},
+                    fmt::format("the file is larger than the limit of {} bytes", limit));
+      }
+      content += text_of(Bytes(piece, count));
     }
-    content += text_of(Bytes(piece, count));
-  }
-  return content;
+    return content;
+  });
 }
 
 }  // namespace tfkeep::storage

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -124,8 +125,13 @@ class Store {
     return true;
   }
 
-  /// The first file is gone for good before the others go. One that is missing is no error.
-  virtual void remove(std::span<const Path> files) = 0;
+  /// Call it before the files of a folder that match `pattern` are taken for a whole. Where a
+  /// commit is slow, it waits for one that is under way, and throws if one has stopped halfway.
+  virtual void await_commits(const Path& /*folder*/, const std::string& /*pattern*/) {}
+
+  /// The `first` files of a folder are gone for good before the `others` go. One that is missing is
+  /// no error.
+  virtual void remove(std::span<const Path> first, std::span<const Path> others) = 0;
   enum class Contents { Spare, Remove };
   /// Tidies up, so it never fails. With Spare, only an empty folder goes.
   virtual void discard_folder(const Path& folder, Contents contents) noexcept = 0;
@@ -145,6 +151,9 @@ inline bool is_folder(const Path& path) { return status_of(path).kind == FileKin
 inline std::vector<std::string> names_in(const Path& folder) {
   return store_of(folder).list(folder);
 }
+[[nodiscard]] bool is_listing_denied(const Path& folder);
+/// Nullopt for a missing folder, on a web server, or without the right to list.
+std::optional<std::vector<std::string>> names_if_listable(const Path& folder);
 inline std::unique_ptr<File> open_file(const Path& path) { return store_of(path).open(path, {}); }
 inline std::unique_ptr<Output> begin_output(const Destination& destination) {
   return store_of(destination.path).begin_output(destination);
@@ -154,6 +163,9 @@ inline std::vector<std::string> clear_killed_writes(const Path& folder,
   return store_of(folder).clear_killed_writes(folder, commits);
 }
 
+inline void await_commits(const Path& folder, const std::string& pattern = "*") {
+  store_of(folder).await_commits(folder, pattern);
+}
 inline void throw_if_denied(const Path& path) { store_of(path).throw_if_denied(path); }
 
 inline constexpr std::size_t most_files_ahead = 64;
@@ -177,11 +189,25 @@ std::string file_version(const Path& path, const FileStatus& status);
 Error changed_file(const Path& path);
 [[nodiscard]] bool is_changed_file(const Error& error);
 
+/// Calls `read` again, a few times, while it throws changed_file().
+template <class Read>
+auto until_unchanged(const Read& read) {
+  constexpr int most_attempts = 10;
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return read();
+    } catch (const Error& error) {
+      if (!is_changed_file(error) || attempt == most_attempts) throw;
+    }
+  }
+}
+
 /// Opens a file or pipe that a user named: "-" is stdin, and a folder is WrongKind. A reader that
 /// must not mix two versions of its files gives the `version` that it began with.
 std::unique_ptr<File> open_input(const Path& path, std::string_view version = {});
 
-/// The whole of a small file. Throws Unsupported past `limit` bytes.
+/// The whole of a small file, in its newest version if it changes meanwhile. Throws Unsupported
+/// past `limit` bytes.
 std::string read_file(const Path& path, std::uint64_t limit);
 
 }  // namespace tfkeep::storage

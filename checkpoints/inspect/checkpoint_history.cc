@@ -2,9 +2,11 @@
 #include <tfkeep/tensor_files.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/failed_request.h"
 #include "base/paths.h"
+#include "base/threads/look.h"
 #include "checkpoints/inspect/statistics_scan.h"
 #include "checkpoints/open/checkpoint_order.h"
 #include "storage/store.h"
@@ -51,35 +53,59 @@ void examine(HistoryEntry& entry, const std::optional<std::string>& follow,
   }
 }
 
-/// `order_of` sees the checkpoints once they have their steps.
-std::vector<HistoryEntry> examine_all(std::vector<SavedCheckpoint> saved,
-                                      decltype(order_by_age)& order_of,
+/// With its fault, if it cannot be read.
+HistoryEntry examined(const SavedCheckpoint& checkpoint, const std::optional<std::string>& follow,
+                      std::optional<Error>& missing) {
+  return storage::until_unchanged([&] {
+    HistoryEntry entry{checkpoint};
+    try {
+      examine(entry, follow, missing);
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::Interrupted || is_failed_request(error)) throw;
+      if (!entry.fault) entry.fault = error;
+    }
+    return entry;
+  });
+}
+
+std::vector<HistoryEntry> examine_all(const std::vector<SavedCheckpoint>& saved,
                                       const std::optional<std::string>& follow,
                                       const Progress& progress) {
   std::vector<HistoryEntry> history;
   std::optional<Error> missing;
   std::uint64_t bytes = 0;
-  const auto index_of = [&](std::size_t at) {
-    return storage::ExpectedFile{
-        tensor_bundle::main_file_of(saved[at].path).value_or(saved[at].path)};
+  const auto file_to_fetch = [&](std::size_t at) {
+    const Path& prefix = saved[at / 2].path;
+    return storage::ExpectedFile{at % 2 == 0 ? tensor_bundle::main_file_of(prefix).value_or(prefix)
+                                             : tensor_bundle::data_path(prefix, 0, 1)};
   };
   for (const SavedCheckpoint& checkpoint : saved) {
-    storage::will_read(history.size(), saved.size(), index_of, /*bytes_each=*/1);
-    HistoryEntry& entry = history.emplace_back(HistoryEntry{checkpoint});
-    try {
-      examine(entry, follow, missing);
-    } catch (const Error& error) {
-      if (error.code() == ErrorCode::Interrupted) throw;
-      // A live run may delete an old checkpoint meanwhile.
-      if (is_failed_request(error) && !storage::is_changed_file(error)) throw;
-      if (!entry.fault) entry.fault = error;
-    }
-    bytes += entry.bytes;
+    storage::will_read(2 * history.size(), 2 * saved.size(), file_to_fetch, /*bytes_each=*/1);
+    bytes += history.emplace_back(examined(checkpoint, follow, missing)).bytes;
     if (progress) progress(bytes, bytes / history.size() * saved.size());
   }
   if (missing && std::ranges::none_of(
                      history, [](const HistoryEntry& entry) { return entry.followed.has_value(); }))
     throw Error(*missing);
+  return history;
+}
+
+/// A checkpoint that a live run has deleted before its turn is no fault.
+void leave_out_pruned(std::vector<HistoryEntry>& history, const Path& folder) {
+  if (std::ranges::none_of(history, [](const auto& entry) { return entry.fault.has_value(); }))
+    return;
+  const NewLook look;
+  std::set<Path> kept;
+  for (const SavedCheckpoint& checkpoint : run_checkpoints(folder)) kept.insert(checkpoint.path);
+  std::erase_if(history, [&](const HistoryEntry& entry) {
+    return entry.fault && !kept.contains(entry.checkpoint.path);
+  });
+}
+
+/// Call it once the checkpoints have their steps.
+std::vector<HistoryEntry> in_order(std::vector<HistoryEntry> history,
+                                   decltype(order_by_age)& order_of) {
+  std::vector<SavedCheckpoint> saved(history.size());
   std::ranges::transform(history, saved.begin(), &HistoryEntry::checkpoint);
   std::vector<HistoryEntry> ordered;
   for (const std::size_t index : order_of(saved)) ordered.push_back(std::move(history[index]));
@@ -91,11 +117,16 @@ std::vector<HistoryEntry> examine_all(std::vector<SavedCheckpoint> saved,
 std::vector<HistoryEntry> checkpoint_history(const Path& folder,
                                              const std::optional<std::string>& follow,
                                              const Progress& progress) {
-  std::vector<SavedCheckpoint> saved = run_checkpoints(folder);
-  if (saved.empty())
-    throw Error(ErrorCode::NotFound, Location{folder}, "this folder holds no checkpoint",
-                "name the folder that holds their files");
-  return examine_all(std::move(saved), order_by_age, follow, progress);
+  std::vector<HistoryEntry> history;
+  while (history.empty()) {
+    const std::vector<SavedCheckpoint> saved = run_checkpoints(folder);
+    if (saved.empty())
+      throw Error(ErrorCode::NotFound, Location{folder}, "this folder holds no checkpoint",
+                  "name the folder that holds their files");
+    history = examine_all(saved, follow, progress);
+    leave_out_pruned(history, folder);
+  }
+  return in_order(std::move(history), order_by_age);
 }
 
 std::vector<HistoryEntry> history_of(const std::vector<Path>& checkpoints,
@@ -112,7 +143,7 @@ std::vector<HistoryEntry> history_of(const std::vector<Path>& checkpoints,
       if (const auto inside = saved_checkpoints(path); inside.size() == 1) path = inside[0].path;
     }
   }
-  return examine_all(named_checkpoints(paths), order_of_named, follow, progress);
+  return in_order(examine_all(named_checkpoints(paths), follow, progress), order_of_named);
 }
 
 }  // namespace tfkeep

@@ -60,8 +60,8 @@ Outcome average(const AverageArguments& arguments) {
 void define_average(Command& group) {
   Command& verb = group.add("average", "Write the mean of several checkpoints' weights");
   auto& arguments = verb.make_arguments<AverageArguments>();
-  verb.argument("CHECKPOINT", &arguments.checkpoints,
-                "Checkpoints in any formats, or a folder with --last");
+  verb.paths("CHECKPOINT", arguments.checkpoints,
+             "Checkpoints in any formats, or a folder with --last");
   add_output_options(verb, arguments.output, Command::Need::Required);
   verb.option("--last", "N", &arguments.last, "Take the newest N in the folder");
   verb.option("--weights", "W,W,...", &arguments.weights,

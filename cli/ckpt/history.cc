@@ -134,7 +134,7 @@ void define_history(Command& group) {
   Command& verb = group.add(
       "history", "Show each checkpoint of a run, and where NaN or infinity first appears");
   auto& arguments = verb.make_arguments<HistoryArguments>();
-  verb.argument("CHECKPOINT", &arguments.paths, "A run's folder, or checkpoints, oldest first");
+  verb.paths("CHECKPOINT", arguments.paths, "A run's folder, or checkpoints, oldest first");
   verb.option("--tensor", "NAME", &arguments.tensor,
               "Also show this tensor's statistics over time");
   verb.json_flag(arguments.json);

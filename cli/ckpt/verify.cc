@@ -78,7 +78,7 @@ Outcome verify(const VerifyArguments& arguments) {
 void define_verify(Command& group) {
   Command& verb = group.add("verify", "Check every byte; exits with 1 if there is damage");
   auto& arguments = verb.make_arguments<VerifyArguments>();
-  verb.argument("CHECKPOINT", &arguments.checkpoints, checkpoint_help);
+  verb.paths("CHECKPOINT", arguments.checkpoints, checkpoint_help);
   verb.flag("--json", arguments.json, "Print JSON, a line for each checkpoint");
   verb.example("ckpt verify runs/first", "The latest checkpoint in a folder");
   verb.example("ckpt verify runs/first/*.index", "All of them");

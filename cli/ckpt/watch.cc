@@ -20,7 +20,7 @@ struct WatchArguments {
 Outcome watch(const WatchArguments& arguments) {
   WatchOptions options{.min_interval = WatchOptions::Seconds(arguments.min_interval)};
   if (arguments.timeout) options.timeout.emplace(*arguments.timeout);
-  if (!storage::is_folder(arguments.folder))
+  if (!storage::is_folder(arguments.folder) && !storage::is_file(arguments.folder / "checkpoint"))
     note(arguments.folder.native() + " is not a folder yet; waiting for it");
   CheckpointWatcher watcher(arguments.folder, options);
   for (std::uint64_t seen = 0; seen != arguments.count; ++seen) {

@@ -28,7 +28,7 @@ void define_events(Command& program) {
 namespace events {
 
 void LogArguments::define_names(Command& command) {
-  command.argument("logdir", &paths, "Log folders or event files");
+  command.paths("logdir", paths, "Log folders or event files");
   command.option("-r,--run", "PATTERN", &options.filter.runs,
                  "Only runs of this name, where * stands for any text; may be repeated");
   command.option("-t,--tag", "PATTERN", &options.filter.tags, "Only tags of this name, likewise");

@@ -83,7 +83,7 @@ void print_checks(const std::vector<EventFileCheck>& checks, bool json) {
 void define_verify(Command& group) {
   Command& command = group.add("verify", "Check every byte of event files; exit 1 for damage");
   auto& arguments = command.make_arguments<VerifyArguments>();
-  command.argument("logdir", &arguments.paths, "Log folders or event files");
+  command.paths("logdir", arguments.paths, "Log folders or event files");
   command.json_flag(arguments.json);
   command.example("events verify runs", "Why does TensorBoard stop early?");
   command.on_run([&arguments] { return run(arguments); });

@@ -92,9 +92,10 @@ void define_convert(Command& group) {
   Command& command =
       group.add("convert", "Make TFRecords of tables, images or arrays; reshard them; or go back");
   auto& arguments = command.make_arguments<ConvertVerbArguments>();
-  command.argument(
-      "inputs", &arguments.inputs,
-      "CSV, JSON, Parquet, npy, npz, IDX or TFRecord files, or folders of images; - is stdin");
+  command.paths(
+      "inputs", arguments.inputs,
+      "CSV, JSON, Parquet, npy, npz, IDX or TFRecord files, or folders of images; - is stdin",
+      Command::FilePatterns::Keep);
   command.output_options(
       arguments.output, arguments.convert.direct.write.replace,
       "TFRecord, unless it ends in .jsonl, .json, .csv or .parquet; .gz compresses");

@@ -20,8 +20,9 @@ void define_records(Command& program) {
 namespace records {
 
 void DatasetArgument::define(Command& command) {
-  command.argument("files", &names,
-                   "Files, folders, patterns or shard sets such as train@4; - is stdin");
+  command.paths("files", names,
+                "Files, folders, patterns or shard sets such as train@4; - is stdin",
+                Command::FilePatterns::Keep);
   command.option("--from-split", "NAME", &options.split, from_split_help);
 }
 

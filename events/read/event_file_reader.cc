@@ -38,7 +38,7 @@ std::uint64_t read_salvaged(const Run::EventFile& file,
     block.first_index += std::exchange(block.count, 0);
     frames.clear();
   };
-  const EventFileCheck check = salvage_events(file.location, [&](Bytes event) {
+  const EventFileCheck check = salvage_events(open_located(file), [&](Bytes event) {
     frames.resize(frames.size() + event.size() + formats::frame_overhead);
     std::byte* const frame = frames.data() + frames.size() - event.size() - formats::frame_overhead;
     formats::store_frame_header(frame, event.size());
@@ -126,7 +126,7 @@ Error changed_event_file(const Run::EventFile& file) {
 
 bool is_stray(const Run::EventFile& file, const Error& error) {
   return error.code() == ErrorCode::WrongKind && !file.copy &&
-         salvage_records(file.location, {}).records == 0;
+         salvage_records(open_located(file), {}).records == 0;
 }
 
 Error fault_of_record(const Error& error, const Path& path, std::uint64_t offset,

@@ -26,12 +26,12 @@ void check_value(const LogValue& value) {
 
 }  // namespace
 
-EventFileCheck salvage_events(const std::filesystem::path& path,
-                              const std::function<void(Bytes)>& keep) {
-  EventFileCheck check{.path = path};
+EventFileCheck salvage_events(std::shared_ptr<File> file, const std::function<void(Bytes)>& keep,
+                              const Progress& progress) {
+  EventFileCheck check{.path = file->path()};
   EventDecoder decoder;
   std::uint64_t intact_bytes = 0;
-  const SalvageReport report = salvage_records(path, [&](Bytes payload) {
+  const auto judge = [&](Bytes payload) {
     const std::uint64_t size = payload.size() + formats::frame_overhead;
     const std::uint64_t offset = std::exchange(intact_bytes, intact_bytes + size);
     try {
@@ -46,7 +46,8 @@ EventFileCheck salvage_events(const std::filesystem::path& path,
     }
     ++check.events;
     if (keep) keep(payload);
-  });
+  };
+  const SalvageReport report = salvage_records(std::move(file), judge, progress);
 
   // So far the offsets count only intact records.
   for (EventFileCheck::Fault& fault : check.faults) {

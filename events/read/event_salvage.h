@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tfkeep/file.h>
 #include <tfkeep/log_repair.h>
 
 #include <functional>
@@ -9,7 +10,7 @@
 namespace tfkeep::events {
 
 /// Passes each record of a file that is intact, and an Event that TensorBoard can read, to `keep`.
-EventFileCheck salvage_events(const std::filesystem::path& path,
-                              const std::function<void(Bytes)>& keep);
+EventFileCheck salvage_events(std::shared_ptr<File> file, const std::function<void(Bytes)>& keep,
+                              const Progress& progress = {});
 
 }  // namespace tfkeep::events

@@ -85,6 +85,7 @@ class Finder {
  private:
   void search(const Path& folder, const std::string& inner_name, storage::FileId identity) {
     if (!not_to_enter_.insert(identity).second) return;  // A link that leads back up.
+    storage::await_commits(folder);
     for (const std::string& name : storage::names_in(folder)) {
       const Path path = folder / name;
       try {

@@ -5,6 +5,7 @@
 
 #include "base/notes.h"
 #include "base/threads/parallel.h"
+#include "events/read/event_file_reader.h"
 #include "events/read/event_salvage.h"
 #include "events/read/log_finder.h"
 #include "events/tools/log_folder.h"
@@ -16,10 +17,11 @@ using namespace events;
 
 namespace {
 
-/// Runs check(run, file) for each event file, on all cores.
+/// Runs check(run, file, progress) for each event file, on all cores.
 std::vector<EventFileCheck> check_each(
     const std::vector<Run>& runs, const Progress& progress,
-    const std::function<EventFileCheck(const Run&, const Path&)>& check) {
+    const std::function<EventFileCheck(const Run&, const Run::EventFile&, const Progress&)>&
+        check) {
   std::vector<std::pair<const Run*, const Run::EventFile*>> files;
   std::uint64_t total = 0;
   for (const Run& run : runs) {
@@ -37,9 +39,21 @@ std::vector<EventFileCheck> check_each(
   std::mutex reporting;
   parallel_for(files.size(), buffered_worker_count(), [&](std::size_t index, std::size_t) {
     const auto [run, file] = files[index];
-    checks[index] = check(*run, file->path);
-    const std::lock_guard lock(reporting);
-    if (progress) progress(done += file->size, total);
+    if (!file->version.empty()) {
+      storage::will_read(
+          index, files.size(),
+          [&](std::size_t next) {
+            return storage::ExpectedFile{files[next].second->location, files[next].second->version,
+                                         storage::Growth::Allowed};
+          },
+          /*bytes_each=*/1);
+    }
+    std::uint64_t counted = 0;
+    checks[index] = check(*run, *file, [&](std::uint64_t offset, std::uint64_t) {
+      const std::lock_guard lock(reporting);
+      done += offset - std::exchange(counted, offset);
+      if (progress) progress(done, std::max(done, total));
+    });
   });
   return checks;
 }
@@ -57,9 +71,16 @@ EventFileCheck require_any_event(EventFileCheck check) {
               "the file holds no intact event: " + cause, "see what it is with `tfkeep info`");
 }
 
-EventFileCheck verify_file(const Path& path) {
-  EventFileCheck check = salvage_events(path, {});
-  if (storage::is_file(path) && RecordReader(path).compression() != Compression::None) {
+/// The file that a user has named, which may be growing.
+std::shared_ptr<File> open_named(const Path& path) {
+  return storage::is_file(path) ? storage::store_of(path).open_growing(path, {})
+                                : storage::open_input(path);
+}
+
+EventFileCheck verify_file(const std::shared_ptr<File>& file, const Progress& progress) {
+  const bool is_compressed = file->size() && RecordReader(file).compression() != Compression::None;
+  EventFileCheck check = salvage_events(file, {}, progress);
+  if (is_compressed) {
     check.faults.insert(check.faults.begin(),
                         {0, 0, "the file is compressed, and TensorBoard reads only plain ones"});
     ++check.fault_count;
@@ -67,16 +88,20 @@ EventFileCheck verify_file(const Path& path) {
   return check;
 }
 
-EventFileCheck copy_events(const Path& input, formats::RecordStream& writer) {
-  return salvage_events(input, [&](Bytes event) { writer.write(event); });
+EventFileCheck copy_events(std::shared_ptr<File> input, formats::RecordStream& writer,
+                           const Progress& progress) {
+  return salvage_events(std::move(input), [&](Bytes event) { writer.write(event); }, progress);
 }
 
 }  // namespace
 
 std::vector<EventFileCheck> verify_log(const std::vector<Path>& paths, const Progress& progress) {
-  if (is_single_file(paths)) return {require_any_event(verify_file(paths[0]))};
+  if (is_single_file(paths))
+    return {require_any_event(verify_file(open_named(paths[0]), progress))};
   return check_each(find_logs(log_inputs(paths), {}).runs, progress,
-                    [](const Run&, const Path& file) { return verify_file(file); });
+                    [](const Run&, const Run::EventFile& file, const Progress& within) {
+                      return verify_file(open_located(file), within);
+                    });
 }
 
 std::vector<EventFileCheck> repair_log(const Path& input, const Path& output, bool replace,
@@ -95,19 +120,23 @@ std::vector<EventFileCheck> repair_log(const Path& input, const Path& output, bo
                   "use a name that has \"tfevents\" in it");
     }
     formats::RecordStream writer(output, {.compression = Compression::None, .replace = replace});
-    const EventFileCheck check = require_any_event(copy_events(input, writer));
+    const EventFileCheck check =
+        require_any_event(copy_events(open_named(input), writer, progress));
     writer.close();
     return {check};
   }
 
   const FoundLogs found = find_logs(log_inputs({input}), {.excluded = output});
   LogFolder folder(output, replace);
-  auto checks = check_each(found.runs, progress, [&](const Run& run, const Path& file) {
-    const auto writer = folder.add_event_file(LogFolder::place_of(run.name), file.filename());
-    EventFileCheck check = copy_events(file, *writer);
-    writer->close();
-    return check;
-  });
+  auto checks =
+      check_each(found.runs, progress,
+                 [&](const Run& run, const Run::EventFile& file, const Progress& within) {
+                   const auto writer =
+                       folder.add_event_file(LogFolder::place_of(run.name), file.path.filename());
+                   EventFileCheck check = copy_events(open_located(file), *writer, within);
+                   writer->close();
+                   return check;
+                 });
   PluginCopier copier(folder);
   for (const PluginFile& file : found.plugin_files) copier.copy(file, file.run);
   for (const std::string& note : copier.finish()) send_note(input, note);

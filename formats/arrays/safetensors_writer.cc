@@ -115,7 +115,11 @@ void write_safetensors(const TensorSource& source, std::vector<TensorGroup> grou
                              [](const TensorInfo* tensor) { return dtype_size(tensor->dtype); });
   Metadata metadata = source.origin().metadata;
   metadata.insert(default_safetensors_format);
-  if (storage::is_stream(path) || storage::is_folder(path)) {
+  // A writer who may not list a bucket can still put one file there.
+  const bool is_blind = groups.size() == 1 &&
+                        storage::is_listing_denied(storage::folder_of(path)) &&
+                        !storage::is_file(index);
+  if (is_blind || storage::is_stream(path) || storage::is_folder(path)) {
     storage::OutputFile output(path, storage::replace_if(replace));
     if (groups.size() > 1)
       throw Error(ErrorCode::InvalidArgument, Location{path}, "a stream cannot take several files");

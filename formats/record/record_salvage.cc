@@ -20,8 +20,8 @@ constexpr std::size_t mark_spacing = 1024;
 /// The part of a stream from the place being examined onwards.
 class Window {
  public:
-  Window(const Path& path, const Progress& progress)
-      : stream(storage::open_input(path)), file_size_(stream.file().size()), progress_(progress) {}
+  Window(std::shared_ptr<File> file, const Progress& progress)
+      : stream(std::move(file)), file_size_(stream.file().size()), progress_(progress) {}
 
   [[nodiscard]] const std::byte* data() const { return buffer_.data() + begin_; }
   [[nodiscard]] std::uint64_t offset() const { return dropped_ + begin_; }
@@ -158,8 +158,9 @@ RecordDamage describe_damage(Window& window, std::uint64_t records_before) {
 
 class Salvager {
  public:
-  Salvager(const Path& path, const std::function<void(Bytes)>& keep, const Progress& progress)
-      : window_(path, progress), keep_(keep) {}
+  Salvager(std::shared_ptr<File> file, const std::function<void(Bytes)>& keep,
+           const Progress& progress)
+      : window_(std::move(file), progress), keep_(keep) {}
 
   SalvageReport run() && {
     do {
@@ -223,7 +224,12 @@ class Salvager {
 
 SalvageReport salvage_records(const Path& path, const std::function<void(Bytes)>& keep,
                               const Progress& progress) {
-  return Salvager(path, keep, progress).run();
+  return salvage_records(storage::open_input(path), keep, progress);
+}
+
+SalvageReport salvage_records(std::shared_ptr<File> file, const std::function<void(Bytes)>& keep,
+                              const Progress& progress) {
+  return Salvager(std::move(file), keep, progress).run();
 }
 
 }  // namespace tfkeep

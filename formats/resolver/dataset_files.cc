@@ -67,9 +67,11 @@ std::vector<DataFile> files_matching(const Path& name) {
   if (const auto set = storage::ShardName::parse_set(pattern);
       set && !storage::is_local(name) && !storage::is_folder(folder))
     return unlisted_shards(folder, *set);
-  const std::vector<std::string> entries = storage::is_folder(storage::folder_of(name))
-                                               ? names_by_number(storage::folder_of(name))
-                                               : std::vector<std::string>();
+  std::vector<std::string> entries;
+  if (storage::is_folder(storage::folder_of(name))) {
+    storage::await_commits(storage::folder_of(name), pattern);
+    entries = names_by_number(storage::folder_of(name));
+  }
   std::vector<std::string> matches = shards_called(name, entries);
   if (matches.empty()) {
     std::ranges::copy_if(entries, std::back_inserter(matches), [&](const std::string& entry) {

@@ -83,6 +83,7 @@ std::pair<Sort, std::string> sort_of(const Path& file, FormatKind named) {
 /// Adds the files of `folder` to `entries`, and returns its subfolders.
 std::vector<std::string> add_entries(const Path& folder, const std::string& subfolder,
                                      std::vector<Entry>& entries) {
+  storage::await_commits(folder);
   const std::vector<std::string> names = names_by_number(folder);
   refuse_foreign_folder(folder, names);
   std::vector<std::string> subfolders;

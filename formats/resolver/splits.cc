@@ -138,7 +138,8 @@ void separate_versions(const std::vector<std::string>& names, std::vector<std::s
   for (std::size_t at = 0; at < names.size(); ++at) known.emplace(splits[at], names[at]);
   const auto is_version = [&](std::string_view name, const std::string& split) {
     const auto adds_words = [&](std::string_view original, std::string_view added) {
-      return known.contains({split, original}) &&
+      const bool is_appended_by_spark = original == "part" && added.size() == 32;
+      return !is_appended_by_spark && known.contains({split, original}) &&
              (!words_of(added).empty() || added.ends_with(')'));
     };
     constexpr std::string_view separators = " -._(";

@@ -8,7 +8,6 @@
 #include "formats/arrays/safetensors.h"
 #include "formats/file_formats.h"
 #include "formats/resolver/entries.h"
-#include "storage/bucket/service.h"
 #include "storage/shard_names.h"
 
 namespace tfkeep::formats {
@@ -32,17 +31,33 @@ std::vector<std::string> shards_listed_in(const Path& file) {
   return {};
 }
 
-/// The names in the folder of `file`. If that cannot be listed, its own and its usual index's.
+/// The names in the folder of `file`. If that cannot be listed, its own and its usual indexes'.
 std::vector<std::string> names_beside(const Path& file) {
-  const Path folder = storage::folder_of(file);
-  try {
-    if (storage::is_folder(folder)) return storage::names_in(folder);
-  } catch (const storage::Denied&) {  // NOLINT(bugprone-empty-catch): a bucket is always a folder.
-  }
-  const std::string name = file.filename();
+  if (auto names = storage::names_if_listable(storage::folder_of(file))) return std::move(*names);
   if (!storage::is_file(file)) return {};
-  if (!storage::ShardName::parse(name)) return {name};
-  return {name, storage::without_shard_numbers(name) + ".index.json"};
+  const std::string name = file.filename();
+  std::set<std::string> names{name};
+  if (name.ends_with(".safetensors"))
+    names.insert(
+        {storage::without_shard_numbers(name) + ".index.json", "model.safetensors.index.json"});
+  return {names.begin(), names.end()};
+}
+
+/// As names_beside(), but where that cannot list, asks for each shard of the file's set.
+std::vector<std::string> shards_beside(const Path& file) {
+  if (auto names = storage::names_if_listable(storage::folder_of(file))) return std::move(*names);
+  const std::optional<storage::ShardName> own = storage::ShardName::parse(file.filename().native());
+  std::vector<std::string> names;
+  // Some sets count from 1.
+  for (std::uint64_t index = 0; own && index <= own->count; ++index) {
+    std::string name = storage::with_shard_index(file.filename(), index);
+    if (storage::is_file(file.parent_path() / name)) {
+      names.push_back(std::move(name));
+    } else if (index > own->index) {
+      break;
+    }
+  }
+  return names;
 }
 
 bool is_npz(const Path& file) { return file.extension() == ".npz"; }
@@ -70,7 +85,7 @@ std::optional<storage::ShardName> tensor_shard(const Path& file) {
       name.find("-of-") != std::string::npos || name.find("_of_0") != std::string::npos;
   // Shards of npz that have the same arrays hold the rows of a dataset.
   if (is_spelled_so && !is_npz(file)) return own;
-  for (const std::string& other : names_beside(file)) {
+  for (const std::string& other : shards_beside(file)) {
     const std::optional<storage::ShardName> shard = storage::ShardName::parse(other);
     if (other == name || !shard || shard->set_name() != own->set_name()) continue;
     return share_a_tensor(file, file.parent_path() / other) ? std::nullopt : own;
@@ -110,7 +125,7 @@ std::vector<Path> shards_named_like(const Path& file) {
   if (!own && storage::is_file(file)) return {file};
   const std::string set = own ? own->set_name() : file.filename().native();
   std::vector<Path> shards;
-  for (const std::string& name : names_beside(file)) {
+  for (const std::string& name : shards_beside(file)) {
     const std::optional<storage::ShardName> shard = storage::ShardName::parse(name);
     if (shard && shard->set_name() == set && (!own || shard->count == own->count))
       shards.push_back(file.parent_path() / name);

@@ -186,9 +186,12 @@ class GuardedFile final : public leveldb::RandomAccessFile {
 }  // namespace
 
 bool is_sorted_table(const Path& path) {
-  const storage::FileStatus status = storage::status_of(path);
-  return status.kind == storage::FileKind::Regular &&
-         ends_with_magic(*storage::open_file(path), status.size);
+  // Whoever looks for checkpoints also meets a live run's other files.
+  return storage::until_unchanged([&] {
+    const storage::FileStatus status = storage::status_of(path);
+    return status.kind == storage::FileKind::Regular &&
+           ends_with_magic(*storage::open_file(path), status.size);
+  });
 }
 
 class SortedTableReader::Impl {

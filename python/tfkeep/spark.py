@@ -15,6 +15,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -63,6 +64,15 @@ def _place(path: str) -> Place:
             "mount that storage, and give the path of the mount"
         )
     return place
+
+
+def _signed(file: Place, given: list[str]) -> Place:
+    """Puts a web address's login and query back, since its stand-in holds only in this process."""
+    if isinstance(file, str) and (hidden := re.fullmatch(r"(https?://[^/]*#[^/]*)(/.*)", file)):
+        for address in given:
+            if str(_place(address)).startswith(hidden[1]):
+                return urlsplit(address)._replace(path=hidden[2]).geturl()
+    return file
 
 
 def _holds_records(path: Place) -> bool:
@@ -118,8 +128,8 @@ def _cast(column: Any, field: Any) -> Any:
 
 
 class _Reader(datasource.DataSourceReader):
-    def __init__(self, paths: list[Place], schema: types.StructType, options: Mapping[str, str]):
-        self.paths = paths
+    def __init__(self, given: list[str], schema: types.StructType, options: Mapping[str, str]):
+        self.given = given
         self.schema = to_arrow_schema(schema)
         self.split = options.get("split")
         self.split_size = int(options.get("splitSize", 128 << 20))
@@ -131,14 +141,19 @@ class _Reader(datasource.DataSourceReader):
             (self.sequences if in_sequence else self.features)[field.name] = feature
 
     def partitions(self) -> list[datasource.InputPartition]:
-        dataset = dataset_of(self.paths, split=self.split)
+        dataset = dataset_of([_place(path) for path in self.given], split=self.split)
         # A DataFrame keeps its partitions. Shares notice if the files are replaced meanwhile.
         if self.split_size:
             shares = dataset.split(max(1, -(-dataset.size() // self.split_size)))
         else:
             files = zip(*dataset.split(1)[0], strict=True)
             shares = [([whole], [version]) for whole, version in files] or [([], [])]
-        return [datasource.InputPartition(tfkeep.Share(*share)) for share in shares]
+        return [
+            datasource.InputPartition(
+                tfkeep.Share([(_signed(file, self.given), span) for file, span in ranges], versions)
+            )
+            for ranges, versions in shares
+        ]
 
     def read(self, partition: datasource.InputPartition) -> Iterator[Any]:
         _keep_to_the_tasks_cores()
@@ -279,11 +294,16 @@ class TFRecordDataSource(datasource.DataSource):
     def name(cls) -> str:
         return "tfkeep"
 
-    def _paths(self) -> list[Place]:
-        paths = json.loads(self.options.get("paths", "[]")) or [self.options.get("path")]
+    def _given(self) -> list[str]:
+        paths: list[str] = json.loads(self.options.get("paths", "[]")) or [
+            self.options.get("path", "")
+        ]
         if not all(paths):
             raise ValueError("give a path to load() or save()")
-        return [_place(path) for path in paths]
+        return paths
+
+    def _paths(self) -> list[Place]:
+        return [_place(path) for path in self._given()]
 
     def schema(self) -> types.StructType:
         columns, limit = self.options.get("columns"), self.options.get("sampleRecords")
@@ -302,7 +322,7 @@ class TFRecordDataSource(datasource.DataSource):
         )
 
     def reader(self, schema: types.StructType) -> datasource.DataSourceReader:
-        return _Reader(self._paths(), schema, self.options)
+        return _Reader(self._given(), schema, self.options)
 
     def writer(self, schema: types.StructType, overwrite: bool) -> datasource.DataSourceWriter:
         return _Writer(self._paths()[0], overwrite, self.options)

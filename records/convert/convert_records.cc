@@ -9,6 +9,7 @@
 #include "records/dataset/shuffler.h"
 #include "records/example/schema_collector.h"
 #include "records/parquet/loader.h"
+#include "storage/bucket/traffic.h"
 
 namespace tfkeep {
 using namespace records;
@@ -29,6 +30,13 @@ const ConvertRecordsOptions& checked(const ConvertRecordsOptions& options) {
   return options;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
+/// Beyond what any conversion takes: for a shuffle's buffer, and for Arrow with a row group.
+std::uint64_t memory_to_convert(DatasetFormat format, const ConvertRecordsOptions& options) {
+  const std::uint64_t mebibytes =
+      (options.shuffle ? 64 : 0) + (format == DatasetFormat::Parquet ? 128 : 0);
+  return mebibytes << 20;
+}
+
 class Conversion {
  public:
   /// `inputs` are paths or an Arrow stream.
@@ -36,6 +44,7 @@ class Conversion {
   Conversion(Inputs& inputs, const Path& output, const ConvertRecordsOptions& options)
       : options_(checked(options)),
         names_(output, options),
+        memory_(memory_to_convert(names_.format, options)),
         sinks_{names_.format, names_.compression, options},
         filter_(options),
         earlier_(earlier_output(false)) {
@@ -182,6 +191,7 @@ class Conversion {
 
   const ConvertRecordsOptions& options_;
   OutputNames names_;
+  storage::MemoryForWork memory_;
   SinkContext sinks_;
   FeatureFilter filter_;
   std::optional<SplitSources> sources_;

@@ -12,6 +12,7 @@
 #include "base/threads/gate.h"
 #include "storage/bucket/read_cache.h"
 #include "storage/bucket/requests.h"
+#include "storage/bucket/traffic.h"
 #include "storage/paths.h"
 
 // Defined if the program links tfkeep::buckets.
@@ -116,7 +117,7 @@ Service& service_of(const ObjectName& name) {
   if (const auto added = added_services().find(name.scheme); added != added_services().end())
     return *added->second;
   static const ServiceEntry entry = load_services();
-  static constexpr ServiceHost host{throw_if_stopped, side_by_side, tidy};
+  static constexpr ServiceHost host{throw_if_stopped, side_by_side, tidy, count_sent};
   return *entry(name.scheme.c_str(), &host);
 }
 
@@ -145,15 +146,18 @@ std::string random_id() {
 std::filesystem::path hide_secrets(const std::filesystem::path& url) {
   using namespace storage;
   std::string text = url;
+  text.erase(0, text.find_first_not_of(" \t\n"));  // As a pasted address may have.
   const std::size_t colon = std::min(text.find(':'), text.size());
   text.replace(0, colon, in_lower_case(text.substr(0, colon)));
-  if (!is_url(text)) return url;
+  if (scheme_of(text).empty() || (!is_url(text) && text.compare(colon, 3, "://") != 0)) return url;
   const UrlParts parts(text);
   if (!is_web_scheme(parts.scheme)) {
     // Such a URL is refused later. A secret key may hold a slash.
     const std::size_t at = text.find('@');
     const bool has_login = at != text.npos && parts.authority.find_first_of(":@") != text.npos;
-    return has_login ? Path(parts.scheme + "://***" + text.substr(at)) : url;
+    if (has_login) text = parts.scheme + "://***" + text.substr(at);
+    if (is_url(text)) return text;
+    return has_login || text.find('?') != text.npos ? Path(text.substr(0, text.find('?'))) : url;
   }
   if (text == url && text.find_first_of("@?#") == text.npos) return url;
   const std::string rest = parts.rest.substr(0, parts.rest.find('#'));

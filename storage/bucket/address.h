@@ -27,5 +27,6 @@ Error overtaken(const Path& url);
 
 /// Hexadecimal digits that no other call gives.
 std::string random_id();
+inline constexpr std::size_t random_id_size = 24;
 
 }  // namespace tfkeep::storage

@@ -1,6 +1,6 @@
-// A commit without renames or locks. Each object is written on the condition that its name is as
-// it was when the plan was made, the first one alone, so that of two writers only one gets further.
-// The deciding object comes last.
+// A commit without renames. Each object is written on the condition that its name is as it was when
+// the plan was made, the first one alone, so that of two writers only one gets further. The
+// deciding object comes last. Where that is not enough, the commit waits for its turn.
 
 #include "storage/bucket/bucket_output.h"
 
@@ -14,7 +14,9 @@
 #include "base/notes.h"
 #include "base/threads/look.h"
 #include "storage/bucket/address.h"
+#include "storage/bucket/commit_turn.h"
 #include "storage/bucket/listings.h"
+#include "storage/bucket/notice.h"
 #include "storage/bucket/requests.h"
 #include "storage/bucket/upload.h"
 #include "storage/output_file.h"
@@ -37,8 +39,8 @@ class BucketCommit {
     std::string version;
   };
 
-  BucketCommit(const Destination& destination, Existing existing)
-      : destination_(destination), existing_(existing) {}
+  BucketCommit(const Destination& destination, Existing existing, CommitTurn* turn)
+      : destination_(destination), existing_(existing), turn_(turn) {}
 
   std::vector<Target> targets;
   std::vector<OldObject> replaced;  ///< Those whose names no target takes.
@@ -52,14 +54,20 @@ class BucketCommit {
     }
     const Persisting to_the_end({.after_interrupt = Patience::endless});
     try {
+      if (!replaced.empty()) confirm_turn();
       remove_all(replaced);
     } catch (const Error& error) {
       throw Error(error.code(), Location{error.path()},
                   "the output is complete, but this old file is still beside it: " + error.cause(),
-                  "delete it, or write the output again");
+                  "write the output again");
     }
-    if (!tidy([&] { remove_all(obsolete); }))
+    const bool is_tidy = obsolete.empty() || tidy([&] {
+                           confirm_turn();
+                           remove_all(obsolete);
+                         });
+    if (!is_tidy)
       send_note(destination_.path, "some of the files that this has replaced could not be deleted");
+    if (turn_ != nullptr) turn_->finish();
   }
 
  private:
@@ -86,40 +94,55 @@ class BucketCommit {
     return overtaken(destination_.path);
   }
 
+  /// Call it before each stage. A commit that has no turn relies on its conditions alone.
+  void confirm_turn() {
+    if (turn_ == nullptr) return;
+    turn_->confirm();
+    turn_->note_changing();
+  }
+
+  /// A request that has been sent is waited for, since it could take effect after any undoing.
+  static bool publish(const Target& target) {
+    const Persisting for_the_reply({.after_interrupt = Patience::Seconds(5)});
+    return target.upload->publish(target.name, target.condition).has_value();
+  }
+
   /// Until the last step no old object is touched.
   void add_then_decide() {
     bool may_have_happened = false;
+    std::vector<char> is_begun(targets.size());
     try {
-      const auto publish = [&](const Target& target) {
-        if (!target.upload->publish(target.name, target.condition)) throw lost_race(target);
+      const auto add = [&](std::size_t index) {
+        throw_if_stopped();
+        is_begun[index] = 1;
+        if (!publish(targets[index])) throw lost_race(targets[index]);
       };
       if (!followers().empty()) {
-        publish(targets[0]);
-        side_by_side(followers().size() - 1,
-                     [&](std::size_t index) { publish(targets[index + 1]); });
+        confirm_turn();
+        add(0);
+        side_by_side(followers().size() - 1, [&](std::size_t index) { add(index + 1); });
       }
       throw_if_stopped();
-      const Persisting for_the_reply({.after_interrupt = Patience::Seconds(5)});
+      confirm_turn();
       may_have_happened = true;
-      if (targets.back().upload->publish(targets.back().name, targets.back().condition)) return;
+      if (publish(targets.back())) return;
       may_have_happened = false;
       throw lost_race(targets.back());
     } catch (const Error& error) {
       // A request that got no answer may yet take effect, and then needs the other files.
-      if (!may_have_happened || dynamic_cast<const Denied*>(&error) != nullptr) {
-        tidy([&] {
-          side_by_side(followers().size(), [&](std::size_t index) {
-            targets[index].upload->withdraw(targets[index].name);
-          });
+      if (may_have_happened && dynamic_cast<const Denied*>(&error) == nullptr) throw;
+      const bool is_undone = tidy([&] {
+        side_by_side(followers().size(), [&](std::size_t index) {
+          if (is_begun[index] != 0) targets[index].upload->withdraw(targets[index].name);
         });
-      }
+      });
+      if (is_undone && turn_ != nullptr) turn_->note_undone();
       throw;
     }
   }
 
   /// A set that keeps its names cannot change in one step. So every old file first gives way to a
-  /// notice that no reader accepts, and none takes old and new files for a set, also of one split.
-  /// The last file's notice comes first, and claims the set: the last writer to claim goes on.
+  /// notice, and no reader takes old and new files for a set, also of one split.
   void overwrite_set() {
     if (destination_.replaces_input) {
       throw Error(
@@ -127,46 +150,28 @@ class BucketCommit {
           "in a bucket, a failure while several files replace their own input would lose it",
           "write to another name");
     }
-    const Target& last = targets.back();
-    Service& service = service_of(last.name);
-    const Labels claim{random_id()};
-    const std::string notice = fmt::format(
-        "{}{}\n", std::string_view("\0tfkeep has not finished replacing these files: ", 48),
-        claim.write_id);
+    const Labels labels{random_id(), label_for_mark(destination_.mark)};
+    const std::string notice = new_notice();
+    // Not deleted, since a late DELETE could take a rival's file where conditions are ignored.
+    const auto put_notice = [&](Target& target) {
+      if (!target.overwrites()) return;
+      target.condition = unless_already_done(
+          service_of(target.name).put(target.name, bytes_of(notice), labels, target.condition),
+          target.name, labels);
+      if (!target.condition) throw overtaken(destination_.path);
+    };
+    const auto put_file = [&](const Target& target) {
+      if (!target.upload->publish(target.name, target.condition))
+        throw overtaken(destination_.path);
+    };
     throw_if_stopped();
     const Persisting to_the_end({.after_interrupt = Patience::endless});
-    const auto put_notice = [&](const Target& target) {
-      return unless_already_done(
-          service.put(target.name, bytes_of(notice), claim, target.condition), target.name, claim);
-    };
-    const Written claimed = put_notice(last);
-    if (!claimed) throw lost_race(last);
+    confirm_turn();
     try {
-      // A writer that has lost the claim may still have written some of these.
-      const auto write_over = [&](Target& target, const auto& write) {
-        for (;;) {
-          if (const Written version = write()) {
-            target.condition = version;
-            return;
-          }
-          const std::optional<ObjectInfo> now = service.head(target.name);
-          const std::string version = now ? now->version : "";
-          if (version == target.condition || !unless_already_done(std::nullopt, last.name, claim))
-            throw overtaken(destination_.path);
-          target.condition = version;
-        }
-      };
+      side_by_side(targets.size(), [&](std::size_t index) { put_notice(targets[index]); });
+      confirm_turn();
       remove_all(replaced);
-      // Not deleted, since a late DELETE could take a rival's file where conditions are ignored.
-      side_by_side(followers().size(), [&](std::size_t index) {
-        Target& target = targets[index];
-        if (target.overwrites()) write_over(target, [&] { return put_notice(target); });
-      });
-      side_by_side(followers().size(), [&](std::size_t index) {
-        Target& target = targets[index];
-        write_over(target, [&] { return target.upload->publish(target.name, target.condition); });
-      });
-      if (!last.upload->publish(last.name, claimed)) throw overtaken(destination_.path);
+      side_by_side(targets.size(), [&](std::size_t index) { put_file(targets[index]); });
     } catch (const Error& error) {
       throw Error(error.code(), Location{error.path()}, error.cause(),
                   "until a writer finishes, the old files are partly replaced and cannot be read; "
@@ -176,6 +181,7 @@ class BucketCommit {
 
   const Destination& destination_;
   const Existing existing_;
+  CommitTurn* const turn_;
 };
 
 class UploadWriter final : public Writer {
@@ -230,31 +236,49 @@ class BucketOutput final : public Output {
   void commit(const std::function<Plan()>& make_plan) override {
     throw_if_interrupted();
     const NewLook look;
-    const std::shared_ptr<Listings> listings = Listings::current();
-    // The versions that the conditions demand are those that the plan has seen.
-    const bool is_alone = destination_.form == Destination::Form::File;
-    if (destination_.form == Destination::Form::Folder) {
-      listings->all_below(object_name_of(folder_));
-    } else if (!is_alone) {
-      listings->entries(object_name_of(folder_));
+    for (Upload& upload : uploads_) upload.wait();
+    std::optional<CommitTurn> turn;
+    if (needs_turn()) {
+      turn.emplace(folder_, destination_);
+      Look::again();
     }
+    // The versions that the conditions demand are those that the plan has seen.
+    const std::shared_ptr<Listings> listings = list_folder();
     const Plan plan = make_plan();
     for (Upload& upload : uploads_) upload.wait();
-    BucketCommit steps = steps_for(plan, is_alone ? nullptr : listings.get());
+    BucketCommit steps = steps_for(plan, listings.get(), turn ? &*turn : nullptr);
     Look::again();
     steps.run();
     discard();
   }
 
  private:
+  /// Null for a single file, whose writer need not be allowed to list.
+  [[nodiscard]] std::shared_ptr<Listings> list_folder() const {
+    if (destination_.form == Destination::Form::File) return nullptr;
+    std::shared_ptr<Listings> listings = Listings::current();
+    if (destination_.form == Destination::Form::Folder) {
+      listings->all_below(object_name_of(folder_));
+    } else {
+      listings->entries(object_name_of(folder_));
+    }
+    return listings;
+  }
+
+  /// A new checkpoint can do without: its index is written only if there is none.
+  [[nodiscard]] bool needs_turn() const {
+    if (!destination_.has_index) return destination_.form != Destination::Form::File;
+    return list_folder()->object(object_name_of(destination_.predecessor)).has_value();
+  }
+
   /// Without `listings`, a file is written whatever has its name, or only if nothing has.
-  BucketCommit steps_for(const Plan& plan, Listings* listings) {
+  BucketCommit steps_for(const Plan& plan, Listings* listings, CommitTurn* turn) {
     const auto version_of = [&](const ObjectName& name) {
       const std::optional<ObjectInfo> info =
           listings != nullptr ? listings->object(name) : std::nullopt;
       return info ? info->version : "";
     };
-    BucketCommit steps(destination_, plan.existing);
+    BucketCommit steps(destination_, plan.existing, turn);
     const std::set<Path> replaced(plan.replaced.begin(), plan.replaced.end());
     std::set<Path> taken;
     // Going on from the interim names would take a copy of every object.

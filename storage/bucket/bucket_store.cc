@@ -7,8 +7,10 @@
 #include "base/threads/look.h"
 #include "storage/bucket/address.h"
 #include "storage/bucket/bucket_output.h"
+#include "storage/bucket/commit_turn.h"
 #include "storage/bucket/folder_update.h"
 #include "storage/bucket/listings.h"
+#include "storage/bucket/notice.h"
 #include "storage/bucket/read_cache.h"
 #include "storage/bucket/requests.h"
 #include "storage/bucket/upload.h"
@@ -121,10 +123,17 @@ class BucketStore final : public Store {
   }
 
   void will_read(std::span<const ExpectedFile> files, std::uint64_t bytes_each) override {
+    const auto is_ours = [&](const ExpectedFile& file) {
+      return &store_of(file.path) == this && (!file.version.empty() || Look::current() != nullptr);
+    };
+    std::vector<ObjectName> unlisted;
+    for (const ExpectedFile& file : files) {
+      if (file.version.empty() && is_ours(file)) unlisted.push_back(object_name_of(file.path));
+    }
+    Listings::current()->will_ask_about(std::move(unlisted));
     std::vector<PinnedObject> objects;
     for (const ExpectedFile& file : files) {
-      if (&store_of(file.path) != this || (file.version.empty() && Look::current() == nullptr))
-        continue;
+      if (!is_ours(file)) continue;
       if (auto object = pinned(file.path, file.version, file.growth))
         objects.push_back(std::move(*object));
     }
@@ -155,15 +164,18 @@ class BucketStore final : public Store {
     return hold_bucket_name(folder, choose);
   }
 
-  void remove(std::span<const Path> files) override {
-    if (files.empty()) return;
-    const auto remove_one = [&](std::size_t index) {
-      const ObjectName name = object_name_of(files[index]);
-      service_of(name).remove(name, {});
-    };
-    Look::again();
-    remove_one(0);
-    side_by_side(files.size() - 1, [&](std::size_t index) { remove_one(index + 1); });
+  void await_commits(const Path& folder, const std::string& pattern) override {
+    await_bucket_commits(folder, pattern);
+  }
+
+  void remove(std::span<const Path> first, std::span<const Path> others) override {
+    for (const std::span<const Path> files : {first, others}) {
+      if (!files.empty()) Look::again();
+      side_by_side(files.size(), [&](std::size_t index) {
+        const ObjectName name = object_name_of(files[index]);
+        service_of(name).remove(name, {});
+      });
+    }
   }
 
   void discard_folder(const Path& folder, Contents contents) noexcept override {
@@ -198,8 +210,11 @@ class BucketStore final : public Store {
  private:
   std::unique_ptr<File> open_pinned(const Path& path, std::string_view version, Growth growth) {
     const Look look;
-    if (auto object = pinned(path, std::string(version), growth))
-      return open_object(path, std::move(*object));
+    if (auto object = pinned(path, std::string(version), growth)) {
+      std::unique_ptr<File> file = open_object(path, std::move(*object));
+      refuse_notice(*file);
+      return file;
+    }
     throw_if_denied(path);
     throw missing_object(path);
   }

@@ -1,21 +1,20 @@
 #include "storage/bucket/folder_update.h"
 
-#include <fmt/core.h>
-
 #include <random>
 #include <thread>
 
 #include "base/clock.h"
 #include "base/threads/look.h"
 #include "storage/bucket/address.h"
+#include "storage/bucket/commit_turn.h"
 #include "storage/bucket/requests.h"
 #include "storage/bucket/upload.h"
 
 namespace tfkeep::storage {
 namespace {
 
-/// A hold is the object ".tfkeep-hold-HOLDER-NAME". The first holder of a name is "0", so that only
-/// one can be that.
+/// A hold is the object ".tfkeep-hold-NAME". Whoever insists on a held name takes the hold over, so
+/// a killed writer's ends with the next save under that name.
 constexpr std::string_view hold_prefix = ".tfkeep-hold-";
 
 struct Overtaken {};
@@ -54,14 +53,13 @@ class BucketFolder final : public FolderUpdate {
     std::set<std::string> names;
     for (const auto& [name, info] : entries_) {
       if (info && name.starts_with(hold_prefix) && !is_abandoned(*info))
-        names.insert(name.substr(name.find('-', hold_prefix.size()) + 1));
+        names.insert(name.substr(hold_prefix.size()));
     }
     return names;
   }
 
   void clear_killed_writes() override { clear_old_leftovers(folder_, entries_); }
 
-  [[nodiscard]] bool has(const std::string& name) const { return entries_.contains(name); }
   [[nodiscard]] bool is_outdated() const { return listings_->is_outdated(); }
 
  private:
@@ -118,8 +116,7 @@ std::unique_ptr<NameHold> hold_bucket_name(
     const Path& folder, const std::function<std::string(FolderUpdate&)>& choose) {
   return until_not_overtaken(folder, [&](BucketFolder& view) -> std::unique_ptr<NameHold> {
     const std::string name = choose(view);
-    std::string marker = fmt::format("{}0-{}", hold_prefix, name);
-    if (view.has(marker)) marker = fmt::format("{}{}-{}", hold_prefix, random_id(), name);
+    const std::string marker = std::string(hold_prefix) + name;
     try {
       const Persisting for_the_reply({.after_interrupt = Patience::Seconds(5)});
       view.put(folder / marker, "");
@@ -135,13 +132,15 @@ std::unique_ptr<NameHold> hold_bucket_name(
 }
 
 bool is_own_object(std::string_view name) {
-  return name.starts_with(hold_prefix) || name.starts_with(partial_object_prefix);
+  return name.starts_with(hold_prefix) || name.starts_with(partial_object_prefix) ||
+         name.starts_with(turn_prefix) || name.starts_with(unfinished_prefix);
 }
 
 void clear_old_leftovers(const ObjectName& folder, const Listings::Entries& entries) noexcept {
   tidy([&] {
     for (const auto& [entry, info] : entries) {
-      if (!is_own_object(entry)) continue;
+      // Unfinished files do not get better with age.
+      if (!is_own_object(entry) || entry.starts_with(unfinished_prefix)) continue;
       const ObjectName name = folder.with_key(contents_of(folder).key + entry);
       if (info) {
         remove_if_abandoned(name, *info);

@@ -13,7 +13,7 @@ void update_bucket_folder(const Path& folder, const std::function<void(FolderUpd
 std::unique_ptr<NameHold> hold_bucket_name(const Path& folder,
                                            const std::function<std::string(FolderUpdate&)>& choose);
 
-/// Whether this is the name of a hold or of an unfinished upload.
+/// Whether this is the name of a hold, a turn or an unfinished upload.
 [[nodiscard]] bool is_own_object(std::string_view name);
 
 /// Nothing tells a killed writer from a live one, so what one has left goes when it is a week old.

@@ -2,6 +2,8 @@
 
 #include "base/threads/look.h"
 #include "storage/bucket/address.h"
+#include "storage/bucket/read_cache.h"
+#include "storage/bucket/requests.h"
 
 namespace tfkeep::storage {
 
@@ -31,6 +33,15 @@ bool Listings::Bucket::shows_folder(const std::string& prefix) const {
   const auto folder = folders.lower_bound(prefix);
   return (object != objects.end() && object->first.starts_with(prefix)) ||
          (folder != folders.end() && folder->starts_with(prefix));
+}
+
+bool Listings::Bucket::is_echo(const std::string& key, const ObjectInfo& info) const {
+  for (std::size_t end = key.find_first_of("./"); end != key.npos;
+       end = key.find_first_of("./", end + 1)) {
+    const auto shorter = objects.find(key.substr(0, end));
+    if (shorter != objects.end() && shorter->second.version == info.version) return true;
+  }
+  return false;
 }
 
 bool Listings::list(const ObjectName& prefix, Service::Depth depth, Pages pages) {
@@ -69,7 +80,9 @@ Listings::Bucket& Listings::learn_of(const ObjectName& name) {
   if (!bucket.shows_folder(contents.key)) try_to_list(contents, Service::Depth::All);
   try {
     if (!bucket.shows_folder(contents.key) && !bucket.objects.contains(name.key)) {
-      if (std::optional<ObjectInfo> info = service_of(name).head(name))
+      if (is_web_scheme(name.scheme)) forget_content_of(name);
+      std::optional<ObjectInfo> info = service_of(name).head(name);
+      if (info && !(is_web_scheme(name.scheme) && bucket.is_echo(name.key, *info)))
         bucket.objects[name.key] = std::move(*info);
     }
   } catch (const Denied& denial) {
@@ -86,6 +99,31 @@ std::optional<ObjectInfo> Listings::object(const ObjectName& name) {
   const Bucket& bucket = known.objects.contains(name.key) ? known : learn_of(name);
   const auto found = bucket.objects.find(name.key);
   return found != bucket.objects.end() ? std::optional(found->second) : std::nullopt;
+}
+
+void Listings::will_ask_about(std::vector<ObjectName> names) {
+  const auto is_known = [&](const ObjectName& name) {
+    const std::lock_guard lock(mutex_);
+    const Bucket& bucket = bucket_of(name);
+    return name.key.empty() || is_web_scheme(name.scheme) || bucket.objects.contains(name.key) ||
+           bucket.covers(name.key) || bucket.asked_alone.contains(name.key);
+  };
+  std::erase_if(names, is_known);
+  // Two in one folder have it listed, which may answer for all.
+  if (names.size() > 1 && names[0].folder_prefix() == names[1].folder_prefix()) {
+    object(names[0]);
+    object(names[1]);
+    std::erase_if(names, is_known);
+  }
+  side_by_side(names.size(), [&](std::size_t index) {
+    const ObjectName& name = names[index];
+    try {
+      const std::optional<ObjectInfo> info = service_of(name).head(name);
+      const std::lock_guard lock(mutex_);
+      if (info) bucket_of(name).objects.emplace(name.key, *info);
+    } catch (const Denied&) {  // NOLINT(bugprone-empty-catch): object() will find that out again.
+    }
+  });
 }
 
 void Listings::throw_if_denied(const ObjectName& name) {

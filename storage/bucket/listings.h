@@ -23,6 +23,8 @@ class Listings {
 
   /// Nullopt also where access is denied: without the right to list, a missing object looks so.
   std::optional<ObjectInfo> object(const ObjectName& name);
+  /// Finds out about many objects at once, for object().
+  void will_ask_about(std::vector<ObjectName> names);
   /// Throws that denial, if there was one.
   void throw_if_denied(const ObjectName& name);
   bool is_folder(const ObjectName& name);
@@ -47,6 +49,8 @@ class Listings {
     [[nodiscard]] bool knows_tree(std::string_view prefix) const;
     [[nodiscard]] bool covers(std::string_view key) const;
     [[nodiscard]] bool shows_folder(const std::string& prefix) const;
+    /// Some web servers give the file "download" for "download.index" too.
+    [[nodiscard]] bool is_echo(const std::string& key, const ObjectInfo& info) const;
   };
 
   Bucket& bucket_of(const ObjectName& name) { return buckets_[name.scheme + ':' + name.bucket]; }

@@ -15,6 +15,7 @@
 #include "storage/bucket/address.h"
 #include "storage/bucket/listings.h"
 #include "storage/bucket/requests.h"
+#include "storage/bucket/traffic.h"
 #include "storage/bucket/upload.h"
 
 namespace tfkeep::storage {
@@ -30,8 +31,11 @@ constexpr std::size_t most_requests_ahead = 64;
 
 /// What all readers together have fetched ahead, at most. It gives way to uploads, so that a copy
 /// from bucket to bucket stays within the limit on memory.
-std::uint64_t whole_window() { return 80 * mebibyte - memory_in_uploads() / 2; }
-std::uint64_t cache_size() { return whole_window() + 16 * mebibyte; }
+std::uint64_t whole_window() {
+  const std::uint64_t window = memory_for_transfers(80 * mebibyte);
+  return window - std::min(memory_in_uploads() / 2, window / 4 * 3);
+}
+std::uint64_t cache_size() { return whole_window() + memory_for_transfers(16 * mebibyte); }
 
 struct ObjectChanged {};
 
@@ -140,6 +144,14 @@ class BlockCache {
       block->is_spent = true;
       block->is_hinted = false;
       if (block->served == 0 && block->is_on_its_way()) drop(block);
+    }
+  }
+
+  void forget(const ObjectName& name) {
+    const std::string start = name.path().native() + '\n';
+    const std::lock_guard lock(mutex_);
+    for (const std::shared_ptr<Block>& block : std::vector(all_.begin(), all_.end())) {
+      if (block->object.starts_with(start)) drop(block);
     }
   }
 
@@ -344,6 +356,8 @@ std::unique_ptr<File> open_object(const Path& path, PinnedObject object) {
 void read_ahead_in(std::span<const PinnedObject> objects, std::uint64_t bytes_each) {
   per_process<BlockCache>().read_ahead_in(objects, bytes_each);
 }
+
+void forget_content_of(const ObjectName& name) { per_process<BlockCache>().forget(name); }
 
 void stop_reading_ahead() { per_process<BlockCache>().stop(); }
 

@@ -26,6 +26,9 @@ std::unique_ptr<File> open_object(const Path& path, PinnedObject object);
 /// Starts to fetch up to `bytes_each` of these objects, in order, as far as there is room.
 void read_ahead_in(std::span<const PinnedObject> objects, std::uint64_t bytes_each);
 
+/// For a web server, whose files may change and keep their versions.
+void forget_content_of(const ObjectName& name);
+
 /// Cancels what nobody waits for, and waits for that to end.
 void stop_reading_ahead();
 

@@ -5,6 +5,7 @@
 
 #include <tfkeep/error.h>
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -78,6 +79,9 @@ class Service {
  public:
   virtual ~Service() = default;
 
+  /// How long a silent server, or a silent writer, is waited for.
+  [[nodiscard]] virtual std::chrono::duration<double> patience() const = 0;
+
   enum class Depth { OneLevel, All };
   /// The keys that start with `prefix`'s. `token` is the last page's `next`.
   virtual Page list(const ObjectName& prefix, Depth depth, const std::string& token) = 0;
@@ -115,6 +119,7 @@ struct ServiceHost {
   void (*side_by_side)(std::size_t count, const std::function<void(std::size_t)>& request);
   /// Runs requests that only tidy up: also after an interrupt, not for long, and without failing.
   bool (*tidy)(const std::function<void()>& requests);
+  void (*count_sent)(std::int64_t bytes);
 };
 
 }  // namespace tfkeep::storage

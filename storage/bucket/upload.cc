@@ -8,6 +8,7 @@
 #include "storage/bucket/address.h"
 #include "storage/bucket/read_cache.h"
 #include "storage/bucket/requests.h"
+#include "storage/bucket/traffic.h"
 
 namespace tfkeep::storage {
 namespace {
@@ -27,7 +28,7 @@ class UploadMemory {
   std::shared_ptr<void> room_to_wait(std::size_t size) {
     constexpr std::size_t most_waiting = std::size_t{24} << 20;
     const std::lock_guard lock(mutex_);
-    if (waiting_ + size > most_waiting) return nullptr;
+    if (waiting_ + size > memory_for_transfers(most_waiting)) return nullptr;
     waiting_ += size;
     return {this, [this, size](void*) {
               const std::lock_guard again(mutex_);
@@ -41,8 +42,10 @@ class UploadMemory {
     // However small it is, it takes a thread and a connection.
     const std::size_t charge = std::max(part.size(), most_sending / 48);
     std::unique_lock lock(mutex_);
-    while (!freed_.wait_for(lock, longest_nap, [&] { return sending_ + charge <= most_sending; }))
-      throw_if_stopped();
+    const auto has_room = [&] {
+      return sending_ == 0 || sending_ + charge <= memory_for_transfers(most_sending);
+    };
+    while (!freed_.wait_for(lock, longest_nap, has_room)) throw_if_stopped();
     sending_ += charge;
     return {new Buffer(std::move(part)), [this, charge](Buffer* sent) {
               const std::unique_ptr<Buffer> owned(sent);
@@ -143,6 +146,7 @@ auto Upload::naming_the_file(Action action) {
 }
 
 void Upload::write(Bytes bytes) {
+  count_written(std::ssize(bytes));
   while (!bytes.empty()) {
     const std::size_t part_size = size_of_part(parts_.size());
     if (filled_ == part_size) {

@@ -132,11 +132,10 @@ class LocalStore final : public Store {
     return lock.has_value();
   }
 
-  void remove(std::span<const Path> files) override {
-    for (const Path& file : files) {
-      if (&file == files.data() + 1) disk().sync_folder(folder_of(files[0]));
-      disk().remove(file);
-    }
+  void remove(std::span<const Path> first, std::span<const Path> others) override {
+    for (const Path& file : first) disk().remove(file);
+    if (!first.empty() && !others.empty()) disk().sync_folder(folder_of(first[0]));
+    for (const Path& file : others) disk().remove(file);
   }
 
   void discard_folder(const Path& folder, Contents contents) noexcept override {

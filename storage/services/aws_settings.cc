@@ -106,9 +106,10 @@ void AwsSettings::read(const std::string& text, bool is_config) {
   std::string outer;
   for (std::string raw; std::getline(lines, raw);) {
     const std::string line = without_blanks(raw);
-    const std::size_t equals = line.find('=');
+    const std::size_t equals = line.find_first_of("=:");
     if (line.starts_with('[')) {
-      const std::string name = without_blanks(line.substr(1, line.find(']') - 1));
+      std::string name = without_blanks(line.substr(1, line.find(']') - 1));
+      if (is_config) std::erase_if(name, [](char each) { return each == '"' || each == '\''; });
       section = is_config && name != "default" ? name : "profile " + name;
       sections_.try_emplace(section);
       outer.clear();

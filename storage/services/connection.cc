@@ -125,6 +125,7 @@ class Exchange {
     if (thrown_) std::rethrow_exception(thrown_);
     note_head();
     curl_multi_remove_handle(multi_, easy_);
+    count_as_sent(reply_.is_success() ? given_ : 0);
     if (code == CURLE_OK || has_heard_enough_) return std::move(reply_);
     // Only the fixed text, since libcurl's full one may quote the URL.
     return {.failure = curl_easy_strerror(code), .is_lasting = is_lasting(code)};
@@ -194,11 +195,18 @@ class Exchange {
       if (skipped < piece.size()) {
         const std::size_t count = text_of(piece).copy(room, most, skipped);
         given_ += count;
+        // The other half counts with the reply, since buffers on the way take megabytes at once.
+        count_as_sent(given_ / 2);
         return count;
       }
       skipped -= piece.size();
     }
     return 0;
+  }
+
+  void count_as_sent(std::size_t bytes) {
+    const auto now = static_cast<std::int64_t>(bytes);
+    if (now != counted_) service_host().count_sent(now - std::exchange(counted_, now));
   }
 
   void note_head() {
@@ -231,6 +239,7 @@ class Exchange {
   CURLM* multi_;
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> lines_{nullptr, curl_slist_free_all};
   std::size_t given_ = 0;
+  std::int64_t counted_ = 0;
   Reply reply_;
   bool has_heard_enough_ = false;
   std::exception_ptr thrown_;

@@ -71,6 +71,8 @@ Written written_by(const Reply& reply, const ObjectName& name) {
 
 class Gcs final : public Service {
  public:
+  [[nodiscard]] std::chrono::duration<double> patience() const override { return longest_wait(); }
+
   Page list(const ObjectName& prefix, Depth depth, const std::string& token) override {
     Query query{{"prefix", prefix.key},
                 {"fields", "kind,items(name,size,updated,generation),prefixes,nextPageToken"}};

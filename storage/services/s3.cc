@@ -42,6 +42,8 @@ std::string required(std::string value, const ObjectName& name, const Reply& rep
 
 class S3 final : public Service {
  public:
+  [[nodiscard]] std::chrono::duration<double> patience() const override { return longest_wait(); }
+
   Page list(const ObjectName& prefix, Depth depth, const std::string& token) override {
     S3Call call{.query = {{"list-type", "2"}, {"encoding-type", "url"}, {"prefix", prefix.key}},
                 .is_on_bucket = true};

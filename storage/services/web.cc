@@ -91,6 +91,8 @@ struct Download {
 
 class Web final : public Service {
  public:
+  [[nodiscard]] std::chrono::duration<double> patience() const override { return longest_wait(); }
+
   Page list(const ObjectName& prefix, Depth /*depth*/, const std::string& /*token*/) override {
     throw Denied(Error(ErrorCode::Unsupported, Location{prefix.path()},
                        "a web server's folders cannot be listed", "name the files"));
@@ -118,6 +120,10 @@ class Web final : public Service {
     const std::lock_guard lock(one_download_);
     if (size) {
       ObjectInfo info{*size, last_modified(reply), version_in(reply, *size)};
+      // Nothing else shows for sure that a file is still the same.
+      const bool has_tag = !reply.header("etag").empty();
+      std::erase_if(downloads_,
+                    [&](const Download& old) { return old.address == name.path() && !has_tag; });
       for (Download& each : downloads_) {
         if (each.address == name.path()) each.newest_version = info.version;
       }
@@ -148,6 +154,10 @@ class Web final : public Service {
       const Reply reply = fetch_from_web(name, request);
       if (has_filled(reply, offset, target.size()) && size_in(reply))
         return is_wanted(version_in(reply, *size_in(reply)));
+      if (reply.status == 206 && size_in(reply) >= offset + target.size()) {
+        throw http_error(name.path(), reply, {}, "the server has sent only a part of the range",
+                         "download the file first");
+      }
       if (reply.status != 200) return false;
       lock.lock();
     }

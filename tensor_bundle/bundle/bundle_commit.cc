@@ -139,7 +139,7 @@ void merge_bundles(std::span<const Path> parts, const Path& prefix, const Bundle
       shards->adopt_shard(data_path(part, shard, count));
   }
   commit_bundle(*shards, std::move(merged), prefix, options);
-  for (const Path& part : parts) remove_checkpoint(part);
+  remove_checkpoints(parts);
   storage::store_of(prefix).discard_folder(parts_folder(prefix), storage::Store::Contents::Spare);
 }
 

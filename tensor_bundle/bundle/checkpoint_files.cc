@@ -6,6 +6,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/threads/look.h"
+#include "formats/file_formats.h"
 #include "formats/resolver/entries.h"
 #include "formats/sorted_table/sorted_table.h"
 #include "storage/shard_names.h"
@@ -34,6 +36,32 @@ std::optional<TensorFlowShard> parse_shard_name(std::string name) {
   std::optional<storage::ShardName> shard = storage::ShardName::parse_exact(name);
   if (!shard || !shard->suffix.empty() || shard->count > most_shards) return std::nullopt;
   return TensorFlowShard{std::move(shard->stem), shard->count, is_pattern};
+}
+
+std::vector<Path> files_of_checkpoint(const Path& prefix) {
+  if (!storage::is_folder(storage::folder_of(prefix))) return {};
+  std::vector<Path> files;
+  if (storage::is_file(index_path(prefix))) {
+    files = {index_path(prefix)};
+  } else if (prefix.extension() != ".index") {  // Another's index would pass for a V1 checkpoint.
+    files = v1_files(prefix);
+  }
+  for (const std::string& name : data_files_of(prefix))
+    files.push_back(storage::folder_of(prefix) / name);
+  const auto shards = parse_shard_name(prefix.native());
+  const Path graph = (shards && shards->is_pattern ? shards->stem : prefix.native()) + ".meta";
+  if (storage::is_file(graph)) files.push_back(graph);
+  return files;
+}
+
+/// A V1 checkpoint may have any name, but opening each file of a dataset to see would be slow.
+bool may_be_v1(const std::string& name) {
+  using enum formats::FormatKind;
+  const formats::FileFormat* const format = formats::format_named(name);
+  const formats::FormatKind kind = format != nullptr ? format->kind : Unknown;
+  return kind != Records && kind != Image && kind != Csv && kind != Json && kind != Parquet &&
+         !parse_data_file_name(name) && !formats::is_hidden(name) &&
+         name.find(".tempstate") == std::string::npos;
 }
 
 }  // namespace
@@ -120,20 +148,19 @@ Path tensor_bundle::parts_folder(const Path& prefix) {
   return prefix.native() + std::string(parts_folder_suffix);
 }
 
-void tensor_bundle::remove_checkpoint(const Path& prefix) {
-  if (!storage::is_folder(storage::folder_of(prefix))) return;
-  std::vector<Path> files;
-  if (storage::is_file(index_path(prefix))) {
-    files = {index_path(prefix)};
-  } else if (prefix.extension() != ".index") {  // Another's index would pass for a V1 checkpoint.
-    files = v1_files(prefix);
+void tensor_bundle::remove_checkpoints(std::span<const Path> prefixes) {
+  const Look look;
+  // By folder. Without its first file a checkpoint is gone, and does not look damaged.
+  std::map<Path, std::pair<std::vector<Path>, std::vector<Path>>> doomed;
+  for (const Path& prefix : prefixes) {
+    const std::vector<Path> files = files_of_checkpoint(prefix);
+    if (files.empty()) continue;
+    auto& [first, others] = doomed[storage::folder_of(prefix)];
+    first.push_back(files[0]);
+    others.insert(others.end(), files.begin() + 1, files.end());
   }
-  for (const std::string& name : data_files_of(prefix))
-    files.push_back(storage::folder_of(prefix) / name);
-  const auto shards = parse_shard_name(prefix.native());
-  const Path graph = (shards && shards->is_pattern ? shards->stem : prefix.native()) + ".meta";
-  if (storage::is_file(graph)) files.push_back(graph);
-  storage::store_of(prefix).remove(files);
+  for (const auto& [folder, files] : doomed)
+    storage::store_of(folder).remove(files.first, files.second);
 }
 
 std::vector<Path> checkpoints_in(const Path& folder) {
@@ -144,8 +171,7 @@ std::vector<Path> checkpoints_in(const Path& folder) {
       // Keras saves to a folder's name as the hidden ".index".
       if (!formats::is_hidden(name) || formats::is_sorted_table(path))
         prefixes.push_back(folder / name.substr(0, name.rfind('.')));
-    } else if (!parse_data_file_name(name) && !formats::is_hidden(name) &&
-               name.find(".tempstate") == std::string::npos && formats::is_sorted_table(path)) {
+    } else if (may_be_v1(name) && formats::is_sorted_table(path)) {
       const auto shard = parse_shard_name(path.native());
       prefixes.push_back(
           shard ? Path(fmt::format("{}-{}-of-{:05}", shard->stem, any_shard, shard->count)) : path);

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -62,7 +63,8 @@ inline bool is_system_failure(const Error& error) {
   return error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted;
 }
 
-/// Removes all of a checkpoint's files, the index first, so that no half of one is ever offered.
-void remove_checkpoint(const Path& prefix);
+/// Removes all of the checkpoints' files, the indexes first, so that no half of one is ever
+/// offered.
+void remove_checkpoints(std::span<const Path> prefixes);
 
 }  // namespace tfkeep::tensor_bundle

@@ -63,13 +63,13 @@ constexpr const char* marker_name = ".tfkeep-chief";
 void clear_attempt(const Path& folder) noexcept {
   try {
     storage::Store& store = storage::store_of(folder);
-    std::vector<Path> files{folder / request_name};
+    std::vector<Path> files;
     for (const std::string& name : store.list(folder)) {
       if (name.starts_with("part-")) files.push_back(folder / name);
     }
     files.push_back(folder / marker_name);
     storage::clear_killed_writes(folder);
-    store.remove(files);
+    store.remove(std::vector{folder / request_name}, files);
     store.discard_folder(folder, storage::Store::Contents::Spare);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
   }
@@ -158,7 +158,7 @@ class JointSave {
                  fmt::format("worker {} did not write its part", index));
     }
     merge_bundles(parts, prefix_, options_.bundle);
-    storage::store_of(request_).remove({&request_, 1});
+    storage::store_of(request_).remove({&request_, 1}, {});
   }
 
   [[nodiscard]] Path part_of(const std::string& token, std::size_t index) const {

@@ -64,7 +64,7 @@ bool is_saved_model(const Path& folder) {
 
 void check_saved_program(const Path& path) {
   Path program = path;
-  if (is_saved_model(path))
+  if (!storage::is_file(path) && is_saved_model(path))
     program /= storage::is_file(path / binary_program) ? binary_program : text_program;
   const bool binary = program.filename() == binary_program;
   if ((!binary && program.filename() != text_program) || !storage::is_file(program)) return;

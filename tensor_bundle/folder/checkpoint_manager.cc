@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/notes.h"
 #include "base/require.h"
+#include "base/threads/look.h"
 #include "storage/paths.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
 #include "tensor_bundle/folder/state_file.h"
@@ -19,12 +20,14 @@ using namespace tensor_bundle;
 namespace {
 
 CheckpointSeries series_in(const Path& folder, const std::string& name) {
+  const NewLook look;
   return Ledger(folder, readable_state(folder)).series[name];
 }
 
 /// What a manager could resume from, at one moment.
 struct Candidates {
   Candidates(const Path& folder, const std::string& name) {
+    const NewLook look;
     // A damaged state file must not stop a run.
     const auto state = readable_state(folder, &state_fault);
     if (!state) storage::throw_if_denied(folder / state_file_name);  // Or it would start afresh.
@@ -102,6 +105,7 @@ CheckpointManager::CheckpointManager(Checkpoint& checkpoint, const Path& folder,
       "checkpoint_name must be a name, not a path");
   // One spelling, so that prefixes can be compared: "run/" and "run//" become "run".
   folder_ = storage::folder_of(folder_ / options_.checkpoint_name);
+  const Look look;
   const auto state = readable_state(folder_);
   const CheckpointSeries series = Ledger(folder_, state).series[options_.checkpoint_name];
   require(
@@ -146,20 +150,25 @@ Resumption CheckpointManager::restore_or_initialize() {
   Checkpoint::Call call(checkpoint_, Checkpoint::Call::Handlers::Wait);
   call.sync();
   Resumption resumption;
-  const auto source = open_newest_sound(folder_, options_.checkpoint_name, resumption);
-  if (!source && !resumption.passed_over.empty()) {
+  // In a bucket, a trainer may delete the checkpoint while it is read. There is then a newer one.
+  const bool is_restored = storage::until_unchanged([&] {
+    const auto source = open_newest_sound(folder_, options_.checkpoint_name, resumption);
+    if (!source) return false;
+    for (const auto& [path, error] : resumption.passed_over)
+      send_note("passing over " + path.native() + ": " + error.finding());
+    resumption.report = call.restore(*source, options_.checkpoint);
+    return true;
+  });
+  if (!is_restored && !resumption.passed_over.empty()) {
     const Error& newest = resumption.passed_over.front().error;
     throw Error(newest.code(), Location{newest.path(), newest.offset()},
                 newest.cause() + ", and no other checkpoint in the folder verifies",
                 "restore the folder from a copy, or move it away to start afresh");
   }
-  if (!source) {
+  if (!is_restored) {
     if (options_.init_fn) call.run_with_signals(options_.init_fn);
     return resumption;
   }
-  for (const auto& [path, error] : resumption.passed_over)
-    send_note("passing over " + path.native() + ": " + error.finding());
-  resumption.report = call.restore(*source, options_.checkpoint);
   call.freshness(folder_ / options_.checkpoint_name).announce();
   if (options_.checkpoint_interval) last_saved_ = {options_.step_counter(), call.failures()};
   return resumption;

@@ -57,7 +57,7 @@ void record_within(storage::FolderUpdate& update, const Reservation& saved,
   const Path prefix = folder / saved.prefix().filename();
   Retention retention(folder, update);
   if (freshness.is_outdated()) {
-    if (!saved.is_replacement()) remove_checkpoint(prefix);
+    if (!saved.is_replacement()) remove_checkpoints({&prefix, 1});
     throw OutdatedCopy(prefix);
   }
   if (!saved.is_replacement()) retention.ledger.forget(prefix);  // It was deleted by hand.
@@ -109,10 +109,8 @@ PruneResult Retention::sweep(const std::vector<Path>& expired, bool dry_run) {
     if (ledger.owner_of(prefix) == nullptr) meanwhile.all.insert(meanwhile.all.begin(), {prefix});
   }
   write_checkpoint_state(folder_, meanwhile, update_);
-  for (const Path& prefix : result.deleted) {
-    remove_checkpoint(prefix);
-    ledger.forget(prefix);
-  }
+  remove_checkpoints(result.deleted);
+  for (const Path& prefix : result.deleted) ledger.forget(prefix);
   if (meanwhile.all.size() != state->all.size()) write_checkpoint_state(folder_, *state, update_);
   if (!result.deleted.empty()) ledger.write(update_);
   return result;

@@ -79,10 +79,8 @@ def version_of(tensors):
 
 
 def leftovers(bucket, prefix=""):
-    """Hidden objects and pending uploads. A manager's ledger is there to stay."""
-    hidden = [
-        key for key in bucket.keys(prefix) if ".tfkeep-partial-" in key or ".tfkeep-hold-" in key
-    ]
+    """Hidden objects and pending uploads."""
+    hidden = [key for key in bucket.keys(prefix) if ".tfkeep-" in key]
     return hidden + [key for key in bucket.pending_uploads() if key.startswith(prefix)]
 
 

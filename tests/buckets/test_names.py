@@ -112,3 +112,29 @@ def test_only_a_url_loads_libcurl(gcs_bucket, inputs, tmp_path):
 
     assert not loads_libcurl(tmp_path / "c")
     assert loads_libcurl(f"{gcs_bucket.url}/c")
+
+
+def test_a_star_is_expanded_as_a_shell_would(gcs_bucket, inputs):
+    bucket, new = gcs_bucket, inputs / "new"
+    data = (new / "data.tfrecord").read_bytes()
+    for key in "day1/x.tfrecord", "day2/x.tfrecord", "day2/y.tfrecord", "days/x.tfrecord":
+        bucket.put(f"data/{key}", data)
+    records = int(tfkeep("records", "count", new / "data.tfrecord").stdout)
+    for pattern, files in ("*/x.tfrecord", 3), ("day[12]/*", 3), ("*", 4), ("day2/*", 2):
+        counted = succeed(bucket, "records", "count", f"{bucket.url}/data/{pattern}")
+        assert int(counted) == files * records
+    bucket.upload_folder(new / "run", "run")
+    assert succeed(bucket, "ckpt", "verify", f"{bucket.url}/run/*.index").count("sound") == 3
+    bucket.upload_folder(new / "log", "log")
+    listed = succeed(bucket, "events", "ls", f"{bucket.url}/log/*").replace(bucket.url, "")
+    assert "/log/a " in listed and "/log/b " in listed
+    # A pattern for the files of one folder still finds a shard missing.
+    bucket.put("set/d-00000-of-00003", data)
+    bucket.put("set/d-00001-of-00003", data)
+    assert "is missing" in attempt(bucket, "records", "count", f"{bucket.url}/set/d-*").stderr
+
+
+def test_a_scheme_may_be_in_capitals(gcs_bucket, inputs):
+    table = inputs / "new/data.tfrecord"
+    gcs_bucket.put("d", table.read_bytes())
+    assert shown(gcs_bucket, f"GS://{gcs_bucket.name}/d") == shown_on_disk(table)

@@ -48,3 +48,11 @@ def test_a_table_names_images_in_a_bucket(gcs_bucket, tmp_path):
     words = "records", "convert", "t.csv", "--image-column", "file", "-o", "t.tfrecord"
     command(*words, cwd=tmp_path, env=os.environ | gcs_bucket.environment)
     assert (tmp_path / "a.png").read_bytes() in (tmp_path / "t.tfrecord").read_bytes()
+
+
+def test_a_table_cannot_make_the_command_fetch_a_web_address(web, tmp_path):
+    (tmp_path / "t.csv").write_text(f"file,label\n{web.url}/a.png?SECRET,7\n")
+    words = "records", "convert", "t.csv", "--image-column", "file", "-o", "t.tfrecord"
+    message = command(*words, cwd=tmp_path, status=2).stderr
+    assert "download the images" in message and "SECRET" not in message
+    assert web.connections_accepted == 0

@@ -154,7 +154,7 @@ def test_no_failure_loses_a_dataset_that_replaces_itself(gcs_bucket, tmp_path, s
 
 @pytest.mark.parametrize("floats", [3, FLOATS_IN_TWO_PARTS])
 def test_of_two_writers_one_wins_whole(quick_bucket, tf, tmp_path, floats):
-    """A rival does all its work just before each of the writer's changes in turn."""
+    """The writer stands still before each of its changes in turn, and a rival does all its work."""
     bucket, proxy = quick_bucket, quick_bucket.proxy
     if bucket.kind == "moto":
         floats = 3  # It ignores the condition on the last request of an upload in parts.
@@ -168,7 +168,7 @@ def test_of_two_writers_one_wins_whole(quick_bucket, tf, tmp_path, floats):
 
         def interfere(request, convert=convert, changes=changes, moment=moment):
             if is_change(request) and next(changes) == moment:
-                succeed(bucket, *convert, theirs, **past_the_proxy)
+                succeed(bucket, *convert, theirs, **past_the_proxy, TFKEEP_TIMEOUT="1")
 
         proxy.one_at_a_time, proxy.before = True, interfere
         result = attempt(bucket, *convert, ours)

@@ -5,11 +5,14 @@ import json
 import os
 import re
 import signal
+import subprocess
 import threading
+import time
 from datetime import UTC, datetime, timedelta
 
 import google_crc32c
 import numpy as np
+import pyarrow as pa
 import pytest
 import tfkeep as library
 
@@ -27,7 +30,7 @@ from tests.buckets.commands import (
 from tests.buckets.servers.bucket import fresh_bucket
 from tests.buckets.servers.faults import Fault, Reply
 from tests.faults.scene import finish
-from tests.support import peak_megabytes
+from tests.support import BIN, peak_megabytes
 
 
 @pytest.fixture
@@ -137,13 +140,13 @@ def test_ctrl_c_aborts_pythons_upload(quick_bucket, large, call):
 
 def age_listings(bucket, days, monkeypatch):
     """Makes the proxy say of every object that it was written so long ago."""
-    time = (datetime.now(UTC) - timedelta(days)).strftime("%FT%T.000Z").encode()
+    then = (datetime.now(UTC) - timedelta(days)).strftime("%FT%T.000Z").encode()
     forward = type(bucket.proxy)._forward
 
     def forward_aged(request, body):
         response = forward(bucket.proxy, request, body)
         if "prefix" in request.query:
-            response.body = re.sub(rb"\d{4}-\d\d-\d\dT[\d:.]+Z", time, response.body)
+            response.body = re.sub(rb"\d{4}-\d\d-\d\dT[\d:.]+Z", then, response.body)
             response.headers = [p for p in response.headers if p[0].lower() != "content-length"]
         return response
 
@@ -185,3 +188,46 @@ def test_a_checkpoint_goes_from_bucket_to_bucket_in_little_memory(any_s3, gcs_se
             assert peak_megabytes("ckpt", *words, env=environment) < 256e6 / 2**20
         assert gcs.keys() == ["c.data-00000-of-00001", "c.index"]
     (tmp_path / "c.data-00000-of-00001").unlink()
+
+
+@pytest.mark.parametrize("name", ["shuffled.tfrecord", "shuffled.parquet"])
+def test_transfers_leave_a_conversion_its_memory(any_s3, tmp_path, name):
+    rows = np.random.default_rng(0).integers(0, 256, (200_000, 1000), np.uint8)
+    table = pa.table(
+        {
+            "row": pa.FixedSizeBinaryArray.from_buffers(
+                pa.binary(1000), len(rows), [None, pa.py_buffer(rows)]
+            )
+        }
+    )
+    with fresh_bucket(any_s3.server, False) as bucket:
+        environment = os.environ | bucket.environment | {"TFKEEP_THREADS": "2"}
+        library.write_examples(tmp_path / "d", table)
+        succeed(bucket, "records", "convert", tmp_path / "d", "-o", f"{bucket.url}/d")
+        (tmp_path / "d").unlink()
+        words = "convert", f"{bucket.url}/d", "-o", f"{bucket.url}/{name}", "--shuffle"
+        assert peak_megabytes("records", *words, env=environment) < 256e6 / 2**20
+
+
+def test_the_bar_follows_the_upload_and_not_the_reading(gcs_bucket, tmp_path):
+    bucket, words = gcs_bucket, ["ckpt", "convert", weights_file(tmp_path, 1, 6 << 20), "-o"]
+    terminal, stderr = os.openpty()
+    bucket.proxy.one_at_a_time = True
+    bucket.proxy.before = lambda request: is_part(request) and time.sleep(0.3)
+    environment = os.environ | bucket.environment
+    subprocess.run(
+        [BIN / "tfkeep", *words, f"{bucket.url}/c"], env=environment, stderr=stderr, check=True
+    )
+    shares = {int(each) for each in re.findall(rb"(\d+)%", os.read(terminal, 1 << 16))}
+    os.close(terminal)
+    os.close(stderr)
+    # Each of the four parts moves it on when the server has confirmed it.
+    assert len({share for share in shares if 55 < share < 95}) >= 2, shares
+
+
+def test_one_file_needs_only_the_right_to_put_it(gcs_bucket, tmp_path):
+    gcs_bucket.proxy.fail(Reply(403), when=lambda request: request.method != "POST")
+    for name in "c.npz", "c.safetensors":
+        output = f"{gcs_bucket.url}/{name}"
+        succeed(gcs_bucket, "ckpt", "convert", weights_file(tmp_path, 1), "-o", output)
+    assert gcs_bucket.keys() == ["c.npz", "c.safetensors"]

@@ -16,6 +16,7 @@ from tests.buckets.servers import s3
 from tests.buckets.servers.bucket import fresh_bucket
 from tests.buckets.servers.environment import loopback_settings
 from tests.buckets.servers.gcs import GcsServer
+from tests.buckets.servers.web import WebServer
 from tests.support import BUILD, ROOT, TESTDATA
 
 
@@ -99,6 +100,9 @@ def test_retried_tasks_leave_each_row_once(spark, tf, tmp_path):
     for mode, expected in ("overwrite", [0, 1]), ("append", [0, 0, 1, 1]):
         spark.range(2, numPartitions=3).write.format("tfkeep").mode(mode).save(str(out))
         assert sorted(ids_in(tf, out)) == expected
+    assert (
+        sorted(row.id for row in spark.read.format("tfkeep").load(str(out)).collect()) == expected
+    )
 
 
 @pytest.mark.parametrize("scheme", ["s3", "gs"])
@@ -117,6 +121,14 @@ def test_executors_write_and_read_a_bucket(spark, buckets, tf, tmp_path, scheme)
         assert sorted(ids_in(tf, copy)) == list(expected)
     table = spark.read.format("tfkeep").load(url, splitSize=0)
     assert [row.id for row in table.collect()] == list(range(20, 30))
+
+
+def test_executors_read_a_signed_address(spark, tmp_path):
+    spark.range(6, numPartitions=2).write.format("tfkeep").save(str(tmp_path), mode="overwrite")
+    with WebServer(tmp_path) as web:
+        web.required_query = "signature=1"
+        table = spark.read.format("tfkeep").load(f"{web.url}/part@2.tfrecord?signature=1")
+        assert [row.id for row in table.collect()] == list(range(6))
 
 
 def test_it_reads_tensorflows_files(spark):

@@ -162,7 +162,7 @@ TEST_P(EveryStore, ReplacesShardsThatTheOldIndexUses) {
     return count == 1 ? std::vector<std::string>{"0-of-1"}
                       : std::vector<std::string>{"0-of-2", "1-of-2"};
   };
-  IndexedShards shards(folder / "c", {}, {names_for});
+  IndexedShards shards(folder / "c", folder / "index", {names_for});
   shards.start_shard();
   shards.shard().append("new");
   shards.commit({folder / "index", [](std::size_t count) { return std::to_string(count); },
@@ -316,7 +316,7 @@ TEST_P(EveryStore, ShowsALogAsItGrows) {
 
 TEST_P(EveryStore, RemovesOnlyWhatItIsAskedTo) {
   for (const char* name : {"a", "ab", "full/x", "job/deep/x", "jobs"}) put(name, "");
-  store().remove(std::vector{folder / "a", folder / "missing"});
+  store().remove(std::vector{folder / "missing"}, std::vector{folder / "a"});
   store().discard_folder(folder / "full", Store::Contents::Spare);
   store().discard_folder(folder / "job", Store::Contents::Remove);
   EXPECT_THAT(names_in(folder), ElementsAre("ab", "full", "jobs"));

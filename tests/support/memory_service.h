@@ -30,6 +30,9 @@ class MemoryService final : public storage::Service {
   /// By id, the parts of the uploads that have been neither completed nor ended.
   std::map<std::string, std::map<std::size_t, std::string>> uploads;
 
+  [[nodiscard]] std::chrono::duration<double> patience() const override {
+    return std::chrono::seconds(30);
+  }
   storage::Page list(const ObjectName& prefix, Depth depth, const std::string& token) override;
   std::optional<storage::ObjectInfo> head(const ObjectName& name) override;
   bool get(const ObjectName& name, const std::string& version, std::uint64_t offset,

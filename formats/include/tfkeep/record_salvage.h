@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tfkeep/file.h>
 #include <tfkeep/runtime.h>
 
 #include <cstddef>
@@ -36,6 +37,9 @@ struct SalvageReport {
 /// inflated, it goes on at the next gzip member or full flush. Throws only if the file cannot be
 /// read, or `keep` throws.
 SalvageReport salvage_records(const std::filesystem::path& path,
+                              const std::function<void(std::span<const std::byte> payload)>& keep,
+                              const Progress& progress = {});
+SalvageReport salvage_records(std::shared_ptr<File> file,
                               const std::function<void(std::span<const std::byte> payload)>& keep,
                               const Progress& progress = {});
 

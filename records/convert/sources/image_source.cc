@@ -45,23 +45,27 @@ class ImageSource : public Source {
     Buffer(2 * bytes_per_chunk).bytes()[0] = {};
     std::uint64_t done = 0;
     skipped = SkippedRows(options);
-    std::deque<ImageRow> coming;  // Images in a bucket are fetched well before their turn.
+    const auto fetch_ahead = [](const auto& rows, std::size_t first) {
+      storage::will_read(first, rows.size(),
+                         [&](std::size_t row) { return storage::ExpectedFile{rows[row].path}; });
+    };
+    std::deque<ImageRow> coming;  // Images in a bucket are asked about many at a time.
     const auto has_more = [&] {
+      if (!coming.empty()) return true;
       for (ImageRow row; (coming.empty() || (coming.size() < storage::most_files_ahead &&
                                              !storage::is_local(coming.back().path))) &&
                          next(row);)
         coming.push_back(std::exchange(row, {}));
+      fetch_ahead(coming, 0);
       return !coming.empty();
     };
     const auto produce = [&](std::size_t worker) {
       std::vector<ImageRow>& rows = chunks[worker].rows;
       rows.clear();
       for (std::uint64_t size = 0; size < bytes_per_chunk && has_more(); coming.pop_front()) {
-        storage::will_read(0, coming.size(), [&](std::size_t row) {
-          return storage::ExpectedFile{coming[row].path};
-        });
         size += storage::status_of(rows.emplace_back(std::move(coming.front())).path).size + 4096;
       }
+      fetch_ahead(coming, 0);
       return !rows.empty();
     };
     const auto transform = [&](std::size_t worker) {
@@ -69,6 +73,7 @@ class ImageSource : public Source {
       chunk.faults.clear();
       chunk.records.clear();
       for (ImageRow& row : chunk.rows) {
+        fetch_ahead(chunk.rows, static_cast<std::size_t>(&row - chunk.rows.data()));
         try {
           if (!row.path.empty()) add_image(row.path, row.record.context);
           chunk.records.add(bytes_of(std::exchange(row.record, {}).serialize()));
@@ -252,7 +257,14 @@ class ImageTable final : public ImageSource {
     }
     const Path name = names->front();
     const std::string_view scheme = storage::scheme_of(name);
-    return scheme == "s3" || scheme == "gs" ? name : root_ / name;
+    if (scheme == "s3" || scheme == "gs") return name;
+    if (names->front().find("://") != std::string::npos) {  // Not quoted, since it may be signed.
+      throw Error(ErrorCode::Unsupported,
+                  fmt::format("row {}: column {} holds a URL other than s3:// or gs://", row,
+                              quote(options.image_column)),
+                  "download the images, and name their files");
+    }
+    return root_ / name;
   }
 
   std::unique_ptr<Source> table_;

@@ -100,6 +100,17 @@ def test_each_source_wins_over_all_later_ones(offer, issuer, one_object, first):
     assert signer == botocores_signer(issuer)
 
 
+@pytest.mark.parametrize(
+    ("section", "sign"), [('profile "my team"', "="), ("profile 'my team'", ":")]
+)
+def test_a_profile_is_spelled_in_any_way_that_botocore_takes(
+    offer, settings, issuer, one_object, section, sign
+):
+    offer(config=f"[{section}]\n{keys('team').replace('=', sign)}")
+    settings(AWS_PROFILE="my team")
+    assert set(signers_in(one_object)) == {botocores_signer(issuer)} == {("team", None)}
+
+
 def test_without_any_a_public_object_is_read(offer, issuer, one_object):
     offer()
     assert set(signers_in(one_object)) == {botocores_signer(issuer)} == {(None, None)}

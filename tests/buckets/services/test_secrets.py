@@ -59,6 +59,9 @@ def test_the_command_shows_and_writes_none(signed, web, tmp_path):
         (2, "ckpt", "show", model, data),
         (2, "events", "log", "logged", data, "--step", "1"),
         (2, "info", "s3://key:a/SECRET@bucket/data"),
+        (2, "info", "ftp://me:SECRET@127.0.0.1/data"),
+        (2, "info", "abfs://bucket/data?SECRET"),
+        (0, "info", f" {data}"),
         (2, "info", data, "gs://key:SECRET@bucket/data"),
     ]
     for status, *words in rows:

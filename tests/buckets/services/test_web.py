@@ -131,6 +131,46 @@ def test_addresses_that_differ_only_in_their_query_are_different_files():
     assert {request.target.partition("?")[2] for request in server.log} == {"id[]=1", "id[]=2"}
 
 
+@pytest.mark.parametrize("index", [None, "model.safetensors.index.json"])
+def test_one_shard_brings_its_set_as_on_a_disk(web, index):
+    shards = {key: f"weights-0000{n}-of-00002.safetensors" for n, key in enumerate("ab", 1)}
+    for key, shard in shards.items():
+        safetensors.numpy.save_file({key: np.ones(3)}, web.folder / shard)
+    if index:
+        (web.folder / index).write_text(json.dumps({"weight_map": shards}))
+    assert set(tfkeep.load_checkpoint(f"{web.url}/{shards['a']}")) == {"a", "b"}
+    (web.folder / shards["a"]).unlink()
+    assert shards["a"] in error_of("ckpt", "stats", f"{web.url}/{shards['b']}")
+
+
+@pytest.mark.parametrize("honours_ranges", [True, False])
+def test_each_call_sees_a_file_anew_if_nothing_shows_its_version(web, honours_ranges):
+    web.etags, web.honours_ranges = None, honours_ranges
+    for content in LARGE, LARGE + 1:
+        safetensors.numpy.save_file({"x": content}, web.folder / "large.safetensors")
+        assert np.array_equal(tfkeep.load_checkpoint(f"{web.url}/large.safetensors")["x"], content)
+
+
+def test_a_server_that_gives_one_file_for_any_name():
+    content = safetensors.numpy.save({"x": np.arange(3)})
+    with ScriptedServer(lambda asked: ranged_response(content, asked.headers["Range"], [])) as web:
+        assert list(tfkeep.load_checkpoint(f"{web.url}/download")["x"]) == [0, 1, 2]
+
+
+def test_a_server_that_caps_its_ranges_is_not_said_to_change_the_file():
+    content = safetensors.numpy.save({"x": LARGE})
+
+    def capped(request):
+        if request.path != "/large.safetensors":
+            return Response(404)
+        first, last = map(int, request.headers["Range"].removeprefix("bytes=").split("-"))
+        return ranged_response(content, f"bytes={first}-{min(last, first + 65535)}", [])
+
+    with ScriptedServer(capped) as server:
+        message = error_of("ckpt", "stats", f"{server.url}/large.safetensors")
+    assert "only a part of the range" in message
+
+
 @pytest.mark.parametrize(
     "lacks",
     [
