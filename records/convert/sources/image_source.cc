@@ -255,7 +255,7 @@ class ImageTable final : public ImageSource {
           fmt::format("row {}: column {} is not one file's name", row, quote(options.image_column)),
           "check --image-column");
     }
-    const Path name = names->front();
+    Path name = names->front();
     const std::string_view scheme = storage::scheme_of(name);
     if (scheme == "s3" || scheme == "gs") return name;
     if (names->front().find("://") != std::string::npos) {  // Not quoted, since it may be signed.
