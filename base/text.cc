@@ -83,6 +83,26 @@ std::string quote(std::string_view text) {
   return out + '"';
 }
 
+bool precedes_by_number(std::string_view left, std::string_view right) {
+  const auto take_number = [](std::string_view& text) {
+    std::string_view digits = take_digits(text);
+    digits.remove_prefix(std::min(digits.find_first_not_of('0'), digits.size()));
+    return std::pair(digits.size(), digits);
+  };
+  while (!left.empty() && !right.empty()) {
+    if (is_digit(left[0]) && is_digit(right[0])) {
+      if (const auto order = take_number(left) <=> take_number(right); std::is_neq(order))
+        return std::is_lt(order);
+    } else if (left[0] == right[0]) {
+      left.remove_prefix(1);
+      right.remove_prefix(1);
+    } else {
+      break;
+    }
+  }
+  return left < right;
+}
+
 std::string in_lower_case(std::string text) {
   for (char& letter : text) {
     if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';

@@ -48,6 +48,9 @@ std::string counted(std::uint64_t count, std::string_view noun, std::string_view
 /// "512 B", "1.5 MiB".
 std::string byte_size(std::uint64_t bytes);
 
+/// As <, but "p2" comes before "p10".
+bool precedes_by_number(std::string_view left, std::string_view right);
+
 inline bool is_digit(char character) { return character >= '0' && character <= '9'; }
 
 /// Removes the digits at the start of `text`, and returns them.

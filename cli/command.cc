@@ -125,9 +125,10 @@ void Command::paths(const std::string& name, std::vector<Path>& target, const st
     for (const Path& given : std::exchange(target, {})) {
       std::vector<Path> matches = storage::expand_url(given);
       if (file_patterns == FilePatterns::Keep && matches[0] != given &&
-          storage::is_folder(storage::folder_of(given)) &&
-          std::ranges::none_of(matches, storage::is_folder))
-        matches = {given};
+          std::ranges::none_of(matches, storage::is_folder)) {
+        for (Path& match : matches) match.replace_filename(given.filename());
+        matches.erase(std::ranges::unique(matches).begin(), matches.end());
+      }
       std::ranges::move(matches, std::back_inserter(target));
     }
   };

@@ -284,7 +284,7 @@ PathInfo describe_path(const Path& path, const Progress& progress) {
     PathInfo info = describe_checkpoint(path, progress);
     // A prefix is no file, but if nothing lies under it either, that is an error and not damage.
     if (status.kind == storage::FileKind::Missing && info.figures.empty() &&
-        info.fault->path() == path)
+        path.native().starts_with(info.fault->path().native()))
       throw Error(*info.fault);
     return info;
   } catch (const Error& error) {

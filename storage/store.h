@@ -127,7 +127,10 @@ class Store {
 
   /// Call it before the files of a folder that match `pattern` are taken for a whole. Where a
   /// commit is slow, it waits for one that is under way, and throws if one has stopped halfway.
+  /// With the pattern "", only a commit of the folder as a whole counts.
   virtual void await_commits(const Path& /*folder*/, const std::string& /*pattern*/) {}
+  /// Whether there is such a commit of the whole folder, for those who must not wait.
+  virtual bool is_unfinished(const Path& /*folder*/) { return false; }
 
   /// The `first` files of a folder are gone for good before the `others` go. One that is missing is
   /// no error.
@@ -163,7 +166,7 @@ inline std::vector<std::string> clear_killed_writes(const Path& folder,
   return store_of(folder).clear_killed_writes(folder, commits);
 }
 
-inline void await_commits(const Path& folder, const std::string& pattern = "*") {
+inline void await_commits(const Path& folder, const std::string& pattern) {
   store_of(folder).await_commits(folder, pattern);
 }
 inline void throw_if_denied(const Path& path) { store_of(path).throw_if_denied(path); }

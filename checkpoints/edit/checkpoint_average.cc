@@ -138,6 +138,7 @@ class MeanSource final : public ComputedSource {
         weights_(std::move(weights)),
         newest_(&newest_of(sources_)),
         is_averaged_(choose_averaged(sources_, *newest_, filter)) {
+    if (std::ranges::count(is_averaged_, false) != 0) require_chosen_newest(sources_);
     Origin origin = newest_->origin();
     origin.has_checksums = std::ranges::any_of(
         sources_, [](const auto& source) { return source->origin().has_checksums; });

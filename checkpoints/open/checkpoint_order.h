@@ -20,11 +20,13 @@ std::vector<SavedCheckpoint> named_checkpoints(const std::vector<std::filesystem
 std::vector<std::size_t> order_by_age(const std::vector<SavedCheckpoint>& saved);
 
 /// The same for those that the user named, which stay as they are unless they are of one run whose
-/// order is known: a shell puts 1000 before 500.
+/// order is known: a shell puts 1000 before 500. Throws if only file times speak for such an order.
 std::vector<std::size_t> order_of_named(const std::vector<SavedCheckpoint>& saved);
 
 /// Of checkpoints that the user named. Where the order does not say, the one named later is newer.
 /// Clocks and names count only within one run.
 const TensorSource& newest_of(const std::vector<std::shared_ptr<const TensorSource>>& sources);
+/// Throws as order_of_named() does, if newest_of() would rest on a shell's order.
+void require_chosen_newest(const std::vector<std::shared_ptr<const TensorSource>>& sources);
 
 }  // namespace tfkeep::checkpoints

@@ -48,7 +48,8 @@ Run::EventFile listed_file(const Path& location, const storage::FileStatus& stat
 
 class Finder {
  public:
-  explicit Finder(const LogOptions& options) : skips_unreadable_(options.skip_damage) {
+  Finder(const LogOptions& options, Purpose purpose)
+      : skips_unreadable_(options.skip_damage), purpose_(purpose) {
     const storage::FileStatus excluded = storage::status_of(options.excluded);
     if (excluded.kind == storage::FileKind::Folder) not_to_enter_.insert(excluded.id);
   }
@@ -80,12 +81,15 @@ class Finder {
   std::vector<ProfileFile> profiles;
   std::vector<PluginFile> plugin_files;
   std::vector<std::string> notes;
+  std::vector<Path> unfinished;
   std::size_t finds = 0;
 
  private:
   void search(const Path& folder, const std::string& inner_name, storage::FileId identity) {
+    if (purpose_ == Purpose::Follow && storage::store_of(folder).is_unfinished(folder))
+      return unfinished.push_back(folder);
+    storage::await_commits(folder, "");
     if (!not_to_enter_.insert(identity).second) return;  // A link that leads back up.
-    storage::await_commits(folder);
     for (const std::string& name : storage::names_in(folder)) {
       const Path path = folder / name;
       try {
@@ -139,6 +143,7 @@ class Finder {
   }
 
   bool skips_unreadable_;
+  Purpose purpose_;
   std::set<storage::FileId> not_to_enter_;  // The output, and the folders that are being searched.
   std::size_t input_ = 0;
   std::string outer_name_;
@@ -205,9 +210,10 @@ std::vector<LogInput> log_inputs(const std::vector<Path>& paths) {
 }
 
 FoundLogs find_logs(const std::vector<LogInput>& paths, const LogOptions& options,
-                    bool may_be_empty) {
+                    Purpose purpose) {
   const Look look;
-  Finder finder(options);
+  const bool may_be_empty = purpose == Purpose::Follow;
+  Finder finder(options, purpose);
   for (std::size_t input = 0; input < paths.size(); ++input) {
     finder.finds = 0;
     try {
@@ -223,7 +229,8 @@ FoundLogs find_logs(const std::vector<LogInput>& paths, const LogOptions& option
   const std::vector<std::string>& patterns = options.filter.runs;
   FoundLogs found{.profiles = std::move(finder.profiles),
                   .plugin_files = std::move(finder.plugin_files),
-                  .notes = std::move(finder.notes)};
+                  .notes = std::move(finder.notes),
+                  .unfinished = std::move(finder.unfinished)};
   std::vector<std::string_view> names;
   for (auto& [name, run] : finder.runs) {
     names.push_back(name);

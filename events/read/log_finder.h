@@ -18,6 +18,7 @@ struct FoundLogs {
   std::vector<ProfileFile> profiles;
   std::vector<PluginFile> plugin_files;
   std::vector<std::string> notes;
+  std::vector<Path> unfinished;  ///< Folders that a follower has passed over for now.
 };
 
 /// A log folder or an event file.
@@ -27,10 +28,12 @@ struct LogInput {
 };
 std::vector<LogInput> log_inputs(const std::vector<Path>& paths);
 
-/// Searches folders for runs, and takes a file as a run of its own. Unless `may_be_empty`, throws
+enum class Purpose { ReadOnce, Follow };
+
+/// Searches folders for runs, and takes a file as a run of its own. To read once, it throws
 /// NotFound for a path that is missing or has no log, and for a pattern that matches no run.
 FoundLogs find_logs(const std::vector<LogInput>& paths, const LogOptions& options,
-                    bool may_be_empty = false);
+                    Purpose purpose = Purpose::ReadOnce);
 
 /// Throws NotFound if it is missing. "-" is stdin.
 storage::FileStatus status_of_log(const Path& path);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "base/name_numbers.h"
 #include "base/text.h"
@@ -135,7 +136,12 @@ struct LogFollower::State {
 
   /// Files are opened anew each time, because a log may have more than a process may hold open.
   void read_on(const Visitor& visit) {
-    FoundLogs found = find_logs(paths, options, /*may_be_empty=*/true);
+    FoundLogs found = find_logs(paths, options, Purpose::Follow);
+    for (const Path& folder : found.unfinished) {
+      if (seen_unfinished.insert(folder).second)
+        notes.push_back(folder.string() +
+                        ": this is read once its writer has put all files in place");
+    }
     std::vector<Run> news;
     for (Run& run : found.runs) {
       if (!has_polled) will_read_runs({&run, found.runs.data() + found.runs.size()});
@@ -171,6 +177,7 @@ struct LogFollower::State {
   std::map<std::string, FollowedRun> runs;
   std::map<Path, Error> damage;  ///< That has not been thrown yet.
   std::vector<std::string> notes;
+  std::set<Path> seen_unfinished;
   bool has_polled = false;
 };
 

@@ -86,6 +86,7 @@ std::vector<DataFile> files_matching(const Path& name) {
   }
   if (files.empty()) {
     storage::throw_if_denied(name);
+    if (storage::is_listing_denied(folder)) storage::names_in(folder);  // It throws the denial.
     throw Error(ErrorCode::NotFound, Location{name}, "no such file, and nothing matches it",
                 "check the path");
   }

@@ -83,7 +83,7 @@ std::pair<Sort, std::string> sort_of(const Path& file, FormatKind named) {
 /// Adds the files of `folder` to `entries`, and returns its subfolders.
 std::vector<std::string> add_entries(const Path& folder, const std::string& subfolder,
                                      std::vector<Entry>& entries) {
-  storage::await_commits(folder);
+  storage::await_commits(folder, "*");
   const std::vector<std::string> names = names_by_number(folder);
   refuse_foreign_folder(folder, names);
   std::vector<std::string> subfolders;
@@ -218,26 +218,6 @@ FormatKind kind_by_name(const Path& file) {
   const std::optional<storage::ShardName> shard =
       storage::ShardName::parse(file.filename().native());
   return shard && (shard->suffix.empty() || shard->suffix == ".gz") ? Records : Unknown;
-}
-
-bool precedes_by_number(std::string_view left, std::string_view right) {
-  const auto take_number = [](std::string_view& text) {
-    std::string_view digits = take_digits(text);
-    digits.remove_prefix(std::min(digits.find_first_not_of('0'), digits.size()));
-    return std::pair(digits.size(), digits);
-  };
-  while (!left.empty() && !right.empty()) {
-    if (is_digit(left[0]) && is_digit(right[0])) {
-      if (const auto order = take_number(left) <=> take_number(right); std::is_neq(order))
-        return std::is_lt(order);
-    } else if (left[0] == right[0]) {
-      left.remove_prefix(1);
-      right.remove_prefix(1);
-    } else {
-      break;
-    }
-  }
-  return left < right;
 }
 
 std::vector<std::string> names_by_number(const Path& folder) {

@@ -21,9 +21,7 @@ struct DataFile {
 /// they are of a foreign format or of several.
 std::vector<DataFile> data_in_folder(const Path& folder, std::vector<std::string>& notes);
 
-/// As the alphabet orders them, except that "p2" precedes "p10".
-bool precedes_by_number(std::string_view left, std::string_view right);
-/// A folder's entries in that order.
+/// A folder's entries, with "p2" before "p10".
 std::vector<std::string> names_by_number(const Path& folder);
 
 /// A file's name without shard numbers and suffixes.

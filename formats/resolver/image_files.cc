@@ -95,7 +95,7 @@ class ImageWalker {
       return true;  // A link back up.
     const bool is_top = ancestors_.empty();
     if (!is_top && ancestors_.size() == 1) storage::store_of(path).will_walk(path.parent_path());
-    storage::await_commits(path);
+    storage::await_commits(path, "");
     std::vector<std::string> images;
     std::vector<std::string> names;
     std::vector<Path> subfolders;

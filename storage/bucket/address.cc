@@ -40,8 +40,6 @@ ServiceEntry load_services() {
                      .remedy = "install libcurl and pugixml, link tfkeep::buckets, or set "
                                "TFKEEP_BUCKET_MODULE to the path of buckets.so"}));
   }
-  // A program that has used OpenSSL before us tears it down at exit.
-  std::atexit(stop_reading_ahead);
   return entry;
 }
 
@@ -114,6 +112,11 @@ ObjectName contents_of(const ObjectName& name) {
 }
 
 Service& service_of(const ObjectName& name) {
+  // A program that has used OpenSSL before us tears it down at exit.
+  [[maybe_unused]] static const int once = std::atexit([] {
+    stop_reading_ahead();
+    join_ending_threads();
+  });
   if (const auto added = added_services().find(name.scheme); added != added_services().end())
     return *added->second;
   static const ServiceEntry entry = load_services();

@@ -54,17 +54,14 @@ class BucketCommit {
     }
     const Persisting to_the_end({.after_interrupt = Patience::endless});
     try {
-      if (!replaced.empty()) confirm_turn();
       remove_all(replaced);
     } catch (const Error& error) {
+      if (turn_ != nullptr && turn_->is_lost()) throw;
       throw Error(error.code(), Location{error.path()},
                   "the output is complete, but this old file is still beside it: " + error.cause(),
                   "write the output again");
     }
-    const bool is_tidy = obsolete.empty() || tidy([&] {
-                           confirm_turn();
-                           remove_all(obsolete);
-                         });
+    const bool is_tidy = tidy([&] { remove_all(obsolete); });
     if (!is_tidy)
       send_note(destination_.path, "some of the files that this has replaced could not be deleted");
     if (turn_ != nullptr) turn_->finish();
@@ -81,8 +78,9 @@ class BucketCommit {
            (!followers().empty() && targets.back().overwrites() && !replaced.empty());
   }
 
-  static void remove_all(std::vector<OldObject>& objects) {
+  void remove_all(std::vector<OldObject>& objects) {
     side_by_side(objects.size(), [&](std::size_t index) {
+      const OnlyWhile held = in_turn();
       service_of(objects[index].name).remove(objects[index].name, objects[index].version);
     });
     objects.clear();
@@ -94,11 +92,12 @@ class BucketCommit {
     return overtaken(destination_.path);
   }
 
-  /// Call it before each stage. A commit that has no turn relies on its conditions alone.
-  void confirm_turn() {
-    if (turn_ == nullptr) return;
+  /// Hold it around each change. A commit that has no turn relies on its conditions alone.
+  [[nodiscard]] OnlyWhile in_turn() {
+    if (turn_ == nullptr) return OnlyWhile([] {});
     turn_->confirm();
     turn_->note_changing();
+    return OnlyWhile([this] { turn_->confirm(); });
   }
 
   /// A request that has been sent is waited for, since it could take effect after any undoing.
@@ -114,16 +113,16 @@ class BucketCommit {
     try {
       const auto add = [&](std::size_t index) {
         throw_if_stopped();
+        const OnlyWhile held = in_turn();
         is_begun[index] = 1;
         if (!publish(targets[index])) throw lost_race(targets[index]);
       };
       if (!followers().empty()) {
-        confirm_turn();
         add(0);
         side_by_side(followers().size() - 1, [&](std::size_t index) { add(index + 1); });
       }
       throw_if_stopped();
-      confirm_turn();
+      const OnlyWhile held = in_turn();
       may_have_happened = true;
       if (publish(targets.back())) return;
       may_have_happened = false;
@@ -155,21 +154,22 @@ class BucketCommit {
     // Not deleted, since a late DELETE could take a rival's file where conditions are ignored.
     const auto put_notice = [&](Target& target) {
       if (!target.overwrites()) return;
+      const OnlyWhile held = in_turn();
       target.condition = unless_already_done(
           service_of(target.name).put(target.name, bytes_of(notice), labels, target.condition),
           target.name, labels);
       if (!target.condition) throw overtaken(destination_.path);
     };
     const auto put_file = [&](const Target& target) {
+      const OnlyWhile held = in_turn();
       if (!target.upload->publish(target.name, target.condition))
         throw overtaken(destination_.path);
     };
     throw_if_stopped();
     const Persisting to_the_end({.after_interrupt = Patience::endless});
-    confirm_turn();
+    if (turn_ != nullptr) turn_->confirm();
     try {
       side_by_side(targets.size(), [&](std::size_t index) { put_notice(targets[index]); });
-      confirm_turn();
       remove_all(replaced);
       side_by_side(targets.size(), [&](std::size_t index) { put_file(targets[index]); });
     } catch (const Error& error) {

@@ -164,6 +164,8 @@ class BucketStore final : public Store {
     return hold_bucket_name(folder, choose);
   }
 
+  bool is_unfinished(const Path& folder) override { return is_unfinished_in_bucket(folder); }
+
   void await_commits(const Path& folder, const std::string& pattern) override {
     await_bucket_commits(folder, pattern);
   }

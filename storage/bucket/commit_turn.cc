@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <ctime>
 #include <thread>
 
 #include "base/clock.h"
@@ -19,6 +20,13 @@ namespace tfkeep::storage {
 namespace {
 
 constexpr int renewals_in_patience = 6;
+
+/// Unlike the steady clock, it goes on while the machine sleeps.
+std::chrono::duration<double> time_since_boot() {
+  timespec now{};
+  clock_gettime(CLOCK_BOOTTIME, &now);
+  return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
+}
 
 std::string name_of_turn(const Destination& destination) {
   const std::string output = destination.path.filename();
@@ -58,16 +66,16 @@ std::string await_holder(const ObjectName& turn, const Path& output) {
 /// "data.tfrecord" has files such as "data-train.tfrecord" and "data.tfrecord-00000-of-00002".
 bool may_belong_to(std::string_view output, std::string_view file) {
   const std::string_view stem = output.substr(0, output.find('.'));
-  return stem.empty() ||
-         (file.starts_with(stem) &&
-          (file.size() == stem.size() || file[stem.size()] == '.' || file[stem.size()] == '-'));
+  return file.starts_with(stem) &&
+         (file.size() == stem.size() || file[stem.size()] == '.' || file[stem.size()] == '-');
 }
 
-/// The name of a turn that is about some file that `pattern` matches; or "".
+/// The name of a turn at the whole folder, or at some file that `pattern` matches; or "".
 std::string turn_among(const Listings::Entries& entries, const std::string& pattern) {
   for (auto turn = entries.lower_bound(std::string(unfinished_prefix));
        turn != entries.end() && turn->first.starts_with(unfinished_prefix); ++turn) {
     const std::string output = turn->first.substr(unfinished_prefix.size());
+    if (output.empty()) return turn->first;
     for (const auto& [name, info] : entries) {
       if (!is_own_object(name) && may_belong_to(output, name) &&
           fnmatch(pattern.c_str(), name.c_str(), 0) == 0)
@@ -109,8 +117,7 @@ CommitTurn::~CommitTurn() {
 bool CommitTurn::put_over(const std::string& version) {
   throw_if_stopped();
   const Persisting for_the_reply({.after_interrupt = Patience::Seconds(5)});
-  renewed_ = {};
-  const Clock::time_point start = Clock::now();
+  const Seconds start = time_since_boot();
   // New content each time, so that the version changes.
   version_ =
       unless_already_done(service_of(name_).put(name_, bytes_of(random_id()), labels_, version),
@@ -122,8 +129,18 @@ bool CommitTurn::put_over(const std::string& version) {
 
 bool CommitTurn::renew_if_due() {
   const std::lock_guard lock(mutex_);
-  if (version_.empty()) return false;
-  return Clock::now() - renewed_ < patience_ / renewals_in_patience || put_over(version_);
+  const auto silence = [&] { return time_since_boot() - renewed_; };
+  // The process may also stand still while it waits for the reply.
+  for (Seconds due = patience_ / renewals_in_patience; !version_.empty() && silence() > due;
+       due = patience_) {
+    if (silence() > patience_ / 2) {
+      // A rival may have come and gone, and MinIO would then let the PUT pass.
+      const std::optional<ObjectInfo> now = service_of(name_).head(name_);
+      if (!now || now->labels.write_id != labels_.write_id) version_.clear();
+    }
+    if (!version_.empty()) put_over(version_);
+  }
+  return !version_.empty();
 }
 
 void CommitTurn::confirm() {
@@ -144,15 +161,25 @@ void CommitTurn::give_back() {
 }
 
 void CommitTurn::finish() {
+  const Persisting to_the_end({.after_interrupt = Patience::endless});
+  confirm();
   if (!warns_readers_) return;
   try {
-    const Persisting to_the_end({.after_interrupt = Patience::endless});
     give_back();
   } catch (const Error& error) {
-    throw Error(error.code(), Location{output_},
-                "the output is complete, but is still marked as unfinished: " + error.cause(),
-                "write it again with --force");
+    const bool is_denied = dynamic_cast<const Denied*>(&error) != nullptr;
+    throw Error(
+        error.code(), Location{output_},
+        "the output is complete, but is still marked as unfinished: " + error.cause(),
+        is_denied ? "such an output needs the right to delete; have " + path_.native() + " deleted"
+                  : "write it again with --force");
   }
+}
+
+bool is_unfinished_in_bucket(const Path& folder) {
+  return Listings::current()
+      ->entries(object_name_of(folder))
+      .contains(std::string(unfinished_prefix));
 }
 
 void await_bucket_commits(const Path& folder, const std::string& pattern) {

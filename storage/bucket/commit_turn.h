@@ -23,16 +23,21 @@ class CommitTurn {
   /// Gives the turn back, unless the files are unfinished: it then stays, to warn their readers.
   ~CommitTurn();
 
-  /// Throws if this process has stood still for so long that another has taken over.
+  /// Throws if this process has stood still for so long that another may have taken over. Call it
+  /// before each request: MinIO ignores a DELETE's condition, and a PUT's if the object is gone.
   void confirm();
+  [[nodiscard]] bool is_lost() {
+    const std::lock_guard lock(mutex_);
+    return version_.empty();
+  }
   /// Call it before the first change, and note_undone() if all changes have been taken back.
   void note_changing() { is_changing_ = true; }
   void note_undone() { is_changing_ = false; }
-  /// The output is whole. Throws if its readers cannot be told so.
+  /// The last change is made. Throws if the turn was lost before it, or readers cannot be told.
   void finish();
 
  private:
-  using Clock = std::chrono::steady_clock;
+  using Seconds = std::chrono::duration<double>;
   bool put_over(const std::string& version);
   /// Returns whether the turn is still this writer's.
   bool renew_if_due();
@@ -43,18 +48,19 @@ class CommitTurn {
   const Path path_;
   const ObjectName name_;
   const Labels labels_;
-  const std::chrono::duration<double> patience_;
+  const Seconds patience_;
   bool was_unfinished_ = false;
-  bool is_changing_ = false;
+  std::atomic<bool> is_changing_ = false;
 
   std::mutex mutex_;
   std::string version_;  ///< Empty once the turn is over.
-  Clock::time_point renewed_;
+  Seconds renewed_{};
   std::promise<void> stop_;
   std::shared_future<void> renewing_;
 };
 
-/// As Store::await_commits().
+/// As Store::is_unfinished() and Store::await_commits().
+bool is_unfinished_in_bucket(const Path& folder);
 void await_bucket_commits(const Path& folder, const std::string& pattern);
 
 /// The turn at a checkpoint, which only writers heed.

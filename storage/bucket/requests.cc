@@ -3,12 +3,14 @@
 #include <tfkeep/error.h>
 #include <tfkeep/runtime.h>
 
+#include <mutex>
 #include <optional>
 #include <thread>
 #include <utility>
 
 #include "base/threads/interrupt.h"
 #include "base/threads/look.h"
+#include "base/threads/per_process.h"
 #include "base/threads/signals.h"
 
 namespace tfkeep::storage {
@@ -25,6 +27,38 @@ struct Stopwatch {
 
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization): it is constinit
 constinit thread_local Stopwatch stopwatch;
+constinit thread_local const std::function<void()>* current_check = nullptr;
+
+/// Each thread whose work is done joins the one before it, so that one join waits for them all.
+class EndingThreads {
+ public:
+  [[nodiscard]] std::thread exchange_last(std::thread next) {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(last_, std::move(next));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::thread last_;
+};
+
+void run_and_end(std::function<void()> requests, std::promise<void> done,
+                 std::future<std::thread> own_thread) {
+  std::exception_ptr failure;
+  try {
+    requests();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  std::thread earlier = per_process<EndingThreads>().exchange_last(own_thread.get());
+  requests = nullptr;  // What it holds goes before anyone goes on.
+  if (failure) {
+    done.set_exception(std::move(failure));
+  } else {
+    done.set_value();
+  }
+  if (earlier.joinable()) earlier.join();
+}
 
 }  // namespace
 
@@ -34,7 +68,16 @@ Persisting::Persisting(Patience patience) : outer_(stopwatch.patience) {
 
 Persisting::~Persisting() { stopwatch.restart(outer_); }
 
+OnlyWhile::OnlyWhile(std::function<void()> check)
+    : check_(std::move(check)), outer_(std::exchange(current_check, &check_)) {}
+
+OnlyWhile::~OnlyWhile() { current_check = outer_; }
+
 void throw_if_stopped() {
+  if (const auto* check = current_check) {
+    const OnlyWhile for_its_own_requests([] {});
+    (*check)();
+  }
   const auto now = Stopwatch::Clock::now();
   if (now - stopwatch.start > stopwatch.patience.in_all)
     throw Error(ErrorCode::Io, "the server did not answer in time", "try again later");
@@ -82,13 +125,18 @@ void side_by_side(std::size_t count, const std::function<void(std::size_t)>& req
 }
 
 std::shared_future<void> in_background(std::function<void()> requests) {
-  std::packaged_task<void()> task([once = std::move(requests)]() mutable {
-    std::exchange(once, nullptr)();  // What it holds goes now, not with the last future.
-  });
-  std::shared_future<void> done = task.get_future();
+  std::promise<void> done;
+  std::shared_future<void> result = done.get_future();
+  std::promise<std::thread> thread;
   const HeldSignals not_for_the_thread;
-  std::thread(std::move(task)).detach();
-  return done;
+  thread.set_value(
+      std::thread(run_and_end, std::move(requests), std::move(done), thread.get_future()));
+  return result;
+}
+
+void join_ending_threads() {
+  if (std::thread last = per_process<EndingThreads>().exchange_last({}); last.joinable())
+    last.join();
 }
 
 void await(const std::shared_future<void>& requests) {

@@ -30,7 +30,21 @@ class Persisting {
   Patience outer_;
 };
 
-/// Throws once this thread's patience has run out.
+/// While it lives, this thread's requests call `check` before each step and each new attempt, and
+/// end if it throws.
+class OnlyWhile {
+ public:
+  explicit OnlyWhile(std::function<void()> check);
+  OnlyWhile(const OnlyWhile&) = delete;
+  OnlyWhile& operator=(const OnlyWhile&) = delete;
+  ~OnlyWhile();
+
+ private:
+  std::function<void()> check_;
+  const std::function<void()>* outer_;
+};
+
+/// Throws once this thread's patience has run out, or as its OnlyWhile does.
 void throw_if_stopped();
 
 /// Runs requests that only tidy up: also after an interrupt, and not for long. False if one fails.
@@ -42,6 +56,8 @@ void side_by_side(std::size_t count, const std::function<void(std::size_t)>& req
 
 /// Runs `requests` on a thread that nobody need wait for.
 std::shared_future<void> in_background(std::function<void()> requests);
+/// Waits until the threads whose requests are done have also freed what libraries keep for each.
+void join_ending_threads();
 /// Throws what they throw, or as throw_if_stopped().
 void await(const std::shared_future<void>& requests);
 

@@ -2,7 +2,6 @@
 
 #include <curl/curl.h>
 #include <fmt/core.h>
-#include <openssl/crypto.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -40,11 +39,7 @@ class Connection {
 
 class IdleConnections {
  public:
-  IdleConnections() {
-    // Logs are flushed and saves finished after the exit handlers have run.
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
-    curl_global_init(CURL_GLOBAL_DEFAULT);
-  }
+  IdleConnections() { curl_global_init(CURL_GLOBAL_DEFAULT); }
 
   std::unique_ptr<Connection> take() {
     const std::lock_guard lock(mutex_);
@@ -111,8 +106,9 @@ class Exchange {
     const auto patience = longest_wait();
     Clock::time_point last_news = Clock::now();
     curl_off_t moved = 0;
-    for (int running = 1; curl_multi_perform(multi_, &running) == CURLM_OK && running != 0;) {
+    for (int running = 1;;) {
       service_host().throw_if_stopped();
+      if (curl_multi_perform(multi_, &running) != CURLM_OK || running == 0) break;
       const curl_off_t now =
           ask<curl_off_t>(CURLINFO_SIZE_UPLOAD_T) + ask<curl_off_t>(CURLINFO_SIZE_DOWNLOAD_T);
       if (std::exchange(moved, now) != now) last_news = Clock::now();

@@ -1,10 +1,13 @@
 """The ways in which a URL can be spelt, and in which other programs fill a bucket."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePosixPath
 
 from tests.buckets.commands import attempt, succeed
+from tests.buckets.servers.faults import Reply
+from tests.checkpoints.test_order import write_run
 from tests.storage.twins import files_below
 from tests.support import tfkeep
 
@@ -131,7 +134,20 @@ def test_a_star_is_expanded_as_a_shell_would(gcs_bucket, inputs):
     # A pattern for the files of one folder still finds a shard missing.
     bucket.put("set/d-00000-of-00003", data)
     bucket.put("set/d-00001-of-00003", data)
-    assert "is missing" in attempt(bucket, "records", "count", f"{bucket.url}/set/d-*").stderr
+    for pattern in "set/d-*", "s*/d-*":
+        assert "is missing" in attempt(bucket, "records", "count", f"{bucket.url}/{pattern}").stderr
+
+
+def test_a_pattern_goes_by_numbers_since_times_are_the_uploads(gcs_bucket, tmp_path):
+    write_run(tmp_path, ["m-1", "m-10", "m-2"], [0, 0, 0])
+    gcs_bucket.upload_folder(tmp_path, "run")
+    printed = succeed(gcs_bucket, "ckpt", "history", f"{gcs_bucket.url}/run/*", "--json")
+    assert re.findall(r'"path": ?"[^"]*m-(\d+)', printed) == ["1", "2", "10"]
+
+
+def test_shards_that_cannot_be_listed_are_not_called_absent(gcs_bucket):
+    gcs_bucket.proxy.fail(Reply(403), when=lambda request: "prefix" in request.query)
+    assert "denied" in attempt(gcs_bucket, "records", "count", f"{gcs_bucket.url}/d/x*").stderr
 
 
 def test_a_scheme_may_be_in_capitals(gcs_bucket, inputs):

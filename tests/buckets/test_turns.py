@@ -3,6 +3,7 @@
 import itertools
 import signal
 import threading
+import time
 
 import pytest
 import tfkeep as library
@@ -24,12 +25,13 @@ from tests.support import tfkeep
 from tests.support.checkpoints import load
 
 SPLITS, OTHER_SPLITS = ("--split", "train=.5,test=.5"), ("--split", "train=.5,val=.5")
+HASTY = {"TFKEEP_TIMEOUT": "1"}
 
 
 def ids_in(bucket, url):
     """Or the refusal to read them."""
     words = "records", "convert", url, "--from-split", "*", "-o", "-", "--format", "csv"
-    result = attempt(bucket, *words, TFKEEP_TIMEOUT="1")
+    result = attempt(bucket, *words, **HASTY)
     return sorted(map(int, result.stdout.split()[1:])) if result.status == 0 else result.stderr
 
 
@@ -123,6 +125,37 @@ def test_a_slow_request_does_not_undo_later_saves(any_s3, tf, tmp_path, name, sh
     assert version_of(tensors) == 3 and not leftovers(bucket)
 
 
+@pytest.mark.parametrize("shards", [2, 3])
+def test_a_writer_that_wakes_after_its_turn_leaves_the_winner_whole(any_s3, tmp_path, shards):
+    """It is suspended, as by Ctrl-Z, once each of its changes in turn has been made."""
+    bucket = any_s3
+    for moment in itertools.count():
+        url, changes, is_suspended = f"{bucket.url}/{moment}", itertools.count(), threading.Event()
+        convert, writers = ["records", "convert", "-f", "-o", f"{url}/x.tfrecord", "--shards"], []
+
+        def suspend(request, changes=changes, at=moment, writers=writers, done=is_suspended):
+            if is_change(request) and next(changes) == at:
+                time.sleep(0.1)  # No check can stop a request that is just being sent.
+                writers[0].send_signal(signal.SIGSTOP)
+                done.set()
+
+        bucket.proxy.clear()
+        succeed(bucket, *convert, 3, numbered_rows(tmp_path, 0))
+        bucket.proxy.one_at_a_time, bucket.proxy.after = True, suspend
+        writers.append(start(bucket, *convert, shards, numbered_rows(tmp_path, 1), **HASTY))
+        while writers[0].poll() is None and not is_suspended.wait(0.01):
+            pass
+        if not is_suspended.is_set():
+            output_of(writers[0])
+            break
+        succeed(bucket, *convert, 3, numbered_rows(tmp_path, 2), **HASTY)
+        writers[0].send_signal(signal.SIGCONT)
+        status = finish(writers[0]).status
+        assert status == 2 or not leftovers(bucket)
+        assert ids_in(bucket, url) == ids_of(2), moment
+    assert moment > 5
+
+
 def test_a_live_writer_keeps_its_turn_however_long_it_takes(gcs_bucket, tmp_path):
     bucket, renewals, has_renewed = gcs_bucket, itertools.count(), threading.Event()
     is_holding, is_held = threading.Event(), second_file()
@@ -192,7 +225,7 @@ def test_an_unfinished_dataset_is_refused_until_it_is_written_again(gcs_bucket, 
         if found != ids_of(1) and "no such file" not in found and "no data files" not in found:
             assert "a writer has stopped" in found
             refusals += 1
-        succeed(bucket, *words, TFKEEP_TIMEOUT="1")
+        succeed(bucket, *words, **HASTY)
         assert ids_in(bucket, url) == ids_of(2) and not leftovers(bucket)
     assert refusals >= 2
 
@@ -203,6 +236,10 @@ def test_other_files_beside_an_unfinished_dataset_are_read(gcs_bucket, tmp_path)
     assert stopped_after(bucket, 2, *convert, f"{bucket.url}/x.tfrecord", *SPLITS).status == 2
     assert ids_in(bucket, f"{bucket.url}/xy-*") == ids_of(1)
     assert "a writer has stopped" in ids_in(bucket, f"{bucket.url}/x-*")
+    succeed(bucket, *convert, f"{bucket.url}/other/z.tfrecord")
+    assert ids_in(bucket, f"{bucket.url}/*/z*") == ids_of(1)
+    succeed(bucket, "events", "log", bucket.url, "loss=1", "--step", 1)
+    assert "loss" in succeed(bucket, "events", "ls", bucket.url)
 
 
 def test_an_unfinished_log_is_refused(gcs_bucket, tmp_path):
@@ -213,8 +250,11 @@ def test_an_unfinished_log_is_refused(gcs_bucket, tmp_path):
     succeed(bucket, *words)
     assert stopped_after(bucket, 3, *words).status == 2
     for place, cause in [(f"{bucket.url}/all", "has stopped"), (f"{url}/a", "has not finished")]:
-        result = attempt(bucket, "events", "export", place, TFKEEP_TIMEOUT="1")
+        result = attempt(bucket, "events", "export", place, **HASTY)
         assert result.status == 2 and f"a writer {cause}" in result.stderr
+    succeed(bucket, "events", "log", f"{bucket.url}/all/live", "fresh=1", "--step", 1)
+    followed = attempt(bucket, "events", "tail", f"{bucket.url}/all", "--idle", 0.01)
+    assert followed.status == 0 and b"fresh" in followed.stdout and url in followed.stderr
     (notice,) = bucket.download_folder("all/out/a", tmp_path / "copy").iterdir()
     with pytest.raises(UnicodeDecodeError):  # So pandas does not take it for a table either.
         notice.read_text()

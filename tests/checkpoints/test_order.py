@@ -66,6 +66,21 @@ def test_the_newest_of_one_run_does_not_depend_on_how_the_shell_sorts(tmp_path):
     assert average(tmp_path, *sorted(paths)) == (0.5, 1)
 
 
+@pytest.mark.parametrize("names", [["m-1", "m-10", "m-2"], ["m-10", "m-1", "m-2"]])
+def test_a_shells_order_of_a_copy_is_not_taken_for_the_users(names, tmp_path):
+    paths = write_run(tmp_path, names, [0, 1, 2])
+    mean = ["average", *paths, "-o", tmp_path / "mean"]
+    for arguments in [mean, ["history", *paths]]:
+        assert "order of the alphabet" in error_of("ckpt", *arguments)
+    by_number = [tmp_path / f"m-{number}.safetensors" for number in (1, 2, 10)]
+    assert history(*by_number) == list(map(str, by_number))
+    assert average(tmp_path, *by_number) == (1, names.index("m-10"))
+    for index, path in enumerate(paths):  # A mean of weights alone needs no order.
+        save_file({"w": np.float32([index])}, path)
+        os.utime(path, (index, index))
+    tfkeep("ckpt", *mean)
+
+
 @pytest.mark.parametrize(
     ("names", "times"),
     [

@@ -44,5 +44,6 @@ def test_damage_is_a_finding_and_anything_unknown_an_error(tmp_path):
     info = json.loads(tfkeep("info", tmp_path / "model", "--json", status=1).stdout)
     assert not info["sound"] and "fails its checksum" in info["fault"]
     assert "no dataset or log" in error_of("info", ROOT / "LICENSE")
-    assert "no such" in error_of("info", tmp_path / "absent")
+    for name in "absent", "absent.index":
+        assert "no such" in error_of("info", tmp_path / name)
     assert "holds no checkpoint, dataset or log" in error_of("info", ROOT / "cmake")

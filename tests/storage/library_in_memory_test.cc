@@ -9,8 +9,10 @@
 #include <tfkeep/trace_export.h>
 
 #include <future>
+#include <thread>
 
 #include "records/dataset/shard_job.h"
+#include "storage/bucket/requests.h"
 #include "storage/store.h"
 #include "tests/support/memory_service.h"
 
@@ -85,6 +87,20 @@ TEST_F(InMemory, AWriterLogsScalarsEmbeddingsAndTraces) {
   EXPECT_EQ(log.runs().at(0).find("loss")->last.value, 0.5);
   EXPECT_TRUE(is_file(folder / "projector_config.pbtxt"));
   EXPECT_EQ(log.profiles().back().path.parent_path(), trace.xspace.parent_path());
+}
+
+TEST(Requests, HaveFreedWhatIsKeptForEachThreadBeforeTheProgramEnds) {
+  static std::atomic<int> freed{0};
+  struct SlowToFree {
+    ~SlowToFree() {
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      ++freed;
+    }
+  };
+  for (int count = 0; count < 3; ++count)
+    await(in_background([] { thread_local const SlowToFree kept; }));
+  join_ending_threads();
+  EXPECT_EQ(freed, 3);
 }
 
 }  // namespace

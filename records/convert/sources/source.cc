@@ -75,7 +75,7 @@ void refuse_types(const ConvertRecordsOptions& options) {
 /// Named files keep their order, but a shell puts "p10" before "p2".
 void note_shell_order(const std::vector<Path>& inputs, std::vector<std::string>& notes) {
   const auto found = std::ranges::adjacent_find(inputs, [](const Path& first, const Path& second) {
-    return first < second && formats::precedes_by_number(second.native(), first.native()) &&
+    return first < second && precedes_by_number(second.native(), first.native()) &&
            formats::series_name(first) == formats::series_name(second);
   });
   if (found == inputs.end()) return;
