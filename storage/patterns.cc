@@ -2,9 +2,6 @@
 
 #include <fnmatch.h>
 
-#include <algorithm>
-
-#include "base/text.h"
 #include "storage/bucket/address.h"
 #include "storage/store.h"
 
@@ -24,9 +21,7 @@ void add_matches(const Path& place, Path::iterator part, Path::iterator end,
   const bool is_last = std::next(part) == end;
   if (!is_last) store_of(path).will_walk(path);
   await_commits(path, is_last ? part->native() : "");
-  std::vector<std::string> names = names_in(path);
-  std::ranges::stable_sort(names, precedes_by_number);
-  for (const std::string& name : names) {
+  for (const std::string& name : names_by_number(path)) {
     if (name == *part || fnmatch(part->c_str(), name.c_str(), FNM_PERIOD) == 0)
       add_matches(path / name, std::next(part), end, matches);
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "base/threads/parallel.h"
 #include "storage/bucket/address.h"
 #include "storage/bucket/bucket_store.h"
@@ -51,6 +52,12 @@ void read_side_by_side(const Path& place, std::size_t count,
 
 std::chrono::milliseconds time_between_looks(const Path& path, std::chrono::milliseconds on_disk) {
   return is_local(path) ? on_disk : std::chrono::seconds(1);
+}
+
+std::vector<std::string> names_by_number(const Path& folder) {
+  std::vector<std::string> names = names_in(folder);
+  std::ranges::stable_sort(names, precedes_by_number);
+  return names;
 }
 
 bool is_listing_denied(const Path& folder) {

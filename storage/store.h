@@ -154,6 +154,8 @@ inline bool is_folder(const Path& path) { return status_of(path).kind == FileKin
 inline std::vector<std::string> names_in(const Path& folder) {
   return store_of(folder).list(folder);
 }
+/// With "p2" before "p10".
+std::vector<std::string> names_by_number(const Path& folder);
 [[nodiscard]] bool is_listing_denied(const Path& folder);
 /// Nullopt for a missing folder, on a web server, or without the right to list.
 std::optional<std::vector<std::string>> names_if_listable(const Path& folder);

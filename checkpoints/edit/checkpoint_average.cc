@@ -134,11 +134,11 @@ std::vector<bool> choose_averaged(const Sources& sources, const TensorSource& ne
 class MeanSource final : public ComputedSource {
  public:
   MeanSource(Sources sources, std::vector<double> weights, const NameFilter& filter)
-      : sources_(std::move(sources)),
-        weights_(std::move(weights)),
-        newest_(&newest_of(sources_)),
-        is_averaged_(choose_averaged(sources_, *newest_, filter)) {
-    if (std::ranges::count(is_averaged_, false) != 0) require_chosen_newest(sources_);
+      : sources_(std::move(sources)), weights_(std::move(weights)) {
+    const auto [newest, doubt] = newest_of(sources_);
+    newest_ = newest;
+    is_averaged_ = choose_averaged(sources_, *newest_, filter);
+    if (doubt && std::ranges::count(is_averaged_, false) != 0) throw Error(*doubt);
     Origin origin = newest_->origin();
     origin.has_checksums = std::ranges::any_of(
         sources_, [](const auto& source) { return source->origin().has_checksums; });

@@ -255,32 +255,19 @@ bool may_be_alphabetical(const Saved& saved) {
 }
 
 /// A copy's times follow the alphabet, as a shell does. So where only they speak for the last
-/// `count` being named in their order, nobody has chosen it.
-void refuse_shell_order(Saved saved, std::size_t count) {
+/// `count` being named in their order, nobody has chosen it. For a run whose order is not known.
+std::optional<Error> refusal_of_shell_order(Saved saved, std::size_t count) {
+  if (!may_be_alphabetical(saved)) return std::nullopt;
   const Indices as_named = all_of(saved);
-  if (runs_of(saved).size() != 1 || !may_be_alphabetical(saved) ||
-      Order(saved).newest(as_named, count))
-    return;
   for (SavedCheckpoint& one : saved) one.time.reset();
   const std::optional<Indices> by_name = Order(saved).newest(as_named, count);
-  if (!by_name || std::ranges::equal(*by_name, std::span(as_named).last(count))) return;
-  throw Error(ErrorCode::InvalidArgument, Location{storage::folder_of(saved[0].path)},
-              "the checkpoints are named in the order of the alphabet and not of their numbers, "
-              "and their times may be a copy's",
-              "name them oldest first, as `ls -v` lists them; or if they are, rename the later "
-              "ones to count on");
-}
-
-/// With their steps. Names and times are left out unless they are of one run.
-Saved as_saved(const std::vector<std::shared_ptr<const TensorSource>>& sources) {
-  std::vector<Path> paths;
-  paths.reserve(sources.size());
-  for (const auto& source : sources) paths.push_back(source->origin().path);
-  Saved saved = std::ranges::any_of(paths, &Path::empty) ? Saved() : named_checkpoints(paths);
-  if (runs_of(saved).size() != 1) saved = Saved(sources.size());
-  for (std::size_t index = 0; index < saved.size(); ++index)
-    saved[index].step = stored_step(*sources[index]);
-  return saved;
+  if (!by_name || std::ranges::equal(*by_name, std::span(as_named).last(count)))
+    return std::nullopt;
+  return Error(ErrorCode::InvalidArgument, Location{storage::folder_of(saved[0].path)},
+               "the checkpoints are named in the order of the alphabet and not of their numbers, "
+               "and their times may be a copy's",
+               "name them oldest first, as `ls -v` lists them; or if they are, rename the later "
+               "ones to count on");
 }
 
 }  // namespace
@@ -348,10 +335,11 @@ Saved checkpoints::named_checkpoints(const std::vector<Path>& paths) {
 }
 
 Indices checkpoints::order_of_named(const Saved& saved) {
-  refuse_shell_order(saved, saved.size());
-  const Indices as_named = all_of(saved);
-  return runs_of(saved).size() == 1 ? Order(saved).newest(as_named, saved.size()).value_or(as_named)
-                                    : as_named;
+  Indices as_named = all_of(saved);
+  if (runs_of(saved).size() != 1) return as_named;
+  if (auto known = Order(saved).newest(as_named, saved.size())) return std::move(*known);
+  if (const auto refusal = refusal_of_shell_order(saved, saved.size())) throw Error(*refusal);
+  return as_named;
 }
 
 Indices checkpoints::order_by_age(const Saved& saved) {
@@ -369,20 +357,21 @@ Indices checkpoints::order_by_age(const Saved& saved) {
   return run_by_run;
 }
 
-const TensorSource& checkpoints::newest_of(
-    const std::vector<std::shared_ptr<const TensorSource>>& sources) {
-  const Saved saved = as_saved(sources);
+Newest checkpoints::newest_of(const std::vector<std::shared_ptr<const TensorSource>>& sources) {
+  std::vector<Path> paths;
+  paths.reserve(sources.size());
+  for (const auto& source : sources) paths.push_back(source->origin().path);
+  Saved saved = std::ranges::any_of(paths, &Path::empty) ? Saved() : named_checkpoints(paths);
+  if (runs_of(saved).size() != 1) saved = Saved(sources.size());
+  for (std::size_t index = 0; index < saved.size(); ++index)
+    saved[index].step = stored_step(*sources[index]);
   const Order order(saved);
   std::size_t newest = 0;
   for (std::size_t index = 1; index < saved.size(); ++index) {
     if (order.compare_ages(index, newest) >= 0) newest = index;
   }
-  return *sources[newest];
-}
-
-void checkpoints::require_chosen_newest(
-    const std::vector<std::shared_ptr<const TensorSource>>& sources) {
-  refuse_shell_order(as_saved(sources), 1);
+  const bool is_known = order.newest(all_of(saved), 1).has_value();
+  return {sources[newest].get(), is_known ? std::nullopt : refusal_of_shell_order(saved, 1)};
 }
 
 Saved checkpoints_by_age(const Path& folder) {

@@ -5,6 +5,7 @@
 #include <tfkeep/checkpoint_analysis.h>
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 namespace tfkeep::checkpoints {
@@ -23,10 +24,14 @@ std::vector<std::size_t> order_by_age(const std::vector<SavedCheckpoint>& saved)
 /// order is known: a shell puts 1000 before 500. Throws if only file times speak for such an order.
 std::vector<std::size_t> order_of_named(const std::vector<SavedCheckpoint>& saved);
 
+struct Newest {
+  const TensorSource* source;
+  /// What order_of_named() would throw, if the choice rests on a shell's order.
+  std::optional<Error> doubt;
+};
+
 /// Of checkpoints that the user named. Where the order does not say, the one named later is newer.
 /// Clocks and names count only within one run.
-const TensorSource& newest_of(const std::vector<std::shared_ptr<const TensorSource>>& sources);
-/// Throws as order_of_named() does, if newest_of() would rest on a shell's order.
-void require_chosen_newest(const std::vector<std::shared_ptr<const TensorSource>>& sources);
+Newest newest_of(const std::vector<std::shared_ptr<const TensorSource>>& sources);
 
 }  // namespace tfkeep::checkpoints

@@ -39,15 +39,8 @@ std::vector<EventFileCheck> check_each(
   std::mutex reporting;
   parallel_for(files.size(), buffered_worker_count(), [&](std::size_t index, std::size_t) {
     const auto [run, file] = files[index];
-    if (!file->version.empty()) {
-      storage::will_read(
-          index, files.size(),
-          [&](std::size_t next) {
-            return storage::ExpectedFile{files[next].second->location, files[next].second->version,
-                                         storage::Growth::Allowed};
-          },
-          /*bytes_each=*/1);
-    }
+    will_read_runs({run, runs.data() + runs.size()},
+                   static_cast<std::size_t>(file - run->files.data()));
     std::uint64_t counted = 0;
     checks[index] = check(*run, *file, [&](std::uint64_t offset, std::uint64_t) {
       const std::lock_guard lock(reporting);

@@ -70,7 +70,7 @@ std::vector<DataFile> files_matching(const Path& name) {
   std::vector<std::string> entries;
   if (storage::is_folder(storage::folder_of(name))) {
     storage::await_commits(storage::folder_of(name), pattern);
-    entries = names_by_number(storage::folder_of(name));
+    entries = storage::names_by_number(storage::folder_of(name));
   }
   std::vector<std::string> matches = shards_called(name, entries);
   if (matches.empty()) {

@@ -84,7 +84,7 @@ std::pair<Sort, std::string> sort_of(const Path& file, FormatKind named) {
 std::vector<std::string> add_entries(const Path& folder, const std::string& subfolder,
                                      std::vector<Entry>& entries) {
   storage::await_commits(folder, "*");
-  const std::vector<std::string> names = names_by_number(folder);
+  const std::vector<std::string> names = storage::names_by_number(folder);
   refuse_foreign_folder(folder, names);
   std::vector<std::string> subfolders;
   for (const std::string& name : names) {
@@ -175,7 +175,7 @@ void refuse_partitions(const Path& folder, const std::vector<std::string>& subfo
 void add_matches(const Path& top, const Path& below, const std::string& pattern, int depth,
                  std::vector<Path>& matches) {
   if (!storage::is_folder(top / below)) return;
-  for (const std::string& name : names_by_number(top / below)) {
+  for (const std::string& name : storage::names_by_number(top / below)) {
     if (is_hidden(name)) continue;
     if (!storage::is_folder(top / below / name)) {
       if (!is_marker(name) && fnmatch(pattern.c_str(), (below / name).c_str(), 0) == 0)
@@ -218,12 +218,6 @@ FormatKind kind_by_name(const Path& file) {
   const std::optional<storage::ShardName> shard =
       storage::ShardName::parse(file.filename().native());
   return shard && (shard->suffix.empty() || shard->suffix == ".gz") ? Records : Unknown;
-}
-
-std::vector<std::string> names_by_number(const Path& folder) {
-  std::vector<std::string> names = storage::names_in(folder);
-  std::ranges::stable_sort(names, precedes_by_number);
-  return names;
 }
 
 std::string bare_name(const Path& file) {

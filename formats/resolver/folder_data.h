@@ -21,9 +21,6 @@ struct DataFile {
 /// they are of a foreign format or of several.
 std::vector<DataFile> data_in_folder(const Path& folder, std::vector<std::string>& notes);
 
-/// A folder's entries, with "p2" before "p10".
-std::vector<std::string> names_by_number(const Path& folder);
-
 /// A file's name without shard numbers and suffixes.
 std::string bare_name(const Path& file);
 

@@ -25,6 +25,17 @@ Error missing_object(const Path& url);
 /// For a writer whose condition has failed.
 Error overtaken(const Path& url);
 
+/// Runs `requests` for objects of tfkeep's own, and has their errors name the user's `file`.
+template <class Requests>
+auto naming_the_file(const Path& file, const Requests& requests) {
+  try {
+    return requests();
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::Interrupted) throw;
+    throw error.at({file});
+  }
+}
+
 /// Hexadecimal digits that no other call gives.
 std::string random_id();
 inline constexpr std::size_t random_id_size = 24;

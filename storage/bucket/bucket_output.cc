@@ -61,8 +61,7 @@ class BucketCommit {
                   "the output is complete, but this old file is still beside it: " + error.cause(),
                   "write the output again");
     }
-    const bool is_tidy = tidy([&] { remove_all(obsolete); });
-    if (!is_tidy)
+    if (!tidy([&] { remove_all(obsolete); }))
       send_note(destination_.path, "some of the files that this has replaced could not be deleted");
     if (turn_ != nullptr) turn_->finish();
   }

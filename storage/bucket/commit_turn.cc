@@ -94,14 +94,11 @@ CommitTurn::CommitTurn(const Path& folder, const Destination& destination)
       name_(object_name_of(path_)),
       labels_{random_id()},
       patience_(service_of(name_).patience()) {
-  try {
+  naming_the_file(output_, [&] {
     std::string stopped;
     while (!put_over(stopped)) stopped = await_holder(name_, output_);
     was_unfinished_ = !stopped.empty();
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::Interrupted) throw;
-    throw error.at({output_});
-  }
+  });
   renewing_ = in_background([this, stop = stop_.get_future().share()] {
     while (stop.wait_for(patience_ / renewals_in_patience) != std::future_status::ready)
       tidy([&] { renew_if_due(); });
@@ -144,13 +141,7 @@ bool CommitTurn::renew_if_due() {
 }
 
 void CommitTurn::confirm() {
-  try {
-    if (renew_if_due()) return;
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::Interrupted) throw;
-    throw error.at({output_});
-  }
-  throw overtaken(output_);
+  if (!naming_the_file(output_, [&] { return renew_if_due(); })) throw overtaken(output_);
 }
 
 void CommitTurn::give_back() {

@@ -117,13 +117,10 @@ std::unique_ptr<NameHold> hold_bucket_name(
   return until_not_overtaken(folder, [&](BucketFolder& view) -> std::unique_ptr<NameHold> {
     const std::string name = choose(view);
     const std::string marker = std::string(hold_prefix) + name;
-    try {
+    naming_the_file(folder / name, [&] {
       const Persisting for_the_reply({.after_interrupt = Patience::Seconds(5)});
       view.put(folder / marker, "");
-    } catch (const Error& error) {
-      if (error.code() == ErrorCode::Interrupted) throw;
-      throw error.at({folder / name});
-    }
+    });
     auto hold = std::make_unique<HoldObject>(object_name_of(folder / marker));
     // Another may have taken the name, used it and let it go since the folder was listed.
     if (choose(view) != name) throw Overtaken();

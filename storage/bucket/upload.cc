@@ -135,16 +135,6 @@ Upload::Upload(Path path, const ObjectName& folder, const std::optional<ObjectNa
       target_(name ? *name : hidden_in(folder, labels_.write_id)),
       note_(hidden_in(folder, labels_.write_id + std::string(upload_note_suffix))) {}
 
-template <class Action>
-auto Upload::naming_the_file(Action action) {
-  try {
-    return action();
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::Interrupted) throw;
-    throw error.at({path_});
-  }
-}
-
 void Upload::write(Bytes bytes) {
   count_written(std::ssize(bytes));
   while (!bytes.empty()) {
@@ -184,7 +174,7 @@ void Upload::send_part() {
                 "ask for more shards");
   }
   auto content = per_process<UploadMemory>().room_to_send(std::exchange(filling_, {}));
-  naming_the_file([&] {
+  naming_the_file(path_, [&] {
     for (; parts_seen_sent_ < parts_.size() && is_ready(parts_[parts_seen_sent_].sent);
          ++parts_seen_sent_)
       parts_[parts_seen_sent_].sent.get();
@@ -220,7 +210,7 @@ void Upload::leave_note() {
 }
 
 void Upload::wait() {
-  naming_the_file([&] {
+  naming_the_file(path_, [&] {
     for (const Part& part : parts_) await(part.sent);
     if (!is_hidden_ || parts_.empty() || original_) return;
     const Written version = complete("");

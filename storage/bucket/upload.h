@@ -66,8 +66,6 @@ class Upload {
   std::string upload_id();
   void leave_note();
   Written complete(const Condition& condition);
-  template <class Action>
-  auto naming_the_file(Action action);
 
   const Path path_;
   const bool is_hidden_;
