@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cctype>
+
 namespace tfkeep::inline base {
 namespace {
 
@@ -108,6 +110,28 @@ std::string in_lower_case(std::string text) {
     if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
   }
   return text;
+}
+
+std::vector<std::string> name_words(std::string_view name) {
+  std::vector<std::string> words(1);
+  const auto end_word = [&] {
+    words.back().erase(words.back().find_last_not_of("0123456789") + 1);
+    if (!words.back().empty()) words.emplace_back();
+  };
+  bool follows_lower_case = false;
+  for (const char letter : name) {
+    const auto byte = static_cast<unsigned char>(letter);
+    if (follows_lower_case && letter >= 'A' && letter <= 'Z') end_word();
+    follows_lower_case = letter >= 'a' && letter <= 'z';
+    if (byte < 0x80 && std::isalnum(byte) == 0) {
+      end_word();
+    } else {
+      words.back() += byte < 0x80 ? static_cast<char>(std::tolower(byte)) : letter;
+    }
+  }
+  end_word();
+  words.pop_back();
+  return words;
 }
 
 std::string with_separators(std::uint64_t number) {

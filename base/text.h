@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/bytes.h"
 
@@ -38,6 +39,10 @@ std::string quote(std::string_view text);
 
 /// With A to Z as a to z, whatever the locale.
 std::string in_lower_case(std::string text);
+
+/// In lower case and without the digits that end them: "Train2017_03.csv" has "train" and "csv".
+/// "trainData" is two.
+std::vector<std::string> name_words(std::string_view name);
 
 /// "1,234,567".
 std::string with_separators(std::uint64_t number);

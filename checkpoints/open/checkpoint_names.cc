@@ -67,6 +67,20 @@ NumberedName parse_name(std::string text) {
   return name;
 }
 
+std::vector<std::string_view> model_numbers(std::string_view name) {
+  constexpr std::string_view model_words[] = {"seed", "fold", "trial", "rank"};
+  std::vector<std::string_view> numbers;
+  while (!name.empty()) {
+    const std::string_view before(name.begin(), std::ranges::find_if(name, is_digit));
+    name.remove_prefix(before.size());
+    const std::string_view digits = take_digits(name);
+    const std::vector<std::string> words = name_words(before);
+    if (!words.empty() && std::ranges::count(model_words, words.back()) != 0)
+      numbers.push_back(digits);
+  }
+  return numbers;
+}
+
 NameReadings readings_of(const std::string& name) {
   const Counts counts = parse_name(name).counts;
   const auto year =

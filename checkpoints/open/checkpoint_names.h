@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace tfkeep::checkpoints {
@@ -21,6 +22,10 @@ struct NumberedName {
 
 /// `text` may start with folders.
 NumberedName parse_name(std::string text);
+
+/// The numbers that say which model a name is of, and not how far it has come: a seed, a fold, a
+/// trial or a process's rank.
+std::vector<std::string_view> model_numbers(std::string_view name);
 
 /// A name's counts in order of importance: as they stand, if a date in it has its day first, and if
 /// that has its month first. A reading that does not fit is absent.

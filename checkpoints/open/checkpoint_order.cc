@@ -402,7 +402,16 @@ std::vector<Path> last_checkpoints(const Path& folder, std::size_t count) {
                 ask_by_name);
   }
   std::vector<Path> paths;
-  for (const std::size_t index : last) paths.push_back(saved[index].path);
+  for (const std::size_t index : last) {
+    const SavedCheckpoint& newest = saved[last.back()];
+    if (model_numbers(saved[index].name) != model_numbers(newest.name)) {
+      throw Error(ErrorCode::InvalidArgument, Location{folder},
+                  fmt::format("{} and {} are named as checkpoints of different models",
+                              quote(saved[index].name), quote(newest.name)),
+                  ask_by_name);
+    }
+    paths.push_back(saved[index].path);
+  }
   return paths;
 }
 

@@ -21,30 +21,6 @@ constexpr std::string_view split_words[] = {"train", "training", "val", "valid",
 
 bool is_split_word(std::string_view word) { return std::ranges::count(split_words, word) != 0; }
 
-/// In lower case and without the digits that end them: "Train2017_03.csv" has "train" and "csv".
-/// "trainData" is two.
-NameWords words_of(std::string_view name) {
-  NameWords words(1);
-  const auto end_word = [&] {
-    words.back().erase(words.back().find_last_not_of("0123456789") + 1);
-    if (!words.back().empty()) words.emplace_back();
-  };
-  bool follows_lower_case = false;
-  for (const char letter : name) {
-    const auto byte = static_cast<unsigned char>(letter);
-    if (follows_lower_case && letter >= 'A' && letter <= 'Z') end_word();
-    follows_lower_case = letter >= 'a' && letter <= 'z';
-    if (byte < 0x80 && std::isalnum(byte) == 0) {
-      end_word();
-    } else {
-      words.back() += byte < 0x80 ? static_cast<char>(std::tolower(byte)) : letter;
-    }
-  }
-  end_word();
-  words.pop_back();
-  return words;
-}
-
 std::string split_words_in(std::span<const std::string> words) {
   std::string joined;
   for (const std::string& word : words) {
@@ -55,7 +31,7 @@ std::string split_words_in(std::span<const std::string> words) {
 
 /// The split word that is one of the words of a name such as "train", "trainImages" or "xtest".
 std::string_view split_word_within(std::string_view name) {
-  for (const std::string& word : words_of(name)) {
+  for (const std::string& word : name_words(name)) {
     for (const std::string_view split : split_words) {
       if (word.find(split) == std::string::npos) continue;
       const std::string rest = std::string(word).erase(word.find(split), split.size());
@@ -69,7 +45,7 @@ bool tells_of_versions(std::string_view name) {
   constexpr std::string_view version_words[] = {
       "data",  "dataset", "raw", "clean", "cleaned", "processed", "filtered", "sample",
       "small", "full",    "all", "old",   "final",   "copy",      "backup"};
-  return std::ranges::any_of(words_of(name), [&](const std::string& word) {
+  return std::ranges::any_of(name_words(name), [&](const std::string& word) {
     return is_split_word(word) || std::ranges::count(version_words, word) != 0;
   });
 }
@@ -77,7 +53,7 @@ bool tells_of_versions(std::string_view name) {
 }  // namespace
 
 bool has_split_word(std::string_view name) {
-  return std::ranges::any_of(words_of(name), is_split_word);
+  return std::ranges::any_of(name_words(name), is_split_word);
 }
 
 std::map<std::string, std::string> split_pairs(const std::vector<std::string>& names) {
@@ -85,7 +61,7 @@ std::map<std::string, std::string> split_pairs(const std::vector<std::string>& n
   // From a name with "/" in place of its word, to that word and the name.
   std::map<std::string, std::pair<std::string_view, std::string_view>> seen;
   for (const std::string_view name : std::set<std::string_view>(names.begin(), names.end())) {
-    const std::string letters = fmt::to_string(fmt::join(words_of(name), ""));
+    const std::string letters = fmt::to_string(fmt::join(name_words(name), ""));
     for (const std::string_view word : split_words) {
       const std::size_t at = letters.rfind(word);
       if (at == std::string::npos) continue;
@@ -103,7 +79,7 @@ std::vector<std::string> splits_by_name(const std::vector<std::string>& names) {
   if (names.empty()) return {};
   std::map<std::string_view, NameWords> words;  // The shards of a set have one name.
   for (const std::string& name : names) {
-    if (!words.contains(name)) words.emplace(name, words_of(name));
+    if (!words.contains(name)) words.emplace(name, name_words(name));
   }
   const std::map<std::string, std::string> pairs = split_pairs(names);
   // Words that start every name are the dataset's own, as in "unit_test-train".
@@ -140,7 +116,7 @@ void separate_versions(const std::vector<std::string>& names, std::vector<std::s
     const auto adds_words = [&](std::string_view original, std::string_view added) {
       const bool is_appended_by_spark = original == "part" && added.size() == 32;
       return !is_appended_by_spark && known.contains({split, original}) &&
-             (!words_of(added).empty() || added.ends_with(')'));
+             (!name_words(added).empty() || added.ends_with(')'));
     };
     constexpr std::string_view separators = " -._(";
     for (std::size_t cut = name.find_first_of(separators); cut != std::string_view::npos;
@@ -185,7 +161,7 @@ PartName part_name(std::string_view name) {
 bool is_named_as_shard(std::string_view name) {
   constexpr std::string_view shard_words[] = {"part", "shard", "chunk", "batch"};
   constexpr std::ptrdiff_t shard_digits = 5;
-  const NameWords words = words_of(name);
+  const NameWords words = name_words(name);
   return storage::ShardName::parse(name) || words.empty() ||
          std::ranges::find_first_of(words, shard_words) != words.end() ||
          !std::ranges::search_n(name, shard_digits, true, {}, is_digit).empty();

@@ -111,6 +111,37 @@ def test_of_two_runs_in_a_folder_neither_is_picked(tmp_path):
     assert history(tmp_path) == list(map(str, paths))
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["seed1_ep1", "seed1_ep2", "seed2_ep1"],
+        ["fold_0-epoch7", "fold_1-epoch9", "fold_2-epoch5"],
+        ["modelFold1", "modelFold2", "modelFold3"],
+        ["trial=1/model", "trial=2/model", "trial=3/model"],
+        ["step100_rank1", "step200_rank0", "step200_rank1"],
+        ["seed7_fold1", "seed7_fold2", "seed7_fold3"],
+    ],
+)
+def test_the_last_ones_are_not_taken_from_different_models(names, tmp_path):
+    paths = write_run(tmp_path, names, [0, 1, 2])
+    asked = error_of("ckpt", "average", tmp_path, "--last", 2, "-o", tmp_path / "mean")
+    assert "different models" in asked and names[1] in asked and names[2] in asked
+    assert average(tmp_path, *paths[1:]) == (1.5, 2)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["seed1_ep9", "seed2_ep1", "seed2_ep2"],
+        ["alphafold_100", "alphafold_200", "alphafold_300"],
+        ["ranker-1", "ranker-2", "ranker-3"],
+    ],
+)
+def test_the_last_ones_of_one_model_are_taken_whatever_it_is_called(names, tmp_path):
+    write_run(tmp_path, names, [0, 1, 2])
+    assert average(tmp_path, tmp_path, "--last", 2) == (1.5, 2)
+
+
 def test_a_higher_step_under_another_name_is_not_passed_over(tmp_path):
     last_two = ["ckpt", "average", tmp_path, "--last", 2, "-o", tmp_path / "m"]
     write_run(tmp_path, ["Nov29", "Nov30", "Dec01"], [0, 1, 2], [10, 20, 30])
