@@ -66,6 +66,9 @@ if(tfkeep_with_records)
   tfkeep_need_package(JPEG libjpeg62-turbo-dev)
   tfkeep_need_module(tfkeep_yaml yaml-cpp libyaml-cpp-dev)
 endif()
+if(tfkeep_with_all)
+  tfkeep_need_module(tfkeep_re2 re2 libre2-dev)
+endif()
 
 set(tfkeep_is_built_here FALSE)
 if(CMAKE_CURRENT_LIST_DIR STREQUAL "${tfkeep_SOURCE_DIR}/cmake")
@@ -76,6 +79,9 @@ if(tfkeep_with_buckets AND (tfkeep_is_built_here OR buckets IN_LIST tfkeep_parts
   tfkeep_need_module(tfkeep_curl libcurl>=7.85 libcurl4-openssl-dev)
   tfkeep_need_module(tfkeep_crypto libcrypto libssl-dev)
   tfkeep_need_module(tfkeep_pugixml pugixml libpugixml-dev)
+endif()
+if(tfkeep_with_all AND (tfkeep_is_built_here OR hdf5 IN_LIST tfkeep_parts))
+  tfkeep_need_module(tfkeep_libhdf5 hdf5>=1.10 libhdf5-dev)
 endif()
 
 # What only building tfkeep itself takes.

@@ -28,11 +28,11 @@ endforeach()
 get_property(archives GLOBAL PROPERTY tfkeep_archives)
 get_property(system_libraries GLOBAL PROPERTY tfkeep_system_libraries)
 list(APPEND system_libraries
-  -ldeflate -lfmt -lisal -ljpeg -lleveldb -lprotobuf -lsimdjson -lsnappy -lspng -lyaml-cpp -lz -ldl -pthread)
+  -ldeflate -lfmt -lisal -ljpeg -lleveldb -lprotobuf -lre2 -lsimdjson -lsnappy -lspng -lyaml-cpp -lz -ldl -pthread)
 list(JOIN archives " " archives)
 list(JOIN system_libraries " " system_libraries)
 file(RELATIVE_PATH up_to_prefix /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
-foreach(name tfkeep tfkeep-buckets)
+foreach(name tfkeep tfkeep-buckets tfkeep-hdf5)
   set(pc_file ${CMAKE_INSTALL_LIBDIR}/pkgconfig/${name}.pc)
   configure_file(cmake/${name}.pc.in ${pc_file} @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/${pc_file} DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
@@ -45,8 +45,8 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS TRUE)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libdeflate-dev, libfmt-dev, libisal-dev, libjpeg62-turbo-dev, \
-libleveldb-dev, libprotobuf-dev, libsimdjson-dev, libsnappy-dev, libspng-dev, libyaml-cpp-dev, \
-pkg-config, zlib1g-dev")
+libleveldb-dev, libprotobuf-dev, libre2-dev, libsimdjson-dev, libsnappy-dev, libspng-dev, \
+libyaml-cpp-dev, pkg-config, zlib1g-dev")
 # Only the default component: Debian has no Arrow for the Parquet module to link.
 set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};tfkeep;Unspecified;/")
 include(CPack)

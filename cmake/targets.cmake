@@ -82,6 +82,25 @@ function(tfkeep_library name)
   tfkeep_export(${name})
 endfunction()
 
+# tfkeep_module(TARGET NAME ENTRY function)
+# Makes the static library tfkeep_NAME usable in two ways: loaded on demand, as the module NAME.so
+# that TARGET builds, or linked into a program, as tfkeep::NAME.
+function(tfkeep_module target name)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" ENTRY "")
+  # tfkeep refers to the entry only weakly, which draws nothing from an archive.
+  target_link_options(tfkeep_${name} INTERFACE LINKER:-u,${arg_ENTRY})
+  tfkeep_export(${name})
+
+  add_library(${target} MODULE ${PROJECT_BINARY_DIR}/empty.cc)
+  target_link_libraries(${target} PRIVATE tfkeep_${name})
+  file(CONFIGURE OUTPUT exports.txt CONTENT "{ global: ${arg_ENTRY}; local: *; };\n")
+  target_link_options(${target} PRIVATE
+    LINKER:--as-needed,--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.txt)
+  set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${tfkeep_module_folder})
+  install(TARGETS ${target} LIBRARY DESTINATION ${tfkeep_module_folder})
+endfunction()
+
 # tfkeep_program(NAME SOURCES files... LIBRARIES libraries...)
 # A program of this project's own, at the level that tfkeep_program_level names.
 function(tfkeep_program name)

@@ -86,7 +86,8 @@ if(tfkeep_with_records)
       arrays/npz.cc
       arrays/safetensors_reader.cc
       arrays/safetensors_writer.cc
-      resolver/tensor_sets.cc
+      arrays/shard_index.cc
+      arrays/strided.cc
     PUBLIC tfkeep::formats
     PRIVATE PkgConfig::tfkeep_deflate PkgConfig::tfkeep_isal ZLIB::ZLIB)
   target_include_directories(tfkeep_array_formats SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})
@@ -101,4 +102,21 @@ if(tfkeep_with_records)
     PUBLIC tfkeep::formats
     PRIVATE PkgConfig::tfkeep_yaml)
   target_include_directories(tfkeep_resolver SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})
+endif()
+
+if(tfkeep_with_all)
+  tfkeep_library(model_formats COLD
+    SOURCES
+      keras/hdf5_module.cc
+      keras/keras_output.cc
+      keras/keras_reader.cc
+      keras/keras_writer.cc
+      resolver/model_folder.cc
+      resolver/tensor_sets.cc
+      torch/pickle.cc
+      torch/pickled_tensor.cc
+      torch/torch_contents.cc
+      torch/torch_file.cc
+    PUBLIC tfkeep::array_formats)
+  add_subdirectory(keras/hdf5)
 endif()

@@ -16,6 +16,7 @@
 #include "formats/record/record_frame.h"
 #include "formats/resolver/entries.h"
 #include "formats/text/json/json_start.h"
+#include "formats/torch/torch_file.h"
 #include "storage/shard_names.h"
 
 namespace tfkeep::formats {
@@ -76,10 +77,13 @@ bool starts_like_binary(std::string_view head) {
   return head.substr(0, frame_header_size).find("\0\0\0\0"sv) != std::string_view::npos;
 }
 
+/// PyTorch's older layout. From protocol 4 on, a frame's length comes before the number.
+bool starts_like_legacy_torch(std::string_view head) {
+  return head.starts_with('\x80') &&
+         (has_at(head, 2, torch_magic) || has_at(head, 11, torch_magic));
+}
+
 constexpr std::string_view unpack = "unpack it, or pipe it in";
-constexpr std::string_view from_torch =
-    "load it with PyTorch, and save its tensors with safetensors.torch.save_file";
-constexpr std::string_view from_keras = "load it in Keras, and save it with tf.train.Checkpoint";
 
 constexpr FileFormat empty_file{.kind = Empty, .name = "an empty file"};
 constexpr FileFormat gzipped_file{.name = "compressed with gzip", .remedy = "unpack it"};
@@ -133,14 +137,11 @@ constexpr FileFormat formats[] = {
      .remedy = "its files include deleted rows, so load it in Spark with format(\"hudi\"), and "
                "write it with format(\"tfkeep\")"},
 
-    {.name = "a PyTorch file",
-     .suffixes = ".pt .pth",
-     .zip_member = "data.pkl",
-     .remedy = from_torch},
-    {.name = "a Keras model",
+    {.kind = Torch, .name = "a PyTorch file", .suffixes = ".pt .pth", .zip_member = "data.pkl"},
+    {.kind = Keras,
+     .name = "a Keras model",
      .suffixes = ".keras",
-     .zip_member = "model.weights.h5",
-     .remedy = from_keras},
+     .zip_member = "model.weights.h5"},
     {.name = "a workbook or another Office document",
      .suffixes = ".xlsx",
      .zip_member = "[Content_Types].xml",
@@ -149,18 +150,12 @@ constexpr FileFormat formats[] = {
     {.kind = Npz, .name = "an npz file", .starts = {"PK\5\6", "PK\6\6"}},  // Without members.
     {.name = "a ZIP archive", .suffixes = ".zip", .starts = {"PK\3\4"}, .remedy = "unpack it"},
 
-    {.name = "a PyTorch file",
-     .starts = {"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46"},
-     .remedy = from_torch},
+    {.kind = Torch, .name = "a PyTorch file", .test = starts_like_legacy_torch},
     {.name = "a Python pickle",
      .suffixes = ".pkl .pickle",
      .starts = {"\x80\x04\x95", "\x80\x05\x95"},
      .remedy = "load it in Python, and save it as npz, Parquet or CSV"},
-    {.name = "an HDF5 file",
-     .suffixes = ".h5 .hdf5",
-     .starts = {"\x89HDF\r\n"},
-     .remedy = "load a model in Keras and save it with tf.train.Checkpoint, or read arrays with "
-               "h5py and save them as npz"},
+    {.kind = Hdf5, .name = "an HDF5 file", .suffixes = ".h5 .hdf5", .starts = {"\x89HDF\r\n"}},
     {.name = "a GGUF model",
      .suffixes = ".gguf",
      .starts = {"GGUF\1\0"sv, "GGUF\2\0"sv, "GGUF\3\0"sv},
@@ -242,7 +237,8 @@ constexpr FileFormat formats[] = {
     {.kind = Text, .name = "text", .suffixes = ".txt .dat .data .tab .psv"},
 };
 
-/// The names in a ZIP archive. Of a pipe or a damaged archive, only the first is known.
+/// The names in a ZIP archive. Of a pipe or a damaged archive, only the first is known, and the one
+/// that the file's own name promises.
 std::vector<std::string> zip_members(std::string_view head, const Path& path) {
   constexpr std::size_t name_size_at = 26;
   constexpr std::size_t name_at = 30;
@@ -252,6 +248,8 @@ std::vector<std::string> zip_members(std::string_view head, const Path& path) {
     if (storage::is_file(path)) names = names_in_zip(*storage::open_file(path));
   } catch (const Error& error) {
     if (error.code() != ErrorCode::Corrupt && error.code() != ErrorCode::Truncated) throw;
+    if (const FileFormat* const claimed = format_named(path))
+      names.emplace_back(claimed->zip_member);
   }
   names.emplace_back(head.substr(name_at, load<std::uint16_t>(&head[name_size_at])));
   return names;
@@ -260,6 +258,11 @@ std::vector<std::string> zip_members(std::string_view head, const Path& path) {
 }  // namespace
 
 Error FileFormat::refusal(const Path& path) const {
+  if (is_checkpoint()) {
+    return {ErrorCode::WrongKind, Location{path},
+            fmt::format("this is {}, which is read as a checkpoint", name),
+            "make an npz file of it with `tfkeep ckpt convert`"};
+  }
   return {ErrorCode::WrongKind, Location{path},
           fmt::format("this is {}, which tfkeep does not read", name), std::string(remedy)};
 }
@@ -308,13 +311,8 @@ const FileFormat& format_of(const std::shared_ptr<File>& file) {
   if (head.empty()) return *format_named(".csv");  // Its reader reports the damage.
   const FileFormat& format = format_of(head, file->path());
   const bool needs_seeking = format.kind == Parquet || format.kind == Npy || format.kind == Npz ||
-                             format.kind == Safetensors || format.kind == Image;
+                             format.is_checkpoint() || format.kind == Image;
   return needs_seeking ? gzipped_file : format;
-}
-
-std::optional<Error> foreign_file_error(std::string_view head, const Path& path) {
-  const FileFormat& format = format_of(head, path);
-  return format.is_foreign() ? std::optional(format.refusal(path)) : std::nullopt;
 }
 
 void refuse_foreign_folder(const Path& folder, const std::vector<std::string>& names) {

@@ -27,6 +27,9 @@ enum class FormatKind {
   Npz,
   Idx,
   Safetensors,
+  Torch,
+  Hdf5,
+  Keras,
   Image,
   Foreign,        ///< None; the row's remedy says what reads it.
   ForeignFolder,  ///< Likewise, and the folder that holds such an entry is of that format.
@@ -50,7 +53,11 @@ struct FileFormat {
   [[nodiscard]] bool is_foreign() const {
     return kind == FormatKind::Foreign || kind == FormatKind::ForeignFolder;
   }
-  /// For a foreign format.
+  [[nodiscard]] bool is_checkpoint() const {
+    return kind >= FormatKind::Safetensors && kind <= FormatKind::Keras;
+  }
+  [[nodiscard]] bool holds_no_rows() const { return is_foreign() || is_checkpoint(); }
+  /// For a foreign format, or for a checkpoint in place of a dataset.
   [[nodiscard]] Error refusal(const Path& path) const;
 };
 
@@ -61,9 +68,6 @@ const FileFormat& format_of(std::string_view head, const Path& path);
 
 /// The format that a name claims, apart from shard numbers and compression; null if none.
 const FileFormat* format_named(const Path& path);
-
-/// The refusal of a file that starts with `head`, if its format is foreign.
-std::optional<Error> foreign_file_error(std::string_view head, const Path& path);
 
 /// Throws if one of a folder's `names` shows that all of it has a foreign format.
 void refuse_foreign_folder(const Path& folder, const std::vector<std::string>& names);

@@ -270,7 +270,7 @@ PathInfo describe_path(const Path& path, const Progress& progress) {
     const formats::FileFormat* const named = formats::format_named(path);
     const FormatKind claimed = named != nullptr ? named->kind : FormatKind::Unknown;
     if (format.kind == FormatKind::Records ||
-        (claimed == FormatKind::Records && !format.is_foreign()))
+        (claimed == FormatKind::Records && !format.holds_no_rows()))
       return describe_dataset(path, "", progress);
     // Any text passes for CSV, so its name must say so too.
     if (format.kind == FormatKind::Parquet ||

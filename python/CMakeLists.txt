@@ -45,7 +45,8 @@ endforeach()
 if(SKBUILD)
   # With "." for the library folder, the command and the extension both find the modules.
   set_target_properties(tfkeep_parquet PROPERTIES INSTALL_RPATH "$ORIGIN/../pyarrow")
-  install(TARGETS tfkeep tfkeep_bucket_module tfkeep_parquet tfkeep_python DESTINATION tfkeep COMPONENT python)
+  install(TARGETS tfkeep tfkeep_bucket_module tfkeep_hdf5_module tfkeep_parquet tfkeep_python
+    DESTINATION tfkeep COMPONENT python)
   install(FILES ${package}/_core.pyi DESTINATION tfkeep COMPONENT python)
   install(FILES tfkeep_command.py DESTINATION . COMPONENT python)
 else()

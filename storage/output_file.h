@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -50,6 +51,9 @@ class OutputFile {
   std::unique_ptr<BlockWriter> blocks_;
   std::uint64_t finished_size_ = 0;
 };
+
+/// Starts a file of a larger output. Finish it before that is committed.
+using AddFile = std::function<OutputFile(const Path& name)>;
 
 /// Whether `target` is stdout, a pipe or a device.
 bool is_stream(const Path& target);

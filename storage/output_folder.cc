@@ -7,7 +7,16 @@
 namespace tfkeep::storage {
 namespace {
 
-/// Visits the files below `root / inner`, by their paths from `root`.
+/// "out" for "out/" and "out/.".
+Path by_its_own_name(Path folder) {
+  while (folder.has_relative_path() && folder.has_parent_path() &&
+         (!folder.has_filename() || folder.filename() == "."))
+    folder = folder.parent_path();
+  return folder;
+}
+
+}  // namespace
+
 void for_each_file(const Path& root, const Path& inner,
                    const std::function<void(const Path&)>& visit) {
   for (const std::string& name : names_in(root / inner)) {
@@ -19,15 +28,11 @@ void for_each_file(const Path& root, const Path& inner,
   }
 }
 
-/// "out" for "out/" and "out/.".
-Path by_its_own_name(Path folder) {
-  while (folder.has_relative_path() && folder.has_parent_path() &&
-         (!folder.has_filename() || folder.filename() == "."))
-    folder = folder.parent_path();
-  return folder;
+void require_empty_folder(const Path& target, Existing existing) {
+  if (existing == Existing::Replace || !is_folder(target) || names_in(target).empty()) return;
+  throw Error(ErrorCode::AlreadyExists, Location{target}, "the folder already exists",
+              "choose another name, or ask to replace its files (--force)");
 }
-
-}  // namespace
 
 OutputFolder::OutputFolder(const Path& target, bool replace, std::string kind,
                            Destination::IsWatched is_watched)
@@ -40,17 +45,11 @@ OutputFolder::OutputFolder(const Path& target, bool replace, std::string kind,
   // A new folder is prepared in its parent, where nothing else is ours to change.
   clear_killed_writes(folder_of(target_), KilledCommits::Leave);
   clear_killed_writes(target_);
-  require_room();
+  require_empty_folder(target_, replace_if(replace_));
   output_ = begin_output({.form = Destination::Form::Folder,
                           .path = target_,
                           .mark = kind_,
                           .is_watched = is_watched});
-}
-
-void OutputFolder::require_room() const {
-  if (replace_ || !is_folder(target_) || names_in(target_).empty()) return;
-  throw Error(ErrorCode::AlreadyExists, Location{target_}, "the folder already exists",
-              "choose another name, or ask to replace its files (--force)");
 }
 
 OutputFile OutputFolder::add(const Path& name) {
@@ -76,7 +75,7 @@ bool OutputFolder::has(const Path& name) const {
 
 void OutputFolder::commit(const IsStale& is_stale) {
   output_->commit([&] {
-    require_room();
+    require_empty_folder(target_, replace_if(replace_));
     Plan plan{.existing = replace_if(replace_)};
     for (const auto& [name, number] : files_) plan.files.push_back({number, name});
     if (is_folder(target_)) plan.replaced = files_in_the_way(is_stale);

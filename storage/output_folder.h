@@ -11,6 +11,13 @@
 
 namespace tfkeep::storage {
 
+/// Visits the files below `root / inner`, by their paths from `root`.
+void for_each_file(const Path& root, const Path& inner,
+                   const std::function<void(const Path&)>& visit);
+
+/// Throws AlreadyExists if `target` is a folder that holds anything, and `existing` refuses that.
+void require_empty_folder(const Path& target, Existing existing);
+
 /// An Output of any files below one folder, which may exist. Names are paths from that folder.
 class OutputFolder {
  public:
@@ -35,7 +42,6 @@ class OutputFolder {
   void commit(const IsStale& is_stale = {});
 
  private:
-  void require_room() const;
   void note_added(const Path& name, FileNumber number);
   [[nodiscard]] std::vector<Path> files_in_the_way(const IsStale& is_stale) const;
 

@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -16,6 +17,17 @@ def tf():
     import tensorflow
 
     return tensorflow
+
+
+@pytest.fixture(scope="session")
+def torch():
+    """PyTorch, which has an environment of its own."""
+    from tests.python.helpers import PYTORCH
+
+    sys.path.append(str(PYTORCH))
+    import torch
+
+    return torch
 
 
 @pytest.fixture(scope="session")

@@ -93,9 +93,10 @@ DType as_dtype(std::int64_t number) {
 
 DType as_dtype(std::string_view name) {
   if (constexpr std::string_view ref = "_ref"; name.ends_with(ref)) name.remove_suffix(ref.size());
-  if (name == "half") return DType::Float16;
-  if (name == "float") return DType::Float32;
-  if (name == "double") return DType::Float64;
+  if (name == "bf16") return DType::BFloat16;
+  if (name == "half" || name == "f16" || name == "fp16") return DType::Float16;
+  if (name == "float" || name == "f32" || name == "fp32") return DType::Float32;
+  if (name == "double" || name == "f64" || name == "fp64") return DType::Float64;
   std::string names;
   for (const Facts& facts : listed) {
     if (facts.name == name) return facts.dtype;

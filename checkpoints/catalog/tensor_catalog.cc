@@ -1,7 +1,6 @@
 #include <tfkeep/tensor_catalog.h>
 
 #include <fmt/core.h>
-#include <fnmatch.h>
 #include <tfkeep/cast.h>
 
 #include <algorithm>
@@ -9,40 +8,16 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
+#include "checkpoints/catalog/framework_names.h"
 #include "checkpoints/catalog/graph_walks.h"
+#include "checkpoints/catalog/name_pattern.h"
 #include "checkpoints/catalog/standard_names.h"
+#include "formats/resolver/model_folder.h"
 
 namespace tfkeep {
 using namespace checkpoints;
 
 namespace {
-
-std::string with_one_separator(std::string_view name) {
-  std::string text(name);
-  std::ranges::replace(text, '.', '/');
-  return text;
-}
-
-class Pattern {
- public:
-  explicit Pattern(const std::string& text) : text_(text), glob_(with_one_separator(text)) {
-    if (glob_.ends_with('/')) glob_.pop_back();
-  }
-
-  [[nodiscard]] bool matches(std::string_view name) const {
-    if (name == text_) return true;
-    const std::string parts = with_one_separator(name);
-    for (std::size_t at = 0; at < parts.size();
-         at = std::min(parts.find('/', at), parts.size()) + 1) {
-      if (fnmatch(glob_.c_str(), parts.c_str() + at, FNM_LEADING_DIR) == 0) return true;
-    }
-    return false;
-  }
-
- private:
-  std::string text_;
-  std::string glob_;
-};
 
 /// Keras's metrics, which count within an epoch.
 std::vector<bool> metric_nodes(const ObjectGraph& graph) {
@@ -95,7 +70,14 @@ TensorCatalog::TensorCatalog(const TensorSource& source, std::optional<ObjectGra
     describe_by_graph();
   } else {
     mark_optimizer_state(source, entries_);
+    for (Entry& entry : entries_) {
+      const TensorInfo& tensor = *entry.tensor;
+      entry.role =
+          (tensor.role ? tensor.role : framework_role(source, tensor)).value_or(entry.role);
+      entry.readable_name = name_by_layers(source, tensor);
+    }
   }
+  index_readable_names();
   mark_quantized(entries_);
 }
 
@@ -115,6 +97,9 @@ void TensorCatalog::describe_by_graph() {
       }
     }
   }
+}
+
+void TensorCatalog::index_readable_names() {
   for (std::size_t index = 0; index < entries_.size(); ++index) {
     if (!entries_[index].readable_name.empty()) by_readable_name_.push_back(index);
   }
@@ -175,7 +160,7 @@ std::vector<const TensorInfo*> TensorCatalog::select(const NameFilter& filter) c
       graph_ ? shortest_paths(*graph_, OptimizerNodes(*graph_).is_optimizer)
              : std::vector<std::string>();
   const auto mark = [&](const std::string& text, bool included) {
-    const Pattern pattern(text);
+    const NamePattern pattern(text);
     const auto matches = [&](const Entry& entry) {
       if (pattern.matches(entry.readable_name)) return true;
       const std::string& key = entry.tensor->name;
@@ -229,22 +214,29 @@ std::set<std::string_view> keys_matching(const std::vector<std::string>& pattern
 }
 
 std::optional<std::int64_t> stored_step(const TensorSource& source) {
+  if (source.origin().step) return source.origin().step;
+  if (const auto step = formats::trainer_step(source.origin().path)) return step;
   std::vector<const TensorInfo*> counters;
   for (const TensorInfo& tensor : source.tensors()) {
     if (tensor.shape.rank() == 0 && (tensor.dtype == DType::Int64 || tensor.dtype == DType::Int32))
       counters.push_back(&tensor);
   }
+  std::optional<std::int64_t> highest;
+  const auto count_in = [&](const TensorInfo& counter) {
+    const Tensor value = cast(source.read(counter.name), DType::Int64);
+    highest = std::max(highest, std::optional(value.values<std::int64_t>()[0]));
+  };
   // In order of trust. An optimizer that wraps another leaves its own count at 0.
   for (const std::string_view name : {"global_step", "_iterations", "iter", "iterations", "step"}) {
-    std::optional<std::int64_t> highest;
     for (const TensorInfo* counter : counters) {
-      if (last_part(short_key(counter->name)) != name) continue;
-      const Tensor value = cast(source.read(counter->name), DType::Int64);
-      highest = std::max(highest, std::optional(value.values<std::int64_t>()[0]));
+      if (last_part(short_key(counter->name)) == name) count_in(*counter);
     }
     if (highest) return highest;
   }
-  return std::nullopt;
+  for (const TensorInfo& tensor : source.tensors()) {
+    if (is_framework_counter(source, tensor)) count_in(tensor);
+  }
+  return highest;
 }
 
 }  // namespace tfkeep

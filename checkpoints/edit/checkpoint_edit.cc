@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -12,8 +13,9 @@
 #include "checkpoints/catalog/graph_walks.h"
 #include "checkpoints/catalog/moving_averages.h"
 #include "checkpoints/catalog/standard_names.h"
-#include "checkpoints/edit/derived_source.h"
 #include "checkpoints/edit/graph_edits.h"
+#include "checkpoints/edit/porting.h"
+#include "formats/resolver/model_folder.h"
 
 namespace tfkeep {
 using namespace checkpoints;
@@ -34,10 +36,14 @@ std::optional<std::string> renamed(const std::string& name, const Edit::Rename& 
 class Editor {
  public:
   explicit Editor(const TensorSource& source)
-      : source_(source), catalog_(source), graph_(catalog_.graph()) {
+      : source_(source), catalog_(source), graph_(catalog_.graph()), origin_(source.origin()) {
     for (const TensorCatalog::Entry& entry : catalog_.entries()) {
       items_.push_back({entry, DerivedTensor::copy_of(*entry.tensor)});
     }
+  }
+
+  void set_from(const std::shared_ptr<const TensorSource>& other) {
+    setting_.emplace(other, items_);
   }
 
   void use_moving_averages(std::string_view ema_name) {
@@ -49,7 +55,10 @@ class Editor {
           "that was given a name, pass it as --ema-name");
     }
     for (const auto& [weight, average] : averages) {
-      item_of(*weight).tensor.from = average;
+      Item& item = item_of(*weight);
+      item.tensor.from = item_of(*average).tensor.from;
+      item.tensor.other = item_of(*average).tensor.other;
+      item.has_average = true;
       item_of(*average).is_used_average = true;
     }
     notes_.push_back(
@@ -62,7 +71,9 @@ class Editor {
       item.kept = item.entry.role != Role::Optimizer && !item.is_used_average;
       any = any || !item.kept;
     }
-    if (!any) notes_.emplace_back("found no optimizer state to strip");
+    origin_.is_stripped_of_optimizer = true;
+    const bool may_lie_beside = !formats::written_weights_name(origin_.path).empty();
+    if (!any && !may_lie_beside) notes_.emplace_back("found no optimizer state to strip");
     if (graph_ && any) cut_optimizers(*graph_);
     graph_changed_ = any;
   }
@@ -89,7 +100,7 @@ class Editor {
     for (const Item& item : items_) {
       const TensorInfo* weight = item.entry.named_after;
       if (weight == nullptr || item.is_used_average) continue;
-      const bool lacks_average = edit.use_ema && item_of(*weight).tensor.from == weight;
+      const bool lacks_average = edit.use_ema && !item_of(*weight).has_average;
       if (item.kept && (edit.strip_optimizer || lacks_average))
         require_known_role(item.entry, edit.filter);
     }
@@ -130,19 +141,32 @@ class Editor {
     graph_changed_ = true;
   }
 
-  void cast(DType dtype) {
-    if (dtype_kind(dtype) != DTypeKind::Float) {
+  void check_set_values() {
+    if (setting_) setting_->check(items_, notes_);
+  }
+
+  void cast(const Edit& edit) {
+    const auto require_float = [](DType dtype) {
+      if (dtype_kind(dtype) == DTypeKind::Float) return dtype;
       refuse(fmt::format("cannot cast weights to {}", dtype_name(dtype)),
              "choose a float dtype, such as float16 or bfloat16");
+    };
+    std::map<DType, std::size_t> counts;
+    if (edit.cast) counts[require_float(*edit.cast)];
+    std::map<const Item*, DType> chosen;
+    for (const auto& [pattern, dtype] : edit.casts) {
+      require_float(dtype);
+      if (!edit.cast) counts[dtype];
+      for (const Item* item : items_matching(pattern, catalog_, items_)) chosen[item] = dtype;
     }
     std::set<std::optional<std::size_t>> slots;
     for (std::size_t id = 0; graph_ && id < graph_->nodes.size(); ++id) {
       for (const ObjectGraph::Edge& slot : listed_slots(*graph_, graph_->nodes[id]))
         slots.insert(slot.node);
     }
-    std::size_t count = 0;
     for (Item& item : items_) {
-      const TensorInfo& tensor = item.tensor.info;
+      const TensorInfo& tensor = *item.entry.tensor;
+      const DType dtype = chosen.contains(&item) ? chosen[&item] : edit.cast.value_or(tensor.dtype);
       // In 16 bits, an Adam beta of 0.999 would become 1.
       const bool is_setting = item.entry.role == Role::Optimizer && tensor.shape.rank() == 0 &&
                               !slots.contains(item.entry.node) &&
@@ -158,22 +182,24 @@ class Editor {
       }
       if (item.entry.is_quantized) continue;
       item.tensor.cast_to(dtype);
-      ++count;
+      ++counts[dtype];
     }
-    notes_.push_back(
-        fmt::format("cast {} to {}; TensorFlow restores them only into variables of that dtype",
-                    counted(count, "tensor"), dtype_name(dtype)));
+    const bool is_tensorflows = origin_.format == "bundle" || origin_.format == "V1";
+    for (const auto& [dtype, count] : counts) {
+      notes_.push_back(fmt::format(
+          "cast {} to {}{}", counted(count, "tensor"), dtype_name(dtype),
+          is_tensorflows ? "; TensorFlow restores them only into variables of that dtype" : ""));
+    }
+  }
+
+  void transpose(const std::vector<Edit::Transpose>& rules) {
+    notes_.push_back("transposed " + counted(transpose_items(rules, catalog_, items_), "tensor"));
   }
 
   void use_readable_names() {
     for (Item& item : items_) {
-      std::string& name = item.tensor.info.name;
-      if (name == object_graph_key) item.kept = false;
-      const std::string_view best = item.entry.best_name();
-      // A key doubles each "." in the path that it is made of.
-      const bool is_path =
-          best == short_key(name) && name.find(attributes_marker) != std::string::npos;
-      name = is_path ? unescape_edge_name(best) : std::string(best);
+      if (item.entry.tensor->name == object_graph_key) item.kept = false;
+      item.tensor.info.name = readable_name_of(item.entry);
     }
     graph_.reset();
   }
@@ -201,6 +227,14 @@ class Editor {
                   did_you_mean(rename.from, others));
   }
 
+  void rename_matches(const Edit::Rename& rename) {
+    if (graph_) {
+      refuse("the object graph cannot follow a regular expression",
+             "drop it with --readable-names, or move objects with --rename");
+    }
+    rename_by_regex(rename, items_);
+  }
+
   EditedCheckpoint finish(const std::shared_ptr<const TensorSource>& source) {
     if (graph_ && graph_changed_) {
       item_of(source_.info(object_graph_key)).tensor = DerivedTensor::of_constant(
@@ -210,24 +244,20 @@ class Editor {
     for (const Item& item : items_) {
       if (item.kept) kept.push_back(item.tensor);
     }
-    EditedCheckpoint edited{.tensors = derive(source, std::move(kept), source_.origin().metadata),
-                            .notes = std::move(notes_)};
+    EditedCheckpoint edited{
+        .tensors = derive_with_origin(source, std::move(kept), std::move(origin_)),
+        .notes = std::move(notes_)};
     for (const Item& item : items_) {
-      const bool averaged = item.tensor.from != nullptr && item.tensor.from != item.entry.tensor;
       edited.fates.push_back({item.entry.tensor, item.entry.role,
                               item.kept ? edited.tensors->find(item.tensor.info.name) : nullptr,
-                              averaged});
+                              item.has_average, item.tensor.other != nullptr,
+                              !item.tensor.axes.empty()});
     }
     return edited;
   }
 
  private:
-  struct Item {
-    const TensorCatalog::Entry& entry;
-    DerivedTensor tensor;
-    bool kept = true;
-    bool is_used_average = false;
-  };
+  using Item = EditItem;
 
   Item& item_of(const TensorInfo& tensor) {
     return items_[static_cast<std::size_t>(&tensor - source_.tensors().data())];
@@ -237,7 +267,9 @@ class Editor {
   TensorCatalog catalog_;
   std::optional<ObjectGraph> graph_;
   bool graph_changed_ = false;
-  std::vector<Item> items_;
+  TensorSource::Origin origin_;
+  EditItems items_;
+  std::optional<ValueSetting> setting_;
   std::vector<std::string> notes_;
 };
 
@@ -247,14 +279,18 @@ EditedCheckpoint edit_checkpoint(const std::shared_ptr<const TensorSource>& sour
                                  const Edit& edit) {
   try {
     Editor editor(*source);
+    if (edit.set_from) editor.set_from(edit.set_from);
     if (edit.use_ema) editor.use_moving_averages(edit.ema_name);
     if (edit.strip_optimizer) editor.strip_optimizer();
     if (!edit.filter.include.empty() || !edit.filter.exclude.empty()) editor.filter(edit.filter);
     editor.require_known_roles(edit);
     editor.prune_graph();
-    if (edit.cast) editor.cast(*edit.cast);
+    editor.check_set_values();
     if (edit.readable_names) editor.use_readable_names();
     for (const Edit::Rename& rename : edit.renames) editor.rename(rename);
+    for (const Edit::Rename& rename : edit.regex_renames) editor.rename_matches(rename);
+    if (edit.cast || !edit.casts.empty()) editor.cast(edit);
+    if (!edit.transposes.empty()) editor.transpose(edit.transposes);
     return editor.finish(source);
   } catch (const Error& error) {
     if (!error.path().empty()) throw;

@@ -11,14 +11,16 @@
 #include "base/tensor/tensor_stream.h"
 #include "base/text.h"
 #include "checkpoints/open/computed_source.h"
+#include "formats/arrays/strided.h"
 
 namespace tfkeep::checkpoints {
 namespace {
 
 class CastPiece final : public PieceReader {
  public:
-  CastPiece(const TensorSource& source, const DerivedTensor& tensor, std::size_t piece)
-      : source_(source), tensor_(tensor), stored_(source.open_piece(*tensor.from, piece)) {}
+  CastPiece(const TensorSource& source, const DerivedTensor& tensor,
+            std::unique_ptr<PieceReader> stored)
+      : source_(source), tensor_(tensor), stored_(std::move(stored)) {}
 
   ReadAhead will_read(double begin, double end) override { return stored_->will_read(begin, end); }
 
@@ -70,7 +72,7 @@ bool keeps_values(const DerivedTensor& derived, DType dtype) {
 class DerivedSource final : public ComputedSource {
  public:
   DerivedSource(std::shared_ptr<const TensorSource> source, std::vector<DerivedTensor> derived,
-                Metadata metadata)
+                Origin origin)
       : source_(std::move(source)), derived_(std::move(derived)) {
     const auto name_of = [](const DerivedTensor& tensor) -> const std::string& {
       return tensor.info.name;
@@ -85,53 +87,77 @@ class DerivedSource final : public ComputedSource {
     std::vector<TensorInfo> tensors;
     tensors.reserve(derived_.size());
     for (DerivedTensor& tensor : derived_) tensors.push_back(std::move(tensor.info));
-    Origin origin = source_->origin();
-    origin.metadata = std::move(metadata);
     set_contents(std::move(origin), std::move(tensors));
   }
 
   /// A tensor that is computed under its old name, as by an optimizer's step, is its next version.
   [[nodiscard]] std::vector<Input> inputs() const override {
     std::set<const TensorInfo*> kept;
+    std::set<const TensorSource*> others;
     for (const TensorInfo& tensor : tensors()) {
       const DerivedTensor& derived = derived_[index_of(tensor)];
-      if (derived.compute) kept.insert(source_->find(tensor.name));
-      if (!derived.compute && keeps_values(derived, tensor.dtype)) kept.insert(derived.from);
+      if (derived.other) {
+        others.insert(derived.other.get());
+      } else if (derived.compute) {
+        kept.insert(source_->find(tensor.name));
+      } else if (keeps_values(derived, tensor.dtype)) {
+        kept.insert(derived.from);
+      }
     }
     kept.erase(nullptr);
-    return {{source_.get(), kept.size() < source_->tensors().size()}};
+    std::vector<Input> all{{source_.get(), kept.size() < source_->tensors().size()}};
+    for (const TensorSource* other : others) all.push_back({other, true});
+    return all;
   }
 
   [[nodiscard]] std::vector<Slice> pieces(const TensorInfo& tensor) const override {
     const DerivedTensor& derived = derived_[index_of(tensor)];
-    return derived.compute ? TensorSource::pieces(tensor) : source_->pieces(*derived.from);
+    return derived.compute || !derived.axes.empty() ? TensorSource::pieces(tensor)
+                                                    : owner_of(derived).pieces(*derived.from);
   }
 
   [[nodiscard]] std::vector<Slice> partitions(const TensorInfo& tensor) const override {
     const DerivedTensor& derived = derived_[index_of(tensor)];
-    const TensorInfo* original = derived.compute ? source_->find(tensor.name) : derived.from;
-    return original != nullptr && original->shape == tensor.shape ? source_->partitions(*original)
-                                                                  : pieces(tensor);
+    const TensorInfo* original =
+        derived.compute || derived.other ? source_->find(tensor.name) : derived.from;
+    return original != nullptr && original->shape == tensor.shape && derived.axes.empty()
+               ? source_->partitions(*original)
+               : pieces(tensor);
   }
 
   void check_piece(const TensorInfo& tensor, std::size_t piece) const override {
     const DerivedTensor& derived = derived_[index_of(tensor)];
-    if (!derived.compute) source_->check_piece(*derived.from, piece);
+    if (!derived.axes.empty()) {
+      const TensorStream checked(owner_of(derived), *derived.from);
+    } else if (!derived.compute) {
+      owner_of(derived).check_piece(*derived.from, piece);
+    }
   }
 
   [[nodiscard]] std::unique_ptr<PieceReader> open_piece(const TensorInfo& tensor,
                                                         std::size_t piece) const override {
     const DerivedTensor& derived = derived_[index_of(tensor)];
     if (derived.compute) return derived.compute();
-    if (derived.from->dtype == tensor.dtype) return source_->open_piece(*derived.from, piece);
-    return std::make_unique<CastPiece>(*source_, derived, piece);
+    const TensorSource& owner = owner_of(derived);
+    const TensorInfo& from = *derived.from;
+    const auto open_whole = [&owner, &from] { return std::make_unique<TensorStream>(owner, from); };
+    auto stored = derived.axes.empty()
+                      ? owner.open_piece(from, piece)
+                      : formats::transposed_piece(open_whole, from.dtype, from.shape, derived.axes);
+    if (from.dtype == tensor.dtype) return stored;
+    return std::make_unique<CastPiece>(owner, derived, std::move(stored));
   }
 
   void verify_unreadable(const TensorInfo& tensor) const override {
-    source_->verify_unreadable(*derived_[index_of(tensor)].from);
+    const DerivedTensor& derived = derived_[index_of(tensor)];
+    owner_of(derived).verify_unreadable(*derived.from);
   }
 
  private:
+  [[nodiscard]] const TensorSource& owner_of(const DerivedTensor& derived) const {
+    return derived.other ? *derived.other : *source_;
+  }
+
   std::shared_ptr<const TensorSource> source_;
   std::vector<DerivedTensor> derived_;
 };
@@ -145,8 +171,15 @@ DerivedTensor DerivedTensor::of_constant(std::string name, const Tensor& value) 
 
 std::shared_ptr<const TensorSource> derive(std::shared_ptr<const TensorSource> source,
                                            std::vector<DerivedTensor> tensors, Metadata metadata) {
-  return std::make_shared<DerivedSource>(std::move(source), std::move(tensors),
-                                         std::move(metadata));
+  TensorSource::Origin origin = source->origin();
+  origin.metadata = std::move(metadata);
+  return derive_with_origin(std::move(source), std::move(tensors), std::move(origin));
+}
+
+std::shared_ptr<const TensorSource> derive_with_origin(std::shared_ptr<const TensorSource> source,
+                                                       std::vector<DerivedTensor> tensors,
+                                                       TensorSource::Origin origin) {
+  return std::make_shared<DerivedSource>(std::move(source), std::move(tensors), std::move(origin));
 }
 
 }  // namespace tfkeep::checkpoints

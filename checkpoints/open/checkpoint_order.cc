@@ -13,8 +13,8 @@
 #include "base/failed_request.h"
 #include "base/text.h"
 #include "checkpoints/open/checkpoint_names.h"
-#include "formats/arrays/safetensors.h"
 #include "formats/resolver/entries.h"
+#include "formats/resolver/model_folder.h"
 #include "formats/resolver/tensor_sets.h"
 #include "storage/store.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
@@ -165,7 +165,9 @@ std::optional<std::int64_t> step_if_readable(const Path& path) {
     // No index lists a file that saved_checkpoints() gives, so the folder need not be read again.
     const bool is_alone =
         path.extension() == ".safetensors" && !storage::ShardName::parse(path.filename().native());
-    return stored_step(*(is_alone ? formats::open_safetensors({path}) : open_tensors(path)));
+    return stored_step(*(is_alone
+                             ? formats::open_tensor_file(path, formats::FormatKind::Safetensors)
+                             : open_tensors(path)));
   } catch (const Error& error) {
     if (error.code() == ErrorCode::Interrupted || is_failed_request(error)) throw;
     return std::nullopt;
@@ -238,7 +240,12 @@ bool may_be_among(const Indices& last, const Indices& run, std::size_t other, co
   const auto has_its_step = [&](std::size_t at) { return saved[at].step == outsider.step; };
   const bool is_copy = outsider.step && std::ranges::count_if(run, has_its_step) == 1;
   const bool is_unlisted = newest.place && !outsider.place;
-  return !is_copy && !is_unlisted && !is_named_as_export(outsider.name, newest.name) &&
+  // A trainer ends by saving its last or its best model again, beside the checkpoints' folders.
+  const bool is_result = Path(newest.name).has_parent_path() &&
+                         !Path(outsider.name).has_parent_path() &&
+                         !formats::written_weights_name(outsider.path).empty();
+  return !is_copy && !is_unlisted && !is_result &&
+         !is_named_as_export(outsider.name, newest.name) &&
          order.compare_ages(other, last.front()) >= 0 &&
          have_common_tensor(outsider.path, newest.path);
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "formats/arrays/safetensors.h"
+#include "formats/arrays/shard_index.h"
+#include "formats/keras/keras_output.h"
 #include "formats/resolver/tensor_sets.h"
 #include "storage/own_input.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
@@ -16,6 +18,8 @@ bool is_stored_at(const TensorSource& stored, const Path& output) {
     return storage::is_same_file(tensor_bundle::index_path(path),
                                  tensor_bundle::index_path(output));
   return storage::is_same_file(path, output) ||
+         (output.native().ends_with(formats::keras_weights_suffix) &&
+          storage::is_same_file(path, formats::keras_index_for(output))) ||
          storage::is_same_file(path,
                                output.native() + std::string(formats::safetensors_index_suffix));
 }
@@ -27,9 +31,10 @@ bool is_a_shard_of(const TensorSource& stored, const Path& output) {
   std::vector<Path> shards;
   if (stored.origin().format == "V1") shards = tensor_bundle::v1_files(path);
   if (formats::is_index_name(path.filename().native()) && storage::is_file(path)) {
-    for (const std::string& name : formats::safetensors_shards_in(path))
+    for (const std::string& name : formats::shards_in_index(path))
       shards.push_back(path.parent_path() / name);
-  } else if (stored.origin().format == "safetensors" || stored.origin().format == "npz") {
+  } else if (stored.origin().format != "bundle" && stored.origin().format != "V1" &&
+             !path.empty()) {
     shards = formats::shards_named_like(path);
   }
   return shards.size() > 1 && std::ranges::any_of(shards, [&](const Path& shard) {

@@ -77,14 +77,14 @@ Tensor parse_strings(std::string_view text) {
 }  // namespace
 
 std::shared_ptr<const TensorSource> encode_missing_dtypes(
-    const std::shared_ptr<const TensorSource>& source, const std::function<bool(DType)>& holds,
-    std::vector<std::string>& notes) {
+    const std::shared_ptr<const TensorSource>& source,
+    const std::function<bool(const TensorInfo&)>& holds, std::vector<std::string>& notes) {
   Metadata metadata = source->origin().metadata;
   std::vector<DerivedTensor> tensors;
   std::map<DType, std::size_t> carried;
   for (const TensorInfo& tensor : source->tensors()) {
     formats::require_text_name(tensor, source->origin().path);
-    if (holds(tensor.dtype)) {
+    if (holds(tensor)) {
       tensors.push_back(DerivedTensor::copy_of(tensor));
       continue;
     }

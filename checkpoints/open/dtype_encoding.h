@@ -1,8 +1,8 @@
 #pragma once
 
-// How safetensors and .npz files carry the tensors that they have no dtype for. The metadata key
-// "tfkeep:NAME" holds the true dtype of the wider tensor that stands in for NAME, or, for strings
-// and variants, the whole tensor as "DTYPE;SIZE,SIZE,;HEX,HEX,".
+// How safetensors, .npz and Keras files carry the tensors that they have no dtype for. The metadata
+// key "tfkeep:NAME" holds the true dtype of the wider tensor that stands in for NAME, or, for
+// strings and variants, the whole tensor as "DTYPE;SIZE,SIZE,;HEX,HEX,".
 
 #include <tfkeep/tensor_source.h>
 
@@ -15,8 +15,8 @@ namespace tfkeep::checkpoints {
 
 /// `source` with only dtypes that the format `holds`. Adds to `notes` what was done.
 std::shared_ptr<const TensorSource> encode_missing_dtypes(
-    const std::shared_ptr<const TensorSource>& source, const std::function<bool(DType)>& holds,
-    std::vector<std::string>& notes);
+    const std::shared_ptr<const TensorSource>& source,
+    const std::function<bool(const TensorInfo&)>& holds, std::vector<std::string>& notes);
 
 std::shared_ptr<const TensorSource> decode_missing_dtypes(
     std::shared_ptr<const TensorSource> source);

@@ -8,11 +8,15 @@ namespace {
 
 class JoinedSource final : public TensorSource {
  public:
-  explicit JoinedSource(std::vector<std::unique_ptr<TensorSource>> shards)
+  JoinedSource(const std::filesystem::path& path, std::vector<std::unique_ptr<TensorSource>> shards)
       : shards_(std::move(shards)) {
-    Origin origin = shards_.at(0)->origin();
+    Origin origin{.path = path, .format = shards_.at(0)->origin().format};
     for (const auto& shard : shards_) {
-      origin.metadata.insert(shard->origin().metadata.begin(), shard->origin().metadata.end());
+      const Origin& own = shard->origin();
+      origin.has_checksums = origin.has_checksums && own.has_checksums;
+      origin.metadata.insert(own.metadata.begin(), own.metadata.end());
+      origin.layer_names.insert(own.layer_names.begin(), own.layer_names.end());
+      std::ranges::copy(own.other_values, std::back_inserter(origin.other_values));
       for (const TensorInfo& tensor : shard->tensors()) places_.emplace_back(shard.get(), &tensor);
     }
     std::ranges::sort(places_, {},
@@ -53,9 +57,10 @@ class JoinedSource final : public TensorSource {
 
 }  // namespace
 
-std::shared_ptr<const TensorSource> join(std::vector<std::unique_ptr<TensorSource>> shards) {
-  if (shards.size() == 1) return std::move(shards[0]);
-  return std::make_shared<JoinedSource>(std::move(shards));
+std::unique_ptr<TensorSource> join(const std::filesystem::path& path,
+                                   std::vector<std::unique_ptr<TensorSource>> shards) {
+  if (shards.size() == 1 && shards[0]->origin().path == path) return std::move(shards[0]);
+  return std::make_unique<JoinedSource>(path, std::move(shards));
 }
 
 }  // namespace tfkeep::checkpoints

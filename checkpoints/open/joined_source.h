@@ -7,8 +7,9 @@
 
 namespace tfkeep::checkpoints {
 
-/// The tensors of several shards as one checkpoint, which goes by the name of the first. Throws
+/// The tensors of several shards as one checkpoint, which goes by `path`. Throws
 /// Corrupt if two have a tensor of one name.
-std::shared_ptr<const TensorSource> join(std::vector<std::unique_ptr<TensorSource>> shards);
+std::unique_ptr<TensorSource> join(const std::filesystem::path& path,
+                                   std::vector<std::unique_ptr<TensorSource>> shards);
 
 }  // namespace tfkeep::checkpoints

@@ -2,8 +2,6 @@
 #include <tfkeep/checkpoint_analysis.h>
 #include <tfkeep/checkpoint_edit.h>
 
-#include <charconv>
-
 #include "base/text.h"
 #include "cli/ckpt/shared.h"
 #include "cli/ckpt/verbs.h"
@@ -20,20 +18,6 @@ struct AverageArguments {
   NameFilter filter;
 };
 
-std::vector<double> parse_weights(std::string_view text) {
-  std::vector<double> weights;
-  for (std::size_t at = 0, end = 0; at < text.size(); at = end + 1) {
-    end = std::min(text.find(',', at), text.size());
-    const auto [stop, fault] =
-        std::from_chars(&text[at], text.data() + end, weights.emplace_back());
-    if (fault != std::errc{} || stop != text.data() + end) {
-      throw Error(ErrorCode::InvalidArgument,
-                  "--weights takes numbers such as 1,2,4, not " + quote(text));
-    }
-  }
-  return weights;
-}
-
 Outcome average(const AverageArguments& arguments) {
   std::vector<Path> paths = arguments.checkpoints;
   if (arguments.last.has_value() != (paths.size() == 1)) {
@@ -44,8 +28,9 @@ Outcome average(const AverageArguments& arguments) {
   std::vector<std::shared_ptr<const TensorSource>> sources;
   sources.reserve(paths.size());
   for (const Path& path : paths) sources.push_back(open_checkpoint(path));
-  const auto mean =
-      average_checkpoints(sources, parse_weights(arguments.weights), arguments.filter);
+  const auto mean = average_checkpoints(
+      sources, parse_numbers<double>(arguments.weights, "--weights takes numbers such as 1,2,4"),
+      arguments.filter);
   save_output(mean, arguments.output);
   for (const auto& source : sources) {
     const bool newest = source->origin().path == mean->origin().path;

@@ -2,7 +2,9 @@
 #include <tfkeep/checkpoint_edit.h>
 
 #include <map>
+#include <utility>
 
+#include "base/require.h"
 #include "base/text.h"
 #include "cli/ckpt/shared.h"
 #include "cli/ckpt/verbs.h"
@@ -16,7 +18,10 @@ struct ConvertArguments {
   OutputArguments output;
   Edit edit;
   std::vector<std::string> renames;
-  std::optional<std::string> cast;
+  std::vector<std::string> regex_renames;
+  std::vector<std::string> casts;
+  std::vector<std::string> transposes;
+  Path set_from;
   std::optional<std::string> ema_name;
   bool dry_run = false;
   bool json = false;
@@ -28,12 +33,33 @@ Edit edit_of(const ConvertArguments& arguments) {
     edit.use_ema = true;
     edit.ema_name = *arguments.ema_name;
   }
-  if (arguments.cast) edit.cast = as_dtype(*arguments.cast);
+  if (!arguments.set_from.empty()) edit.set_from = open_checkpoint(arguments.set_from);
   for (const std::string& rule : arguments.renames) {
     const std::size_t equals = rule.find('=');
-    if (equals == std::string::npos)
-      throw Error(ErrorCode::InvalidArgument, "--rename takes OLD=NEW, not " + quote(rule));
+    if (equals == std::string::npos) refuse("--rename takes OLD=NEW, not " + quote(rule));
     edit.renames.push_back({rule.substr(0, equals), rule.substr(equals + 1)});
+  }
+  // Here the last "=" divides, since an expression or a pattern may have its own.
+  for (const std::string& rule : arguments.regex_renames) {
+    const std::size_t equals = rule.rfind('=');
+    if (equals == std::string::npos) refuse("--rename-regex takes RE=NEW, not " + quote(rule));
+    edit.regex_renames.push_back({rule.substr(0, equals), rule.substr(equals + 1)});
+  }
+  for (const std::string& rule : arguments.casts) {
+    const std::size_t equals = rule.rfind('=');
+    const DType dtype = as_dtype(rule.substr(equals + 1));
+    if (equals != std::string::npos) {
+      edit.casts.push_back({rule.substr(0, equals), dtype});
+    } else if (std::exchange(edit.cast, dtype).value_or(dtype) != dtype) {
+      refuse("--cast has two dtypes for all tensors", "give one a pattern, as in bias=float32");
+    }
+  }
+  for (const std::string& rule : arguments.transposes) {
+    const std::size_t equals = std::min(rule.rfind('='), rule.size());
+    edit.transposes.push_back(
+        {rule.substr(0, equals),
+         parse_numbers<std::size_t>(rule.substr(std::min(equals + 1, rule.size())),
+                                    "--transpose takes axes such as 3,2,0,1")});
   }
   return edit;
 }
@@ -42,6 +68,8 @@ std::string action_of(const EditedCheckpoint::Fate& fate) {
   if (fate.result == nullptr) return "drop";
   std::vector<std::string> actions;
   if (fate.from_moving_average) actions.emplace_back("take the moving average");
+  if (fate.is_set) actions.emplace_back("set");
+  if (fate.is_transposed) actions.push_back("transpose to " + fate.result->shape.to_string());
   if (fate.result->dtype != fate.original->dtype)
     actions.push_back(fmt::format("cast to {}", dtype_name(fate.result->dtype)));
   if (fate.result->name != fate.original->name)
@@ -68,6 +96,8 @@ void print_json(const EditedCheckpoint& edited) {
         .field("name", fate.original->name)
         .field("role", role_name(fate.role))
         .field("from_moving_average", fate.from_moving_average)
+        .field("set", fate.is_set)
+        .field("transposed", fate.is_transposed)
         .key("result");
     if (fate.result != nullptr) write_tensor_fields(json.begin_object(), *fate.result);
     (fate.result != nullptr ? json.end_object() : json.null()).end_object();
@@ -107,18 +137,25 @@ void define_convert(Command& group) {
   auto& arguments = verb.make_arguments<ConvertArguments>();
   verb.argument("CHECKPOINT", &arguments.checkpoint, checkpoint_help);
   add_output_options(verb, arguments.output, Command::Need::Optional);
+  verb.option("--set-from", "OTHER", &arguments.set_from,
+              "Give each tensor the values of its namesake in this checkpoint");
   verb.flag("--use-ema", arguments.edit.use_ema,
             "Give each weight the values of its moving average");
   verb.option("--ema-name", "NAME", &arguments.ema_name,
               "The same, for a tf.train.ExponentialMovingAverage with this name");
   verb.flag("--strip-optimizer", arguments.edit.strip_optimizer, "Leave out the optimizers' state");
   add_filter_options(verb, arguments.edit.filter);
-  verb.option("--cast", "DTYPE", &arguments.cast,
-              "Convert float weights and slots, to float16 or bfloat16 for example");
+  verb.option("--cast", "[PATTERN=]DTYPE", &arguments.casts,
+              "Convert float weights and slots, or those that match, to bf16 or f16 for example. "
+              "Repeatable");
   verb.flag("--readable-names", arguments.edit.readable_names,
             "Name tensors after their variables, and drop the object graph");
   verb.option("--rename", "OLD=NEW", &arguments.renames,
               "Replace a name, or the scope that names start with. Repeatable");
+  verb.option("--rename-regex", "RE=NEW", &arguments.regex_renames,
+              "Then replace what a regular expression matches; NEW may hold \\1. Repeatable");
+  verb.option("--transpose", "PATTERN[=AXES]", &arguments.transposes,
+              "Swap the axes of matching matrices, or order them as in 3,2,0,1. Repeatable");
   verb.flag("--dry-run", arguments.dry_run,
             "Show what would become of each tensor, check it, and write nothing");
   verb.json_flag(arguments.json);
@@ -128,6 +165,8 @@ void define_convert(Command& group) {
                "Shrink a checkpoint");
   verb.example("ckpt convert runs/first -o tuned/model --rename model=backbone --exclude head",
                "Fit it to a changed program");
+  verb.example("ckpt convert my-model -o my-model-bf16/ --cast bf16",
+               "Shrink a Hugging Face model folder");
   verb.on_run([&] { return convert(arguments); });
 }
 

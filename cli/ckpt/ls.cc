@@ -55,6 +55,9 @@ void print_json(const TensorSource& source, const TensorCatalog& catalog, const 
     json.end_object();
     print(std::exchange(text, {}));
   }
+  json.end_array().key("other_values").begin_array();
+  for (const auto& [name, outline] : source.origin().other_values)
+    json.begin_object().field("name", name).field("value", outline).end_object();
   write_totals(json.end_array().key("total"), sums.all);
   json.key("roles").begin_object();
   for (const Role role : {Role::Weight, Role::Optimizer, Role::Bookkeeping})
@@ -66,7 +69,11 @@ void print_json(const TensorSource& source, const TensorCatalog& catalog, const 
 void print_table(const TensorCatalog& catalog, const Tensors& tensors) {
   std::vector<Table::Column> columns{
       {"NAME", Table::Fit::Shorten}, {"DTYPE"}, {"SHAPE"}, {"SIZE", Table::Fit::Right}};
-  if (catalog.graph()) columns.push_back({"VARIABLE", Table::Fit::Shorten});
+  const auto is_named = [](const TensorCatalog::Entry& entry) {
+    return !entry.readable_name.empty();
+  };
+  if (catalog.graph() || std::ranges::any_of(catalog.entries(), is_named))
+    columns.push_back({"VARIABLE", Table::Fit::Shorten});
   Table table(columns);
   // A pipe gets the exact keys; a terminal has no room for the ending that they all share.
   const bool shorten = terminal_width().has_value();
@@ -77,6 +84,15 @@ void print_table(const TensorCatalog& catalog, const Tensors& tensors) {
                    byte_size(tensor->bytes), entry.readable_name},
                   entry.role == Role::Weight ? Style::Plain : Style::Dim);
   }
+  table.print();
+}
+
+void print_other_values(const TensorSource& source) {
+  if (source.origin().other_values.empty()) return;
+  Table table({{"NOT A TENSOR", Table::Fit::Shorten}, {"VALUE", Table::Fit::Shorten}});
+  for (const auto& [name, outline] : source.origin().other_values)
+    table.add_row({name, outline}, Style::Dim);
+  print("\n");
   table.print();
 }
 
@@ -130,6 +146,7 @@ Outcome list(const ListArguments& arguments) {
     arguments.tree || arguments.depth > 0
         ? print_scope_tree(catalog, tensors, arguments.depth, arguments.sort == "size")
         : print_table(catalog, tensors);
+    if (tensors.size() == source->tensors().size()) print_other_values(*source);
     print_sums(sums);
   }
   if (fault) note(fault->what());

@@ -32,7 +32,9 @@ void add_filter_options(Command& verb, NameFilter& filter) {
 
 void add_output_options(Command& verb, OutputArguments& output, Command::Need need) {
   verb.output_options(output.path, output.force,
-                      "NAME.safetensors, NAME.npz, or the prefix of a TensorFlow checkpoint", need);
+                      "NAME.safetensors, .npz, .weights.h5 or .keras, a model's FOLDER/, or the "
+                      "prefix of a TensorFlow checkpoint",
+                      need);
   verb.option("--shards", "N", &output.shards, "Write this many files of about equal size");
   verb.option("--shard-size", "SIZE", &output.shard_size,
               "Write files of at most this size, such as 2GB");

@@ -6,19 +6,21 @@
 #include <tfkeep/tensor_catalog.h>
 #include <tfkeep/tensor_files.h>
 
+#include <charconv>
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 
 #include "base/paths.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "formats/text/json/json_writer.h"
 
 namespace tfkeep::cli::ckpt {
 
 inline constexpr const char* checkpoint_help =
-    "A prefix, any file of a checkpoint, its folder, a SavedModel, safetensors or .npz";
+    "A prefix, file or folder: TensorFlow's, Keras's, PyTorch's, safetensors or .npz";
 
 /// open_tensors(), passing on its notes.
 std::shared_ptr<const TensorSource> open_checkpoint(const Path& path);
@@ -27,6 +29,20 @@ std::shared_ptr<const TensorSource> open_checkpoint(const Path& path);
 PresentTensors open_present(const Path& path);
 
 void add_filter_options(Command& verb, NameFilter& filter);
+
+/// Parses "1,2,4". `usage` starts the error.
+template <class Number>
+std::vector<Number> parse_numbers(std::string_view text, const char* usage) {
+  std::vector<Number> numbers;
+  for (std::size_t at = 0, end = 0; at < text.size(); at = end + 1) {
+    end = std::min(text.find(',', at), text.size());
+    const auto [stop, fault] =
+        std::from_chars(&text[at], text.data() + end, numbers.emplace_back());
+    if (fault != std::errc{} || stop != text.data() + end)
+      throw Error(ErrorCode::InvalidArgument, usage + (", not " + quote(text)));
+  }
+  return numbers;
+}
 
 struct OutputArguments {
   Path path;

@@ -1,4 +1,4 @@
-#include <tfkeep/checkpoint_state.h>
+#include <tfkeep/tensor_files.h>
 
 #include "base/text.h"
 #include "cli/ckpt/verbs.h"
@@ -22,7 +22,7 @@ Outcome watch(const WatchArguments& arguments) {
   if (arguments.timeout) options.timeout.emplace(*arguments.timeout);
   if (!storage::is_folder(arguments.folder) && !storage::is_file(arguments.folder / "checkpoint"))
     note(arguments.folder.native() + " is not a folder yet; waiting for it");
-  CheckpointWatcher watcher(arguments.folder, options);
+  CheckpointWatcher watcher = watch_checkpoints(arguments.folder, options);
   for (std::uint64_t seen = 0; seen != arguments.count; ++seen) {
     const auto prefix = watcher.next();
     if (!prefix) break;

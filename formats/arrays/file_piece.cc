@@ -4,18 +4,12 @@
 #include <atomic>
 #include <utility>
 
+#include "base/buffer.h"
 #include "base/text.h"
+#include "base/threads/parallel.h"
 
 namespace tfkeep::formats {
 namespace {
-
-void swap_byte_order(const Tensor& tensor) {
-  const bool complex = dtype_kind(tensor.dtype()) == DTypeKind::Complex;
-  const std::size_t width = dtype_size(tensor.dtype()) / (complex ? 2 : 1);
-  const MutableBytes bytes = tensor.mutable_bytes();
-  for (std::size_t at = 0; at < bytes.size(); at += width)
-    std::ranges::reverse(bytes.subspan(at, width));
-}
 
 class FilePiece final : public PieceReader {
  public:
@@ -40,6 +34,7 @@ class FilePiece final : public PieceReader {
   }
 
   void verify() override {
+    if (range_.verify_whole) range_.verify_whole();
     const auto& checksum = range_.checksum;
     if (checksum) checksum->check(checksum->join(checksum->before, crc_, range_.size));
   }
@@ -49,7 +44,48 @@ class FilePiece final : public PieceReader {
   std::atomic<std::uint32_t> crc_{0};
 };
 
+constexpr std::uint64_t range_step = 256 << 10;
+
+Bytes read_step(FilePiece& piece, const StoredRange& range, std::uint64_t at, Buffer& memory) {
+  throw_if_interrupted();
+  const std::uint64_t count = std::min(range_step, range.size - at);
+  memory.grow(count);
+  const MutableBytes bytes = memory.bytes().first(count);
+  piece.read(at, Tensor::view_of_bytes(DType::UInt8, {static_cast<std::int64_t>(count)}, bytes));
+  return bytes;
+}
+
 }  // namespace
+
+void swap_byte_order(const Tensor& tensor) {
+  const bool complex = dtype_kind(tensor.dtype()) == DTypeKind::Complex;
+  const std::size_t width = dtype_size(tensor.dtype()) / (complex ? 2 : 1);
+  const MutableBytes bytes = tensor.mutable_bytes();
+  for (std::size_t at = 0; at < bytes.size(); at += width)
+    std::ranges::reverse(bytes.subspan(at, width));
+}
+
+void CheckedOnce::run(const std::function<void()>& work) {
+  const std::lock_guard lock(mutex_);
+  if (failure_) throw Error(*failure_);
+  try {
+    if (!is_done_) work();
+    is_done_ = true;
+  } catch (const Error& error) {
+    // Only these say something of the file, and would come again.
+    if (error.code() == ErrorCode::Corrupt || error.code() == ErrorCode::Truncated)
+      failure_ = error;
+    throw;
+  }
+}
+
+StoredRange sharing_checksum(const StoredRange& range) {
+  StoredRange shared{range.file, range.offset, range.size, range.big_endian};
+  shared.verify_whole = [range, once = std::make_shared<CheckedOnce>()] {
+    once->run([&] { verify_checksum(range); });
+  };
+  return shared;
+}
 
 TensorInfo::Unreadable foreign_dtype(const Path& file, std::string_view name,
                                      const std::string& dtype) {
@@ -59,14 +95,22 @@ TensorInfo::Unreadable foreign_dtype(const Path& file, std::string_view name,
                        "leave it out with `tfkeep ckpt convert --exclude`")};
 }
 
-void verify_checksum(const StoredRange& range) {
-  if (!range.checksum) return;
-  const Tensor chunk = Tensor::uninitialized(
-      DType::UInt8, {static_cast<std::int64_t>(std::min<std::uint64_t>(range.size, 256 << 10))});
-  const std::uint64_t step = chunk.element_count();
+void copy_range(const StoredRange& range, const std::function<void(Bytes)>& take) {
   FilePiece bytes(range);
-  for (std::uint64_t at = 0; at < range.size; at += step)
-    bytes.read(at, chunk.flat_range(0, std::min(step, range.size - at)));
+  Buffer chunk;
+  for (std::uint64_t at = 0; at < range.size; at += range_step)
+    take(read_step(bytes, range, at, chunk));
+  bytes.verify();
+}
+
+void verify_checksum(const StoredRange& range) {
+  FilePiece bytes(range);
+  std::vector<Buffer> chunks(buffered_worker_count());
+  const std::uint64_t size = range.checksum ? range.size : 0;
+  parallel_for((size + range_step - 1) / range_step, chunks.size(),
+               [&](std::size_t index, std::size_t worker) {
+                 read_step(bytes, range, index * range_step, chunks[worker]);
+               });
   bytes.verify();
 }
 

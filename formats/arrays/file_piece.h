@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 
 #include "storage/store.h"
@@ -28,12 +29,33 @@ struct StoredRange {
   std::uint64_t size = 0;
   bool big_endian = false;
   std::optional<RangeChecksum> checksum;
+  /// In place of that: verifies something larger, of which these bytes are a part.
+  std::function<void()> verify_whole;
 };
+
+/// Work that several threads need, and the first does. The others wait, and get its Error too.
+class CheckedOnce {
+ public:
+  void run(const std::function<void()>& work);
+
+ private:
+  std::mutex mutex_;
+  bool is_done_ = false;
+  std::optional<Error> failure_;
+};
+
+/// The same bytes, for readers that each take a part. The first to finish verifies them all.
+StoredRange sharing_checksum(const StoredRange& range);
+
+void swap_byte_order(const Tensor& tensor);
 
 std::unique_ptr<PieceReader> piece_in_file(StoredRange range);
 
 /// Reads all of the range, and throws if its checksum fails.
 void verify_checksum(const StoredRange& range);
+
+/// Hands all of the range to `take`, in order, and then does the same.
+void copy_range(const StoredRange& range, const std::function<void(Bytes)>& take);
 
 /// For a file of arrays, or an archive of them.
 [[noreturn]] inline void throw_damaged(const Path& path, std::uint64_t offset,

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "formats/arrays/safetensors.h"
 
 namespace tfkeep::formats {
 
@@ -33,6 +34,17 @@ void write_metadata(JsonWriter& json, const Metadata& metadata) {
   json.begin_object();
   for (const auto& [key, value] : metadata) json.field(key, value);
   json.end_object();
+}
+
+std::string metadata_text(const Metadata& metadata) {
+  std::string text;
+  JsonWriter json(text);
+  write_metadata(json, metadata);
+  return text;
+}
+
+bool is_worth_keeping(const Metadata& metadata) {
+  return !metadata.empty() && metadata != Metadata{default_safetensors_format};
 }
 
 void require_text_name(const TensorInfo& tensor, const Path& path) {

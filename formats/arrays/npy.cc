@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <charconv>
+#include <numeric>
 #include <utility>
 #include <vector>
 
 #include "base/buffer.h"
-#include "base/tensor/slicing.h"
 #include "base/text.h"
-#include "storage/scratch_file.h"
+#include "formats/arrays/strided.h"
 
 namespace tfkeep::formats {
 namespace {
@@ -50,43 +50,6 @@ Shape parse_shape(std::string_view text) {
   return Shape(std::move(sizes));
 }
 
-void parse_descr(std::string_view text, NpyHeader& header) {
-  const auto unsupported = [&](std::string_view dtype, const std::string& cause,
-                               const char* remedy) {
-    header.unreadable = {std::string(dtype), Error(ErrorCode::Unsupported, cause, remedy)};
-  };
-  if (text.starts_with('[')) {
-    return unsupported("records", "it is an array of records",
-                       "save each field as an array of its own");
-  }
-  const std::string_view descr = text.substr(0, text.find_first_of("'\""));
-  if (descr.size() < 2) malformed();
-  const std::string_view code = descr.substr(1);
-  header.big_endian = descr[0] == '>';
-  header.kind = code[0];
-  const auto* known =
-      std::ranges::find(type_codes, code, &std::pair<DType, std::string_view>::second);
-  if (known != std::end(type_codes)) {
-    header.dtype = known->first;
-    header.item_size = dtype_size(header.dtype);
-  } else if (header.kind == 'S' || header.kind == 'U') {
-    std::uint32_t length = 0;
-    std::from_chars(code.data() + 1, code.data() + code.size(), length);
-    if (length == 0) malformed();
-    header.dtype = DType::String;
-    header.item_size = std::size_t{length} * (header.kind == 'U' ? 4 : 1);
-  } else if (header.kind == 'O') {
-    unsupported("object", "it holds pickled Python objects",
-                "save it with a number or string dtype");
-  } else {
-    unsupported(
-        descr, "its dtype, " + quote(descr) + ", has no counterpart in TensorFlow",
-        header.kind == 'V'
-            ? "NumPy saves bfloat16 and float8 this way, without saying which: save it as float32"
-            : "save it with a number or string dtype");
-  }
-}
-
 std::string utf8_of(std::string_view utf32, bool big_endian) {
   std::string text;
   for (std::size_t at = 0; at < utf32.size(); at += 4) {
@@ -102,83 +65,11 @@ std::string utf8_of(std::string_view utf32, bool big_endian) {
   return text;
 }
 
-/// Copies the elements of `box`, which `from` holds with the first axis fastest, to row-major
-/// order.
-void transpose_box(const Shape& box, std::size_t width, const std::byte* from, std::byte* to) {
-  const std::size_t rank = box.rank();
-  std::vector<std::uint64_t> strides(rank, width);
-  for (std::size_t axis = 1; axis < rank; ++axis) strides[axis] = strides[axis - 1] * box[axis - 1];
-  std::vector<std::int64_t> at(rank);
-  for (std::uint64_t left = box.element_count(); left > 0; --left, to += width) {
-    if (width == 4) {
-      std::memcpy(to, from, 4);  // A constant size spares the call.
-    } else {
-      std::memcpy(to, from, width);
-    }
-    for (std::size_t axis = rank; axis-- > 0;) {
-      from += strides[axis];
-      if (++at[axis] < box[axis]) break;
-      from -= strides[axis] * std::exchange(at[axis], 0);
-    }
-  }
-}
-
-/// Reads short runs of a range through a buffer, so that neighbours share a read.
-class RunReader {
- public:
-  explicit RunReader(const StoredRange& range) : range_(range) {}
-
-  /// Offsets must not fall from one call to the next.
-  void read(std::uint64_t offset, MutableBytes target) {
-    if (target.size() >= buffer_.size())
-      return range_.file->read_exactly(range_.offset + offset, target);
-    if (offset + target.size() > end_) {
-      begin_ = offset;
-      end_ = std::min(offset + buffer_.size(), range_.size);
-      range_.file->read_exactly(range_.offset + begin_, buffer_.bytes().first(end_ - begin_));
-    }
-    std::memcpy(target.data(), buffer_.data() + (offset - begin_), target.size());
-  }
-
- private:
-  const StoredRange& range_;
-  Buffer buffer_{8192};
-  std::uint64_t begin_ = 0;
-  std::uint64_t end_ = 0;
-};
-
-/// Rewrites Fortran-ordered data to a scratch file in row-major order, a window at a time.
-StoredRange in_row_major_order(const NpyHeader& header, const StoredRange& data) {
-  constexpr std::size_t window_bytes = std::size_t{16} << 20;
-  const std::size_t width = header.item_size;
-  const auto reversed = [](const Slice& slice) {
-    const auto& sizes = slice.shape.sizes();
-    return Slice{{slice.start.rbegin(), slice.start.rend()},
-                 Shape(std::vector<std::int64_t>(sizes.rbegin(), sizes.rend()))};
-  };
-  const Slice stored = reversed(Slice::all_of(header.shape));
-  verify_checksum(data);
-  storage::ScratchFile scratch;
-  for (const Slice& window : cut_in_order(header.shape, window_bytes / width)) {
-    const Buffer gathered(window.shape.element_count() * width);
-    RunReader runs(data);
-    for_each_shared_run(
-        stored, 0, header.shape.element_count(), reversed(window), [&](const SharedRun& run) {
-          runs.read(run.in_first * width,
-                    gathered.bytes().subspan(run.in_second * width, run.count * width));
-        });
-    const Buffer ordered(gathered.size());
-    transpose_box(window.shape, width, gathered.data(), ordered.data());
-    scratch.writer->write(ordered.bytes());
-  }
-  return {std::move(scratch.reader), 0, data.size};
-}
-
 /// Elements of a fixed width, padded with zeros.
 class PaddedStrings final : public PieceReader {
  public:
-  PaddedStrings(const NpyHeader& header, StoredRange data)
-      : header_(header), bytes_(piece_in_file(std::move(data))) {}
+  PaddedStrings(const NpyHeader& header, std::unique_ptr<PieceReader> bytes)
+      : header_(header), bytes_(std::move(bytes)) {}
 
   void read(std::uint64_t first, const Tensor& target) override {
     const std::size_t width = header_.item_size;
@@ -202,6 +93,43 @@ class PaddedStrings final : public PieceReader {
 
 }  // namespace
 
+void NpyHeader::parse_descr(std::string_view text) {
+  const auto unsupported = [&](std::string_view name, const std::string& cause,
+                               const char* remedy) {
+    unreadable = {std::string(name), Error(ErrorCode::Unsupported, cause, remedy)};
+  };
+  if (text.starts_with('[')) {
+    return unsupported("records", "it is an array of records",
+                       "save each field as an array of its own");
+  }
+  const std::string_view descr = text.substr(0, text.find_first_of("'\""));
+  if (descr.size() < 2) malformed();
+  const std::string_view code = descr.substr(1);
+  big_endian = descr[0] == '>';
+  kind = code[0];
+  const auto* known =
+      std::ranges::find(type_codes, code, &std::pair<DType, std::string_view>::second);
+  if (known != std::end(type_codes)) {
+    dtype = known->first;
+    item_size = dtype_size(dtype);
+  } else if (kind == 'S' || kind == 'U') {
+    std::uint32_t length = 0;
+    std::from_chars(code.data() + 1, code.data() + code.size(), length);
+    if (length == 0) malformed();
+    dtype = DType::String;
+    item_size = std::size_t{length} * (kind == 'U' ? 4 : 1);
+  } else if (kind == 'O') {
+    unsupported("object", "it holds pickled Python objects",
+                "save it with a number or string dtype");
+  } else {
+    unsupported(
+        descr, "its dtype, " + quote(descr) + ", has no counterpart in TensorFlow",
+        kind == 'V'
+            ? "NumPy saves bfloat16 and float8 this way, without saying which: save it as float32"
+            : "save it with a number or string dtype");
+  }
+}
+
 NpyHeader NpyHeader::read(const std::function<std::string(std::size_t)>& head, std::uint64_t size) {
   const std::string start = head(12);
   if (start.size() < 12 || !start.starts_with(npy_magic))
@@ -221,7 +149,7 @@ NpyHeader NpyHeader::read(const std::function<std::string(std::size_t)>& head, s
 
   NpyHeader header{head(length)};
   const std::string_view dict = std::string_view(header.bytes).substr(lead);
-  parse_descr(value_of(dict, "descr"), header);
+  header.parse_descr(value_of(dict, "descr"));
   header.shape = parse_shape(value_of(dict, "shape"));
   if (header.unreadable) return header;
   const std::string_view order = value_of(dict, "fortran_order");
@@ -240,11 +168,24 @@ NpyHeader NpyHeader::read(const std::function<std::string(std::size_t)>& head, s
 }
 
 std::unique_ptr<PieceReader> npy_elements(const NpyHeader& header, StoredRange data) {
-  if (header.fortran_order && header.shape.rank() > 1) data = in_row_major_order(header, data);
-  if (header.dtype == DType::String)
-    return std::make_unique<PaddedStrings>(header, std::move(data));
-  data.big_endian = header.big_endian;
-  return piece_in_file(std::move(data));
+  const bool is_text = header.dtype == DType::String;
+  data.big_endian = header.big_endian && !is_text;
+  std::unique_ptr<PieceReader> elements;
+  if (header.fortran_order && header.shape.rank() > 1) {
+    std::vector<std::size_t> reversed(header.shape.rank());
+    std::iota(reversed.rbegin(), reversed.rend(), 0);
+    std::vector<std::int64_t> stored = transposed(header.shape, reversed).sizes();
+    if (is_text) {  // Its bytes are one more axis, which stays the last.
+      reversed.push_back(stored.size());
+      stored.push_back(static_cast<std::int64_t>(header.item_size));
+    }
+    elements = transposed_piece([data] { return piece_in_file(data); },
+                                is_text ? DType::UInt8 : header.dtype, Shape(stored), reversed);
+  } else {
+    elements = piece_in_file(std::move(data));
+  }
+  if (!is_text) return elements;
+  return std::make_unique<PaddedStrings>(header, std::move(elements));
 }
 
 std::optional<std::string> npy_descr(DType dtype) {

@@ -32,6 +32,9 @@ struct NpyHeader {
 
   [[nodiscard]] std::uint64_t data_size() const { return shape.element_count() * item_size; }
 
+  /// Sets the dtype's fields from text that starts with one such as "<f4".
+  void parse_descr(std::string_view text);
+
   /// `head(n)` gives up to n bytes from the start of an array of `size` bytes. Errors have no
   /// location, which the caller adds.
   static NpyHeader read(const std::function<std::string(std::size_t)>& head, std::uint64_t size);

@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "formats/arrays/metadata_json.h"
 #include "formats/arrays/npy.h"
-#include "formats/arrays/safetensors.h"
 #include "formats/compression/zip.h"
 
 namespace tfkeep::formats {
@@ -150,12 +149,8 @@ void write_npz(const TensorSource& source, const Path& path, bool replace,
     zip.append(chunk.values[0].bytes());
   };
   scan.run();
-  // Every safetensors file gets this entry, so it is not worth an array of its own.
-  if (const Metadata& metadata = source.origin().metadata;
-      !metadata.empty() && metadata != Metadata{default_safetensors_format}) {
-    std::string text;
-    JsonWriter json(text);
-    write_metadata(json, metadata);
+  if (is_worth_keeping(source.origin().metadata)) {
+    const std::string text = metadata_text(source.origin().metadata);
     begin_array(zip, metadata_key, fmt::format("|S{}", text.size()), {}, text.size());
     zip.append(bytes_of(text));
   }

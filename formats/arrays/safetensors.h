@@ -12,6 +12,7 @@
 #include "base/bytes.h"
 #include "base/paths.h"
 #include "base/tensor/shard_plan.h"
+#include "storage/output_file.h"
 
 namespace tfkeep::formats {
 
@@ -34,19 +35,16 @@ inline bool starts_like_safetensors(std::string_view head) {
          std::string_view("\"} \n\r\t").find(head[json_at + 1]) != std::string_view::npos;
 }
 
-/// Opens files of one folder as one checkpoint, which goes by the name of the first.
-std::unique_ptr<TensorSource> open_safetensors(const std::vector<Path>& files);
-/// Opens the shards that an index lists. If some are missing but not all, it opens the others, and
-/// sets `missing` to the error that names one.
-std::unique_ptr<TensorSource> open_safetensors_set(const Path& index,
-                                                   std::optional<Error>& missing);
-
-/// The names of the files that an index refers to, in order.
-std::vector<std::string> safetensors_shards_in(const Path& index);
+/// Opens files beside `path` as one checkpoint, which goes by that.
+std::unique_ptr<TensorSource> open_safetensors(const Path& path,
+                                               const std::vector<std::string>& names);
 
 /// Writes the file `path` if there is one group, and otherwise NAME-00001-of-0000N.safetensors and
 /// so on, with their index. Replacing either form removes the other. Every dtype must have a name.
-void write_safetensors(const TensorSource& source, std::vector<TensorGroup> groups,
+void write_safetensors(const TensorSource& source, const std::vector<TensorGroup>& groups,
                        const Path& path, bool replace, const Progress& progress);
+/// The same files, as part of a larger output.
+void add_safetensors(const TensorSource& source, const std::vector<TensorGroup>& groups,
+                     const Path& path, const storage::AddFile& add, const Progress& progress);
 
 }  // namespace tfkeep::formats

@@ -1,14 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
-#include <nlohmann/json.hpp>
-#include <set>
 #include <utility>
 
 #include "base/text.h"
 #include "formats/arrays/file_piece.h"
-#include "formats/arrays/metadata_json.h"
+#include "formats/arrays/json_document.h"
 #include "formats/arrays/safetensors.h"
 #include "formats/arrays/shard_files.h"
 #include "storage/store.h"
@@ -45,23 +42,6 @@ struct Stored {
   std::size_t shard;
   std::uint64_t offset;
 };
-
-Json parse_object(std::string_view text, const Path& path, std::uint64_t offset) {
-  if (nests_too_deeply(text)) {
-    throw Error(
-        ErrorCode::Unsupported, Location{path, offset},
-        fmt::format("the JSON nests deeper than the limit of {} levels", deepest_json_document));
-  }
-  try {
-    Json parsed = Json::parse(text);
-    if (!parsed.is_object()) throw_damaged(path, offset, "the JSON is not an object");
-    return parsed;
-  } catch (const Json::parse_error& error) {
-    throw_damaged(path, offset + error.byte - 1, "the JSON cannot be parsed");
-  } catch (const Json::out_of_range&) {
-    throw_damaged(path, offset, "a number in the JSON is too large");
-  }
-}
 
 std::string read_header(const File& file) {
   std::byte length[length_size];
@@ -118,7 +98,7 @@ Stored parse_entry(const Path& path, const std::string& name, const Json& entry)
 /// The format has no checksums, so that the tensors fill the file exactly is the only check.
 std::vector<Stored> list_file(const File& file, std::size_t shard, Metadata& metadata) {
   const std::string text = read_header(file);
-  const Json header = parse_object(text, file.path(), length_size);
+  const Json header = parse_json_object(text, file.path(), length_size);
   std::vector<Stored> entries;
   for (const auto& [name, entry] : header.items()) {
     if (name != metadata_key) {
@@ -152,35 +132,6 @@ std::vector<Stored> list_file(const File& file, std::size_t shard, Metadata& met
   }
   if (end != size) throw_damaged(file.path(), end, "bytes follow the last tensor");
   return entries;
-}
-
-/// From each tensor's name to its file's.
-std::map<std::string, std::string> read_weight_map(const Path& index) {
-  const Json document =
-      parse_object(storage::read_file(index, largest_safetensors_header), index, 0);
-  if (!document.contains("weight_map") || !document["weight_map"].is_object()) {
-    throw Error(ErrorCode::WrongKind, Location{index},
-                "this JSON file has no weight_map, so it is not the index of a checkpoint",
-                "name the file that ends in .safetensors.index.json");
-  }
-  std::map<std::string, std::string> files;
-  for (const auto& [name, file] : document["weight_map"].items()) {
-    const Path relative =
-        file.is_string() ? Path(file.get<std::string>()).lexically_normal() : Path();
-    if (relative.empty() || relative.is_absolute() || *relative.begin() == "..") {
-      throw Error(ErrorCode::Corrupt, Location{index},
-                  "tensor " + quote(name) + " is not placed in a file of the index's folder",
-                  checkpoint_remedy);
-    }
-    files[name] = relative;
-  }
-  return files;
-}
-
-std::vector<std::string> distinct_files(const std::map<std::string, std::string>& weight_map) {
-  std::set<std::string> names;
-  for (const auto& [tensor, file] : weight_map) names.insert(file);
-  return {names.begin(), names.end()};
 }
 
 class SafetensorsReader final : public TensorSource {
@@ -220,32 +171,6 @@ class SafetensorsReader final : public TensorSource {
   std::vector<std::pair<std::size_t, std::uint64_t>> places_;
 };
 
-std::unique_ptr<TensorSource> open_listed_shards(const Path& index, std::optional<Error>& missing) {
-  const auto weight_map = read_weight_map(index);
-  const std::vector<std::string> listed = distinct_files(weight_map);
-  std::vector<std::string> present;
-  missing.reset();
-  for (const std::string& name : listed) {
-    if (storage::is_file(index.parent_path() / name)) {
-      present.push_back(name);
-    } else if (!missing) {
-      storage::throw_if_denied(index.parent_path() / name);
-      missing.emplace(ErrorCode::Truncated, Location{index.parent_path() / name},
-                      fmt::format("this shard is missing (the checkpoint has {})", listed.size()),
-                      checkpoint_remedy);
-    }
-  }
-  if (missing && present.empty()) throw Error(*missing);
-  auto source = std::make_unique<SafetensorsReader>(index, present);
-  for (const auto& [name, file] : weight_map) {
-    if (source->find(name) != nullptr || !std::ranges::binary_search(present, file)) continue;
-    throw Error(ErrorCode::Corrupt, Location{index},
-                fmt::format("it places tensor {} in {}, which lacks it", quote(name), file),
-                checkpoint_remedy);
-  }
-  return source;
-}
-
 }  // namespace
 
 std::optional<std::string_view> safetensors_dtype_name(DType dtype) {
@@ -255,22 +180,9 @@ std::optional<std::string_view> safetensors_dtype_name(DType dtype) {
   return known->second;
 }
 
-std::unique_ptr<TensorSource> open_safetensors(const std::vector<Path>& files) {
-  std::vector<std::string> names;
-  names.reserve(files.size());
-  for (const Path& file : files) names.push_back(file.filename());
-  return std::make_unique<SafetensorsReader>(files.at(0), names);
-}
-
-std::vector<std::string> safetensors_shards_in(const Path& index) {
-  return distinct_files(read_weight_map(index));
-}
-
-std::unique_ptr<TensorSource> open_safetensors_set(const Path& index,
-                                                   std::optional<Error>& missing) {
-  return open_one_version(
-      index, [&] { return storage::status_of(index).stamp(); },
-      [&] { return open_listed_shards(index, missing); });
+std::unique_ptr<TensorSource> open_safetensors(const Path& path,
+                                               const std::vector<std::string>& names) {
+  return std::make_unique<SafetensorsReader>(path, names);
 }
 
 }  // namespace tfkeep::formats

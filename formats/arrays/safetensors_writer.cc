@@ -1,9 +1,9 @@
-
 #include <algorithm>
 
 #include "base/tensor/tensor_scan.h"
 #include "formats/arrays/metadata_json.h"
 #include "formats/arrays/safetensors.h"
+#include "formats/arrays/shard_index.h"
 #include "storage/indexed_shards.h"
 #include "storage/output_file.h"
 #include "storage/shard_names.h"
@@ -45,13 +45,23 @@ std::string header_for(const TensorGroup& tensors, const Metadata& metadata, con
   return header;
 }
 
-void write_shard(const TensorSource& source, const TensorGroup& tensors, const Metadata& metadata,
-                 const Path& path, const Progress& progress,
-                 const std::function<void(Bytes)>& append) {
-  append(bytes_of(header_for(tensors, metadata, path)));
+void write_shard(const TensorSource& source, const std::vector<TensorGroup>& groups,
+                 const TensorGroup& group, const Path& path, const Progress& progress,
+                 storage::OutputFile& file) {
+  // Wide types first, which leaves every tensor aligned.
+  TensorGroup tensors = group;
+  std::ranges::stable_sort(tensors, std::greater{},
+                           [](const TensorInfo* tensor) { return dtype_size(tensor->dtype); });
+  // Loaders look for short entries such as "format" in every shard; once is enough for the rest.
+  Metadata metadata;
+  for (const auto& entry : source.origin().metadata) {
+    if (&group == groups.data() || entry.second.size() <= 1024) metadata.insert(entry);
+  }
+  metadata.insert(default_safetensors_format);
+  file.append(header_for(tensors, metadata, path));
   TensorScan scan = TensorScan::of(source, tensors);
   scan.progress = progress;
-  scan.merge = [&](ScanChunk& chunk) { append(chunk.values[0].bytes()); };
+  scan.merge = [&](ScanChunk& chunk) { file.append(chunk.values[0].bytes()); };
   scan.run();
 }
 
@@ -61,21 +71,6 @@ std::vector<std::string> names_of_shards(const Path& path, std::size_t count, st
     names.push_back(
         ShardName{path.stem(), names.size() + 1, claimed, path.extension()}.to_string());
   return names;
-}
-
-std::string index_text(const std::vector<TensorGroup>& groups,
-                       const std::vector<std::string>& names) {
-  std::uint64_t total = 0;
-  for (const TensorGroup& group : groups) total += total_bytes(group);
-  std::string text;
-  JsonWriter json(text);
-  json.begin_object().key("metadata").begin_object().field("total_size", total).end_object();
-  json.key("weight_map").begin_object();
-  for (std::size_t shard = 0; shard < groups.size(); ++shard) {
-    for (const TensorInfo* tensor : groups[shard]) json.field(tensor->name, names[shard]);
-  }
-  json.end_object().end_object().end_line();
-  return text;
 }
 
 /// The files in the folder that are named as shards of `path`.
@@ -91,7 +86,7 @@ std::vector<Path> shards_on_disk(const Path& path) {
 
 bool index_uses(const Path& index, const std::string& shard) {
   try {
-    const std::vector<std::string> used = safetensors_shards_in(index);
+    const std::vector<std::string> used = shards_in_index(index);
     return std::ranges::find(used, shard) != used.end();
   } catch (const Error& error) {
     if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
@@ -101,7 +96,23 @@ bool index_uses(const Path& index, const std::string& shard) {
 
 }  // namespace
 
-void write_safetensors(const TensorSource& source, std::vector<TensorGroup> groups,
+void add_safetensors(const TensorSource& source, const std::vector<TensorGroup>& groups,
+                     const Path& path, const storage::AddFile& add, const Progress& progress) {
+  const std::vector<std::string> names = groups.size() == 1
+                                             ? std::vector{path.filename().native()}
+                                             : names_of_shards(path, groups.size(), groups.size());
+  for_each_group(groups, progress, [&](const TensorGroup& group, const Progress& within) {
+    storage::OutputFile file = add(names[static_cast<std::size_t>(&group - groups.data())]);
+    write_shard(source, groups, group, path, within, file);
+    file.finish();
+  });
+  if (groups.size() == 1) return;
+  storage::OutputFile index = add(path.filename().native() + std::string(safetensors_index_suffix));
+  index.append(index_text(groups, names, std::identity()));
+  index.finish();
+}
+
+void write_safetensors(const TensorSource& source, const std::vector<TensorGroup>& groups,
                        const Path& path, bool replace, const Progress& progress) {
   const Path index = path.native() + std::string(safetensors_index_suffix);
   const auto check_replacement = [&] {
@@ -109,12 +120,6 @@ void write_safetensors(const TensorSource& source, std::vector<TensorGroup> grou
         (storage::is_file(path) || storage::is_file(index) || !shards_on_disk(path).empty()))
       throw storage::refusal_to_replace(path);
   };
-  // Wide types first, which leaves every tensor aligned.
-  for (TensorGroup& group : groups)
-    std::ranges::stable_sort(group, std::greater{},
-                             [](const TensorInfo* tensor) { return dtype_size(tensor->dtype); });
-  Metadata metadata = source.origin().metadata;
-  metadata.insert(default_safetensors_format);
   // A writer who may not list a bucket can still put one file there.
   const bool is_blind = groups.size() == 1 &&
                         storage::is_listing_denied(storage::folder_of(path)) &&
@@ -123,8 +128,7 @@ void write_safetensors(const TensorSource& source, std::vector<TensorGroup> grou
     storage::OutputFile output(path, storage::replace_if(replace));
     if (groups.size() > 1)
       throw Error(ErrorCode::InvalidArgument, Location{path}, "a stream cannot take several files");
-    write_shard(source, groups[0], metadata, path, progress,
-                [&](Bytes bytes) { output.append(bytes); });
+    write_shard(source, groups, groups[0], path, progress, output);
     return output.commit();
   }
   storage::clear_killed_writes(storage::folder_of(path));
@@ -137,10 +141,7 @@ void write_safetensors(const TensorSource& source, std::vector<TensorGroup> grou
   storage::IndexedShards shards(path, storage::is_file(path) ? path : index, naming);
   for_each_group(groups, progress, [&](const TensorGroup& group, const Progress& within) {
     shards.start_shard();
-    write_shard(source, group, metadata, path, within,
-                [&](Bytes bytes) { shards.shard().append(bytes); });
-    // Loaders look for short entries such as "format" in every shard; once is enough for the rest.
-    std::erase_if(metadata, [](const auto& entry) { return entry.second.size() > 1024; });
+    write_shard(source, groups, group, path, within, shards.shard());
   });
 
   if (groups.size() == 1) {
@@ -152,7 +153,7 @@ void write_safetensors(const TensorSource& source, std::vector<TensorGroup> grou
     });
   }
   const auto content_for = [&](std::size_t claimed) {
-    return index_text(groups, naming.names_for(claimed));
+    return index_text(groups, naming.names_for(claimed), std::identity());
   };
   const auto old_one_uses_count = [&] {
     return index_uses(index, naming.names_for(groups.size())[0]);

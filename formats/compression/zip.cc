@@ -216,8 +216,8 @@ std::vector<ZipMember> list_zip(const File& file) {
     if (is_encrypted || (method != 0 && !member.deflated)) {
       throw Error(ErrorCode::Unsupported, Location{file.path(), offset},
                   "member " + quote(member.name) +
-                      " is encrypted, or compressed in a way that NumPy does not use",
-                  "save it again with numpy.savez");
+                      " is encrypted, or compressed otherwise than with deflate",
+                  "save it again with the program that wrote it");
     }
     take_wide_sizes(entry.substr(central_size + name_size, extra_size), member);
     members.push_back(std::move(member));

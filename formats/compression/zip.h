@@ -1,7 +1,7 @@
 #pragma once
 
-// As much of ZIP as .npz files use. A library would hide where a member's bytes lie, which is what
-// lets threads read and checksum them side by side.
+// As much of ZIP as NumPy, PyTorch and Keras use. A library would hide where a member's bytes lie,
+// which is what lets threads read and checksum them side by side.
 
 #include <cstdint>
 #include <memory>

@@ -99,7 +99,7 @@ std::exception_ptr RecordFaults::after(const RecordBlock& block, bool bad_length
   const bool lacks_first_header = offset == 0 && (bad_length || left < frame_header_size);
   if (lacks_first_header) {
     const FileFormat& format = format_of(text_of({block.frames.data(), left}), file.path());
-    if (format.is_foreign()) return std::make_exception_ptr(format.refusal(file.path()));
+    if (format.holds_no_rows()) return std::make_exception_ptr(format.refusal(file.path()));
     // A first length with so many high bits is not even a damaged one.
     std::uint64_t length = 0;
     std::memcpy(&length, block.frames.data(), std::min(left, sizeof length));

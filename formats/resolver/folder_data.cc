@@ -57,6 +57,8 @@ bool holds_json_rows(const Path& file) {
   return line_end == std::string::npos ? is_cut : head[line_end - 1] == '}';
 }
 
+bool is_no_dataset(FormatKind kind) { return kind == Foreign || FileFormat{kind}.is_checkpoint(); }
+
 std::pair<Sort, std::string> sort_of(const Path& file, FormatKind named) {
   const std::string name = file.filename();
   if (is_event_file_name(name)) return {Sort::Text, "event"};
@@ -69,7 +71,7 @@ std::pair<Sort, std::string> sort_of(const Path& file, FormatKind named) {
       named == Csv || named == Json || named == Parquet || named == Npy || named == Npz;
   const FormatKind kind = is_named ? named : format_of(storage::open_file(file)).kind;
   if (kind == Records) return {Sort::Records, "TFRecord"};
-  if (kind == Foreign || named == Foreign) return {Sort::Foreign, suffix};
+  if (is_no_dataset(kind) || is_no_dataset(named)) return {Sort::Foreign, suffix};
   if (kind == Parquet) return {Sort::Data, "Parquet"};
   if (kind == Npy || kind == Npz || kind == Idx) return {Sort::Data, "array"};
   if (kind != Csv && kind != Json) return {};
@@ -127,7 +129,7 @@ std::size_t choose_data(const Path& folder, std::vector<Entry>& entries) {
   if (sort == Sort::Foreign) {
     const FileFormat& content = format_of(storage::open_file(first.path));
     const FileFormat* const named = format_named(first.path);
-    throw(content.is_foreign() || named == nullptr ? content : *named).refusal(first.path);
+    throw(content.holds_no_rows() || named == nullptr ? content : *named).refusal(first.path);
   }
   std::set<std::string> series;
   for (const Entry& entry : entries) {

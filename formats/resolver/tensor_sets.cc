@@ -6,27 +6,68 @@
 #include "base/text.h"
 #include "formats/arrays/npz.h"
 #include "formats/arrays/safetensors.h"
-#include "formats/file_formats.h"
+#include "formats/arrays/shard_index.h"
+#include "formats/keras/keras_files.h"
 #include "formats/resolver/entries.h"
+#include "formats/resolver/model_folder.h"
+#include "formats/torch/torch_file.h"
 #include "storage/shard_names.h"
 
 namespace tfkeep::formats {
 namespace {
 
-bool names_safetensors(std::string_view name) {
-  return name.find("safetensors") != std::string_view::npos;
+struct TensorFormat {
+  FormatKind kind;
+  std::unique_ptr<TensorSource> (*open)(const Path& file);
+};
+
+constexpr TensorFormat tensor_formats[] = {
+    {FormatKind::Safetensors,
+     [](const Path& file) { return open_safetensors(file, {file.filename()}); }},
+    {FormatKind::Npy, open_numpy},
+    {FormatKind::Npz, open_numpy},
+    {FormatKind::Torch, open_torch_file},
+    {FormatKind::Hdf5, open_keras_file},
+    {FormatKind::Keras, open_keras_file}};
+
+/// The kind of checkpoint that a file in a folder is taken for, and otherwise Unknown. Its name
+/// decides, so that a damaged one is reported, except for the suffixes that anything may have.
+FormatKind checkpoint_kind(const Path& file) {
+  if (file.extension() == ".gz") return FormatKind::Unknown;
+  const FileFormat* format = format_named(file);
+  if (const Path suffix = file.extension();
+      (suffix == ".bin" || suffix == ".ckpt" || suffix == ".tar") && storage::is_file(file)) {
+    format = &format_of(storage::open_file(file));
+    if (format->kind == FormatKind::Empty && !written_weights_name(file).empty())
+      return FormatKind::Torch;
+    if (format->kind != FormatKind::Torch) return FormatKind::Unknown;
+  }
+  const bool is_checkpoint =
+      format != nullptr && (format->is_checkpoint() || format->kind == FormatKind::Npz);
+  return is_checkpoint ? format->kind : FormatKind::Unknown;
 }
 
-/// The safetensors shards that `file` lists; none if it is some other index, such as PyTorch's.
+/// Whether the name of an index, or of a file that it lists, is in a format that has one.
+bool names_sharded_format(std::string_view name) {
+  constexpr std::string_view parts[] = {"safetensors", ".bin", ".pt", ".weights.h5"};
+  return std::ranges::any_of(parts, [&](auto part) { return name.find(part) != name.npos; });
+}
+
+/// The shards that `file` lists; none if it is some other index.
 std::vector<std::string> shards_listed_in(const Path& file) {
   const std::string name = file.filename();
   if (is_hidden(name) || !is_index_name(name) || !storage::is_file(file)) return {};
-  if (names_safetensors(name)) return safetensors_shards_in(file);
+  if (names_sharded_format(name)) return shards_in_index(file);
   try {
-    std::vector<std::string> shards = safetensors_shards_in(file);
-    if (std::ranges::any_of(shards, names_safetensors)) return shards;
+    std::vector<std::string> shards = shards_in_index(file);
+    if (std::ranges::any_of(shards, names_sharded_format)) return shards;
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
+    // Keras writes the index last, and never without this shard.
+    const Path first = file.native().substr(0, file.native().rfind(keras_index_suffix)) + "_00000" +
+                       std::string(keras_weights_suffix);
+    if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted ||
+        storage::is_file(first))
+      throw;
   }
   return {};
 }
@@ -37,9 +78,11 @@ std::vector<std::string> names_beside(const Path& file) {
   if (!storage::is_file(file)) return {};
   const std::string name = file.filename();
   std::set<std::string> names{name};
-  if (name.ends_with(".safetensors"))
-    names.insert(
-        {storage::without_shard_numbers(name) + ".index.json", "model.safetensors.index.json"});
+  if (name.ends_with(".safetensors")) names.insert("model.safetensors.index.json");
+  if (name.ends_with(".safetensors") || name.ends_with(".bin"))
+    names.insert(storage::without_shard_numbers(name) + ".index.json");
+  if (name.ends_with(keras_weights_suffix) && name.find('_') != std::string::npos)
+    names.insert(name.substr(0, name.rfind('_')) + std::string(keras_index_suffix));
   return {names.begin(), names.end()};
 }
 
@@ -60,12 +103,12 @@ std::vector<std::string> shards_beside(const Path& file) {
   return names;
 }
 
-bool is_npz(const Path& file) { return file.extension() == ".npz"; }
-
 bool share_a_tensor(const Path& one, const Path& other) {
   try {
-    const auto ours = is_npz(one) ? open_numpy(one) : open_safetensors({one});
-    const auto theirs = is_npz(one) ? open_numpy(other) : open_safetensors({other});
+    const FormatKind named = checkpoint_kind(one);
+    const FormatKind kind = named != FormatKind::Unknown ? named : FormatKind::Safetensors;
+    const auto ours = open_tensor_file(one, kind);
+    const auto theirs = open_tensor_file(other, kind);
     return std::ranges::any_of(ours->tensors(), [&](const TensorInfo& tensor) {
       return theirs->find(tensor.name) != nullptr;
     });
@@ -77,14 +120,22 @@ bool share_a_tensor(const Path& one, const Path& other) {
 
 }  // namespace
 
+bool is_tensor_file(FormatKind kind) {
+  return std::ranges::count(tensor_formats, kind, &TensorFormat::kind) != 0;
+}
+
+std::unique_ptr<TensorSource> open_tensor_file(const Path& file, FormatKind kind) {
+  return std::ranges::find(tensor_formats, kind, &TensorFormat::kind)->open(file);
+}
+
 std::optional<storage::ShardName> tensor_shard(const Path& file) {
   const std::string name = file.filename();
   std::optional<storage::ShardName> own = storage::ShardName::parse(name);
   if (!own || !storage::is_file(file)) return own;
   const bool is_spelled_so =
       name.find("-of-") != std::string::npos || name.find("_of_0") != std::string::npos;
-  // Shards of npz that have the same arrays hold the rows of a dataset.
-  if (is_spelled_so && !is_npz(file)) return own;
+  // Shards of npz that have the same arrays hold the rows of a dataset, and PyTorch's may be ranks.
+  if (is_spelled_so && file.extension() == ".safetensors") return own;
   for (const std::string& other : shards_beside(file)) {
     const std::optional<storage::ShardName> shard = storage::ShardName::parse(other);
     if (other == name || !shard || shard->set_name() != own->set_name()) continue;
@@ -94,14 +145,18 @@ std::optional<storage::ShardName> tensor_shard(const Path& file) {
 }
 
 bool is_index_name(std::string_view name) {
-  return name.ends_with(".json") && name.find("index") != std::string_view::npos;
+  return name.ends_with(keras_index_suffix) ||
+         (name.ends_with(".json") && name.find("index") != std::string_view::npos);
 }
 
 std::optional<Path> index_listing(const Path& file) {
   std::optional<Path> found;
   std::vector<std::string> found_shards;
   for (const std::string& name : names_beside(file)) {
-    if (!is_index_name(name)) continue;
+    // The damage of another format's index is no concern of this file.
+    if (!is_index_name(name) || name.ends_with(keras_index_suffix) != (file.extension() == ".h5") ||
+        (names_sharded_format(name) && name.find(file.extension()) == std::string::npos))
+      continue;
     const Path index = file.parent_path() / name;
     std::vector<std::string> shards = shards_listed_in(index);
     if (shards.size() < 2 || shards == found_shards ||
@@ -156,16 +211,16 @@ std::vector<Path> array_checkpoints_in(const Path& folder) {
   }
   std::set<std::pair<std::string, std::uint64_t>> sets;
   for (const std::string& name : names) {
-    const FileFormat* const format = format_named(name);
-    if (format == nullptr || is_hidden(name) || indexed.contains(name) || name.ends_with(".gz"))
+    if (is_hidden(name) || indexed.contains(name) ||
+        checkpoint_kind(folder / name) == FormatKind::Unknown)
       continue;
-    if (format->kind != FormatKind::Safetensors && format->kind != FormatKind::Npz) continue;
     const std::optional<storage::ShardName> shard = tensor_shard(folder / name);
     if (!shard || (!indexed_sets.contains(shard->set_name()) &&
                    sets.emplace(shard->set_name(), shard->count).second)) {
       checkpoints.insert(folder / name);
     }
   }
+  drop_side_files(names, checkpoints);
   return {checkpoints.begin(), checkpoints.end()};
 }
 

@@ -119,8 +119,14 @@ void bind_writing(nb::module_& module) {
 void bind_edits(nb::module_& module) {
   module.def("edit", [](const Source& source, nb::dict keywords) {
     Edit edit;
+    using Pairs = std::vector<std::pair<std::string, std::string>>;
+    std::optional<Source> set_from;
     std::optional<std::string> cast;
-    std::vector<std::pair<std::string, std::string>> renames;
+    Pairs casts;
+    Pairs renames;
+    Pairs regex_renames;
+    std::vector<std::pair<std::string, std::vector<std::size_t>>> transposes;
+    take(keywords, "set_from", set_from);
     take(keywords, "use_ema", edit.use_ema);
     take(keywords, "ema_name", edit.ema_name);
     take(keywords, "strip_optimizer", edit.strip_optimizer);
@@ -129,8 +135,15 @@ void bind_edits(nb::module_& module) {
     take(keywords, "readable_names", edit.readable_names);
     take(keywords, "cast", cast);
     take(keywords, "rename", renames);
+    take(keywords, "casts", casts);
+    take(keywords, "rename_regex", regex_renames);
+    take(keywords, "transpose", transposes);
+    if (set_from) edit.set_from = set_from->tensors;
     if (cast) edit.cast = as_dtype(*cast);
+    for (const auto& [pattern, dtype] : casts) edit.casts.push_back({pattern, as_dtype(dtype)});
     for (const auto& [from, to] : renames) edit.renames.push_back({from, to});
+    for (const auto& [from, to] : regex_renames) edit.regex_renames.push_back({from, to});
+    for (const auto& [pattern, axes] : transposes) edit.transposes.push_back({pattern, axes});
     const EditedCheckpoint edited = blocking([&] { return edit_checkpoint(source.tensors, edit); });
     warn(edited.notes);
     return Source{edited.tensors};

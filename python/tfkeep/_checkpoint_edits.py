@@ -21,6 +21,7 @@ class Difference(NamedTuple):
 def edit_checkpoint(
     checkpoint: Tensors,
     *,
+    set_from: Tensors | None = None,
     use_ema: bool = False,
     ema_name: str = "ExponentialMovingAverage",
     strip_optimizer: bool = False,
@@ -29,17 +30,31 @@ def edit_checkpoint(
     cast: Any = None,
     readable_names: bool = False,
     rename: Mapping[str, str] | None = None,
+    rename_regex: Mapping[str, str] | None = None,
+    transpose: str | Iterable[str | tuple[str, Sequence[int]]] | Mapping[str, Sequence[int]] = (),
 ) -> CheckpointReader:
-    """The edits of `tfkeep ckpt convert`, in this order. TensorFlow still restores the result."""
+    """The edits of `tfkeep ckpt convert`, in this order. TensorFlow still restores the result.
+
+    `cast` is a dtype, or a mapping from patterns to dtypes in which the last match decides.
+    `transpose` has patterns for matrices, and pairs of a pattern and an order of axes.
+    """
+    casts = cast if isinstance(cast, Mapping) else {}
+    if isinstance(transpose, str):
+        transpose = [transpose]
+    rules = transpose.items() if isinstance(transpose, Mapping) else transpose
     edits = dict(
+        set_from=None if set_from is None else source_of(set_from),
         use_ema=use_ema,
         ema_name=ema_name,
         strip_optimizer=strip_optimizer,
         include=name_list(include),
         exclude=name_list(exclude),
-        cast=None if cast is None else dtype_name(cast),
+        cast=None if cast is None or cast is casts else dtype_name(cast),
+        casts=[(pattern, dtype_name(dtype)) for pattern, dtype in casts.items()],
         readable_names=readable_names,
         rename=list((rename or {}).items()),
+        rename_regex=list((rename_regex or {}).items()),
+        transpose=[(rule, ()) if isinstance(rule, str) else rule for rule in rules],
     )
     return CheckpointReader(_core.edit(source_of(checkpoint), edits))
 

@@ -106,7 +106,8 @@ def source_of(tensors: Tensors) -> _core.Source:
 def load_checkpoint(path: PathLike) -> CheckpointReader:
     """Open a checkpoint by its prefix, any of its files or its folder, reading only the index.
 
-    It also takes a SavedModel, a V1 checkpoint, safetensors, .npz and .npy.
+    It also takes a SavedModel, a V1 checkpoint, a model folder, safetensors, .npz, .npy, and the
+    files of Keras and PyTorch.
     """
     return CheckpointReader(_core.Source.open(path))
 
@@ -150,5 +151,9 @@ def save_tensors(
     max_shard_size: int | None = None,
     replace: bool = False,
 ) -> None:
-    """Stream arrays, a reader or a checkpoint's path into .safetensors, .npz, or else a bundle."""
+    """Stream arrays, a reader or a checkpoint's path into the format that `path` is named as.
+
+    That is .safetensors, .npz, .weights.h5, .keras, a model folder for a str that ends in a slash,
+    or else a bundle.
+    """
     _core.save_tensors(path, source_of(tensors), replace, shards, max_shard_size or 0)

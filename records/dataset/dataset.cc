@@ -227,7 +227,10 @@ std::uint64_t count_records(const Dataset& dataset, const Progress& progress) {
 SalvageReport repair_records(const Path& input, const Path& output, const WriteOptions& options,
                              const Progress& progress) {
   formats::require_name_fits(output, formats::FormatKind::Records, "end it in .tfrecord");
-  if (storage::is_file(input)) formats::refuse_foreign(input);
+  if (storage::is_file(input)) {
+    const formats::FileFormat& format = formats::format_of(storage::open_file(input));
+    if (format.holds_no_rows()) throw format.refusal(input);
+  }
   const EarlierOutput earlier(output);
   std::unique_ptr<storage::Output> set;
   if (earlier.require_room(options.replace))

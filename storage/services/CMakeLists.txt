@@ -20,14 +20,4 @@ target_include_directories(tfkeep_buckets SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE
 target_compile_definitions(tfkeep_buckets PRIVATE TFKEEP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tfkeep_buckets PRIVATE tfkeep::base PkgConfig::tfkeep_curl
   PkgConfig::tfkeep_crypto PkgConfig::tfkeep_pugixml PkgConfig::tfkeep_isal)
-# The store refers to the entry only weakly, which draws nothing from an archive.
-target_link_options(tfkeep_buckets INTERFACE LINKER:-u,tfkeep_bucket_service)
-tfkeep_export(buckets)
-
-add_library(tfkeep_bucket_module MODULE ${PROJECT_BINARY_DIR}/empty.cc)
-target_link_libraries(tfkeep_bucket_module PRIVATE tfkeep_buckets)
-target_link_options(tfkeep_bucket_module PRIVATE
-  LINKER:--as-needed,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.txt)
-set_target_properties(tfkeep_bucket_module PROPERTIES PREFIX "" OUTPUT_NAME buckets
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${tfkeep_module_folder})
-install(TARGETS tfkeep_bucket_module LIBRARY DESTINATION ${tfkeep_module_folder})
+tfkeep_module(tfkeep_bucket_module buckets ENTRY tfkeep_bucket_service)

@@ -47,7 +47,7 @@ void tensor_bundle::check_bundle_destination(const Path& prefix, bool replace) {
   formats::require_name_fits(
       prefix, formats::FormatKind::Unknown,
       "leave the suffix out for a TensorFlow checkpoint; save_tensors() and the "
-      "command also write .safetensors and .npz");
+      "command also write .safetensors, .npz and Keras files");
   if (!replace) refuse_to_replace(prefix);
 }
 

@@ -55,17 +55,24 @@ class CheckpointWatcher::State {
     const auto state = get_checkpoint_state(folder_);
     if (!state || !main_file_of(state->latest)) {
       storage::throw_if_denied(state ? index_path(state->latest) : folder_ / state_file_name);
-      return Finding::Nothing;
+      if (state || !options_.without_state_file) return Finding::Nothing;
+      WatchOptions::Latest latest = options_.without_state_file();
+      prefix = latest.path;
+      return latest.is_changing ? Finding::TooSoon : take(std::move(latest.version));
     }
     // The index of a checkpoint that is being replaced passes through two versions.
     const Path folder = storage::folder_of(state->latest);
     std::string version;
     const auto read_version = [&] { version = version_of(state->latest); };
     if (!storage::store_of(folder).look_between_commits(folder, read_version)) return Finding::Busy;
+    prefix = state->latest;
+    return take(std::move(version));
+  }
+
+  Finding take(std::string version) {
     if (version.empty() || version == last_version_) return Finding::Nothing;
     last_version_ = std::move(version);
     last_returned_ = Clock::now();
-    prefix = state->latest;
     return Finding::New;
   }
 

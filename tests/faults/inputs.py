@@ -52,7 +52,12 @@ def make_inputs(folder, seed, rows=6, images=2):
         write_log(folder / "log" / run, values, text=f"{run}{seed}")
     for file in (TESTDATA / "checkpoints").glob("v1-*"):
         shutil.copy(file, folder)
+    for name in ["model.keras", "state.pt"]:
+        shutil.copy(TESTDATA / "weights" / name, folder)
+    np.savez(folder / "keras.npz", **{"layers/dense/vars/1": numbers[0, :2].astype(np.float32)})
     for line in [
+        "ckpt convert model.npz -o model.weights.h5",
+        "ckpt convert model.npz -o folder/",
         "ckpt convert model.npz -o bundle",
         "ckpt convert model.npz -o model.safetensors",
         "ckpt convert model.npz -o set.safetensors --shards 2",
@@ -63,6 +68,7 @@ def make_inputs(folder, seed, rows=6, images=2):
         "records convert images -o images.tfrecord",
     ]:
         tfkeep(*line.split(), cwd=folder)
+    (folder / "folder/config.json").write_text(json.dumps({"dtype": "float32", "seed": seed}))
     (folder / "run/checkpoint").write_text(
         'model_checkpoint_path: "ckpt-3"\n'
         + "".join(f'all_model_checkpoint_paths: "ckpt-{number}"\n' for number in (1, 2, 3))

@@ -36,6 +36,9 @@ WRITERS = [
     checkpoint("convert IN/bundle", "c.safetensors", earlier="--shards 2"),
     checkpoint("convert IN/model.npz", "c.safetensors", "--shards 2"),
     checkpoint("convert IN/set.safetensors", "c.safetensors", "--shards 2", earlier="--shards 1"),
+    checkpoint("convert IN/model.weights.h5", "c.weights.json", "--shards 2", earlier="--shards 3"),
+    checkpoint("convert IN/model.keras --set-from IN/keras.npz", "c.keras"),
+    Row("ckpt convert IN/folder -o out/model/ --cast bf16"),
     checkpoint("average IN/bundle IN/model.npz", "c.npz"),
     checkpoint(
         "apply IN/bundle --gradients IN/model.npz --optimizer sgd --learning-rate 0.5", "c.npz"
@@ -76,6 +79,7 @@ READERS = [
     Row("ckpt diff IN/bundle IN/model.npz"),
     Row("ckpt verify IN/bundle"),
     Row("ckpt verify IN/v1-00000-of-00002"),
+    Row("ckpt verify IN/state.pt"),
     Row("ckpt history IN/run"),
     Row("ckpt watch IN/run --count 1 --timeout 0"),
     Row("records count IN/set@2"),

@@ -4,7 +4,6 @@ import pickle
 import tarfile
 import zipfile
 
-import h5py
 import onnx
 import pyarrow as pa
 import pytest
@@ -56,7 +55,6 @@ FILES = [
     ("ZIP archive", "x.npz", zipped("a.csv")),
     ("workbook", "x", zipped("docProps/app.xml", "[Content_Types].xml")),
     ("torch.distributed", "__0_0.distcp", zipped("archive/data.pkl")),
-    ("HDF5", "x", lambda path: h5py.File(path, "w").close()),
     ("pickle", "x", lambda path: path.write_bytes(pickle.dumps({"a": [1, 2]}))),
     ("ONNX", "x.onnx", model),
     ("GGUF", "x", starting(b"GGUF\3\0\0\0")),
@@ -79,10 +77,14 @@ def test_a_file_is_named_alone_and_in_its_folder(tmp_path, name, file, make):
 
 
 @pytest.mark.parametrize("case", corpus_cases("weights"))
-def test_real_models_are_named(tmp_path, case):
+def test_a_checkpoint_is_named_where_a_dataset_is_wanted(tmp_path, case):
     (path,) = (path for path in case.iterdir() if path.name != "expected.json")
-    names = {".keras": "Keras", ".h5": "HDF5", ".hdf5": "HDF5"}
-    assert_named(names.get(path.suffix, "PyTorch"), path, tmp_path / "out")
+    name = {".keras": "Keras", ".h5": "HDF5", ".hdf5": "HDF5"}.get(path.suffix, "PyTorch")
+    for verb, *options in [["count"], ["convert", "-o", tmp_path / "out"]]:
+        for place in [path, case]:
+            message = error_of("records", verb, place, *options)
+            assert name in message and "read as a checkpoint" in message
+    assert name in error_of("records", "repair", path, "-o", tmp_path / "out")
 
 
 def test_an_orbax_checkpoint_is_named_also_from_its_managers_folder(tmp_path):

@@ -13,7 +13,8 @@ tfkeep_unit(tfkeep_fuzz_targets targets
   targets/records.cc
   targets/safetensors.cc
   targets/short_text.cc
-  targets/sorted_table.cc)
+  targets/sorted_table.cc
+  targets/torch.cc)
 configure_file(targets/.clang-tidy .clang-tidy COPYONLY)  # Beside the unit, where it is looked for.
 tfkeep_use_level(tfkeep_fuzz_targets test)
 target_include_directories(tfkeep_fuzz_targets SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})

@@ -114,11 +114,12 @@ std::string everything_in(const Path& path) {
   return all;
 }
 
-TEST(EveryCutAndFlippedBit, OfAnNpzFileIsReportedOrChangesNothing) {
-  for (const char* name : {"plain.npz", "deflated.npz"}) {
-    const std::string sound = everything_in(testdata("arrays") / name);
+TEST(EveryCutAndFlippedBit, OfAnArchiveOfTensorsIsReportedOrChangesNothing) {
+  for (const char* file : {"arrays/plain.npz", "arrays/deflated.npz", "weights/state.pt"}) {
+    const std::string sound = everything_in(testdata(file));
     const TempFolder folder;
-    sweep(testdata("arrays") / name, folder / name, [&](std::optional<std::size_t> cut) {
+    const Path name = Path(file).filename();
+    sweep(testdata(file), folder / name, [&](std::optional<std::size_t> cut) {
       const auto refusal = refusal_of([&] { EXPECT_EQ(everything_in(folder / name), sound); });
       EXPECT_TRUE(refusal || !cut);
       bool verifies = false;

@@ -8,6 +8,7 @@
 
 #include "base/require.h"
 #include "base/text.h"
+#include "checkpoints/catalog/framework_names.h"
 #include "checkpoints/catalog/graph_walks.h"
 #include "checkpoints/catalog/standard_names.h"
 #include "train/optimizers/optimizer_checkpoint.h"
@@ -233,6 +234,8 @@ StoredOptimizer find_by_names(const TensorSource& source, const TensorCatalog& c
   std::set<std::string> scopes;
   for (const Entry& entry : catalog.entries()) {
     if (entry.role != Role::Optimizer) continue;
+    if (entry.tensor->role || checkpoints::framework_role(source, *entry.tensor))
+      refuse_unpaired(*entry.tensor, "does not say which weight it belongs to");
     const std::string_view scope = scope_of(entry.tensor->name);
     const bool marks_a_scope = checkpoints::is_keras_counter(*entry.tensor) ||
                                checkpoints::is_optimizer_class(last_part(scope));

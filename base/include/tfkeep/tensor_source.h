@@ -18,6 +18,12 @@
 
 namespace tfkeep {
 
+enum class Role {
+  Weight,       ///< Whatever is not known to be one of the others.
+  Optimizer,    ///< Slots, step counts and hyperparameters.
+  Bookkeeping,  ///< The object graph, counters, metrics, hash tables, iterators and strings.
+};
+
 struct TensorInfo {
   std::string name;
   DType dtype = DType::Float32;
@@ -31,6 +37,8 @@ struct TensorInfo {
   };
   /// Set if the tensor can only be listed. Its dtype is then Variant.
   std::shared_ptr<const Unreadable> unreadable;
+  /// Set where the file's structure shows it. TensorCatalog gives every tensor's.
+  std::optional<Role> role;
 
   /// The name of its dtype, even one that tfkeep does not have.
   [[nodiscard]] std::string_view stored_dtype() const noexcept;
@@ -74,14 +82,28 @@ class TensorSource {
   TensorSource& operator=(const TensorSource&) = delete;
   virtual ~TensorSource() = default;
 
+  /// Something that is stored beside the tensors, such as a number or a pickled object.
+  struct OtherValue {
+    std::string name;
+    std::string outline;  ///< Such as "3" or "argparse.Namespace object".
+  };
+
   /// What the file says of itself.
   struct Origin {
     std::filesystem::path path;
-    std::string format;  ///< "bundle", "V1", "safetensors", "npz", "npy" or "memory".
+    /// "bundle", "V1", "safetensors", "npz", "npy", "PyTorch", "HDF5", "Keras" or "memory".
+    std::string format;
     bool has_checksums = true;
     Metadata metadata;
     /// What the user should be told about how the file was found or read.
     std::vector<std::string> notes;
+    std::vector<OtherValue> other_values;
+    /// The training step, if it is stored as no tensor.
+    std::optional<std::int64_t> step;
+    /// The names of a Keras model's layers, by the paths of their variables' groups.
+    std::map<std::string, std::string, std::less<>> layer_names;
+    /// Set by an edit, so that a model folder is written without its trainer's files too.
+    bool is_stripped_of_optimizer = false;
   };
   [[nodiscard]] const Origin& origin() const noexcept { return origin_; }
 

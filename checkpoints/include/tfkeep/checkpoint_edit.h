@@ -13,6 +13,10 @@ namespace tfkeep {
 /// Changes to a checkpoint, applied in the order of these fields. An object graph is rewritten to
 /// match, so that TensorFlow still restores the result.
 struct Edit {
+  /// Gives each tensor the values of the one here that has its key or its readable name. Floats are
+  /// cast to fit; any other difference in dtype or shape is an error. So is a weight without a
+  /// value beside an unused one of its size, which is what a wrong name leaves.
+  std::shared_ptr<const TensorSource> set_from;
   /// Gives each weight the values of its moving average. An error if there are none.
   bool use_ema = false;
   /// The `name` that tf.train.ExponentialMovingAverage was given.
@@ -35,6 +39,25 @@ struct Edit {
     std::string to;
   };
   std::vector<Rename> renames;
+  /// Each replaces all matches of a regular expression in RE2's syntax; `to` may hold \1. An object
+  /// graph cannot follow these, so they need `readable_names` where there is one.
+  std::vector<Rename> regex_renames;
+
+  // These patterns are as a NameFilter's. One that matches no original name may match new ones.
+
+  /// As `cast`, for some tensors. It overrules that, and the last that matches decides.
+  struct Cast {
+    std::string pattern;
+    DType dtype;
+  };
+  std::vector<Cast> casts;
+  /// Orders the axes of the matching tensors that have this many, as numpy.transpose does. Without
+  /// `axes` it swaps a matrix's. A tensor of two axes or more that is matched and left is an error.
+  struct Transpose {
+    std::string pattern;
+    std::vector<std::size_t> axes;
+  };
+  std::vector<Transpose> transposes;
 };
 
 struct EditedCheckpoint {
@@ -47,6 +70,8 @@ struct EditedCheckpoint {
     Role role;
     const TensorInfo* result = nullptr;  ///< Null if it was dropped.
     bool from_moving_average = false;
+    bool is_set = false;  ///< From Edit::set_from.
+    bool is_transposed = false;
   };
   std::vector<Fate> fates;
   /// What the user should know.

@@ -13,12 +13,6 @@
 
 namespace tfkeep {
 
-enum class Role {
-  Weight,       ///< Whatever is not known to be one of the others.
-  Optimizer,    ///< Slots, step counts and hyperparameters.
-  Bookkeeping,  ///< The object graph, counters, metrics, hash tables, iterators and strings.
-};
-
 std::string_view role_name(Role role) noexcept;
 
 /// Chooses tensors by name. A pattern matches a stored key, a readable name or a weight's path
@@ -29,17 +23,19 @@ struct NameFilter {
   std::vector<std::string> exclude;
 };
 
-/// The training step, if the checkpoint holds a counter that is known to be one.
+/// The training step, if the checkpoint holds a counter that is known to be one, or its
+/// trainer's state does.
 std::optional<std::int64_t> stored_step(const TensorSource& source);
 
 /// What each tensor of a checkpoint is for, and what people called it. An object-based checkpoint
-/// is judged by its graph, never by its keys; a name-based one by TensorFlow's standard names.
+/// is judged by its graph, never by its keys; a name-based one by its framework's standard names.
 class TensorCatalog {
  public:
   struct Entry {
     const TensorInfo* tensor;
     Role role = Role::Weight;
-    /// The variable's own name if the graph gives one; otherwise empty.
+    /// The variable's own name if the graph gives one, or one made of the names of Keras's
+    /// layers; otherwise empty.
     std::string readable_name;
     /// Its node in the graph, if it has one.
     std::optional<std::size_t> node;
@@ -81,6 +77,7 @@ class TensorCatalog {
 
  private:
   void describe_by_graph();
+  void index_readable_names();
   [[nodiscard]] std::vector<std::string_view> known_names() const;
 
   const TensorSource& source_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tfkeep/checkpoint_state.h>
 #include <tfkeep/tensor_source.h>
 
 #include <cstdint>
@@ -11,9 +12,9 @@
 
 namespace tfkeep {
 
-/// Opens whatever load_checkpoint() does, a safetensors file, a sharded set of them (by its index,
-/// any shard, or the folder), a .npz or a .npy file. The content decides, not the name. Throws
-/// Truncated if a set lacks a shard.
+/// Opens whatever load_checkpoint() does; a safetensors, Keras, PyTorch, .npz or .npy file; a set
+/// of shards (by its index, any shard, or the folder); or a model folder. The content decides, not
+/// the name. Throws Truncated if a set lacks a shard.
 std::shared_ptr<const TensorSource> open_tensors(const std::filesystem::path& path);
 
 struct PresentTensors {
@@ -21,7 +22,7 @@ struct PresentTensors {
   std::optional<Error> missing;  ///< What open_tensors() would have thrown.
 };
 
-/// Like open_tensors(), but opens what there is of an incomplete safetensors set, to look at it.
+/// Like open_tensors(), but opens what there is of an incomplete set, to look at it.
 PresentTensors open_present_tensors(const std::filesystem::path& path);
 
 struct Verification {
@@ -33,9 +34,13 @@ struct Verification {
 /// Opens and reads all of a checkpoint. Throws only if `path` is not one, or cannot be read.
 Verification verify_tensors(const std::filesystem::path& path, const Progress& progress = {});
 
+/// A CheckpointWatcher that also follows a folder without a state file, in any format, in the order
+/// of last_checkpoints(). Such a checkpoint counts once it opens and has not changed for a second.
+CheckpointWatcher watch_checkpoints(const std::filesystem::path& folder, WatchOptions options = {});
+
 struct TensorFileOptions {
   bool replace = false;
-  /// For bundles and safetensors: this many files of about equal size, as far as tensors go round.
+  /// This many files of about equal size, as far as tensors go round. Not for .npz and .keras.
   std::size_t shard_count = 1;
   /// In place of that: the most bytes of tensors in a file.
   std::uint64_t max_shard_size = 0;
@@ -44,9 +49,10 @@ struct TensorFileOptions {
   Progress progress;
 };
 
-/// Streams `source` into a .safetensors or .npz file, or, for any other suffix, a bundle with that
-/// prefix. The output is whole or absent. It may replace the source's own files, unless an edit or
-/// an average would thereby lose their values.
+/// Streams `source` into a .safetensors, .npz, .weights.h5, .weights.json or .keras file; into a
+/// model folder, if `path` ends in a slash; or else into a bundle with that prefix. The output is
+/// whole or absent. It may replace the source's own files, unless an edit or an average would
+/// thereby lose their values.
 ///
 /// A dtype that the format lacks is widened without loss, and strings go into its metadata, so that
 /// open_tensors() gives the original back; the result says so, a line for each kind. What cannot be

@@ -44,7 +44,8 @@ std::string shown(const SampleRow& row) {
 
 void require_text(std::string_view start, std::string_view first_line, bool is_whole,
                   const Path& path) {
-  if (const auto foreign = foreign_file_error(start, path)) throw Error(*foreign);
+  if (const FileFormat& format = format_of(start, path); format.holds_no_rows())
+    throw format.refusal(path);
   if (first_line.size() < start.size() || is_whole) require_utf8(first_line, path, 1);
   if (first_line.find('\0') != std::string_view::npos) throw not_utf8(path);
 }

@@ -39,7 +39,7 @@ formats::FormatKind common_format(const Dataset& files) {
     files.will_read(index, /*bytes_each=*/1);
     const std::shared_ptr<File> file = files.open_file(index);
     const formats::FileFormat& format = formats::format_of(file);
-    if (format.is_foreign()) throw format.refusal(file->path());
+    if (format.holds_no_rows()) throw format.refusal(file->path());
     formats::FormatKind kind = format.kind;
     if (kind == formats::FormatKind::Npz || kind == formats::FormatKind::Idx)
       kind = formats::FormatKind::Npy;
@@ -94,10 +94,6 @@ std::unique_ptr<Source> source_of_files(const Dataset& files, SourceContext cont
       return parquet_source(files, context);
     case formats::FormatKind::Npy:
       return array_source(files, context);
-    case formats::FormatKind::Safetensors:
-      throw Error(ErrorCode::WrongKind, Location{files.files()[0]},
-                  "this is a safetensors file, which is read as a checkpoint",
-                  "make an npz file of it with `tfkeep ckpt convert`");
     case formats::FormatKind::Image:
       refuse_types(context.options);
       if (auto images = image_folder_source(files.files(), context)) return images;

@@ -41,6 +41,14 @@ struct WatchOptions {
   std::function<bool()> give_up;
   /// Called many times a second during a wait, which it can end by throwing.
   std::function<void()> while_waiting;
+
+  struct Latest {
+    std::filesystem::path path;
+    std::string version;       ///< Differs for each save; empty if there is no checkpoint.
+    bool is_changing = false;  ///< One is being written, so the wait must not time out.
+  };
+  /// Asked at each look that finds no state file. watch_checkpoints() sets it.
+  std::function<Latest()> without_state_file;
 };
 
 /// Follows a folder's latest checkpoint, like TensorFlow's `checkpoints_iterator`. Checkpoints that
