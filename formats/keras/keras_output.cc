@@ -93,7 +93,9 @@ void write_keras_weights(const TensorSource& source, const std::vector<TensorGro
   }
   const Path index = keras_index_for(path);
   storage::clear_killed_writes(storage::folder_of(index));
-  replaced_keras_set(index, groups.size(), replace);
+  const Path folder = storage::folder_of(index);
+  storage::store_of(folder).look_between_commits(
+      folder, [&] { replaced_keras_set(index, groups.size(), replace); });
   const auto output = storage::begin_output(
       {.form = storage::Destination::Form::Files, .path = index, .predecessor = index});
   storage::Plan plan{.existing = storage::replace_if(replace)};
@@ -103,6 +105,7 @@ void write_keras_weights(const TensorSource& source, const std::vector<TensorGro
     return file;
   };
   add_keras_weights(source, groups, index, add, progress);
+  // Keras fixes the first shard's name, so the new set cannot stand beside the old.
   output->commit([&] {
     plan.replaced = replaced_keras_set(index, groups.size(), replace);
     return plan;

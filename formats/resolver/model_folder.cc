@@ -100,8 +100,10 @@ void drop_side_files(const std::vector<std::string>& names, std::set<Path>& chec
   if (!has_config && preferred.empty() && !has(trainer_state_name)) return;
   std::erase_if(checkpoints, [&](const Path& file) {
     const StandardWeights* const standard = standard_weights_of(file);
-    return standard != nullptr ? has_config && preferred[standard->part] != file
-                               : is_trainer_file(file.filename().native());
+    if (standard == nullptr) return is_trainer_file(file.filename().native());
+    const Path& best = preferred[standard->part];
+    return best != file && (has_config || (standard->name.ends_with(".bin") &&
+                                           standard_weights_of(best) != standard));
   });
 }
 

@@ -153,12 +153,18 @@ std::optional<Path> index_listing(const Path& file) {
   std::optional<Path> found;
   std::vector<std::string> found_shards;
   for (const std::string& name : names_beside(file)) {
-    // The damage of another format's index is no concern of this file.
-    if (!is_index_name(name) || name.ends_with(keras_index_suffix) != (file.extension() == ".h5") ||
-        (names_sharded_format(name) && name.find(file.extension()) == std::string::npos))
-      continue;
+    if (!is_index_name(name)) continue;
     const Path index = file.parent_path() / name;
-    std::vector<std::string> shards = shards_listed_in(index);
+    std::vector<std::string> shards;
+    try {
+      shards = shards_listed_in(index);
+    } catch (const Error& error) {
+      // The damage of another format's index is no concern of this file.
+      const bool may_list_it = name.ends_with(keras_index_suffix)
+                                   ? file.extension() == ".h5"
+                                   : name.find(file.extension()) != std::string::npos;
+      if (may_list_it || error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
+    }
     if (shards.size() < 2 || shards == found_shards ||
         !std::ranges::binary_search(shards, file.filename().native())) {
       continue;
@@ -197,7 +203,10 @@ std::vector<Path> array_checkpoints_in(const Path& folder) {
     if (!is_index_name(name)) continue;
     try {
       const std::vector<std::string> shards = shards_listed_in(folder / name);
-      if (shards.empty()) continue;
+      // A download of the safetensors and all JSON files brings PyTorch's index without its shards.
+      const auto is_here = [&](const std::string& shard) { return storage::is_file(folder / shard); };
+      if (shards.empty() || (name.find(".bin.") != std::string::npos && std::ranges::none_of(shards, is_here)))
+        continue;
       for (const std::string& shard : shards) {
         indexed.insert(shard);
         if (const auto parts = storage::ShardName::parse(shard))

@@ -199,12 +199,13 @@ def test_what_is_not_a_checkpoint_gets_one_message(tmp_path):
     assert "holds no checkpoint" in error_of("ckpt", "verify", tmp_path)
     assert "no such checkpoint" in error_of("ckpt", "ls", tmp_path / "absent")
     for content, message in [
-        (b"", "empty"),
         (b"a,b\n1,2\n" * 20, "not a checkpoint"),
         (b"version https://git-lfs", "git lfs pull"),
     ]:
         (tmp_path / "model.safetensors").write_bytes(content)
         assert message in error_of("ckpt", "verify", tmp_path / "model.safetensors")
+    (tmp_path / "model.safetensors").write_bytes(b"")
+    assert "empty" in tfkeep("ckpt", "verify", tmp_path / "model.safetensors", status=1).stderr
 
 
 def test_a_path_in_brackets_is_taken_literally(tf, tmp_path):

@@ -36,7 +36,7 @@ WRITERS = [
     checkpoint("convert IN/bundle", "c.safetensors", earlier="--shards 2"),
     checkpoint("convert IN/model.npz", "c.safetensors", "--shards 2"),
     checkpoint("convert IN/set.safetensors", "c.safetensors", "--shards 2", earlier="--shards 1"),
-    checkpoint("convert IN/model.weights.h5", "c.weights.json", "--shards 2", earlier="--shards 3"),
+    Row("ckpt convert IN/model.weights.h5 -o out/c.weights.json --shards 2", earlier="--shards 3"),
     checkpoint("convert IN/model.keras --set-from IN/keras.npz", "c.keras"),
     Row("ckpt convert IN/folder -o out/model/ --cast bf16"),
     checkpoint("average IN/bundle IN/model.npz", "c.npz"),

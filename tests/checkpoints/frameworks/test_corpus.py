@@ -21,9 +21,9 @@ def test_each_tensor_is_what_its_framework_reads(tmp_path, case):
         }
         for each in expected["tensors"]:
             wanted = (each["dtype"], each["shape"], each["sha256"])
-            # A module's tensors are named as in its state dict, and once if an optimizer has them too.
-            name = re.sub(r"_(modules|parameters|buffers)\.", "", each["name"]) or "tensor"
-            assert wanted in ([found[name]] if ".params." not in name else found.values())
+            # A module's tensors are named as in its state dict, and a pickled trainer's once.
+            name = re.sub(r"\b_(modules|parameters|buffers)\.", "", each["name"]) or "tensor"
+            assert wanted in (found.values() if "trainer" in name else [found[name]])
 
 
 @pytest.mark.parametrize(
