@@ -93,9 +93,10 @@ void write_keras_weights(const TensorSource& source, const std::vector<TensorGro
   }
   const Path index = keras_index_for(path);
   storage::clear_killed_writes(storage::folder_of(index));
-  const Path folder = storage::folder_of(index);
-  storage::store_of(folder).look_between_commits(
-      folder, [&] { replaced_keras_set(index, groups.size(), replace); });
+  if (const Path folder = storage::folder_of(index); storage::is_folder(folder)) {
+    storage::store_of(folder).look_between_commits(
+        folder, [&] { replaced_keras_set(index, groups.size(), replace); });
+  }
   const auto output = storage::begin_output(
       {.form = storage::Destination::Form::Files, .path = index, .predecessor = index});
   storage::Plan plan{.existing = storage::replace_if(replace)};

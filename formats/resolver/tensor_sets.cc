@@ -163,7 +163,8 @@ std::optional<Path> index_listing(const Path& file) {
       const bool may_list_it = name.ends_with(keras_index_suffix)
                                    ? file.extension() == ".h5"
                                    : name.find(file.extension()) != std::string::npos;
-      if (may_list_it || error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted) throw;
+      if (may_list_it || error.code() == ErrorCode::Io || error.code() == ErrorCode::Interrupted)
+        throw;
     }
     if (shards.size() < 2 || shards == found_shards ||
         !std::ranges::binary_search(shards, file.filename().native())) {
@@ -204,8 +205,11 @@ std::vector<Path> array_checkpoints_in(const Path& folder) {
     try {
       const std::vector<std::string> shards = shards_listed_in(folder / name);
       // A download of the safetensors and all JSON files brings PyTorch's index without its shards.
-      const auto is_here = [&](const std::string& shard) { return storage::is_file(folder / shard); };
-      if (shards.empty() || (name.find(".bin.") != std::string::npos && std::ranges::none_of(shards, is_here)))
+      const auto is_here = [&](const std::string& shard) {
+        return storage::is_file(folder / shard);
+      };
+      if (shards.empty() ||
+          (name.find(".bin.") != std::string::npos && std::ranges::none_of(shards, is_here)))
         continue;
       for (const std::string& shard : shards) {
         indexed.insert(shard);

@@ -25,10 +25,10 @@ using test::testdata;
 
 /// Calls `check` with each damaged form of `original` at `path`, and its size if it is a cut one.
 void sweep(const Path& original, const Path& path,
-           const std::function<void(std::optional<std::size_t> cut)>& check) {
+           const std::function<void(std::optional<std::size_t> cut)>& check, std::size_t step = 1) {
   const std::string content = test::contents_of(original);
   std::size_t damages = 0;
-  for (std::size_t at = 0; at < content.size() && !testing::Test::HasFailure(); ++at) {
+  for (std::size_t at = 0; at < content.size() && !testing::Test::HasFailure(); at += step) {
     SCOPED_TRACE(fmt::format("byte {} of {}", at, original.native()));
     if (test::is_in_sample(damages++)) {
       test::put_file(path, content.substr(0, at));
@@ -119,13 +119,16 @@ TEST(EveryCutAndFlippedBit, OfAnArchiveOfTensorsIsReportedOrChangesNothing) {
     const std::string sound = everything_in(testdata(file));
     const TempFolder folder;
     const Path name = Path(file).filename();
-    sweep(testdata(file), folder / name, [&](std::optional<std::size_t> cut) {
-      const auto refusal = refusal_of([&] { EXPECT_EQ(everything_in(folder / name), sound); });
-      EXPECT_TRUE(refusal || !cut);
-      bool verifies = false;
-      refusal_of([&] { verifies = verify_tensors(folder / name).damage.empty(); });
-      EXPECT_NE(verifies, refusal.has_value());
-    });
+    sweep(
+        testdata(file), folder / name,
+        [&](std::optional<std::size_t> cut) {
+          const auto refusal = refusal_of([&] { EXPECT_EQ(everything_in(folder / name), sound); });
+          EXPECT_TRUE(refusal || !cut);
+          bool verifies = false;
+          refusal_of([&] { verifies = verify_tensors(folder / name).damage.empty(); });
+          EXPECT_NE(verifies, refusal.has_value());
+        },
+        name.extension() == ".pt" ? 11 : 1);  // Most of that file is padding.
   }
 }
 
