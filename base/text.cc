@@ -91,6 +91,11 @@ bool precedes_by_number(std::string_view left, std::string_view right) {
     digits.remove_prefix(std::min(digits.find_first_not_of('0'), digits.size()));
     return std::pair(digits.size(), digits);
   };
+  // Names in one list share long starts. Only a number that they differ in needs a second look.
+  auto shared = static_cast<std::size_t>(std::ranges::mismatch(left, right).in1 - left.begin());
+  while (shared > 0 && is_digit(left[shared - 1])) --shared;
+  left.remove_prefix(shared);
+  right.remove_prefix(shared);
   while (!left.empty() && !right.empty()) {
     if (is_digit(left[0]) && is_digit(right[0])) {
       if (const auto order = take_number(left) <=> take_number(right); std::is_neq(order))

@@ -12,7 +12,10 @@ tfkeep_library(train
     inspect/checkpoint_diff.cc
     inspect/checkpoint_history.cc
     inspect/checkpoint_statistics.cc
+    inspect/graph_match.cc
+    inspect/model_pairing.cc
     inspect/tensor_text.cc
+    inspect/weight_growth.cc
     open/checkpoint_names.cc
     open/checkpoint_order.cc
     open/computed_source.cc

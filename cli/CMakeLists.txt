@@ -8,6 +8,7 @@ tfkeep_unit(tfkeep_command verbs
   info.cc
   output.cc
   progress_bar.cc
+  short_names.cc
   table.cc
   values.cc
   ckpt/apply.cc
@@ -18,6 +19,7 @@ tfkeep_unit(tfkeep_command verbs
   ckpt/history.cc
   ckpt/ls.cc
   ckpt/prune.cc
+  ckpt/row_order.cc
   ckpt/scope_tree.cc
   ckpt/shared.cc
   ckpt/show.cc

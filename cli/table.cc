@@ -1,37 +1,28 @@
 #include "cli/table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <numeric>
 #include <utility>
 
 #include "base/text.h"
+#include "cli/short_names.h"
 
 namespace tfkeep::cli {
 namespace {
 
 constexpr std::size_t gap = 2;
-constexpr std::size_t narrowest_shortened = 16;
+// Columns are left out before the names in a row get less than this together.
+constexpr std::size_t room_for_one_name = 30;
+constexpr std::size_t room_for_each_of_several = 20;
+constexpr std::size_t narrowest_shortened = 8;
 
-/// The longest start of `text` that is at most `width` wide.
-std::string_view start_of(std::string_view text, std::size_t width) {
-  std::size_t end = 0;
-  while (const std::size_t size = utf8_character_size(text.substr(end))) {
-    const std::size_t next = display_width(text.substr(end, size));
-    if (next > width) break;
-    width -= next;
-    end += size;
-  }
-  return text.substr(0, end);
-}
-
-std::string shortened(std::string_view text, std::size_t width) {
-  const std::size_t head = width / 2;
-  const std::size_t skipped = display_width(text) - (width - head - 1);
-  std::string_view tail = text.substr(start_of(text, skipped).size());
-  if (head + 1 + display_width(tail) > width) tail.remove_prefix(utf8_character_size(tail));
-  return fmt::format("{}…{}", start_of(text, head), tail);
+std::string_view take_cell(std::string_view& cells) {
+  const std::string_view cell = cells.substr(0, cells.find('\t'));
+  cells.remove_prefix(cell.size() + 1);
+  return cell;
 }
 
 }  // namespace
@@ -43,6 +34,17 @@ std::size_t display_width(std::string_view text) {
   // fmt knows which characters are wide, but shows it only through the padding that it adds.
   const std::size_t room = text.size();
   return room - (fmt::formatted_size("{:<{}}", text, room) - text.size());
+}
+
+void print_sentence(std::string_view text, Style style) {
+  const std::size_t room = terminal_width().value_or(SIZE_MAX);
+  while (display_width(text) > room) {
+    const std::size_t space = std::min(text.rfind(' ', room), text.find(' ', room));
+    if (space == std::string_view::npos) break;
+    print(styled(text.substr(0, space), style) + "\n");
+    text.remove_prefix(space + 1);
+  }
+  print(styled(text, style) + "\n");
 }
 
 Table::Table(std::vector<Column> columns) : columns_(std::move(columns)), widths_(columns_.size()) {
@@ -62,11 +64,34 @@ void Table::add_row(const std::vector<std::string>& cells, Style style) {
   row_styles_.push_back(style);
 }
 
-std::vector<std::size_t> Table::fitted_widths() const {
-  std::vector<std::size_t> widths = widths_;
-  const auto room = terminal_width();
-  std::size_t total = std::accumulate(widths.begin(), widths.end(), gap * (widths.size() - 1));
-  for (; room && total > *room; --total) {
+std::vector<bool> Table::columns_that_fit(std::size_t room) const {
+  const bool has_several = std::ranges::count(columns_, Fit::Shorten, &Column::fit) > 1;
+  const std::size_t name_room = has_several ? room_for_each_of_several : room_for_one_name;
+  std::vector<std::size_t> order(columns_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t column) { return columns_[column].spare; });
+  std::vector<bool> fits(columns_.size());
+  std::size_t used = 0;
+  for (const std::size_t column : order) {
+    const std::size_t width = columns_[column].fit == Fit::Shorten
+                                  ? std::min(widths_[column], name_room)
+                                  : widths_[column];
+    fits[column] = columns_[column].spare == 0 || used + width <= room;
+    if (fits[column]) used += width + gap;
+  }
+  return fits;
+}
+
+std::vector<std::size_t> Table::fitted_widths(std::size_t room) const {
+  const std::vector<bool> fits = columns_that_fit(room);
+  std::vector<std::size_t> widths(columns_.size());
+  std::size_t total = 0;
+  for (std::size_t column = 0; column < widths.size(); ++column) {
+    if (!fits[column]) continue;
+    widths[column] = widths_[column];
+    total += widths[column] + gap;
+  }
+  for (; total > room + gap; --total) {
     std::size_t* widest = nullptr;
     for (std::size_t column = 0; column < widths.size(); ++column) {
       if (columns_[column].fit == Fit::Shorten &&
@@ -80,23 +105,52 @@ std::vector<std::size_t> Table::fitted_widths() const {
   return widths;
 }
 
+std::vector<std::string_view> Table::cells_of(std::size_t column) const {
+  std::vector<std::string_view> cells;
+  std::string_view rest = cells_;
+  for (std::size_t at = 0; !rest.empty(); ++at) {
+    const std::string_view cell = take_cell(rest);
+    if (at % columns_.size() == column) cells.push_back(cell);
+  }
+  return cells;
+}
+
 void Table::print() const {
-  const std::vector<std::size_t> widths = fitted_widths();
+  const std::vector<std::size_t> widths = fitted_widths(terminal_width().value_or(SIZE_MAX - gap));
+  std::vector<std::vector<std::string>> shortened(columns_.size());
+  std::vector<std::string_view> left_out;
+  for (std::size_t column = 0; column < columns_.size(); ++column) {
+    if (widths[column] == widths_[column]) continue;
+    if (widths[column] == 0) {
+      left_out.emplace_back(columns_[column].title);
+      continue;
+    }
+    // The title is no name, and so has no say in what tells the names apart.
+    std::vector<std::string_view> names = cells_of(column);
+    names.erase(names.begin());
+    shortened[column] = short_names(names, widths[column]);
+    shortened[column].insert(shortened[column].begin(),
+                             columns_[column].title.substr(0, widths[column]));
+  }
+
   std::string_view rest = cells_;
   std::string line;
-  std::string short_cell;
-  for (const Style style : row_styles_) {
+  for (std::size_t row = 0; row < row_styles_.size(); ++row) {
     line.clear();
     for (std::size_t column = 0; column < columns_.size(); ++column) {
-      std::string_view cell = rest.substr(0, rest.find('\t'));
-      rest.remove_prefix(cell.size() + 1);
-      if (display_width(cell) > widths[column]) cell = short_cell = shortened(cell, widths[column]);
-      const std::size_t padding = widths[column] - display_width(cell);
+      std::string_view cell = take_cell(rest);
+      if (widths[column] == 0 && widths_[column] != 0) continue;
+      if (!shortened[column].empty()) cell = shortened[column][row];
+      const std::size_t padding = widths[column] - std::min(widths[column], display_width(cell));
       const std::size_t before = columns_[column].fit == Fit::Right ? padding : 0;
       line.append(before, ' ').append(cell).append(padding - before + gap, ' ');
     }
     line.erase(line.find_last_not_of(' ') + 1);
-    cli::print(styled(line, style) + "\n");
+    cli::print(styled(line, row_styles_[row]) + "\n");
+  }
+  if (!left_out.empty()) {
+    print_sentence(fmt::format("(no room for {}; a pipe gets all)", fmt::join(left_out, ", ")),
+                   Style::Dim);
   }
 }
 

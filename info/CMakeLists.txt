@@ -1,5 +1,5 @@
 tfkeep_library(info COLD
   SOURCES path_info.cc sysconfig.cc
-  PUBLIC tfkeep::base
+  PUBLIC tfkeep::tensor_bundle
   PRIVATE tfkeep::train tfkeep::records tfkeep::events tfkeep::updates)
 target_compile_definitions(tfkeep_info PRIVATE TFKEEP_LIBDIR="${CMAKE_INSTALL_LIBDIR}")

@@ -57,7 +57,7 @@ PathInfo describe_checkpoint(const Path& path, const Progress& progress) {
   PathInfo known{.path = path, .kind = saved_model ? "SavedModel" : "checkpoint"};
   known.next = {{"ckpt", "ls", path, "--tree"}, {"ckpt", "stats", path}, {"ckpt", "verify", path}};
   return noting_damage(known, [&](PathInfo& info) {
-    tensor_bundle::check_saved_program(path);
+    info.graphs = tensor_bundle::check_saved_program(path);
     const auto source = open_tensors(path);
     const std::uint64_t bytes = total_bytes(group_of(source->tensors()));
     info.figures = {{"format", source->origin().format},

@@ -9,6 +9,7 @@ tfkeep_library(tensor_bundle
     bundle/entry_fields.cc
     bundle/save_together.cc
     bundle/saved_model.cc
+    bundle/signatures.cc
     bundle/string_coding.cc
     bundle/v1_reader.cc
     folder/checkpoint_manager.cc

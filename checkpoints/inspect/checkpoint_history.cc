@@ -2,12 +2,17 @@
 #include <tfkeep/tensor_files.h>
 
 #include <algorithm>
+#include <cmath>
+#include <map>
 #include <set>
+#include <utility>
 
 #include "base/failed_request.h"
 #include "base/paths.h"
+#include "base/text.h"
 #include "base/threads/look.h"
 #include "checkpoints/inspect/statistics_scan.h"
+#include "checkpoints/inspect/weight_growth.h"
 #include "checkpoints/open/checkpoint_order.h"
 #include "storage/store.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
@@ -17,9 +22,26 @@ using namespace checkpoints;
 
 namespace {
 
+/// The weights' sizes in each checkpoint, kept until the order of the checkpoints is known.
+struct RunSizes {
+  GrowthSearch search;
+  std::map<Path, WeightSizes> by_checkpoint;
+};
+
+std::optional<double> norm_of_weights(const TensorCatalog& catalog,
+                                      const std::vector<Statistics>& statistics) {
+  std::optional<double> norm;
+  for (std::size_t item = 0; item < statistics.size(); ++item) {
+    const TensorCatalog::Entry& entry = catalog.entries()[item];
+    if (entry.role == Role::Weight && holds_floats(*entry.tensor) && statistics[item].finite() > 0)
+      norm = std::hypot(norm.value_or(0), statistics[item].norm());
+  }
+  return norm;
+}
+
 /// `missing` receives the error if the checkpoint has no tensor `follow`.
 void examine(HistoryEntry& entry, const std::optional<std::string>& follow,
-             std::optional<Error>& missing) {
+             std::optional<Error>& missing, RunSizes& sizes) {
   const auto source = open_tensors(entry.checkpoint.path);
   const TensorGroup tensors = group_of(source->tensors());
   entry.bytes = total_bytes(tensors);
@@ -30,18 +52,22 @@ void examine(HistoryEntry& entry, const std::optional<std::string>& follow,
   std::vector<bool> damaged(tensors.size());
   scan.failed = [&](std::size_t item, const Error& error) {
     damaged[item] = true;
+    statistics[item] = {};
     if (entry.fault && !is_failed_request(error)) return;
     if (const auto damage = source->damage_behind(*tensors[item], error)) entry.fault = damage;
   };
   scan.run();
   for (std::size_t item = 0; item < tensors.size(); ++item) {
-    if (damaged[item]) continue;
     if (statistics[item].nan > 0) entry.with_nan.push_back(tensors[item]->name);
     if (statistics[item].infinite() > 0) entry.with_infinity.push_back(tensors[item]->name);
   }
+  std::ranges::stable_sort(entry.with_nan, precedes_by_number);
+  std::ranges::stable_sort(entry.with_infinity, precedes_by_number);
 
   entry.step = entry.checkpoint.step = stored_step(*source);
-  const TensorCatalog catalog(*source);  // Even without `follow`, since a damaged graph is a fault.
+  const TensorCatalog catalog(*source);
+  if (!entry.fault) entry.norm = norm_of_weights(catalog, statistics);
+  sizes.by_checkpoint[entry.checkpoint.path] = sizes.search.sizes_of(catalog, statistics);
   if (!follow) return;
   try {
     const auto item =
@@ -55,11 +81,11 @@ void examine(HistoryEntry& entry, const std::optional<std::string>& follow,
 
 /// With its fault, if it cannot be read.
 HistoryEntry examined(const SavedCheckpoint& checkpoint, const std::optional<std::string>& follow,
-                      std::optional<Error>& missing) {
+                      std::optional<Error>& missing, RunSizes& sizes) {
   return storage::until_unchanged([&] {
     HistoryEntry entry{checkpoint};
     try {
-      examine(entry, follow, missing);
+      examine(entry, follow, missing, sizes);
     } catch (const Error& error) {
       if (error.code() == ErrorCode::Interrupted || is_failed_request(error)) throw;
       if (!entry.fault) entry.fault = error;
@@ -70,7 +96,7 @@ HistoryEntry examined(const SavedCheckpoint& checkpoint, const std::optional<std
 
 std::vector<HistoryEntry> examine_all(const std::vector<SavedCheckpoint>& saved,
                                       const std::optional<std::string>& follow,
-                                      const Progress& progress) {
+                                      const Progress& progress, RunSizes& sizes) {
   std::vector<HistoryEntry> history;
   std::optional<Error> missing;
   std::uint64_t bytes = 0;
@@ -81,7 +107,7 @@ std::vector<HistoryEntry> examine_all(const std::vector<SavedCheckpoint>& saved,
   };
   for (const SavedCheckpoint& checkpoint : saved) {
     storage::will_read(2 * history.size(), 2 * saved.size(), file_to_fetch, /*bytes_each=*/1);
-    bytes += history.emplace_back(examined(checkpoint, follow, missing)).bytes;
+    bytes += history.emplace_back(examined(checkpoint, follow, missing, sizes)).bytes;
     if (progress) progress(bytes, bytes / history.size() * saved.size());
   }
   if (missing && std::ranges::none_of(
@@ -112,21 +138,31 @@ std::vector<HistoryEntry> in_order(std::vector<HistoryEntry> history,
   return ordered;
 }
 
+std::vector<HistoryEntry> with_growth(std::vector<HistoryEntry> history, RunSizes sizes) {
+  std::vector<WeightSizes> ordered;
+  ordered.reserve(history.size());
+  for (const HistoryEntry& entry : history)
+    ordered.push_back(std::exchange(sizes.by_checkpoint[entry.checkpoint.path], {}));
+  sizes.search.mark_growth(history, ordered);
+  return history;
+}
+
 }  // namespace
 
 std::vector<HistoryEntry> checkpoint_history(const Path& folder,
                                              const std::optional<std::string>& follow,
                                              const Progress& progress) {
   std::vector<HistoryEntry> history;
+  RunSizes sizes;
   while (history.empty()) {
     const std::vector<SavedCheckpoint> saved = run_checkpoints(folder);
     if (saved.empty())
       throw Error(ErrorCode::NotFound, Location{folder}, "this folder holds no checkpoint",
                   "name the folder that holds their files");
-    history = examine_all(saved, follow, progress);
+    history = examine_all(saved, follow, progress, sizes);
     leave_out_pruned(history, folder);
   }
-  return in_order(std::move(history), order_by_age);
+  return with_growth(in_order(std::move(history), order_by_age), std::move(sizes));
 }
 
 std::vector<HistoryEntry> history_of(const std::vector<Path>& checkpoints,
@@ -143,7 +179,9 @@ std::vector<HistoryEntry> history_of(const std::vector<Path>& checkpoints,
       if (const auto inside = saved_checkpoints(path); inside.size() == 1) path = inside[0].path;
     }
   }
-  return in_order(examine_all(named_checkpoints(paths), follow, progress), order_of_named);
+  RunSizes sizes;
+  auto history = examine_all(named_checkpoints(paths), follow, progress, sizes);
+  return with_growth(in_order(std::move(history), order_of_named), std::move(sizes));
 }
 
 }  // namespace tfkeep

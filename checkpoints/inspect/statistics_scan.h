@@ -9,6 +9,12 @@
 
 namespace tfkeep::checkpoints {
 
+/// Real or complex. Only these go into a norm over many tensors: a counter would swamp it.
+inline bool holds_floats(const TensorInfo& tensor) {
+  return dtype_kind(tensor.dtype) == DTypeKind::Float ||
+         dtype_kind(tensor.dtype) == DTypeKind::Complex;
+}
+
 /// A scan that fills `results` for `tensors`. Those of strings are read, and stay empty.
 TensorScan statistics_scan(const TensorSource& source, const TensorGroup& tensors,
                            std::vector<Statistics>& results);

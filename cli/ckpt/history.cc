@@ -23,10 +23,6 @@ struct HistoryArguments {
   bool json = false;
 };
 
-std::optional<std::int64_t> step_of(const HistoryEntry& entry) {
-  return entry.step ? entry.step : entry.checkpoint.number;
-}
-
 /// A kind of value that is not finite.
 struct NotFinite {
   const char* title;
@@ -48,13 +44,34 @@ std::string state_of(const HistoryEntry& entry) {
   return entry.fault ? "damaged" : entry.has_checksums ? "sound" : "no checksums";
 }
 
+const HistoryEntry* first_growing(const History& history) {
+  const auto found = std::ranges::find_if(
+      history, [](const HistoryEntry& entry) { return !entry.growing.empty(); });
+  return found == history.end() ? nullptr : &*found;
+}
+
+void write_path_and_step(formats::JsonWriter& json, const HistoryEntry& entry) {
+  json.field("path", entry.checkpoint.path.native());
+  const auto step = entry.step_or_number();
+  step ? json.field("step", *step) : json.key("step").null();
+}
+
+void write_growth(formats::JsonWriter& json, const HistoryEntry& entry) {
+  const Growth& growth = entry.growing[0];
+  json.begin_object().field("tensor", growth.key);
+  write_path_and_step(json, entry);
+  json.field("norm", growth.norm);
+  json.field("largest_norm", growth.largest_norm);
+  write_path_and_step(json.key("before").begin_object(), *(&entry - growth.checkpoints_back));
+  json.field("norm", growth.norm_before).end_object().end_object();
+}
+
 void print_json(const History& history) {
   std::string text;
   formats::JsonWriter json(text);
   json.begin_object().key("checkpoints").begin_array();
   for (const HistoryEntry& entry : history) {
-    json.begin_object().field("path", entry.checkpoint.path.native());
-    step_of(entry) ? json.field("step", *step_of(entry)) : json.key("step").null();
+    write_path_and_step(json.begin_object(), entry);
     entry.checkpoint.time ? json.field("time", *entry.checkpoint.time) : json.key("time").null();
     json.field("bytes", entry.bytes)
         .field("sound", !entry.fault)
@@ -63,6 +80,10 @@ void print_json(const History& history) {
         .array(entry.with_nan)
         .key("with_infinity")
         .array(entry.with_infinity);
+    entry.norm ? json.field("norm", *entry.norm) : json.key("norm").null();
+    json.key("growing").begin_array();
+    for (const Growth& growth : entry.growing) json.value(growth.key);
+    json.end_array();
     if (entry.fault) {
       write_error_fields(json.key("damage").begin_object(), *entry.fault);
       json.end_object();
@@ -72,8 +93,11 @@ void print_json(const History& history) {
       json.end_object();
     }
     json.end_object();
+    print(std::exchange(text, {}));
   }
-  json.end_array();
+  json.end_array().key("first_growth");
+  const HistoryEntry* const growing = first_growing(history);
+  growing != nullptr ? write_growth(json, *growing) : void(json.null());
   for (const NotFinite& kind : not_finite) {
     const HistoryEntry* first = kind.first_in(history);
     first != nullptr ? json.field(kind.json_key, first->checkpoint.path.native())
@@ -83,56 +107,102 @@ void print_json(const History& history) {
   print(text);
 }
 
+/// "ckpt-5 (step 500)".
+std::string place_of(const HistoryEntry& entry) {
+  const auto step = entry.step_or_number();
+  return printable(entry.checkpoint.name) + (step ? fmt::format(" (step {})", *step) : "");
+}
+
+std::vector<std::string> growth_findings(const History& history) {
+  const HistoryEntry* const first = first_growing(history);
+  if (first == nullptr) return {};
+  const Growth& growth = first->growing[0];
+  std::vector<std::string> lines{
+      fmt::format("Growth begins in {}: in {}", place_of(*first), printable(growth.name)),
+      fmt::format("Its norm goes from {} in {} to {}{}", figure(growth.norm_before),
+                  place_of(*(first - growth.checkpoints_back)), figure(growth.norm),
+                  growth.largest_norm > growth.norm
+                      ? ", and later to " + figure(growth.largest_norm)
+                      : "")};
+  std::size_t all = 0;
+  for (const HistoryEntry& entry : history) all += entry.growing.size();
+  if (all > 1) {
+    lines.push_back(
+        fmt::format("{} too, {} of them from the same checkpoint",
+                    counted(all - 1, "other weight runs away", "other weights run away"),
+                    with_separators(first->growing.size() - 1)));
+  }
+  return lines;
+}
+
+void print_findings(const History& history) {
+  std::vector<std::string> lines = growth_findings(history);
+  for (const NotFinite& kind : not_finite) {
+    const HistoryEntry* first = kind.first_in(history);
+    if (first == nullptr) continue;
+    const std::vector<std::string>& tensors = first->*kind.tensors;
+    lines.push_back(fmt::format(
+        "{} first appears in {}: in {}{}", kind.title, printable(first->checkpoint.name),
+        printable(short_key(tensors[0])),
+        tensors.size() > 1 ? " and " + counted(tensors.size() - 1, "other tensor") : ""));
+  }
+  if (!lines.empty()) print("\n");
+  for (const std::string& line : lines) print_sentence(line);
+  for (const HistoryEntry& entry : history) {
+    if (entry.fault && entry.checkpoint.time) note(entry.fault->finding());
+  }
+}
+
 void print_table(const History& history, bool follows) {
+  constexpr auto left = Table::Fit::Left;
+  constexpr auto right = Table::Fit::Right;
+  const bool is_all_sound = std::ranges::none_of(
+      history, [](const HistoryEntry& entry) { return entry.fault.has_value(); });
   std::vector<Table::Column> columns{{"CHECKPOINT", Table::Fit::Shorten},
-                                     {"STEP", Table::Fit::Right},
-                                     {"TIME"},
-                                     {"SIZE", Table::Fit::Right},
-                                     {"STATE"},
-                                     {"WITH NAN", Table::Fit::Right},
-                                     {"WITH INF", Table::Fit::Right}};
-  for (const char* title : {"MIN", "MAX", "MEAN", "STD", "NORM"}) {
-    if (follows) columns.push_back({title, Table::Fit::Right});
+                                     {"STEP", right},
+                                     {"TIME", left, 11},
+                                     {"SIZE", right, 12},
+                                     {"STATE", left, is_all_sound ? 10 : 1},
+                                     {"WITH NAN", right, 4},
+                                     {"WITH INF", right, 7},
+                                     {"NORM", right, 3}};
+  if (follows) {
+    columns.insert(columns.end(), {{"MIN", right, 6},
+                                   {"MAX", right, 5},
+                                   {"MEAN", right, 9},
+                                   {"STD", right, 8},
+                                   {"ITS NORM", right, 2}});
   }
   Table table(columns);
   for (const HistoryEntry& entry : history) {
+    const auto step = entry.step_or_number();
     std::vector<std::string> cells{entry.checkpoint.name,
-                                   step_of(entry) ? std::to_string(*step_of(entry)) : "-",
+                                   step ? std::to_string(*step) : "-",
                                    time_text(entry.checkpoint.time.value_or(NAN)),
                                    entry.checkpoint.time ? byte_size(entry.bytes) : "-",
                                    state_of(entry),
                                    with_separators(entry.with_nan.size()),
-                                   with_separators(entry.with_infinity.size())};
+                                   with_separators(entry.with_infinity.size()),
+                                   figure(entry.norm.value_or(NAN))};
     const Statistics found = entry.followed.value_or(Statistics{});
     const auto of_finite = [&](double value) { return figure(found.finite() > 0 ? value : NAN); };
     cells.insert(cells.end(),
                  {found.negative_infinity > 0 ? "-inf" : of_finite(found.min),
                   found.positive_infinity > 0 ? "inf" : of_finite(found.max), of_finite(found.mean),
                   of_finite(found.deviation), of_finite(found.norm())});
-    const bool is_finite = entry.with_nan.empty() && entry.with_infinity.empty();
-    table.add_row(cells, entry.fault ? Style::Red : is_finite ? Style::Plain : Style::Yellow);
+    const bool is_calm =
+        entry.with_nan.empty() && entry.with_infinity.empty() && entry.growing.empty();
+    table.add_row(cells, entry.fault ? Style::Red : is_calm ? Style::Plain : Style::Yellow);
   }
   table.print();
-  const char* gap = "\n";
-  for (const NotFinite& kind : not_finite) {
-    const HistoryEntry* first = kind.first_in(history);
-    if (first == nullptr) continue;
-    const std::vector<std::string>& tensors = first->*kind.tensors;
-    print(fmt::format(
-        "{}{} first appears in {}: in {}{}\n", std::exchange(gap, ""), kind.title,
-        printable(first->checkpoint.name), printable(short_key(tensors[0])),
-        tensors.size() > 1 ? " and " + counted(tensors.size() - 1, "other tensor") : ""));
-  }
-  for (const HistoryEntry& entry : history) {
-    if (entry.fault && entry.checkpoint.time) note(entry.fault->finding());
-  }
+  print_findings(history);
 }
 
 }  // namespace
 
 void define_history(Command& group) {
   Command& verb = group.add(
-      "history", "Show each checkpoint of a run, and where NaN or infinity first appears");
+      "history", "Show each checkpoint of a run, and where growth, NaN or infinity begins");
   auto& arguments = verb.make_arguments<HistoryArguments>();
   verb.paths("CHECKPOINT", arguments.paths, "A run's folder, or checkpoints, oldest first");
   verb.option("--tensor", "NAME", &arguments.tensor,

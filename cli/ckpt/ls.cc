@@ -64,8 +64,10 @@ void print_json(const TensorSource& source, const TensorCatalog& catalog, const 
 }
 
 void print_table(const TensorCatalog& catalog, const Tensors& tensors) {
-  std::vector<Table::Column> columns{
-      {"NAME", Table::Fit::Shorten}, {"DTYPE"}, {"SHAPE"}, {"SIZE", Table::Fit::Right}};
+  std::vector<Table::Column> columns{{"NAME", Table::Fit::Shorten},
+                                     {"DTYPE", Table::Fit::Left, 2},
+                                     {"SHAPE", Table::Fit::Left, 1},
+                                     {"SIZE", Table::Fit::Right, 3}};
   if (catalog.graph()) columns.push_back({"VARIABLE", Table::Fit::Shorten});
   Table table(columns);
   // A pipe gets the exact keys; a terminal has no room for the ending that they all share.
@@ -113,6 +115,10 @@ Outcome list(const ListArguments& arguments) {
     std::erase_if(tensors, [&](const TensorInfo* tensor) {
       return role_name(catalog.of(*tensor).role) != arguments.role;
     });
+  const bool is_tree = !arguments.json && (arguments.tree || arguments.depth > 0);
+  std::ranges::stable_sort(tensors, precedes_by_number, [&](const TensorInfo* tensor) {
+    return is_tree ? catalog.of(*tensor).best_name() : std::string_view(tensor->name);
+  });
   if (arguments.sort == "size")
     std::ranges::stable_sort(tensors, std::greater{}, &TensorInfo::bytes);
   if (arguments.sort == "dtype")
@@ -127,9 +133,8 @@ Outcome list(const ListArguments& arguments) {
   if (arguments.json) {
     print_json(*source, catalog, tensors, sums);
   } else {
-    arguments.tree || arguments.depth > 0
-        ? print_scope_tree(catalog, tensors, arguments.depth, arguments.sort == "size")
-        : print_table(catalog, tensors);
+    is_tree ? print_scope_tree(catalog, tensors, arguments.depth, arguments.sort == "size")
+            : print_table(catalog, tensors);
     print_sums(sums);
   }
   if (fault) note(fault->what());

@@ -28,13 +28,21 @@ struct Scope {
   }
 };
 
-void insert(Scope& root, const std::string& name, const TensorInfo& tensor) {
-  // PyTorch's names have dots where TensorFlow's have slashes.
-  const char separator = name.find('/') != std::string::npos ? '/' : '.';
+/// Where the part that starts at `begin` ends: at a slash or, as in PyTorch's names, at a dot. An
+/// object graph's keys have ".OPTIMIZER_SLOT" as one part, ".." for a dot and ".S" for a slash.
+std::size_t end_of_part(const std::string& name, std::size_t begin, bool has_graph) {
+  if (begin < name.size() && name[begin] == '/') return begin;
+  std::size_t end = name.find_first_of("/.", begin + 1);
+  while (has_graph && end != std::string::npos && name.compare(end, 2, ".S") == 0)
+    end = name.find_first_of("/.", end + 1);
+  return end != std::string::npos && name.compare(end, 2, "..") == 0 ? end + 1 : end;
+}
+
+void insert(Scope& root, const std::string& name, const TensorInfo& tensor, bool has_graph) {
   Scope* scope = &root;
   std::size_t at = 0;
   for (int level = 0; level < deepest; ++level) {
-    const std::size_t end = name.find(separator, at);
+    const std::size_t end = end_of_part(name, at, has_graph);
     if (end == std::string::npos) break;
     scope = &scope->child(name.substr(at, end + 1 - at));
     scope->totals.add(tensor);
@@ -74,10 +82,11 @@ void print_scope_tree(const TensorCatalog& catalog, const std::vector<const Tens
                       std::uint64_t depth, bool largest_first) {
   Scope root;
   for (const TensorInfo* tensor : tensors)
-    insert(root, std::string(catalog.of(*tensor).best_name()), *tensor);
+    insert(root, std::string(catalog.of(*tensor).best_name()), *tensor,
+           catalog.graph().has_value());
   Table table({{"SCOPE", Table::Fit::Shorten},
-               {"HOLDS"},
-               {"ELEMENTS", Table::Fit::Right},
+               {"HOLDS", Table::Fit::Left, 1},
+               {"ELEMENTS", Table::Fit::Right, 2},
                {"SIZE", Table::Fit::Right}});
   add_rows(table, root, "", 1, depth, largest_first);
   table.print();

@@ -155,6 +155,31 @@ std::size_t count_plain_changes(Gap& gap, const float* before, const float* afte
 }
 
 template <class Float>
+Products products_loop(const Float* before, const Float* after, std::size_t count) {
+  Products total;
+  in_vectors<double>(count, [&](auto tag, std::size_t begin, std::size_t end) HWY_ATTR {
+    auto before_squared = hn::Zero(tag);
+    auto after_squared = hn::Zero(tag);
+    auto change_squared = hn::Zero(tag);
+    auto product = hn::Zero(tag);
+    for (std::size_t i = begin; i < end; i += hn::Lanes(tag)) {
+      const auto old = load_doubles(tag, before + i);
+      const auto now = load_doubles(tag, after + i);
+      const auto change = hn::Sub(now, old);
+      before_squared = hn::Add(before_squared, hn::Mul(old, old));
+      after_squared = hn::Add(after_squared, hn::Mul(now, now));
+      change_squared = hn::Add(change_squared, hn::Mul(change, change));
+      product = hn::Add(product, hn::Mul(old, now));
+    }
+    total.before_squared += hn::GetLane(hn::SumOfLanes(tag, before_squared));
+    total.after_squared += hn::GetLane(hn::SumOfLanes(tag, after_squared));
+    total.change_squared += hn::GetLane(hn::SumOfLanes(tag, change_squared));
+    total.product += hn::GetLane(hn::SumOfLanes(tag, product));
+  });
+  return total;
+}
+
+template <class Float>
 void add_scaled_loop(double* sums, const Float* values, std::size_t count, double weight) {
 #pragma omp simd
   for (std::size_t i = 0; i < count; ++i) sums[i] += weight * values[i];
@@ -206,6 +231,14 @@ void widen_gap(Gap& gap, const float* before, const float* after, std::size_t co
 void widen_gap(Gap& gap, const double* before, const double* after, std::size_t count, double atol,
                double rtol) {
   TFKEEP_SIMD_DISPATCH(widen_gap_loop<double>)(gap, before, after, count, atol, rtol);
+}
+
+Products products_of(const float* before, const float* after, std::size_t count) {
+  return TFKEEP_SIMD_DISPATCH(products_loop<float>)(before, after, count);
+}
+
+Products products_of(const double* before, const double* after, std::size_t count) {
+  return TFKEEP_SIMD_DISPATCH(products_loop<double>)(before, after, count);
 }
 
 void add_scaled(double* sums, std::span<const float> values, double weight) {

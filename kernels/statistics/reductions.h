@@ -37,6 +37,16 @@ void widen_gap(Gap& gap, const float* before, const float* after, std::size_t co
 void widen_gap(Gap& gap, const double* before, const double* after, std::size_t count, double atol,
                double rtol);
 
+/// Meaningful only if all are finite, and none has underflowed.
+struct Products {
+  double before_squared = 0;
+  double after_squared = 0;
+  double change_squared = 0;
+  double product = 0;
+};
+Products products_of(const float* before, const float* after, std::size_t count);
+Products products_of(const double* before, const double* after, std::size_t count);
+
 /// sums[i] += weight * values[i].
 void add_scaled(double* sums, std::span<const float> values, double weight);
 void add_scaled(double* sums, std::span<const double> values, double weight);

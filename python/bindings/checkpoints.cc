@@ -158,8 +158,10 @@ void bind_edits(nb::module_& module) {
                               : each.retyped() && !ignore_dtype ? "retyped"
                                                                 : "changed";
       rows.append(each.change ? nb::make_tuple(each.name(), how, each.change->beyond_tolerance,
-                                               each.change->max_absolute)
-                              : nb::make_tuple(each.name(), how));
+                                               each.change->max_absolute,
+                                               each.change->relative_l2(), each.change->cosine())
+                              : nb::make_tuple(each.name(), how, nb::none(), nb::none(), nb::none(),
+                                               nb::none()));
     }
     return rows;
   });

@@ -9,13 +9,21 @@ from tfkeep._checkpoints import CheckpointReader, Tensors, source_of
 from tfkeep._paths import name_list
 
 
-class Difference(NamedTuple):
-    """One tensor that differs. The counts are None unless both sides have it with one shape."""
-
+class _DifferenceFields(NamedTuple):
     name: str
     how: Literal["added", "removed", "reshaped", "retyped", "changed"]
     elements: int | None = None
     max_absolute: float | None = None
+
+
+class Difference(_DifferenceFields):
+    """One tensor that differs. The numbers are None unless both sides have it with one shape.
+
+    `relative_l2` and `cosine` are attributes only, and not among the tuple's four items.
+    """
+
+    relative_l2: float | None = None
+    cosine: float | None = None
 
 
 def edit_checkpoint(
@@ -65,10 +73,14 @@ def diff_checkpoints(
 ) -> list[Difference]:
     """The tensors that differ by more than atol + rtol * |before|. NaN equals NaN.
 
-    Raises at the first damaged tensor.
+    A SavedModel is paired with its checkpoint. Raises at the first damaged tensor.
     """
     rows = _core.diff(source_of(before), source_of(after), atol, rtol, ignore_dtype)
-    return [Difference(*row) for row in rows]
+    differences = []
+    for name, how, elements, largest, relative_l2, cosine in rows:
+        differences.append(Difference(name, how, elements, largest))
+        differences[-1].relative_l2, differences[-1].cosine = relative_l2, cosine
+    return differences
 
 
 def apply_to_checkpoint(

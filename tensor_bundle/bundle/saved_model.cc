@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <protozero/exception.hpp>
-#include <protozero/varint.hpp>
 #include <string>
 
 #include "base/text.h"
@@ -18,40 +16,11 @@ namespace {
 constexpr const char* binary_program = "saved_model.pb";
 constexpr const char* text_program = "saved_model.pbtxt";
 
-std::string read_up_to(const File& file, std::uint64_t offset, std::size_t count) {
-  std::string text(count, '\0');
-  text.resize(file.read_at(offset, std::as_writable_bytes(std::span(text))));
-  return text;
-}
-
-/// A protobuf message of a version number and one or more graphs, which fill the file exactly.
-bool is_whole_message(const File& file, std::uint64_t size) {
-  constexpr std::uint64_t version_tag = 1 << 3;
-  constexpr std::uint64_t graph_tag = 2 << 3 | 2;
-  bool has_graph = false;
-  for (std::uint64_t offset = 0; offset < size;) {
-    const std::string head =
-        read_up_to(file, offset, std::size_t{2} * protozero::max_varint_length);
-    const char* next = head.data();
-    try {
-      const std::uint64_t tag = protozero::decode_varint(&next, head.data() + head.size());
-      const std::uint64_t value = protozero::decode_varint(&next, head.data() + head.size());
-      offset += static_cast<std::uint64_t>(next - head.data());
-      if (tag == version_tag) continue;
-      if (tag != graph_tag || value > size - offset) return false;
-      has_graph = true;
-      offset += value;
-    } catch (const protozero::exception&) {
-      return false;
-    }
-  }
-  return has_graph;
-}
-
 /// In text, only the brace that closes a graph starts a line.
 bool is_whole_text(const File& file, std::uint64_t size) {
   constexpr std::uint64_t tail_size = 64;
-  std::string tail = read_up_to(file, size - std::min(size, tail_size), tail_size);
+  std::string tail(std::min(size, tail_size), '\0');
+  file.read_exactly(size - tail.size(), std::as_writable_bytes(std::span(tail)));
   tail.erase(tail.find_last_not_of(" \r\n") + 1);
   return tail.ends_with("\n}");
 }
@@ -62,27 +31,38 @@ bool is_saved_model(const Path& folder) {
   return storage::is_file(folder / binary_program) || storage::is_file(folder / text_program);
 }
 
-void check_saved_program(const Path& path) {
+bool is_saved_model_bundle(const Path& prefix) {
+  const Path model = storage::folder_of(prefix) / "..";
+  return prefix.filename() == "variables" && is_saved_model(model) &&
+         storage::is_file(index_path(prefix)) &&
+         storage::status_of(model / "variables").id ==
+             storage::status_of(storage::folder_of(prefix)).id;
+}
+
+Error broken_program(ErrorCode code, const Path& program, std::uint64_t offset) {
+  return {code, Location{program, offset},
+          code == ErrorCode::Truncated && offset == 0
+              ? "the file is empty"
+              : "the SavedModel's graph is cut short or damaged",
+          "copy the file again, or export the model again"};
+}
+
+std::optional<std::vector<TaggedGraph>> check_saved_program(const Path& path) {
   Path program = path;
   if (!storage::is_file(path) && is_saved_model(path))
     program /= storage::is_file(path / binary_program) ? binary_program : text_program;
   const bool binary = program.filename() == binary_program;
-  if ((!binary && program.filename() != text_program) || !storage::is_file(program)) return;
+  if ((!binary && program.filename() != text_program) || !storage::is_file(program))
+    return std::nullopt;
+  if (binary) return read_signatures(program);
   const auto file = storage::open_file(program);
   const std::uint64_t size = file->size().value_or(0);
-  if (binary ? is_whole_message(*file, size) : is_whole_text(*file, size)) return;
-  throw Error(ErrorCode::Truncated, Location{program, size},
-              size == 0 ? "the file is empty" : "the SavedModel's graph is cut short or damaged",
-              "copy the file again, or export the model again");
+  if (!is_whole_text(*file, size)) throw broken_program(ErrorCode::Truncated, program, size);
+  return std::nullopt;
 }
 
 void require_saved_model_still_loads(const Path& prefix, const std::vector<TensorInfo>& tensors) {
-  const Path model = storage::folder_of(prefix) / "..";
-  if (prefix.filename() != "variables" || !is_saved_model(model) ||
-      !storage::is_file(index_path(prefix)) ||
-      storage::status_of(model / "variables").id !=
-          storage::status_of(storage::folder_of(prefix)).id)
-    return;
+  if (!is_saved_model_bundle(prefix)) return;
   BundleIndex old;
   try {
     old = BundleIndex::read(index_path(prefix));

@@ -12,6 +12,7 @@ tfkeep_unit(tfkeep_fuzz_targets targets
   targets/numpy.cc
   targets/records.cc
   targets/safetensors.cc
+  targets/saved_model.cc
   targets/short_text.cc
   targets/sorted_table.cc)
 configure_file(targets/.clang-tidy .clang-tidy COPYONLY)  # Beside the unit, where it is looked for.

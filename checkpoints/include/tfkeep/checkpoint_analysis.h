@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace tfkeep {
@@ -38,6 +39,7 @@ struct TensorDifference {
   /// Absent unless both exist with one shape.
   std::optional<Change> change;
 
+  /// Its key, or the earlier one if it has two.
   [[nodiscard]] const std::string& name() const {
     return (before != nullptr ? before : after)->name;
   }
@@ -54,14 +56,28 @@ struct DiffOptions {
   Progress progress;
 };
 
-struct CheckpointDiff {
-  /// In order of name; none for tensors that are equal within the tolerance.
-  std::vector<TensorDifference> differences;
-  std::size_t equal_count = 0;
-  /// Over all tensors that could be compared, equal ones too.
-  Change overall;
+/// How a checkpoint's tensors were paired with those of a SavedModel, whose keys differ.
+struct ModelPairing {
+  /// The paths of the two objects that are the model, before and after; "" is the root. Absent if
+  /// the variables' own names decided.
+  std::optional<std::pair<std::string, std::string>> objects;
+  /// What only one side has and is no weight, such as optimizer state. These are no differences.
+  std::vector<TensorDifference> passed_over;
 };
 
+struct CheckpointDiff {
+  /// In order of name, with "layer_2" before "layer_10"; none for tensors that are equal within the
+  /// tolerance.
+  std::vector<TensorDifference> differences;
+  std::size_t equal_count = 0;
+  /// Over all tensors that could be compared, equal ones too. Its sums are of those with floats.
+  Change overall;
+  /// Absent if the tensors were paired by key.
+  std::optional<ModelPairing> pairing;
+};
+
+/// Pairs tensors by key. If one side is a SavedModel, it pairs them by their paths in the object
+/// graphs, or else by the variables' names, and throws InvalidArgument if several pairings fit.
 /// `damage` is as for tensor_statistics(). Such a tensor is neither equal nor a difference.
 CheckpointDiff diff_checkpoints(const TensorSource& before, const TensorSource& after,
                                 const DiffOptions& options = {},
@@ -97,6 +113,20 @@ std::vector<SavedCheckpoint> checkpoints_by_age(const std::filesystem::path& fol
 std::vector<std::filesystem::path> last_checkpoints(const std::filesystem::path& folder,
                                                     std::size_t count);
 
+/// A weight that runs away, at the first checkpoint that shows its growth. The norms are of the
+/// finite values, and good to five digits.
+struct Growth {
+  std::string key;
+  std::string name;  ///< See TensorCatalog::Entry::best_name().
+  /// How far back in the history `norm_before` is: 1, unless it could not be read there.
+  std::size_t checkpoints_back = 1;
+  double norm_before = 0;
+  double norm = 0;
+  double largest_norm = 0;  ///< In the whole run.
+  /// How many times larger it is than ever before, or than a typical weight if that is less.
+  double excess = 0;
+};
+
 struct HistoryEntry {
   SavedCheckpoint checkpoint;
   /// The counter inside it, if any.
@@ -110,6 +140,15 @@ struct HistoryEntry {
   std::vector<std::string> with_infinity;
   /// Of the tensor asked for, if it is there and readable.
   std::optional<Statistics> followed;
+  /// Of the finite values of all float weights together. Absent if there are none, or at a fault.
+  std::optional<double> norm;
+  /// The weights that begin to run away here, by their excess, the largest first. One has run away
+  /// once it is five times as large as it ever was until half that step.
+  std::vector<Growth> growing;
+
+  [[nodiscard]] std::optional<std::int64_t> step_or_number() const {
+    return step ? step : checkpoint.number;
+  }
 };
 
 /// Reads every checkpoint in a folder once. `follow` names a tensor as TensorCatalog::resolve()

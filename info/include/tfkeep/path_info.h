@@ -2,6 +2,7 @@
 
 #include <tfkeep/error.h>
 #include <tfkeep/runtime.h>
+#include <tfkeep/signatures.h>
 
 #include <cstdint>
 #include <filesystem>
@@ -23,6 +24,8 @@ struct PathInfo {
     std::variant<std::uint64_t, std::string> value;
   };
   std::vector<Figure> figures;
+  /// Of a SavedModel, unless its program is in text or damaged.
+  std::optional<std::vector<TaggedGraph>> graphs;
 
   /// Whether checksums were verified. They are not past 8 GiB, or in a format that has none.
   bool verified = false;

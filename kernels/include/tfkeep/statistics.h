@@ -55,6 +55,24 @@ struct Change {
   double max_absolute = 0;
   double max_relative = 0;
 
+  /// Sums over the numbers that are finite on both sides. No square of a double overflows them.
+  struct Sums {
+    long double before_squared = 0;
+    long double after_squared = 0;
+    long double change_squared = 0;
+    long double product = 0;
+    /// Whether a number has changed to or from NaN or infinity.
+    bool has_infinite_change = false;
+
+    void append(const Sums& later);
+  };
+  Sums sums;
+
+  /// |after - before| / |before|, in the Euclidean norm. 0 if nothing has changed.
+  [[nodiscard]] double relative_l2() const noexcept;
+  /// Of the angle between the two. NaN after an infinite change, and absent if a side is all zeros.
+  [[nodiscard]] std::optional<double> cosine() const noexcept;
+
   void append(const Change& later);
 };
 
