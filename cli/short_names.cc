@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <span>
 #include <unordered_set>
 #include <utility>
@@ -49,18 +50,34 @@ class Branches {
   std::vector<std::size_t> later_;
 };
 
+/// For each of some different names, the most bytes at its end that another one ends in too.
+std::vector<std::size_t> shared_endings(const std::vector<std::string_view>& names) {
+  const auto backwards = [&](std::size_t at) { return names[at] | std::views::reverse; };
+  std::vector<std::size_t> order(names.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::ranges::lexicographical_compare, backwards);
+  std::vector<std::size_t> shared(names.size());
+  for (std::size_t at = 1; at < order.size(); ++at) {
+    const auto name = backwards(order[at]);
+    shared[order[at]] = static_cast<std::size_t>(
+        std::ranges::mismatch(name, backwards(order[at - 1])).in1 - name.begin());
+    shared[order[at - 1]] = std::max(shared[order[at - 1]], shared[order[at]]);
+  }
+  return shared;
+}
+
 /// A name whose letters can be left out one by one.
 class CutName {
  public:
   CutName(std::string_view name, const std::vector<std::size_t>& branches) {
     std::vector<bool> is_branch(name.size() + 1);
     for (const std::size_t place : branches) is_branch[place] = true;
-    bool is_indent = true;  // A tree's lines.
+    const std::size_t lead_size = name.rfind(' ') + 1;
     for (std::size_t at = 0; at < name.size(); at += letters_.back().text.size()) {
       const std::string_view text =
           name.substr(at, std::max<std::size_t>(utf8_character_size(name.substr(at)), 1));
-      is_indent = is_indent && std::string_view(" │├└─").find(text) != std::string_view::npos;
-      bool tells = is_indent;
+      if (at < lead_size) ++lead_;
+      bool tells = false;
       for (std::size_t byte = 0; byte < text.size(); ++byte) tells = tells || is_branch[at + byte];
       letters_.push_back({text, display_width(text), tells});
       width_ += letters_.back().width;
@@ -68,20 +85,12 @@ class CutName {
     keep_numbers_whole();
   }
 
-  /// Leaves out whole parts that tell nothing, from the left. Then it leaves out letters, starting
-  /// with those that are farthest from a telling one.
-  std::string fitted(std::size_t room) {
-    std::vector<std::size_t> distances(letters_.size());
-    for (std::size_t begin = 0, end = 0; begin < letters_.size(); begin = end) {
-      while (end < letters_.size() && !is_separator(end)) ++end;
-      end = std::min(end + 1, letters_.size());
-      if (end == letters_.size()) letters_[begin == 0 ? end - 1 : begin].tells = true;
-      if (std::ranges::none_of(std::span(letters_).subspan(begin, end - begin), &Letter::tells) &&
-          width_ > room) {
-        for (std::size_t at = begin; at < end; ++at) leave_out(at);
-      }
-      measure_distances(begin, end, distances);
-    }
+  /// The first of these that fits: the name without parts that tell nothing; its last parts, if
+  /// no other name ends in them; or the letters that are nearest to the telling ones.
+  std::string fitted(std::size_t room, std::size_t shared_ending) {
+    const std::string ending = own_ending(room, shared_ending);
+    const std::vector<std::size_t> distances = leave_out_plain_parts(room);
+    if (width_ > room && !ending.empty()) return ending;
     std::vector<std::size_t> order(letters_.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater{}, [&](std::size_t at) { return distances[at]; });
@@ -89,8 +98,12 @@ class CutName {
 
     std::string text;
     for (std::size_t at = 0; at < letters_.size(); ++at) {
-      if (!is_out(at)) text += letters_[at].text;
-      if (is_out(at) && !is_out(at - 1)) text += "…";
+      const bool saves_nothing = !is_out(at - 1) && !is_out(at + 1) && letters_[at].width == 1;
+      if (!is_out(at) || saves_nothing) {
+        text += letters_[at].text;
+      } else if (!is_out(at - 1)) {
+        text += "…";
+      }
     }
     return text;
   }
@@ -108,6 +121,37 @@ class CutName {
   }
   [[nodiscard]] bool is_out(std::size_t at) const {
     return at < letters_.size() && letters_[at].is_out;
+  }
+
+  /// "…" and as many of the last parts as fit. Empty if another name ends in them too.
+  [[nodiscard]] std::string own_ending(std::size_t room, std::size_t shared_ending) const {
+    if (lead_ > 0) return "";
+    std::size_t first = letters_.size();
+    std::size_t width = 1;
+    for (std::size_t at = letters_.size(); at-- > 1 && (width += letters_[at].width) <= room;) {
+      if (is_separator(at - 1)) first = at;
+    }
+    std::string ending;
+    for (const Letter& letter : std::span(letters_).subspan(first)) ending += letter.text;
+    // "2.bias" is the end of "12.bias", but not its last parts.
+    return !ending.empty() && ending.size() >= shared_ending ? "…" + ending : "";
+  }
+
+  /// From the left, while there is too little room. Gives each letter's distance.
+  std::vector<std::size_t> leave_out_plain_parts(std::size_t room) {
+    std::vector<std::size_t> distances(letters_.size());
+    for (std::size_t at = 0; at < lead_; ++at) distances[at] = letters_[at].tells ? 0 : 1;
+    for (std::size_t begin = lead_, end = lead_; begin < letters_.size(); begin = end) {
+      while (end < letters_.size() && !is_separator(end)) ++end;
+      end = std::min(end + 1, letters_.size());
+      if (end == letters_.size()) letters_[begin == lead_ ? end - 1 : begin].tells = true;
+      const auto part = std::span(letters_).subspan(begin, end - begin);
+      if (width_ > room && std::ranges::none_of(part, &Letter::tells)) {
+        for (std::size_t at = begin; at < end; ++at) leave_out(at);
+      }
+      measure_distances(begin, end, distances);
+    }
+    return distances;
   }
 
   /// Layer 12 must not pass for layer 2.
@@ -141,6 +185,8 @@ class CutName {
 
   std::vector<Letter> letters_;
   std::size_t width_ = 0;
+  /// The letters up to the last space, such as a tree's lines or "rename to ". They go late.
+  std::size_t lead_ = 0;
 };
 
 }  // namespace
@@ -151,6 +197,7 @@ std::vector<std::string> short_names(const std::vector<std::string_view>& names,
   std::ranges::sort(sorted);
   sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
   const Branches branches(sorted);
+  const std::vector<std::size_t> endings = shared_endings(sorted);
 
   std::vector<std::string> forms(sorted.size());
   std::unordered_set<std::string_view> taken;
@@ -163,7 +210,7 @@ std::vector<std::string> short_names(const std::vector<std::string_view>& names,
     std::string number;
     do {
       const std::size_t room = width - std::min(width, number.size());
-      forms[at] = CutName(sorted[at], branches.of(at)).fitted(room) + number;
+      forms[at] = CutName(sorted[at], branches.of(at)).fitted(room, endings[at]) + number;
       if (taken.contains(forms[at])) number = fmt::format("#{}", ++last_number);
     } while (!taken.insert(forms[at]).second);
   }

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t gap = 2;
 // Columns are left out before the names in a row get less than this together.
-constexpr std::size_t room_for_one_name = 30;
+constexpr std::size_t room_for_one_name = 32;
 constexpr std::size_t room_for_each_of_several = 20;
 constexpr std::size_t narrowest_shortened = 8;
 
@@ -66,7 +66,8 @@ void Table::add_row(const std::vector<std::string>& cells, Style style) {
 
 std::vector<bool> Table::columns_that_fit(std::size_t room) const {
   const bool has_several = std::ranges::count(columns_, Fit::Shorten, &Column::fit) > 1;
-  const std::size_t name_room = has_several ? room_for_each_of_several : room_for_one_name;
+  const std::size_t name_room = has_several ? std::min(room_for_each_of_several, room / 4)
+                                            : std::min(room_for_one_name, room / 2);
   std::vector<std::size_t> order(columns_.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](std::size_t column) { return columns_[column].spare; });
@@ -76,8 +77,9 @@ std::vector<bool> Table::columns_that_fit(std::size_t room) const {
     const std::size_t width = columns_[column].fit == Fit::Shorten
                                   ? std::min(widths_[column], name_room)
                                   : widths_[column];
-    fits[column] = columns_[column].spare == 0 || used + width <= room;
-    if (fits[column]) used += width + gap;
+    if (columns_[column].spare != 0 && used + width > room) break;
+    fits[column] = true;
+    used += width + gap;
   }
   return fits;
 }

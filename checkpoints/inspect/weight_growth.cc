@@ -19,6 +19,8 @@ const double runaway_growth = std::log(5);
 const double runaway_growth_over_a_gap = std::log(100);
 /// Anything less may be noise.
 const double clear_growth = std::log(1.1);
+/// A weight that starts near zero can grow by any factor in a healthy run, but stays below this.
+const double large_size = std::log(1);
 
 /// Batch normalization's mean and variance follow the data's scale, and the weights before them.
 bool is_running_statistic(const TensorCatalog& catalog, const TensorCatalog::Entry& entry) {
@@ -48,23 +50,31 @@ std::size_t halfway_to(std::span<const Peak> peaks, double step) {
                                   peaks.begin());
 }
 
-/// The first peak that is too large. A weight that starts near zero grows by large factors while it
-/// is still small, so no size counts as less than `typical`.
-std::optional<std::size_t> first_runaway(std::span<const Peak> peaks, double typical) {
+/// The first peak that has grown too fast, and is large. `is_large` takes a peak.
+template <class IsLarge>
+std::optional<std::size_t> first_runaway(std::span<const Peak> peaks, IsLarge is_large) {
   for (std::size_t at = 1; at < peaks.size(); ++at) {
+    if (!is_large(peaks[at])) continue;
     const std::size_t halfway = halfway_to(peaks, peaks[at].step);
-    const double earlier = std::max(peaks[std::min(halfway, at - 1)].size, typical);
-    if (peaks[at].size - earlier > (halfway < at ? runaway_growth : runaway_growth_over_a_gap))
-      return at;
+    const double growth = peaks[at].size - peaks[std::min(halfway, at - 1)].size;
+    if (growth > (halfway < at ? runaway_growth : runaway_growth_over_a_gap)) return at;
   }
   return std::nullopt;
+}
+
+double slope_between(const Peak& first, const Peak& last) {
+  return (last.size - first.size) / (last.step - first.step);
+}
+
+/// Halfway to a peak's step, or just before it if that is earlier.
+std::size_t well_before(std::span<const Peak> peaks, std::size_t at) {
+  return std::min(halfway_to(peaks, peaks[at].step), at - 1);
 }
 
 /// The peak that lies farthest below the line from `first` to `last`, if one clearly does.
 std::optional<std::size_t> bend_between(std::span<const Peak> peaks, std::size_t first,
                                         std::size_t last) {
-  const double slope =
-      (peaks[last].size - peaks[first].size) / (peaks[last].step - peaks[first].step);
+  const double slope = slope_between(peaks[first], peaks[last]);
   std::optional<std::size_t> bend;
   double deepest = clear_growth;
   for (std::size_t at = first + 1; at < last; ++at) {
@@ -78,18 +88,23 @@ std::optional<std::size_t> bend_between(std::span<const Peak> peaks, std::size_t
 
 /// The last peak before the growth that leads to `runaway`. On a log scale, both a jump and
 /// exponential growth bend the curve upward where they begin.
-std::size_t last_steady(std::span<const Peak> peaks, std::size_t runaway, double typical) {
+std::size_t last_steady(std::span<const Peak> peaks, std::size_t runaway, bool is_matrix) {
   std::optional<std::size_t> bend;
   for (std::size_t first = runaway; !bend && first > 0;) {
-    first = std::min(halfway_to(peaks, peaks[first].step), first - 1);
+    first = well_before(peaks, first);
     bend = bend_between(peaks, first, runaway);
   }
-  if (!bend) return 0;
-  // Growth that gathers speed begins before its sharpest bend. If it goes back to the very start,
-  // or the weight is still small, it is only that of ordinary training.
-  std::size_t start = *bend;
-  while (start > 0 && peaks[start].size - peaks[start - 1].size >= clear_growth) --start;
-  return start > 0 && peaks[start + 1].size > typical ? start : *bend;
+  // Growth that gathers speed begins before its deepest bend, where it first leaves its old pace.
+  // A small vector does that all the time.
+  constexpr double sudden_speedup = 4;
+  std::size_t steady = bend.value_or(0);
+  for (std::size_t at = steady; at > 1 && peaks[at].size - peaks[at - 1].size >= clear_growth;
+       --at) {
+    if (!is_matrix && peaks[at].size < large_size - runaway_growth) break;
+    const double old_pace = slope_between(peaks[well_before(peaks, at - 1)], peaks[at - 1]);
+    if (slope_between(peaks[at - 1], peaks[at]) > sudden_speedup * old_pace) steady = at - 1;
+  }
+  return steady;
 }
 
 /// The checkpoints' steps, or 1, 2, 3… if those do not tell them apart. One that has no weights, as
@@ -136,28 +151,22 @@ WeightSizes GrowthSearch::sizes_of(const TensorCatalog& catalog,
   return sizes;
 }
 
-/// The median among the matrices of the first checkpoint, or among all its weights if it has none.
-double GrowthSearch::typical_size(std::span<const WeightSizes> sizes) const {
+double GrowthSearch::median_matrix(const WeightSizes& sizes) const {
   std::vector<float> found;
-  for (const WeightSizes& first : sizes) {
-    for (const bool only_matrices : {true, false}) {
-      for (std::size_t weight = 0; weight < first.size(); ++weight) {
-        if (!std::isnan(first[weight]) && (weights_[weight].is_matrix || !only_matrices))
-          found.push_back(first[weight]);
-      }
-      if (found.empty()) continue;
-      const auto median = found.begin() + std::ssize(found) / 2 - (found.size() % 2 == 0 ? 1 : 0);
-      std::ranges::nth_element(found, median);
-      return *median;
-    }
+  for (std::size_t weight = 0; weight < sizes.size(); ++weight) {
+    if (weights_[weight].is_matrix && !std::isnan(sizes[weight])) found.push_back(sizes[weight]);
   }
-  return 0;
+  if (found.empty()) return large_size - runaway_growth;
+  const auto median = found.begin() + (std::ssize(found) - 1) / 2;
+  std::ranges::nth_element(found, median);
+  return *median;
 }
 
 void GrowthSearch::mark_in_one_run(std::span<HistoryEntry> history,
                                    std::span<const WeightSizes> sizes,
                                    std::span<const double> steps) const {
-  const double typical = typical_size(sizes);
+  std::vector<double> medians;
+  for (const WeightSizes& checkpoint : sizes) medians.push_back(median_matrix(checkpoint));
   std::vector<Peak> peaks;
   for (std::size_t weight = 0; weight < weights_.size(); ++weight) {
     peaks.clear();
@@ -166,9 +175,13 @@ void GrowthSearch::mark_in_one_run(std::span<HistoryEntry> history,
       const double size = sizes[at][weight];
       peaks.push_back({at, steps[at], peaks.empty() ? size : std::max(size, peaks.back().size)});
     }
-    const auto runaway = first_runaway(peaks, typical);
+    const bool is_matrix = weights_[weight].is_matrix;
+    const auto runaway = first_runaway(peaks, [&](const Peak& peak) {
+      return peak.size > large_size ||
+             (is_matrix && peak.size > medians[peak.checkpoint] + runaway_growth);
+    });
     if (!runaway) continue;
-    const std::size_t steady = last_steady(peaks, *runaway, typical);
+    const std::size_t steady = last_steady(peaks, *runaway, is_matrix);
     const Peak& grown = *std::ranges::upper_bound(peaks, peaks[steady].size, {}, &Peak::size);
     const Peak& before = *(&grown - 1);
     const auto norm_of = [&](double size) {
@@ -181,7 +194,7 @@ void GrowthSearch::mark_in_one_run(std::span<HistoryEntry> history,
          .norm_before = norm_of(sizes[before.checkpoint][weight]),
          .norm = norm_of(grown.size),
          .largest_norm = norm_of(peaks.back().size),
-         .excess = std::exp(grown.size - std::max(before.size, typical))});
+         .excess = std::exp(grown.size - std::max(before.size, medians[before.checkpoint]))});
   }
 }
 

@@ -34,7 +34,7 @@ class GrowthSearch {
 
   void mark_in_one_run(std::span<HistoryEntry> history, std::span<const WeightSizes> sizes,
                        std::span<const double> steps) const;
-  [[nodiscard]] double typical_size(std::span<const WeightSizes> sizes) const;
+  [[nodiscard]] double median_matrix(const WeightSizes& sizes) const;
 
   std::vector<Weight> weights_;
   std::unordered_map<std::string, std::size_t> numbers_;

@@ -86,6 +86,15 @@ std::string types_of(const TensorDifference& difference) {
                      type_text(*difference.after));
 }
 
+/// Only what has changed, which is all that a terminal has room for.
+std::string brief_types_of(const TensorDifference& difference) {
+  const auto& [before, after, change] = difference;
+  if (before == nullptr || after == nullptr || difference.retyped() != change.has_value())
+    return types_of(difference);
+  return change ? fmt::format("{} → {}", before->stored_dtype(), after->stored_dtype())
+                : fmt::format("{} → {}", before->shape.to_string(), after->shape.to_string());
+}
+
 /// Null for strings too, whose change has no size.
 const Change* sized_change(const TensorDifference& difference) {
   return difference.change && dtype_size(difference.before->dtype) != 0 &&
@@ -123,10 +132,11 @@ std::string cosine_text(const Change& change) {
   return std::isnan(cosine) ? "-" : fmt::format("{:.6f}", cosine);
 }
 
-void add_row(Table& table, const TensorDifference& difference) {
+void add_row(Table& table, const TensorDifference& difference, bool is_brief) {
   const Change* const sized = sized_change(difference);
   std::vector<std::string> cells{
-      kind_of(difference), std::string(short_key(difference.name())), types_of(difference),
+      kind_of(difference), std::string(short_key(difference.name())),
+      is_brief ? brief_types_of(difference) : types_of(difference),
       difference.change ? with_separators(difference.change->beyond_tolerance) : ""};
   if (sized != nullptr) {
     cells.insert(cells.end(), {figure(sized->max_absolute), figure(sized->max_relative),
@@ -146,16 +156,16 @@ void print_differences(const std::vector<TensorDifference>& differences, const R
   constexpr auto right = Table::Fit::Right;
   std::vector<Table::Column> columns{{"KIND"},
                                      {"NAME", Table::Fit::Shorten},
-                                     types_differ ? Table::Column{"TYPE", Table::Fit::Shorten, 2}
-                                                  : Table::Column{"TYPE", Table::Fit::Left, 6},
+                                     {"TYPE", Table::Fit::Left, types_differ ? 1 : 6},
                                      {"DIFFER", right, 5},
                                      {"MAX ABS", right, 4},
                                      {"MAX REL", right, 7},
-                                     {"REL L2", right, 1},
+                                     {"REL L2", right, 2},
                                      {"COSINE", right, 3}};
   order.keep_in_view(columns);
   Table table(columns);
-  for (const TensorDifference& difference : differences) add_row(table, difference);
+  const bool is_brief = terminal_width().has_value();
+  for (const TensorDifference& difference : differences) add_row(table, difference, is_brief);
   table.print();
   print("\n");
 }

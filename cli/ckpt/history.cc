@@ -124,13 +124,13 @@ std::vector<std::string> growth_findings(const History& history) {
                   growth.largest_norm > growth.norm
                       ? ", and later to " + figure(growth.largest_norm)
                       : "")};
-  std::size_t all = 0;
-  for (const HistoryEntry& entry : history) all += entry.growing.size();
-  if (all > 1) {
-    lines.push_back(
-        fmt::format("{} too, {} of them from the same checkpoint",
-                    counted(all - 1, "other weight runs away", "other weights run away"),
-                    with_separators(first->growing.size() - 1)));
+  std::size_t later = 0;
+  for (const HistoryEntry* entry = first + 1; entry != history.data() + history.size(); ++entry)
+    later += entry->growing.size();
+  const std::size_t alongside = first->growing.size() - 1;
+  if (alongside + later > 0) {
+    lines.push_back(fmt::format("Other weights that run away: {} from there on, and {} from later",
+                                with_separators(alongside), with_separators(later)));
   }
   return lines;
 }
@@ -160,8 +160,8 @@ void print_table(const History& history, bool follows) {
       history, [](const HistoryEntry& entry) { return entry.fault.has_value(); });
   std::vector<Table::Column> columns{{"CHECKPOINT", Table::Fit::Shorten},
                                      {"STEP", right},
-                                     {"TIME", left, 11},
-                                     {"SIZE", right, 12},
+                                     {"TIME", left, 12},
+                                     {"SIZE", right, 11},
                                      {"STATE", left, is_all_sound ? 10 : 1},
                                      {"WITH NAN", right, 4},
                                      {"WITH INF", right, 7},

@@ -123,6 +123,7 @@ void widen_gap_loop(Gap& gap, const Float* before, const Float* after, std::size
 
 /// Counts in single precision, which is several times as fast, up to the first vector that might
 /// hold a new maximum or a value at the edge of the tolerance. Returns how far it came.
+template <bool has_tolerance>
 std::size_t count_plain_changes(Gap& gap, const float* before, const float* after,
                                 std::size_t count, double atol, double rtol) {
   constexpr float margin = 1e-6F;  // More than the rounding of any step below.
@@ -132,51 +133,70 @@ std::size_t count_plain_changes(Gap& gap, const float* before, const float* afte
   };
   const auto absolute = below(gap.absolute);
   const auto relative = below(gap.relative);
-  std::size_t unequal = 0;
+  std::size_t equal = 0;
   std::size_t beyond = 0;
   std::size_t i = 0;
   for (; i + hn::Lanes(tag) <= count; i += hn::Lanes(tag)) {
     const auto old = hn::LoadU(tag, before + i);
     const auto change = hn::Abs(hn::Sub(hn::LoadU(tag, after + i), old));
+    auto is_plain = hn::Lt(change, hn::Min(absolute, hn::Mul(relative, hn::Abs(old))));
     const auto limit = hn::Add(hn::Set(tag, static_cast<float>(atol)),
                                hn::Mul(hn::Set(tag, static_cast<float>(rtol)), hn::Abs(old)));
-    const auto no_maximum = hn::Lt(change, hn::Min(absolute, hn::Mul(relative, hn::Abs(old))));
-    const auto off_the_edge =
-        hn::Gt(hn::Abs(hn::Sub(change, limit)),
-               hn::Add(hn::Mul(limit, hn::Set(tag, margin)), hn::Set(tag, FLT_MIN)));
+    if constexpr (has_tolerance) {
+      const auto edge = hn::Add(hn::Mul(limit, hn::Set(tag, margin)), hn::Set(tag, FLT_MIN));
+      is_plain = hn::And(is_plain, hn::Gt(hn::Abs(hn::Sub(change, limit)), edge));
+    }
     const auto same = hn::Eq(change, hn::Zero(tag));
-    if (!hn::AllTrue(tag, hn::Or(same, hn::And(no_maximum, off_the_edge)))) break;
-    unequal += hn::Lanes(tag) - hn::CountTrue(tag, same);
-    beyond += hn::CountTrue(tag, hn::Gt(change, limit));
+    if (!hn::AllTrue(tag, hn::Or(same, is_plain))) break;
+    equal += hn::CountTrue(tag, same);
+    if constexpr (has_tolerance) beyond += hn::CountTrue(tag, hn::Gt(change, limit));
   }
-  gap.unequal += unequal;
-  gap.beyond_tolerance += beyond;
+  gap.unequal += i - equal;
+  gap.beyond_tolerance += has_tolerance ? beyond : i - equal;
   return i;
 }
 
-template <class Float>
+/// With `is_same`, the compiler drops the work of all sums but one.
+template <class Float, bool is_same>
 Products products_loop(const Float* before, const Float* after, std::size_t count) {
   Products total;
   in_vectors<double>(count, [&](auto tag, std::size_t begin, std::size_t end) HWY_ATTR {
-    auto before_squared = hn::Zero(tag);
-    auto after_squared = hn::Zero(tag);
-    auto change_squared = hn::Zero(tag);
-    auto product = hn::Zero(tag);
-    for (std::size_t i = begin; i < end; i += hn::Lanes(tag)) {
+    using Sum = decltype(hn::Zero(tag));
+    const auto add = [&](std::size_t i, Sum& olds, Sum& nows, Sum& changes, Sum& both) HWY_ATTR {
       const auto old = load_doubles(tag, before + i);
       const auto now = load_doubles(tag, after + i);
       const auto change = hn::Sub(now, old);
-      before_squared = hn::Add(before_squared, hn::Mul(old, old));
-      after_squared = hn::Add(after_squared, hn::Mul(now, now));
-      change_squared = hn::Add(change_squared, hn::Mul(change, change));
-      product = hn::Add(product, hn::Mul(old, now));
+      olds = hn::MulAdd(old, old, olds);
+      nows = hn::MulAdd(now, now, nows);
+      changes = hn::MulAdd(change, change, changes);
+      both = hn::MulAdd(old, now, both);
+    };
+    // Two sets of sums, so that an addition need not wait for the one before it.
+    Sum olds = hn::Zero(tag), nows = olds, changes = olds, both = olds;
+    Sum more_olds = olds, more_nows = olds, more_changes = olds, more_both = olds;
+    std::size_t i = begin;
+    for (; i + 2 * hn::Lanes(tag) <= end; i += 2 * hn::Lanes(tag)) {
+      add(i, olds, nows, changes, both);
+      add(i + hn::Lanes(tag), more_olds, more_nows, more_changes, more_both);
     }
-    total.before_squared += hn::GetLane(hn::SumOfLanes(tag, before_squared));
-    total.after_squared += hn::GetLane(hn::SumOfLanes(tag, after_squared));
-    total.change_squared += hn::GetLane(hn::SumOfLanes(tag, change_squared));
-    total.product += hn::GetLane(hn::SumOfLanes(tag, product));
+    if (i < end) add(i, olds, nows, changes, both);
+    const auto sum_of = [&](Sum some, Sum more) HWY_ATTR {
+      return hn::GetLane(hn::SumOfLanes(tag, hn::Add(some, more)));
+    };
+    total.before_squared += sum_of(olds, more_olds);
+    if constexpr (is_same) return;
+    total.after_squared += sum_of(nows, more_nows);
+    total.change_squared += sum_of(changes, more_changes);
+    total.product += sum_of(both, more_both);
   });
+  if constexpr (is_same) total.after_squared = total.product = total.before_squared;
   return total;
+}
+
+template <class Float>
+Products products_of_any(const Float* before, const Float* after, std::size_t count) {
+  return before == after ? products_loop<Float, true>(before, after, count)
+                         : products_loop<Float, false>(before, after, count);
 }
 
 template <class Float>
@@ -219,7 +239,7 @@ double largest_magnitude(std::span<const double> values) {
 void widen_gap(Gap& gap, const float* before, const float* after, std::size_t count, double atol,
                double rtol) {
   constexpr std::size_t exact_run = 64;
-  const auto count_plain = TFKEEP_SIMD_DISPATCH(count_plain_changes);
+  const auto count_plain = atol > 0 || rtol > 0 ? TFKEEP_SIMD_DISPATCH(count_plain_changes<true>) : TFKEEP_SIMD_DISPATCH(count_plain_changes<false>);
   const auto widen_exactly = TFKEEP_SIMD_DISPATCH(widen_gap_loop<float>);
   for (std::size_t at = 0; at < count; at += exact_run) {
     at += count_plain(gap, before + at, after + at, count - at, atol, rtol);
@@ -234,11 +254,11 @@ void widen_gap(Gap& gap, const double* before, const double* after, std::size_t 
 }
 
 Products products_of(const float* before, const float* after, std::size_t count) {
-  return TFKEEP_SIMD_DISPATCH(products_loop<float>)(before, after, count);
+  return TFKEEP_SIMD_DISPATCH(products_of_any<float>)(before, after, count);
 }
 
 Products products_of(const double* before, const double* after, std::size_t count) {
-  return TFKEEP_SIMD_DISPATCH(products_loop<double>)(before, after, count);
+  return TFKEEP_SIMD_DISPATCH(products_of_any<double>)(before, after, count);
 }
 
 void add_scaled(double* sums, std::span<const float> values, double weight) {

@@ -123,7 +123,7 @@ struct Growth {
   double norm_before = 0;
   double norm = 0;
   double largest_norm = 0;  ///< In the whole run.
-  /// How many times larger it is than ever before, or than a typical weight if that is less.
+  /// How many times larger it is than ever before, or than the median matrix was, if that is less.
   double excess = 0;
 };
 
@@ -142,8 +142,8 @@ struct HistoryEntry {
   std::optional<Statistics> followed;
   /// Of the finite values of all float weights together. Absent if there are none, or at a fault.
   std::optional<double> norm;
-  /// The weights that begin to run away here, by their excess, the largest first. One has run away
-  /// once it is five times as large as it ever was until half that step.
+  /// The weights that begin to run away here, by their excess, the largest first. The manual has
+  /// the rule.
   std::vector<Growth> growing;
 
   [[nodiscard]] std::optional<std::int64_t> step_or_number() const {
