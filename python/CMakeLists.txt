@@ -11,6 +11,7 @@ tfkeep_unit(tfkeep_python bindings
   bindings/checkpoints.cc
   bindings/daemon_threads.cc
   bindings/events.cc
+  bindings/inspection.cc
   bindings/module.cc
   bindings/ops.cc
   bindings/optimizers.cc

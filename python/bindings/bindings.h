@@ -34,6 +34,7 @@ void bind_arrays(nb::module_& module);
 void bind_checkpoints(nb::module_& module);
 void bind_checkpoint_objects(nb::module_& module);
 void bind_events(nb::module_& module);
+void bind_inspection(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_optimizers(nb::module_& module);
 void bind_process(nb::module_& module);

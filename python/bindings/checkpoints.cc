@@ -145,10 +145,10 @@ void bind_edits(nb::module_& module) {
         blocking([&] { return average_checkpoints(inputs, weights, {include, exclude}); })};
   });
   module.def("diff", [](const Source& before, const Source& after, double absolute, double relative,
-                        bool ignore_dtype) {
+                        bool ignore_dtype, const Strings& include, const Strings& exclude) {
     const CheckpointDiff diff = blocking([&] {
       return diff_checkpoints(*before.tensors, *after.tensors,
-                              {{absolute, relative}, ignore_dtype});
+                              {{absolute, relative}, ignore_dtype, {include, exclude}});
     });
     nb::list rows;
     for (const TensorDifference& each : diff.differences) {

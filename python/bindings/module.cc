@@ -52,6 +52,7 @@ NB_MODULE(_core, module) {
   bind_checkpoints(module);
   bind_checkpoint_objects(module);
   bind_events(module);
+  bind_inspection(module);
   bind_ops(module);
   bind_optimizers(module);
   bind_process(module);

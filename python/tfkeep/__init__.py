@@ -38,6 +38,14 @@ from tfkeep._examples import (
     read_examples,
 )
 from tfkeep._features import FixedLenFeature, FixedLenSequenceFeature, VarLenFeature
+from tfkeep._inspection import (
+    Growth,
+    HistoryEntry,
+    Signature,
+    SignatureTensor,
+    checkpoint_history,
+    read_signatures,
+)
 from tfkeep._logs import Scalars, Summary, read_scalars, read_summaries
 from tfkeep._record_writing import (
     Conversion,
@@ -70,6 +78,8 @@ __all__ = [
     "ExampleReader",
     "FixedLenFeature",
     "FixedLenSequenceFeature",
+    "Growth",
+    "HistoryEntry",
     "IndexedRecords",
     "Notice",
     "Ragged",
@@ -77,11 +87,14 @@ __all__ = [
     "RestoreReport",
     "Scalars",
     "Share",
+    "Signature",
+    "SignatureTensor",
     "Summary",
     "SummaryWriter",
     "VarLenFeature",
     "apply_to_checkpoint",
     "average_checkpoints",
+    "checkpoint_history",
     "checkpoints_iterator",
     "convert_records",
     "count_records",
@@ -104,6 +117,7 @@ __all__ = [
     "read_examples",
     "read_records",
     "read_scalars",
+    "read_signatures",
     "read_summaries",
     "repair_records",
     "save_checkpoint",

@@ -69,13 +69,21 @@ def average_checkpoints(
 
 
 def diff_checkpoints(
-    before: Tensors, after: Tensors, *, atol: float = 0, rtol: float = 0, ignore_dtype: bool = False
+    before: Tensors,
+    after: Tensors,
+    *,
+    atol: float = 0,
+    rtol: float = 0,
+    ignore_dtype: bool = False,
+    include: str | Iterable[str] | None = None,
+    exclude: str | Iterable[str] | None = None,
 ) -> list[Difference]:
     """The tensors that differ by more than atol + rtol * |before|. NaN equals NaN.
 
     A SavedModel is paired with its checkpoint. Raises at the first damaged tensor.
     """
-    rows = _core.diff(source_of(before), source_of(after), atol, rtol, ignore_dtype)
+    patterns = name_list(include) or [], name_list(exclude) or []
+    rows = _core.diff(source_of(before), source_of(after), atol, rtol, ignore_dtype, *patterns)
     differences = []
     for name, how, elements, largest, relative_l2, cosine in rows:
         differences.append(Difference(name, how, elements, largest))
