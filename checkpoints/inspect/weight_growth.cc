@@ -12,11 +12,17 @@ namespace {
 
 // Sizes are logarithms, so these are factors.
 
-/// While the step doubles. Steady updates double a weight in that time, and under a linear warm-up
-/// they at most quadruple it.
-const double runaway_growth = std::log(5);
-/// Over a longer gap, such as the one after step 0, in which a weight may find its scale.
-const double runaway_growth_over_a_gap = std::log(100);
+struct GrowthLimit {
+  double while_step_doubles;
+  double over_longer_gap;
+};
+/// Steady updates double a weight while the step doubles, and under a warm-up they quadruple it.
+const GrowthLimit usual_limit{std::log(5), std::log(100)};
+/// For growth from a run's start on. Momentum is still building up then, and a weight may have far
+/// to go, as in a regression on prices.
+const GrowthLimit starting_limit{std::log(10), std::log(1e6)};
+/// How far a matrix must stand above the median one to count as large.
+const double far_above = std::log(5);
 /// Anything less may be noise.
 const double clear_growth = std::log(1.1);
 /// A weight that starts near zero can grow by any factor in a healthy run, but stays below this.
@@ -48,18 +54,6 @@ struct Peak {
 std::size_t halfway_to(std::span<const Peak> peaks, double step) {
   return static_cast<std::size_t>(std::ranges::lower_bound(peaks, step / 2, {}, &Peak::step) -
                                   peaks.begin());
-}
-
-/// The first peak that has grown too fast, and is large. `is_large` takes a peak.
-template <class IsLarge>
-std::optional<std::size_t> first_runaway(std::span<const Peak> peaks, IsLarge is_large) {
-  for (std::size_t at = 1; at < peaks.size(); ++at) {
-    if (!is_large(peaks[at])) continue;
-    const std::size_t halfway = halfway_to(peaks, peaks[at].step);
-    const double growth = peaks[at].size - peaks[std::min(halfway, at - 1)].size;
-    if (growth > (halfway < at ? runaway_growth : runaway_growth_over_a_gap)) return at;
-  }
-  return std::nullopt;
 }
 
 double slope_between(const Peak& first, const Peak& last) {
@@ -100,11 +94,33 @@ std::size_t last_steady(std::span<const Peak> peaks, std::size_t runaway, bool i
   std::size_t steady = bend.value_or(0);
   for (std::size_t at = steady; at > 1 && peaks[at].size - peaks[at - 1].size >= clear_growth;
        --at) {
-    if (!is_matrix && peaks[at].size < large_size - runaway_growth) break;
+    if (!is_matrix && peaks[at].size < large_size - far_above) break;
     const double old_pace = slope_between(peaks[well_before(peaks, at - 1)], peaks[at - 1]);
     if (slope_between(peaks[at - 1], peaks[at]) > sudden_speedup * old_pace) steady = at - 1;
   }
   return steady;
+}
+
+bool passes(const GrowthLimit& limit, std::span<const Peak> peaks, std::size_t at) {
+  const bool follows_gap = halfway_to(peaks, peaks[at].step) == at;
+  return peaks[at].size - peaks[well_before(peaks, at)].size >
+         (follows_gap ? limit.over_longer_gap : limit.while_step_doubles);
+}
+
+/// The last peak before a weight runs away, if it does. `medians` has one for each checkpoint.
+std::optional<std::size_t> before_runaway(std::span<const Peak> peaks, bool is_matrix,
+                                          std::span<const double> medians) {
+  for (std::size_t at = 1; at < peaks.size(); ++at) {
+    const Peak& peak = peaks[at];
+    const bool stands_out = is_matrix && peak.size > medians[peak.checkpoint] + far_above;
+    if (!(stands_out || peak.size > large_size) || !passes(usual_limit, peaks, at)) continue;
+    const std::size_t steady = last_steady(peaks, at, is_matrix);
+    // Its initial values can hide a weight's growth for a while, so that it seems to begin later.
+    const bool may_be_from_start =
+        peaks[steady].step <= peak.step / 2 && (steady == 0 || !stands_out);
+    if (!may_be_from_start || passes(starting_limit, peaks, at)) return steady;
+  }
+  return std::nullopt;
 }
 
 /// The checkpoints' steps, or 1, 2, 3… if those do not tell them apart. One that has no weights, as
@@ -156,7 +172,7 @@ double GrowthSearch::median_matrix(const WeightSizes& sizes) const {
   for (std::size_t weight = 0; weight < sizes.size(); ++weight) {
     if (weights_[weight].is_matrix && !std::isnan(sizes[weight])) found.push_back(sizes[weight]);
   }
-  if (found.empty()) return large_size - runaway_growth;
+  if (found.empty()) return large_size - far_above;
   const auto median = found.begin() + (std::ssize(found) - 1) / 2;
   std::ranges::nth_element(found, median);
   return *median;
@@ -175,14 +191,9 @@ void GrowthSearch::mark_in_one_run(std::span<HistoryEntry> history,
       const double size = sizes[at][weight];
       peaks.push_back({at, steps[at], peaks.empty() ? size : std::max(size, peaks.back().size)});
     }
-    const bool is_matrix = weights_[weight].is_matrix;
-    const auto runaway = first_runaway(peaks, [&](const Peak& peak) {
-      return peak.size > large_size ||
-             (is_matrix && peak.size > medians[peak.checkpoint] + runaway_growth);
-    });
-    if (!runaway) continue;
-    const std::size_t steady = last_steady(peaks, *runaway, is_matrix);
-    const Peak& grown = *std::ranges::upper_bound(peaks, peaks[steady].size, {}, &Peak::size);
+    const auto steady = before_runaway(peaks, weights_[weight].is_matrix, medians);
+    if (!steady) continue;
+    const Peak& grown = *std::ranges::upper_bound(peaks, peaks[*steady].size, {}, &Peak::size);
     const Peak& before = *(&grown - 1);
     const auto norm_of = [&](double size) {
       return std::exp(size) * weights_[weight].root_of_count;

@@ -58,7 +58,7 @@ void write_path_and_step(formats::JsonWriter& json, const HistoryEntry& entry) {
 
 void write_growth(formats::JsonWriter& json, const HistoryEntry& entry) {
   const Growth& growth = entry.growing[0];
-  json.begin_object().field("tensor", growth.key);
+  json.begin_object().field("tensor", growth.key).field("name", growth.name);
   write_path_and_step(json, entry);
   json.field("norm", growth.norm);
   json.field("largest_norm", growth.largest_norm);
@@ -165,13 +165,13 @@ void print_table(const History& history, bool follows) {
                                      {"STATE", left, is_all_sound ? 10 : 1},
                                      {"WITH NAN", right, 4},
                                      {"WITH INF", right, 7},
-                                     {"NORM", right, 3}};
+                                     {"TOTAL NORM", right, 3}};
   if (follows) {
     columns.insert(columns.end(), {{"MIN", right, 6},
                                    {"MAX", right, 5},
                                    {"MEAN", right, 9},
                                    {"STD", right, 8},
-                                   {"ITS NORM", right, 2}});
+                                   {"NORM", right, 2}});
   }
   Table table(columns);
   for (const HistoryEntry& entry : history) {
