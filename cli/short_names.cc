@@ -85,10 +85,12 @@ class CutName {
     keep_numbers_whole();
   }
 
-  /// The first of these that fits: the name without parts that tell nothing; its last parts, if
-  /// no other name ends in them; or the letters that are nearest to the telling ones.
+  /// The first of these that fits: the name without parts that tell nothing; its last parts or
+  /// words, if no other name ends in them; or the letters that are nearest to the telling ones.
   std::string fitted(std::size_t room, std::size_t shared_ending) {
-    const std::string ending = own_ending(room, shared_ending);
+    std::string ending = own_ending(room, shared_ending, "/.");
+    const std::string last_words = own_ending(room, shared_ending, "/._");
+    if (ending.empty() && display_width(last_words) > room / 2) ending = last_words;
     const std::vector<std::size_t> distances = leave_out_plain_parts(room);
     if (width_ > room && !ending.empty()) return ending;
     std::vector<std::size_t> order(letters_.size());
@@ -124,12 +126,13 @@ class CutName {
   }
 
   /// "…" and as many of the last parts as fit. Empty if another name ends in them too.
-  [[nodiscard]] std::string own_ending(std::size_t room, std::size_t shared_ending) const {
+  [[nodiscard]] std::string own_ending(std::size_t room, std::size_t shared_ending,
+                                       std::string_view separators) const {
     if (lead_ > 0) return "";
     std::size_t first = letters_.size();
     std::size_t width = 1;
     for (std::size_t at = letters_.size(); at-- > 1 && (width += letters_[at].width) <= room;) {
-      if (is_separator(at - 1)) first = at;
+      if (separators.find(letters_[at - 1].text) != std::string_view::npos) first = at;
     }
     std::string ending;
     for (const Letter& letter : std::span(letters_).subspan(first)) ending += letter.text;

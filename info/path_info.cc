@@ -51,6 +51,12 @@ std::string first_few(const Names& names) {
       all.size() > most ? fmt::format(" and {} more", with_separators(all.size() - most)) : "");
 }
 
+bool has_no_variables(const Path& model, const std::vector<TaggedGraph>& graphs) {
+  const Path folder = storage::folder_of(tensor_bundle::program_of(model));
+  return std::ranges::none_of(graphs, &TaggedGraph::restores_variables) &&
+         !storage::is_file(folder / "variables" / "variables.index");
+}
+
 PathInfo describe_checkpoint(const Path& path, const Progress& progress) {
   const bool saved_model =
       tensor_bundle::is_saved_model(path) || path.filename() == "saved_model.pb";
@@ -58,6 +64,11 @@ PathInfo describe_checkpoint(const Path& path, const Progress& progress) {
   known.next = {{"ckpt", "ls", path, "--tree"}, {"ckpt", "stats", path}, {"ckpt", "verify", path}};
   return noting_damage(known, [&](PathInfo& info) {
     info.graphs = tensor_bundle::check_saved_program(path);
+    if (info.graphs && has_no_variables(path, *info.graphs)) {
+      info.figures = {{"tensors", std::uint64_t{0}}};
+      info.next.clear();
+      return;
+    }
     const auto source = open_tensors(path);
     const std::uint64_t bytes = total_bytes(group_of(source->tensors()));
     info.figures = {{"format", source->origin().format},

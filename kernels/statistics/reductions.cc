@@ -239,7 +239,8 @@ double largest_magnitude(std::span<const double> values) {
 void widen_gap(Gap& gap, const float* before, const float* after, std::size_t count, double atol,
                double rtol) {
   constexpr std::size_t exact_run = 64;
-  const auto count_plain = atol > 0 || rtol > 0 ? TFKEEP_SIMD_DISPATCH(count_plain_changes<true>) : TFKEEP_SIMD_DISPATCH(count_plain_changes<false>);
+  const auto count_plain = atol > 0 || rtol > 0 ? TFKEEP_SIMD_DISPATCH(count_plain_changes<true>)
+                                                : TFKEEP_SIMD_DISPATCH(count_plain_changes<false>);
   const auto widen_exactly = TFKEEP_SIMD_DISPATCH(widen_gap_loop<float>);
   for (std::size_t at = 0; at < count; at += exact_run) {
     at += count_plain(gap, before + at, after + at, count - at, atol, rtol);

@@ -39,6 +39,11 @@ bool is_saved_model_bundle(const Path& prefix) {
              storage::status_of(storage::folder_of(prefix)).id;
 }
 
+Path program_of(const Path& path) {
+  if (storage::is_file(path) || !is_saved_model(path)) return path;
+  return path / (storage::is_file(path / binary_program) ? binary_program : text_program);
+}
+
 Error broken_program(ErrorCode code, const Path& program, std::uint64_t offset) {
   return {code, Location{program, offset},
           code == ErrorCode::Truncated && offset == 0
@@ -48,9 +53,7 @@ Error broken_program(ErrorCode code, const Path& program, std::uint64_t offset) 
 }
 
 std::optional<std::vector<TaggedGraph>> check_saved_program(const Path& path) {
-  Path program = path;
-  if (!storage::is_file(path) && is_saved_model(path))
-    program /= storage::is_file(path / binary_program) ? binary_program : text_program;
+  const Path program = program_of(path);
   const bool binary = program.filename() == binary_program;
   if ((!binary && program.filename() != text_program) || !storage::is_file(program))
     return std::nullopt;

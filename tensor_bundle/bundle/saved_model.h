@@ -16,6 +16,8 @@ bool is_saved_model(const Path& folder);
 /// Whether `prefix` is the "variables/variables" of a SavedModel.
 bool is_saved_model_bundle(const Path& prefix);
 
+/// The program's file if `path` is a SavedModel's folder, and otherwise `path`.
+Path program_of(const Path& path);
 Error broken_program(ErrorCode code, const Path& program, std::uint64_t offset);
 
 /// Throws Truncated or Corrupt if `path` is a SavedModel, or its program's file, and the program is

@@ -21,6 +21,7 @@ constexpr std::uint32_t bytes_field(std::uint32_t number) { return number << 3 |
 // The fields of TensorFlow's messages, with their wire types.
 constexpr auto model_version_field = number_field(1), model_graph_field = bytes_field(2);
 constexpr auto graph_info_field = bytes_field(1), graph_signature_field = bytes_field(5);
+constexpr auto graph_saver_field = bytes_field(3);
 constexpr auto info_tag_field = bytes_field(4);
 constexpr auto map_key_field = bytes_field(1), map_value_field = bytes_field(2);
 constexpr auto inputs_field = bytes_field(1), outputs_field = bytes_field(2);
@@ -219,6 +220,8 @@ class ProgramReader {
       if (field == graph_signature_field) {
         const std::string entry = kept_bytes_at(value);
         signatures.add(pbf_reader(entry), signature_in);
+      } else if (field == graph_saver_field) {
+        graph.restores_variables = true;
       } else if (field == graph_info_field) {
         for_each_field(value, [&](std::uint64_t info_field, Extent tag) {
           if (info_field == info_tag_field) graph.tags.push_back(kept_bytes_at(tag));
@@ -241,7 +244,13 @@ class ProgramReader {
 
 }  // namespace
 
-std::vector<TaggedGraph> read_signatures(const Path& program) {
+std::vector<TaggedGraph> read_signatures(const Path& path) {
+  const Path program = tensor_bundle::program_of(path);
+  if (program.extension() == ".pbtxt") {
+    throw Error(ErrorCode::Unsupported, Location{program},
+                "signatures are not read from a SavedModel in text",
+                "list them with saved_model_cli");
+  }
   return ProgramReader(program).graphs();
 }
 

@@ -82,6 +82,7 @@ CALLS = {
     "CheckpointManager": lambda r: tfkeep.CheckpointManager(tfkeep.Checkpoint(), r).directory,
     "latest_checkpoint": lambda r: [tfkeep.latest_checkpoint(f"{r}/{n}") for n in ("run", "no")],
     "checkpoints_iterator": lambda r: list(tfkeep.checkpoints_iterator(f"{r}/run", timeout=0)),
+    "checkpoint_history": lambda r: [each[:3] for each in tfkeep.checkpoint_history(f"{r}/run")],
     "prune_checkpoints": lambda r: tfkeep.prune_checkpoints(f"{r}/run", 1),
     "read_records": lambda r: list(tfkeep.read_records(f"{r}/set@2", shard=(1, 3))),
     "count_records": lambda r: tfkeep.count_records([f"{r}/set-*2", f"{r}/data.tfrecord.gz"]),
@@ -120,6 +121,17 @@ def test_every_call_takes_a_url_and_returns_it_as_text(bucket, inputs, tmp_path)
     assert bucket.get(f"new/{projector}") == (folder / projector).read_bytes()
     assert tfkeep.latest_checkpoint(PurePosixPath(url) / "run") == f"{url}/run/ckpt-3"
     assert not leftovers(bucket)
+
+
+def test_a_saved_model_gives_its_signatures_and_pairs_with_its_checkpoint(bucket, tf, tmp_path):
+    model = tf.Module()
+    model.w = tf.Variable([2.0])
+    scale = tf.function(lambda x: x * model.w, input_signature=[tf.TensorSpec([1])])
+    tf.saved_model.save(model, str(tmp_path / "model"), {"scale": scale})
+    tf.train.Checkpoint(net=model).write(str(tmp_path / "c"))
+    bucket.upload_folder(tmp_path, "run")
+    assert [each.name for each in tfkeep.read_signatures(f"{bucket.url}/run/model")] == ["scale"]
+    assert tfkeep.diff_checkpoints(f"{bucket.url}/run/c", f"{bucket.url}/run/model") == []
 
 
 @pytest.mark.parametrize("asynchronous", [False, True])

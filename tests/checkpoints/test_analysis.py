@@ -3,6 +3,7 @@ import json
 import ml_dtypes
 import numpy as np
 import pytest
+import tfkeep as library
 from safetensors.numpy import save_file
 
 from tests.support import error_of, peak_megabytes, tfkeep, tfkeep_json
@@ -110,6 +111,60 @@ def test_diff_tells_each_kind_of_difference_across_formats(tf, tmp_path):
         diff(before, after, "--include", "same", "--include", "changed", "--atol", 2e-3, status=0)
         == {}
     )
+
+
+def norms_by_numpy(before, after):
+    a, b = (np.concatenate([np.ravel(x).astype(complex) for x in side]) for side in (before, after))
+    norm = np.linalg.norm
+    return pytest.approx([norm(b - a) / norm(a), np.vdot(a, b).real / norm(a) / norm(b)], rel=1e-11)
+
+
+def test_relative_l2_and_cosine_agree_with_numpy(tf, tmp_path):
+    values, noise = np.random.default_rng(3).normal(0, 20, (2, 300_001))
+    floats = [np.float32, np.float64, np.float16, ml_dtypes.bfloat16]
+    pairs = {
+        np.dtype(dtype).name: (values.astype(dtype), (values + noise / 9).astype(dtype))
+        for dtype in [*floats, np.int8, np.int64]
+    }
+    pairs["cast"] = np.float32(values), np.float16(values)
+    pairs["complex"] = np.complex64(values + 1j * noise), np.complex64(noise - 1j * noise)
+    pairs["opposite"] = np.float32(values), np.float32(-2 * values)
+    pairs["same"] = np.float32(noise), np.float32(noise)
+    a, b = (
+        save(tf, tmp_path / str(side), {name: pair[side] for name, pair in pairs.items()})
+        for side in (0, 1)
+    )
+    report = tfkeep_json("ckpt", "diff", a, b, status=1)
+    found = {row["name"]: [row["relative_l2"], row["cosine"]] for row in report["differences"]}
+    assert found == {
+        name: norms_by_numpy([x], [y]) for name, (x, y) in pairs.items() if name != "same"
+    }
+    assert {
+        row.name: [row.relative_l2, row.cosine] for row in library.diff_checkpoints(a, b)
+    } == found
+    of_floats = [pair for name, pair in pairs.items() if not name.startswith("int")]
+    assert [report["relative_l2"], report["cosine"]] == norms_by_numpy(
+        *zip(*of_floats, strict=True)
+    )
+
+
+def test_relative_l2_and_cosine_of_awkward_tensors(tmp_path):
+    rows = {
+        "from zero": ([0, 0], [3, 4], ["Infinity", None]),
+        "to zero": ([3, 4], [0, 0], [1, None]),
+        "to NaN": ([3, 4], [3, np.nan], ["Infinity", "NaN"]),
+        "beside NaN": ([3, 4, np.nan], [6, 8, np.nan], [1, 1]),
+        "huge": ([3e300, 4e300], [6e300, 8e300], [1, 1]),
+        "tiny": ([3e-300, 4e-300], [-3e-300, -4e-300], [2, -1]),
+    }
+    for side in 0, 1:
+        np.savez(
+            tmp_path / f"{side}.npz", **{name: np.float64(row[side]) for name, row in rows.items()}
+        )
+    found = diff(tmp_path / "0.npz", tmp_path / "1.npz", status=1)
+    assert {name: [row["relative_l2"], row["cosine"]] for name, row in found.items()} == {
+        name: pytest.approx(row[2]) for name, row in rows.items()
+    }
 
 
 @pytest.fixture

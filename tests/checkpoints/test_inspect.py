@@ -1,14 +1,12 @@
 import json
 import os
-import pty
 import signal
 import subprocess
-import termios
 
 import numpy as np
 import pytest
 
-from tests.support import BIN, error_of, tfkeep, tfkeep_json
+from tests.support import BIN, error_of, terminal_lines, tfkeep, tfkeep_json
 from tests.support.checkpoints import VALUE, damage, one_of_each_dtype, save
 
 CUBE = np.arange(60, dtype=np.int32).reshape(3, 4, 5)
@@ -55,11 +53,7 @@ def test_ls_filters_sorts_and_sums_by_scope(small):
 
 def test_ls_fits_a_terminal_and_escapes_names(tf, tmp_path):
     save(tf, tmp_path / "c", {"start_" + "長" * 60 + "_end": 1.0, "red\x1b[31m": 1.0})
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (24, 50))
-    command = [BIN / "tfkeep", "ckpt", "ls", tmp_path / "c"]
-    subprocess.run(command, stdout=theirs, env={"NO_COLOR": "1"}, check=True)
-    lines = os.read(ours, 4096).decode().splitlines()
+    lines = terminal_lines("ckpt", "ls", tmp_path / "c", columns=50)
     assert lines[1].startswith(r"red\x1b[31m")
     assert lines[2].startswith("start_") and "…" in lines[2] and "_end " in lines[2]
     assert len(lines[2]) + lines[2].count("長") == len(lines[1]) == 50

@@ -57,22 +57,46 @@ TEST(Change, AgreesWithAPlainLoopOnEveryInstructionSet) {
     const std::size_t count = between(random, 1, 3000);
     const std::vector<float> before = random_values(random, count);
     const std::vector<float> after = random_values(random, count);
+    const Tolerance tolerance = between(random, 0, 1) == 0 ? Tolerance{} : Tolerance{3, 0.5};
     Change expected;
     for (std::size_t i = 0; i < count; ++i) {
       if (before[i] == after[i] || (std::isnan(before[i]) && std::isnan(after[i]))) continue;
       const double change = std::abs(double{after[i]} - before[i]);
       const double size = std::abs(before[i]);
-      expected.append(std::isfinite(change)
-                          ? Change{1, change > 3 + size / 2 ? 1U : 0U, change, change / size}
-                          : Change{1, 1, HUGE_VAL, HUGE_VAL});
+      const bool is_beyond = change > tolerance.absolute + tolerance.relative * size;
+      expected.append(std::isfinite(change) ? Change{1, is_beyond ? 1U : 0U, change, change / size}
+                                            : Change{1, 1, HUGE_VAL, HUGE_VAL});
     }
     on_every_simd_target([&] {
       const Change found =
-          change_between(Tensor::view_of(before), Tensor::view_of(after), {3, 0.5});
+          change_between(Tensor::view_of(before), Tensor::view_of(after), tolerance);
       EXPECT_EQ(found.unequal, expected.unequal);
       EXPECT_EQ(found.beyond_tolerance, expected.beyond_tolerance);
       EXPECT_EQ(found.max_absolute, expected.max_absolute);
       EXPECT_EQ(found.max_relative, expected.max_relative);
+    });
+  });
+}
+
+TEST(Change, HasThePlainLoopsNormsOnEveryInstructionSet) {
+  for_seeds(100, [](auto& random) {
+    std::vector<float> before = random_values(random, between(random, 5, 9000));
+    std::vector<float> after = before;
+    const int reach = between(random, 0, 3);
+    long double olds = 0, nows = 0, changes = 0, both = 0;
+    for (std::size_t i = 0; i < before.size(); ++i) {
+      if (!std::isfinite(before[i])) continue;
+      after[i] += static_cast<float>(between(random, -reach, reach));
+      const long double old = before[i], now = after[i];
+      olds += old * old;
+      nows += now * now;
+      changes += (now - old) * (now - old);
+      both += old * now;
+    }
+    on_every_simd_target([&] {
+      const Change found = change_between(Tensor::view_of(before), Tensor::view_of(after), {});
+      EXPECT_NEAR(found.relative_l2(), std::sqrt(changes / olds), 1e-13);
+      EXPECT_NEAR(found.cosine().value_or(0), both / std::sqrt(olds * nows), 1e-13);
     });
   });
 }

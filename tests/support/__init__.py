@@ -1,8 +1,11 @@
 """What the Python tests share: running the command, and finding test files."""
 
+import contextlib
 import json
 import os
+import pty
 import subprocess
+import termios
 from pathlib import Path
 
 import pytest
@@ -47,6 +50,22 @@ def error_of(*arguments, **options):
     lines = tfkeep(*arguments, status=2, **options).stderr.splitlines()
     assert len(lines) == 1, lines
     return lines[0]
+
+
+def terminal_lines(*arguments, columns=80, status=0):
+    """What the command prints on a terminal of that width."""
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, columns))
+    command = [BIN / "tfkeep", *map(str, arguments)]
+    process = subprocess.Popen(command, stdout=theirs, env=os.environ | {"NO_COLOR": "1"})
+    os.close(theirs)
+    output = b""
+    with contextlib.suppress(OSError):  # A terminal ends with an error.
+        while chunk := os.read(ours, 65536):
+            output += chunk
+    os.close(ours)
+    assert process.wait() == status
+    return output.decode().splitlines()
 
 
 def peak_megabytes(*arguments, **options):

@@ -35,10 +35,13 @@ struct TaggedGraph {
   std::vector<std::string> tags;
   /// In order of name, without those that TensorFlow adds to initialize and train the graph.
   std::vector<Signature> signatures;
+  /// Whether it has a saver. TensorFlow 1 writes no checkpoint for a graph without one.
+  bool restores_variables = false;
 };
 
-/// Reads a SavedModel's file saved_model.pb, passing over the graphs' nodes. Throws Truncated or
-/// Corrupt for damage, and Unsupported if the tags and signatures take more than 4 MiB.
-std::vector<TaggedGraph> read_signatures(const std::filesystem::path& program);
+/// `path` is a SavedModel's folder, or its file saved_model.pb. The graphs' nodes are not read.
+/// Throws Truncated or Corrupt for damage, and Unsupported for a saved_model.pbtxt or if the tags
+/// and signatures take more than 4 MiB.
+std::vector<TaggedGraph> read_signatures(const std::filesystem::path& path);
 
 }  // namespace tfkeep
