@@ -17,7 +17,7 @@ constexpr std::size_t gap = 2;
 // Columns are left out before the names in a row get less than this together.
 constexpr std::size_t room_for_one_name = 32;
 constexpr std::size_t room_for_each_of_several = 20;
-constexpr std::size_t narrowest_shortened = 8;
+constexpr std::size_t narrowest_shortened = 16;
 
 std::string_view take_cell(std::string_view& cells) {
   const std::string_view cell = cells.substr(0, cells.find('\t'));
@@ -66,8 +66,9 @@ void Table::add_row(const std::vector<std::string>& cells, Style style) {
 
 std::vector<bool> Table::columns_that_fit(std::size_t room) const {
   const bool has_several = std::ranges::count(columns_, Fit::Shorten, &Column::fit) > 1;
-  const std::size_t name_room = has_several ? std::min(room_for_each_of_several, room / 4)
-                                            : std::min(room_for_one_name, room / 2);
+  const std::size_t name_room =
+      has_several ? std::clamp(room / 4, narrowest_shortened, room_for_each_of_several)
+                  : std::clamp(room / 2, narrowest_shortened, room_for_one_name);
   std::vector<std::size_t> order(columns_.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](std::size_t column) { return columns_[column].spare; });
@@ -120,19 +121,22 @@ std::vector<std::string_view> Table::cells_of(std::size_t column) const {
 void Table::print() const {
   const std::vector<std::size_t> widths = fitted_widths(terminal_width().value_or(SIZE_MAX - gap));
   std::vector<std::vector<std::string>> shortened(columns_.size());
+  std::vector<std::string_view> titles(columns_.size());
+  std::string_view header = cells_;
+  for (std::string_view& title : titles) title = take_cell(header);
   std::vector<std::string_view> left_out;
   for (std::size_t column = 0; column < columns_.size(); ++column) {
     if (widths[column] == widths_[column]) continue;
     if (widths[column] == 0) {
-      left_out.emplace_back(columns_[column].title);
+      left_out.push_back(titles[column]);
       continue;
     }
-    // The title is no name, and so has no say in what tells the names apart.
+    // A title must differ from the other titles, and a name from the other names.
     std::vector<std::string_view> names = cells_of(column);
     names.erase(names.begin());
     shortened[column] = short_names(names, widths[column]);
     shortened[column].insert(shortened[column].begin(),
-                             columns_[column].title.substr(0, widths[column]));
+                             short_names(titles, widths[column])[column]);
   }
 
   std::string_view rest = cells_;
