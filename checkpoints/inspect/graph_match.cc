@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <queue>
 #include <unordered_set>
 
 #include "checkpoints/catalog/graph_walks.h"
@@ -17,12 +18,13 @@ class JointWalk {
   std::vector<NodePair> from(NodePair start) {
     add(start);
     follow_edges();
-    for (std::size_t next = 0; next < optimizers_.size(); ++next) {
-      const NodePair optimizers = optimizers_[next];
+    for (; !optimizers_.empty(); optimizers_.pop()) {
+      const NodePair optimizers = optimizers_.front();
       if (!train_the_same_weights(optimizers) || !add(optimizers)) continue;
       follow_edges();
     }
-    for (std::size_t next = 0; next < pairs_.size(); ++next) add_slots(pairs_[next]);
+    const std::vector<NodePair> reached = pairs_;
+    for (const NodePair& pair : reached) add_slots(pair);
     return std::move(pairs_);
   }
 
@@ -41,7 +43,7 @@ class JointWalk {
         const auto other = right_.child(right, edge.name);
         if (!other) continue;
         if (left_.is_optimizer()[edge.node] || right_.is_optimizer()[*other]) {
-          optimizers_.emplace_back(edge.node, *other);
+          optimizers_.emplace(edge.node, *other);
         } else {
           add({edge.node, *other});
         }
@@ -81,7 +83,7 @@ class JointWalk {
   const WalkedGraph& right_;
   std::vector<NodePair> pairs_;
   std::size_t followed_ = 0;
-  std::vector<NodePair> optimizers_;
+  std::queue<NodePair> optimizers_;
   std::unordered_map<std::size_t, std::size_t> partners_;  // Of the left nodes.
   std::unordered_set<std::size_t> taken_;                  // The right nodes that have one.
 };

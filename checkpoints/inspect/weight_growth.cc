@@ -17,16 +17,16 @@ struct GrowthLimit {
   double over_longer_gap;
 };
 /// Steady updates double a weight while the step doubles, and under a warm-up they quadruple it.
-const GrowthLimit usual_limit{std::log(5), std::log(100)};
+const GrowthLimit usual_limit{std::log(5.0), std::log(100.0)};
 /// For growth from a run's start on. Momentum is still building up then, and a weight may have far
 /// to go, as in a regression on prices.
-const GrowthLimit starting_limit{std::log(10), std::log(1e6)};
+const GrowthLimit starting_limit{std::log(10.0), std::log(1e6)};
 /// How far a matrix must stand above the median one to count as large.
-const double far_above = std::log(5);
+const double far_above = std::log(5.0);
 /// Anything less may be noise.
 const double clear_growth = std::log(1.1);
 /// A weight that starts near zero can grow by any factor in a healthy run, but stays below this.
-const double large_size = std::log(1);
+const double large_size = std::log(1.0);
 
 /// Batch normalization's mean and variance follow the data's scale, and the weights before them.
 bool is_running_statistic(const TensorCatalog& catalog, const TensorCatalog::Entry& entry) {
