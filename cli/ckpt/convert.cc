@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <tfkeep/checkpoint_edit.h>
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -79,7 +80,10 @@ std::string action_of(const EditedCheckpoint::Fate& fate) {
 
 void print_plan(const EditedCheckpoint& edited) {
   Table table({{"NAME", Table::Fit::Shorten}, {"ROLE"}, {"ACTION", Table::Fit::Shorten}});
-  for (const auto& fate : edited.fates) {
+  std::vector<EditedCheckpoint::Fate> fates = edited.fates;
+  std::ranges::stable_sort(fates, precedes_by_number,
+                           [](const auto& fate) -> std::string_view { return fate.original->name; });
+  for (const auto& fate : fates) {
     table.add_row({std::string(short_key(fate.original->name)), std::string(role_name(fate.role)),
                    action_of(fate)},
                   fate.result == nullptr ? Style::Dim : Style::Plain);

@@ -158,10 +158,10 @@ void bind_edits(nb::module_& module) {
         blocking([&] { return average_checkpoints(inputs, weights, {include, exclude}); })};
   });
   module.def("diff", [](const Source& before, const Source& after, double absolute, double relative,
-                        bool ignore_dtype) {
+                        bool ignore_dtype, const Strings& include, const Strings& exclude) {
     const CheckpointDiff diff = blocking([&] {
       return diff_checkpoints(*before.tensors, *after.tensors,
-                              {{absolute, relative}, ignore_dtype});
+                              {{absolute, relative}, ignore_dtype, {include, exclude}});
     });
     nb::list rows;
     for (const TensorDifference& each : diff.differences) {
@@ -171,8 +171,10 @@ void bind_edits(nb::module_& module) {
                               : each.retyped() && !ignore_dtype ? "retyped"
                                                                 : "changed";
       rows.append(each.change ? nb::make_tuple(each.name(), how, each.change->beyond_tolerance,
-                                               each.change->max_absolute)
-                              : nb::make_tuple(each.name(), how));
+                                               each.change->max_absolute,
+                                               each.change->relative_l2(), each.change->cosine())
+                              : nb::make_tuple(each.name(), how, nb::none(), nb::none(), nb::none(),
+                                               nb::none()));
     }
     return rows;
   });
