@@ -16,6 +16,7 @@ tfkeep_library(train
     inspect/checkpoint_history.cc
     inspect/checkpoint_statistics.cc
     inspect/graph_match.cc
+    inspect/keras_variables.cc
     inspect/model_pairing.cc
     inspect/tensor_text.cc
     inspect/weight_growth.cc

@@ -67,6 +67,14 @@ bool is_generator_state(const TensorInfo& tensor) {
   });
 }
 
+/// The older .h5 has a group for each layer, and in that each variable under its own name.
+std::string_view older_variable_name(std::string_view key) {
+  const bool is_in_model = key.starts_with("model_weights/");
+  if (!is_in_model && !key.ends_with(":0")) return {};
+  const std::string_view name = without_outer_scope(is_in_model ? without_outer_scope(key) : key);
+  return name.substr(0, name.rfind(":0"));
+}
+
 }  // namespace
 
 std::optional<Role> framework_role(const TensorSource& source, const TensorInfo& tensor) {
@@ -93,8 +101,9 @@ bool is_framework_counter(const TensorSource& source, const TensorInfo& tensor) 
 
 std::string name_by_layers(const TensorSource& source, const TensorInfo& tensor) {
   const auto& layer_names = source.origin().layer_names;
+  if (layer_names.empty())
+    return std::string(source.origin().format == "HDF5" ? older_variable_name(tensor.name) : "");
   std::string name = tensor.name;
-  if (layer_names.empty()) return {};
   // From the end, so that the path before each replacement is still the stored one.
   for (std::size_t end = name.rfind('/'); end != 0 && end != std::string::npos;
        end = name.rfind('/', end - 1)) {

@@ -15,7 +15,8 @@ std::optional<Role> framework_role(const TensorSource& source, const TensorInfo&
 /// Whether `tensor` is where one of their optimizers counts its steps.
 bool is_framework_counter(const TensorSource& source, const TensorInfo& tensor);
 
-/// "head/vars/0" for "layers/dense_1/vars/0", if a person named that layer "head"; otherwise empty.
+/// "head/vars/0" for "layers/dense_1/vars/0", if a person named that layer "head". In an older
+/// .h5 file, the variable's own name. Otherwise empty.
 std::string name_by_layers(const TensorSource& source, const TensorInfo& tensor);
 
 }  // namespace tfkeep::checkpoints

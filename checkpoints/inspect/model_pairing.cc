@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "checkpoints/catalog/graph_walks.h"
 #include "checkpoints/inspect/graph_match.h"
+#include "checkpoints/inspect/keras_variables.h"
 #include "tensor_bundle/bundle/saved_model.h"
 
 namespace tfkeep::checkpoints {
@@ -22,7 +23,9 @@ bool is_model_weight(const TensorCatalog::Entry& entry) {
 /// One side of a pairing, as far as the filter leaves it.
 class PairedSide {
  public:
-  PairedSide(const TensorCatalog& whole, const FilteredKeys& filter) : catalog(whole) {
+  PairedSide(const TensorCatalog& whole, const FilteredKeys& filter, const TensorCatalog& other)
+      : catalog(whole) {
+    const VariableNames borrowed = keras_variable_names(whole, other);
     const auto is_included = [&](const TensorCatalog::Entry& entry) {
       return filter.included.contains(entry.tensor->name);
     };
@@ -31,8 +34,9 @@ class PairedSide {
     for (const TensorCatalog::Entry& entry : catalog.entries()) {
       if (filter.excluded.contains(entry.tensor->name) || (is_narrowed && !is_included(entry)))
         continue;
-      const std::string_view name =
+      std::string_view name =
           entry.readable_name.empty() ? short_key(entry.tensor->name) : entry.readable_name;
+      if (borrowed.contains(entry.tensor)) name = borrowed.at(entry.tensor);
       if (name != object_graph_key) by_own_name[name].push_back(entry.tensor);
       if (is_model_weight(entry)) weights.insert(entry.tensor);
     }
@@ -225,8 +229,8 @@ std::optional<PairedModel> pair_with_saved_model(const TensorCatalog& before,
                                                  const TensorCatalog& after,
                                                  const FilteredKeys& filter) {
   if (have_the_same_keys(before, after)) return std::nullopt;
-  const PairedSide first(before, filter);
-  const PairedSide second(after, filter);
+  const PairedSide first(before, filter, after);
+  const PairedSide second(after, filter, before);
   const bool is_model_first = !belongs_to_saved_model(after.source());
   const auto in_order = [&](auto pair) {
     return is_model_first ? decltype(pair)(pair.second, pair.first) : pair;

@@ -81,8 +81,9 @@ std::string action_of(const EditedCheckpoint::Fate& fate) {
 void print_plan(const EditedCheckpoint& edited) {
   Table table({{"NAME", Table::Fit::Shorten}, {"ROLE"}, {"ACTION", Table::Fit::Shorten}});
   std::vector<EditedCheckpoint::Fate> fates = edited.fates;
-  std::ranges::stable_sort(fates, precedes_by_number,
-                           [](const auto& fate) -> std::string_view { return fate.original->name; });
+  std::ranges::stable_sort(fates, precedes_by_number, [](const auto& fate) -> std::string_view {
+    return fate.original->name;
+  });
   for (const auto& fate : fates) {
     table.add_row({std::string(short_key(fate.original->name)), std::string(role_name(fate.role)),
                    action_of(fate)},

@@ -134,6 +134,29 @@ def test_keras_2_loads_an_archive_that_it_wrote(tmp_path):
     assert_weights(tf_keras.models.load_model(tmp_path / "b.keras"), rounded)
 
 
+def test_a_file_is_paired_with_its_export(keras, run, tmp_path):
+    folder, weights = run
+    keras.saving.load_model(folder / "model.keras").export(tmp_path / "export", verbose=False)
+    found = tfkeep_json("ckpt", "diff", folder / "model.keras", tmp_path / "export")
+    assert found["equal_tensors"] == len(weights[-1])
+    words = ["ckpt", "diff", tmp_path / "export", folder / "weights/e2.weights.h5"]
+    moved = [each["max_absolute"] for each in tfkeep_json(*words, status=1)["differences"]]
+    expected = [np.abs(np.float64(a) - b).max() for a, b in zip(*weights[1:], strict=True)]
+    assert sorted(moved) == sorted(each for each in expected if each)
+
+
+def test_an_older_file_has_its_variables_names(tmp_path):
+    import tf_keras
+
+    model = tf_keras.Sequential([tf_keras.layers.Dense(2, input_shape=(3,), name="head")])
+    model.save(tmp_path / "model.h5")
+    model.save_weights(tmp_path / "weights.h5")
+    for name in ["model.h5", "weights.h5"]:
+        convert(tmp_path / name, tmp_path / "x.npz", "--readable-names", "--force")
+        expected = {each.name.removesuffix(":0"): each.numpy() for each in model.weights}
+        assert_holds(dict(np.load(tmp_path / "x.npz")), expected)
+
+
 def test_an_archive_needs_an_architecture(run, tmp_path):
     source = run[0] / "weights/e1.weights.h5"
     for options in [[], ["--dry-run"]]:
