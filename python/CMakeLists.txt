@@ -16,7 +16,8 @@ tfkeep_unit(tfkeep_python bindings
   bindings/optimizers.cc
   bindings/process.cc
   bindings/record_streams.cc
-  bindings/records.cc)
+  bindings/records.cc
+  bindings/trackables.cc)
 target_compile_options(nanobind-static PRIVATE -w)
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ${TFKEEP_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(tfkeep_python PRIVATE ${PROJECT_SOURCE_DIR})
@@ -34,10 +35,10 @@ if(NOT TFKEEP_SANITIZERS)  # Python can import a sanitized module only with the 
     MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package} DEPENDS tfkeep_python)
 endif()
 
-file(MAKE_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package}/_state)
 # A glob that CMake rechecks would make every build look out of date.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tfkeep/__init__.py)
-file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tfkeep/*.py tfkeep/py.typed)
+file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tfkeep/*.py tfkeep/_state/*.py tfkeep/py.typed)
 foreach(source IN LISTS sources)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source} SYMBOLIC)
 endforeach()

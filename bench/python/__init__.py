@@ -8,6 +8,7 @@ sys.path.extend(map(str, ROOT.glob(".venv/pytorch/lib/python*/site-packages")))
 
 from bench.python.calls import import_time, load_and_save, parse, scalars, small_calls, write
 from bench.python.cluster import spark
+from bench.python.pytorch_runs import pytorch_checkpoints
 from bench.python.sparse import sparse_steps
 from bench.python.stateful import manager_saves, payloads
 
@@ -17,6 +18,7 @@ BENCHMARKS = [
     parse,
     write,
     manager_saves,
+    pytorch_checkpoints,
     payloads,
     scalars,
     small_calls,

@@ -7,7 +7,7 @@ namespace {
 
 // A model may well have a child named "iter", so one name alone is not enough.
 bool looks_like_optimizer(const ObjectGraph::Node& node) {
-  return !node.slots.empty() ||
+  return node.purpose == ObjectGraph::Purpose::Optimizer || !node.slots.empty() ||
          (node.child("_iterations") &&
           (node.child("_variables") || node.child(trained_weights_edge))) ||
          (node.child("iter") && node.child("decay") && node.child("learning_rate"));

@@ -44,10 +44,12 @@ class Pattern {
   std::string glob_;
 };
 
-/// Keras's metrics, which count within an epoch.
-std::vector<bool> metric_nodes(const ObjectGraph& graph) {
+/// Keras's metrics, which count within an epoch, and what the program has called bookkeeping.
+std::vector<bool> bookkeeping_nodes(const ObjectGraph& graph) {
   std::vector<std::size_t> lists;
-  for (const ObjectGraph::Node& node : graph.nodes) {
+  for (std::size_t id = 0; id < graph.nodes.size(); ++id) {
+    const ObjectGraph::Node& node = graph.nodes[id];
+    if (node.purpose == ObjectGraph::Purpose::Bookkeeping) lists.push_back(id);
     const auto api = node.child("keras_api");
     if (const auto list = api ? graph.nodes[*api].child("metrics") : std::nullopt)
       lists.push_back(*list);
@@ -101,13 +103,13 @@ TensorCatalog::TensorCatalog(const TensorSource& source, std::optional<ObjectGra
 
 void TensorCatalog::describe_by_graph() {
   const OptimizerNodes optimizers(*graph_);
-  const std::vector<bool> is_metric = metric_nodes(*graph_);
+  const std::vector<bool> keeps_books = bookkeeping_nodes(*graph_);
   for (std::size_t id = 0; id < graph_->nodes.size(); ++id) {
     for (const ObjectGraph::Attribute& attribute : graph_->nodes[id].attributes) {
       for (const TensorInfo* tensor : tensors_of(source_, attribute)) {
         Entry& entry = entries_[static_cast<std::size_t>(tensor - source_.tensors().data())];
         entry.node = id;
-        if (is_metric[id]) entry.role = Role::Bookkeeping;
+        if (keeps_books[id]) entry.role = Role::Bookkeeping;
         if (optimizers.is_state[id]) entry.role = Role::Optimizer;
         // TensorFlow gives this name to each variable that has none.
         if (attribute.key == tensor->name && attribute.variable_name != "Variable")

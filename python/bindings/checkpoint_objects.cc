@@ -2,9 +2,9 @@
 
 #include <tfkeep/checkpoint_manager.h>
 #include <tfkeep/checkpoint_state.h>
-#include <tfkeep/optimizers.h>
 
 #include "python/bindings/bindings.h"
+#include "python/bindings/trackables.h"
 #include "tensor_bundle/objects/checkpoint_call.h"
 
 namespace tfkeep::python {
@@ -23,11 +23,17 @@ std::vector<Strings> lists_of(const RestoreReport& report) {
 
 /// `gather` is a weak reference to a method that adds the objects to a root.
 void gather_from_python(Checkpoint& checkpoint, const nb::object& gather) {
-  const auto gathered = [gather](bool is_restoring) {
+  const auto gathered = [gather](const tensor_bundle::OpenedCheckpoint* restored) {
     // Its arrays are let go of under one hold of the GIL.
     std::shared_ptr<Trackable> root(
         new Trackable, [](const Trackable* objects) { calling_back([&] { delete objects; }); });
-    calling_back([&] { gather()(nb::cast(root.get(), nb::rv_policy::reference), is_restoring); });
+    calling_back([&] {
+      const nb::object objects = nb::cast(root.get(), nb::rv_policy::reference);
+      if (restored == nullptr) return void(gather()(objects, false, nb::none()));
+      const auto& graph = restored->graph;
+      gather()(objects, true,
+               graph ? nb::cast(StoredNode{&restored->source, &*graph, 0}) : nb::none());
+    });
     return root;
   };
   Checkpoint::Call(checkpoint).gather_with(gathered);
@@ -38,50 +44,6 @@ template <class Work>
 auto restoring(Work work) {
   const PostponedHandlers postponed;
   return computing(work);
-}
-
-void bind_trackable(nb::module_& module) {
-  nb::class_<Trackable>(module, "Trackable")
-      .def("child", &Trackable::child, nb::rv_policy::reference)
-      .def("mark_as_container", &Trackable::mark_as_container)
-      .def("after_restore",
-           [](Trackable& root, const nb::callable& action) {
-             root.after_restore([action] { calling_back([&] { action(); }); });
-           })
-      .def("link", &Trackable::link)
-      .def(
-          "add",
-          [](Trackable& parent, const std::string& name, nb::handle array, std::string_view path,
-             bool is_written) -> Trackable& {
-            return track_tensor(parent, name, is_written ? to_write(array, path) : to_read(array));
-          },
-          nb::rv_policy::reference)
-      .def(
-          "add_strings",
-          [](Trackable& parent, const std::string& name, nb::handle array,
-             const nb::callable& check, const nb::callable& put) -> Trackable& {
-            const Tensor copy = to_read(array).clone();
-            const auto given_copy = [&](const nb::callable& action) {
-              return [copy, action] { calling_back([&] { action(copy); }); };
-            };
-            return parent.add_mirrored(name, copy,
-                                       {array.ptr(), [] {}, given_copy(put), given_copy(check)});
-          },
-          nb::rv_policy::reference)
-      .def(
-          "add_state",
-          [](Trackable& parent, const std::string& name, const nb::object& state) -> Trackable& {
-            const auto serialize = [state] {
-              return calling_back(
-                  [&] { return to_read(state.attr("serialize")()).reshaped({}).strings()[0]; });
-            };
-            const auto deserialize = [state](std::string_view bytes) {
-              calling_back(
-                  [&] { state.attr("deserialize")(nb::bytes(bytes.data(), bytes.size())); });
-            };
-            return parent.add_state(name, serialize, deserialize);
-          },
-          nb::rv_policy::reference);
 }
 
 void bind_checkpoint(nb::module_& module) {
@@ -184,7 +146,7 @@ void bind_folders(nb::module_& module) {
 }  // namespace
 
 void bind_checkpoint_objects(nb::module_& module) {
-  bind_trackable(module);
+  bind_trackables(module);
   bind_checkpoint(module);
   bind_folders(module);
 }

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from tfkeep import _core
 from tfkeep._paths import PathLike, Place, place_of
 from tfkeep._process import finish_in_worker, may_be_terminated
+from tfkeep._state.restoring import Stored
 from tfkeep._tracking import Module, track
 
 
@@ -34,10 +35,12 @@ def _save_options(shards: int, asynchronous: bool) -> dict[str, Any]:
 class Checkpoint(Module):
     """Named objects to save and restore, as with `tf.train.Checkpoint`, which reads the result.
 
-    An object is an array, an optimizer, a dict, list, tuple or Checkpoint of objects, or anything
+    An object is an array, an optimizer, a random generator, a plain value such as a number, a dict,
+    list, tuple or Checkpoint of objects, or anything with `state_dict()` and `load_state_dict()` or
     with `serialize()` and `deserialize(bytes)`. Each is also an attribute, and each attribute that
-    does not start with "_" is an object. Containers are read again at each save and restore, and
-    arrays are restored in place. Threads and signal handlers may save at any moment.
+    does not start with "_" is an object. All are read again at each save and restore. They are
+    restored in place, except that a number or the like is replaced: read it from its attribute.
+    Threads and signal handlers may save at any moment.
     """
 
     def __init__(self, **objects: Any) -> None:
@@ -68,8 +71,8 @@ class Checkpoint(Module):
         else:
             super().__delattr__(name)
 
-    def _track(self, root: _core.Trackable, is_restoring: bool) -> None:
-        track(root, self.objects, is_restoring)
+    def _track(self, root: _core.Trackable, is_restoring: bool, stored: Stored) -> None:
+        track(root, self.objects, is_restoring, stored)
 
     @property
     def save_counter(self) -> int:
@@ -129,6 +132,11 @@ class CheckpointManager:
         self._checkpoint = checkpoint
         self.directory = place_of(directory)
         self._init_fn = init_fn
+        if isinstance(step_counter, int) and checkpoint_interval is not None:
+            raise TypeError(
+                "a step_counter that is a number would never change; "
+                "give a function, such as `lambda: checkpoint.step`"
+            )
         if step_counter is not None and not callable(step_counter):
             step_counter = functools.partial(int, step_counter)
         self._step_counter = step_counter

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from tfkeep import _core
 from tfkeep._arrays import Array, ArrayLike, numpy_dtype, pinned
 from tfkeep._autograd import mark_changed
 from tfkeep._paths import PathLike
+from tfkeep._torch_tensors import as_tensor
 
 
 class CheckpointReader(Mapping[str, Array]):
@@ -72,9 +73,24 @@ class CheckpointReader(Mapping[str, Array]):
         array: Array = self._source.read_slice(name, begin, size)
         return array
 
-    def read_all(self) -> dict[str, Array]:
-        """Every tensor, read on all cores."""
-        return self._source.read_all()
+    @overload
+    def read_all(self, *, framework: Literal["numpy"] = "numpy") -> dict[str, Array]: ...
+    @overload
+    def read_all(self, *, framework: Literal["torch"]) -> dict[str, Any]: ...
+    def read_all(self, *, framework: str = "numpy") -> dict[str, Any]:
+        """Every tensor, read on all cores, for NumPy or PyTorch.
+
+        PyTorch has no tensors of strings, so those stay NumPy's arrays.
+        """
+        if framework not in ("numpy", "torch"):
+            raise ValueError(f'framework must be "numpy" or "torch", not {framework!r}')
+        arrays: dict[str, Array] = self._source.read_all()
+        if framework == "numpy":
+            return arrays
+        return {
+            name: array if array.dtype.hasobject else as_tensor(array, name)
+            for name, array in arrays.items()
+        }
 
     def read_into(self, arrays: Mapping[str, ArrayLike]) -> None:
         """Fill your own arrays, such as a `state_dict()`, whose dtypes and shapes must fit."""

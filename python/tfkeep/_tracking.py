@@ -1,15 +1,23 @@
 """Shows the library a checkpoint's objects as they are at one save or restore."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+import functools
+import sys
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from tfkeep import _core
 from tfkeep._arrays import Array, pinned, restorable_copy
 from tfkeep._autograd import mark_changed
+from tfkeep._state import saving
+from tfkeep._state.documents import is_optimizer_state, is_plain
+from tfkeep._state.holders import Holder, generator_of
+from tfkeep._state.restoring import Restorer, Stored
 from tfkeep.errors import InvalidArgumentError
 from tfkeep.optimizers import Optimizer
+
+SetItem: TypeAlias = Callable[[Any, Any], None]
 
 
 class Module:
@@ -18,10 +26,13 @@ class Module:
     objects: dict[str, Any]
 
 
-def track(root: _core.Trackable, objects: Mapping[str, Any], is_restoring: bool) -> None:
-    tracker = _Tracker(is_restoring)
+def track(
+    root: _core.Trackable, objects: dict[str, Any], is_restoring: bool, stored: Stored
+) -> None:
+    tracker = _Tracker(Restorer(root) if is_restoring else None)
+    top = _Parent(root, "", stored.children() if stored else {}, objects.__setitem__)
     for name, value in list(objects.items()):
-        tracker.add(root, name, value, name)
+        tracker.add(top, name, value)
     # Last, so that each finds its weights.
     for optimizer, parent, name in tracker.optimizers:
         optimizer._track(parent, name)
@@ -29,55 +40,137 @@ def track(root: _core.Trackable, objects: Mapping[str, Any], is_restoring: bool)
         root.after_restore(tracker.finish_restore)
 
 
+class _Parent(NamedTuple):
+    node: _core.Trackable
+    scope: str  # How its children's paths start.
+    stored: dict[str, _core.StoredNode]  # Its children in the checkpoint that is being restored.
+    set_item: SetItem | None  # None if it cannot be changed.
+
+
 class _Tracker:
-    def __init__(self, is_restoring: bool) -> None:
-        self.is_restoring = is_restoring
+    def __init__(self, restorer: Restorer | None) -> None:
         self.optimizers: list[tuple[Optimizer, _core.Trackable, str]] = []
+        self._restorer = restorer
         self._nodes: dict[int, _core.Trackable] = {}
         self._values: list[Any] = []  # Alive, so that no id() is used twice.
         self._copies: list[tuple[Any, Any]] = []
 
-    def add(self, parent: _core.Trackable, name: str, value: Any, path: str) -> None:
+    def add(self, parent: _Parent, key: Any, value: Any) -> None:
+        name = str(key)
+        path = parent.scope + name
         self._values.append(value)
         if id(value) in self._nodes:
-            parent.link(name, self._nodes[id(value)])
+            parent.node.link(name, self._nodes[id(value)])
         elif isinstance(value, Optimizer):
-            self.optimizers.append((value, parent, name))
+            self.optimizers.append((value, parent.node, name))
+        elif is_plain(value) and self._add_plain(parent, key, value):
+            pass
+        elif holder := _holder_of(value):
+            self._nodes[id(value)] = self._add_holder(parent, name, holder, path)
         elif isinstance(value, Module | Mapping | list | tuple):
-            node = parent.add_state(name, value) if _has_state(value) else parent.child(name)
-            self._nodes[id(value)] = node
-            if not isinstance(value, Module):
-                node.mark_as_container()
-            for key, item in _children(value):
-                self.add(node, str(key), item, f"{path}/{key}")
+            self._add_container(parent, key, value)
+        elif _has_state(value):
+            self._nodes[id(value)] = parent.node.add_state(name, value)
+        elif hasattr(value, "__dlpack__"):
+            self._nodes[id(value)] = self._add_array(parent.node, name, value, path)
+        elif is_plain(value):
+            raise TypeError(f"{path} cannot be restored, since what holds it is read-only")
         else:
-            self._nodes[id(value)] = self._add_leaf(parent, name, value, path)
+            raise TypeError(
+                f"{path} is a {type(value).__name__}, which cannot be restored; give arrays, "
+                "plain values, or an object with state_dict() and load_state_dict()"
+            )
 
-    def _add_leaf(
+    def _add_plain(self, parent: _Parent, key: Any, value: Any) -> bool:
+        """False if it cannot be added as a whole."""
+        if parent.set_item is None:
+            return False
+        name = str(key)
+        if self._restorer is None:
+            saving.add_plain(parent.node, name, value, parent.scope + name)
+            return True
+        put = functools.partial(parent.set_item, key)
+        stored = parent.stored.get(name)
+        return self._restorer.add_plain(parent.node, name, value, parent.scope + name, stored, put)
+
+    def _add_holder(self, parent: _Parent, name: str, holder: Holder, path: str) -> _core.Trackable:
+        if self._restorer is None:
+            return saving.add_holder(parent.node, name, holder, path)
+        return self._restorer.add_holder(parent.node, name, holder, path, parent.stored.get(name))
+
+    def _add_container(self, parent: _Parent, key: Any, value: Any) -> None:
+        name = str(key)
+        node = parent.node.add_state(name, value) if _has_state(value) else parent.node.child(name)
+        # A restore makes a new tuple for each place that holds one.
+        if self._restorer is None or not isinstance(value, tuple):
+            self._nodes[id(value)] = node
+        if not isinstance(value, Module):
+            node.mark_as_container()
+        if is_optimizer_state(value):
+            node.set_purpose(_core.Purpose.OPTIMIZER)
+        stored = parent.stored.get(name)
+        children = stored.children() if stored else {}
+        inner = _Parent(node, f"{parent.scope}{name}/", children, _setter(parent, key, value))
+        for item_key, item in _children(value):
+            self.add(inner, item_key, item)
+
+    def _add_array(
         self, parent: _core.Trackable, name: str, value: Any, path: str
     ) -> _core.Trackable:
-        if _has_state(value):
-            return parent.add_state(name, value)
-        if not hasattr(value, "__dlpack__"):
-            kind = type(value).__name__
-            raise TypeError(f"{path} is a {kind}, which cannot be restored; use an array")
-        if not self.is_restoring:
-            return parent.add(name, pinned(value), path, False)
-        if isinstance(value, np.ndarray) and value.dtype.kind in "OSUT" and value.flags.writeable:
+        holds_strings = isinstance(value, np.ndarray) and value.dtype.kind in "OSUT"
+        if self._restorer and holds_strings and value.flags.writeable:
             return parent.add_strings(
                 name,
                 np.full(value.shape, b"", object),
                 lambda stored: _strings_like(value, stored, path),
                 lambda stored: np.copyto(value, _strings_like(value, stored, path)),
             )
-        if (copy := restorable_copy(value)) is not None:
+        copy = restorable_copy(value)
+        array = pinned(value) if copy is None else copy
+        if self._restorer is None:
+            return parent.add_to_save(name, array, "", copy is not None)
+        if copy is not None:
             self._copies.append((value, copy))
-        return parent.add(name, pinned(value) if copy is None else copy, path, True)
+        return parent.add_to_restore(name, array, "", path)
 
     def finish_restore(self) -> None:
         for value, copy in self._copies:
             (value.detach() if hasattr(value, "detach") else value)[...] = copy
         mark_changed(self._values)
+        if self._restorer:
+            self._restorer.finish()
+
+
+def _holder_of(value: Any) -> Holder | None:
+    if hasattr(value, "__dlpack__") or isinstance(value, Module) or _has_state(value):
+        return None
+    if not (hasattr(value, "state_dict") and hasattr(value, "load_state_dict")):
+        return None if isinstance(value, Mapping | list | tuple) else generator_of(value)
+    if "torch" not in sys.modules:
+        return Holder(value)
+    from tfkeep._state import pytorch
+
+    return pytorch.holder_of(value)
+
+
+def _setter(parent: _Parent, key: Any, container: Any) -> SetItem | None:
+    """How to replace an item of `container`, which `parent` holds under `key`."""
+    if isinstance(container, Module):
+        return container.objects.__setitem__
+    if isinstance(container, MutableMapping | list):
+        return container.__setitem__
+    set_in_parent = parent.set_item
+    if not isinstance(container, tuple) or set_in_parent is None:
+        return None
+    items = dict(_children(container))
+    make = getattr(container, "_make", type(container))
+
+    def set_in_tuple(item_key: Any, item: Any) -> None:
+        if items[item_key] is not item:
+            items[item_key] = item
+            set_in_parent(key, make(items.values()))
+
+    return set_in_tuple
 
 
 def _has_state(value: Any) -> bool:

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <utility>
 
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/require.h"
 #include "base/tensor/tensor_stream.h"
@@ -21,29 +22,57 @@ namespace {
 
 using Stage = SaveJob::Stage;
 
-/// Gives each variable memory of its own, copying on all cores.
-void detach(NamedVariables& variables) {
+/// Gives each variable but the `snapshots` memory of its own, copying on all cores.
+void detach(NamedVariables& variables, const std::set<std::string_view>& snapshots) {
   const TraceSpan span("tfkeep snapshot");
-  constexpr std::size_t step = std::size_t{1} << 20;
+  const auto padded_size = [](const Tensor& tensor) {
+    constexpr std::size_t cache_line = 64;
+    return (tensor.byte_count() + cache_line - 1) / cache_line * cache_line;
+  };
+  std::vector<Variable*> shared;
+  std::size_t size = 0;
+  for (auto& [key, variable] : variables) {
+    if (snapshots.contains(key)) continue;
+    shared.push_back(&variable);
+    for (const Variable::Part& part : variable.parts()) size += padded_size(part.tensor);
+  }
+
+  // One block, so that small tensors get huge pages too.
+  const auto memory = std::make_shared<Buffer>(size);
+  std::byte* next = memory->data();
+  const auto room_for = [&](const Tensor& tensor) {
+    if (tensor.holds_strings()) return Tensor::uninitialized(tensor.dtype(), tensor.shape());
+    const MutableBytes room(std::exchange(next, next + padded_size(tensor)), tensor.byte_count());
+    return Tensor::view_of_bytes(tensor.dtype(), tensor.shape(), room, memory);
+  };
+  // A step spans several huge pages, since threads that fault in the same one each clear it.
+  constexpr std::size_t step_bytes = std::size_t{8} << 20;
   struct Copy {
     Tensor from;
     Tensor to;
+    std::size_t first;
+    std::size_t count;
   };
-  std::vector<Copy> copies;
-  for (auto& [name, variable] : variables) {
-    std::vector<Variable::Part> parts = variable.parts();
+  std::vector<std::vector<Copy>> steps(size / step_bytes + 1);
+  for (Variable* variable : shared) {
+    std::vector<Variable::Part> parts = variable->parts();
     for (Variable::Part& part : parts) {
-      const Tensor from =
-          std::exchange(part.tensor, Tensor::uninitialized(variable.dtype(), part.tensor.shape()));
-      for (std::size_t first = 0; first < from.element_count(); first += step) {
-        const std::size_t count = std::min(step, from.element_count() - first);
-        copies.push_back({from.flat_range(first, count), part.tensor.flat_range(first, count)});
+      const auto start = static_cast<std::size_t>(next - memory->data());
+      const Tensor from = std::exchange(part.tensor, room_for(part.tensor));
+      const std::size_t width = dtype_size(from.dtype());
+      for (std::size_t first = 0; first < from.element_count();) {
+        const std::size_t at = start + first * width;
+        std::size_t count = from.element_count() - first;
+        if (width != 0) count = std::min(count, (step_bytes - at % step_bytes) / width);
+        steps[at / step_bytes].push_back({from, part.tensor, first, count});
+        first += count;
       }
     }
-    variable = Variable(variable.shape(), std::move(parts));
+    *variable = Variable(variable->shape(), std::move(parts));
   }
-  parallel_for(copies.size(), thread_count(), [&](std::size_t index, std::size_t) {
-    copy_elements(copies[index].from, 0, copies[index].to, 0, copies[index].to.element_count());
+  parallel_for(steps.size(), thread_count(), [&](std::size_t index, std::size_t) {
+    for (const Copy& copy : steps[index])
+      copy_elements(copy.from, copy.first, copy.to, copy.first, copy.count);
   });
 }
 
@@ -116,9 +145,9 @@ void Checkpoint::Call::gather_with(State::GatherObjects gather) {
   state_.gather = std::move(gather);
 }
 
-std::shared_ptr<Trackable> Checkpoint::Call::root(bool is_for_restore) {
+std::shared_ptr<Trackable> Checkpoint::Call::root(const OpenedCheckpoint* restored) {
   if (!state_.gather) return {std::shared_ptr<void>(), &checkpoint_};  // It owns nothing.
-  std::shared_ptr<Trackable> root = state_.gather(is_for_restore);
+  std::shared_ptr<Trackable> root = state_.gather(restored);
   root->add(save_counter_name, state_.restored_counter);
   return root;
 }
@@ -178,7 +207,7 @@ std::shared_ptr<SaveJob> Checkpoint::Call::run_job(SavePlan plan,
   const bool is_asynchronous = plan.options.async;
   wait();  // First, so that there is only one snapshot at a time.
   const std::int64_t restored_at = state_.restored_at;
-  const std::shared_ptr<Trackable> objects_root = root(/*is_for_restore=*/false);
+  const std::shared_ptr<Trackable> objects_root = root(/*restored=*/nullptr);
   const Trackable::Tree objects(*objects_root);
   // Before the pause, since serializing may need a lock that a stepping thread holds.
   NamedVariables values = objects.values();
@@ -187,7 +216,7 @@ std::shared_ptr<SaveJob> Checkpoint::Call::run_job(SavePlan plan,
   if (state_.restored_at != restored_at) return run_job(std::move(plan), earlier_failure);
   const PausedOptimizers paused(objects);
   objects.fetch_mirrors();
-  if (is_asynchronous) detach(values);
+  if (is_asynchronous) detach(values, objects.snapshots());
 
   if (plan.is_numbered) {
     if (plan.freshness.emplace(freshness(plan.path)).is_outdated()) throw OutdatedCopy(plan.path);
@@ -208,14 +237,15 @@ std::shared_ptr<SaveJob> Checkpoint::Call::run_job(SavePlan plan,
 
 RestoreReport Checkpoint::Call::restore(const TensorSource& source,
                                         const CheckpointOptions& options) {
-  const std::shared_ptr<Trackable> objects_root = root(/*is_for_restore=*/true);
+  const OpenedCheckpoint opened{source, ObjectGraph::of(source)};
+  const std::shared_ptr<Trackable> objects_root = root(&opened);
   const Trackable::Tree objects(*objects_root);
   std::int64_t& counter = state_.restored_counter.mutable_values<std::int64_t>()[0];
   counter = state_.progress.counter;
   const Flag restoring(state_.is_restoring);
   std::optional<PausedOptimizers> paused(std::in_place, objects);
   RestoreReport report =
-      objects.restore(source, options, /*after_variables=*/[&] { paused.reset(); });
+      objects.restore(source, opened.graph, options, /*after_variables=*/[&] { paused.reset(); });
   state_.progress.counter = counter;
   state_.restored_at = nanoseconds_now<std::chrono::steady_clock>();
   return report;

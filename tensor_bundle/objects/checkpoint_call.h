@@ -10,8 +10,20 @@
 
 namespace tfkeep {
 
+namespace tensor_bundle {
+
+/// The checkpoint that a restore is about to read.
+struct OpenedCheckpoint {
+  const TensorSource& source;
+  std::optional<ObjectGraph> graph;
+};
+
+}  // namespace tensor_bundle
+
 struct Checkpoint::State {
-  using GatherObjects = std::function<std::shared_ptr<Trackable>(bool is_for_restore)>;
+  /// `restored` is null for a save.
+  using GatherObjects =
+      std::function<std::shared_ptr<Trackable>(const tensor_bundle::OpenedCheckpoint* restored)>;
 
   State() { tensor_bundle::Freshness::start_sharing(); }
   ~State();
@@ -66,7 +78,7 @@ class Checkpoint::Call {
   /// Returns once the job has ended, or if it is asynchronous, once it is named.
   std::shared_ptr<tensor_bundle::SaveJob> run_job(tensor_bundle::SavePlan plan,
                                                   std::optional<Error>& earlier_failure);
-  std::shared_ptr<Trackable> root(bool is_for_restore);
+  std::shared_ptr<Trackable> root(const tensor_bundle::OpenedCheckpoint* restored);
   void wait_until(const tensor_bundle::SaveJob& job, tensor_bundle::SaveJob::Stage stage);
 
   Checkpoint& checkpoint_;

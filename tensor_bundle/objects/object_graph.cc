@@ -76,6 +76,8 @@ std::optional<ObjectGraph> ObjectGraph::of(const TensorSource& checkpoint) {
       node.slots.push_back({checked(slot.variable()), slot.name(), checked(slot.node())});
     }
     node.other_fields = unknown_fields_of(from, postponed);
+    node.layout = from.layout();
+    node.purpose = static_cast<Purpose>(from.purpose());
   }
   // The graph itself spells out the path of every node that has a value.
   const std::uint64_t limit = (std::uint64_t{128} << 20) + 16 * stored->bytes;
@@ -92,6 +94,8 @@ std::string ObjectGraph::serialize() const {
   for (const Node& node : nodes) {
     auto& to = *message.add_nodes();
     to.ParseFromString(node.other_fields);
+    if (!node.layout.empty()) to.set_layout(node.layout);
+    to.set_purpose(static_cast<std::int32_t>(node.purpose));
     for (const Edge& edge : node.children) {
       auto& added = *to.add_children();
       added.set_node(static_cast<std::int32_t>(edge.node));

@@ -13,6 +13,8 @@ void Trackable::remove_all() {
   children_.clear();
   slots_.clear();
   owned_.clear();
+  missing_.clear();
+  mismatched_.clear();
 }
 
 void Trackable::link(const std::string& name, Trackable& shared) {
@@ -50,8 +52,10 @@ std::map<const void*, Trackable*> Trackable::variables_by_address() {
 }
 
 Trackable& Trackable::add_state(const std::string& name, std::function<std::string()> serialize,
-                                std::function<void(std::string_view)> deserialize) {
+                                std::function<void(std::string_view)> deserialize,
+                                std::string own_name) {
   Trackable& node = make_node();
+  node.own_name_ = std::move(own_name);
   node.serialize_ = std::move(serialize);
   node.deserialize_ = std::move(deserialize);
   link(name, node);

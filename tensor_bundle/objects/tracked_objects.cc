@@ -106,6 +106,8 @@ Trackable::Tree::Tree(const Trackable& root) {
 
 std::size_t Trackable::Tree::add_node(const Trackable& object, std::string path) {
   ObjectGraph::Node& node = graph_.nodes.emplace_back();
+  node.layout = object.layout_;
+  node.purpose = object.purpose_;
   if (object.variable_ || object.serialize_) {
     const std::string name = object.variable_ ? "VARIABLE_VALUE" : "py_state";
     node.attributes.push_back({name, object.own_name_.empty() ? path : object.own_name_,
@@ -134,6 +136,16 @@ void Trackable::Tree::fetch_mirrors() const {
   for (const Trackable* object : objects_) {
     if (object->mirror_) object->mirror_->fetch();
   }
+}
+
+std::set<std::string_view> Trackable::Tree::snapshots() const {
+  std::set<std::string_view> keys;
+  for (std::size_t id = 0; id < objects_.size(); ++id) {
+    if (!objects_[id]->is_snapshot_) continue;
+    for (const ObjectGraph::Attribute& attribute : graph_.nodes[id].attributes)
+      keys.insert(attribute.key);
+  }
+  return keys;
 }
 
 Trackable::Tree::Partners Trackable::Tree::pair_with(const ObjectGraph& stored,
@@ -246,7 +258,8 @@ void Trackable::Tree::report_left_out(const TensorSource& checkpoint, const Obje
   for (std::size_t id = 1; id < first_slot_; ++id) {
     const Trackable& object = *objects_[id];
     const bool is_empty = object.children_.empty() && object.slots_.empty() &&
-                          graph_.nodes[id].attributes.empty() && !object.planner_;
+                          graph_.nodes[id].attributes.empty() && !object.planner_ &&
+                          object.layout_.empty();
     if (!partners[id] || plans.covered.contains(id) || !(object.is_container_ || is_empty))
       continue;
     const ObjectGraph::Node& theirs = stored.nodes[*partners[id]];
@@ -264,12 +277,16 @@ void Trackable::Tree::report_left_out(const TensorSource& checkpoint, const Obje
 }
 
 RestoreReport Trackable::Tree::restore(const TensorSource& checkpoint,
+                                       const std::optional<ObjectGraph>& stored,
                                        const CheckpointOptions& options,
                                        const std::function<void()>& after_variables) const {
   RestoreReport report;
-  const std::optional<ObjectGraph> stored = ObjectGraph::of(checkpoint);
   const Partners partners = stored ? pair_with(*stored, report) : Partners();
   const Plans plans = stored ? plan_restores(checkpoint, *stored, partners, report) : Plans();
+  for (const Trackable* object : objects_) {
+    std::ranges::copy(object->missing_, std::back_inserter(report.missing));
+    std::ranges::copy(object->mismatched_, std::back_inserter(report.mismatched));
+  }
   const std::vector<const TensorInfo*> values = find_values(checkpoint, stored, partners);
   std::set<const TensorInfo*> used(values.begin(), values.end());
   used.insert(plans.used.begin(), plans.used.end());

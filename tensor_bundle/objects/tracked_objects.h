@@ -21,11 +21,15 @@ class Trackable::Tree {
   /// Gives the copies among them their values.
   void fetch_mirrors() const;
 
+  /// The keys of the variables that nothing changes while they are saved.
+  [[nodiscard]] std::set<std::string_view> snapshots() const;
+
   /// What the objects are guarded with.
   [[nodiscard]] std::set<Gate*> gates() const;
 
   /// Calls `after_variables` between filling those and running the objects' own code.
-  RestoreReport restore(const TensorSource& checkpoint, const CheckpointOptions& options,
+  RestoreReport restore(const TensorSource& checkpoint, const std::optional<ObjectGraph>& stored,
+                        const CheckpointOptions& options,
                         const std::function<void()>& after_variables) const;
 
  private:

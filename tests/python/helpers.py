@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from collections import deque
 
 import numpy as np
 
@@ -40,3 +41,41 @@ def assert_same(actual, expected):
         assert actual.tolist() == expected.tolist()
     else:
         assert actual.tobytes() == expected.tobytes()
+
+
+def assert_same_state(actual, expected):
+    """Nested state that is equal in its types, its order and its bits."""
+    assert type(actual) is type(expected)
+    torch = sys.modules.get("torch")
+    if torch and isinstance(expected, torch.Tensor):
+        traits = ("dtype", "shape", "layout", "requires_grad")
+        assert [getattr(actual, each) for each in traits] == [
+            getattr(expected, each) for each in traits
+        ]
+        actual, expected = (
+            torch.cat([each.detach().to_dense().reshape(-1)]).view(torch.uint8)
+            for each in (actual, expected)
+        )
+        assert actual.equal(expected)
+    elif isinstance(expected, np.ndarray | np.generic | float | complex):
+        assert_same(actual, expected)
+    elif isinstance(expected, dict):
+        assert_same_state(list(actual.items()), list(expected.items()))
+    elif isinstance(expected, list | tuple | deque):
+        for pair in zip(actual, expected, strict=True):
+            assert_same_state(*pair)
+    else:
+        assert actual == expected
+
+
+class Box:
+    """The least object that has a state dict."""
+
+    def __init__(self, state=None):
+        self.state = state
+
+    def state_dict(self):
+        return self.state
+
+    def load_state_dict(self, state):
+        self.state = state

@@ -6,7 +6,7 @@ import tfkeep
 from tfkeep import errors
 
 
-@pytest.mark.parametrize("value", [3, "text", None, object(), {"m": np.ones(2), "rate": 0.1}])
+@pytest.mark.parametrize("value", [object(), print, {"m": np.ones(2), "rate": object()}])
 def test_an_attribute_that_cannot_be_saved_is_the_constructors_error(value, tmp_path):
     with pytest.raises(TypeError) as by_constructor:
         tfkeep.Checkpoint(extra=value).save(tmp_path / "c")
@@ -19,13 +19,6 @@ def test_an_attribute_that_cannot_be_saved_is_the_constructors_error(value, tmp_
 
     del checkpoint.extra
     assert checkpoint.save(tmp_path / "c") == tmp_path / "c-1"
-
-
-def test_a_pytorch_optimizer_is_not_left_out(torch, tmp_path):
-    checkpoint = tfkeep.Checkpoint()
-    checkpoint.optimizer = torch.optim.Adam([torch.ones(1, requires_grad=True)])
-    with pytest.raises(TypeError, match="optimizer is a Adam"):
-        checkpoint.save(tmp_path / "c")
 
 
 def test_a_subclasss_attributes_are_saved(tf, tmp_path):

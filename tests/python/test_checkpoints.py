@@ -9,7 +9,7 @@ import safetensors.numpy
 import tfkeep
 from tfkeep import errors
 
-from tests.python.helpers import assert_same
+from tests.python.helpers import assert_same, assert_same_state
 from tests.support import TESTDATA
 
 DTYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64 complex64"
@@ -100,6 +100,29 @@ def test_arrays_outlive_their_reader_and_targets_are_filled_in_place(torch, tmp_
         assert_same(copy, weights)
 
 
+def test_read_all_gives_pytorchs_tensors(torch, tmp_path):
+    names = [*DTYPES.split(), "complex128", "bfloat16", "float8_e4m3fn", "float8_e5m2"]
+    saved = {name: torch.arange(6).reshape(2, 3).to(getattr(torch, name)) for name in names} | {
+        "scalar": torch.tensor(1.5).bfloat16(),
+        "empty": torch.zeros(0, 3).bfloat16(),
+        "large": torch.randn(1 << 20).bfloat16(),
+    }
+    tfkeep.save_checkpoint(tmp_path / "c", saved | {"note": b"text"})
+    reader = tfkeep.load_checkpoint(tmp_path / "c")
+    read = reader.read_all(framework="torch")
+    assert read.pop("note") == b"text"
+    del reader
+    gc.collect()
+    assert_same_state(read, dict(sorted(saved.items())))
+    read["large"].zero_()
+
+    tfkeep.save_checkpoint(tmp_path / "c", {"w": np.ones(2, ml_dtypes.int4)})
+    with pytest.raises(errors.UnsupportedError, match="w is of int4"):
+        tfkeep.load_checkpoint(tmp_path / "c").read_all(framework="torch")
+    with pytest.raises(ValueError, match="not 'jax'"):
+        tfkeep.load_checkpoint(tmp_path / "c").read_all(framework="jax")
+
+
 def test_errors_have_fitting_types(tmp_path):
     with pytest.raises(FileNotFoundError):
         tfkeep.load_checkpoint(tmp_path / "absent")
@@ -163,7 +186,7 @@ def test_a_manager_takes_turns_with_tensorflows(tf, tmp_path):
     assert tfkeep.prune_checkpoints(tmp_path, 1) == [tmp_path / "ckpt-3"]
 
 
-def test_python_state_is_kept_and_a_plain_number_is_refused(tmp_path):
+def test_python_state_is_kept(tmp_path):
     class Note:
         text = b"epoch\0"
 
@@ -180,8 +203,6 @@ def test_python_state_is_kept_and_a_plain_number_is_refused(tmp_path):
     assert note.text == b"epoch\0"
     with pytest.raises(ValueError, match="extra"):
         report.assert_consumed()
-    with pytest.raises(TypeError, match="state/step is a int"):
-        tfkeep.Checkpoint(state={"step": 3}).save(tmp_path / "c")
 
 
 def test_a_tensor_without_memory_of_its_own_is_refused(torch, tmp_path):

@@ -61,6 +61,12 @@ class GraphSearch {
     const auto wanted_node = wanted.empty()
                                  ? std::nullopt
                                  : checkpoints::node_at(graph_, checkpoints::split_path(wanted));
+    for (const auto& [path, node] : all) {
+      if (graph_.nodes[node].purpose != ObjectGraph::Purpose::Optimizer) continue;
+      if (!wanted.empty() && node != wanted_node) continue;
+      refuse(quote(path) + " is PyTorch's state, from which tfkeep's optimizers cannot continue",
+             "to start afresh, drop it with `ckpt convert --strip-optimizer`");
+    }
     const auto same =
         std::ranges::find_if(all, [&](const auto& entry) { return entry.second == wanted_node; });
     const std::string* path = choose(paths, same != all.end() ? same->first : wanted);

@@ -67,7 +67,8 @@ class Trackable {
 
   /// Adds state that is not a tensor, stored as `tf.train.experimental.PythonState` stores it.
   Trackable& add_state(const std::string& name, std::function<std::string()> serialize,
-                       std::function<void(std::string_view)> deserialize);
+                       std::function<void(std::string_view)> deserialize,
+                       std::string own_name = {});
 
   /// On an optimizer: adds its slot `name`, such as "m", for a variable of the same checkpoint.
   void add_slot(const Trackable& variable, const std::string& name, Variable slot,
@@ -84,6 +85,19 @@ class Trackable {
   /// Says that this object is a dict or a list, which must have every stored item: a restore
   /// reports the others as mismatched. It does the same for any object that is empty.
   void mark_as_container() { is_container_ = true; }
+
+  /// Says that nothing changes this variable while it is saved, so that an asynchronous save need
+  /// not copy it.
+  void mark_as_snapshot() { is_snapshot_ = true; }
+
+  /// Both are stored in the object graph.
+  void set_purpose(ObjectGraph::Purpose purpose) { purpose_ = purpose; }
+  void set_layout(std::string layout) { layout_ = std::move(layout); }
+
+  /// For objects that were compared with the checkpoint as they were added: the restore reports
+  /// these with its own findings.
+  void report_missing(std::string path) { missing_.push_back(std::move(path)); }
+  void report_mismatch(std::string how) { mismatched_.push_back(std::move(how)); }
 
   /// Runs `action` at the end of each restore that fills the variables.
   void after_restore(std::function<void()> action) { after_restore_ = std::move(action); }
@@ -118,6 +132,11 @@ class Trackable {
   std::function<void(std::string_view)> deserialize_;
   Planner planner_;
   bool is_container_ = false;
+  bool is_snapshot_ = false;
+  ObjectGraph::Purpose purpose_ = ObjectGraph::Purpose::Unstated;
+  std::string layout_;
+  std::vector<std::string> missing_;
+  std::vector<std::string> mismatched_;
   std::function<void()> after_restore_;
   std::vector<std::shared_ptr<Guard>> gates_;
 };

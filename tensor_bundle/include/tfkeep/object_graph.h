@@ -31,11 +31,16 @@ struct ObjectGraph {
     std::string name;
     std::size_t node = 0;
   };
+  /// What all the values at and below a node are for, where the program has said so.
+  enum class Purpose { Unstated, Optimizer, Bookkeeping };
   struct Node {
     std::vector<Edge> children;
     std::vector<Attribute> attributes;
     std::vector<Slot> slots;  ///< Of an optimizer.
     std::string other_fields;
+    /// How a Python object's children go together again. TensorFlow skips this and the purpose.
+    std::string layout;
+    Purpose purpose = Purpose::Unstated;
 
     [[nodiscard]] std::optional<std::size_t> child(std::string_view name) const;
   };

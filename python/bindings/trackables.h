@@ -1,0 +1,18 @@
+#pragma once
+
+#include <tfkeep/object_graph.h>
+
+#include "python/bindings/bindings.h"
+
+namespace tfkeep::python {
+
+/// An object in the checkpoint that is being restored. Valid while the program's are gathered.
+struct StoredNode {
+  const TensorSource* source;
+  const ObjectGraph* graph;
+  std::size_t id;
+};
+
+void bind_trackables(nb::module_& module);
+
+}  // namespace tfkeep::python

@@ -1,0 +1,224 @@
+"""Adds plain values, and the state of objects, to a restore.
+
+What is stored decides which variables there are, since a fresh object may have none yet. All is
+compared first, and the program changes only in finish().
+"""
+
+import functools
+from collections import deque
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tfkeep import _core
+from tfkeep._state.documents import Document, decode
+from tfkeep._state.holders import Fit, Holder, missing_names
+from tfkeep._state.nodes import Branches, own_name, variable_place
+from tfkeep._state.saving import is_scalar
+from tfkeep._state.stored_arrays import Marker, Place, Variable, assembled, memory_for, places_of
+from tfkeep.errors import DataLossError, Error
+
+Stored: TypeAlias = _core.StoredNode | None
+Assign: TypeAlias = Callable[[Any], None]
+
+
+class _StoredState:
+    """A document, and the arrays that it refers to."""
+
+    def __init__(self, stored: _core.StoredNode, document: Document, path: str) -> None:
+        self.document, self._path = document, path
+        self._children = {(): stored.children()}
+        self._variables: dict[Place, dict[Place, Variable]] = {}  # By the place of their array.
+        self._markers: dict[Place, Marker] = {}
+        self._memory: dict[Place, list[Any]] = {}
+        self.absent: list[Place] = []  # As after `ckpt convert --exclude`.
+        self.outline = decode(document.state, self._find)
+
+    @staticmethod
+    def of(stored: Stored, path: str) -> "_StoredState | None":
+        try:
+            document = stored and Document.parse(*stored.document(), path)
+            return _StoredState(stored, document, path) if stored and document else None
+        except (ValueError, TypeError, LookupError, AttributeError, RuntimeError) as error:
+            if isinstance(error, Error):
+                raise
+            raise DataLossError(f"the stored state of {path} is malformed: {error!r}") from None
+
+    def _children_at(self, place: Place) -> dict[str, _core.StoredNode]:
+        if place not in self._children:
+            node = self._children_at(place[:-1]).get(place[-1])
+            self._children[place] = node.children() if node else {}
+        return self._children[place]
+
+    def _find(self, place: Place, marker: Marker) -> Variable | None:
+        variables = {}
+        for part in map(variable_place, places_of(marker, place)):
+            node = self._children_at(part[:-1]).get(part[-1])
+            if not (found := node and node.variable()):
+                self.absent.append(place)
+                return None
+            variable = variables[part] = Variable(*found)
+        self._variables[place], self._markers[place] = variables, marker
+        return variable._replace(shape=tuple(marker.get("shape", variable.shape)))
+
+    def add_variables(self, node: _core.Trackable, fit: Fit) -> None:
+        branches = Branches({(): node})
+        skipped = {str(key) for key in (*fit.missing, *fit.mismatched)}
+        for place, variables in self._variables.items():
+            if place and place[0] in skipped:
+                continue
+            marker = self._markers[place]
+            target = fit.targets.get(place[0]) if len(place) == 1 else None
+            if target is None or marker["$"] != "tensor":
+                path = "/".join((self._path, *place))
+                parts = [memory_for(each, marker, path) for each in variables.values()]
+            else:
+                parts, self._markers[place] = [target], {"$": "tensor"}
+            self._memory[place] = parts
+            for part, memory in zip(variables, parts, strict=True):
+                name = own_name(self._path, *part)
+                branches[part[:-1]].add_to_restore(part[-1], memory, name, name)
+
+    def value(self, to_device: bool) -> Any:
+        """Once the variables are filled. Skipped arrays are None."""
+
+        def array_at(place: Place, _: Marker) -> Any:
+            parts = self._memory.pop(place, None)
+            return parts and assembled(self._markers[place], parts, to_device)
+
+        return decode(self.document.state, array_at)
+
+
+class Restorer:
+    def __init__(self, root: _core.Trackable) -> None:
+        self._root = root
+        self._actions: list[tuple[int, Callable[[], None]]] = []
+
+    def finish(self) -> None:
+        for _, action in sorted(self._actions, key=lambda each: each[0]):
+            action()
+
+    def add_plain(
+        self, parent: _core.Trackable, name: str, value: Any, path: str, stored: Stored, put: Assign
+    ) -> bool:
+        """False if `value` is a container whose items are stored one by one."""
+        if state := _StoredState.of(stored, path):
+            node = _add_node(parent, name, state)
+            for place in (*state.absent, *_missing_places(value, state.outline)):
+                self._root.report_missing("/".join((path, *place)))
+            if not state.absent:
+                state.add_variables(node, Fit())
+                self._actions.append((0, lambda: put(_updated(value, state.value(True)))))
+            return True
+        if isinstance(value, dict | list | tuple):
+            return False
+        variable = stored and stored.variable()
+        is_number = variable and variable[1] == () and variable[0] not in ("string", "variant")
+        if stored and not is_number:
+            theirs = Variable(*variable) if variable else "an object"
+            self._root.report_mismatch(
+                f"{path} is {theirs} in the checkpoint but {type(value).__name__} in the program"
+            )
+        elif is_number or is_scalar(value):  # A name-based checkpoint may have it under its name.
+            number = _core.uninitialized(*variable) if variable else np.array(value)
+            parent.add_to_restore(name, number, "", path)
+            self._actions.append((0, lambda: put(number.item())))
+        else:
+            self._root.report_missing(path)
+        return True
+
+    def add_holder(
+        self, parent: _core.Trackable, name: str, holder: Holder, path: str, stored: Stored
+    ) -> _core.Trackable:
+        state = _StoredState.of(stored, path)
+        if state is None and stored and holder.is_model:
+            state = _StoredState(stored, _as_dict_of_tensors(stored), path)
+        node = _add_node(parent, name, state)
+        if state is None:
+            self._root.report_missing(path)
+        elif conflict := holder.conflict(state.document.signature, state.outline):
+            self._root.report_mismatch(f"{path} {conflict}")
+        elif (fit := self._fit(holder, state, path)) is not None:
+            state.add_variables(node, fit)
+            self._actions.append((holder.turn, functools.partial(_load, holder, state, fit, path)))
+        return node
+
+    def _fit(self, holder: Holder, state: _StoredState, path: str) -> Fit | None:
+        """Reports what does not fit. None if nothing can be loaded."""
+        if holder.is_model and all(len(place) == 1 for place in state.absent):
+            for (key,) in state.absent:
+                del state.outline[key]
+        elif state.absent:
+            for place in state.absent:
+                self._root.report_missing("/".join((path, *place)))
+            return None
+        fit = holder.fit(state.outline)
+        for key in fit.missing:
+            self._root.report_missing(f"{path}/{key}")
+        for key, fault in fit.mismatched.items():
+            self._root.report_mismatch(f"{path}/{key} {fault}")
+        return fit
+
+
+def _add_node(parent: _core.Trackable, name: str, state: _StoredState | None) -> _core.Trackable:
+    """A node like the stored one, whose document has been read already."""
+    if state and state.document.is_tensor:
+        return parent.add_document(name, "", "")
+    node = parent.child(name)
+    node.set_layout("{}")  # Or the library would take it for an empty object, and judge it too.
+    return node
+
+
+def _load(holder: Holder, stored: _StoredState, fit: Fit, path: str) -> None:
+    state = stored.value(not holder.places_tensors)
+    for (key,) in stored.absent:
+        del state[key]
+    for key in (*fit.missing, *fit.mismatched):
+        if key in fit.present:
+            state[key] = fit.present[key]
+        else:
+            del state[key]
+    try:
+        holder.load(state, stored.document.signature)
+    except Exception as error:
+        error.add_note(f"{path} refused its stored state, and the checkpoint is partly restored")
+        raise
+
+
+def _as_dict_of_tensors(stored: _core.StoredNode) -> Document:
+    """For a model whose state_dict() was given to the checkpoint in its place."""
+    return Document({}, {name: {"$": "tensor"} for name in stored.children()}, False)
+
+
+def _missing_places(present: Any, stored: Any) -> list[Place]:
+    if not isinstance(present, dict) or not isinstance(stored, dict):
+        return []
+    return [(name,) for name in missing_names(present, stored)] + [
+        (str(key), *place)
+        for key in present
+        if key in stored
+        for place in _missing_places(present[key], stored[key])
+    ]
+
+
+def _updated(present: Any, stored: Any) -> Any:
+    """`stored`, in the program's own containers where it can be, since others may refer to them."""
+    if type(present) is not type(stored):
+        return stored
+    if isinstance(present, dict):
+        items = {key: _updated(present.get(key), each) for key, each in stored.items()}
+        items |= {name: present[name] for name in missing_names(present, stored)}
+        present.clear()
+        present.update(items)
+    elif isinstance(present, list | bytearray):
+        present[:] = stored
+    elif isinstance(present, set):
+        present.clear()
+        present.update(stored)
+    elif isinstance(present, deque):
+        present.clear()
+        present.extend(stored)
+    else:
+        return stored
+    return present
