@@ -8,6 +8,7 @@ import tfkeep
 
 from bench.checkpoints import empty
 from bench.harness import Row, best_time, check_equal, sync
+from bench.python.calls import NEAR
 
 
 def pytorch_checkpoints(scratch: Path) -> Iterator[Row]:
@@ -53,6 +54,11 @@ def save_and_restore(
     work = f"Save a PyTorch model and optimizer, {size}"
     yield Row(work, "`torch.save` and fsync", peer_seconds, seconds, target)
 
+    if target:  # On a slow disk, this shows that the disk is what limits the ratio.
+        tensors = {str(index): each for index, each in enumerate(tensors_of(run))}
+        bare_seconds = best_time(lambda: tfkeep.save_checkpoint(ours, tensors), 5, clear)
+        yield Row("The same", "`save_checkpoint` of the bare tensors", bare_seconds, seconds, NEAR)
+
     copy_seconds = best_time(lambda: [each.clone() for each in tensors_of(run)], 5, clear)
     seconds = best_time(lambda: checkpoint.write(ours, asynchronous=True), 5, clear)
     work = "The same, asynchronous: the loop's wait"
@@ -63,7 +69,7 @@ def save_and_restore(
     resumed = fresh_run(layers, width)
 
     def restore_theirs() -> None:
-        for name, state in torch.load(theirs, mmap=False).items():
+        for name, state in torch.load(theirs).items():
             resumed[name].load_state_dict(state)
 
     def forget() -> None:

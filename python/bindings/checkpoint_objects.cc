@@ -27,12 +27,18 @@ void gather_from_python(Checkpoint& checkpoint, const nb::object& gather) {
     // Its arrays are let go of under one hold of the GIL.
     std::shared_ptr<Trackable> root(
         new Trackable, [](const Trackable* objects) { calling_back([&] { delete objects; }); });
+    std::exception_ptr read_failure;
+    std::optional<StoredNode> stored;
+    if (restored != nullptr && restored->graph)
+      stored = {&restored->source, &*restored->graph, 0, &read_failure};
     calling_back([&] {
-      const nb::object objects = nb::cast(root.get(), nb::rv_policy::reference);
-      if (restored == nullptr) return void(gather()(objects, false, nb::none()));
-      const auto& graph = restored->graph;
-      gather()(objects, true,
-               graph ? nb::cast(StoredNode{&restored->source, &*graph, 0}) : nb::none());
+      try {
+        gather()(nb::cast(root.get(), nb::rv_policy::reference), restored != nullptr,
+                 nb::cast(stored, nb::rv_policy::copy));
+      } catch (const nb::python_error&) {
+        if (read_failure) std::rethrow_exception(read_failure);
+        throw;
+      }
     });
     return root;
   };

@@ -14,13 +14,21 @@ const TensorInfo* stored_attribute(const StoredNode& node, std::string_view name
   return found == attributes.end() ? nullptr : node.source->find(found->key);
 }
 
+std::string stored_string(const StoredNode& node, const TensorInfo& tensor) {
+  try {
+    return computing([&] { return node.source->read(tensor.name).strings()[0]; });
+  } catch (const Error&) {
+    *node.read_failure = std::current_exception();
+    throw;
+  }
+}
+
 std::pair<nb::bytes, bool> stored_document(const StoredNode& node) {
   const TensorInfo* state = stored_attribute(node, "py_state");
   const bool is_tensor =
       state != nullptr && state->dtype == DType::String && state->shape.rank() == 0;
   const std::string text =
-      is_tensor ? computing([&] { return node.source->read(state->name).strings()[0]; })
-                : node.graph->nodes[node.id].layout;
+      is_tensor ? stored_string(node, *state) : node.graph->nodes[node.id].layout;
   return {nb::bytes(text.data(), text.size()), is_tensor};
 }
 
@@ -40,7 +48,8 @@ void bind_stored_node(nb::module_& module) {
            [](const StoredNode& node) {
              nb::dict children;
              for (const ObjectGraph::Edge& edge : node.graph->nodes[node.id].children)
-               children[text_of(edge.name)] = StoredNode{node.source, node.graph, edge.node};
+               children[text_of(edge.name)] =
+                   StoredNode{node.source, node.graph, edge.node, node.read_failure};
              return children;
            })
       .def("document", stored_document, "Its Python state and True, or its layout and False.")

@@ -2,6 +2,8 @@
 
 #include <tfkeep/object_graph.h>
 
+#include <exception>
+
 #include "python/bindings/bindings.h"
 
 namespace tfkeep::python {
@@ -11,6 +13,8 @@ struct StoredNode {
   const TensorSource* source;
   const ObjectGraph* graph;
   std::size_t id;
+  /// Gets a read's error as the library threw it, since a manager tries again after some.
+  std::exception_ptr* read_failure;
 };
 
 void bind_trackables(nb::module_& module);

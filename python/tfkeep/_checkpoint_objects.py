@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 from tfkeep import _core
 from tfkeep._paths import PathLike, Place, place_of
 from tfkeep._process import finish_in_worker, may_be_terminated
-from tfkeep._state.restoring import Stored
-from tfkeep._tracking import Module, track
 
 
 class RestoreReport(NamedTuple):
@@ -32,7 +30,7 @@ def _save_options(shards: int, asynchronous: bool) -> dict[str, Any]:
     return dict(shards=shards, asynchronous=bool(asynchronous) and not may_be_terminated())
 
 
-class Checkpoint(Module):
+class Checkpoint:
     """Named objects to save and restore, as with `tf.train.Checkpoint`, which reads the result.
 
     An object is an array, an optimizer, a random generator, a plain value such as a number, a dict,
@@ -44,8 +42,12 @@ class Checkpoint(Module):
     """
 
     def __init__(self, **objects: Any) -> None:
+        # Not with the package, which imports faster without it, nor at a save in a signal handler.
+        from tfkeep._tracking import track
+
+        self._track_objects = track
         # A subclass may have set some already.
-        self.objects = vars(self).get("objects", {}) | objects
+        self.objects: dict[str, Any] = vars(self).get("objects", {}) | objects
         self._native = _core.Checkpoint(weakref.WeakMethod(self._track))
         weakref.finalize(self, self._native.wait)
         finish_in_worker()
@@ -71,8 +73,10 @@ class Checkpoint(Module):
         else:
             super().__delattr__(name)
 
-    def _track(self, root: _core.Trackable, is_restoring: bool, stored: Stored) -> None:
-        track(root, self.objects, is_restoring, stored)
+    def _track(
+        self, root: _core.Trackable, is_restoring: bool, stored: _core.StoredNode | None
+    ) -> None:
+        self._track_objects(root, self.objects, is_restoring, stored)
 
     @property
     def save_counter(self) -> int:

@@ -1,7 +1,6 @@
 """PyTorch's tensors over the library's memory."""
 
 import functools
-import sys
 from typing import Any
 
 from tfkeep._arrays import Array
@@ -13,11 +12,6 @@ _SHARED_DTYPES = [
     *("float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"),
 ]
 _USER_DEFINED = 2  # A value of `dtype.isbuiltin`.
-
-
-def is_tensor(value: Any) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
 
 
 @functools.cache

@@ -1,7 +1,6 @@
 """Shows the library a checkpoint's objects as they are at one save or restore."""
 
 import functools
-import sys
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,7 +9,8 @@ import numpy as np
 from tfkeep import _core
 from tfkeep._arrays import Array, pinned, restorable_copy
 from tfkeep._autograd import mark_changed
-from tfkeep._state import saving
+from tfkeep._checkpoint_objects import Checkpoint
+from tfkeep._state import pytorch, saving
 from tfkeep._state.documents import is_optimizer_state, is_plain
 from tfkeep._state.holders import Holder, generator_of
 from tfkeep._state.restoring import Restorer, Stored
@@ -18,12 +18,6 @@ from tfkeep.errors import InvalidArgumentError
 from tfkeep.optimizers import Optimizer
 
 SetItem: TypeAlias = Callable[[Any, Any], None]
-
-
-class Module:
-    """Has named objects, and unlike a dict may leave out some that a checkpoint holds."""
-
-    objects: dict[str, Any]
 
 
 def track(
@@ -67,7 +61,7 @@ class _Tracker:
             pass
         elif holder := _holder_of(value):
             self._nodes[id(value)] = self._add_holder(parent, name, holder, path)
-        elif isinstance(value, Module | Mapping | list | tuple):
+        elif isinstance(value, Checkpoint | Mapping | list | tuple):
             self._add_container(parent, key, value)
         elif _has_state(value):
             self._nodes[id(value)] = parent.node.add_state(name, value)
@@ -104,7 +98,7 @@ class _Tracker:
         # A restore makes a new tuple for each place that holds one.
         if self._restorer is None or not isinstance(value, tuple):
             self._nodes[id(value)] = node
-        if not isinstance(value, Module):
+        if not isinstance(value, Checkpoint):  # Which may leave out some of the stored objects.
             node.mark_as_container()
         if is_optimizer_state(value):
             node.set_purpose(_core.Purpose.OPTIMIZER)
@@ -142,20 +136,16 @@ class _Tracker:
 
 
 def _holder_of(value: Any) -> Holder | None:
-    if hasattr(value, "__dlpack__") or isinstance(value, Module) or _has_state(value):
+    if hasattr(value, "__dlpack__") or isinstance(value, Checkpoint) or _has_state(value):
         return None
     if not (hasattr(value, "state_dict") and hasattr(value, "load_state_dict")):
         return None if isinstance(value, Mapping | list | tuple) else generator_of(value)
-    if "torch" not in sys.modules:
-        return Holder(value)
-    from tfkeep._state import pytorch
-
     return pytorch.holder_of(value)
 
 
 def _setter(parent: _Parent, key: Any, container: Any) -> SetItem | None:
     """How to replace an item of `container`, which `parent` holds under `key`."""
-    if isinstance(container, Module):
+    if isinstance(container, Checkpoint):
         return container.objects.__setitem__
     if isinstance(container, MutableMapping | list):
         return container.__setitem__
@@ -179,7 +169,7 @@ def _has_state(value: Any) -> bool:
 
 def _children(container: Any) -> Iterator[tuple[Any, Any]]:
     """Of a copy, since another thread may be changing the container."""
-    if isinstance(container, Module):
+    if isinstance(container, Checkpoint):
         container = container.objects
     if hasattr(container, "_asdict"):
         container = container._asdict()

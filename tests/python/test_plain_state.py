@@ -167,6 +167,16 @@ def test_a_document_that_is_not_understood_changes_nothing(state, error, tmp_pat
     assert not fresh["w"].any()
 
 
+def test_a_damaged_document_changes_nothing(tmp_path):
+    prefix = tfkeep.Checkpoint(note="precious", w=np.ones(1)).save(tmp_path / "c")
+    data = tmp_path / "c-1.data-00000-of-00001"
+    data.write_bytes(data.read_bytes().replace(b"precious", b"previous"))
+    fresh = tfkeep.Checkpoint(note="", w=np.zeros(1))
+    with pytest.raises(errors.DataLossError, match="checksum") as caught:
+        fresh.restore(prefix)
+    assert caught.value.path == data and (fresh.note, fresh.w[0]) == ("", 0)
+
+
 def test_random_generators_go_on_where_they_were(torch, tmp_path):
     def generators(seed):
         random.seed(seed), np.random.seed(seed), torch.manual_seed(seed)
@@ -195,7 +205,7 @@ def test_random_generators_go_on_where_they_were(torch, tmp_path):
     assert draw(rng) == expected
 
     rng["newer"].reverse()
-    with pytest.raises(errors.InvalidArgumentError, match="PCG64 in the checkpoint but .*SFC64"):
+    with pytest.raises(errors.InvalidArgumentError, match=r"PCG64 in the checkpoint but .*SFC64"):
         tfkeep.Checkpoint(rng=rng).restore(prefix)
 
 

@@ -15,10 +15,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from tfkeep._state.stored_arrays import ARRAY_TAGS, Marker, Place, parts_of
-from tfkeep._torch_tensors import is_tensor
 from tfkeep.errors import UnsupportedError
 
 Json: TypeAlias = Any
+ArrayAt: TypeAlias = Callable[[Place, Marker], Any]
 
 _VERSION = 1
 _START = b'{"tfkeep":'
@@ -61,9 +61,18 @@ def is_plain(value: Any, depth: int = 0) -> bool:
     """Whether `value` is made of built-in data only, without an array or an object."""
     kind = type(value)
     if kind in _MAPPING_TYPES or kind in _SEQUENCE_TYPES:
-        items = value.values() if kind in _MAPPING_TYPES else value
-        return depth < _DEEPEST and all(is_plain(each, depth + 1) for each in list(items))
+        items = list(value.values() if kind in _MAPPING_TYPES else value)
+        return _are_json_numbers(items) or (
+            depth < _DEEPEST and all(is_plain(each, depth + 1) for each in items)
+        )
     return kind in _JSON_TYPES or kind in _SINGLES or _is_inline_numpy(value) or _is_torchs(value)
+
+
+def _are_json_numbers(items: list[Any]) -> bool:
+    kinds = set(map(type, items))
+    if kinds == {int}:
+        return fits_int64(min(items)) and fits_int64(max(items))
+    return kinds == {float} and all(map(math.isfinite, items))
 
 
 def _is_inline_numpy(value: Any) -> bool:
@@ -84,6 +93,7 @@ class Encoder:
 
     def __init__(self, path: str) -> None:
         self._path = path
+        self._tensor_class = getattr(sys.modules.get("torch"), "Tensor", ())
         self.arrays: dict[Place, Any] = {}
         self.optimizers: list[Place] = []
         self.holds_values = False  # Other than arrays, and the containers around them.
@@ -104,12 +114,15 @@ class Encoder:
         ):
             self.holds_values = True
             return value
-        if is_tensor(value) or (kind is np.ndarray and value.dtype.kind not in "SUMm"):
-            return self._array(value, place)
         if kind in _MAPPING_TYPES or kind in _SEQUENCE_TYPES:
             if len(place) > _DEEPEST:
                 raise self._refusal(place[:1], "contains itself, or is nested too deeply")
             return (self._mapping if kind in _MAPPING_TYPES else self._sequence)(value, place)
+        # Text and dates go in the document, since no variable has their dtypes.
+        if isinstance(value, self._tensor_class) or (
+            kind is np.ndarray and value.dtype.kind not in "SUMm"
+        ):
+            return self._array(value, place)
         self.holds_values = True
         return self._single(value, place)
 
@@ -143,7 +156,11 @@ class Encoder:
         )
 
     def _sequence(self, value: Any, place: Place) -> Json:
-        items = [self._encode(each, (*place, str(at))) for at, each in enumerate(list(value))]
+        items = list(value)
+        if items and _are_json_numbers(items):  # As a long list of losses is.
+            self.holds_values = True
+        else:
+            items = [self._encode(each, (*place, str(at))) for at, each in enumerate(items)]
         if type(value) is list:
             return items
         tagged = {"$": type(value).__name__, "items": items}
@@ -154,7 +171,7 @@ class Encoder:
             self.optimizers.append(place)
         items = {key: self._encode(each, (*place, str(key))) for key, each in list(value.items())}
         tagged: dict[str, Json] = {"$": type(value).__name__, "items": items}
-        if "$" in items or not all(type(key) is str for key in items):
+        if "$" in items or not set(map(type, items)) <= {str}:
             tagged["items"] = [[self._aside(key, place), each] for key, each in items.items()]
         elif type(value) is dict:
             return items
@@ -194,34 +211,39 @@ class Document(NamedTuple):
         return Document(signature, state, is_tensor)
 
 
-def decode(encoded: Json, array_at: Callable[[Place, Marker], Any], place: Place = ()) -> Any:
+def _decode_items(items: Iterable[Json], array_at: ArrayAt, place: Place) -> list[Any]:
+    return [
+        decode(each, array_at, (*place, str(at))) if type(each) in (list, dict) else each
+        for at, each in enumerate(items)
+    ]
+
+
+def _decode_pairs(items: Json, array_at: ArrayAt, place: Place) -> dict[Any, Any]:
+    if type(items) is list:
+        items = {decode(key, array_at, place): each for key, each in items}
+    return {key: decode(each, array_at, (*place, str(key))) for key, each in items.items()}
+
+
+def decode(encoded: Json, array_at: ArrayAt, place: Place = ()) -> Any:
     """The value that an Encoder wrote, with what `array_at` gives for each array."""
-
-    def each_of(items: Iterable[Json]) -> list[Any]:
-        return [decode(each, array_at, (*place, str(at))) for at, each in enumerate(items)]
-
-    def pairs_of(items: Json) -> dict[Any, Any]:
-        if type(items) is list:
-            items = {decode(key, array_at, place): each for key, each in items}
-        return {key: decode(each, array_at, (*place, str(key))) for key, each in items.items()}
-
     if type(encoded) is list:
-        return each_of(encoded)
+        return _decode_items(encoded, array_at, place)
     if type(encoded) is not dict:
         return encoded
     tag = encoded.get("$")
     if tag is None:
-        return pairs_of(encoded)
+        return _decode_pairs(encoded, array_at, place)
     if tag in ARRAY_TAGS:
         return array_at(place, encoded)
     if tag in _SEQUENCES:
-        return _SEQUENCES[tag](each_of(encoded["items"]))
+        return _SEQUENCES[tag](_decode_items(encoded["items"], array_at, place))
     if tag == "deque":
-        return deque(each_of(encoded["items"]), encoded["maxlen"])
+        return deque(_decode_items(encoded["items"], array_at, place), encoded["maxlen"])
     if tag == "defaultdict":
-        return defaultdict(_FACTORIES.get(encoded.get("factory")), pairs_of(encoded["items"]))
+        factory = _FACTORIES.get(encoded.get("factory", ""))
+        return defaultdict(factory, _decode_pairs(encoded["items"], array_at, place))
     if tag in _MAPPINGS:
-        mapping = _MAPPINGS[tag](pairs_of(encoded["items"]))
+        mapping = _MAPPINGS[tag](_decode_pairs(encoded["items"], array_at, place))
         if "_metadata" in encoded:
             mapping._metadata = decode(encoded["_metadata"], array_at, place)
         return mapping

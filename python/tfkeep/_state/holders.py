@@ -87,7 +87,7 @@ def generator_of(value: Any) -> Holder | None:
         kind = f"NumPy, legacy {value.get_state(legacy=False)['bit_generator']}"
         return _Generator(kind, lambda: value.get_state(legacy=False), value.set_state)
     if isinstance(value, np.random.Generator | np.random.BitGenerator):
-        bits = getattr(value, "bit_generator", value)
+        bits = value.bit_generator if isinstance(value, np.random.Generator) else value
         kind = f"NumPy, {type(bits).__name__}"
         return _Generator(kind, lambda: bits.state, lambda state: setattr(bits, "state", state))
     if (torch := sys.modules.get("torch")) is None:

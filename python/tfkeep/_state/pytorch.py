@@ -1,11 +1,10 @@
-"""What PyTorch's own classes need beyond their state dicts. Imported only once PyTorch is."""
+"""What PyTorch's own classes need beyond their state dicts."""
 
 import contextlib
+import sys
 from collections import OrderedDict
 from collections.abc import Iterator
 from typing import Any
-
-import torch
 
 from tfkeep._arrays import dtype_name
 from tfkeep._core import Purpose
@@ -29,6 +28,8 @@ class _Model(Holder):
         self.value.load_state_dict(state)
 
     def fit(self, stored: Any) -> Fit:
+        import torch
+
         present = self.state()
         fit = Fit(present=present)
         # Such a module judges its own state, and may clear its tensors before it copies that.
@@ -65,6 +66,8 @@ def _is_stock(method: Any) -> bool:
 
 
 def _can_be_read_into(tensor: Any) -> bool:
+    import torch
+
     return bool(
         type(tensor) is torch.Tensor
         and tensor.is_cpu
@@ -90,6 +93,11 @@ class _Training(Holder):
 
 
 class _Scheduler(_Training):
+    def conflict(self, signature: dict[str, Any], stored: Any) -> str | None:
+        if "kind" not in signature and not (isinstance(stored, dict) and "_last_lr" in stored):
+            return "is not a scheduler in the checkpoint"
+        return super().conflict(signature, stored)
+
     def fit(self, stored: Any) -> Fit:
         return Fit()  # Its state is its attributes, to which PyTorch's releases add.
 
@@ -117,8 +125,12 @@ class _Optimizer(_Training):
         theirs, ours = signature["shapes"], self.signature()["shapes"]
         counts = [list(map(len, groups)) for groups in (theirs, ours)]
         if counts[0] != counts[1]:
-            return "has groups of {} weights in the checkpoint but {} in the program".format(*counts)
-        pairs = (pair for both in zip(theirs, ours, strict=True) for pair in zip(*both, strict=True))
+            return "has groups of {} weights in the checkpoint but {} in the program".format(
+                *counts
+            )
+        pairs = (
+            pair for both in zip(theirs, ours, strict=True) for pair in zip(*both, strict=True)
+        )
         for index, shapes in enumerate(pairs):
             if None not in shapes and shapes[0] != shapes[1]:
                 how = "{} in the checkpoint but {} in the program".format(*shapes)
@@ -129,6 +141,8 @@ class _Optimizer(_Training):
         return Fit()
 
     def load(self, state: Any, signature: dict[str, Any]) -> None:
+        import torch
+
         # By default PyTorch rounds float32 state to the dtype of 16-bit weights.
         preserving = getattr(torch.optim, "preserve_state_dtype_on_load", contextlib.nullcontext)
         with preserving(signature.get("dtypes") == self._dtypes()):
@@ -136,11 +150,13 @@ class _Optimizer(_Training):
 
 
 def _shape_of(weight: Any) -> list[int] | None:
-    return None if torch.nn.parameter.is_lazy(weight) else list(weight.shape)
+    return None if sys.modules["torch"].nn.parameter.is_lazy(weight) else list(weight.shape)
 
 
 def holder_of(value: Any) -> Holder:
     """For anything that has a state dict."""
+    if (torch := sys.modules.get("torch")) is None:
+        return Holder(value)
     if isinstance(value, torch.nn.Module):
         return _Model(value)
     if isinstance(value, torch.optim.Optimizer):

@@ -28,7 +28,7 @@ class _StoredState:
 
     def __init__(self, stored: _core.StoredNode, document: Document, path: str) -> None:
         self.document, self._path = document, path
-        self._children = {(): stored.children()}
+        self._children: dict[Place, dict[str, _core.StoredNode]] = {(): stored.children()}
         self._variables: dict[Place, dict[Place, Variable]] = {}  # By the place of their array.
         self._markers: dict[Place, Marker] = {}
         self._memory: dict[Place, list[Any]] = {}
@@ -54,13 +54,14 @@ class _StoredState:
     def _find(self, place: Place, marker: Marker) -> Variable | None:
         variables = {}
         for part in map(variable_place, places_of(marker, place)):
-            node = self._children_at(part[:-1]).get(part[-1])
-            if not (found := node and node.variable()):
+            variable = _variable_of(self._children_at(part[:-1]).get(part[-1]))
+            if variable is None:
                 self.absent.append(place)
                 return None
-            variable = variables[part] = Variable(*found)
+            variables[part] = variable
         self._variables[place], self._markers[place] = variables, marker
-        return variable._replace(shape=tuple(marker.get("shape", variable.shape)))
+        dtype, shape = variables[part]  # For a sparse tensor, its values'.
+        return Variable(dtype, tuple(marker.get("shape", shape)))
 
     def add_variables(self, node: _core.Trackable, fit: Fit) -> None:
         branches = Branches({(): node})
@@ -113,10 +114,12 @@ class Restorer:
             return True
         if isinstance(value, dict | list | tuple):
             return False
-        variable = stored and stored.variable()
-        is_number = variable and variable[1] == () and variable[0] not in ("string", "variant")
+        variable = _variable_of(stored)
+        is_number = (
+            variable and variable.shape == () and variable.dtype not in ("string", "variant")
+        )
         if stored and not is_number:
-            theirs = Variable(*variable) if variable else "an object"
+            theirs = variable or "an object"
             self._root.report_mismatch(
                 f"{path} is {theirs} in the checkpoint but {type(value).__name__} in the program"
             )
@@ -132,10 +135,12 @@ class Restorer:
         self, parent: _core.Trackable, name: str, holder: Holder, path: str, stored: Stored
     ) -> _core.Trackable:
         state = _StoredState.of(stored, path)
-        if state is None and stored and holder.is_model:
+        if state is None and stored and holder.is_model and not stored.variable():
             state = _StoredState(stored, _as_dict_of_tensors(stored), path)
         node = _add_node(parent, name, state)
-        if state is None:
+        if state is None and stored and (stored.variable() or stored.children()):
+            self._root.report_mismatch(f"{path} was not saved from an object of its kind")
+        elif state is None:
             self._root.report_missing(path)
         elif conflict := holder.conflict(state.document.signature, state.outline):
             self._root.report_mismatch(f"{path} {conflict}")
@@ -159,6 +164,11 @@ class Restorer:
         for key, fault in fit.mismatched.items():
             self._root.report_mismatch(f"{path}/{key} {fault}")
         return fit
+
+
+def _variable_of(stored: Stored) -> Variable | None:
+    found: Any = stored and stored.variable()
+    return Variable(*found) if found else None
 
 
 def _add_node(parent: _core.Trackable, name: str, state: _StoredState | None) -> _core.Trackable:

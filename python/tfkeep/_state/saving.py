@@ -9,7 +9,6 @@ from tfkeep._arrays import restorable_copy
 from tfkeep._state.documents import Encoder, fits_int64
 from tfkeep._state.holders import Holder
 from tfkeep._state.nodes import Branches, own_name, variable_place
-from tfkeep._torch_tensors import is_tensor
 from tfkeep.errors import Error
 
 
@@ -59,9 +58,10 @@ def _add_document(
 
 def _on_host(array: Any) -> tuple[Any, bool]:
     """The array in a variable's layout and the CPU's memory, and whether that took a copy."""
-    copy = restorable_copy(array)
-    if not is_tensor(array):
+    if isinstance(array, np.ndarray):
+        copy = restorable_copy(array)
         return (array, False) if copy is None else (copy, True)
-    # Detached, it keeps its memory even if `.data` is assigned.
-    tensor = array.detach() if copy is None else copy
-    return (tensor, copy is not None) if tensor.is_cpu else (tensor.cpu(), True)
+    tensor = array.detach()  # Which keeps its memory even if `.data` is assigned.
+    if tensor.is_cpu and tensor.is_contiguous():
+        return tensor, False
+    return tensor.contiguous().cpu(), True
