@@ -88,6 +88,8 @@ def test_the_programs_own_containers_are_updated(tmp_path):
     assert_same_state(fresh, saved)
     assert fresh["run"]["losses"] is losses and fresh["best"][0].weights is weights
     assert_same_state(through(tmp_path, [], [1, 2]), [])
+    saved = {"train": [1], "test": [2], "again": [1]}
+    assert through(tmp_path, saved, dict.fromkeys(saved, losses)) == saved
 
 
 def test_a_name_that_is_not_stored_is_missing(tmp_path):

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tfkeep import _core
-from tfkeep._state.documents import Document, decode
+from tfkeep._state.documents import Document, decode, is_plain
 from tfkeep._state.holders import Fit, Holder, missing_names
 from tfkeep._state.nodes import Branches, own_name, variable_place
 from tfkeep._state.saving import is_scalar
@@ -95,6 +95,7 @@ class Restorer:
     def __init__(self, root: _core.Trackable) -> None:
         self._root = root
         self._actions: list[tuple[int, Callable[[], None]]] = []
+        self._updated: set[int] = set()  # The id() of each container that has its stored items.
 
     def finish(self) -> None:
         for _, action in sorted(self._actions, key=lambda each: each[0]):
@@ -110,7 +111,7 @@ class Restorer:
                 self._root.report_missing("/".join((path, *place)))
             if not state.absent:
                 state.add_variables(node, Fit())
-                self._actions.append((0, lambda: put(_updated(value, state.value(True)))))
+                self._actions.append((0, lambda: put(self._update(value, state.value(True)))))
             return True
         if isinstance(value, dict | list | tuple):
             return False
@@ -165,6 +166,21 @@ class Restorer:
             self._root.report_mismatch(f"{path}/{key} {fault}")
         return fit
 
+    def _update(self, present: Any, stored: Any) -> Any:
+        """`stored`, in the program's own containers if it fits, since others may refer to them."""
+        is_mutable = isinstance(present, dict | list | bytearray | set | deque)
+        if type(present) is not type(stored) or not is_mutable:
+            return stored
+        if id(present) in self._updated:  # It has two names, which may have had two values.
+            return present if is_plain(stored) and present == stored else stored
+        self._updated.add(id(present))
+        if isinstance(present, dict):
+            kept = {name: present[name] for name in missing_names(present, stored)}
+            stored = {key: self._update(present.get(key), stored[key]) for key in stored} | kept
+        present.clear()
+        (present.update if isinstance(present, dict | set) else present.extend)(stored)
+        return present
+
 
 def _variable_of(stored: Stored) -> Variable | None:
     found: Any = stored and stored.variable()
@@ -210,25 +226,3 @@ def _missing_places(present: Any, stored: Any) -> list[Place]:
         if key in stored
         for place in _missing_places(present[key], stored[key])
     ]
-
-
-def _updated(present: Any, stored: Any) -> Any:
-    """`stored`, in the program's own containers where it can be, since others may refer to them."""
-    if type(present) is not type(stored):
-        return stored
-    if isinstance(present, dict):
-        items = {key: _updated(present.get(key), each) for key, each in stored.items()}
-        items |= {name: present[name] for name in missing_names(present, stored)}
-        present.clear()
-        present.update(items)
-    elif isinstance(present, list | bytearray):
-        present[:] = stored
-    elif isinstance(present, set):
-        present.clear()
-        present.update(stored)
-    elif isinstance(present, deque):
-        present.clear()
-        present.extend(stored)
-    else:
-        return stored
-    return present
