@@ -76,19 +76,21 @@ class CheckpointReader(Mapping[str, Array]):
     @overload
     def read_all(self, *, framework: Literal["numpy"] = "numpy") -> dict[str, Array]: ...
     @overload
-    def read_all(self, *, framework: Literal["torch"]) -> dict[str, Any]: ...
-    def read_all(self, *, framework: str = "numpy") -> dict[str, Any]:
-        """Every tensor, read on all cores, for NumPy or PyTorch.
+    def read_all(self, *, framework: Literal["torch"], device: Any = None) -> dict[str, Any]: ...
+    def read_all(self, *, framework: str = "numpy", device: Any = None) -> dict[str, Any]:
+        """Every tensor, read on all cores, for NumPy, or for PyTorch and on its `device`.
 
         PyTorch has no tensors of strings, so those stay NumPy's arrays.
         """
         if framework not in ("numpy", "torch"):
             raise ValueError(f'framework must be "numpy" or "torch", not {framework!r}')
+        if framework == "numpy" and device is not None:
+            raise ValueError('a device needs framework="torch"')
         arrays: dict[str, Array] = self._source.read_all()
         if framework == "numpy":
             return arrays
         return {
-            name: array if array.dtype.hasobject else as_tensor(array, name)
+            name: array if array.dtype.hasobject else as_tensor(array, name).to(device)
             for name, array in arrays.items()
         }
 

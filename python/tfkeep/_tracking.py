@@ -27,6 +27,7 @@ def track(
     top = _Parent(root, "", stored.children() if stored else {}, objects.__setitem__)
     for name, value in list(objects.items()):
         tracker.add(top, name, value)
+    tracker.add_holders()
     # Last, so that each finds its weights.
     for optimizer, parent, name in tracker.optimizers:
         optimizer._track(parent, name)
@@ -45,6 +46,7 @@ class _Tracker:
     def __init__(self, restorer: Restorer | None) -> None:
         self.optimizers: list[tuple[Optimizer, _core.Trackable, str]] = []
         self._restorer = restorer
+        self._holders: list[tuple[_Parent, str, Any, Holder]] = []
         self._nodes: dict[int, _core.Trackable] = {}
         self._values: list[Any] = []  # Alive, so that no id() is used twice.
         self._copies: list[tuple[Any, Any]] = []
@@ -59,8 +61,8 @@ class _Tracker:
             self.optimizers.append((value, parent.node, name))
         elif is_plain(value) and self._add_plain(parent, key, value):
             pass
-        elif holder := _holder_of(value):
-            self._nodes[id(value)] = self._add_holder(parent, name, holder, path)
+        elif holder := _holder_of(value, parent.stored.get(name)):
+            self._holders.append((parent, name, value, holder))
         elif isinstance(value, Checkpoint | Mapping | list | tuple):
             self._add_container(parent, key, value)
         elif _has_state(value):
@@ -87,7 +89,22 @@ class _Tracker:
         stored = parent.stored.get(name)
         return self._restorer.add_plain(parent.node, name, value, parent.scope + name, stored, put)
 
-    def _add_holder(self, parent: _Parent, name: str, holder: Holder, path: str) -> _core.Trackable:
+    def add_holders(self) -> None:
+        """Once all are found, since an optimizer knows its weights by their names in the models."""
+        models = {
+            parent.scope + name: value
+            for parent, name, value, holder in self._holders
+            if holder.is_model
+        }
+        for parent, name, value, holder in self._holders:
+            if id(value) in self._nodes:
+                parent.node.link(name, self._nodes[id(value)])
+            else:
+                holder.learn_names(models)
+                self._nodes[id(value)] = self._add_holder(parent, name, holder)
+
+    def _add_holder(self, parent: _Parent, name: str, holder: Holder) -> _core.Trackable:
+        path = parent.scope + name
         if self._restorer is None:
             return saving.add_holder(parent.node, name, holder, path)
         return self._restorer.add_holder(parent.node, name, holder, path, parent.stored.get(name))
@@ -135,11 +152,14 @@ class _Tracker:
             self._restorer.finish()
 
 
-def _holder_of(value: Any) -> Holder | None:
+def _holder_of(value: Any, stored: Stored) -> Holder | None:
     if hasattr(value, "__dlpack__") or isinstance(value, Checkpoint) or _has_state(value):
         return None
+    is_container = isinstance(value, Mapping | list | tuple)
     if not (hasattr(value, "state_dict") and hasattr(value, "load_state_dict")):
-        return None if isinstance(value, Mapping | list | tuple) else generator_of(value)
+        return None if is_container else generator_of(value)
+    if is_container and stored and not stored.document()[0]:
+        return None  # Its items were stored, as earlier versions did.
     return pytorch.holder_of(value)
 
 

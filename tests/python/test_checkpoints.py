@@ -111,6 +111,9 @@ def test_read_all_gives_pytorchs_tensors(torch, tmp_path):
     reader = tfkeep.load_checkpoint(tmp_path / "c")
     read = reader.read_all(framework="torch")
     assert read.pop("note") == b"text"
+    assert reader.read_all(framework="torch", device="meta")["bfloat16"].is_meta
+    with pytest.raises(ValueError, match="a device needs"):
+        reader.read_all(device="cpu")
     del reader
     gc.collect()
     assert_same_state(read, dict(sorted(saved.items())))

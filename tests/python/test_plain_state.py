@@ -92,6 +92,16 @@ def test_the_programs_own_containers_are_updated(tmp_path):
     assert through(tmp_path, saved, dict.fromkeys(saved, losses)) == saved
 
 
+def test_a_dict_with_a_state_dict_takes_items_that_were_stored_as_such(tf, tmp_path):
+    class Weights(dict, Box):
+        pass
+
+    prefix = tf.train.Checkpoint(x={"w": tf.Variable([1.0])}).save(str(tmp_path / "c"))
+    fresh = Weights(w=np.zeros(1, np.float32))
+    tfkeep.Checkpoint(x=fresh).restore(prefix).assert_consumed()
+    assert fresh["w"] == 1
+
+
 def test_a_name_that_is_not_stored_is_missing(tmp_path):
     for wrap, unwrap in (dict, dict), (Box, Box.state_dict):
         saved, fresh = wrap({"epoch": 3}), wrap({"epoch": 0, "step": 0})

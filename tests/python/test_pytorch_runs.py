@@ -66,7 +66,12 @@ def sequential(lr, optimizer):
     return lr.SequentialLR(optimizer, both, [2])
 
 
+def chained(lr, optimizer):
+    return lr.ChainedScheduler([lr.ExponentialLR(optimizer, 0.9), lr.StepLR(optimizer, 2)])
+
+
 RUNS = {
+    "Adagrad": ({}, chained),
     "AdamW": ({}, lambda lr, each: lr.OneCycleLR(each, 0.1, total_steps=8)),
     "Adam": (dict(fused=True, amsgrad=True), sequential),
     "SGD": (dict(momentum=0.9), lambda lr, each: lr.MultiStepLR(each, [2, 4, 4])),
@@ -284,6 +289,72 @@ def test_what_does_not_fit_is_an_error_that_changes_nothing(message, torch, tmp_
     with pytest.raises(errors.InvalidArgumentError, match=message):
         fresh.restore(prefix)
     assert fresh.step != 1 and not (is_real and fresh.model[1].num_batches_tracked)
+
+
+def test_an_optimizer_with_its_weights_in_another_order_is_refused(torch, tmp_path):
+    model = torch.nn.Sequential(*(torch.nn.Linear(2, 2, bias=False) for _ in range(2)))
+    weights = list(model.parameters())
+    prefix = tfkeep.Checkpoint(adam=torch.optim.Adam(weights), net=model).save(tmp_path / "c")
+    fresh = tfkeep.Checkpoint(adam=torch.optim.Adam(weights[::-1]), net=model)
+    with pytest.raises(errors.InvalidArgumentError, match=r"is net.0.weight .* but net.1.weight"):
+        fresh.restore(prefix)
+
+
+def test_schedulers_are_told_apart_by_their_parts_and_fields(torch, tmp_path):
+    lr, optimizer = torch.optim.lr_scheduler, trained(torch)[1]
+
+    def own(name, **fields):
+        scheduler = type(name, (lr.LRScheduler,), {"get_lr": lambda _: [0.1]})(optimizer)
+        vars(scheduler).update(fields)
+        return scheduler
+
+    def restored(saved, fresh):
+        tfkeep.Checkpoint(lr=fresh).restore(tfkeep.Checkpoint(lr=saved).save(tmp_path / "c"))
+        return fresh
+
+    assert restored(own("Warmup", steps=5), own("Renamed", steps=0)).steps == 5
+    assert restored(own("Warmup", steps=5), own("Warmup", steps=0, added=1)).steps == 5
+    with pytest.raises(errors.InvalidArgumentError, match="Warmup in the checkpoint but Decay"):
+        restored(own("Warmup", steps=5), own("Decay", rate=0.5))
+    with pytest.raises(errors.InvalidArgumentError, match=r"StepLR\) in the checkpoint but"):
+        restored(chained(lr, optimizer), lr.ChainedScheduler([lr.StepLR(optimizer, 1)] * 2))
+
+
+@pytest.mark.parametrize("layout", ["contiguous_format", "channels_last"])
+def test_weights_that_differ_do_not_fit_tied_ones(layout, torch, tmp_path):
+    model = torch.nn.Sequential(*(torch.nn.Conv2d(2, 2, 2) for _ in range(2)))
+    checkpoint = tfkeep.Checkpoint(model=model.to(memory_format=getattr(torch, layout)))
+    prefix = checkpoint.save(tmp_path / "c")
+    model[1].weight = model[0].weight
+    with pytest.raises(errors.InvalidArgumentError, match="share their memory"):
+        checkpoint.restore(prefix)
+
+
+def test_a_fused_optimizer_resumes_in_another_memory_format(torch, tmp_path):
+    def start(layout):
+        model = torch.nn.Conv2d(4, 4, 2, bias=False).to(memory_format=layout)
+        return tfkeep.Checkpoint(model=model, sgd=torch.optim.SGD(model.parameters(), **settings))
+
+    def step(run):
+        run.model.weight.grad = torch.empty_like(run.model.weight).copy_(gradient)
+        run.sgd.step()
+        return run.model.weight
+
+    settings, gradient = dict(lr=0.5, momentum=0.5, fused=True), torch.randn(4, 4, 2, 2)
+    saved, fresh = start(torch.contiguous_format), start(torch.channels_last)
+    step(saved)
+    fresh.restore(saved.save(tmp_path / "c"))
+    assert step(fresh).equal(step(saved))
+
+
+def test_a_model_takes_tensors_that_an_edit_has_renamed(torch, tmp_path):
+    saved, fresh = (torch.nn.ModuleDict({name: torch.nn.PReLU()}) for name in ("fc", "head"))
+    torch.nn.init.normal_(saved.fc.weight)
+    prefix = tfkeep.Checkpoint(model=saved).save(tmp_path / "c")
+    renamed = tmp_path / "renamed"
+    command("ckpt", "convert", prefix, "-o", renamed, "--rename=model/fc.weight=model/head.weight")
+    tfkeep.Checkpoint(model=fresh).restore(renamed).assert_consumed()
+    assert fresh.head.weight.equal(saved.fc.weight)
 
 
 def test_a_partial_restore_fills_what_fits(torch, tmp_path):

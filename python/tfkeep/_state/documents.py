@@ -211,6 +211,12 @@ class Document(NamedTuple):
         return Document(signature, state, is_tensor)
 
 
+def named_items(encoded: Json) -> dict[str, Json] | None:
+    """The items, still encoded, of a dict whose keys are names. None for anything else."""
+    items = encoded.get("items") if type(encoded) is dict and "$" in encoded else encoded
+    return items if type(items) is dict else None
+
+
 def _decode_items(items: Iterable[Json], array_at: ArrayAt, place: Place) -> list[Any]:
     return [
         decode(each, array_at, (*place, str(at))) if type(each) in (list, dict) else each

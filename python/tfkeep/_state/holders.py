@@ -19,7 +19,7 @@ class Fit:
     mismatched: dict[Any, str] = field(default_factory=dict)
     # The object's present values, which stand in for those of both kinds under `allow_partial`.
     present: dict[Any, Any] = field(default_factory=dict)
-    # Its own tensors, to be read into.
+    # The tensors to read into: its own, where that is possible.
     targets: dict[Any, Any] = field(default_factory=dict)
 
 
@@ -35,6 +35,9 @@ class Holder:
     def __init__(self, value: Any) -> None:
         self.value = value
 
+    def learn_names(self, models: dict[str, Any]) -> None:
+        """Is given the checkpoint's models by their paths, before anything else is asked."""
+
     def state(self) -> Any:
         return self.value.state_dict()
 
@@ -49,7 +52,7 @@ class Holder:
         """Why none of a state with that signature can be loaded, in words that follow its path."""
         kind = signature.get("kind")
         if kind and self.kind and kind != self.kind:
-            return f"is {kind} in the checkpoint but {self.kind} in the program"
+            return f"is {contrast(kind, self.kind)}"
         return None
 
     def fit(self, stored: Any) -> Fit:
@@ -58,6 +61,10 @@ class Holder:
         if not isinstance(present, dict) or not isinstance(stored, dict):
             return Fit()
         return Fit(missing_names(present, stored), present=present)
+
+
+def contrast(theirs: object, ours: object) -> str:
+    return f"{theirs} in the checkpoint but {ours} in the program"
 
 
 def missing_names(present: dict[Any, Any], stored: dict[Any, Any]) -> list[str]:

@@ -3,14 +3,15 @@
 import contextlib
 import sys
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tfkeep._arrays import dtype_name
 from tfkeep._core import Purpose
 from tfkeep._state.documents import is_optimizer_state
-from tfkeep._state.holders import Fit, Holder
-from tfkeep._state.stored_arrays import Variable
+from tfkeep._state.holders import Fit, Holder, contrast
+from tfkeep._state.nodes import own_name
+from tfkeep._state.stored_arrays import Variable, memory_for
 
 
 class _Model(Holder):
@@ -35,6 +36,7 @@ class _Model(Holder):
         # Such a module judges its own state, and may clear its tensors before it copies that.
         scopes = tuple(_scopes_with_own_loading(self.value))
         fit.missing = [key for key in present if key not in stored and not key.startswith(scopes)]
+        buffers: dict[object, Any] = {}
         for key, theirs in stored.items():
             ours = present.get(key)
             if isinstance(ours, torch.Tensor) and ours.is_meta:
@@ -46,9 +48,15 @@ class _Model(Holder):
             elif not isinstance(ours, torch.Tensor) or key.endswith("_extra_state"):
                 continue
             elif theirs != (variable := Variable(dtype_name(ours.dtype), tuple(ours.shape))):
-                fit.mismatched[key] = f"is {theirs} in the checkpoint but {variable} in the program"
+                fit.mismatched[key] = f"is {contrast(theirs, variable)}"
             elif _can_be_read_into(ours):
                 fit.targets[key] = ours
+            elif _is_dense(ours):
+                # Tied weights get one buffer, so that the library sees that they are tied.
+                view = (ours.device, ours.data_ptr(), ours.stride(), variable)
+                if view not in buffers:
+                    buffers[view] = memory_for(variable, {"$": "tensor"}, key)
+                fit.targets[key] = buffers[view]
         return fit
 
 
@@ -65,31 +73,59 @@ def _is_stock(method: Any) -> bool:
     return str(getattr(method, "__module__", "")).startswith("torch.nn.")
 
 
-def _can_be_read_into(tensor: Any) -> bool:
-    import torch
+def _is_dense(tensor: Any) -> bool:
+    torch = sys.modules["torch"]
+    return type(tensor) is torch.Tensor and tensor.layout == torch.strided
 
+
+def _can_be_read_into(tensor: Any) -> bool:
     return bool(
-        type(tensor) is torch.Tensor
+        _is_dense(tensor)
         and tensor.is_cpu
-        and tensor.layout == torch.strided
         and tensor.is_contiguous()
         and not (tensor.is_conj() or tensor.is_neg())
     )
 
 
 class _Training(Holder):
-    """State that only training needs."""
+    """State that only training needs. PyTorch would load that of any other class."""
 
     purpose = Purpose.OPTIMIZER
 
     def __init__(self, value: Any) -> None:
         super().__init__(value)
-        # Not a subclass's name, which its author may change.
-        self.kind = next(
-            each.__name__
-            for each in type(value).__mro__
-            if each.__module__.startswith(("torch.optim", "torch.amp"))
-        )
+        self.kind = _stock_class_of(value)
+
+    def _fields(self) -> Iterable[str]:
+        return vars(self.value)
+
+    def signature(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "class": type(self.value).__name__,
+            "fields": sorted(self._fields()),
+        }
+
+    def conflict(self, signature: dict[str, Any], stored: Any) -> str | None:
+        if fault := super().conflict(signature, stored):
+            return fault
+        # A class may have been renamed, or have got new fields. With both, it is another.
+        ours = _Training.signature(self)
+        if all(signature.get(key, ours[key]) != ours[key] for key in ("class", "fields")):
+            return f"is {contrast(signature['class'], ours['class'])}"
+        return None
+
+
+def _stock_class_of(value: Any) -> str:
+    """The nearest of PyTorch's own classes, and those of the schedulers that it chains."""
+    name = next(
+        each.__name__
+        for each in type(value).__mro__
+        if each.__module__.startswith(("torch.optim", "torch.amp"))
+    )
+    if name in ("SequentialLR", "ChainedScheduler"):
+        return f"{name}({', '.join(map(_stock_class_of, value._schedulers))})"
+    return name.removeprefix("_")  # _LRScheduler is the older name of LRScheduler.
 
 
 class _Scheduler(_Training):
@@ -103,38 +139,60 @@ class _Scheduler(_Training):
 
 
 class _Optimizer(_Training):
-    """PyTorch compares no shapes as it loads an optimizer, so the weights' are stored too."""
+    """PyTorch pairs state with weights by position alone, so their shapes and names are stored."""
 
     places_tensors = True
 
-    def _weights(self) -> list[list[Any]]:
-        return [group["params"] for group in self.value.param_groups]
+    def __init__(self, value: Any) -> None:
+        super().__init__(value)
+        self._weights = [weight for group in value.param_groups for weight in group["params"]]
+        self._names: list[str] = []
+
+    def learn_names(self, models: dict[str, Any]) -> None:
+        known = {
+            id(weight): own_name(path, name)
+            for path, model in sorted(models.items())
+            for name, weight in model.named_parameters()
+        }
+        self._names = [known.get(id(weight), "unnamed") for weight in self._weights]
+
+    def _fields(self) -> Iterable[str]:
+        return self.value.defaults.keys() - {"differentiable"}  # Which a load adds.
 
     def _dtypes(self) -> list[str]:
-        return sorted(map(dtype_name, {each.dtype for group in self._weights() for each in group}))
+        return sorted(map(dtype_name, {weight.dtype for weight in self._weights}))
 
     def signature(self) -> dict[str, Any]:
-        shapes = [[_shape_of(each) for each in group] for group in self._weights()]
-        return super().signature() | {"shapes": shapes, "dtypes": self._dtypes()}
+        return super().signature() | {
+            "shapes": list(map(_shape_of, self._weights)),
+            "names": self._names,
+            "dtypes": self._dtypes(),
+        }
 
     def conflict(self, signature: dict[str, Any], stored: Any) -> str | None:
         if not is_optimizer_state(stored) and "shapes" not in signature:
             return "is not an optimizer in the checkpoint"
-        if (fault := super().conflict(signature, stored)) or "shapes" not in signature:
+        if fault := super().conflict(signature, stored):
             return fault
-        theirs, ours = signature["shapes"], self.signature()["shapes"]
-        counts = [list(map(len, groups)) for groups in (theirs, ours)]
-        if counts[0] != counts[1]:
-            return "has groups of {} weights in the checkpoint but {} in the program".format(
-                *counts
+        if is_optimizer_state(stored):
+            theirs, ours = (
+                [len(group["params"]) for group in groups]
+                for groups in (stored["param_groups"], self.value.param_groups)
             )
-        pairs = (
-            pair for both in zip(theirs, ours, strict=True) for pair in zip(*both, strict=True)
-        )
-        for index, shapes in enumerate(pairs):
-            if None not in shapes and shapes[0] != shapes[1]:
-                how = "{} in the checkpoint but {} in the program".format(*shapes)
-                return f"has a weight {index} of shape {how}"
+            if theirs != ours:
+                return f"has groups of {contrast(f'{theirs} weights', ours)}"
+        return self._other_weight(signature)
+
+    def _other_weight(self, signature: dict[str, Any]) -> str | None:
+        shapes = zip(signature.get("shapes", ()), map(_shape_of, self._weights), strict=False)
+        for index, (theirs, ours) in enumerate(shapes):
+            if theirs != ours and None not in (theirs, ours):
+                return f"has a weight {index} of shape {contrast(theirs, ours)}"
+        names = signature.get("names", [])
+        if sorted(names) == sorted(self._names):  # Or else the model was renamed, or is left out.
+            for index, pair in enumerate(zip(names, self._names, strict=True)):
+                if pair[0] != pair[1]:
+                    return f"has its weights in another order: weight {index} is {contrast(*pair)}"
         return None
 
     def fit(self, stored: Any) -> Fit:
@@ -147,6 +205,17 @@ class _Optimizer(_Training):
         preserving = getattr(torch.optim, "preserve_state_dtype_on_load", contextlib.nullcontext)
         with preserving(signature.get("dtypes") == self._dtypes()):
             self.value.load_state_dict(state)
+        for group in self.value.param_groups:
+            if group.get("fused"):
+                for weight in group["params"]:
+                    _lay_out_like(weight, self.value.state.get(weight, {}))
+
+
+def _lay_out_like(weight: Any, state: dict[str, Any]) -> None:
+    """A fused step pairs the elements of a weight and its state by their order in memory."""
+    for name, each in state.items():
+        if _is_dense(each) and each.shape == weight.shape and each.stride() != weight.stride():
+            state[name] = sys.modules["torch"].empty_like(weight, dtype=each.dtype).copy_(each)
 
 
 def _shape_of(weight: Any) -> list[int] | None:

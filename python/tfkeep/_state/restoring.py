@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tfkeep import _core
-from tfkeep._state.documents import Document, decode, is_plain
-from tfkeep._state.holders import Fit, Holder, missing_names
+from tfkeep._state.documents import Document, decode, is_plain, named_items
+from tfkeep._state.holders import Fit, Holder, contrast, missing_names
 from tfkeep._state.nodes import Branches, own_name, variable_place
 from tfkeep._state.saving import is_scalar
 from tfkeep._state.stored_arrays import Marker, Place, Variable, assembled, memory_for, places_of
@@ -36,10 +36,14 @@ class _StoredState:
         self.outline = decode(document.state, self._find)
 
     @staticmethod
-    def of(stored: Stored, path: str) -> "_StoredState | None":
+    def of(stored: Stored, path: str, is_model: bool = False) -> "_StoredState | None":
+        if stored is None:
+            return None
         try:
-            document = stored and Document.parse(*stored.document(), path)
-            return _StoredState(stored, document, path) if stored and document else None
+            document = Document.parse(*stored.document(), path)
+            if is_model and not stored.variable():
+                document = _with_stored_tensors(document or Document({}, {}, False), stored)
+            return _StoredState(stored, document, path) if document else None
         except (ValueError, TypeError, LookupError, AttributeError, RuntimeError) as error:
             if isinstance(error, Error):
                 raise
@@ -120,10 +124,8 @@ class Restorer:
             variable and variable.shape == () and variable.dtype not in ("string", "variant")
         )
         if stored and not is_number:
-            theirs = variable or "an object"
-            self._root.report_mismatch(
-                f"{path} is {theirs} in the checkpoint but {type(value).__name__} in the program"
-            )
+            how = contrast(variable or "an object", type(value).__name__)
+            self._root.report_mismatch(f"{path} is {how}")
         elif is_number or is_scalar(value):  # A name-based checkpoint may have it under its name.
             number = _core.uninitialized(*variable) if variable else np.array(value)
             parent.add_to_restore(name, number, "", path)
@@ -135,9 +137,7 @@ class Restorer:
     def add_holder(
         self, parent: _core.Trackable, name: str, holder: Holder, path: str, stored: Stored
     ) -> _core.Trackable:
-        state = _StoredState.of(stored, path)
-        if state is None and stored and holder.is_model and not stored.variable():
-            state = _StoredState(stored, _as_dict_of_tensors(stored), path)
+        state = _StoredState.of(stored, path, holder.is_model)
         node = _add_node(parent, name, state)
         if state is None and stored and (stored.variable() or stored.children()):
             self._root.report_mismatch(f"{path} was not saved from an object of its kind")
@@ -212,9 +212,12 @@ def _load(holder: Holder, stored: _StoredState, fit: Fit, path: str) -> None:
         raise
 
 
-def _as_dict_of_tensors(stored: _core.StoredNode) -> Document:
-    """For a model whose state_dict() was given to the checkpoint in its place."""
-    return Document({}, {name: {"$": "tensor"} for name in stored.children()}, False)
+def _with_stored_tensors(document: Document, stored: _core.StoredNode) -> Document:
+    """A model's document lacks what an edit has renamed, or all if its state_dict() was saved."""
+    if (items := named_items(document.state)) is not None:
+        for name in stored.children():
+            items.setdefault(name, {"$": "tensor"})
+    return document
 
 
 def _missing_places(present: Any, stored: Any) -> list[Place]:
