@@ -65,7 +65,7 @@ def test_the_arrays_of_a_state_dict_keep_their_types(torch, tmp_path):
         "views": [images[:, 1], images[0, 0, 0].expand(2, 5), torch.tensor([1j]).conj().imag],
         "trained": [torch.nn.Parameter(images), images.clone().requires_grad_()],
         "sparse": torch.eye(3).to_sparse(),
-        "torch's": [images.shape, images.dtype, images.device],
+        "torch's": [images.shape, images.dtype, images.device, torch.__version__],
         "permuted": images.to(memory_format=torch.channels_last),
     }
     restored = through(tmp_path, Box(state), Box()).state
@@ -115,10 +115,19 @@ def test_a_name_that_is_not_stored_is_missing(tmp_path):
         tfkeep.Checkpoint(a=0, number=0, text="", box=Box()).restore(prefix)
 
 
-@pytest.mark.parametrize("saved", [np.ones(2), {"w": np.ones(2)}, np.array(b"a", object)])
-def test_arrays_do_not_fit_a_number(saved, tmp_path):
-    with pytest.raises(errors.InvalidArgumentError, match=r"x is .* but int in the program"):
-        through(tmp_path, saved, 0)
+@pytest.mark.parametrize(
+    ("saved", "fresh"),
+    [
+        (np.ones(2), 0),
+        ({"w": np.ones(2)}, 0),
+        (np.array(b"a", object), 0),
+        (Box({"w": np.ones(2)}), 0),
+        ("text", {"step": 0}),
+    ],
+)
+def test_a_plain_value_does_not_take_what_is_of_another_sort(saved, fresh, tmp_path):
+    with pytest.raises(errors.InvalidArgumentError, match=f"x is .* but {type(fresh).__name__} in"):
+        through(tmp_path, saved, fresh)
 
 
 def test_tensorflow_takes_numbers_for_variables_and_the_reverse(tf, tmp_path):

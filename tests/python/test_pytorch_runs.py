@@ -246,6 +246,8 @@ def test_modules_that_make_their_own_shapes_are_restored(torch, tmp_path):
         tfkeep.Checkpoint(m=fresh).save(tmp_path / "c")
     tfkeep.Checkpoint(m=fresh).restore(tfkeep.Checkpoint(m=saved).save(tmp_path / "c"))
     assert_same_state(fresh.state_dict(), saved.state_dict())
+    with pytest.raises(errors.InvalidArgumentError, match=r"m/1.table is float32 .* but float16"):
+        tfkeep.Checkpoint(m=fresh.half()).restore(tmp_path)
 
 
 def with_more(torch, model):
@@ -270,6 +272,7 @@ MISFITS = {
         lambda torch: dict(optimizer=trained(torch, optimizer="SGD")[1])
     ),
     "model is not an optimizer": lambda torch: dict(model=trained(torch)[1]),
+    "model is not a generator": lambda torch: dict(model=torch.Generator()),
     "model is not a scheduler": (
         lambda torch: dict(model=torch.optim.lr_scheduler.StepLR(trained(torch)[1], 1))
     ),

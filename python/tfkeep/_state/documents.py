@@ -81,7 +81,9 @@ def _is_inline_numpy(value: Any) -> bool:
 
 def _is_torchs(value: Any) -> bool:
     torch = sys.modules.get("torch")
-    return torch is not None and type(value) in (torch.Size, torch.dtype, torch.device)
+    if torch is None:
+        return False
+    return type(value) in (torch.Size, torch.dtype, torch.device, type(torch.__version__))
 
 
 def is_optimizer_state(value: Any) -> bool:
@@ -265,6 +267,11 @@ def _decode_single(tag: str, encoded: Json) -> Any:
         import torch
 
         dtypes = {name: each for name, each in vars(torch).items() if type(each) is torch.dtype}
-        readers = {"Size": torch.Size, "device": torch.device, "dtype": dtypes.__getitem__}
+        readers = {
+            "Size": torch.Size,
+            "device": torch.device,
+            "dtype": dtypes.__getitem__,
+            "TorchVersion": type(torch.__version__),
+        }
         return readers[tag.removeprefix("torch.")](value)
     return _SINGLE_READERS[tag](value)

@@ -85,6 +85,11 @@ class _Generator(Holder):
     def load(self, state: Any, signature: dict[str, Any]) -> None:
         self._put(state)
 
+    def conflict(self, signature: dict[str, Any], stored: Any) -> str | None:
+        if "kind" not in signature:
+            return "is not a generator in the checkpoint"
+        return super().conflict(signature, stored)
+
 
 def generator_of(value: Any) -> Holder | None:
     """For a random generator, or a module that has a global one."""

@@ -41,7 +41,7 @@ class _Model(Holder):
             ours = present.get(key)
             if isinstance(ours, torch.Tensor) and ours.is_meta:
                 fit.mismatched[key] = "is on the meta device (give it memory with to_empty())"
-            elif str(key).startswith(scopes):
+            elif str(key).startswith(scopes) and not _is_other_float(theirs, ours):
                 continue
             elif key not in present:
                 fit.mismatched[key] = "is in the checkpoint, but not in the program"
@@ -67,6 +67,14 @@ def _scopes_with_own_loading(model: Any) -> Iterator[str]:
     for name, module in model.named_modules(remove_duplicate=False):
         if module._load_state_dict_pre_hooks or not _is_stock(module._load_from_state_dict):
             yield name and f"{name}."
+
+
+def _is_other_float(stored: Any, present: Any) -> bool:
+    """Whether loading would convert between floats, which PyTorch does without a word."""
+    if not isinstance(stored, Variable) or not _is_dense(present):
+        return False
+    dtypes = {stored.dtype, dtype_name(present.dtype)}
+    return len(dtypes) == 2 and dtypes <= {"bfloat16", "float16", "float32", "float64"}
 
 
 def _is_stock(method: Any) -> bool:

@@ -67,6 +67,14 @@ class _StoredState:
         dtype, shape = variables[part]  # For a sparse tensor, its values'.
         return Variable(dtype, tuple(marker.get("shape", shape)))
 
+    def unlike(self, value: Any) -> str | None:
+        """What it is, if it should not replace the plain `value`."""
+        if value is None or self.outline is None or type(value) is type(self.outline):
+            return None
+        if isinstance(value, dict):
+            return None if isinstance(self.outline, dict) else type(self.outline).__name__
+        return "an object" if self._variables or self.document.signature else None
+
     def add_variables(self, node: _core.Trackable, fit: Fit) -> None:
         branches = Branches({(): node})
         skipped = {str(key) for key in (*fit.missing, *fit.mismatched)}
@@ -111,6 +119,9 @@ class Restorer:
         """False if `value` is a container whose items are stored one by one."""
         if state := _StoredState.of(stored, path):
             node = _add_node(parent, name, state)
+            if theirs := state.unlike(value):
+                self._root.report_mismatch(f"{path} is {contrast(theirs, type(value).__name__)}")
+                return True
             for place in (*state.absent, *_missing_places(value, state.outline)):
                 self._root.report_missing("/".join((path, *place)))
             if not state.absent:
