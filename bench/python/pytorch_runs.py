@@ -54,7 +54,13 @@ def save_and_restore(
     work = f"Save a PyTorch model and optimizer, {size}"
     yield Row(work, "`torch.save` and fsync", peer_seconds, seconds, target)
 
-    if target:  # On a slow disk, this shows that the disk is what limits the ratio.
+    if target:
+        torch.serialization.set_crc32_options(False)
+        unchecked_seconds = best_time(save_theirs, 5, clear)
+        torch.serialization.set_crc32_options(True)
+        yield Row("The same", "`torch.save` without checksums", unchecked_seconds, seconds)
+
+        # On a slow disk, this shows that the disk is what limits the ratio.
         tensors = {str(index): each for index, each in enumerate(tensors_of(run))}
         bare_seconds = best_time(lambda: tfkeep.save_checkpoint(ours, tensors), 5, clear)
         yield Row("The same", "`save_checkpoint` of the bare tensors", bare_seconds, seconds, NEAR)

@@ -3,7 +3,7 @@
 import contextlib
 import sys
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from tfkeep._arrays import dtype_name
@@ -104,8 +104,8 @@ class _Training(Holder):
         super().__init__(value)
         self.kind = _stock_class_of(value)
 
-    def _fields(self) -> Iterable[str]:
-        return vars(self.value)
+    def _fields(self) -> set[str]:
+        return set(vars(self.value))
 
     def signature(self) -> dict[str, Any]:
         return {
@@ -164,8 +164,8 @@ class _Optimizer(_Training):
         }
         self._names = [known.get(id(weight), "unnamed") for weight in self._weights]
 
-    def _fields(self) -> Iterable[str]:
-        return self.value.defaults.keys() - {"differentiable"}  # Which a load adds.
+    def _fields(self) -> set[str]:
+        return set(self.value.defaults) - {"differentiable"}  # Which a load adds.
 
     def _dtypes(self) -> list[str]:
         return sorted(map(dtype_name, {weight.dtype for weight in self._weights}))
