@@ -237,16 +237,22 @@ class ContentWalk {
 
   /// The keys "a.b", and "b" within "a", give one name; so do 1 and "1".
   void make_names_distinct() {
-    auto& tensors = contents_.tensors;
+    std::vector<TorchContents::Named*> order;  // The tensors themselves are slow to move.
+    order.reserve(contents_.tensors.size());
+    for (TorchContents::Named& tensor : contents_.tensors) order.push_back(&tensor);
     for (bool is_changed = true; std::exchange(is_changed, false);) {
-      std::ranges::stable_sort(tensors, {}, &TorchContents::Named::name);
-      for (std::size_t first = 0, at = 1; at < tensors.size(); ++at) {
-        if (tensors[at].name != tensors[first].name) first = at;
+      std::ranges::stable_sort(order, {}, &TorchContents::Named::name);
+      for (std::size_t first = 0, at = 1; at < order.size(); ++at) {
+        if (order[at]->name != order[first]->name) first = at;
         if (first == at) continue;
-        tensors[at].name += fmt::format("#{}", at - first + 1);
+        order[at]->name += fmt::format("#{}", at - first + 1);
         is_changed = true;
       }
     }
+    std::vector<TorchContents::Named> sorted;
+    sorted.reserve(order.size());
+    for (TorchContents::Named* tensor : order) sorted.push_back(std::move(*tensor));
+    contents_.tensors = std::move(sorted);
   }
 
   [[nodiscard]] std::optional<std::int64_t> stored_count() const {
