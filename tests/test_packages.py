@@ -36,6 +36,7 @@ def build_project(folder, finding, programs, options=""):
 
 def run_main_jobs(command, folder):
     script = f"""{command} ckpt ls {TESTDATA}/checkpoints/model
+        {command} ckpt verify {TESTDATA}/weights/model.keras
         {command} records convert {EXAMPLES}/rooms.csv -o rooms.tfrecord
         {command} records show rooms.tfrecord
         {command} events ls runs
@@ -130,6 +131,27 @@ def test_config_reports_the_build():
     assert (config["version"], config["threads"]) == (version, 3)
     assert config["instruction_set"] in {"scalar", "NEON", "AVX2", "AVX-512"}
     assert config["cuda"] or not config["gpus"]
+
+
+@pytest.mark.parametrize("way", ["find_package", "pkg-config"])
+def test_a_program_links_hdf5_in_place_of_its_module(way, prefix, tmp_path):
+    (tmp_path / "main.cc").write_text("""
+        #include <tfkeep/tensor_files.h>
+        int main(int, char** words) {
+          return tfkeep::open_tensors(words[1])->read_all().size() == 2 ? 0 : 1;
+        }""")
+    (tmp_path / "CMakeLists.txt").write_text("""cmake_minimum_required(VERSION 3.25)
+        project(user CXX)
+        find_package(tfkeep REQUIRED COMPONENTS hdf5)
+        add_executable(a.out main.cc)
+        target_link_libraries(a.out tfkeep::train tfkeep::hdf5)""")
+    flags = f"PKG_CONFIG_PATH={prefix}/lib/pkgconfig pkg-config --cflags --libs tfkeep-hdf5"
+    building = {
+        "find_package": f"cmake -G Ninja -DCMAKE_PREFIX_PATH={prefix} . && ninja",
+        "pkg-config": f"g++ main.cc $({flags})",
+    }
+    model = TESTDATA / "weights/model.keras"
+    shell(f"{building[way]}; TFKEEP_HDF5_MODULE=/nonexistent ./a.out {model}", cwd=tmp_path)
 
 
 @pytest.mark.parametrize("way", ["find_package", "pkg-config"])

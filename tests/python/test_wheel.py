@@ -10,7 +10,7 @@ import pyarrow
 import pytest
 
 from tests.buckets.servers.web import WebServer
-from tests.support import ROOT
+from tests.support import ROOT, TESTDATA
 
 TOOLS = Path(sys.executable).parent
 JOBS = """
@@ -43,6 +43,7 @@ def check_the_main_jobs(folder):
     run(folder / "bin/tfkeep", "records", "convert", "t.csv", "-o", "t", cwd=folder)
     assert run(folder / "bin/python", "-c", JOBS, cwd=folder) == "[1 1] [[7]]\n"
     assert ".,loss,3,1000,0.5" in run(folder / "bin/tfkeep", "events", "export", "log", cwd=folder)
+    assert "sound" in run(folder / "bin/tfkeep", "ckpt", "verify", TESTDATA / "weights/model.keras")
     with WebServer(folder) as server:
         assert "bfloat16" in run(folder / "bin/tfkeep", "ckpt", "ls", f"{server.url}/c")
         code = f"import tfkeep; print(tfkeep.count_records('{server.url}/t'))"
