@@ -59,9 +59,11 @@ class GraphSearch {
     std::set<std::string> paths;
     for (const auto& [path, node] : all) paths.insert(path);
     // Any path to the object will do.
-    const auto wanted_node = wanted.empty()
-                                 ? std::nullopt
-                                 : checkpoints::node_at(graph_, checkpoints::split_path(wanted));
+    const std::size_t no_node = graph_.nodes.size();
+    const std::size_t wanted_node =
+        wanted.empty()
+            ? no_node
+            : checkpoints::node_at(graph_, checkpoints::split_path(wanted)).value_or(no_node);
     for (const auto& [path, node] : all) {
       if (graph_.nodes[node].purpose != ObjectGraph::Purpose::Optimizer) continue;
       if (!wanted.empty() && node != wanted_node) continue;
