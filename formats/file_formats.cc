@@ -137,6 +137,10 @@ constexpr FileFormat formats[] = {
      .remedy = "its files include deleted rows, so load it in Spark with format(\"hudi\"), and "
                "write it with format(\"tfkeep\")"},
 
+    {.name = "a program of torch.export",
+     .suffixes = ".pt2",
+     .zip_member = "/archive_format",
+     .remedy = "load it with torch.export.load, and save its state_dict with torch.save"},
     {.kind = Torch, .name = "a PyTorch file", .suffixes = ".pt .pth", .zip_member = "data.pkl"},
     {.kind = Keras,
      .name = "a Keras model",

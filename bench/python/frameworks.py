@@ -91,10 +91,17 @@ def load_and_save_keras(folder: Path, size: str, count: int, width: int) -> Iter
     arrays = load()
     check_same(arrays, load_theirs())
     work = f"Load a `.weights.h5`, {size}"
-    yield Row(work, "h5py", best_time(load_theirs), best_time(load), 3 if is_large else None)
+    seconds = best_time(load, 9)
+    yield Row(work, "h5py", best_time(load_theirs, 9), seconds, 3 if is_large else None)
+    # That format has nothing to parse, so it shows what the machine allows.
+    tfkeep.save_tensors(plain := folder / "model.safetensors", arrays)
+    plain_seconds = best_time(lambda: tfkeep.load_checkpoint(plain).read_all(), 9)
+    yield Row("The same", "tfkeep's load of safetensors", plain_seconds, seconds)
 
     seconds = best_time(lambda: tfkeep.save_tensors(path, arrays), 5, lambda: empty(folder))
     check_same(arrays, load_theirs())
+    plain_seconds = best_time(lambda: tfkeep.save_tensors(plain, arrays), 5, lambda: empty(folder))
     work = f"Save and sync a `.weights.h5`, {size}"
     yield Row(work, "Keras and fsync", saving_seconds, seconds, 5 if is_large else None)
+    yield Row("The same", "tfkeep's save of safetensors", plain_seconds, seconds)
     empty(folder)

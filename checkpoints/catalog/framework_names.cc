@@ -1,6 +1,9 @@
 #include "checkpoints/catalog/framework_names.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "checkpoints/catalog/standard_names.h"
@@ -97,6 +100,43 @@ bool is_framework_counter(const TensorSource& source, const TensorInfo& tensor) 
   if (const auto path = formats::keras_layer_of(name))
     return last_part(name) == "0" && is_keras_optimizer(source, *path);
   return torch_slot_of(name) == "step";
+}
+
+void mark_quantized_layers(std::vector<TensorCatalog::Entry>& entries) {
+  std::set<std::optional<std::string_view>> layers;
+  for (const TensorCatalog::Entry& entry : entries) {
+    const TensorInfo& tensor = *entry.tensor;
+    if ((tensor.dtype == DType::Int8 || tensor.dtype == DType::UInt8) && tensor.shape.rank() >= 2)
+      layers.insert(formats::keras_layer_of(tensor.name));
+  }
+  layers.erase(std::nullopt);
+  if (layers.empty()) return;
+  for (TensorCatalog::Entry& entry : entries)
+    entry.is_quantized |= layers.contains(formats::keras_layer_of(entry.tensor->name));
+}
+
+const TensorInfo* same_layers_tensor(const TensorCatalog::Entry& entry,
+                                     const TensorCatalog& other) {
+  if (entry.readable_name.empty()) return nullptr;
+  const std::vector<const TensorInfo*> found = other.called(entry.readable_name);
+  return found.size() == 1 ? found[0] : nullptr;
+}
+
+void require_layers_in_place(const TensorSource& one, const TensorSource& other) {
+  const auto& names = one.origin().layer_names;
+  if (names.empty() || other.origin().layer_names.empty() || names == other.origin().layer_names)
+    return;
+  const TensorCatalog ours(one);
+  const TensorCatalog theirs(other);
+  for (const TensorCatalog::Entry& entry : ours.entries()) {
+    const TensorInfo* const same = same_layers_tensor(entry, theirs);
+    if (same == nullptr || same->name == entry.tensor->name) continue;
+    throw Error(
+        ErrorCode::InvalidArgument, Location{other.origin().path},
+        fmt::format("{} is {} here, but {} in {}", quote(entry.readable_name), quote(same->name),
+                    quote(entry.tensor->name), one.origin().path.native()),
+        "to go by the layers' names, convert both to safetensors with --readable-names");
+  }
 }
 
 std::string name_by_layers(const TensorSource& source, const TensorInfo& tensor) {

@@ -19,4 +19,15 @@ bool is_framework_counter(const TensorSource& source, const TensorInfo& tensor);
 /// .h5 file, the variable's own name. Otherwise empty.
 std::string name_by_layers(const TensorSource& source, const TensorInfo& tensor);
 
+/// Sets `is_quantized` of all variables of a Keras layer that has a matrix of bytes. Which of them
+/// are scales is not stored.
+void mark_quantized_layers(std::vector<TensorCatalog::Entry>& entries);
+
+/// The tensor in `other` of the layer to which a person gave the same name, if any. Its key may
+/// differ: Keras counts layers by class, so a new layer moves those after it.
+const TensorInfo* same_layers_tensor(const TensorCatalog::Entry& entry, const TensorCatalog& other);
+
+/// Throws InvalidArgument if pairing the tensors of the two by key would pair different layers.
+void require_layers_in_place(const TensorSource& one, const TensorSource& other);
+
 }  // namespace tfkeep::checkpoints

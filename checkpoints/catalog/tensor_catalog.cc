@@ -62,6 +62,11 @@ std::string_view short_key(std::string_view key) {
              : key;
 }
 
+std::string path_of_key(std::string_view key) {
+  const bool is_path = key.find(attributes_marker) != std::string_view::npos;
+  return is_path ? unescape_edge_name(short_key(key)) : std::string(key);
+}
+
 TensorCatalog::TensorCatalog(const TensorSource& source, std::optional<ObjectGraph> graph)
     : source_(source), graph_(std::move(graph)) {
   entries_.reserve(source.tensors().size());
@@ -81,6 +86,7 @@ TensorCatalog::TensorCatalog(const TensorSource& source, std::optional<ObjectGra
   }
   index_readable_names();
   mark_quantized(entries_);
+  mark_quantized_layers(entries_);
 }
 
 void TensorCatalog::describe_by_graph() {
@@ -238,7 +244,7 @@ std::optional<std::int64_t> stored_step(const TensorSource& source) {
   for (const TensorInfo& tensor : source.tensors()) {
     if (is_framework_counter(source, tensor)) count_in(tensor);
   }
-  return highest;
+  return highest ? highest : source.origin().epoch;
 }
 
 }  // namespace tfkeep

@@ -10,6 +10,7 @@
 #include "base/require.h"
 #include "base/tensor/tensor_stream.h"
 #include "base/text.h"
+#include "checkpoints/catalog/framework_names.h"
 #include "checkpoints/open/checkpoint_order.h"
 #include "checkpoints/open/computed_source.h"
 #include "kernels/cast/blocks.h"
@@ -137,6 +138,7 @@ class MeanSource final : public ComputedSource {
       : sources_(std::move(sources)), weights_(std::move(weights)) {
     const auto [newest, doubt] = newest_of(sources_);
     newest_ = newest;
+    for (const auto& source : sources_) require_layers_in_place(*newest_, *source);
     is_averaged_ = choose_averaged(sources_, *newest_, filter);
     if (doubt && std::ranges::count(is_averaged_, false) != 0) throw Error(*doubt);
     Origin origin = newest_->origin();

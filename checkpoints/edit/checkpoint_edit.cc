@@ -43,11 +43,17 @@ class Editor {
   }
 
   void set_from(const std::shared_ptr<const TensorSource>& other) {
-    setting_.emplace(other, items_);
+    setting_.emplace(other, catalog_, items_);
   }
 
   void use_moving_averages(std::string_view ema_name) {
     const auto averages = moving_averages(source_, catalog_, ema_name);
+    if (averages.empty() && (origin_.format == "Keras" || origin_.format == "HDF5")) {
+      refuse(
+          "a Keras file does not say which weight a moving average belongs to",
+          "load it in Keras, call optimizer.finalize_variable_values(model.trainable_variables), "
+          "and save it again");
+    }
     if (averages.empty()) {
       throw Error(
           ErrorCode::NotFound, "this checkpoint holds no moving averages",

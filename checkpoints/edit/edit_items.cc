@@ -1,6 +1,5 @@
 #include "checkpoints/edit/edit_items.h"
 
-#include "checkpoints/catalog/graph_walks.h"
 #include "checkpoints/catalog/name_pattern.h"
 
 namespace tfkeep::checkpoints {
@@ -8,9 +7,7 @@ namespace tfkeep::checkpoints {
 std::string readable_name_of(const TensorCatalog::Entry& entry) {
   const std::string& key = entry.tensor->name;
   const std::string_view best = entry.best_name();
-  // A key doubles each "." in the path that it is made of.
-  const bool is_path = best == short_key(key) && key.find(attributes_marker) != std::string::npos;
-  return is_path ? unescape_edge_name(best) : std::string(best);
+  return best == short_key(key) ? path_of_key(key) : std::string(best);
 }
 
 std::vector<EditItem*> items_matching(const std::string& pattern, const TensorCatalog& catalog,

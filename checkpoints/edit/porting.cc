@@ -9,6 +9,7 @@
 
 #include "base/require.h"
 #include "base/text.h"
+#include "checkpoints/catalog/framework_names.h"
 #include "formats/arrays/strided.h"
 
 namespace tfkeep::checkpoints {
@@ -45,14 +46,22 @@ std::vector<std::size_t> axes_of(const Edit::Transpose& rule) {
 
 }  // namespace
 
-ValueSetting::ValueSetting(const std::shared_ptr<const TensorSource>& other, EditItems& items)
+ValueSetting::ValueSetting(const std::shared_ptr<const TensorSource>& other,
+                           const TensorCatalog& catalog, EditItems& items)
     : other_(*other), is_used_(other->tensors().size()) {
+  const bool has_layers =
+      !catalog.source().origin().layer_names.empty() && !other->origin().layer_names.empty();
   for (EditItem& item : items) {
     const std::string& key = item.entry.tensor->name;
     if (key == object_graph_key) continue;
     const TensorInfo* value = other->find(key);
     if (value == nullptr) value = other->find(short_key(key));
     if (value == nullptr) value = other->find(readable_name_of(item.entry));
+    if (value != nullptr && same_layers_tensor(other_.of(*value), catalog) != nullptr && has_layers)
+      value = nullptr;  // It belongs to the layer of its name.
+    if (const TensorInfo* const same = same_layers_tensor(item.entry, other_);
+        same != nullptr && has_layers)
+      value = same;
     if (value == nullptr) continue;
     item.tensor.other = other;
     item.tensor.from = value;

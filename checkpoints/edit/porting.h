@@ -11,7 +11,8 @@ namespace tfkeep::checkpoints {
 /// Gives items the values of their namesakes in `other`.
 class ValueSetting {
  public:
-  ValueSetting(const std::shared_ptr<const TensorSource>& other, EditItems& items);
+  ValueSetting(const std::shared_ptr<const TensorSource>& other, const TensorCatalog& catalog,
+               EditItems& items);
 
   /// Throws for what does not fit among the items that are kept, and adds to `notes`.
   void check(const EditItems& items, std::vector<std::string>& notes) const;

@@ -6,6 +6,7 @@
 #include "base/require.h"
 #include "base/tensor/tensor_scan.h"
 #include "base/text.h"
+#include "checkpoints/catalog/framework_names.h"
 #include "checkpoints/inspect/model_pairing.h"
 #include "checkpoints/inspect/statistics_scan.h"
 
@@ -49,6 +50,7 @@ std::vector<TensorDifference> chosen_pairs(const TensorSource& before, const Ten
   const FilteredKeys keys{keys_matching(filter.include, catalogs),
                           keys_matching(filter.exclude, catalogs)};
   auto model = has_model ? pair_with_saved_model(catalogs[0], catalogs[1], keys) : std::nullopt;
+  if (!model) require_layers_in_place(before, after);
   if (model) pairing = std::move(model->pairing);
   std::vector<TensorDifference> pairs =
       model ? std::move(model->pairs) : pairs_by_key(before, after);
@@ -97,10 +99,16 @@ CheckpointDiff diff_checkpoints(const TensorSource& before, const TensorSource& 
     return pair.change && pair.change->beyond_tolerance == 0 &&
            (options.ignore_dtype || !pair.retyped());
   };
+  // An optimizer's step counts would swamp the weights' change.
+  std::optional<TensorCatalog> roles;
+  if (std::ranges::any_of(comparable, [](const auto* pair) { return pair->change->unequal != 0; }))
+    roles.emplace(before, has_damaged_graph(before) ? std::nullopt : ObjectGraph::of(before));
   for (const TensorDifference* pair : comparable) {
     if (damaged.contains(pair)) continue;
     Change change = *pair->change;
-    if (!holds_floats(*pair->before) && !holds_floats(*pair->after)) change.sums = {};
+    if ((roles && roles->of(*pair->before).role != Role::Weight) ||
+        (!holds_floats(*pair->before) && !holds_floats(*pair->after)))
+      change.sums = {};
     diff.overall.append(change);
     if (is_no_difference(*pair)) ++diff.equal_count;
   }

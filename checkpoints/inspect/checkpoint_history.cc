@@ -66,6 +66,11 @@ void examine(HistoryEntry& entry, const std::optional<std::string>& follow,
 
   entry.step = entry.checkpoint.step = stored_step(*source);
   const TensorCatalog catalog(*source);
+  const auto is_weight = [&](const std::string& key) {
+    return catalog.of(source->info(key)).role == Role::Weight;
+  };
+  std::ranges::copy_if(entry.with_nan, std::back_inserter(entry.turned_nan), is_weight);
+  std::ranges::copy_if(entry.with_infinity, std::back_inserter(entry.turned_infinite), is_weight);
   if (!entry.fault) entry.norm = norm_of_weights(catalog, statistics);
   sizes.by_checkpoint[entry.checkpoint.path] = sizes.search.sizes_of(catalog, statistics);
   if (!follow) return;
@@ -138,7 +143,24 @@ std::vector<HistoryEntry> in_order(std::vector<HistoryEntry> history,
   return ordered;
 }
 
+/// Leaves in each `turned` list what the last sound checkpoint before it did not have.
+void keep_only_turned(std::vector<HistoryEntry>& history,
+                      std::vector<std::string> HistoryEntry::* all,
+                      std::vector<std::string> HistoryEntry::* turned) {
+  bool has_before = false;
+  std::set<std::string_view> before;
+  for (HistoryEntry& entry : history) {
+    std::erase_if(entry.*turned,
+                  [&](const std::string& key) { return !has_before || before.contains(key); });
+    if (entry.fault) continue;
+    before = {(entry.*all).begin(), (entry.*all).end()};
+    has_before = true;
+  }
+}
+
 std::vector<HistoryEntry> with_growth(std::vector<HistoryEntry> history, RunSizes sizes) {
+  keep_only_turned(history, &HistoryEntry::with_nan, &HistoryEntry::turned_nan);
+  keep_only_turned(history, &HistoryEntry::with_infinity, &HistoryEntry::turned_infinite);
   std::vector<WeightSizes> ordered;
   ordered.reserve(history.size());
   for (const HistoryEntry& entry : history)

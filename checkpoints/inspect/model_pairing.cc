@@ -201,6 +201,24 @@ class FitSearch {
   std::string_view repeated_name_;
 };
 
+/// Keys that have nothing in common would call one model's two forms different.
+void require_evident_difference(const PairedSide& first, const PairedSide& second) {
+  const auto shapes_of = [](const PairedSide& side) {
+    std::multiset<std::vector<std::int64_t>> shapes;
+    for (const TensorInfo* weight : side.weights) shapes.insert(weight->shape.sizes());
+    return shapes;
+  };
+  const TensorSource& other = second.catalog.source();
+  if (first.weights.empty() || shapes_of(first) != shapes_of(second) ||
+      std::ranges::any_of(first.weights,
+                          [&](auto* weight) { return other.find(weight->name) != nullptr; }))
+    return;
+  throw Error(
+      ErrorCode::InvalidArgument, Location{other.origin().path},
+      "these two have weights of the same shapes, but neither paths nor names pair them",
+      "load the weights into the model, export that in the same way, and compare the exports");
+}
+
 /// As in a converted copy, or in two exports by one program.
 bool have_the_same_keys(const TensorCatalog& before, const TensorCatalog& after) {
   if (belongs_to_saved_model(before.source()) && belongs_to_saved_model(after.source())) {
@@ -238,6 +256,7 @@ std::optional<PairedModel> pair_with_saved_model(const TensorCatalog& before,
   const auto [checkpoint, model] = in_order(std::pair(&first, &second));
   const std::optional<Fit> fit = FitSearch(*checkpoint, *model).run();
   if (!fit) {
+    require_evident_difference(first, second);
     if (!first.weights.empty() && !second.weights.empty() && (before.graph() || after.graph()))
       send_note("neither paths nor names pair the weights of these two, so keys are compared");
     return std::nullopt;

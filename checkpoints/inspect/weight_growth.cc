@@ -152,8 +152,12 @@ WeightSizes GrowthSearch::sizes_of(const TensorCatalog& catalog,
     const TensorCatalog::Entry& entry = catalog.entries()[item];
     const TensorInfo& tensor = *entry.tensor;
     const double root_mean_square = std::hypot(statistics[item].mean, statistics[item].deviation);
-    if (entry.role != Role::Weight || !holds_floats(tensor) || !(root_mean_square > 0) ||
-        is_running_statistic(catalog, entry))
+    // A number that lies beside the model, and not in it, is a score or the like.
+    const bool is_lone_number =
+        tensor.shape.rank() == 0 &&
+        short_key(tensor.name).find_first_of("/.") == std::string_view::npos;
+    if (entry.role != Role::Weight || is_lone_number || !holds_floats(tensor) ||
+        !(root_mean_square > 0) || is_running_statistic(catalog, entry))
       continue;
     const auto [number, is_new] = numbers_.try_emplace(tensor.name, weights_.size());
     if (is_new) {
@@ -191,13 +195,28 @@ void GrowthSearch::mark_in_one_run(std::span<HistoryEntry> history,
       const double size = sizes[at][weight];
       peaks.push_back({at, steps[at], peaks.empty() ? size : std::max(size, peaks.back().size)});
     }
+    const auto norm_of = [&](double size) {
+      return std::exp(size) * weights_[weight].root_of_count;
+    };
+    if (weights_[weight].is_matrix && peaks.size() > 1 &&
+        peaks.back().checkpoint + 1 == sizes.size()) {
+      const double now = sizes.back()[weight];
+      const double factor = std::exp(now - peaks[0].size);
+      std::optional<Growth>& most = history.back().most_grown;
+      if (!most || factor > most->excess) {
+        most = {.key = weights_[weight].key,
+                .name = weights_[weight].name,
+                .checkpoints_back = peaks.back().checkpoint - peaks[0].checkpoint,
+                .norm_before = norm_of(peaks[0].size),
+                .norm = norm_of(now),
+                .largest_norm = norm_of(peaks.back().size),
+                .excess = factor};
+      }
+    }
     const auto steady = before_runaway(peaks, weights_[weight].is_matrix, medians);
     if (!steady) continue;
     const Peak& grown = *std::ranges::upper_bound(peaks, peaks[*steady].size, {}, &Peak::size);
     const Peak& before = *(&grown - 1);
-    const auto norm_of = [&](double size) {
-      return std::exp(size) * weights_[weight].root_of_count;
-    };
     history[grown.checkpoint].growing.push_back(
         {.key = weights_[weight].key,
          .name = weights_[weight].name,

@@ -180,6 +180,15 @@ void add_steps(Saved& saved, const Path& folder) {
   });
 }
 
+/// A model folder stands for its standard weights, whatever lies beside them.
+void keep_model_weights(Saved& inside) {
+  if (inside.size() < 2) return;
+  std::vector<Path> paths;
+  for (const SavedCheckpoint& one : inside) paths.push_back(one.path);
+  if (const std::optional<Path> weights = formats::model_weights_among(paths))
+    std::erase_if(inside, [&](const SavedCheckpoint& one) { return one.path != *weights; });
+}
+
 Indices all_of(const Saved& saved) {
   Indices all(saved.size());
   std::iota(all.begin(), all.end(), 0);
@@ -304,20 +313,26 @@ Saved checkpoints::run_checkpoints(const Path& folder) {
       std::ranges::any_of(saved, [](auto& one) { return one.place.has_value(); }))
     return saved;
   bool are_numbered = false;
+  std::set<std::string> patterns;
+  std::map<std::string, std::size_t> crowded;
   for (const std::string& name : storage::names_in(folder)) {
     if (formats::is_tool_folder(name) || !storage::is_folder(folder / name)) continue;
     const bool is_model = tensor_bundle::is_saved_model(folder / name);
     Saved inner = saved_checkpoints(is_model ? folder / name / "variables" : folder / name);
-    if (inner.size() > 1 && own == 0) {
-      throw Error(ErrorCode::InvalidArgument, Location{folder},
-                  fmt::format("the checkpoints are in subfolders, and {} holds {}", quote(name),
-                              inner.size()),
-                  "name the folder of one run, or the checkpoints, oldest first");
-    }
+    keep_model_weights(inner);
+    if (inner.size() > 1) crowded.emplace(name, inner.size());
     if (inner.size() != 1) continue;
+    patterns.insert(parse_name(name).pattern);
     are_numbered |= std::ranges::any_of(name, is_digit);
     saved.push_back(
         {.path = inner[0].path, .time = inner[0].time, .name = Path(name) / inner[0].name});
+  }
+  for (const auto& [name, count] : crowded) {
+    if (own != 0 && !patterns.contains(parse_name(name).pattern)) continue;
+    throw Error(
+        ErrorCode::InvalidArgument, Location{folder},
+        fmt::format("the checkpoints are in subfolders, and {} holds {}", quote(name), count),
+        "name the folder of one run, or the checkpoints, oldest first");
   }
   if (own != 0 && !are_numbered) saved.resize(own);
   add_numbers(saved);
@@ -390,6 +405,11 @@ Saved checkpoints_by_age(const Path& folder) {
 }
 
 std::vector<Path> last_checkpoints(const Path& folder, std::size_t count) {
+  return last_of_run(folder, count, Outsiders::Refuse);
+}
+
+std::vector<Path> checkpoints::last_of_run(const Path& folder, std::size_t count,
+                                           Outsiders outsiders) {
   Saved saved = run_checkpoints(folder);
   std::erase_if(saved, [](const SavedCheckpoint& one) { return !one.time; });
   const Indices run = the_run(folder, saved);
@@ -400,7 +420,8 @@ std::vector<Path> last_checkpoints(const Path& folder, std::size_t count) {
   add_steps(saved, folder);
   const Order order(saved);
   const Indices last = order.require_newest(run, count);
-  for (std::size_t other = 0; other < saved.size() && !last.empty(); ++other) {
+  for (std::size_t other = 0;
+       other < saved.size() && !last.empty() && outsiders == Outsiders::Refuse; ++other) {
     if (std::ranges::binary_search(run, other) || !may_be_among(last, run, other, saved, order))
       continue;
     throw Error(ErrorCode::InvalidArgument, Location{folder},

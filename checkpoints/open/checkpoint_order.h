@@ -24,6 +24,13 @@ std::vector<std::size_t> order_by_age(const std::vector<SavedCheckpoint>& saved)
 /// order is known: a shell puts 1000 before 500. Throws if only file times speak for such an order.
 std::vector<std::size_t> order_of_named(const std::vector<SavedCheckpoint>& saved);
 
+/// What to do about a checkpoint that may be among the newest, but is not named like the run.
+enum class Outsiders { Refuse, PassOver };
+
+/// As last_checkpoints().
+std::vector<std::filesystem::path> last_of_run(const std::filesystem::path& folder,
+                                               std::size_t count, Outsiders outsiders);
+
 struct Newest {
   const TensorSource* source;
   /// What order_of_named() would throw, if the choice rests on a shell's order.

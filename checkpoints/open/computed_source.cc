@@ -4,7 +4,6 @@
 
 #include "formats/arrays/safetensors.h"
 #include "formats/arrays/shard_index.h"
-#include "formats/keras/keras_output.h"
 #include "formats/resolver/tensor_sets.h"
 #include "storage/own_input.h"
 #include "tensor_bundle/bundle/checkpoint_files.h"
@@ -18,8 +17,6 @@ bool is_stored_at(const TensorSource& stored, const Path& output) {
     return storage::is_same_file(tensor_bundle::index_path(path),
                                  tensor_bundle::index_path(output));
   return storage::is_same_file(path, output) ||
-         (output.native().ends_with(formats::keras_weights_suffix) &&
-          storage::is_same_file(path, formats::keras_index_for(output))) ||
          storage::is_same_file(path,
                                output.native() + std::string(formats::safetensors_index_suffix));
 }

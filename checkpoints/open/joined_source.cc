@@ -8,22 +8,19 @@ namespace {
 
 class JoinedSource final : public TensorSource {
  public:
-  JoinedSource(const std::filesystem::path& path, std::vector<std::unique_ptr<TensorSource>> shards)
-      : shards_(std::move(shards)) {
-    Origin origin{.path = path, .format = shards_.at(0)->origin().format};
-    for (const auto& shard : shards_) {
-      const Origin& own = shard->origin();
-      origin.has_checksums = origin.has_checksums && own.has_checksums;
-      origin.metadata.insert(own.metadata.begin(), own.metadata.end());
-      origin.layer_names.insert(own.layer_names.begin(), own.layer_names.end());
-      std::ranges::copy(own.other_values, std::back_inserter(origin.other_values));
-      for (const TensorInfo& tensor : shard->tensors()) places_.emplace_back(shard.get(), &tensor);
+  JoinedSource(Origin origin, std::vector<JoinedPart> parts) : parts_(std::move(parts)) {
+    std::vector<std::pair<std::string, Place>> named;
+    for (const auto& [prefix, part] : parts_) {
+      for (const TensorInfo& tensor : part->tensors())
+        named.emplace_back(prefix + tensor.name, Place(part.get(), &tensor));
     }
-    std::ranges::sort(places_, {},
-                      [](const Place& place) -> std::string_view { return place.second->name; });
+    std::ranges::sort(named);
     std::vector<TensorInfo> tensors;
-    tensors.reserve(places_.size());
-    for (const auto& [shard, tensor] : places_) tensors.push_back(*tensor);
+    tensors.reserve(named.size());
+    for (auto& [name, place] : named) {
+      places_.push_back(place);
+      tensors.emplace_back(*place.second).name = std::move(name);
+    }
     set_contents(std::move(origin), std::move(tensors));
   }
 
@@ -51,7 +48,7 @@ class JoinedSource final : public TensorSource {
  private:
   using Place = std::pair<const TensorSource*, const TensorInfo*>;
 
-  std::vector<std::unique_ptr<TensorSource>> shards_;
+  std::vector<JoinedPart> parts_;
   std::vector<Place> places_;  ///< One for each tensor.
 };
 
@@ -60,7 +57,21 @@ class JoinedSource final : public TensorSource {
 std::unique_ptr<TensorSource> join(const std::filesystem::path& path,
                                    std::vector<std::unique_ptr<TensorSource>> shards) {
   if (shards.size() == 1 && shards[0]->origin().path == path) return std::move(shards[0]);
-  return std::make_unique<JoinedSource>(path, std::move(shards));
+  TensorSource::Origin origin{.path = path, .format = shards.at(0)->origin().format};
+  std::vector<JoinedPart> parts;
+  for (auto& shard : shards) {
+    const TensorSource::Origin& own = shard->origin();
+    origin.has_checksums = origin.has_checksums && own.has_checksums;
+    origin.metadata.insert(own.metadata.begin(), own.metadata.end());
+    origin.layer_names.insert(own.layer_names.begin(), own.layer_names.end());
+    std::ranges::copy(own.other_values, std::back_inserter(origin.other_values));
+    parts.push_back({"", std::move(shard)});
+  }
+  return join(std::move(origin), std::move(parts));
+}
+
+std::unique_ptr<TensorSource> join(TensorSource::Origin origin, std::vector<JoinedPart> parts) {
+  return std::make_unique<JoinedSource>(std::move(origin), std::move(parts));
 }
 
 }  // namespace tfkeep::checkpoints

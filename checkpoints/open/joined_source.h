@@ -12,4 +12,11 @@ namespace tfkeep::checkpoints {
 std::unique_ptr<TensorSource> join(const std::filesystem::path& path,
                                    std::vector<std::unique_ptr<TensorSource>> shards);
 
+struct JoinedPart {
+  std::string prefix;  ///< For each of its tensors' names.
+  std::shared_ptr<const TensorSource> source;
+};
+
+std::unique_ptr<TensorSource> join(TensorSource::Origin origin, std::vector<JoinedPart> parts);
+
 }  // namespace tfkeep::checkpoints

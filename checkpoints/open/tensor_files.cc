@@ -95,12 +95,35 @@ PresentTensors open_array_file(const Path& path) {
   return opened;
 }
 
+/// With the further layers of its model, if `weights` is a model's. `beside` are the folder's
+/// files.
+std::shared_ptr<const TensorSource> as_whole_model(std::shared_ptr<const TensorSource> weights,
+                                                   const std::vector<Path>& beside) {
+  if (formats::written_weights_name(weights->origin().path).empty()) return weights;
+  TensorSource::Origin origin = weights->origin();
+  const Path folder = origin.path.parent_path();
+  std::vector<JoinedPart> parts{{"", weights}};
+  for (const std::string& name : formats::listed_modules(folder)) {
+    if (!storage::is_folder(folder / name) || formats::array_checkpoints_in(folder / name).empty())
+      continue;
+    parts.push_back({name + '/', open_tensors(folder / name)});
+    origin.modules.push_back(name);
+  }
+  for (const Path& file : beside) {
+    if (file != origin.path)
+      origin.notes.push_back("passed over " + file.native() + ", beside the model's weights");
+  }
+  if (parts.size() == 1 && beside.size() < 2) return weights;
+  return join(std::move(origin), std::move(parts));
+}
+
 PresentTensors open_any_format(const Path& path) {
   if (storage::is_file(path.native() + ".index")) return {load_checkpoint(path)};
   Path file = path;
+  std::vector<Path> files;
   if (storage::is_folder(path) && !storage::is_file(path / "checkpoint") &&
       !storage::is_file(path / "saved_model.pb") && checkpoints_in(path).empty()) {
-    const std::vector<Path> files = formats::array_checkpoints_in(path);
+    files = formats::array_checkpoints_in(path);
     const std::optional<Path> weights = formats::model_weights_among(files);
     if (files.size() > 1 && !weights) {
       throw Error(ErrorCode::InvalidArgument, Location{path},
@@ -111,7 +134,8 @@ PresentTensors open_any_format(const Path& path) {
   }
   PresentTensors arrays = open_array_file(file);
   if (!arrays.source) return {load_checkpoint(file)};
-  return {decode_missing_dtypes(std::move(arrays.source)), std::move(arrays.missing)};
+  return {as_whole_model(decode_missing_dtypes(std::move(arrays.source)), files),
+          std::move(arrays.missing)};
 }
 
 }  // namespace

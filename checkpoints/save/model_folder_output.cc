@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "checkpoints/edit/derived_source.h"
 #include "formats/arrays/file_piece.h"
 #include "formats/resolver/entries.h"
 #include "formats/resolver/model_folder.h"
@@ -40,13 +41,6 @@ bool is_copy_of_the_model(const std::string& name) {
           }));
 }
 
-/// Sentence Transformers keeps some layers in subfolders, which this file lists.
-bool is_listed_module(const Path& folder, const std::string& name) {
-  const Path list = folder / "modules.json";
-  return storage::is_file(list) &&
-         storage::read_file(list, 1 << 20).find('"' + name + '"') != std::string::npos;
-}
-
 bool is_same_folder(const Path& one, const Path& other) {
   const auto real = [](const Path& folder) {
     return storage::store_of(folder).real_path(folder) / "";
@@ -76,6 +70,8 @@ void ModelFolderOutput::sort_entry(const std::string& name) {
   if (formats::is_tool_folder(name)) return;
   if (!storage::is_folder(input_ / name)) {
     if (formats::written_weights_name(name) == weights_.filename().native()) return;
+    if (!formats::is_trainer_file(name) && is_named_as_weights(name) && !is_copy_of_the_model(name))
+      unchanged_weights_.push_back(name);
     const bool is_unwanted = formats::is_trainer_file(name)
                                  ? source_.origin().is_stripped_of_optimizer
                                  : is_copy_of_the_model(name);
@@ -84,13 +80,15 @@ void ModelFolderOutput::sort_entry(const std::string& name) {
   if (is_same_folder(input_ / name, folder_)) return;
   std::vector<Path> files;
   storage::for_each_file(input_, name, [&](const Path& file) { files.push_back(file); });
-  if (std::ranges::any_of(files, is_named_as_weights) && !is_listed_module(input_, name))
-    return left_out_.push_back(name + '/');
+  if (std::ranges::count(source_.origin().modules, name) != 0)
+    std::erase_if(files, is_named_as_weights);
+  if (std::ranges::any_of(files, is_named_as_weights)) return left_out_.push_back(name + '/');
   std::ranges::move(files, std::back_inserter(carried_));
 }
 
 std::vector<std::string> ModelFolderOutput::notes() const {
-  if (input_.empty()) return {"the input is no model folder, so the output has no config.json"};
+  if (input_.empty())
+    return {"the input is no model folder, so it has no other files to carry over"};
   std::vector<std::string> notes{
       fmt::format("carried {} over", counted(carried_.size(), "other file"))};
   if (!left_out_.empty()) {
@@ -100,10 +98,13 @@ std::vector<std::string> ModelFolderOutput::notes() const {
         fmt::join(std::span(left_out_).first(std::min(most, left_out_.size())), ", "),
         left_out_.size() > most ? fmt::format(" and {} more", left_out_.size() - most) : ""));
   }
+  for (const std::string& name : unchanged_weights_)
+    notes.push_back(name + " is no part of the model's weights, and is copied as it is");
   return notes;
 }
 
-void ModelFolderOutput::add_other_file(const Path& name, storage::OutputFile file) const {
+void ModelFolderOutput::add_other_file(const Path& from, const Path& name,
+                                       storage::OutputFile file) const {
   std::map<DType, std::uint64_t> elements;
   // Keras's configuration has the dtypes that it computes in, whatever is stored.
   if (name == formats::model_config_name && weights_.extension() == ".safetensors") {
@@ -113,28 +114,53 @@ void ModelFolderOutput::add_other_file(const Path& name, storage::OutputFile fil
     }
   }
   if (elements.empty()) {
-    const std::shared_ptr<const File> stored = storage::open_file(input_ / name);
+    const std::shared_ptr<const File> stored = storage::open_file(from / name);
     formats::copy_range({stored, 0, stored->size().value_or(0)},
                         [&](Bytes bytes) { file.append(bytes); });
   } else {
     std::set<DType> present;
     for (const auto& [dtype, count] : elements) present.insert(dtype);
     const DType main = std::ranges::max(present, {}, [&](DType dtype) { return elements[dtype]; });
-    file.append(formats::with_dtype(input_ / name, main, present));
+    file.append(formats::with_dtype(from / name, main, present));
   }
   file.finish();
 }
 
-void ModelFolderOutput::write(
-    bool replace, const std::function<void(const storage::AddFile&)>& add_weights) const {
+void ModelFolderOutput::write(const std::shared_ptr<const TensorSource>& tensors, bool replace,
+                              const AddWeights& add_weights) const {
   storage::OutputFolder output(folder_, replace, "model");
-  for (const Path& name : carried_) add_other_file(name, output.add(name));
-  add_weights([&](const Path& name) { return output.add(name); });
-  // The library would prefer an old single file to new shards.
+  for (const Path& name : carried_) add_other_file(input_, name, output.add(name));
+  // New weights for a model that is there must not leave its dtype false either.
+  if (const Path config = formats::model_config_name;
+      !output.has(config) && storage::is_file(folder_ / config))
+    add_other_file(folder_, config, output.add(config));
+
+  const std::vector<std::string>& modules = source_.origin().modules;
+  std::map<std::string, std::vector<DerivedTensor>> by_folder{{"", {}}};
+  for (const TensorInfo& tensor : tensors->tensors()) {
+    const std::string scope = tensor.name.substr(0, tensor.name.find('/'));
+    const bool is_modules = scope != tensor.name && std::ranges::count(modules, scope) != 0;
+    DerivedTensor& copy =
+        by_folder[is_modules ? scope : ""].emplace_back(DerivedTensor::copy_of(tensor));
+    if (is_modules) copy.info.name.erase(0, scope.size() + 1);
+  }
+  for (auto& part : by_folder) {
+    const Path subfolder = part.first;
+    add_weights(*derive(tensors, std::move(part.second), tensors->origin().metadata),
+                /*may_shard=*/subfolder.empty(),
+                [&](const Path& name) { return output.add(subfolder / name); });
+  }
+  const bool had_weights =
+      storage::is_folder(folder_) &&
+      std::ranges::any_of(storage::names_in(folder_), [](const std::string& name) {
+        return !formats::written_weights_name(name).empty();
+      });
+  // The library would prefer an old single file to new shards, and resume from an old state.
   output.commit([&](const Path& name, bool) {
-    return !name.has_parent_path() &&
-           formats::written_weights_name(name) == weights_.filename().native() &&
-           name.native().find(".bin") == std::string::npos;
+    if (name.has_parent_path()) return false;
+    return (had_weights && formats::is_trainer_file(name.native())) ||
+           (formats::written_weights_name(name) == weights_.filename().native() &&
+            name.native().find(".bin") == std::string::npos && !formats::is_variant(name));
   });
 }
 

@@ -22,11 +22,15 @@ class ModelFolderOutput {
   /// What the user should know.
   [[nodiscard]] std::vector<std::string> notes() const;
 
-  void write(bool replace, const std::function<void(const storage::AddFile&)>& add_weights) const;
+  using AddWeights =
+      std::function<void(const TensorSource&, bool may_shard, const storage::AddFile&)>;
+  /// `tensors` are the source's, as the format can hold them.
+  void write(const std::shared_ptr<const TensorSource>& tensors, bool replace,
+             const AddWeights& add_weights) const;
 
  private:
   void sort_entry(const std::string& name);
-  void add_other_file(const Path& name, storage::OutputFile file) const;
+  void add_other_file(const Path& from, const Path& name, storage::OutputFile file) const;
 
   const TensorSource& source_;
   Path folder_;
@@ -34,6 +38,7 @@ class ModelFolderOutput {
   Path input_;  ///< Empty unless the source is a model folder's.
   std::vector<Path> carried_;
   std::vector<std::string> left_out_;
+  std::vector<std::string> unchanged_weights_;
 };
 
 }  // namespace tfkeep::checkpoints

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 #include <tfkeep/bundle_writer.h>
+#include <tfkeep/tensor_catalog.h>
 #include <tfkeep/tensor_files.h>
 #include <tfkeep/trace.h>
 
@@ -57,7 +58,8 @@ constexpr TensorSink sinks[] = {
      .add = formats::add_keras_weights},
     {.suffix = formats::keras_index_suffix,
      .holds = formats::fits_keras_file,
-     .write_shards = formats::write_keras_weights},
+     .write_shards = formats::write_keras_weights,
+     .add = formats::add_keras_weights},
     {.suffix = formats::keras_archive_suffix,
      .holds = formats::fits_keras_file,
      .write = formats::write_keras_archive}};
@@ -119,8 +121,7 @@ void save_bundle(const TensorSource& source, const Path& path, const TensorFileO
   save_checkpoint(path, source, bundle);
 }
 
-void note_keras_output(const TensorSource& source, const Groups& groups, const Path& path,
-                       std::vector<std::string>& notes) {
+void note_keras_output(const TensorSource& source, std::vector<std::string>& notes) {
   const auto is_passed_over = [](const TensorInfo& one) {
     return !formats::keras_layer_of(one.name);
   };
@@ -130,9 +131,21 @@ void note_keras_output(const TensorSource& source, const Groups& groups, const P
                     counted(static_cast<std::uint64_t>(count), "tensor"),
                     quote(std::ranges::find_if(source.tensors(), is_passed_over)->name)));
   }
-  if (groups.size() > 1 && path != formats::keras_index_for(path))
-    notes.push_back("Keras loads the shards by their index, " +
-                    formats::keras_index_for(path).native());
+}
+
+/// For an output that has the input's architecture in it or beside it.
+void require_model_still_loads(const TensorSource& source, const Path& output) {
+  const auto original = open_tensors(source.origin().path);
+  const TensorCatalog catalog(*original);
+  for (const TensorCatalog::Entry& entry : catalog.entries()) {
+    const TensorInfo* const now = source.find(entry.tensor->name);
+    if (entry.role != Role::Weight || (now != nullptr && now->shape == entry.tensor->shape))
+      continue;
+    throw Error(ErrorCode::InvalidArgument, Location{output},
+                fmt::format("Keras could not load this model: it needs a tensor {} of shape {}",
+                            quote(entry.tensor->name), entry.tensor->shape.to_string()),
+                "write NAME.weights.h5 or safetensors");
+  }
 }
 
 }  // namespace
@@ -151,35 +164,45 @@ std::vector<std::string> save_tensors(const std::shared_ptr<const TensorSource>&
   if (!path.empty() && !path.has_filename()) {
     std::ranges::move(folder.emplace(*source, path).notes(), std::back_inserter(notes));
   }
-  const Path& file = folder ? folder->weights() : path;
+  const bool is_sharded = options.shard_count != 1 || options.max_shard_size != 0;
+  Path file = folder ? folder->weights() : path;
+  if (is_sharded && file.native().ends_with(formats::keras_weights_suffix)) {
+    file = formats::keras_index_for(file);
+    notes.push_back("Keras loads the shards by their index, " + file.native());
+  }
   const TensorSink* const sink = sink_for(file);
   if (options.replace) require_no_input_lost(*source, file);
   if (sink == nullptr) {
     save_bundle(*source, path, options);
     return notes;
   }
-  if (sink->write != nullptr && (options.shard_count != 1 || options.max_shard_size != 0)) {
+  if (sink->write != nullptr && is_sharded) {
     throw Error(ErrorCode::InvalidArgument, Location{path},
                 fmt::format("{} file cannot be sharded", sink->is_keras() ? "a .keras" : "an .npz"),
                 "write safetensors, a .weights.h5 file or a bundle");
   }
   const auto fitted = encode_missing_dtypes(source, sink->holds, notes);
-  const Groups groups = shards_for(*fitted, options);
-  if (sink->is_keras()) note_keras_output(*fitted, groups, file, notes);
+  if (sink->is_keras()) note_keras_output(*fitted, notes);
+  const bool is_archive = sink->suffix == formats::keras_archive_suffix;
+  if (is_archive) formats::keras_model_parts(*fitted, path);
+  if (is_archive || (folder && sink->is_keras())) require_model_still_loads(*fitted, path);
 
   if (options.dry_run) {
-    if (sink->suffix == formats::keras_archive_suffix) formats::keras_model_parts(*fitted, path);
     if (sink->is_keras()) formats::KerasWeights(*fitted, group_of(fitted->tensors()), file);
     if (folder) storage::require_empty_folder(path, storage::replace_if(options.replace));
     rehearse(*fitted, file, options);
   } else if (folder) {
-    folder->write(options.replace, [&](const storage::AddFile& add) {
-      sink->add(*fitted, groups, file, add, options.progress);
-    });
+    const auto add_weights = [&](const TensorSource& part, bool may_shard,
+                                 const storage::AddFile& add) {
+      sink->add(part, shards_for(part, may_shard ? options : TensorFileOptions{}), file, add,
+                options.progress);
+    };
+    folder->write(fitted, options.replace, add_weights);
   } else if (sink->write != nullptr) {
     sink->write(*fitted, path, options.replace, options.progress);
   } else {
-    sink->write_shards(*fitted, groups, path, options.replace, options.progress);
+    sink->write_shards(*fitted, shards_for(*fitted, options), file, options.replace,
+                       options.progress);
   }
   return notes;
 }

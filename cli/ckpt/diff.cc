@@ -135,7 +135,7 @@ std::string cosine_text(const Change& change) {
 void add_row(Table& table, const TensorDifference& difference, bool is_brief) {
   const Change* const sized = sized_change(difference);
   std::vector<std::string> cells{
-      kind_of(difference), std::string(short_key(difference.name())),
+      kind_of(difference), path_of_key(difference.name()),
       is_brief ? brief_types_of(difference) : types_of(difference),
       difference.change ? with_separators(difference.change->beyond_tolerance) : ""};
   if (sized != nullptr) {
@@ -200,7 +200,7 @@ void print_table(const CheckpointDiff& diff, const std::vector<Damage>& damage,
   }
   print_sentence(text);
   if (overall.relative_l2() > 0) {
-    print_sentence(fmt::format("over all floats: relative L2 {}, cosine {}",
+    print_sentence(fmt::format("over all weights: relative L2 {}, cosine {}",
                                figure(overall.relative_l2()), cosine_text(overall)));
   }
 }

@@ -28,26 +28,25 @@ struct NotFinite {
   const char* title;
   const char* json_key;
   std::vector<std::string> HistoryEntry::* tensors;
-
-  [[nodiscard]] const HistoryEntry* first_in(const History& history) const {
-    const auto found = std::ranges::find_if(
-        history, [&](const HistoryEntry& entry) { return !(entry.*tensors).empty(); });
-    return found == history.end() ? nullptr : &*found;
-  }
+  const char* turned_json_key;
+  std::vector<std::string> HistoryEntry::* turned;
 };
 
-constexpr NotFinite not_finite[] = {{"NaN", "first_nan", &HistoryEntry::with_nan},
-                                    {"Infinity", "first_infinity", &HistoryEntry::with_infinity}};
+constexpr NotFinite not_finite[] = {
+    {"NaN", "first_nan", &HistoryEntry::with_nan, "turned_nan", &HistoryEntry::turned_nan},
+    {"Infinity", "first_infinity", &HistoryEntry::with_infinity, "turned_infinite",
+     &HistoryEntry::turned_infinite}};
+
+template <class List>
+const HistoryEntry* first_with(const History& history, List HistoryEntry::* list) {
+  const auto found = std::ranges::find_if(
+      history, [&](const HistoryEntry& entry) { return !(entry.*list).empty(); });
+  return found == history.end() ? nullptr : &*found;
+}
 
 std::string state_of(const HistoryEntry& entry) {
   if (!entry.checkpoint.time) return "missing";
   return entry.fault ? "damaged" : entry.has_checksums ? "sound" : "no checksums";
-}
-
-const HistoryEntry* first_growing(const History& history) {
-  const auto found = std::ranges::find_if(
-      history, [](const HistoryEntry& entry) { return !entry.growing.empty(); });
-  return found == history.end() ? nullptr : &*found;
 }
 
 void write_path_and_step(formats::JsonWriter& json, const HistoryEntry& entry) {
@@ -56,8 +55,7 @@ void write_path_and_step(formats::JsonWriter& json, const HistoryEntry& entry) {
   step ? json.field("step", *step) : json.key("step").null();
 }
 
-void write_growth(formats::JsonWriter& json, const HistoryEntry& entry) {
-  const Growth& growth = entry.growing[0];
+void write_growth(formats::JsonWriter& json, const HistoryEntry& entry, const Growth& growth) {
   json.begin_object().field("tensor", growth.key).field("name", growth.name);
   write_path_and_step(json, entry);
   json.field("norm", growth.norm);
@@ -80,6 +78,8 @@ void print_json(const History& history) {
         .array(entry.with_nan)
         .key("with_infinity")
         .array(entry.with_infinity);
+    for (const NotFinite& kind : not_finite)
+      json.key(kind.turned_json_key).array(entry.*kind.turned);
     entry.norm ? json.field("norm", *entry.norm) : json.key("norm").null();
     json.key("growing").begin_array();
     for (const Growth& growth : entry.growing) json.value(growth.key);
@@ -96,10 +96,13 @@ void print_json(const History& history) {
     print(std::exchange(text, {}));
   }
   json.end_array().key("first_growth");
-  const HistoryEntry* const growing = first_growing(history);
-  growing != nullptr ? write_growth(json, *growing) : void(json.null());
+  const HistoryEntry* const growing = first_with(history, &HistoryEntry::growing);
+  growing != nullptr ? write_growth(json, *growing, growing->growing[0]) : void(json.null());
+  const std::optional<Growth>& most = history.back().most_grown;
+  most ? write_growth(json.key("most_grown"), history.back(), *most)
+       : void(json.key("most_grown").null());
   for (const NotFinite& kind : not_finite) {
-    const HistoryEntry* first = kind.first_in(history);
+    const HistoryEntry* first = first_with(history, kind.tensors);
     first != nullptr ? json.field(kind.json_key, first->checkpoint.path.native())
                      : json.key(kind.json_key).null();
   }
@@ -114,8 +117,16 @@ std::string place_of(const HistoryEntry& entry) {
 }
 
 std::vector<std::string> growth_findings(const History& history) {
-  const HistoryEntry* const first = first_growing(history);
-  if (first == nullptr) return {};
+  const HistoryEntry* const first = first_with(history, &HistoryEntry::growing);
+  if (first == nullptr) {
+    const std::optional<Growth>& most = history.back().most_grown;
+    constexpr double notable = 2;
+    if (!most || most->excess < notable) return {};
+    return {fmt::format(
+        "No weight is seen to run away. The most grown is {}: from a norm of {} in {} to {}",
+        printable(most->name), figure(most->norm_before),
+        place_of(*(&history.back() - most->checkpoints_back)), figure(most->norm))};
+  }
   const Growth& growth = first->growing[0];
   std::vector<std::string> lines{
       fmt::format("Growth begins in {}: in {}", place_of(*first), printable(growth.name)),
@@ -138,13 +149,19 @@ std::vector<std::string> growth_findings(const History& history) {
 void print_findings(const History& history) {
   std::vector<std::string> lines = growth_findings(history);
   for (const NotFinite& kind : not_finite) {
-    const HistoryEntry* first = kind.first_in(history);
+    const HistoryEntry* first = first_with(history, kind.tensors);
     if (first == nullptr) continue;
-    const std::vector<std::string>& tensors = first->*kind.tensors;
-    lines.push_back(fmt::format(
-        "{} first appears in {}: in {}{}", kind.title, printable(first->checkpoint.name),
-        printable(short_key(tensors[0])),
-        tensors.size() > 1 ? " and " + counted(tensors.size() - 1, "other tensor") : ""));
+    const auto add = [&](const char* event, const HistoryEntry& entry,
+                         const std::vector<std::string>& tensors) {
+      lines.push_back(fmt::format(
+          "{} first {} in {}: in {}{}", kind.title, event, printable(entry.checkpoint.name),
+          printable(path_of_key(tensors[0])),
+          tensors.size() > 1 ? " and " + counted(tensors.size() - 1, "other tensor") : ""));
+    };
+    const HistoryEntry* const turning = first_with(history, kind.turned);
+    add("appears", *first, first->*kind.tensors);
+    if (turning != nullptr && turning != first)
+      add("spreads to a weight", *turning, turning->*kind.turned);
   }
   if (!lines.empty()) print("\n");
   for (const std::string& line : lines) print_sentence(line);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "formats/arrays/metadata_json.h"
 #include "formats/arrays/shard_index.h"
 #include "formats/compression/zip.h"
 #include "storage/output_folder.h"
@@ -58,6 +59,20 @@ std::vector<Path> replaced_keras_set(const Path& index, std::size_t count, bool 
                 "choose another name, or remove it");
   }
   return old;
+}
+
+void require_dtypes_of_its_version(const TensorSource& source,
+                                   const std::vector<KerasModelPart>& parts, const Path& output) {
+  constexpr std::uint64_t largest_metadata = 1 << 20;
+  const auto metadata = std::ranges::find(parts, "metadata.json", &KerasModelPart::name);
+  if (metadata == parts.end() || metadata->content.size > largest_metadata ||
+      std::ranges::count(source.tensors(), DType::BFloat16, &TensorInfo::dtype) == 0)
+    return;
+  std::string text;
+  copy_range(metadata->content, [&](Bytes bytes) { text += text_of(bytes); });
+  if (!parse_metadata(text).value_or(Metadata{})["keras_version"].starts_with("2.")) return;
+  throw Error(ErrorCode::InvalidArgument, Location{output},
+              "this is a model of Keras 2, which cannot load bfloat16", "cast it to float16");
 }
 
 }  // namespace
@@ -137,6 +152,7 @@ std::vector<KerasModelPart> keras_model_parts(const TensorSource& source, const 
     }
     if (storage::is_folder(folder / "assets")) storage::for_each_file(folder, "assets", add);
   }
+  require_dtypes_of_its_version(source, parts, output);
   if (std::ranges::count(parts, "config.json", &KerasModelPart::name) != 0) return parts;
   throw Error(ErrorCode::InvalidArgument, Location{output},
               "a .keras file holds the model's architecture, and the input has none",

@@ -24,7 +24,7 @@ struct KerasModelPart {
 };
 
 /// From the model that `source` was opened from. Throws InvalidArgument, naming `output`, if that
-/// has no architecture.
+/// has no architecture, or its Keras could not load these dtypes.
 std::vector<KerasModelPart> keras_model_parts(const TensorSource& source, const Path& output);
 
 void write_keras_archive(const TensorSource& source, const Path& path, bool replace,

@@ -32,8 +32,17 @@ constexpr StandardWeights standard_weights[] = {
     {"adapter_model.safetensors", "adapter", "adapter_model.safetensors"},
     {"adapter_model.bin", "adapter", "adapter_model.safetensors"}};
 
+/// "model.fp16.safetensors" is a variant of "model.safetensors".
+std::string without_variant(std::string name) {
+  for (const std::string_view variant : {".fp16.", ".bf16.", ".fp32."}) {
+    if (const std::size_t at = name.find(variant); at != std::string::npos)
+      name.erase(at, variant.size() - 1);
+  }
+  return name;
+}
+
 const StandardWeights* standard_weights_of(const Path& file) {
-  std::string name = storage::without_shard_numbers(file.filename().native());
+  std::string name = storage::without_shard_numbers(without_variant(file.filename()));
   if (constexpr std::string_view index = ".index.json"; name.ends_with(index))
     name.resize(name.size() - index.size());
   const auto* const found = std::ranges::find(standard_weights, name, &StandardWeights::name);
@@ -68,6 +77,22 @@ std::string_view written_weights_name(const Path& file) {
   return standard != nullptr ? standard->written : std::string_view();
 }
 
+bool is_variant(const Path& file) { return without_variant(file.filename()) != file.filename(); }
+
+std::vector<std::string> listed_modules(const Path& folder) {
+  const Path list = folder / "modules.json";
+  std::vector<std::string> subfolders;
+  if (!storage::is_file(list)) return subfolders;
+  for_each_member(storage::read_file(list, largest_model_json),
+                  [&](std::string_view key, std::string_view rest, int depth) {
+                    if (depth != 1 || key != "path" || !rest.starts_with('"')) return;
+                    const std::string name(rest.substr(1, rest.find('"', 1) - 1));
+                    if (!name.empty() && name[0] != '.' && name.find('/') == std::string::npos)
+                      subfolders.push_back(name);
+                  });
+  return subfolders;
+}
+
 bool describes_a_model(std::string_view name) {
   return name == trainer_state_name || std::ranges::count(config_names, name) != 0;
 }
@@ -79,8 +104,12 @@ bool is_trainer_file(std::string_view name) {
   // These are numbered by process, or by optimizer.
   constexpr std::string_view numbered[] = {"rng_state", "random_states_", "custom_checkpoint_",
                                            "optimizer_", "scheduler_"};
+  const Path suffix = Path(name).extension();
+  const bool is_pickled =
+      suffix == ".pt" || suffix == ".pth" || suffix == ".bin" || suffix == ".pkl";
   return std::ranges::count(whole, name) != 0 ||
-         std::ranges::any_of(numbered, [&](auto start) { return name.starts_with(start); });
+         (is_pickled &&
+          std::ranges::any_of(numbered, [&](auto start) { return name.starts_with(start); }));
 }
 
 void drop_side_files(const std::vector<std::string>& names, std::set<Path>& checkpoints) {
@@ -89,7 +118,7 @@ void drop_side_files(const std::vector<std::string>& names, std::set<Path>& chec
   std::map<std::string_view, Path> preferred;
   const auto rank = [](const Path& file) {
     const StandardWeights* const standard = standard_weights_of(file);
-    return std::pair(standard, file.filename() != standard->name);
+    return std::tuple(is_variant(file), standard, file.filename() != standard->name);
   };
   for (const Path& file : checkpoints) {
     const StandardWeights* const standard = standard_weights_of(file);
@@ -113,7 +142,9 @@ std::optional<Path> model_weights_among(const std::vector<Path>& checkpoints) {
   const auto is_beside = [&](const char* name) {
     return storage::is_file(weights.parent_path() / name);
   };
-  return std::ranges::any_of(config_names, is_beside) ? std::optional(weights) : std::nullopt;
+  const bool is_described =
+      std::ranges::any_of(config_names, is_beside) || is_beside(trainer_state_name);
+  return is_described ? std::optional(weights) : std::nullopt;
 }
 
 std::optional<std::int64_t> trainer_step(const Path& weights) {

@@ -22,6 +22,12 @@ inline constexpr const char* model_config_name = "config.json";
 /// what tfkeep writes, such as "model.safetensors" for "pytorch_model.bin". Otherwise empty.
 std::string_view written_weights_name(const Path& file);
 
+/// Whether standard weights are named as those of one precision, as in "model.fp16.safetensors".
+bool is_variant(const Path& file);
+
+/// The subfolders in which Sentence Transformers keeps the further layers of a model.
+std::vector<std::string> listed_modules(const Path& folder);
+
 /// Whether a file of this name makes a model of the standard weights beside it.
 bool describes_a_model(std::string_view name);
 
@@ -32,7 +38,7 @@ bool is_trainer_file(std::string_view name);
 /// copies of the standard weights but the one that their library loads.
 void drop_side_files(const std::vector<std::string>& names, std::set<Path>& checkpoints);
 
-/// The standard weights among a folder's `checkpoints`, if a configuration lies beside them.
+/// The standard weights among a folder's `checkpoints`, if a file beside them describes a model.
 std::optional<Path> model_weights_among(const std::vector<Path>& checkpoints);
 
 /// What the trainer's state beside standard weights says.

@@ -74,7 +74,8 @@ class ContentWalk {
       if (!has_passed_over_) break;
     }
     make_names_distinct();
-    contents_.step = stored_count();
+    contents_.step = stored_count({"global_step", "step", "iteration", "iter_num", "iter"});
+    contents_.epoch = stored_count({"epoch"});
     return std::move(contents_);
   }
 
@@ -255,8 +256,9 @@ class ContentWalk {
     contents_.tensors = std::move(sorted);
   }
 
-  [[nodiscard]] std::optional<std::int64_t> stored_count() const {
-    for (const char* key : {"global_step", "step", "iteration", "iter_num", "iter"}) {
+  [[nodiscard]] std::optional<std::int64_t> stored_count(
+      std::initializer_list<const char*> keys) const {
+    for (const char* key : keys) {
       const PickleValue* const value = pickle_.find(pickle_.root, key);
       if (const auto count = value != nullptr ? pickled_integer(pickle_, *value) : std::nullopt)
         return count;

@@ -23,6 +23,7 @@ struct TorchContents {
   std::vector<Named> tensors;
   std::vector<TensorSource::OtherValue> other_values;
   std::optional<std::int64_t> step;
+  std::optional<std::int64_t> epoch;
 };
 
 /// Throws Corrupt or Unsupported, without a location.

@@ -46,6 +46,7 @@ class TorchFile final : public TensorSource {
       tensors_ = std::move(contents.tensors);
       origin.other_values = std::move(contents.other_values);
       origin.step = contents.step;
+      origin.epoch = contents.epoch;
     } catch (const Error& fault) {
       if (!fault.path().empty() || fault.code() == ErrorCode::Interrupted) throw;
       throw fault.at(Location{path});

@@ -53,6 +53,10 @@ void bind_stored_node(nb::module_& module) {
              return children;
            })
       .def("document", stored_document, "Its Python state and True, or its layout and False.")
+      .def("is_bookkeeping",
+           [](const StoredNode& node) {
+             return node.graph->nodes[node.id].purpose == ObjectGraph::Purpose::Bookkeeping;
+           })
       .def("variable", stored_variable, "The dtype and shape of its value, or None.");
   module.def("uninitialized", [](std::string_view dtype, std::vector<std::int64_t> shape) {
     return Tensor::uninitialized(as_dtype(dtype), Shape(std::move(shape)));

@@ -1,6 +1,7 @@
 """Shows the library a checkpoint's objects as they are at one save or restore."""
 
 import functools
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,7 +14,7 @@ from tfkeep._checkpoint_objects import Checkpoint
 from tfkeep._state import pytorch, saving
 from tfkeep._state.documents import is_optimizer_state, is_plain
 from tfkeep._state.holders import Holder, generator_of
-from tfkeep._state.restoring import Restorer, Stored
+from tfkeep._state.restoring import Restorer, Stored, is_plain_value
 from tfkeep.errors import InvalidArgumentError
 from tfkeep.optimizers import Optimizer
 
@@ -27,6 +28,7 @@ def track(
     top = _Parent(root, "", stored.children() if stored else {}, objects.__setitem__)
     for name, value in list(objects.items()):
         tracker.add(top, name, value)
+    tracker.add_stored_values(top, objects)
     tracker.add_holders()
     # Last, so that each finds its weights.
     for optimizer, parent, name in tracker.optimizers:
@@ -71,6 +73,11 @@ class _Tracker:
             self._nodes[id(value)] = self._add_array(parent.node, name, value, path)
         elif is_plain(value):
             raise TypeError(f"{path} cannot be restored, since what holds it is read-only")
+        elif isinstance(value, deque | set | frozenset):
+            raise TypeError(
+                f"{path} is a {type(value).__name__} of more than plain values; "
+                "keep it in an object with state_dict() and load_state_dict()"
+            )
         else:
             raise TypeError(
                 f"{path} is a {type(value).__name__}, which cannot be restored; give arrays, "
@@ -124,6 +131,14 @@ class _Tracker:
         inner = _Parent(node, f"{parent.scope}{name}/", children, _setter(parent, key, value))
         for item_key, item in _children(value):
             self.add(inner, item_key, item)
+        if isinstance(value, Checkpoint):
+            self.add_stored_values(inner, value.objects)
+
+    def add_stored_values(self, parent: _Parent, present: Mapping[str, Any]) -> None:
+        """A plain attribute that a run set on its way, such as its best score, comes back too."""
+        for name, stored in parent.stored.items():
+            if name not in present and is_plain_value(stored, parent.scope + name):
+                self._add_plain(parent, name, None)
 
     def _add_array(
         self, parent: _core.Trackable, name: str, value: Any, path: str

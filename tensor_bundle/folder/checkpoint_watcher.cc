@@ -58,7 +58,8 @@ class CheckpointWatcher::State {
       if (state || !options_.without_state_file) return Finding::Nothing;
       WatchOptions::Latest latest = options_.without_state_file();
       prefix = latest.path;
-      return latest.is_changing ? Finding::TooSoon : take(std::move(latest.version));
+      const Finding finding = take(std::move(latest.version));
+      return finding == Finding::Nothing && latest.is_changing ? Finding::TooSoon : finding;
     }
     // The index of a checkpoint that is being replaced passes through two versions.
     const Path folder = storage::folder_of(state->latest);

@@ -246,6 +246,36 @@ std::set<Gate*> Trackable::Tree::gates() const {
   return gates;
 }
 
+std::vector<std::pair<std::size_t, const TensorInfo*>> Trackable::Tree::second_values(
+    const TensorSource& checkpoint, const ObjectGraph& stored, const Partners& partners,
+    const Plans& plans) const {
+  std::vector<std::pair<std::size_t, std::size_t>> pending{{0, 0}};
+  std::set<std::pair<std::size_t, std::size_t>> seen;
+  std::vector<bool> is_met(objects_.size());
+  std::vector<std::pair<std::size_t, const TensorInfo*>> values;
+  while (!pending.empty()) {
+    const auto [ours, theirs] = pending.back();
+    pending.pop_back();
+    const bool is_partner = partners[ours] == theirs;
+    if (plans.covered.contains(ours) || objects_[ours]->planner_ ||
+        (is_partner ? is_met[ours] : !seen.emplace(ours, theirs).second))
+      continue;
+    if (is_partner) is_met[ours] = true;
+    const ObjectGraph::Node& node = stored.nodes[theirs];
+    for (const ObjectGraph::Attribute& attribute : node.attributes) {
+      const TensorInfo* const value = checkpoint.find(attribute.key);
+      if (!is_partner && objects_[ours]->variable_ && value != nullptr)
+        values.emplace_back(ours, value);
+    }
+    const std::vector<ObjectGraph::Edge>& edges = graph_.nodes[ours].children;
+    for (const ObjectGraph::Edge& edge : node.children) {
+      const auto own = std::ranges::lower_bound(edges, edge.name, {}, &ObjectGraph::Edge::name);
+      if (own != edges.end() && own->name == edge.name) pending.emplace_back(own->node, edge.node);
+    }
+  }
+  return values;
+}
+
 void Trackable::Tree::report_left_out(const TensorSource& checkpoint, const ObjectGraph& stored,
                                       const Partners& partners, const Plans& plans,
                                       const std::set<const TensorInfo*>& used,
@@ -320,6 +350,17 @@ RestoreReport Trackable::Tree::restore(const TensorSource& checkpoint,
       const auto& mirror = objects_[id]->mirror_;
       (mirror && mirror->check ? checked_first : assignments).push_back(assignment);
       if (mirror) mirrors.push_back(&*mirror);
+    }
+  }
+  if (stored && !report.unused.empty()) {
+    for (const auto& [id, value] : second_values(checkpoint, *stored, partners, plans)) {
+      const Assignment second{value, &*objects_[id]->variable_};
+      if (auto mismatch = second.mismatch()) {
+        report.mismatched.push_back(std::move(*mismatch));
+      } else if (second.variable->parts().size() == 1 &&
+                 second.variable->dtype() != DType::String) {
+        assignments.push_back(second);  // Only to be compared with the first.
+      }
     }
   }
   drop_second_names(checkpoint, assignments, report);

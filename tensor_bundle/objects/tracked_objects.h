@@ -47,6 +47,11 @@ class Trackable::Tree {
   [[nodiscard]] Partners pair_with(const ObjectGraph& stored, RestoreReport& report) const;
   [[nodiscard]] Plans plan_restores(const TensorSource& checkpoint, const ObjectGraph& stored,
                                     const Partners& partners, RestoreReport& report) const;
+  /// Where the program has one variable under several names and the checkpoint has several: its
+  /// node, with each value but the first.
+  [[nodiscard]] std::vector<std::pair<std::size_t, const TensorInfo*>> second_values(
+      const TensorSource& checkpoint, const ObjectGraph& stored, const Partners& partners,
+      const Plans& plans) const;
   /// Reports what is stored under a container, or under an empty object, and has no place in it.
   void report_left_out(const TensorSource& checkpoint, const ObjectGraph& stored,
                        const Partners& partners, const Plans& plans,

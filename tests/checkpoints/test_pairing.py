@@ -149,7 +149,8 @@ def test_a_repeated_name_is_refused(tf, write):
 def test_names_that_keras_has_numbered_anew_pair_nothing(tf, write):
     rebuilt = module(tf, ["dense_1", "dense_2"], a=1, b=2)
     paths = write(listed(tf, rebuilt.a, rebuilt.b), net=module(tf, ["dense", "dense_1"], a=1, b=2))
-    assert "neither paths nor names" in tfkeep("ckpt", "diff", *paths, status=1).stderr
+    assert "neither paths nor names" in error_of("ckpt", "diff", *paths)
+    paths = write(listed(tf, rebuilt.a), net=module(tf, ["dense", "dense_3"], a=1, b=2))
     rows = tfkeep_json("ckpt", "diff", *paths, status=1)["differences"]
     assert {row["kind"] for row in rows if row["name"].endswith(VALUE)} == {"added", "removed"}
 

@@ -263,3 +263,31 @@ def test_a_manager_counts_steps_by_a_plain_number(tmp_path):
         manager.save()
     manager.restore_or_initialize()
     assert checkpoint.step == 2 and manager.save() is None
+
+
+@pytest.mark.parametrize("pair", [lambda a, b: (a, b), lambda a, b: [{"x": a}, {"x": b}]])
+def test_one_array_in_two_places_cannot_take_two_values(tmp_path, pair):
+    shared = np.zeros(2)
+    program = tfkeep.Checkpoint(state=pair(shared, shared))
+    with pytest.raises(tfkeep.Error, match="share their memory"):
+        program.restore(
+            tfkeep.Checkpoint(state=pair(np.ones(2), -np.ones(2))).save(tmp_path / "a")
+        )
+    assert not shared.any()
+    program.restore(tfkeep.Checkpoint(state=pair(np.ones(2), np.ones(2))).save(tmp_path / "b"))
+    assert shared.all()
+
+
+def test_one_dict_in_two_places_cannot_take_two_values(tmp_path):
+    path = tfkeep.Checkpoint(a={"x": np.ones(1)}, b={"x": np.zeros(1)}).save(tmp_path / "a")
+    shared = {"x": np.zeros(1)}
+    with pytest.raises(tfkeep.Error, match="share their memory"):
+        tfkeep.Checkpoint(a=shared, b=shared).restore(path)
+
+
+def test_a_plain_attribute_that_a_run_added_comes_back(tmp_path):
+    run = tfkeep.Checkpoint(step=1, inner=tfkeep.Checkpoint(step=2))
+    run.best, run.inner.notes, run.rng = 0.5, ["a"], np.random.default_rng()
+    fresh = tfkeep.Checkpoint(step=0, inner=tfkeep.Checkpoint(step=0))
+    fresh.restore(run.save(tmp_path / "a"))
+    assert (fresh.best, fresh.inner.notes, hasattr(fresh, "rng")) == (0.5, ["a"], False)

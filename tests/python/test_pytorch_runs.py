@@ -392,3 +392,12 @@ def test_tfkeeps_optimizer_finds_its_weights_in_a_model(torch, tmp_path):
 
     resumes(lambda _: start(), step, tmp_path)
     assert not any("_trainable_variables" in name for name in tfkeep.load_checkpoint(tmp_path))
+
+
+def test_an_optimizer_of_other_weights_of_the_same_shapes_is_refused(torch, tmp_path):
+    def run(layer):
+        model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Linear(2, 2))
+        return tfkeep.Checkpoint(model=model, optimizer=torch.optim.Adam(model[layer].parameters()))
+
+    with pytest.raises(tfkeep.Error, match="has other weights"):
+        run(1).restore(run(0).save(tmp_path / "a"))

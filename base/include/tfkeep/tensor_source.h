@@ -100,6 +100,10 @@ class TensorSource {
     std::vector<OtherValue> other_values;
     /// The training step, if it is stored as no tensor.
     std::optional<std::int64_t> step;
+    /// Likewise. It stands in where there is no step at all.
+    std::optional<std::int64_t> epoch;
+    /// The subfolders of a model folder whose tensors are among these, as "SUBFOLDER/NAME".
+    std::vector<std::string> modules;
     /// The names of a Keras model's layers, by the paths of their variables' groups.
     std::map<std::string, std::string, std::less<>> layer_names;
     /// Set by an edit, so that a model folder is written without its trainer's files too.

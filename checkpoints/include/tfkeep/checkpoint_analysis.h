@@ -70,7 +70,7 @@ struct CheckpointDiff {
   /// tolerance.
   std::vector<TensorDifference> differences;
   std::size_t equal_count = 0;
-  /// Over all tensors that could be compared, equal ones too. Its sums are of those with floats.
+  /// Over all tensors that could be compared, equal ones too. Its sums are of the float weights.
   Change overall;
   /// Absent if the tensors were paired by key.
   std::optional<ModelPairing> pairing;
@@ -138,6 +138,10 @@ struct HistoryEntry {
   /// The keys of the tensors that hold a NaN, and of those that hold an infinity.
   std::vector<std::string> with_nan;
   std::vector<std::string> with_infinity;
+  /// The weights among those that had none in the checkpoint before, unlike a mask or a
+  /// placeholder.
+  std::vector<std::string> turned_nan;
+  std::vector<std::string> turned_infinite;
   /// Of the tensor asked for, if it is there and readable.
   std::optional<Statistics> followed;
   /// Of the finite values of all float weights together. Absent if there are none, or at a fault.
@@ -145,6 +149,8 @@ struct HistoryEntry {
   /// The weights that begin to run away here, by their excess, the largest first. The manual has
   /// the rule.
   std::vector<Growth> growing;
+  /// In a run's last entry: the matrix that has grown most since its first, however slowly.
+  std::optional<Growth> most_grown;
 
   [[nodiscard]] std::optional<std::int64_t> step_or_number() const {
     return step ? step : checkpoint.number;

@@ -94,5 +94,7 @@ std::set<std::string_view> keys_matching(const std::vector<std::string>& pattern
 
 /// A key without the ending "/.ATTRIBUTES/VARIABLE_VALUE", which says nothing.
 std::string_view short_key(std::string_view key);
+/// The same as people write it: a key doubles each "." in the path that it is made of.
+std::string path_of_key(std::string_view key);
 
 }  // namespace tfkeep

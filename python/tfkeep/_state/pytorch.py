@@ -155,6 +155,7 @@ class _Optimizer(_Training):
         super().__init__(value)
         self._weights = [weight for group in value.param_groups for weight in group["params"]]
         self._names: list[str] = []
+        self._known: set[str] = set()
 
     def learn_names(self, models: dict[str, Any]) -> None:
         known = {
@@ -163,6 +164,7 @@ class _Optimizer(_Training):
             for name, weight in model.named_parameters()
         }
         self._names = [known.get(id(weight), "unnamed") for weight in self._weights]
+        self._known = set(known.values())
 
     def _fields(self) -> set[str]:
         return set(self.value.defaults) - {"differentiable"}  # Which a load adds.
@@ -196,11 +198,10 @@ class _Optimizer(_Training):
         for index, (theirs, ours) in enumerate(shapes):
             if theirs != ours and None not in (theirs, ours):
                 return f"has a weight {index} of shape {contrast(theirs, ours)}"
-        names = signature.get("names", [])
-        if sorted(names) == sorted(self._names):  # Or else the model was renamed, or is left out.
-            for index, pair in enumerate(zip(names, self._names, strict=True)):
-                if pair[0] != pair[1]:
-                    return f"has its weights in another order: weight {index} is {contrast(*pair)}"
+        for index, pair in enumerate(zip(signature.get("names", ()), self._names, strict=False)):
+            # A name that the program lacks is of a model that was renamed, or is left out.
+            if pair[0] != pair[1] and self._known.issuperset(pair):
+                return f"has other weights, or another order: weight {index} is {contrast(*pair)}"
         return None
 
     def fit(self, stored: Any) -> Fit:

@@ -193,6 +193,14 @@ class Restorer:
         return present
 
 
+def is_plain_value(stored: _core.StoredNode, path: str) -> bool:
+    """Unlike a generator's state, which is bookkeeping too but has a signature."""
+    if not stored.is_bookkeeping():
+        return False
+    state = _StoredState.of(stored, path)
+    return not state.document.signature if state else stored.variable() is not None
+
+
 def _variable_of(stored: Stored) -> Variable | None:
     found: Any = stored and stored.variable()
     return Variable(*found) if found else None

@@ -94,6 +94,8 @@ def test_layers_go_by_the_names_that_they_were_given(run, tmp_path):
         ("unpacked", "x.keras", [], "x.keras"),
         ("unpacked", "x/", [], "x"),
         ("set.weights.json", "x.weights.h5", [], "x.weights.h5"),
+        ("model.keras", "x.weights.h5", ["--shard-size", "1GB"], "x.weights.json"),
+        ("unpacked", "x/", ["--shards", 2], "x/model.weights.json"),
         ("model.keras", "x.weights.h5", ["--shards", 7], "x.weights.json"),
     ],
 )
@@ -132,6 +134,8 @@ def test_keras_2_loads_an_archive_that_it_wrote(tmp_path):
     convert(tmp_path / "a.keras", tmp_path / "b.keras", "--cast", "f16")
     rounded = [each.astype(np.float16).astype(np.float32) for each in model.get_weights()]
     assert_weights(tf_keras.models.load_model(tmp_path / "b.keras"), rounded)
+    words = ["ckpt", "convert", tmp_path / "a.keras", "-o", tmp_path / "c.keras", "--cast", "bf16"]
+    assert "Keras 2" in error_of(*words)
 
 
 def test_a_file_is_paired_with_its_export(keras, run, tmp_path):
@@ -155,6 +159,38 @@ def test_an_older_file_has_its_variables_names(tmp_path):
         convert(tmp_path / name, tmp_path / "x.npz", "--readable-names", "--force")
         expected = {each.name.removesuffix(":0"): each.numpy() for each in model.weights}
         assert_holds(dict(np.load(tmp_path / "x.npz")), expected)
+
+
+def dense_layers(keras, path, *names):
+    model = keras.Sequential([keras.Input((4,)), *(keras.layers.Dense(4, name=n) for n in names)])
+    model.save(path)
+    return model
+
+
+def test_layers_are_never_paired_against_their_names(keras, tmp_path):
+    old = dense_layers(keras, a := tmp_path / "a.keras", "body", "head")
+    new = dense_layers(keras, b := tmp_path / "b.keras", "body", "adapter", "head")
+    convert(b, tmp_path / "x.keras", "--set-from", a)
+    expected = [*old.get_weights()[:2], *new.get_weights()[2:4], *old.get_weights()[2:]]
+    assert_weights(keras.saving.load_model(tmp_path / "x.keras"), expected)
+    dense_layers(keras, b, "head", "body")
+    for words in [["diff", a, b], ["average", a, b, "-o", tmp_path / "y.keras"]]:
+        assert "--readable-names" in error_of("ckpt", *words)
+
+
+def test_a_quantized_layer_is_neither_rounded_nor_averaged(keras, tmp_path):
+    model = dense_layers(keras, path := tmp_path / "a.keras", "body")
+    model.quantize("int8")
+    model.save(path)
+    convert(path, tmp_path / "x.keras", "--cast", "bf16")
+    assert_weights(keras.saving.load_model(tmp_path / "x.keras"), model.get_weights())
+    assert "quantized" in error_of("ckpt", "average", path, path, "-o", tmp_path / "y.keras")
+
+
+@pytest.mark.parametrize("edit", ["--readable-names", "--exclude head", "--transpose head"])
+def test_an_archive_that_keras_could_not_load_is_refused(run, tmp_path, edit):
+    words = ["ckpt", "convert", run[0] / "model.keras", "-o", tmp_path / "x.keras", *edit.split()]
+    assert "could not load" in error_of(*words)
 
 
 def test_an_archive_needs_an_architecture(run, tmp_path):

@@ -1,11 +1,14 @@
 """Hugging Face's model folders and its trainer's runs. transformers judges."""
 
+import contextlib
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tfkeep as library
+from safetensors.numpy import load_file, save_file
 
 from tests.checkpoints.frameworks.helpers import assert_holds, convert, read
 from tests.support import BIN, TESTDATA, error_of, tfkeep, tfkeep_json
@@ -62,14 +65,13 @@ def test_pytorchs_weights_become_safetensors_among_the_other_files(torch, load, 
     (source := tmp_path / "in").mkdir()
     torch.save(load(run), source / "pytorch_model.bin")
     shutil.copy(run / "config.json", source)
-    (source / "modules.json").write_text('[{"path": "2_Dense"}]')
-    kept = ["vocab.txt", "1_Pooling/config.json", "2_Dense/model.safetensors", "sparse_linear.pt"]
+    kept = ["vocab.txt", "1_Pooling/config.json", "sparse_linear.pt"]
     stale = ["tf_model.h5", "model.fp16.safetensors", "q4.gguf", "onnx/model.onnx", ".git/HEAD"]
     for name in kept + stale:
         (source / name).parent.mkdir(exist_ok=True)
         (source / name).write_text(name)
     convert(source, f"{source}/out/")
-    assert names_in(source / "out") == {*kept, "config.json", "modules.json", "model.safetensors"}
+    assert names_in(source / "out") == {*kept, "config.json", "model.safetensors"}
     assert all((source / "out" / name).read_text() == name for name in kept)
     assert_holds(load(source / "out"), load(run))
 
@@ -139,3 +141,60 @@ def test_watch_waits_for_a_checkpoint_to_be_whole(run, tmp_path, is_trainer):
             watch.wait(1.6)
         second = save(12, 1)
         assert watch.stdout.read() == second
+
+
+def test_watch_keeps_up_with_a_run_that_never_pauses(tmp_path):
+    words = [BIN / "tfkeep", "ckpt", "watch", tmp_path, "--count", "3"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as watch:
+        for epoch in range(300):
+            shutil.copy(TESTDATA / "weights/model.keras", tmp_path / f"{epoch}.keras")
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                watch.wait(0.2)
+                break
+        watch.kill()
+        epochs = [int(Path(line).stem) for line in watch.stdout]
+    assert len(epochs) == 3 and epochs == sorted(set(epochs))
+
+
+def test_other_tensors_in_a_checkpoints_folder_do_not_hide_it(torch, run, tmp_path):
+    shutil.copytree(run, copy := tmp_path / "run")
+    torch.save({"w": torch.ones(1)}, copy / "checkpoint-8/ema.pt")
+    history = tfkeep_json("ckpt", "history", copy)["checkpoints"]
+    assert [each["step"] for each in history] == [4, 8, 12, None]
+    assert "ema.pt" in tfkeep("ckpt", "verify", copy / "checkpoint-8").stderr
+    assert "ema.pt is no part" in convert(copy / "checkpoint-8", f"{tmp_path}/out/")
+    (copy / "checkpoint-8/model.safetensors").rename(copy / "checkpoint-8/net.safetensors")
+    assert '"checkpoint-8" holds 2' in error_of("ckpt", "history", copy)
+
+
+def test_the_layers_in_listed_subfolders_belong_to_the_model(tmp_path):
+    for step in [1, 2]:
+        for folder in [tmp_path / f"run/c-{step}", tmp_path / f"run/c-{step}/2_Dense"]:
+            folder.mkdir(parents=True)
+            save_file({"w": np.float32([step * len(folder.name)])}, folder / "model.safetensors")
+            (folder / "config.json").write_text("{}")
+        (folder.parent / "modules.json").write_text('[{"path": ""}, {"path": "2_Dense"}]')
+    found = tfkeep_json("ckpt", "diff", *sorted(tmp_path.glob("run/*")), status=1)["differences"]
+    assert [each["name"] for each in found] == ["2_Dense/w", "w"]
+    tfkeep("ckpt", "average", tmp_path / "run", "--last", 2, "-o", f"{tmp_path}/out/")
+    assert names_in(tmp_path / "out") == names_in(folder.parent)
+    for name, mean in [("model.safetensors", 4.5), ("2_Dense/model.safetensors", 10.5)]:
+        assert_holds(load_file(tmp_path / "out" / name), {"w": np.float32([mean])})
+
+
+def test_a_variant_counts_unless_the_plain_weights_are_there(run, tmp_path):
+    shutil.copy(run / "config.json", tmp_path)
+    convert(run, tmp_path / "model.fp16.safetensors", "--cast", "f16")
+    convert(tmp_path, f"{tmp_path}/out/")
+    assert '"float16"' in (tmp_path / "out/config.json").read_text()
+    convert(run, tmp_path / "model.safetensors", "--shards", 2)
+    assert_holds(read(tmp_path), read(run))
+
+
+def test_new_weights_leave_nothing_false_in_their_folder(run, tmp_path):
+    shutil.copytree(run / "checkpoint-4", out := tmp_path / "out")
+    (out / "optimizer_notes.txt").touch()
+    convert(run, tmp_path / "x.safetensors", "--cast", "bf16")
+    convert(tmp_path / "x.safetensors", f"{out}/", "--force")
+    assert '"bfloat16"' in (out / "config.json").read_text()
+    assert {Path(name).suffix for name in names_in(out)} == {".json", ".safetensors", ".txt"}

@@ -204,3 +204,29 @@ def test_a_pickle_has_limits(tmp_path, content, limit):
 def test_no_output_is_named_as_pytorchs(tmp_path):
     source = TESTDATA / "weights/state.pt"
     assert "the name says" in error_of("ckpt", "convert", source, "-o", tmp_path / "x.pt")
+
+
+def test_a_copy_of_the_last_epoch_does_not_hide_the_run(torch, tmp_path):
+    for name, epoch in [("epoch_9", 9), ("epoch_10", 10), ("epoch_11", 11), ("last", 11)]:
+        torch.save({"epoch": epoch, "w": torch.full((1,), epoch / 1)}, tmp_path / f"{name}.pth")
+    tfkeep("ckpt", "average", tmp_path, "--last", 2, "-o", tmp_path / "mean/x.npz")
+    assert read(tmp_path / "mean/x.npz")["w"] == 10.5
+    watched = tfkeep("ckpt", "watch", tmp_path, "--timeout", 0).stdout
+    assert watched == f"{tmp_path}/epoch_11.pth\n"
+
+
+def test_counters_and_placeholders_do_not_hide_the_weights(torch, tmp_path):
+    for step in [1, 2, 3]:
+        weights = {"w": torch.full((2, 2), 0.01 * step), "mask": torch.tensor([-torch.inf])}
+        weights["b"] = torch.tensor([1.0, torch.inf if step == 3 else 1])
+        optimizer = {"state": {0: {"step": torch.tensor(100.0 * step)}}, "param_groups": []}
+        state = {"model": weights, "opt": optimizer, "score": torch.tensor(1e4**step)}
+        torch.save(state, tmp_path / f"{step}.pt")
+    history = tfkeep_json("ckpt", "history", tmp_path)
+    assert [each["turned_infinite"] for each in history["checkpoints"]] == [[], [], ["model.b"]]
+    assert (history["first_growth"], history["most_grown"]["name"]) == (None, "model.w")
+    text = tfkeep("ckpt", "history", tmp_path).stdout
+    assert "spreads to a weight in 3.pt: in model.b" in text and "most grown is model.w" in text
+    words = ["ckpt", "diff", tmp_path / "1.pt", tmp_path / "2.pt", "--exclude", "score"]
+    expected = np.sqrt(4 * 0.01**2 / (4 * 0.01**2 + 2))
+    assert tfkeep_json(*words, status=1)["relative_l2"] == pytest.approx(expected)
