@@ -155,7 +155,8 @@ std::string name_by_layers(const TensorSource& source, const TensorInfo& tensor)
       continue;
     const std::size_t start = scope_of(path).size() - std::string_view("layers").size();
     name.replace(start, end - start, named->second);
-    if ((end = start) == 0) break;
+    if (start == 0) break;
+    end = start;
   }
   return name != tensor.name ? name : std::string();
 }

@@ -92,6 +92,7 @@ ForeignTensor foreign_tensor(const Pickle& pickle, std::string_view form, Shape 
     parts.insert(parts.end(), more.begin(), more.end());
   };
   add(arguments);
+  // NOLINTNEXTLINE(modernize-loop-convert): it grows meanwhile.
   for (std::size_t at = 0; at < parts.size(); ++at) {
     if (const auto storage = storage_behind(pickle, parts[at])) tensor.keys.push_back(storage->key);
     add(parts[at].kind == PickleValue::Kind::Tuple ? pickle.items(parts[at])

@@ -270,9 +270,7 @@ def test_one_array_in_two_places_cannot_take_two_values(tmp_path, pair):
     shared = np.zeros(2)
     program = tfkeep.Checkpoint(state=pair(shared, shared))
     with pytest.raises(tfkeep.Error, match="share their memory"):
-        program.restore(
-            tfkeep.Checkpoint(state=pair(np.ones(2), -np.ones(2))).save(tmp_path / "a")
-        )
+        program.restore(tfkeep.Checkpoint(state=pair(np.ones(2), -np.ones(2))).save(tmp_path / "a"))
     assert not shared.any()
     program.restore(tfkeep.Checkpoint(state=pair(np.ones(2), np.ones(2))).save(tmp_path / "b"))
     assert shared.all()

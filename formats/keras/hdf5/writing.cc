@@ -81,6 +81,7 @@ class Creation {
       return;
     }
     std::vector<const char*> pointers;
+    pointers.reserve(dataset.strings.size());
     for (const std::string& text : dataset.strings) pointers.push_back(text.c_str());
     session_.check(H5Dwrite(object, type, H5S_ALL, H5S_ALL, H5P_DEFAULT,
                             static_cast<const void*>(pointers.data())));
