@@ -15,7 +15,8 @@ def pytest_collection_modifyitems(config, items):
     """Each test starts at another row, so that every verb still meets several kinds of fault."""
     cases = defaultdict(list)
     for item in items:
-        if item.path.parent == Path(__file__).parent and "row" in item.fixturenames:
+        has_rows = item.path.parent == Path(__file__).parent and "row" in item.fixturenames
+        if has_rows or item.get_closest_marker("rows"):
             cases[item.function].append(item)
     left_out = {
         case

@@ -163,6 +163,7 @@ ROWS = {
 
 @pytest.mark.parametrize("interruption", scenes.INTERRUPTIONS, ids=lambda each: each.__name__)
 @pytest.mark.parametrize("subject", ROWS, ids=lambda each: each.__name__)
+@pytest.mark.rows
 def test_a_call_completes_or_raises(subject, interruption, tf, tmp_path):
     code = f"import runpy; runpy.run_path({scenes.__file__!r}, run_name='__main__')"
     result = python(code, subject.__name__, interruption.__name__, cwd=tmp_path)

@@ -9,7 +9,7 @@ namespace tfkeep::test {
 /// the seed, and ends the trials.
 void for_seeds(int trials, const std::function<void(std::mt19937_64&)>& property);
 
-// scripts/sanitize, whose programs are fifty times slower, sets TFKEEP_SWEEP_STRIDE to run only a
+// CI, and scripts/sanitize with its far slower programs, set TFKEEP_SWEEP_STRIDE to run only a
 // sample of the long sweeps. Without it, these two leave nothing out.
 
 /// How many of `trials` to make.
