@@ -1,8 +1,9 @@
 """PyTorch's and Keras's files, beside those frameworks."""
 
+import ctypes
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,11 @@ SIZES = {"1 GiB": (64, 2048), "2,000 tiny tensors": (2000, 8)}
 def check_same(ours: dict[str, Any], theirs: dict[str, Any]) -> None:
     same = ours.keys() == theirs.keys() and all(np.array_equal(ours[k], theirs[k]) for k in ours)
     check_equal(same, True, "the tensors")
+
+
+def load_time(load: Callable[[], object]) -> float:
+    """Into fresh memory, as a program's one load is. malloc may keep the last repeat's pages."""
+    return best_time(load, 9, lambda: ctypes.CDLL(None).malloc_trim(0))
 
 
 def pytorch_files(scratch: Path) -> Iterator[Row]:
@@ -50,12 +56,12 @@ def read_pytorch(path: Path, size: str, count: int, width: int) -> Iterator[Row]
         return tfkeep.load_checkpoint(path).read_all(framework="torch")
 
     check_same(load(), torch.load(path))
-    peer_seconds = best_time(lambda: torch.load(path))
+    peer_seconds = load_time(lambda: torch.load(path))
     yield Row(
         f"Load a `.pt`, {size}",
         "`torch.load`",
         peer_seconds,
-        best_time(load),
+        load_time(load),
         5 if is_large else None,
     )
     path.unlink()
@@ -91,11 +97,11 @@ def load_and_save_keras(folder: Path, size: str, count: int, width: int) -> Iter
     arrays = load()
     check_same(arrays, load_theirs())
     work = f"Load a `.weights.h5`, {size}"
-    seconds = best_time(load, 9)
-    yield Row(work, "h5py", best_time(load_theirs, 9), seconds, 3 if is_large else None)
+    seconds = load_time(load)
+    yield Row(work, "h5py", load_time(load_theirs), seconds, 3 if is_large else None)
     # That format has nothing to parse, so it shows what the machine allows.
     tfkeep.save_tensors(plain := folder / "model.safetensors", arrays)
-    plain_seconds = best_time(lambda: tfkeep.load_checkpoint(plain).read_all(), 9)
+    plain_seconds = load_time(lambda: tfkeep.load_checkpoint(plain).read_all())
     yield Row("The same", "tfkeep's load of safetensors", plain_seconds, seconds)
 
     seconds = best_time(lambda: tfkeep.save_tensors(path, arrays), 5, lambda: empty(folder))

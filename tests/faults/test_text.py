@@ -121,7 +121,8 @@ def test_no_control_character_reaches_a_terminal_and_no_file_leaves_the_output(h
     before = snapshot(top, "")
     status, shown = in_a_terminal(Row(line).words(), hostile)
     assert status in (0, 1) or re.search("show bundle a|average|apply|info", line), shown
-    ours = r"\x1b\[\d+m|\r\n|\r\x1b\[\d?K"  # Colours, line ends and the progress bar.
+    # Colours, line ends, and the progress bar that a slow run shows.
+    ours = r"\x1b\[\d+m|\r\n|\r\x1b\[\d?K|\r\x1b\[\?7l|\x1b\[K\x1b\[\?7h"
     assert shown and not re.search(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", re.sub(ours, "", shown)), shown
     new = snapshot(top, "").keys() - before.keys()
     assert all("1/2/3/out" in name for name in new), new
